@@ -1,0 +1,93 @@
+/* All that the supervisor knows about virtual machines. src/vm implements it on libvirt; the tests have a fake.
+ *
+ * A *machine* is one QEMU process. A *snapshot* is the captured contents of a machine; a saved state and the moment of
+ * a fork are both snapshots. The supervisor names both, and its records alone say which should exist: whatever they do
+ * not name after a restart is swept away.
+ *
+ * Everything here is called on the event loop's thread and returns without waiting. A `done` callback runs exactly
+ * once, on that thread, and never from inside a call on this interface. Its `error` is NULL on success; otherwise the
+ * code is one of
+ *
+ *   ECANCELED  the machine was killed or died meanwhile
+ *   ENOTCONN   libvirt cannot be reached
+ *   ENOSPC     the host's disk is full
+ *   ENOEXEC    the source is damaged or does not fit this host, so that a second try is useless
+ *   any other  the machine failed */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <deskd/error.h>
+#include <deskd/image.h>
+
+typedef struct Guest Guest;
+typedef struct Hypervisor Hypervisor;
+
+/* What a machine starts from: a snapshot taken on an image, or with `snapshot` empty, the warm image itself. */
+typedef struct Source {
+    char image_id[ID_SIZE];
+    char snapshot[ID_SIZE];
+} Source;
+
+typedef struct HostRoom {
+    int64_t memory_total_mib;
+    int64_t memory_available_mib;
+    int64_t disk_available_mib;
+} HostRoom;
+
+typedef enum PictureFormat {
+    PICTURE_PNG,
+    PICTURE_JPEG,
+} PictureFormat;
+
+typedef void (*HypervisorDone)(void *context, const Error *error);
+typedef void (*CaptureDone)(void *context, int64_t size_bytes, const Error *error);
+/* `bytes` lasts until the callback returns. */
+typedef void (*ScreenshotDone)(void *context, const void *bytes, size_t size, const Error *error);
+
+struct Hypervisor {
+    /* "kvm" or "tcg". */
+    const char *accel;
+
+    /* Set by the supervisor. Reports that a started or adopted machine ended without being killed, with a cause such
+     * as "the guest powered off". The machine is already cleaned up. */
+    void (*on_machine_lost)(void *listener, const char *machine, const char *cause);
+    void *listener;
+
+    /* Whether libvirt is connected. Adopting, killing and the guest channel work without it. */
+    bool (*available)(Hypervisor *self);
+    void (*room)(Hypervisor *self, HostRoom *room);
+
+    /* The newest build of `name`. Fails with ENOENT if there is none. */
+    int (*find_image)(Hypervisor *self, const char *name, Image *image, Error *error);
+    /* The newest build of every name, sorted by name, for the caller to free. */
+    int (*list_images)(Hypervisor *self, Image **images, size_t *count, Error *error);
+    /* Removes a name at once and its builds soon after. Fails with EBUSY if a machine or snapshot uses one. */
+    int (*delete_image)(Hypervisor *self, const char *name, Error *error);
+
+    /* Done when the guest takes commands, with `hostname`, a new machine-id, fresh randomness and the right time.
+     * A failed start leaves nothing behind. */
+    void (*start)(Hypervisor *self, const char *machine, const Source *source, const char *hostname,
+                  HypervisorDone done, void *context);
+    /* Pauses the machine briefly and captures it; one capture of a machine at a time. A `durable` snapshot survives a
+     * host crash. A failure leaves no snapshot, and the machine running if it can. */
+    void (*capture)(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
+                    void *context);
+    /* Kills QEMU now, whatever it is doing, and removes its domain and files soon after. Unknown names are ignored. */
+    void (*kill)(Hypervisor *self, const char *machine);
+    /* Removes a snapshot that no start is reading. Machines and other snapshots made from it are unharmed. */
+    void (*discard)(Hypervisor *self, const char *snapshot);
+
+    /* At start-up: takes back a machine from before. Returns false if its QEMU is gone. One left paused is resumed. */
+    bool (*adopt)(Hypervisor *self, const char *machine);
+    /* At start-up, after adopting: removes every machine that was not adopted and every snapshot not listed. */
+    void (*sweep)(Hypervisor *self, const char *const *snapshots, size_t count);
+
+    /* The channel to a started or adopted machine. It is freed when the machine ends, which fails its calls. */
+    Guest *(*guest)(Hypervisor *self, const char *machine);
+    /* The screen now, scaled to `width` unless that is 0. */
+    void (*screenshot)(Hypervisor *self, const char *machine, PictureFormat format, int width, ScreenshotDone done,
+                       void *context);
+};

@@ -1,0 +1,20 @@
+/* Random identifiers such as "d-3f9c2a71b0e4". They are safe in paths, XML and hostnames. */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+    ID_SIZE = 16
+};
+
+typedef enum IdKind {
+    ID_DESKTOP = 'd',
+    ID_STATE = 's',
+    ID_IMAGE = 'i',
+    ID_MACHINE = 'm',
+    ID_SNAPSHOT = 'c',
+    ID_INSTANCE = 'h',
+} IdKind;
+
+void id_new(IdKind kind, char id[ID_SIZE]);
+bool id_is(IdKind kind, const char *text);

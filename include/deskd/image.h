@@ -1,0 +1,23 @@
+/* An image: a disk booted once and kept warm. A build never changes; a name points at its newest build. */
+#pragma once
+
+#include <stdint.h>
+
+#include <deskd/id.h>
+#include <deskd/text.h>
+
+/* The machine that an image was warmed on. Everything made from the image has the same. */
+typedef struct Shape {
+    int64_t vcpus;
+    int64_t memory_mib;
+    int64_t screen_width;
+    int64_t screen_height;
+} Shape;
+
+typedef struct Image {
+    char name[NAME_SIZE];
+    char id[ID_SIZE];
+    Shape shape;
+    int64_t size_bytes; /* what the build occupies on the host */
+    int64_t created_at_ms;
+} Image;

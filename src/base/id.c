@@ -1,0 +1,24 @@
+#include <deskd/id.h>
+
+#include <sodium.h>
+#include <string.h>
+
+enum {
+    RANDOM_BYTES = 6
+};
+
+void id_new(IdKind kind, char id[ID_SIZE])
+{
+    unsigned char bytes[RANDOM_BYTES];
+    randombytes_buf(bytes, sizeof(bytes));
+    id[0] = (char)kind;
+    id[1] = '-';
+    sodium_bin2hex(id + 2, ID_SIZE - 2, bytes, sizeof(bytes));
+}
+
+bool id_is(IdKind kind, const char *text)
+{
+    size_t digits = 2 * RANDOM_BYTES;
+    return text[0] == (char)kind && text[1] == '-' && strspn(text + 2, "0123456789abcdef") == digits &&
+           text[2 + digits] == '\0';
+}

@@ -1,0 +1,3 @@
+criterion = dependency('criterion')
+
+subdir('unit')
