@@ -1,0 +1,6 @@
+test('deskctl',
+  executable('test_deskctl',
+    files('test_exit_status.c', 'test_quantity.c', 'test_table.c', 'test_value.c'),
+    dependencies: [criterion, deskctl_parts],
+  ),
+)

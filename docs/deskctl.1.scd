@@ -1,0 +1,313 @@
+deskctl(1)
+
+# NAME
+
+deskctl - lease, fork, close and meter Linux desktops
+
+# SYNOPSIS
+
+*deskctl* [_OPTION_...] _VERB_ [_ARGUMENT_...]
+
+# DESCRIPTION
+
+*deskctl* is a client of the HTTP API of *deskd*. Results go to standard output and all else to standard error.
+*create*, *fork* and *save* print only the new ids, one a line. Lists are followed to their end. In tables and
+messages, control characters in names, labels and reasons are shown as escapes.
+
+All money is measured cost (not billed).
+
+# OPTIONS
+
+These may stand before or after the verb. No option may be abbreviated, and *--* ends the options.
+
+*--socket* _PATH_
+	The daemon's socket. The default is *$DESKD_SOCKET*, or _/run/deskd.sock_.
+
+*--workspace* _NAME_
+	The workspace that the operator acts in. The default is *$DESKD_WORKSPACE*, or _default_.
+
+*--json*
+	Print the API's answer, with a list's pages joined into one. It is indented on a terminal and otherwise takes one
+	line. A verb that is given several ids prints an answer for each.
+
+	An error is printed to standard output as *{"code", "message", "details"}*, and its message to standard error.
+	deskctl's own errors have the code *invalid_request* for bad usage, and otherwise *client_failed*.
+
+*-h*, *--help*
+	List the verbs, or describe one with an example.
+
+*--version*
+	Show the version.
+
+# VALUES
+
+_DURATION_
+	Whole days, hours, minutes and seconds in that order: *90s*, *1h30m*, *7d*. A bare number is seconds.
+
+_DOLLARS_
+	A decimal such as *5.00*. It is read exactly; one finer than the API's unit is refused.
+
+_SIZE_
+	Bytes, or a whole number with *K*, *M*, *G* or *T*, in powers of 1024.
+
+_TIME_
+	An RFC 3339 time, or a date for its midnight in UTC. Times are shown in UTC.
+
+_DESKTOP_, _STATE_
+	An id: *d-* or *s-* and 12 hex digits.
+
+# DESKTOPS
+
+*create* [*--image* _NAME_] [_START OPTIONS_]
+	Start a desktop from an image, _default_ unless given, and print its id once it takes commands.
+
+*fork* _DESKTOP_|_STATE_|_IMAGE_ [*-n*, *--count* _N_] [*--close-parent*] [_START OPTIONS_]
+	Start _N_ copies, all or none, and print their ids. Each inherits the labels and has its own lease. A parent
+	desktop runs on, unless *--close-parent* gives its slot to a copy.
+
+*list* [*--status* live|closed|all] [*-l*, *--label* _NAME_=_VALUE_]...
+	List desktops, the live ones by default, with their age and the time left of their lease.
+
+*show* _DESKTOP_|_STATE_
+	Show a record. This does not postpone an idle close. A closed one is shown with its reason, and the exit status
+	is 5.
+
+*reset* _DESKTOP_ [*--state* _STATE_]
+	Put the contents back to how the desktop began, or to a saved state. The id, lease and slot stay.
+
+*extend* _DESKTOP_ [*--ttl* _DURATION_ | *--by* _DURATION_] [*--idle-timeout* _DURATION_]
+	Change the lease and show it. *--ttl* is the whole lifetime from the desktop's start; *--by* reads the present
+	lifetime and adds to it.
+
+*label* _DESKTOP_|_STATE_ [_NAME_=_VALUE_]... [*--remove* _NAME_]...
+	Set or remove labels, keep the others, and print the result. The labels are read and then replaced, so of two
+	changes at the same moment one may be lost.
+
+*close* _DESKTOP_...++
+*close* *-l*, *--label* _NAME_=_VALUE_...
+	Close desktops. With ids, a failure does not stop the rest, and the first one sets the exit status. With
+	*--label*, the ids of those closed are printed.
+
+## Start options
+
+*--ttl* _DURATION_
+	The lifetime; the default is the limit *default_ttl*. A notice says so if it was cut to *max_ttl*.
+
+*--idle-timeout* _DURATION_
+	Close when no request has named the desktop for this long. The default is 30m.
+
+*-l*, *--label* _NAME_=_VALUE_
+	A label. May be repeated.
+
+*--idempotency-key* _KEY_
+	For 24 hours, the same command with the same key prints the first result again and starts nothing. Use it to
+	retry safely after a lost answer.
+
+# INSIDE A DESKTOP
+
+*exec* [_OPTION_...] _DESKTOP_ _COMMAND_ [_ARG_...]++
+*exec* [_OPTION_...] _DESKTOP_ *-c*, *--command* _LINE_
+	Run a program with exactly these arguments, or a shell line. All that follows _COMMAND_ belongs to it, so
+	deskctl's options go before. When it ends, its output and error output are written byte for byte, and a notice
+	says so if they were cut short. With *--json* they are text in the answer, or base64 together with *-i*.
+
+	*-u*, *--user* _NAME_
+		Run as this user, such as root. The default is the desktop's user, with its display.
+
+	*--cwd* _DIR_
+		Run in this folder.
+
+	*-e*, *--env* _NAME_=_VALUE_
+		Set a variable. May be repeated.
+
+	*--timeout* _DURATION_
+		Kill the command after this long. The default is 1m.
+
+	*--background*
+		Print the command's pid and leave it running.
+
+	*-i*, *--stdin*
+		Read standard input to its end, at most 750 KiB, and pass it to the command.
+
+*screenshot* _DESKTOP_ [*-o*, *--output* _FILE_] [*--width* _PIXELS_]
+	Write the screen to _FILE_ and print its name. The extension chooses the format: *.png*, *.jpg* or *.jpeg*. The
+	default is the desktop's id with *.png*, and *-* writes a PNG to standard output. With *--json*, prints
+	*{"path", "size_bytes"}*.
+
+# SAVED STATES
+
+*save* _DESKTOP_ [*--name* _NAME_] [*--ttl* _DURATION_] [*-l*, *--label* _NAME_=_VALUE_]... [*--idempotency-key* _KEY_]
+	Save memory, processes, screen and disk, and print the state's id. The desktop runs on. Without *--ttl* the state
+	is kept until it is deleted.
+
+*states* [*--status* live|closed|all] [*-l*, *--label* _NAME_=_VALUE_]...
+	List states.
+
+*state show* _STATE_
+	The same as *show*.
+
+*state set* _STATE_ [*--name* _NAME_] [*--ttl* _DURATION_|never]
+	Change a state's name, or its lifetime counted from when it was saved.
+
+*state delete* _STATE_...
+	Delete states. Nothing that was made from them is harmed.
+
+# IMAGES
+
+*images*
+	List images.
+
+*image build* [_OPTION_...] [_NAME_]
+	Build and warm an image on this host, named _default_ unless given. An unchanged image is not built again.
+	deskctl hands over to *deskd-image-build*, which it looks for beside itself and then in the installed _deskd_
+	folder under libexec. The output and the exit status are the builder's.
+
+	*--package* _PACKAGE_
+		Also install this Debian package. May be repeated.
+
+	*--setup* _SCRIPT_
+		Run this script in the image as root.
+
+	*--screen* _WxH_, *--vcpus* _N_, *--memory* _SIZE_, *--disk* _SIZE_
+		The machine. The defaults are 1280x800, 4, 4G and 16G.
+
+	*--minimal*
+		Leave out the applications, for a small and quick build.
+
+	*--mirror* _URL_
+		The Debian mirror.
+
+	*--force*
+		Build even if nothing changed.
+
+	*--images-dir* _DIR_, *--accel* auto|kvm|tcg
+		Where to put the image, and the accelerator to warm it on. The defaults are the daemon's or, if none is
+		running, _/var/lib/deskd/images_ and auto.
+
+*image delete* _NAME_...
+	Delete images. One that a desktop or state uses is refused.
+
+# LIMITS AND COST
+
+*limits*
+	Show each of the workspace's limits with its ceiling and, where it is counted, its use.
+
+*limits set* _NAME_=_VALUE_...
+	Change limits, all or none, and show the result. *none* lifts a limit, while 0 allows nothing. A limit whose name
+	ends in *\_ttl* takes a _DURATION_, and one in bytes a _SIZE_. One that ends in *\_micros* takes whole
+	micro-dollars, or _DOLLARS_ without that ending: *spend_cap=5.00*.
+
+*usage* [*--group-by* _GROUP_,...] [*--from* _TIME_] [*--to* _TIME_] [*--csv*]
+	Sum up seconds and cost, for this UTC month by default and up to the present moment. The groups are *day*,
+	*resource*, *image*, *run*, *key*, *label:*_NAME_ and, for the operator, *workspace*. *--to* is exclusive.
+
+*ledger* [*--resource* _ID_] [*--from* _TIME_] [*--to* _TIME_]
+	List the ledger's rows, one for each UTC minute of a desktop's or state's life, and their total.
+
+*prices* [*--price-version* _N_]
+	Show the current rates, or those of a version that a ledger row names.
+
+*prices set* *--host-hour* _DOLLARS_++
+*prices set* [*--desktop-hour* _DOLLARS_] [*--vcpu-second* _DOLLARS_] [*--gib-second* _DOLLARS_] [*--state-hour* _DOLLARS_]
+	Make a new price version, from what an hour of the whole host costs or from single rates. A rate that is left out
+	keeps its value, and rows already written never change.
+
+# WORKSPACES
+
+These are the operator's.
+
+*workspaces*
+	List workspaces.
+
+*workspace create* _NAME_
+	Create one.
+
+*workspace suspend* _NAME_ [*--reason* _TEXT_]
+	Close its desktops and refuse new ones. Its users see the reason.
+
+*workspace resume* _NAME_ [*--reason* _TEXT_]
+	Lift a suspension.
+
+# THE HOST
+
+*status*
+	Show the daemon's health, version and accelerator, and how full it is. Exits 1 unless the status is ok.
+
+*doctor* [*--images-dir* _DIR_]
+	Check this host, with or without a daemon, and say how to fix each thing that it lacks. Exits 1 if anything is
+	*missing*; a *warning* is no failure. With *--json*, prints *{"ok", "items": [{"check", "status", "detail",
+	"fix"}]}*.
+
+[[ *Check*
+:[ *Missing*
+:[ *Warning*
+|  QEMU, SeaBIOS, libvirt, mmdebstrap, mke2fs
+:  not installed
+:  -
+|  KVM
+:  -
+:  no /dev/kvm, or no vmx or svm flag
+|  ptrace scope
+:  3
+:  -
+|  memory available
+:  under 1G
+:  under 4G
+|  disk free
+:  under 2G
+:  under 10G
+|  daemon
+:  not permitted, or degraded
+:  not running
+|  image
+:  the daemon has none
+:  no daemon, and no default
+
+# EXIT STATUS
+
+[[ 0
+:[ Done.
+|  1
+:  Failed.
+|  2
+:  Bad usage, or a value that the daemon finds invalid.
+|  3
+:  Refused by a limit: a quota, a spend cap, a lifetime or a rate.
+|  4
+:  The host has no capacity now. Nothing was started.
+|  5
+:  The desktop or state is gone.
+
+*exec* exits with its command's status instead, with 124 if the command timed out, and with 125 for any failure of
+its own, bad usage included.
+
+# ENVIRONMENT
+
+*DESKD_SOCKET*, *DESKD_WORKSPACE*
+	The defaults of *--socket* and *--workspace*.
+
+*DESKD_KEY*
+	The API key. Without one, root and the daemon's own user are the operator. It has no option, since other users
+	can read a command line.
+
+# EXAMPLES
+
+Prepare a desktop once, then try three things in copies of it:
+
+```
+id=$(deskctl create --ttl 30m --label job=demo)
+deskctl exec "$id" -c 'echo ready > ~/note'
+for copy in $(deskctl fork "$id" --count 3); do
+	deskctl exec "$copy" -c 'hostname; cat ~/note'
+	deskctl screenshot "$copy"
+done
+deskctl close --label job=demo
+deskctl usage --group-by label:job
+```
+
+Give a team a workspace with a budget:
+
+```
+deskctl workspace create acme
+deskctl --workspace acme limits set max_live_computers=4 spend_cap=5.00
+```

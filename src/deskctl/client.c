@@ -1,0 +1,136 @@
+#include "client.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+static void add_parameter(CURLU *url, const char *name, const char *value)
+{
+    AUTO_FREE char *parameter = text_new("%s=%s", name, value ? value : "");
+    curl_url_set(url, CURLUPART_QUERY, parameter, CURLU_APPENDQUERY | CURLU_URLENCODE);
+}
+
+static void add_pairs(CURLU *url, const char *parameter, json_t *pairs)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (pairs, name, value) {
+        AUTO_FREE char *pair = text_new("%s=%s", name, json_string_value(value));
+        add_parameter(url, parameter, pair);
+    }
+}
+
+static CURLU *make_url(const Client *client, const char *path, json_t *query)
+{
+    CURLU *url = memory_checked(curl_url());
+    curl_url_set(url, CURLUPART_URL, "http://localhost", 0);
+    curl_url_set(url, CURLUPART_PATH, path, 0);
+    if (client->workspace)
+        add_parameter(url, "workspace", client->workspace);
+
+    const char *name;
+    json_t *value;
+    json_object_foreach (query, name, value) {
+        AUTO_FREE char *literal = json_dumps(value, JSON_ENCODE_ANY);
+        if (json_is_object(value))
+            add_pairs(url, name, value);
+        else
+            add_parameter(url, name, json_is_string(value) ? json_string_value(value) : literal);
+    }
+    return url;
+}
+
+static struct curl_slist *add_header(struct curl_slist *headers, const char *start, const char *value)
+{
+    if (!value)
+        return headers;
+    AUTO_FREE char *header = text_new("%s%s", start, value);
+    return memory_checked(curl_slist_append(headers, header));
+}
+
+static struct curl_slist *make_headers(const Client *client, bool has_body)
+{
+    struct curl_slist *headers = add_header(NULL, "Authorization: Bearer ", client->key);
+    if (!has_body)
+        return headers;
+    headers = add_header(headers, "Content-Type: ", "application/json");
+    return add_header(headers, "Idempotency-Key: ", client->idempotency_key);
+}
+
+static int explain_failure(const Client *client, CURLcode result, const char *detail, Error *error)
+{
+    long code = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &code);
+    if (result == CURLE_COULDNT_CONNECT && code == EACCES)
+        return error_set(error, EACCES, "not permitted to use %s: run as root, or join its group and set DESKD_KEY",
+                         client->socket);
+    if (result == CURLE_COULDNT_CONNECT && code > 0)
+        return error_set(error, ECONNREFUSED,
+                         "cannot reach deskd at %s: %s. Start it, or name its socket with --socket", client->socket,
+                         strerror((int)code));
+    return error_set(error, EIO, "no answer from deskd at %s: %s", client->socket,
+                     *detail ? detail : curl_easy_strerror(result));
+}
+
+static CURL *prepare(Client *client)
+{
+    if (!client->curl)
+        client->curl = memory_checked(curl_easy_init());
+    CURL *curl = client->curl;
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, client->socket);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "deskctl/" DESKD_VERSION);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, client->timeout_ms);
+    return curl;
+}
+
+int client_send(Client *client, const char *method, const char *path, json_t *fields, Response *response, Error *error)
+{
+    bool has_body = !text_equal(method, "GET") && !text_equal(method, "DELETE");
+    AUTO_FREE char *body = has_body && fields ? memory_checked(json_dumps(fields, JSON_COMPACT)) : NULL;
+    CURLU *url = make_url(client, path, has_body ? NULL : fields);
+    struct curl_slist *headers = make_headers(client, has_body);
+    FILE *received = memory_checked(open_memstream(&response->bytes, &response->size));
+    char detail[CURL_ERROR_SIZE] = "";
+
+    CURL *curl = prepare(client);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(curl, CURLOPT_CURLU, url);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, received);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+    if (has_body)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body ? body : "{}");
+
+    CURLcode result = curl_easy_perform(curl);
+    int outcome = result == CURLE_OK ? 0 : explain_failure(client, result, detail, error);
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response->status);
+
+    curl_easy_reset(curl);
+    curl_slist_free_all(headers);
+    curl_url_cleanup(url);
+    fclose(received);
+    if (outcome == 0 && response->bytes[strspn(response->bytes, " \r\n\t")] == '{')
+        response->json = json_loadb(response->bytes, response->size, JSON_ALLOW_NUL, NULL);
+    return outcome;
+}
+
+void client_close(Client *client)
+{
+    curl_easy_cleanup(client->curl);
+    client->curl = NULL;
+}
+
+bool response_ok(const Response *response)
+{
+    return response->status >= 200 && response->status < 300;
+}
+
+void response_clear(Response *response)
+{
+    free(response->bytes);
+    json_decref(response->json);
+    *response = (Response){0};
+}

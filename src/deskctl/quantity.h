@@ -1,0 +1,27 @@
+/* Durations, money and sizes as people write them. All arithmetic is on integers, so nothing is rounded on the way in.
+ * The parsers take no negative numbers and refuse what overflows; the caller frees what the formatters return. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Money is counted in a power of ten of a dollar, named here by its decimal places. */
+enum {
+    CENTS = 2,
+    MICROS = 6,
+    NANOS = 9,
+};
+
+/* Reads "90", "90s", "1h30m" or "7d". */
+bool duration_parse(const char *text, int64_t *seconds);
+char *duration_format(int64_t seconds);
+
+/* Reads "5", "0.25" or "$5.00" as a count of `unit`. Refuses a sum finer than that. */
+bool money_parse(const char *text, int unit, int64_t *amount);
+
+/* Writes at least `min_places` decimals, and as many more as it takes to be exact. */
+char *money_format(int64_t amount, int unit, int min_places);
+
+/* Reads "4096", "512M" or "20GiB". Units are powers of 1024. */
+bool size_parse(const char *text, int64_t *bytes);
+char *size_format(int64_t bytes);

@@ -1,0 +1,94 @@
+#include "value.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistr.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+#include <deskd/timestamp.h>
+
+#include "quantity.h"
+
+static const char *const EXPECTED[] = {
+    [VALUE_PATH] = "a path",
+    [VALUE_INTEGER] = "a whole number of 0 or more",
+    [VALUE_DURATION] = "a duration such as 90s, 1h30m or 7d",
+    [VALUE_LIFETIME] = "\"never\" or a duration such as 90s, 1h30m or 7d",
+    [VALUE_MICROS] = "a sum in dollars such as 5.00, with at most 6 decimals",
+    [VALUE_NANOS] = "a sum in dollars such as 0.000018, with at most 9 decimals",
+    [VALUE_SIZE] = "a size such as 512M or 20G",
+    [VALUE_TIME] = "a date such as 2026-01-31 or a time such as 2026-01-31T09:30:00Z",
+    [VALUE_PAIRS] = "of the form NAME=VALUE",
+};
+
+static json_t *parse_time(const char *text)
+{
+    int64_t ms;
+    char utc[TIMESTAMP_SIZE];
+    return timestamp_parse(text, &ms) ? json_string(timestamp_format(ms, utc)) : NULL;
+}
+
+static json_t *add_item(json_t *earlier, const char *text)
+{
+    json_t *list = earlier ? json_incref(earlier) : json_array();
+    json_array_append_new(list, json_string(text));
+    return list;
+}
+
+static json_t *add_pair(json_t *earlier, const char *text)
+{
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text)
+        return NULL;
+    json_t *pairs = earlier ? json_incref(earlier) : json_object();
+    json_object_setn_new(pairs, text, (size_t)(equals - text), json_string(equals + 1));
+    return pairs;
+}
+
+static json_t *parse(ValueType type, const char *text, json_t *earlier)
+{
+    int64_t number;
+    switch (type) {
+    case VALUE_TEXT:
+        return json_string(text);
+    case VALUE_PATH:
+        return *text ? json_string_nocheck(text) : NULL;
+    case VALUE_FLAG:
+        return json_true();
+    case VALUE_INTEGER:
+        return text_to_integer(text, 0, INT64_MAX, &number) ? json_integer(number) : NULL;
+    case VALUE_LIFETIME:
+        if (strcasecmp(text, "never") == 0 || strcasecmp(text, "none") == 0)
+            return json_null();
+        __attribute__((fallthrough));
+    case VALUE_DURATION:
+        return duration_parse(text, &number) ? json_integer(number) : NULL;
+    case VALUE_MICROS:
+        return money_parse(text, MICROS, &number) ? json_integer(number) : NULL;
+    case VALUE_NANOS:
+        return money_parse(text, NANOS, &number) ? json_integer(number) : NULL;
+    case VALUE_SIZE:
+        return size_parse(text, &number) ? json_integer(number) : NULL;
+    case VALUE_TIME:
+        return parse_time(text);
+    case VALUE_LIST:
+        return add_item(earlier, text);
+    case VALUE_WORDS:
+        return earlier ? json_sprintf("%s,%s", json_string_value(earlier), text) : json_string(text);
+    case VALUE_PAIRS:
+        return add_pair(earlier, text);
+    }
+    return NULL;
+}
+
+int value_store(json_t *object, const char *field, ValueType type, const char *text, Error *error)
+{
+    if (type != VALUE_PATH && u8_check((const uint8_t *)text, strlen(text)))
+        return error_set(error, EINVAL, "\"%.200s\" is not UTF-8 text", text);
+    json_t *value = parse(type, text, json_object_get(object, field));
+    if (!value)
+        return error_set(error, EINVAL, "\"%.200s\" is not %s", text, EXPECTED[type]);
+    json_object_set_new(object, field, value);
+    return 0;
+}

@@ -1,0 +1,52 @@
+#include "verb.h"
+
+#include <string.h>
+
+#include <deskd/text.h>
+
+extern const Verb verb_create, verb_list, verb_show, verb_fork, verb_reset, verb_extend, verb_label, verb_close;
+extern const Verb verb_exec, verb_screenshot;
+extern const Verb verb_save, verb_states, verb_state_show, verb_state_set, verb_state_delete;
+extern const Verb verb_images, verb_image_build, verb_image_delete;
+extern const Verb verb_limits, verb_limits_set, verb_usage, verb_ledger, verb_prices, verb_prices_set;
+extern const Verb verb_status, verb_doctor;
+extern const Verb verb_workspaces, verb_workspace_create, verb_workspace_suspend, verb_workspace_resume;
+
+#define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
+
+const VerbGroup VERB_GROUPS[] = {
+    {"Desktops",
+     VERBS(&verb_create, &verb_list, &verb_show, &verb_fork, &verb_reset, &verb_extend, &verb_label, &verb_close)},
+    {"Inside a desktop", VERBS(&verb_exec, &verb_screenshot)},
+    {"Saved states", VERBS(&verb_save, &verb_states, &verb_state_show, &verb_state_set, &verb_state_delete)},
+    {"Images", VERBS(&verb_images, &verb_image_build, &verb_image_delete)},
+    {"Limits and cost",
+     VERBS(&verb_limits, &verb_limits_set, &verb_usage, &verb_ledger, &verb_prices, &verb_prices_set)},
+    {"Workspaces", VERBS(&verb_workspaces, &verb_workspace_create, &verb_workspace_suspend, &verb_workspace_resume)},
+    {"The host", VERBS(&verb_status, &verb_doctor)},
+    {0},
+};
+
+const Verb *verb_find(const char *name)
+{
+    for (const VerbGroup *group = VERB_GROUPS; group->title; group++)
+        for (const Verb *const *verb = group->verbs; *verb; verb++)
+            if (text_equal((*verb)->name, name))
+                return *verb;
+    return NULL;
+}
+
+bool verb_is_under(const Verb *verb, const char *noun)
+{
+    size_t length = strlen(noun);
+    return strncmp(verb->name, noun, length) == 0 && verb->name[length] == ' ';
+}
+
+bool verb_is_noun(const char *noun)
+{
+    for (const VerbGroup *group = VERB_GROUPS; group->title; group++)
+        for (const Verb *const *verb = group->verbs; *verb; verb++)
+            if (verb_is_under(*verb, noun))
+                return true;
+    return false;
+}

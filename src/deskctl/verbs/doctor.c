@@ -1,0 +1,284 @@
+/* What this host lacks, and the command that supplies it. Changes nothing and needs no daemon. */
+#include <errno.h>
+#include <glob.h>
+#include <libgen.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+#include "image.h"
+#include "output.h"
+#include "quantity.h"
+
+#define GIB (INT64_C(1) << 30)
+
+enum {
+    DAEMON_TIMEOUT_MS = 5000
+};
+
+typedef enum Verdict {
+    OK,
+    WARNING, /* desktops can run, or will once the host is in use */
+    MISSING,
+} Verdict;
+
+static const char *const VERDICTS[] = {[OK] = "ok", [WARNING] = "warning", [MISSING] = "missing"};
+
+/* `fix` is dropped when all is well. */
+__attribute__((format(printf, 5, 6))) static void add_finding(json_t *findings, const char *check, Verdict verdict,
+                                                              const char *fix, const char *format, ...)
+{
+    char bytes[ERROR_MESSAGE_SIZE];
+    va_list list;
+    va_start(list, format);
+    text_vformat(bytes, sizeof(bytes), format, list);
+    va_end(list);
+
+    size_t length;
+    AUTO_FREE char *detail = text_from_bytes(bytes, strlen(bytes), &length);
+    json_array_append_new(findings, json_pack("{s:s, s:s, s:s, s:s?}", "check", check, "status", VERDICTS[verdict],
+                                              "detail", detail, "fix", verdict == OK ? NULL : fix));
+}
+
+/* The first path that matches, or NULL. */
+static char *find_file(const char *pattern)
+{
+    glob_t matches;
+    char *path = glob(pattern, GLOB_BRACE, NULL, &matches) == 0 ? text_new("%s", matches.gl_pathv[0]) : NULL;
+    globfree(&matches);
+    return path;
+}
+
+/* What follows `start` on the first line of the file that begins so, or NULL. */
+static char *read_line(const char *path, const char *start)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    AUTO_FREE char *line = NULL;
+    char *rest = NULL;
+    for (size_t size = 0; !rest && getline(&line, &size, file) > 0;)
+        if (strncmp(line, start, strlen(start)) == 0)
+            rest = text_new("%s", line + strlen(start));
+    fclose(file);
+    return rest;
+}
+
+static void check_packages(json_t *findings)
+{
+    static const struct {
+        const char *check;
+        const char *pattern;
+        const char *package;
+    } FILES[] = {
+        {"QEMU", "/usr{,/local}/bin/qemu-system-x86_64", "qemu-system-x86"},
+        {"qemu-img", "/usr{,/local}/bin/qemu-img", "qemu-utils"},
+        {"SeaBIOS", "/usr/share/seabios/bios-256k.bin", "seabios"},
+        {"libvirt", "/usr/lib{/*,64}/libvirt.so.0", "libvirt0"},
+        {"libvirt's QEMU driver", "/usr/lib{/*,64}/libvirt/connection-driver/libvirt_driver_qemu.so",
+         "libvirt-daemon-driver-qemu"},
+        {"mmdebstrap", "/usr{,/local}/bin/mmdebstrap", "mmdebstrap"},
+        {"mke2fs", "{/usr,}/sbin/mke2fs", "e2fsprogs"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(FILES); i++) {
+        AUTO_FREE char *path = find_file(FILES[i].pattern);
+        AUTO_FREE char *fix = text_new("sudo apt-get install %s", FILES[i].package);
+        add_finding(findings, FILES[i].check, path ? OK : MISSING, fix, "%s", path ? path : "not installed");
+    }
+    bool has_user = getpwnam("libvirt-qemu");
+    add_finding(findings, "QEMU's user", has_user ? OK : MISSING, "sudo apt-get install libvirt-daemon-system",
+                "libvirt-qemu%s", has_user ? "" : " does not exist");
+}
+
+/* Some virtual machines offer a /dev/kvm under which guests hang, so the CPU's flags decide. */
+static void check_kvm(json_t *findings)
+{
+    AUTO_FREE char *flags = read_line("/proc/cpuinfo", "flags");
+    bool intel = flags && strstr(flags, " vmx ");
+    bool amd = flags && strstr(flags, " svm ");
+    bool has_device = access("/dev/kvm", F_OK) == 0;
+    if (!intel && !amd)
+        add_finding(findings, "KVM", WARNING,
+                    "turn on virtualisation in the firmware, or nesting in the outer hypervisor",
+                    "%sthe CPU has neither vmx nor svm: desktops are emulated, which is slower",
+                    has_device ? "/dev/kvm exists, but " : "");
+    else
+        add_finding(findings, "KVM", has_device ? OK : WARNING,
+                    intel ? "sudo modprobe kvm_intel" : "sudo modprobe kvm_amd", "/dev/kvm%s",
+                    has_device ? "" : " does not exist: desktops are emulated, which is slower");
+}
+
+static void check_ptrace(json_t *findings)
+{
+    AUTO_FREE char *scope = read_line("/proc/sys/kernel/yama/ptrace_scope", "");
+    if (scope && *scope == '3')
+        add_finding(findings, "ptrace scope", MISSING,
+                    "set kernel.yama.ptrace_scope to 2 or less in /etc/sysctl.d and reboot",
+                    "3 lets nobody reach QEMU's memory, which every start needs");
+    else
+        add_finding(findings, "ptrace scope", OK, NULL, "root may reach QEMU's memory");
+}
+
+static Verdict judge_room(int64_t bytes, int64_t needed, int64_t advised)
+{
+    return bytes < needed ? MISSING : bytes < advised ? WARNING : OK;
+}
+
+static void check_memory(json_t *findings)
+{
+    AUTO_FREE char *kib = read_line("/proc/meminfo", "MemAvailable:");
+    int64_t bytes = kib ? strtoll(kib, NULL, 10) * 1024 : 0;
+    AUTO_FREE char *size = size_format(bytes);
+    add_finding(findings, "memory", judge_room(bytes, GIB, 4 * GIB),
+                "free or add memory: a standard desktop needs 1G to start and may grow to 4G", "%s available", size);
+}
+
+static void check_disk(json_t *findings, const char *check, const char *folder)
+{
+    /* A folder that is yet to be made will be on the disk of its nearest parent. */
+    AUTO_FREE char *copy = text_new("%s", folder);
+    char *existing = copy;
+    struct statvfs disk = {0};
+    while (statvfs(existing, &disk) < 0 && strlen(existing) > 1)
+        existing = dirname(existing);
+
+    int64_t bytes = (int64_t)(disk.f_bavail * disk.f_frsize);
+    AUTO_FREE char *size = size_format(bytes);
+    add_finding(findings, check, judge_room(bytes, 2 * GIB, 10 * GIB),
+                "free some space: 2G is the least, and 10G leaves room for an image and its states", "%s free for %s",
+                size, folder);
+}
+
+/* The answer to a GET, or NULL with the reason. */
+static json_t *ask(Command *command, const char *path, Error *error)
+{
+    AUTO_RESPONSE Response response = {0};
+    if (client_send(&command->client, "GET", path, NULL, &response, error) < 0)
+        return NULL;
+    if (response_ok(&response) && response.json)
+        return json_incref(response.json);
+    error_set(error, response.status == 401 || response.status == 403 ? EPERM : EIO, "%s answers %ld: %s",
+              command->client.socket, response.status, field_text(response.json, "message"));
+    return NULL;
+}
+
+static void add_daemon_failure(json_t *findings, const Command *command, const Error *error)
+{
+    const char *socket = command->client.socket;
+    if (error->code == ECONNREFUSED)
+        add_finding(findings, "daemon", WARNING, "sudo deskd, or name a running one's socket with --socket",
+                    "none at %s", socket);
+    else if (error->code == EACCES)
+        add_finding(findings, "daemon", MISSING, "use sudo, or: sudo adduser $USER deskd, then log in again",
+                    "not permitted to use %s", socket);
+    else
+        add_finding(findings, "daemon", MISSING,
+                    error->code == EPERM ? "use sudo, or set DESKD_KEY to a valid key"
+                                         : "read its log: journalctl -u deskd",
+                    "%s", error->message);
+}
+
+/* Returns the daemon's list of images, or NULL if it cannot be used. */
+static json_t *check_daemon(json_t *findings, Command *command)
+{
+    Error error;
+    json_auto_t *health = ask(command, "/v1/health", &error);
+    json_t *images = health ? ask(command, "/v1/images", &error) : NULL;
+    if (!images)
+        add_daemon_failure(findings, command, &error);
+    else if (!text_equal(field_text(health, "status"), "ok"))
+        add_finding(findings, "daemon", MISSING, "read its log: journalctl -u deskd", "%s: %s",
+                    field_text(health, "status"), field_text(health, "problem"));
+    else
+        add_finding(findings, "daemon", OK, NULL, "deskd %s on %s at %s", field_text(health, "version"),
+                    field_text(health, "accel"), command->client.socket);
+    return images;
+}
+
+static void check_images(json_t *findings, const json_t *images, const char *folder)
+{
+    static const char FIX[] = "sudo deskctl image build";
+    if (images) {
+        size_t count = json_array_size(json_object_get(images, "items"));
+        add_finding(findings, "image", count > 0 ? OK : MISSING, FIX, "the daemon has %zu", count);
+        return;
+    }
+    AUTO_FREE char *path = text_new("%s/default", folder);
+    bool present = access(path, F_OK) == 0;
+    add_finding(findings, "image", present ? OK : WARNING, FIX, "%s%s%s", path, present ? "" : ": ",
+                present ? "" : strerror(errno));
+}
+
+static void check_service(json_t *findings, Command *command)
+{
+    command->client.timeout_ms = DAEMON_TIMEOUT_MS;
+    json_auto_t *images = check_daemon(findings, command);
+    Error only_for_the_operator;
+    json_auto_t *host = images ? ask(command, "/v1/host", &only_for_the_operator) : NULL;
+
+    const char *images_dir = field_text(command->settings, "images-dir");
+    if (!*images_dir)
+        images_dir = host ? field_text(host, "images_dir") : DEFAULT_IMAGES_DIR;
+    check_images(findings, images, images_dir);
+    check_disk(findings, "disk for images", images_dir);
+    if (host)
+        check_disk(findings, "disk for desktops", field_text(host, "data_dir"));
+}
+
+static void print_findings(const json_t *findings)
+{
+    AUTO_TABLE Table table = {.columns = 3};
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        table_take(&table, cell_plain(finding, "status"));
+        table_take(&table, cell_plain(finding, "check"));
+        table_take(&table, cell_plain(finding, "detail"));
+        if (*field_text(finding, "fix")) {
+            table_add(&table, "%s", "");
+            table_add(&table, "%s", "");
+            table_add(&table, "fix: %s", field_text(finding, "fix"));
+        }
+    }
+    table_print(&table, stdout);
+}
+
+static int run(Command *command)
+{
+    json_auto_t *findings = json_array();
+    check_packages(findings);
+    check_kvm(findings);
+    check_ptrace(findings);
+    check_memory(findings);
+    check_service(findings, command);
+
+    bool ready = true;
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        ready &= !text_equal(field_text(json_array_get(findings, i), "status"), VERDICTS[MISSING]);
+
+    json_auto_t *report = json_pack("{s:b, s:O}", "ok", ready, "items", findings);
+    if (command->json)
+        print_json(report);
+    else
+        print_findings(findings);
+    return ready ? STATUS_DONE : STATUS_FAILED;
+}
+
+static const Option OPTIONS[] = {
+    {.name = "images-dir",
+     .type = VALUE_PATH,
+     .value = "DIR",
+     .help = "Where images are kept (the daemon's, or " DEFAULT_IMAGES_DIR ")"},
+    {0},
+};
+
+const Verb verb_doctor = {
+    .name = "doctor",
+    .options = {OPTIONS},
+    .summary = "Say what this host lacks and how to fix it",
+    .details = "Works without a daemon. Exits 1 if something required is missing; a warning alone is not a failure.",
+    .example = "deskctl doctor",
+    .run = run,
+};

@@ -1,0 +1,138 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <string.h>
+
+#include <deskd/memory.h>
+
+#include "arguments.h"
+#include "resource.h"
+
+enum {
+    /* In base64 this leaves room for the rest within a request's 1 MiB. */
+    MAX_STDIN_KIB = 750,
+    BASE64 = sodium_base64_VARIANT_ORIGINAL,
+};
+
+static int add_argv(Command *command)
+{
+    bool has_line = json_object_get(command->fields, "command");
+    if (has_line == (command->operand_count > 1))
+        return fail_usage(command, "exec needs either a command after the desktop's id or -c LINE");
+    Error error;
+    for (int i = 1; i < command->operand_count; i++)
+        if (value_store(command->fields, "argv", VALUE_LIST, command->operands[i], &error) < 0)
+            return fail_usage(command, "%s", error.message);
+    return STATUS_DONE;
+}
+
+static int add_stdin(Command *command)
+{
+    size_t max_size = MAX_STDIN_KIB * 1024;
+    AUTO_FREE unsigned char *bytes = memory_zeroed(max_size + 1, 1);
+    size_t size = fread(bytes, 1, max_size + 1, stdin);
+    if (ferror(stdin))
+        return fail(command, "cannot read standard input: %s", strerror(errno));
+    if (size > max_size)
+        return fail_usage(command, "standard input is over %d KiB, the most that exec can pass", MAX_STDIN_KIB);
+
+    size_t text_size = sodium_base64_encoded_len(size, BASE64);
+    AUTO_FREE char *text = memory_zeroed(text_size, 1);
+    json_object_set_new(command->fields, "stdin", json_string(sodium_bin2base64(text, text_size, bytes, size, BASE64)));
+    return STATUS_DONE;
+}
+
+static bool write_decoded(const char *text, FILE *stream)
+{
+    size_t length = strlen(text), size;
+    AUTO_FREE unsigned char *bytes = memory_zeroed(length + 1, 1);
+    if (sodium_base642bin(bytes, length, text, length, NULL, &size, NULL, BASE64) != 0)
+        return false;
+    fwrite(bytes, 1, size, stream);
+    fflush(stream);
+    return true;
+}
+
+static int status_of(const Command *command, const json_t *answer)
+{
+    if (json_is_true(json_object_get(answer, "truncated")))
+        notice("the output was too long and is cut short");
+    if (json_is_true(json_object_get(answer, "timed_out"))) {
+        notice("the command timed out and was killed; allow it longer with --timeout");
+        return STATUS_EXEC_TIMED_OUT;
+    }
+    const json_t *code = json_object_get(answer, "exit_code");
+    if (!json_is_integer(code) || json_integer_value(code) < 0 || json_integer_value(code) > UINT8_MAX)
+        return fail(command, "the answer holds no exit status");
+    return (int)json_integer_value(code);
+}
+
+static int report(const Command *command, const json_t *answer)
+{
+    bool background = json_object_get(command->fields, "background");
+    if (command->json)
+        print_json(answer);
+    else if (background)
+        print_line("%" PRId64, field_integer(answer, "pid"));
+    else if (!write_decoded(field_text(answer, "stdout"), stdout) ||
+             !write_decoded(field_text(answer, "stderr"), stderr))
+        return fail(command, "the output in the answer is not base64");
+    return background ? STATUS_DONE : status_of(command, answer);
+}
+
+static int run(Command *command)
+{
+    bool with_stdin = command_has(command, "stdin");
+    if (with_stdin || !command->json)
+        json_object_set_new(command->fields, "encoding", json_string("base64"));
+
+    char route[ROUTE_SIZE];
+    json_auto_t *answer = NULL;
+    int status = resource_route(command, DESKTOP, command->operands[0], "/exec", route);
+    if (status == STATUS_DONE)
+        status = add_argv(command);
+    if (status == STATUS_DONE && with_stdin)
+        status = add_stdin(command);
+    if (status == STATUS_DONE)
+        status = api_fetch(command, "POST", route, command->fields, &answer);
+    return status != STATUS_DONE ? status : report(command, answer);
+}
+
+static const Option OPTIONS[] = {
+    {.name = "command", .letter = 'c', .value = "LINE", .field = "command", .help = "Run a shell line"},
+    {.name = "user",
+     .letter = 'u',
+     .value = "NAME",
+     .field = "user",
+     .help = "Run as this user, such as root (the desktop's user)"},
+    {.name = "cwd", .value = "DIR", .field = "cwd", .help = "Run in this folder"},
+    {.name = "env",
+     .letter = 'e',
+     .type = VALUE_PAIRS,
+     .value = "NAME=VALUE",
+     .field = "env",
+     .help = "Set a variable; may be repeated"},
+    {.name = "timeout",
+     .type = VALUE_DURATION,
+     .value = "DURATION",
+     .field = "timeout",
+     .help = "Kill it after this long (1m)"},
+    {.name = "background", .type = VALUE_FLAG, .field = "background", .help = "Print its pid and leave it running"},
+    {.name = "stdin", .letter = 'i', .type = VALUE_FLAG, .help = "Pass standard input to it"},
+    {0},
+};
+
+const Verb verb_exec = {
+    .name = "exec",
+    .operands = "DESKTOP [COMMAND [ARG...]]",
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .options_end_after = 2,
+    .options = {OPTIONS},
+    .summary = "Run a command in a desktop",
+    .details = "All that follows COMMAND is passed to it unchanged, with no shell.\n"
+               "Exits with the command's status, 124 if it timed out, or 125 if deskctl failed.",
+    .example = "deskctl exec \"$id\" -c 'ls -l ~ | wc -l'",
+    .failure_status = STATUS_EXEC_FAILED,
+    .run = run,
+};
