@@ -7,6 +7,7 @@
  *
  *   ECANCELED  the channel was freed
  *   EINVAL     the guest refused the request itself, such as an unknown user or folder
+ *   ENOTSUP    the guest's agent is too old for the request
  *   any other  the guest stopped answering, restarted or broke the protocol */
 #pragma once
 
@@ -28,6 +29,9 @@ typedef void (*GuestDone)(void *context, const Error *error);
 int guest_new(sd_event *event, int fd, Guest **guest, Error *error);
 void guest_free(Guest *guest);
 
+/* How long the guest may stay silent, or overrun a call's own time, before the call fails. 90 s unless set. */
+void guest_set_patience(Guest *guest, int64_t patience_ms);
+
 /* Ends a call without its last callback. A command that it was running is killed. */
 void guest_cancel(GuestCall *call);
 
@@ -39,6 +43,10 @@ GuestCall *guest_refresh(Guest *guest, const char *hostname, GuestDone done, voi
 
 /* Sets the guest's clock to the host's, after a pause. */
 GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context);
+
+/* Replaces the agent with the executable in `program`, which is copied. One that does not run is refused. Other calls
+ * in progress fail, though their commands run on; calls made once it is done reach the new agent. */
+GuestCall *guest_upgrade(Guest *guest, const void *program, size_t size, GuestDone done, void *context);
 
 /* Everything is copied. */
 typedef struct GuestCommand {

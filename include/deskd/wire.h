@@ -1,0 +1,81 @@
+/* The frames that pass between the host and the agent; docs/agent.md describes the conversation. No I/O happens here.
+ *
+ * A frame is a mark byte, then a header and a payload in which that byte is escaped. So no payload can imitate the
+ * start of a frame, and a reader that joins anywhere, or whose stream is cut anywhere, is right from the next mark on.
+ * Agents live on in saved states: the framing and the numbers below never change. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_MARK = 0xf8,
+    WIRE_ESCAPE = 0xf9,
+    WIRE_HEADER_SIZE = 18,
+    WIRE_PAYLOAD_MAX = 32 * 1024,
+    WIRE_REQUEST_MAX = 4 * 1024 * 1024, /* for FRAME_CALL alone, which may hold a long command line */
+    WIRE_WINDOW = 256 * 1024,           /* the credit that a call starts with, each way */
+};
+
+typedef enum FrameType {
+    FRAME_HELLO = 1,   /* host: {version}; opens a session */
+    FRAME_WELCOME = 2, /* agent: {version, features} */
+    FRAME_RESET = 3,   /* agent, outside any session: it has just started or is about to stop */
+    FRAME_PING = 4,    /* host */
+    FRAME_PONG = 5,    /* agent */
+    FRAME_CALL = 6,    /* host: {verb, sent_at_ms, ...} */
+    FRAME_DATA = 7,    /* either: bytes of one stream, which use up credit */
+    FRAME_CREDIT = 8,  /* either: how many more bytes it will take */
+    FRAME_CANCEL = 9,  /* host */
+    FRAME_END = 10,    /* agent: the result, or {error, refused} */
+} FrameType;
+
+typedef struct Frame {
+    uint64_t session;
+    uint32_t call;
+    uint8_t type;
+    uint8_t stream;
+    const void *payload;
+    size_t size;
+} Frame;
+
+/* Bytes waiting their turn. All zeros is an empty queue. */
+typedef struct WireQueue {
+    uint8_t *bytes;
+    size_t start;
+    size_t size;
+    size_t capacity;
+} WireQueue;
+
+void wire_queue_append(WireQueue *queue, const void *bytes, size_t size);
+const uint8_t *wire_queue_front(const WireQueue *queue);
+void wire_queue_drop(WireQueue *queue, size_t size);
+void wire_queue_clear(WireQueue *queue);
+
+/* Each appends one frame. The last two supply its payload. */
+void wire_put(WireQueue *queue, Frame frame);
+void wire_put_json(WireQueue *queue, Frame frame, const json_t *object);
+void wire_put_credit(WireQueue *queue, Frame frame, uint32_t credit);
+
+/* A payload as a new JSON object, or NULL. */
+json_t *wire_json(const Frame *frame);
+/* The amount in a FRAME_CREDIT, or 0 if it is malformed. */
+uint32_t wire_credit(const Frame *frame);
+
+/* Start with all zeros but `payload_max`. Longer frames are skipped, so it never holds more than that. */
+typedef struct WireParser {
+    size_t payload_max;
+    uint8_t *bytes;
+    size_t capacity;
+    size_t filled;
+    size_t wanted; /* 0 between frames */
+    bool escaped;
+} WireParser;
+
+/* Consumes from `*cursor` up to the end of the next whole frame and returns true, or up to `end` and returns false.
+ * The payload is valid until the parser is next used. */
+bool wire_parse(WireParser *parser, const uint8_t **cursor, const uint8_t *end, Frame *frame);
+void wire_parser_clear(WireParser *parser);

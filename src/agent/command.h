@@ -1,0 +1,41 @@
+/* Turns an exec request into a process. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include <deskd/error.h>
+
+enum {
+    COMMAND_STREAMS = 2 /* stdout, stderr */
+};
+
+/* It points into the request. */
+typedef struct Command {
+    json_t *argv;
+    json_t *env;
+    const char *cwd;
+    const char *user;
+    json_int_t input_size;
+    json_int_t timeout_ms;
+    bool background;
+} Command;
+
+/* It leads a session and a process group of its own. The descriptors are the caller's to close. */
+typedef struct Process {
+    pid_t pid;
+    int pidfd;
+    int report;                  /* readable once the program has started, or could not be */
+    int output[COMMAND_STREAMS]; /* -1 in the background */
+} Process;
+
+int command_parse(json_t *request, Command *command, Error *error);
+
+/* `input` becomes its stdin; -1 gives it none. */
+int command_spawn(const Command *command, int input, Process *process, Error *error);
+
+/* Reads a readable report. Returns 0 if the program started, the shell's exit code if it could not be run, or a
+ * negative errno if the process never got that far. */
+int command_read_report(const Process *process, Error *error);

@@ -1,0 +1,95 @@
+#include "display.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <xcb/xtest.h>
+
+#include <deskd/memory.h>
+
+enum {
+    ANSWER_WITHIN_S = 15,
+    BUTTONS = 9,
+};
+
+static xcb_connection_t *display;
+static volatile sig_atomic_t display_fd = -1;
+static volatile sig_atomic_t cut_off;
+
+/* xcb's waits have no deadline, but they all fail once the socket is shut. */
+static void on_alarm(int number)
+{
+    cut_off = true;
+    shutdown(display_fd, SHUT_RDWR);
+}
+
+static bool connect_display(void)
+{
+    const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "/tmp/.X11-unix/X0"};
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+        return false;
+    display_fd = take_fd(&fd);
+    display = xcb_connect_to_fd(display_fd, NULL);
+    /* Be served even while a client has grabbed the server. */
+    xcb_test_grab_control(display, true);
+    return true;
+}
+
+static bool try_use(void (*use)(xcb_connection_t *connection, void *context), void *context)
+{
+    if (!display && !connect_display())
+        return false;
+    use(display, context);
+    for (void *event; (event = xcb_poll_for_queued_event(display));)
+        free(event);
+    if (!xcb_connection_has_error(display))
+        return true;
+
+    display_fd = -1;
+    xcb_disconnect(display);
+    display = NULL;
+    return false;
+}
+
+int display_use(void (*use)(xcb_connection_t *connection, void *context), void *context)
+{
+    bool was_connected = display;
+    cut_off = false;
+    signal(SIGALRM, on_alarm);
+    alarm(ANSWER_WITHIN_S);
+    bool used = try_use(use, context) || (was_connected && !cut_off && try_use(use, context));
+    alarm(0);
+    return used ? 0 : -ENOTCONN;
+}
+
+static void fake_input(xcb_connection_t *connection, uint8_t type, unsigned detail)
+{
+    xcb_test_fake_input(connection, type, (uint8_t)detail, XCB_CURRENT_TIME, XCB_NONE, 0, 0, 0);
+}
+
+static void release_input(xcb_connection_t *connection, void *context)
+{
+    /* The server ignores the release of a button that is up, and cannot be asked about those past the fifth. */
+    for (unsigned button = 1; button <= BUTTONS; button++)
+        fake_input(connection, XCB_BUTTON_RELEASE, button);
+
+    AUTO_FREE xcb_query_keymap_reply_t *held = xcb_query_keymap_reply(connection, xcb_query_keymap(connection), NULL);
+    bool released = false;
+    for (unsigned key = 0; held && key < sizeof(held->keys) * CHAR_BIT; key++) {
+        if (held->keys[key / CHAR_BIT] & (1U << (key % CHAR_BIT))) {
+            fake_input(connection, XCB_KEY_RELEASE, key);
+            released = true;
+        }
+    }
+    if (released)
+        free(xcb_get_input_focus_reply(connection, xcb_get_input_focus(connection), NULL));
+}
+
+int display_release_input(void)
+{
+    return display_use(release_input, NULL);
+}

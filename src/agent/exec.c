@@ -1,0 +1,242 @@
+/* The exec verb. A job outlives its call: its output is drained for as long as anything can write to it, so that
+ * neither a command's children nor a command inherited by a copy block or die of SIGPIPE. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+
+#include <deskd/memory.h>
+
+#include "command.h"
+#include "loop.h"
+#include "session.h"
+
+enum {
+    SIGNAL_EXIT_BASE = 128
+};
+
+typedef struct Job Job;
+
+typedef struct Output {
+    Job *job;
+    Watch watch;
+    int fd;      /* -1 once it has ended */
+    size_t owed; /* after the exit: what the pipe held at that moment and has not been sent */
+} Output;
+
+struct Job {
+    Call *call; /* NULL once nobody is listening */
+    Process process;
+    Output outputs[COMMAND_STREAMS];
+    Watch report;
+    Watch exit;
+    Timer timeout;
+    bool background;
+    bool exited;
+    bool timed_out;
+    int code;
+};
+
+/* Stdin is gathered in memory before the command starts, so a copy never inherits half of it. */
+typedef struct Exec {
+    Command command;
+    int input;
+    json_int_t received;
+    Job *job;
+} Exec;
+
+static unsigned running_jobs;
+
+static void answer(Job *job)
+{
+    call_succeed(job->call,
+                 json_pack("{si sb si}", "code", job->code, "timed_out", job->timed_out, "pid", job->process.pid));
+    job->call = NULL;
+}
+
+/* Ends every handler: answers if it is time, watches what may be read, and frees a job that has nothing left. */
+static void advance(Job *job)
+{
+    if (job->call && job->exited && job->outputs[0].owed == 0 && job->outputs[1].owed == 0)
+        answer(job);
+
+    bool open = false;
+    for (Output *output = job->outputs; output < job->outputs + COMMAND_STREAMS; output++) {
+        bool wanted = !job->call || (call_credit(job->call) > 0 && (!job->exited || output->owed > 0));
+        if (output->fd >= 0 && wanted)
+            watch_start(&output->watch, output->fd, EPOLLIN);
+        else
+            watch_stop(&output->watch);
+        open = open || output->fd >= 0;
+    }
+    if (job->exited && !job->call && !open)
+        free(job);
+}
+
+static void on_output(void *context)
+{
+    static char bytes[WIRE_PAYLOAD_MAX];
+    Output *output = context;
+    Job *job = output->job;
+    size_t limit = job->call ? MIN(call_credit(job->call), sizeof(bytes)) : sizeof(bytes);
+    ssize_t size = read(output->fd, bytes, limit);
+    if (size > 0) {
+        output->owed -= MIN(output->owed, (size_t)size);
+        if (job->call)
+            call_send(job->call, (unsigned)(output - job->outputs), bytes, (size_t)size);
+    } else {
+        watch_stop(&output->watch);
+        close(take_fd(&output->fd));
+        output->owed = 0;
+    }
+    advance(job);
+}
+
+static void on_process_exit(void *context)
+{
+    Job *job = context;
+    int status = 0;
+    waitpid(job->process.pid, &status, WNOHANG);
+    job->code = WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    job->exited = true;
+    timer_stop(&job->timeout);
+    watch_stop(&job->exit);
+    close(job->process.pidfd);
+
+    for (Output *output = job->outputs; output < job->outputs + COMMAND_STREAMS; output++) {
+        int waiting = 0;
+        if (output->fd >= 0 && ioctl(output->fd, FIONREAD, &waiting) == 0)
+            output->owed = (size_t)waiting;
+    }
+    advance(job);
+
+    /* Children from before an upgrade have no job here. */
+    if (--running_jobs == 0)
+        while (waitpid(-1, NULL, WNOHANG) > 0)
+            continue;
+}
+
+static void on_report(void *context)
+{
+    Job *job = context;
+    Error error;
+    int status = command_read_report(&job->process, &error);
+    watch_stop(&job->report);
+    close(job->process.report);
+    watch_start(&job->exit, job->process.pidfd, EPOLLIN);
+
+    if (job->call && status < 0) {
+        call_fail(job->call, &error);
+        job->call = NULL;
+    } else if (job->call && job->background) {
+        job->code = status;
+        answer(job);
+    }
+    advance(job);
+}
+
+static void kill_job(const Job *job)
+{
+    if (job->exited)
+        return;
+    /* The process first: it may not have made its group yet. */
+    kill(job->process.pid, SIGKILL);
+    kill(-job->process.pid, SIGKILL);
+}
+
+static void on_timeout(void *context)
+{
+    Job *job = context;
+    job->timed_out = true;
+    kill_job(job);
+}
+
+static void launch(Call *call, Exec *exec)
+{
+    AUTO_CLOSE int input = take_fd(&exec->input);
+    Process process;
+    Error error;
+    if (command_spawn(&exec->command, input, &process, &error) < 0) {
+        call_fail(call, &error);
+        return;
+    }
+
+    Job *job = exec->job = NEW(Job);
+    job->call = call;
+    job->process = process;
+    job->background = exec->command.background;
+    job->report = (Watch){.run = on_report, .context = job};
+    job->exit = (Watch){.run = on_process_exit, .context = job};
+    job->timeout = (Timer){.run = on_timeout, .context = job};
+    for (size_t i = 0; i < COMMAND_STREAMS; i++)
+        job->outputs[i] = (Output){job, {.run = on_output, .context = &job->outputs[i]}, process.output[i], 0};
+
+    running_jobs++;
+    watch_start(&job->report, process.report, EPOLLIN);
+    if (!job->background)
+        timer_start(&job->timeout, exec->command.timeout_ms);
+}
+
+static void exec_start(Call *call, void *state, json_t *request)
+{
+    Exec *exec = state;
+    Error error;
+    exec->input = -1;
+    if (command_parse(request, &exec->command, &error) < 0) {
+        call_fail(call, &error);
+    } else if (exec->command.input_size <= 0) {
+        launch(call, exec);
+    } else if ((exec->input = memfd_create("stdin", MFD_CLOEXEC)) < 0) {
+        error_from_errno(&error, "cannot hold the command's input");
+        call_fail(call, &error);
+    }
+}
+
+static void exec_data(Call *call, void *state, const void *bytes, size_t size)
+{
+    Exec *exec = state;
+    if (exec->job)
+        return;
+    if (pwrite(exec->input, bytes, size, exec->received) != (ssize_t)size) {
+        close(exec->input);
+        call_fail(call, &(Error){ENOMEM, "the desktop has no memory left for the command's input"});
+        return;
+    }
+
+    exec->received += (json_int_t)size;
+    if (exec->received < exec->command.input_size)
+        call_acknowledge(call, size);
+    else
+        launch(call, exec);
+}
+
+static void exec_credit(Call *call, void *state)
+{
+    const Exec *exec = state;
+    if (exec->job)
+        advance(exec->job);
+}
+
+static void exec_abandon(void *state, Abandonment why)
+{
+    const Exec *exec = state;
+    cleanup_close(&exec->input);
+    if (!exec->job)
+        return;
+    if (why == ABANDONED_BY_CANCEL)
+        kill_job(exec->job);
+    exec->job->call = NULL;
+    advance(exec->job);
+}
+
+const Verb exec_verb = {
+    .name = "exec",
+    .state_size = sizeof(Exec),
+    .start = exec_start,
+    .data = exec_data,
+    .credit = exec_credit,
+    .abandon = exec_abandon,
+};

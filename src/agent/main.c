@@ -1,0 +1,132 @@
+/* deskd-agent: runs inside a desktop and does what the host asks. */
+#include <err.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <glob.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+#include "agent.h"
+#include "loop.h"
+#include "session.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static const Verb *const verbs[] = {
+    &await_desktop_verb, &exec_verb, &refresh_verb, &set_clock_verb, &upgrade_verb, NULL,
+};
+
+static const char *desktop_user = "user";
+static Watch termination;
+
+const char *agent_desktop_user(void)
+{
+    return desktop_user;
+}
+
+void agent_become(const char *program)
+{
+    AUTO_CLOSE int port = session_close();
+    watch_stop(&termination);
+    if (fork() == 0) {
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        return;
+    }
+
+    char number[16];
+    fcntl(port, F_SETFD, 0);
+    execl(program, program, "--fd", TEXT_FORMAT(number, "%d", port), "--user", desktop_user, NULL);
+    err(EXIT_FAILURE, "cannot run %s", program);
+}
+
+static bool port_has_name(const char *name_file, const char *name)
+{
+    char text[NAME_MAX + 1] = "";
+    AUTO_CLOSE int fd = open(name_file, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+        return false;
+    text[strcspn(text, "\n")] = '\0';
+    return text_equal(text, name);
+}
+
+/* The guest runs no udev, so the port has no link under its name. */
+static int open_port(const char *name)
+{
+    __attribute__((cleanup(globfree))) glob_t found = {0};
+    glob("/sys/class/virtio-ports/*/name", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        if (!port_has_name(found.gl_pathv[i], name))
+            continue;
+        AUTO_FREE char *device = text_new("/dev/%s", basename(dirname(found.gl_pathv[i])));
+        int fd = open(device, O_RDWR | O_CLOEXEC);
+        if (fd < 0)
+            err(EXIT_FAILURE, "cannot open %s", device);
+        return fd;
+    }
+    errx(EXIT_FAILURE, "this machine has no virtio-serial port named %s", name);
+}
+
+static void on_termination(void *context)
+{
+    session_say_goodbye();
+    exit(EXIT_SUCCESS);
+}
+
+static void handle_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    termination.run = on_termination;
+    watch_start(&termination, signalfd(-1, &signals, SFD_CLOEXEC), EPOLLIN);
+}
+
+__attribute__((noreturn)) static void refuse_usage(void)
+{
+    errx(EXIT_USAGE, "usage: deskd-agent {--port NAME | --fd NUMBER} [--user NAME]\n"
+                     "It runs inside a desktop; deskd-image-build puts it there.");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"port", required_argument, NULL, 'p'},
+        {"fd", required_argument, NULL, 'f'},
+        {"user", required_argument, NULL, 'u'},
+        {"version", no_argument, NULL, 'v'},
+        {0},
+    };
+    int64_t fd = -1;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == 'v')
+            return puts("deskd-agent " DESKD_VERSION) < 0;
+        if (option == 'p')
+            fd = open_port(optarg);
+        else if (option == 'u')
+            desktop_user = optarg;
+        else if (option != 'f' || !text_to_integer(optarg, 0, INT_MAX, &fd))
+            refuse_usage();
+    }
+    if (fd < 0 || optind < argc)
+        refuse_usage();
+
+    if (fcntl((int)fd, F_SETFL, O_NONBLOCK) < 0 || fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0 || loop_open() < 0)
+        err(EXIT_FAILURE, "cannot serve descriptor %d", (int)fd);
+    handle_signals();
+    session_open((int)fd, verbs);
+    loop_run();
+    return EXIT_SUCCESS;
+}

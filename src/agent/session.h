@@ -1,0 +1,48 @@
+/* The agent's side of the channel: one session with the host at a time, and the calls within it. */
+#pragma once
+
+#include <deskd/error.h>
+#include <deskd/wire.h>
+
+typedef struct Call Call;
+
+typedef enum Abandonment {
+    ABANDONED_BY_CANCEL,  /* the host wants the work stopped */
+    ABANDONED_BY_SESSION, /* the host is another now, as in a copy; work that can go on alone should */
+} Abandonment;
+
+/* `state` is `state_size` bytes that start as zeros and last as long as the call. Only `start` is required. */
+typedef struct Verb {
+    const char *name;
+    size_t state_size;
+    /* `request` lasts as long as the call. */
+    void (*start)(Call *call, void *state, json_t *request);
+    /* The bytes count against the host's window until call_acknowledge. */
+    void (*data)(Call *call, void *state, const void *bytes, size_t size);
+    /* call_credit has grown. */
+    void (*credit)(Call *call, void *state);
+    /* The call is about to be freed with no answer. */
+    void (*abandon)(void *state, Abandonment why);
+} Verb;
+
+extern const Verb await_desktop_verb;
+extern const Verb exec_verb;
+extern const Verb refresh_verb;
+extern const Verb set_clock_verb;
+extern const Verb upgrade_verb;
+
+/* Serves `verbs`, which ends with NULL, on the port or socket `fd`. */
+void session_open(int fd, const Verb *const *verbs);
+/* Tells the host that the agent is going, if it can without waiting. */
+void session_say_goodbye(void);
+/* Abandons every call, waits briefly for what is queued to go, stops serving and returns the descriptor. */
+int session_close(void);
+
+/* How many bytes call_send may be given, in pieces of at most WIRE_PAYLOAD_MAX. */
+size_t call_credit(const Call *call);
+void call_send(Call *call, unsigned stream, const void *bytes, size_t size);
+void call_acknowledge(Call *call, size_t size);
+
+/* Each frees the call. `result` is taken, and may be NULL. An error with EINVAL blames the request. */
+void call_succeed(Call *call, json_t *result);
+void call_fail(Call *call, const Error *error);

@@ -1,0 +1,297 @@
+#include "channel.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+#include <deskd/timestamp.h>
+
+struct GuestCall {
+    TAILQ_ENTRY(GuestCall) link;
+    Guest *guest;
+    CallSpec spec;
+    void *state;
+    uint32_t id;
+    bool started; /* the agent knows of it */
+    bool ending;  /* its last callback is running */
+    Error failure;
+    int64_t created_at_ms;
+    int64_t due_at_ms;
+
+    WireQueue input;
+    uint64_t input_credit;
+    size_t unacknowledged; /* given to the handler */
+    size_t acknowledged;   /* but not yet returned to the agent as credit */
+};
+
+typedef struct PlainState {
+    GuestDone done;
+    void *context;
+} PlainState;
+
+static Frame frame_of(const GuestCall *call, FrameType type)
+{
+    return (Frame){.type = type, .session = call->guest->session, .call = call->id};
+}
+
+GuestCall *call_start(Guest *guest, const CallSpec *spec)
+{
+    GuestCall *call = NEW(GuestCall);
+    call->guest = guest;
+    call->spec = *spec;
+    call->state = memory_duplicate(spec->state, spec->state_size);
+    call->id = ++guest->last_call_id;
+    call->created_at_ms = channel_now_ms();
+    call->due_at_ms = call->created_at_ms + MIN(spec->timeout_ms, NEVER_MS / 2);
+    call->input_credit = WIRE_WINDOW;
+    if (!spec->request)
+        error_set(&call->failure, EINVAL, "the request holds text that is not valid UTF-8");
+
+    TAILQ_INSERT_TAIL(&guest->calls, call, link);
+    channel_wake(guest);
+    return call;
+}
+
+static void end_plain(void *state, json_t *result, const Error *error)
+{
+    const PlainState *plain = state;
+    plain->done(plain->context, error);
+}
+
+GuestCall *call_start_plain(Guest *guest, CallSpec spec, GuestDone done, void *context)
+{
+    PlainState plain = {done, context};
+    spec.state = &plain;
+    spec.state_size = sizeof(plain);
+    spec.end = end_plain;
+    return call_start(guest, &spec);
+}
+
+void call_send(GuestCall *call, const void *bytes, size_t size)
+{
+    wire_queue_append(&call->input, bytes, size);
+    channel_wake(call->guest);
+}
+
+void guest_acknowledge(GuestCall *call, size_t size)
+{
+    size = MIN(size, call->unacknowledged);
+    call->unacknowledged -= size;
+    call->acknowledged += size;
+    /* A slow reader holds the end back, and that is not the guest's fault. */
+    call->due_at_ms = MAX(call->due_at_ms, channel_now_ms());
+    channel_wake(call->guest);
+}
+
+static void withdraw(GuestCall *call)
+{
+    if (call->started) {
+        wire_put(&call->guest->output, frame_of(call, FRAME_CANCEL));
+        channel_wake(call->guest);
+    }
+    TAILQ_REMOVE(&call->guest->calls, call, link);
+}
+
+static void call_free(GuestCall *call)
+{
+    json_decref(call->spec.request);
+    wire_queue_clear(&call->input);
+    free(call->state);
+    free(call);
+}
+
+void guest_cancel(GuestCall *call)
+{
+    if (!call || call->ending)
+        return;
+    withdraw(call);
+    call_free(call);
+}
+
+static void finish(GuestCall *call, json_t *result, const Error *error)
+{
+    withdraw(call);
+    call->ending = true;
+    call->spec.end(call->state, result, error);
+    call_free(call);
+}
+
+static void receive_end(GuestCall *call, const Frame *frame)
+{
+    call->started = false;
+    json_auto_t *result = wire_json(frame);
+    const char *message = json_string_value(json_object_get(result, "error"));
+    if (!result) {
+        error_set(&call->failure, EPROTO, "the desktop's agent sent a malformed result");
+    } else if (message) {
+        error_set(&call->failure, json_is_true(json_object_get(result, "refused")) ? EINVAL : EIO, "%s", message);
+    } else {
+        if (call->spec.ends_session)
+            channel_restart_session(call->guest);
+        finish(call, result, NULL);
+    }
+}
+
+static void receive_data(GuestCall *call, const Frame *frame)
+{
+    if (!call->spec.data || call->unacknowledged + call->acknowledged + frame->size > WIRE_WINDOW) {
+        error_set(&call->failure, EPROTO, "the desktop's agent sent more than it was allowed to");
+    } else if (frame->size > 0) {
+        call->unacknowledged += frame->size;
+        call->spec.data(call->state, frame->stream, frame->payload, frame->size);
+    }
+}
+
+/* Callbacks may cancel any call, so no place in the list is kept across one: each search starts afresh. */
+static GuestCall *find(Guest *guest, bool (*matches)(const GuestCall *call))
+{
+    GuestCall *call;
+    TAILQ_FOREACH (call, &guest->calls, link)
+        if (matches(call))
+            return call;
+    return NULL;
+}
+
+void calls_receive(Guest *guest, const Frame *frame)
+{
+    GuestCall *call;
+    TAILQ_FOREACH (call, &guest->calls, link)
+        if (call->id == frame->call)
+            break;
+    if (!call || !call->started || call->failure.code)
+        return;
+
+    if (frame->type == FRAME_DATA)
+        receive_data(call, frame);
+    else if (frame->type == FRAME_CREDIT)
+        call->input_credit += wire_credit(frame);
+    else if (frame->type == FRAME_END)
+        receive_end(call, frame);
+}
+
+static bool agent_offers(const Guest *guest, const char *verb)
+{
+    size_t index;
+    json_t *feature;
+    json_array_foreach (guest->features, index, feature)
+        if (json_is_string(feature) && text_equal(json_string_value(feature), verb))
+            return true;
+    return false;
+}
+
+static void transmit_request(GuestCall *call)
+{
+    if (!agent_offers(call->guest, call->spec.verb)) {
+        error_set(&call->failure, ENOTSUP, "the desktop's agent is too old for \"%s\"; rebuild its image",
+                  call->spec.verb);
+        return;
+    }
+
+    /* Stamped now, because the call may have waited long for the handshake. */
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    json_t *request = call->spec.request;
+    json_object_set_new(request, "sent_at_ms", json_integer(now.tv_sec * SECOND_MS + now.tv_nsec / 1000000));
+    json_object_set_new(request, "verb", json_string(call->spec.verb));
+    size_t size = json_dumpb(request, NULL, 0, JSON_COMPACT);
+    if (size > WIRE_REQUEST_MAX) {
+        error_set(&call->failure, EINVAL, "the request takes %zu bytes and the limit is %d", size, WIRE_REQUEST_MAX);
+        return;
+    }
+    wire_put_json(&call->guest->output, frame_of(call, FRAME_CALL), request);
+    call->started = true;
+}
+
+static void transmit_credit(GuestCall *call)
+{
+    wire_put_credit(&call->guest->output, frame_of(call, FRAME_CREDIT), (uint32_t)call->acknowledged);
+    call->acknowledged = 0;
+}
+
+static void transmit_input(GuestCall *call)
+{
+    Frame frame = frame_of(call, FRAME_DATA);
+    frame.payload = wire_queue_front(&call->input);
+    frame.size = MIN(MIN(call->input.size, call->input_credit), WIRE_PAYLOAD_MAX);
+    wire_put(&call->guest->output, frame);
+    wire_queue_drop(&call->input, frame.size);
+    call->input_credit -= frame.size;
+
+    /* To the back of the line, so that an upload holds up no other call. */
+    TAILQ_REMOVE(&call->guest->calls, call, link);
+    TAILQ_INSERT_TAIL(&call->guest->calls, call, link);
+    if (call->input.size == 0 && call->spec.drained)
+        call->spec.drained(call->state);
+}
+
+static bool can_transmit(const GuestCall *call)
+{
+    if (call->failure.code)
+        return false;
+    return !call->started || call->acknowledged > 0 || (call->input.size > 0 && call->input_credit > 0);
+}
+
+void calls_transmit(Guest *guest)
+{
+    GuestCall *call;
+    while (channel_has_room(guest) && (call = find(guest, can_transmit))) {
+        if (!call->started)
+            transmit_request(call);
+        else if (call->acknowledged > 0)
+            transmit_credit(call);
+        else
+            transmit_input(call);
+    }
+}
+
+void calls_fail_started(Guest *guest, const Error *error)
+{
+    GuestCall *call;
+    TAILQ_FOREACH (call, &guest->calls, link) {
+        if (call->started && !call->failure.code)
+            call->failure = *error;
+        call->started = false;
+    }
+}
+
+static void fail_if_overdue(GuestCall *call, int64_t now_ms)
+{
+    const Guest *guest = call->guest;
+    long long age_s = (now_ms - call->created_at_ms) / SECOND_MS;
+    int64_t silence_ms = now_ms - MAX(guest->heard_at_ms, call->created_at_ms);
+    if (call->spec.booting) {
+        if (now_ms > call->due_at_ms)
+            error_set(&call->failure, ETIMEDOUT, "the guest's %s did not come up within %lld s",
+                      call->started ? "desktop" : "agent", age_s);
+    } else if (silence_ms > guest->patience_ms) {
+        error_set(&call->failure, ETIMEDOUT, "the desktop has not answered for %lld s",
+                  (long long)(silence_ms / SECOND_MS));
+    } else if (call->unacknowledged == 0 && now_ms - call->due_at_ms > guest->patience_ms) {
+        error_set(&call->failure, ETIMEDOUT, "the desktop did not finish \"%s\" within %lld s", call->spec.verb, age_s);
+    }
+}
+
+void calls_fail_overdue(Guest *guest)
+{
+    int64_t now_ms = channel_now_ms();
+    GuestCall *call;
+    TAILQ_FOREACH (call, &guest->calls, link)
+        if (!call->failure.code)
+            fail_if_overdue(call, now_ms);
+}
+
+static bool has_failed(const GuestCall *call)
+{
+    return call->failure.code || call->guest->broken.code;
+}
+
+void calls_settle(Guest *guest)
+{
+    GuestCall *call;
+    while ((call = find(guest, has_failed))) {
+        Error error = guest->broken.code ? guest->broken : call->failure;
+        finish(call, NULL, &error);
+    }
+}

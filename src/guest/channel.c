@@ -1,0 +1,241 @@
+#include "channel.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include <deskd/memory.h>
+#include <deskd/timestamp.h>
+
+enum {
+    DEFAULT_PATIENCE_MS = 90 * 1000,
+    TICK_MS = 500,
+    PINGS_PER_PATIENCE = 16,
+    READ_SIZE = 64 * 1024,
+    OUTPUT_ROOM = 64 * 1024,
+};
+
+int64_t channel_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+void channel_wake(Guest *guest)
+{
+    sd_event_source_set_enabled(guest->work, SD_EVENT_ONESHOT);
+}
+
+bool channel_has_room(const Guest *guest)
+{
+    return guest->output.size < OUTPUT_ROOM;
+}
+
+static void release(Guest *guest)
+{
+    if (--guest->holders > 0)
+        return;
+    sd_event_source_disable_unref(guest->io);
+    sd_event_source_disable_unref(guest->work);
+    sd_event_source_disable_unref(guest->tick);
+    sd_event_unref(guest->event);
+    close(guest->fd);
+    wire_parser_clear(&guest->parser);
+    wire_queue_clear(&guest->output);
+    json_decref(guest->features);
+    free(guest);
+}
+
+/* Safe to repeat, and it must be: a port drops what arrives before the agent opens it. */
+static void greet(Guest *guest)
+{
+    if (guest->output.size > 0)
+        return;
+    json_auto_t *hello = json_pack("{si}", "version", WIRE_VERSION);
+    wire_put_json(&guest->output, (Frame){.type = FRAME_HELLO, .session = guest->session}, hello);
+}
+
+void channel_restart_session(Guest *guest)
+{
+    Error error;
+    error_set(&error, ECONNRESET, "the desktop or its agent restarted");
+    calls_fail_started(guest, &error);
+
+    /* Drawn after any capture, so no byte that a copy inherited can carry it. */
+    randombytes_buf(&guest->session, sizeof(guest->session));
+    guest->session |= 1;
+    json_decref(guest->features);
+    guest->features = NULL;
+    wire_queue_clear(&guest->output);
+    greet(guest);
+}
+
+static void receive_welcome(Guest *guest, const Frame *frame)
+{
+    json_auto_t *welcome = wire_json(frame);
+    json_int_t version = 0;
+    json_t *features = NULL;
+    if (json_unpack(welcome, "{sI so}", "version", &version, "features", &features) < 0 || !json_is_array(features))
+        error_set(&guest->broken, EPROTO, "the desktop's agent sent a malformed greeting");
+    else if (version != WIRE_VERSION)
+        error_set(&guest->broken, EPROTONOSUPPORT, "the desktop's agent speaks protocol %lld and this deskd speaks %d",
+                  version, WIRE_VERSION);
+    else
+        guest->features = json_incref(features);
+}
+
+static void receive_frame(Guest *guest, const Frame *frame)
+{
+    if (frame->type == FRAME_RESET) {
+        if (guest->features)
+            channel_restart_session(guest);
+        else
+            greet(guest);
+        return;
+    }
+    if (frame->session != guest->session)
+        return;
+
+    guest->heard_at_ms = channel_now_ms();
+    if (guest->features)
+        calls_receive(guest, frame);
+    else if (frame->type == FRAME_WELCOME)
+        receive_welcome(guest, frame);
+}
+
+static void hang_up(Guest *guest)
+{
+    error_set(&guest->broken, EPIPE, "the desktop's machine has stopped");
+}
+
+/* One read for each turn of the loop, so that a flood takes only its share. */
+static void receive(Guest *guest)
+{
+    uint8_t bytes[READ_SIZE];
+    ssize_t size = recv(guest->fd, bytes, sizeof(bytes), MSG_DONTWAIT);
+    if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR))
+        hang_up(guest);
+    if (size <= 0)
+        return;
+
+    const uint8_t *cursor = bytes;
+    Frame frame;
+    while (!guest->broken.code && wire_parse(&guest->parser, &cursor, bytes + size, &frame))
+        receive_frame(guest, &frame);
+}
+
+static void transmit(Guest *guest)
+{
+    if (guest->features)
+        calls_transmit(guest);
+    if (guest->broken.code || guest->output.size == 0)
+        return;
+
+    ssize_t sent = send(guest->fd, wire_queue_front(&guest->output), guest->output.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        hang_up(guest);
+    if (sent <= 0)
+        return;
+    if (!channel_has_room(guest))
+        channel_wake(guest);
+    wire_queue_drop(&guest->output, (size_t)sent);
+}
+
+static void schedule(Guest *guest)
+{
+    if (guest->broken.code)
+        sd_event_source_set_enabled(guest->io, SD_EVENT_OFF);
+    else
+        sd_event_source_set_io_events(guest->io, EPOLLIN | (guest->output.size > 0 ? EPOLLOUT : 0));
+
+    if (TAILQ_EMPTY(&guest->calls)) {
+        sd_event_source_set_enabled(guest->tick, SD_EVENT_OFF);
+    } else if (sd_event_source_get_enabled(guest->tick, NULL) == 0) {
+        sd_event_source_set_time_relative(guest->tick, (uint64_t)MIN(TICK_MS, guest->patience_ms / 4) * 1000);
+        sd_event_source_set_enabled(guest->tick, SD_EVENT_ONESHOT);
+    }
+}
+
+/* Ends every event handler, and gives up its hold. */
+static int advance(Guest *guest)
+{
+    if (!guest->broken.code)
+        transmit(guest);
+    calls_settle(guest);
+    schedule(guest);
+    release(guest);
+    return 0;
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+    Guest *guest = context;
+    guest->holders++;
+    if (events & ~(uint32_t)EPOLLOUT)
+        receive(guest);
+    return advance(guest);
+}
+
+static int on_work(sd_event_source *source, void *context)
+{
+    Guest *guest = context;
+    guest->holders++;
+    return advance(guest);
+}
+
+static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
+{
+    Guest *guest = context;
+    guest->holders++;
+    bool quiet = channel_now_ms() - guest->heard_at_ms > guest->patience_ms / PINGS_PER_PATIENCE;
+    if (!guest->features)
+        greet(guest);
+    else if (quiet && guest->output.size == 0)
+        wire_put(&guest->output, (Frame){.type = FRAME_PING, .session = guest->session});
+    calls_fail_overdue(guest);
+    return advance(guest);
+}
+
+int guest_new(sd_event *event, int fd, Guest **guest, Error *error)
+{
+    Guest *channel = NEW(Guest);
+    channel->event = sd_event_ref(event);
+    channel->fd = fd;
+    channel->parser.payload_max = WIRE_PAYLOAD_MAX;
+    channel->patience_ms = DEFAULT_PATIENCE_MS;
+    channel->holders = 1;
+    TAILQ_INIT(&channel->calls);
+
+    int status = sd_event_add_io(event, &channel->io, fd, EPOLLIN, on_io, channel);
+    if (status >= 0)
+        status = sd_event_add_defer(event, &channel->work, on_work, channel);
+    if (status >= 0)
+        status = sd_event_add_time_relative(event, &channel->tick, CLOCK_MONOTONIC, 0, 10000, on_tick, channel);
+    if (status < 0) {
+        release(channel);
+        return error_set(error, -status, "cannot watch the agent's socket: %s", strerror(-status));
+    }
+
+    sd_event_source_set_enabled(channel->tick, SD_EVENT_OFF);
+    channel_restart_session(channel);
+    *guest = channel;
+    return 0;
+}
+
+void guest_set_patience(Guest *guest, int64_t patience_ms)
+{
+    guest->patience_ms = patience_ms;
+}
+
+void guest_free(Guest *guest)
+{
+    if (!guest || guest->broken.code == ECANCELED)
+        return;
+    error_set(&guest->broken, ECANCELED, "the connection to the desktop was closed");
+    calls_settle(guest);
+    release(guest);
+}

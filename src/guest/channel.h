@@ -1,0 +1,43 @@
+/* The state shared by channel.c, which keeps the socket and the session, and call.c, which keeps the calls. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "call.h"
+
+struct Guest {
+    sd_event *event;
+    int fd;
+    sd_event_source *io;
+    sd_event_source *work; /* sends and fails calls, outside the functions that asked for it */
+    sd_event_source *tick; /* runs only while calls are open */
+    WireParser parser;
+    WireQueue output;
+
+    uint64_t session;
+    json_t *features; /* NULL until the agent has welcomed this session */
+    int64_t heard_at_ms;
+    int64_t patience_ms;
+    Error broken; /* once it has a code, every call fails with it */
+
+    TAILQ_HEAD(, GuestCall) calls;
+    uint32_t last_call_id;
+
+    /* A callback may free the channel, so each event handler holds it too. */
+    unsigned holders;
+};
+
+int64_t channel_now_ms(void);
+void channel_wake(Guest *guest);
+/* Whether more may be queued. Nothing that the guest can provoke is queued otherwise, which bounds our memory. */
+bool channel_has_room(const Guest *guest);
+/* Fails the calls that the agent knew of, and greets it anew. */
+void channel_restart_session(Guest *guest);
+
+void calls_receive(Guest *guest, const Frame *frame);
+/* Queues what the calls have to send, while there is room. */
+void calls_transmit(Guest *guest);
+/* These two only mark calls as failed, and calls_settle runs their callbacks. */
+void calls_fail_started(Guest *guest, const Error *error);
+void calls_fail_overdue(Guest *guest);
+void calls_settle(Guest *guest);
