@@ -19,6 +19,9 @@ __attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *pointer, size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_duplicate(const void *bytes, size_t size);
 
+/* Makes room for one more item in an array that holds `count` and has only ever grown through this call. */
+__attribute__((returns_nonnull)) void *memory_grow(void *array, size_t count, size_t size);
+
 static inline void cleanup_free(void *address_of_pointer)
 {
     free(*(void **)address_of_pointer);

@@ -23,6 +23,9 @@ char *text_from_bytes(const void *bytes, size_t size, size_t *length);
 
 bool text_equal(const char *a, const char *b);
 
+/* Where `text` is in `words`, which ends with NULL; -1 if it is not. */
+int text_index(const char *const *words, const char *text);
+
 /* Reads a whole string as a decimal integer within [min, max]. */
 bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value);
 

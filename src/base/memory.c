@@ -1,5 +1,6 @@
 #include <deskd/memory.h>
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,4 +27,11 @@ void *memory_duplicate(const void *bytes, size_t size)
 {
     void *copy = memory_zeroed(1, size);
     return size ? memcpy(copy, bytes, size) : copy;
+}
+
+void *memory_grow(void *array, size_t count, size_t size)
+{
+    /* Doubling whenever the count reaches a power of two needs no stored capacity. */
+    bool full = (count & (count - 1)) == 0;
+    return full ? memory_resize(array, 2 * count, size) : array;
 }

@@ -55,6 +55,14 @@ bool text_equal(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
+int text_index(const char *const *words, const char *text)
+{
+    for (int i = 0; words[i]; i++)
+        if (text_equal(words[i], text))
+            return i;
+    return -1;
+}
+
 bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value)
 {
     if (!isdigit((unsigned char)text[text[0] == '-']))

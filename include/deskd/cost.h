@@ -1,0 +1,42 @@
+/* Measured cost: prices, buckets and spend, in exact integers. */
+#pragma once
+
+#include <stddef.h>
+
+#include <deskd/records.h>
+
+/* These keep a year of the largest desktops within 64 bits. */
+#define PRICE_NANOS_MAX INT64_C(1000000000)
+#define PRICE_MICROS_MAX INT64_C(10000000000)
+
+Prices prices_initial(void);
+
+/* The version in force at `at_ms`, among `count` >= 1 in order. */
+const Prices *prices_at(const Prices *versions, size_t count, int64_t at_ms);
+
+int64_t prices_standard_hour_micros(const Prices *prices);
+
+/* Sets the three desktop rates so that an hour of a standard desktop costs exactly `hour_micros`. */
+void prices_set_standard_hour(Prices *prices, int64_t hour_micros);
+
+/* What `ms` of a resource costs, rounded half up. */
+int64_t cost_micros(const Prices *prices, Kind kind, const Shape *shape, int64_t ms);
+
+/* Where the bucket that holds `at_ms` ends: the next UTC minute. */
+int64_t bucket_end_ms(int64_t at_ms);
+LedgerRow bucket_row(const Record *record, const Prices *prices, int64_t start_ms, int64_t end_ms);
+
+int64_t period_start_ms(Period period, int64_t at_ms);
+int64_t period_end_ms(Period period, int64_t at_ms);
+
+/* Running totals for the newest UTC day and month that have any cost. */
+typedef struct Spend {
+    int64_t period_start_ms[PERIOD_COUNT];
+    int64_t micros[PERIOD_COUNT];
+} Spend;
+
+void spend_add(Spend *spend, int64_t at_ms, int64_t micros);
+int64_t spend_micros(const Spend *spend, Period period, int64_t now_ms);
+
+/* How long `micros` lasts at `hour_micros` an hour: at least 1 ms, at most a day. */
+int64_t spend_lasts_ms(int64_t micros, int64_t hour_micros);

@@ -1,0 +1,23 @@
+/* How long a desktop or a state lives. */
+#pragma once
+
+#include <deskd/records.h>
+#include <deskd/refusal.h>
+
+enum {
+    STANDARD_VCPUS = 4,
+    STANDARD_MEMORY_MIB = 4096,
+    DEFAULT_IDLE_TIMEOUT = 1800,
+    /* Ten years: a lease is finite even without a max_ttl. */
+    LEASE_SECONDS_MAX = 10 * 365 * 24 * 3600,
+};
+
+/* The ttl that a desktop of `vcpus` gets when it asks for `asked`, where 0 or less asks for the default. */
+bool lease_grant_ttl(const Limits *limits, int64_t asked, int64_t vcpus, int64_t *ttl, Refusal *refusal);
+int64_t lease_grant_idle_timeout(int64_t asked);
+
+/* NEVER_MS for a state without a ttl. */
+int64_t lease_expires_at_ms(const Record *record);
+
+/* When the lease ends if nothing more happens, and why. */
+int64_t lease_deadline_ms(const Record *record, CloseCause *cause);

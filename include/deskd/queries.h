@@ -1,0 +1,77 @@
+/* Questions about the past, for a reading connection. Results are the caller's to free. */
+#pragma once
+
+#include <deskd/store.h>
+
+/* Fails with ENOENT if there is no such record. */
+int store_find_record(Store *store, const char *id, Record *record, Error *error);
+
+/* Finds `receipt->key` in `receipt->workspace`, made after `receipt->created_at_ms`, and fills in the rest.
+ * Fails with ENOENT if there is none. */
+int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *error);
+
+/* Records are listed by age, then id. Empty strings match anything. */
+typedef struct RecordFilter {
+    Kind kind;
+    char workspace[NAME_SIZE];
+    bool closed_only;
+    char run[TITLE_SIZE];
+    char labels[LABELS_SIZE]; /* a JSON object; each of its labels must match */
+    int64_t after_created_at_ms;
+    char after_id[ID_SIZE];
+    int64_t limit;
+} RecordFilter;
+
+int store_list_records(Store *store, const RecordFilter *filter, Record **records, size_t *count, Error *error);
+
+/* Rows that start within [from_ms, to_ms), by start, then id. */
+typedef struct LedgerFilter {
+    char workspace[NAME_SIZE];
+    char resource[ID_SIZE];
+    int64_t from_ms;
+    int64_t to_ms;
+    int64_t after_start_ms;
+    int64_t after_id;
+    int64_t limit;
+} LedgerFilter;
+
+int store_list_ledger(Store *store, const LedgerFilter *filter, LedgerRow **rows, size_t *count, Error *error);
+
+enum {
+    USAGE_GROUPS_MAX = 8
+};
+
+typedef struct UsageQuery {
+    char workspace[NAME_SIZE]; /* empty for all */
+    int64_t from_ms;
+    int64_t to_ms;
+    char groups[USAGE_GROUPS_MAX][TITLE_SIZE]; /* names that usage_group_exists() accepts */
+    size_t group_count;
+    /* Open buckets and rows on their way to the database. Any that has arrived meanwhile is counted once. */
+    LedgerRow *unwritten;
+    size_t unwritten_count;
+} UsageQuery;
+
+typedef struct UsageSums {
+    int64_t desktop_ms;
+    int64_t state_ms;
+    int64_t vcpu_ms;
+    int64_t mib_ms;
+    int64_t amount_micros;
+} UsageSums;
+
+typedef struct UsageItem {
+    char *groups[USAGE_GROUPS_MAX]; /* NULL where the rows have no such value */
+    UsageSums sums;
+} UsageItem;
+
+typedef struct UsageReport {
+    UsageItem *items;
+    size_t count;
+    UsageSums total;
+} UsageReport;
+
+/* "day", "run", "resource", "key", "image", "workspace" or "label:NAME". */
+bool usage_group_exists(const char *name);
+int store_report_usage(Store *store, const UsageQuery *query, UsageReport *report, Error *error);
+void usage_report_clear(UsageReport *report);

@@ -1,0 +1,116 @@
+/* What deskd remembers. Records are flat values: a copy is a snapshot in time that another thread may read.
+ * An empty string is a field that does not apply. */
+#pragma once
+
+#include <deskd/image.h>
+#include <deskd/limits.h>
+#include <deskd/timestamp.h>
+
+enum {
+    LABELS_SIZE = 4096,
+    TITLE_SIZE = 256,
+    REASON_SIZE = 512,
+    FINGERPRINT_SIZE = 65,
+};
+
+typedef enum Kind {
+    KIND_DESKTOP,
+    KIND_STATE,
+} Kind;
+
+typedef enum Status {
+    STATUS_RESERVED, /* admitted, but without a slot yet; never stored or shown */
+    STATUS_PENDING,  /* "starting" or "saving" */
+    STATUS_READY,    /* "running" or "saved" */
+    STATUS_CLOSED,
+} Status;
+
+typedef enum CloseCause {
+    CLOSE_NONE,
+    CLOSE_CLIENT,
+    CLOSE_TTL,
+    CLOSE_IDLE,
+    CLOSE_BUDGET,
+    CLOSE_SUSPENDED,
+    CLOSE_FAILURE,
+} CloseCause;
+
+/* The words that the database and the API use for these values. Each list ends with NULL. */
+extern const char *const kind_names[];
+extern const char *const status_names[];
+extern const char *const close_cause_names[];
+
+/* A desktop or a saved state. They share one record because they share one life: a slot, a lease, a meter, a close. */
+typedef struct Record {
+    char id[ID_SIZE];
+    Kind kind;
+    Status status;
+    char workspace[NAME_SIZE];
+    char key[ID_SIZE];
+    char run[ID_SIZE];
+    char parent[ID_SIZE];
+    char name[TITLE_SIZE];
+    char labels[LABELS_SIZE]; /* a JSON object of strings */
+
+    char image[NAME_SIZE];
+    char image_id[ID_SIZE];
+    Shape shape;
+    char snapshot[ID_SIZE]; /* a state's contents; how a desktop began, unless that was its image */
+    char machine[ID_SIZE];  /* the machine under a desktop, which a reset replaces */
+    int64_t size_bytes;
+
+    int64_t ttl;          /* seconds from created_at_ms; 0 for a state that never expires */
+    int64_t idle_timeout; /* seconds from last_used_at_ms; 0 for a state */
+    int64_t requests;     /* in progress */
+    int64_t created_at_ms;
+    int64_t last_used_at_ms;
+    int64_t closed_at_ms;
+    CloseCause close_cause;
+    char closed_reason[REASON_SIZE];
+} Record;
+
+bool record_is_live(const Record *record);
+
+typedef struct WorkspaceRecord {
+    char name[NAME_SIZE];
+    int64_t created_at_ms;
+    Limits limits;
+    char suspended_reason[TITLE_SIZE]; /* empty unless suspended */
+} WorkspaceRecord;
+
+/* One version of the rates. Versions count from 1 and never change. */
+typedef struct Prices {
+    int64_t version;
+    int64_t effective_at_ms;
+    int64_t desktop_hour_micros;
+    int64_t vcpu_second_nanos;
+    int64_t gib_second_nanos;
+    int64_t state_hour_micros;
+} Prices;
+
+/* The part of one resource's life that fell within one UTC minute. */
+typedef struct LedgerRow {
+    int64_t id; /* given by the database */
+    Kind kind;
+    char workspace[NAME_SIZE];
+    char resource[ID_SIZE];
+    char image[NAME_SIZE];
+    char run[ID_SIZE];
+    char key[ID_SIZE];
+    int64_t start_ms;
+    int64_t end_ms;
+    int64_t vcpus;
+    int64_t memory_mib;
+    int64_t price_version;
+    int64_t amount_micros;
+} LedgerRow;
+
+#define RECEIPT_LIFE_MS DAY_MS
+
+/* Names the first success under an idempotency key. */
+typedef struct Receipt {
+    char workspace[NAME_SIZE];
+    char key[TITLE_SIZE];
+    char fingerprint[FINGERPRINT_SIZE]; /* of the request */
+    int64_t created_at_ms;
+} Receipt;

@@ -1,0 +1,47 @@
+/* The answer "no". A refusal is an ordinary value for the caller, apart from a fault of the daemon's own (Error). */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <deskd/error.h>
+
+typedef enum RefusalCode {
+    REFUSAL_NONE,
+    REFUSAL_INVALID_REQUEST,
+    REFUSAL_UNAUTHENTICATED,
+    REFUSAL_FORBIDDEN,
+    REFUSAL_WORKSPACE_SUSPENDED,
+    REFUSAL_QUOTA_EXCEEDED,
+    REFUSAL_BUDGET_EXCEEDED,
+    REFUSAL_ILLEGAL_DURATION,
+    REFUSAL_NOT_FOUND,
+    REFUSAL_CONFLICT,
+    REFUSAL_GONE,
+    REFUSAL_TOO_LARGE,
+    REFUSAL_OVERLOADED,
+    REFUSAL_DESKTOP_FAILED,
+    REFUSAL_UNAVAILABLE,
+} RefusalCode;
+
+/* The numbers behind a refusal by a limit. */
+typedef struct Excess {
+    const char *level; /* "workspace" or "host" */
+    const char *limit;
+    int64_t max;
+    int64_t used;
+    int64_t requested;
+    int64_t resets_at_ms; /* 0 without a window */
+} Excess;
+
+typedef struct Refusal {
+    RefusalCode code;
+    char message[ERROR_MESSAGE_SIZE];
+    char field[128]; /* of an invalid request */
+    Excess excess;   /* when `excess.limit` is set */
+} Refusal;
+
+/* Each fills `refusal` and returns false, so that a check can end with `return refuse(...)`. */
+__attribute__((format(printf, 3, 4))) bool refuse(Refusal *refusal, RefusalCode code, const char *format, ...);
+__attribute__((format(printf, 4, 5))) bool refuse_excess(Refusal *refusal, RefusalCode code, Excess excess,
+                                                         const char *format, ...);

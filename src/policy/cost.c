@@ -1,0 +1,126 @@
+#include <deskd/cost.h>
+
+#include <sys/param.h>
+#include <time.h>
+
+#include <deskd/lease.h>
+
+typedef __int128 Wide;
+
+/* An hourly rate times this is a whole number: 10 clears the 3.6, and 1024 turns MiB into GiB. */
+enum {
+    RATE_SCALE = 10 * 1024
+};
+
+Prices prices_initial(void)
+{
+    return (Prices){.version = 1, .vcpu_second_nanos = 18000, .gib_second_nanos = 2000, .state_hour_micros = 1200};
+}
+
+const Prices *prices_at(const Prices *versions, size_t count, int64_t at_ms)
+{
+    while (count > 1 && versions[count - 1].effective_at_ms > at_ms)
+        count--;
+    return &versions[count - 1];
+}
+
+int64_t prices_standard_hour_micros(const Prices *prices)
+{
+    Shape standard = {.vcpus = STANDARD_VCPUS, .memory_mib = STANDARD_MEMORY_MIB};
+    return cost_micros(prices, KIND_DESKTOP, &standard, HOUR_MS);
+}
+
+void prices_set_standard_hour(Prices *prices, int64_t hour_micros)
+{
+    /* A standard desktop has as many GiB as vCPUs, so 9 nanos a vCPU-second with 1 a GiB-second, the first version's
+     * proportion, come to 144 micros an hour. What does not divide becomes the flat rate. */
+    const int64_t step_micros = 144;
+    prices->vcpu_second_nanos = hour_micros / step_micros * 9;
+    prices->gib_second_nanos = hour_micros / step_micros;
+    prices->desktop_hour_micros = hour_micros % step_micros;
+}
+
+static Wide scaled_hour_micros(const Prices *prices, Kind kind, const Shape *shape)
+{
+    if (kind == KIND_STATE)
+        return (Wide)prices->state_hour_micros * RATE_SCALE;
+    Wide second_nanos_by_1024 =
+        (Wide)shape->vcpus * 1024 * prices->vcpu_second_nanos + (Wide)shape->memory_mib * prices->gib_second_nanos;
+    return (Wide)prices->desktop_hour_micros * RATE_SCALE + 36 * second_nanos_by_1024;
+}
+
+int64_t cost_micros(const Prices *prices, Kind kind, const Shape *shape, int64_t ms)
+{
+    Wide divisor = (Wide)HOUR_MS * RATE_SCALE;
+    return (int64_t)((ms * scaled_hour_micros(prices, kind, shape) + divisor / 2) / divisor);
+}
+
+int64_t bucket_end_ms(int64_t at_ms)
+{
+    return at_ms - at_ms % MINUTE_MS + MINUTE_MS;
+}
+
+LedgerRow bucket_row(const Record *record, const Prices *prices, int64_t start_ms, int64_t end_ms)
+{
+    bool runs = record->kind == KIND_DESKTOP;
+    LedgerRow row = {
+        .kind = record->kind,
+        .start_ms = start_ms,
+        .end_ms = end_ms,
+        .vcpus = runs ? record->shape.vcpus : 0,
+        .memory_mib = runs ? record->shape.memory_mib : 0,
+        .price_version = prices->version,
+        .amount_micros = cost_micros(prices, record->kind, &record->shape, end_ms - start_ms),
+    };
+    TEXT_COPY(row.workspace, record->workspace);
+    TEXT_COPY(row.resource, record->id);
+    TEXT_COPY(row.image, record->image);
+    TEXT_COPY(row.run, record->run);
+    TEXT_COPY(row.key, record->key);
+    return row;
+}
+
+static int64_t month_start_ms(int64_t at_ms, int months_later)
+{
+    time_t seconds = at_ms / SECOND_MS;
+    struct tm now;
+    gmtime_r(&seconds, &now);
+    struct tm first = {.tm_year = now.tm_year, .tm_mon = now.tm_mon + months_later, .tm_mday = 1};
+    return timegm(&first) * SECOND_MS;
+}
+
+int64_t period_start_ms(Period period, int64_t at_ms)
+{
+    return period == PERIOD_DAY ? at_ms - at_ms % DAY_MS : month_start_ms(at_ms, 0);
+}
+
+int64_t period_end_ms(Period period, int64_t at_ms)
+{
+    return period == PERIOD_DAY ? period_start_ms(period, at_ms) + DAY_MS : month_start_ms(at_ms, 1);
+}
+
+void spend_add(Spend *spend, int64_t at_ms, int64_t micros)
+{
+    for (Period period = 0; period < PERIOD_COUNT; period++) {
+        int64_t start_ms = period_start_ms(period, at_ms);
+        if (start_ms > spend->period_start_ms[period]) {
+            spend->period_start_ms[period] = start_ms;
+            spend->micros[period] = 0;
+        }
+        if (start_ms == spend->period_start_ms[period])
+            spend->micros[period] += micros;
+    }
+}
+
+int64_t spend_micros(const Spend *spend, Period period, int64_t now_ms)
+{
+    return spend->period_start_ms[period] == period_start_ms(period, now_ms) ? spend->micros[period] : 0;
+}
+
+int64_t spend_lasts_ms(int64_t micros, int64_t hour_micros)
+{
+    if (hour_micros <= 0)
+        return DAY_MS;
+    Wide ms = (Wide)micros * HOUR_MS / hour_micros;
+    return (int64_t)MAX(1, MIN(ms, DAY_MS));
+}

@@ -1,0 +1,42 @@
+#include <deskd/lease.h>
+
+#include <sys/param.h>
+
+#include <deskd/figure.h>
+
+bool lease_grant_ttl(const Limits *limits, int64_t asked, int64_t vcpus, int64_t *ttl, Refusal *refusal)
+{
+    bool strict = limits->value[LIMIT_TTL_OVER_MAX] == TTL_OVER_MAX_REFUSE;
+    int64_t max = MIN(limits->value[LIMIT_MAX_TTL], LEASE_SECONDS_MAX);
+    int64_t longest = strict && vcpus > STANDARD_VCPUS ? max * STANDARD_VCPUS / vcpus : max;
+    int64_t wanted = asked > 0 ? asked : limits->value[LIMIT_DEFAULT_TTL];
+    *ttl = MIN(wanted, longest);
+
+    /* A default that is too long is cut even under "refuse": the caller did not ask for it. */
+    if (longest > 0 && (!strict || asked <= longest))
+        return true;
+    return refuse_excess(refusal, REFUSAL_ILLEGAL_DURATION, (Excess){"workspace", "max_ttl", max, 0, wanted, 0},
+                         "a ttl of %s s is too long: max_ttl is %s s, which lets a desktop of %s vCPUs live %s s. "
+                         "Ask for less, or raise max_ttl.",
+                         figure_count(wanted).text, figure_count(max).text, figure_count(vcpus).text,
+                         figure_count(longest).text);
+}
+
+int64_t lease_grant_idle_timeout(int64_t asked)
+{
+    return asked > 0 ? MIN(asked, LEASE_SECONDS_MAX) : DEFAULT_IDLE_TIMEOUT;
+}
+
+int64_t lease_expires_at_ms(const Record *record)
+{
+    return record->ttl > 0 ? record->created_at_ms + record->ttl * SECOND_MS : NEVER_MS;
+}
+
+int64_t lease_deadline_ms(const Record *record, CloseCause *cause)
+{
+    int64_t expires_at_ms = lease_expires_at_ms(record);
+    bool can_idle = record->idle_timeout > 0 && record->requests == 0;
+    int64_t idle_at_ms = can_idle ? record->last_used_at_ms + record->idle_timeout * SECOND_MS : NEVER_MS;
+    *cause = idle_at_ms < expires_at_ms ? CLOSE_IDLE : CLOSE_TTL;
+    return MIN(idle_at_ms, expires_at_ms);
+}

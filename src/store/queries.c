@@ -1,0 +1,75 @@
+#include <deskd/queries.h>
+
+#include <errno.h>
+
+#include "database.h"
+
+static int step_to_only_row(Store *store, sqlite3_stmt *query, Error *error)
+{
+    int result = statement_step(store, query, error);
+    return result == 0 ? error_set(error, ENOENT, "not in the database") : result;
+}
+
+int store_find_record(Store *store, const char *id, Record *record, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *query = statement_cached(store, "SELECT * FROM resources WHERE id = :id");
+    bind_text(query, ":id", id);
+    if (step_to_only_row(store, query, error) < 0)
+        return -error->code;
+    table_read(&record_table, query, record);
+    return 0;
+}
+
+int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *query =
+        statement_cached(store, "SELECT answer, * FROM receipts"
+                                " WHERE workspace = :workspace AND key = :key AND created_at_ms > :created_at_ms");
+    table_bind(&receipt_table, query, receipt);
+    if (step_to_only_row(store, query, error) < 0)
+        return -error->code;
+    *answer = text_new("%s", column_text(query, 0));
+    table_read(&receipt_table, query, receipt);
+    return 0;
+}
+
+int store_list_records(Store *store, const RecordFilter *filter, Record **records, size_t *count, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *query =
+        statement_cached(store, "SELECT * FROM resources WHERE workspace = :workspace AND kind = :kind"
+                                " AND (created_at_ms, id) > (:after_created_at_ms, ifnull(:after_id, ''))"
+                                " AND (NOT :closed_only OR status = 'closed') AND (:run IS NULL OR run = :run)"
+                                " AND NOT EXISTS (SELECT key, value FROM json_each(:labels)"
+                                "                 EXCEPT SELECT key, value FROM json_each(resources.labels))"
+                                " ORDER BY created_at_ms, id LIMIT :limit");
+    bind_text(query, ":workspace", filter->workspace);
+    bind_text(query, ":kind", kind_names[filter->kind]);
+    bind_integer(query, ":after_created_at_ms", filter->after_created_at_ms);
+    bind_text(query, ":after_id", filter->after_id);
+    bind_integer(query, ":closed_only", filter->closed_only);
+    bind_text(query, ":run", filter->run);
+    bind_text(query, ":labels", filter->labels);
+    bind_integer(query, ":limit", filter->limit);
+    return table_read_all(&record_table, store, query, (void **)records, count, error);
+}
+
+#define LEDGER_PAGE \
+    " AND start_ms >= max(:from_ms, :after_start_ms) AND start_ms < :to_ms" \
+    " AND (start_ms, id) > (:after_start_ms, :after_id) ORDER BY start_ms, id LIMIT :limit"
+
+int store_list_ledger(Store *store, const LedgerFilter *filter, LedgerRow **rows, size_t *count, Error *error)
+{
+    /* The plus keeps the planner on the resource's index. */
+    AUTO_RESET sqlite3_stmt *query = statement_cached(
+        store, *filter->resource
+                   ? "SELECT * FROM ledger WHERE resource = :resource AND +workspace = :workspace" LEDGER_PAGE
+                   : "SELECT * FROM ledger WHERE workspace = :workspace" LEDGER_PAGE);
+    bind_text(query, ":workspace", filter->workspace);
+    bind_text(query, ":resource", filter->resource);
+    bind_integer(query, ":from_ms", filter->from_ms);
+    bind_integer(query, ":to_ms", filter->to_ms);
+    bind_integer(query, ":after_start_ms", filter->after_start_ms);
+    bind_integer(query, ":after_id", filter->after_id);
+    bind_integer(query, ":limit", filter->limit);
+    return table_read_all(&ledger_table, store, query, (void **)rows, count, error);
+}

@@ -1,0 +1,80 @@
+#include "database.h"
+
+#include <errno.h>
+
+#include <deskd/memory.h>
+
+typedef struct CachedStatement {
+    const char *sql;
+    sqlite3_stmt *statement;
+} CachedStatement;
+
+int database_error(Store *store, Error *error)
+{
+    int result = sqlite3_errcode(store->db);
+    bool full = result == SQLITE_FULL || (result == SQLITE_IOERR && sqlite3_system_errno(store->db) == ENOSPC);
+    return error_set(error, full ? ENOSPC : EIO, "database: %s", sqlite3_errmsg(store->db));
+}
+
+int database_run(Store *store, const char *sql, Error *error)
+{
+    return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : database_error(store, error);
+}
+
+sqlite3_stmt *statement_cached(Store *store, const char *sql)
+{
+    for (size_t i = 0; i < store->cache_count; i++)
+        if (store->cache[i].sql == sql)
+            return store->cache[i].statement;
+
+    sqlite3_stmt *statement;
+    if (sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL) != SQLITE_OK)
+        return NULL;
+    store->cache = memory_resize(store->cache, store->cache_count + 1, sizeof(CachedStatement));
+    store->cache[store->cache_count++] = (CachedStatement){sql, statement};
+    return statement;
+}
+
+void statement_cache_clear(Store *store)
+{
+    while (store->cache_count > 0)
+        sqlite3_finalize(store->cache[--store->cache_count].statement);
+    free(store->cache);
+    store->cache = NULL;
+}
+
+void statement_reset(sqlite3_stmt **statement)
+{
+    sqlite3_reset(*statement);
+}
+
+void statement_finalize(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}
+
+void bind_integer(sqlite3_stmt *statement, const char *name, int64_t value)
+{
+    int index = sqlite3_bind_parameter_index(statement, name);
+    if (index > 0)
+        sqlite3_bind_int64(statement, index, value);
+}
+
+void bind_text(sqlite3_stmt *statement, const char *name, const char *text)
+{
+    int index = sqlite3_bind_parameter_index(statement, name);
+    if (index > 0)
+        sqlite3_bind_text(statement, index, *text ? text : NULL, -1, SQLITE_STATIC);
+}
+
+const char *column_text(sqlite3_stmt *statement, int index)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, index);
+    return text ? text : "";
+}
+
+int statement_step(Store *store, sqlite3_stmt *statement, Error *error)
+{
+    int result = statement ? sqlite3_step(statement) : SQLITE_ERROR;
+    return result == SQLITE_ROW ? 1 : result == SQLITE_DONE ? 0 : database_error(store, error);
+}
