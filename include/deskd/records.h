@@ -4,6 +4,7 @@
 
 #include <deskd/image.h>
 #include <deskd/limits.h>
+#include <deskd/refusal.h>
 #include <deskd/timestamp.h>
 
 enum {
@@ -35,7 +36,7 @@ typedef enum CloseCause {
     CLOSE_FAILURE,
 } CloseCause;
 
-/* The words that the database and the API use for these values. Each list ends with NULL. */
+/* The words that stand for these values in the database. Each list ends with NULL. */
 extern const char *const kind_names[];
 extern const char *const status_names[];
 extern const char *const close_cause_names[];
@@ -70,6 +71,10 @@ typedef struct Record {
 } Record;
 
 bool record_is_live(const Record *record);
+/* "starting", "running", "saving", "saved" or "closed". */
+const char *record_status_name(const Record *record);
+/* False, with the reason, for one that is still starting or saving, or closed. */
+bool record_is_ready(const Record *record, Refusal *refusal);
 
 typedef struct WorkspaceRecord {
     char name[NAME_SIZE];

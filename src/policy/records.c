@@ -19,3 +19,23 @@ bool record_is_live(const Record *record)
 {
     return record->status == STATUS_PENDING || record->status == STATUS_READY;
 }
+
+const char *record_status_name(const Record *record)
+{
+    if (!record_is_live(record))
+        return "closed";
+    if (record->kind == KIND_DESKTOP)
+        return record->status == STATUS_READY ? "running" : "starting";
+    return record->status == STATUS_READY ? "saved" : "saving";
+}
+
+bool record_is_ready(const Record *record, Refusal *refusal)
+{
+    if (record->status == STATUS_READY)
+        return true;
+    if (record_is_live(record))
+        return refuse(refusal, REFUSAL_CONFLICT, "%s %s is still %s. Try again in a moment.", kind_names[record->kind],
+                      record->id, record_status_name(record));
+    return refuse(refusal, REFUSAL_GONE, "%s %s is gone (%s).", kind_names[record->kind], record->id,
+                  record->closed_reason);
+}
