@@ -20,6 +20,9 @@ typedef struct VmOptions {
     Accel accel;
 } VmOptions;
 
+/* Fails with the reason unless KVM really works here. Needs no libvirt: the dependency `vm_platform` has it. */
+int vm_check_kvm(Error *error);
+
 /* Process-wide set-up. Call it once, before any thread starts; `instance` may still be NULL. */
 int vm_prepare_process(const VmOptions *options, Error *error);
 

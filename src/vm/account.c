@@ -1,0 +1,68 @@
+#include "account.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <xxhash.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+/* Above the ranges that login.defs and systemd hand out, and so wide that daemons need not agree on who has which. */
+enum {
+    FIRST_UID = 0x70000000,
+    UID_COUNT = 0x0ff00000,
+};
+
+/* A container may map too few uids, and /dev/kvm may be closed to a user who has only QEMU's group. */
+static bool machine_uids_work(gid_t group, bool kvm)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        bool works = setgroups(0, NULL) == 0 && setgid(group) == 0 && setuid(FIRST_UID) == 0 &&
+                     (!kvm || access("/dev/kvm", R_OK | W_OK) == 0);
+        _exit(works ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+int accounts_detect(bool embedded, bool kvm, Accounts *accounts, Error *error)
+{
+    *accounts = (Accounts){.shared_uid = geteuid(), .group = getegid()};
+    if (embedded && geteuid() != 0)
+        return 0;
+
+    const struct passwd *user = getpwnam(QEMU_ACCOUNT);
+    const struct group *group = getgrnam(QEMU_ACCOUNT);
+    if (!user || !group)
+        return error_set(error, ENOENT, "QEMU's user " QEMU_ACCOUNT " does not exist. Install libvirt-daemon-system");
+    *accounts = (Accounts){.separate = true, .shared_uid = user->pw_uid, .group = group->gr_gid};
+    accounts->per_machine = machine_uids_work(accounts->group, kvm);
+    if (!accounts->per_machine && !embedded)
+        log_message(LOG_WARNING,
+                    "every QEMU will run as " QEMU_ACCOUNT ", so only AppArmor keeps them apart. For a "
+                    "user each, deskd needs CAP_SETUID and CAP_SETGID, and the group " QEMU_ACCOUNT " needs /dev/kvm");
+    return 0;
+}
+
+uid_t accounts_machine_uid(const Accounts *accounts, const char *machine)
+{
+    if (!accounts->per_machine)
+        return accounts->shared_uid;
+    return FIRST_UID + (uid_t)(XXH3_64bits(machine, strlen(machine)) % UID_COUNT);
+}
+
+int accounts_grant(const Accounts *accounts, const char *folder, const char *name, uid_t owner, mode_t mode,
+                   Error *error)
+{
+    AUTO_FREE char *path = text_new("%s/%s", folder, name);
+    if (chmod(path, accounts->separate ? mode : mode & S_IRWXU) < 0 ||
+        (accounts->separate && chown(path, owner, accounts->group) < 0))
+        return error_from_errno(error, "cannot give QEMU access to %s", path);
+    return 0;
+}

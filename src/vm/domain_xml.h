@@ -1,0 +1,30 @@
+/* The one machine that deskd runs. Saved device state loads only into the same devices at the same addresses, so a
+ * change to what the guest sees needs a new manifest format. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "manifest.h"
+
+#define DOMAIN_METADATA_URI "urn:deskd:machine:1"
+
+/* Files in a machine's folder. */
+#define MACHINE_OVERLAY "overlay"
+#define MACHINE_AGENT "agent"
+#define MACHINE_CONSOLE "console"
+
+typedef struct DomainSpec {
+    const char *name;
+    const char *instance;
+    const char *folder; /* the machine's */
+    const char *build_folder;
+    const Manifest *image;
+    bool warming;          /* boots, writing into the build's own memory and disk; otherwise waits for a state */
+    bool read_only_memory; /* QEMU can map a file privately without opening it for writing */
+    bool labelled;         /* runs as `uid` and `gid` */
+    uid_t uid;
+    gid_t gid;
+} DomainSpec;
+
+/* For the caller to free. */
+char *domain_xml(const DomainSpec *spec);

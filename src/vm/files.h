@@ -1,0 +1,38 @@
+/* Files and folders. Modes are exact, whatever the umask. Everything here blocks. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include <deskd/error.h>
+#include <deskd/id.h>
+
+/* Makes a folder, or gives an existing one `mode`. */
+int folder_make(const char *path, mode_t mode, Error *error);
+
+/* Removes a folder and all in it, following no links. A failure is logged; a missing folder is none. */
+void folder_remove(const char *path);
+
+/* The entries that are ids of `kind`, for the caller to free. A missing folder has none. */
+typedef struct IdList {
+    size_t count;
+    char ids[][ID_SIZE];
+} IdList;
+IdList *folder_list_ids(const char *path, IdKind kind);
+
+/* These two return a descriptor. A created file is empty, and private to this user. */
+int file_open(const char *folder, const char *name, Error *error);
+int file_create(const char *folder, const char *name, Error *error);
+
+/* Transfer exactly `size` bytes, or return -1 with errno set. */
+int file_read_at(int fd, void *bytes, size_t size, int64_t offset);
+int file_write_at(int fd, const void *bytes, size_t size, int64_t offset);
+
+/* Finds the first stretch of data at or after `*start`. Returns its length, 0 at the end, or -1 with errno set. */
+int64_t file_next_data(int fd, int64_t *start);
+
+/* Copies into an empty file, keeping holes, and sharing blocks where the filesystem can. */
+int file_copy(int from, int to, Error *error);
+
+/* Flushes a file, or with `name` ".", the folder. */
+int file_sync(const char *folder, const char *name, Error *error);

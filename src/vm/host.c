@@ -1,0 +1,233 @@
+/* Opening and closing the Hypervisor, and keeping its machines in step with libvirt and the files. */
+#include "host.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+#include "machine.h"
+
+enum {
+    CHORE_THREADS = 8
+};
+
+static bool host_available(Hypervisor *self)
+{
+    return link_is_up(host_of(self)->link);
+}
+
+static int64_t meminfo_mib(const char *meminfo, const char *label)
+{
+    const char *line = strstr(meminfo, label);
+    return line ? strtoll(line + strlen(label), NULL, 10) / 1024 : 0;
+}
+
+static void host_room(Hypervisor *self, HostRoom *room)
+{
+    char meminfo[256] = "";
+    AUTO_CLOSE int fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, meminfo, sizeof(meminfo) - 1) < 0)
+        log_message(LOG_WARNING, "cannot read /proc/meminfo: %s", strerror(errno));
+    struct statvfs disk = {0};
+    statvfs(host_of(self)->snapshots_dir, &disk);
+    *room = (HostRoom){
+        .memory_total_mib = meminfo_mib(meminfo, "MemTotal:"),
+        .memory_available_mib = meminfo_mib(meminfo, "MemAvailable:"),
+        .disk_available_mib = (int64_t)((disk.f_bavail * disk.f_frsize) >> 20),
+    };
+}
+
+static int host_find_image(Hypervisor *self, const char *name, Image *image, Error *error)
+{
+    return library_find(host_of(self)->library, name, image, error);
+}
+
+static int host_list_images(Hypervisor *self, Image **images, size_t *count, Error *error)
+{
+    return library_list(host_of(self)->library, images, count, error);
+}
+
+static int host_delete_image(Hypervisor *self, const char *name, Error *error)
+{
+    return library_delete(host_of(self)->library, name, error);
+}
+
+static void host_kill(Hypervisor *self, const char *id)
+{
+    Machine *machine = machine_find(host_of(self), id);
+    if (machine)
+        machine_end(machine, &(Error){ECANCELED, "the machine was killed"});
+}
+
+static Guest *host_guest(Hypervisor *self, const char *id)
+{
+    const Machine *machine = machine_find(host_of(self), id);
+    return machine && machine->status == MACHINE_RUNNING ? machine->guest : NULL;
+}
+
+static int take_back(Machine *machine, Error *error)
+{
+    Host *host = machine->host;
+    char image_id[ID_SIZE];
+    if (process_recall(machine->qemu.folder, &machine->qemu.process, image_id, error) < 0 ||
+        machine_watch(machine, error) < 0)
+        return -error->code;
+    int fd = qemu_connect_agent(&machine->qemu, error);
+    if (fd < 0 || guest_new(host->event, fd, &machine->guest, error) < 0)
+        return -error->code;
+    if (library_acquire(host->library, image_id, &machine->build, error) < 0)
+        log_message(LOG_WARNING, "%s runs on, but cannot be captured: %s", machine->qemu.id, error->message);
+    machine->status = MACHINE_RUNNING;
+    machine_wake(machine);
+    return 0;
+}
+
+static bool host_adopt(Hypervisor *self, const char *id)
+{
+    Machine *machine = NULL;
+    Error error;
+    if (machine_new(host_of(self), id, &machine, &error) == 0 && take_back(machine, &error) == 0)
+        return true;
+    log_message(LOG_INFO, "cannot take back %s: %s", id, error.message);
+    if (machine)
+        machine_end(machine, &error);
+    return false;
+}
+
+static void remove_strays(Host *host, const IdList *ids)
+{
+    for (size_t i = 0; i < ids->count; i++) {
+        Machine *stray;
+        Error ignored;
+        char image_id[ID_SIZE];
+        if (machine_new(host, ids->ids[i], &stray, &ignored) < 0)
+            continue;
+        log_message(LOG_INFO, "removing %s, which belongs to no desktop", ids->ids[i]);
+        process_recall(stray->qemu.folder, &stray->qemu.process, image_id, &ignored);
+        machine_end(stray, &(Error){ECANCELED, "the machine was a stray"});
+    }
+}
+
+static void host_sweep(Hypervisor *self, const char *const *snapshots, size_t count)
+{
+    Host *host = host_of(self);
+    AUTO_FREE IdList *folders = folder_list_ids(host->driver->machines_dir, ID_MACHINE);
+    remove_strays(host, folders);
+    if (host_sweep_snapshots(host, snapshots, count))
+        library_start_collecting(host->library, host->data_dir);
+    host->swept = true;
+    link_survey(host->link);
+}
+
+static void on_surveyed(void *context, const IdList *machines)
+{
+    Host *host = context;
+    if (host->swept)
+        remove_strays(host, machines);
+    Machine *machine;
+    TAILQ_FOREACH (machine, &host->machines, link)
+        machine_wake(machine);
+}
+
+static void on_ending(void *context, const char *id, const char *cause)
+{
+    Machine *machine = machine_find(context, id);
+    if (machine)
+        machine_lose(machine, ECANCELED, cause);
+}
+
+static int set_up(Host *host, const VmOptions *options, Error *error)
+{
+    static const LinkHandlers handlers = {.surveyed = on_surveyed, .ending = on_ending};
+    if (folder_make(host->snapshots_dir, 0700, error) < 0 ||
+        workers_new(host->event, "vm-files", CHORE_THREADS, &host->chores, error) < 0 ||
+        driver_new(options, &host->driver, error) < 0)
+        return -error->code;
+    host->hypervisor.accel = host->driver->platform.accel;
+    host->library = library_new(host->event, host->chores, options->images_dir);
+    return link_new(host->event, host->driver, &handlers, host, &host->link, error);
+}
+
+int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, Error *error)
+{
+    Host *host = NEW(Host);
+    host->hypervisor = (Hypervisor){
+        .available = host_available,
+        .room = host_room,
+        .find_image = host_find_image,
+        .list_images = host_list_images,
+        .delete_image = host_delete_image,
+        .start = host_start,
+        .capture = host_capture,
+        .kill = host_kill,
+        .discard = host_discard,
+        .adopt = host_adopt,
+        .sweep = host_sweep,
+        .guest = host_guest,
+        .screenshot = host_screenshot,
+    };
+    host->event = event;
+    host->data_dir = text_new("%s", options->data_dir);
+    host->snapshots_dir = text_new("%s/snapshots", options->data_dir);
+    TAILQ_INIT(&host->machines);
+    TAILQ_INIT(&host->snapshots);
+    int result = set_up(host, options, error);
+    if (result < 0) {
+        vm_close(&host->hypervisor);
+        return result;
+    }
+    *hypervisor = &host->hypervisor;
+    return 0;
+}
+
+/* Callbacks may ask for more work, so this goes round until only running machines with nothing to do are left. */
+static void finish_work(Host *host)
+{
+    for (bool busy = host->chores != NULL; busy;) {
+        Machine *machine;
+        TAILQ_FOREACH (machine, &host->machines, link)
+            workers_drain(machine->worker);
+        workers_drain(host->chores);
+        busy = false;
+        TAILQ_FOREACH (machine, &host->machines, link)
+            busy = busy || machine->status != MACHINE_RUNNING || machine->references > 1;
+    }
+}
+
+void vm_close(Hypervisor *hypervisor)
+{
+    if (!hypervisor)
+        return;
+    Host *host = host_of(hypervisor);
+    host->closing = true;
+    link_stop(host->link);
+    /* A start cannot finish without the event loop. */
+    Machine *machine;
+    TAILQ_FOREACH (machine, &host->machines, link)
+        if (machine->status == MACHINE_STARTING)
+            machine_end(machine, &(Error){ECANCELED, "deskd is stopping"});
+    finish_work(host);
+
+    TAILQ_FOREACH (machine, &host->machines, link) {
+        Guest *guest = machine->guest;
+        machine->guest = NULL;
+        if (guest)
+            guest_free(guest);
+    }
+    finish_work(host);
+
+    while ((machine = TAILQ_FIRST(&host->machines)))
+        machine_free(machine);
+    host_forget_snapshots(host);
+    workers_free(host->chores);
+    library_free(host->library);
+    driver_free(host->driver);
+    link_free(host->link);
+    free(host->snapshots_dir);
+    free(host->data_dir);
+    free(host);
+}

@@ -1,0 +1,68 @@
+/* A machine as the event loop sees it.
+ *
+ * Each has a worker thread of its own, which runs its blocking steps in order, so a QEMU that hangs holds up nothing
+ * else. There is one way out, machine_end: it kills QEMU at once, which makes any step in progress fail, and queues the
+ * removal behind those steps, so nothing that they create is missed. */
+#pragma once
+
+#include <deskd/guest.h>
+
+#include "host.h"
+#include "qemu.h"
+
+typedef enum MachineStatus {
+    MACHINE_STARTING,
+    MACHINE_RUNNING,
+    MACHINE_ENDED,
+} MachineStatus;
+
+struct Machine {
+    TAILQ_ENTRY(Machine) link;
+    Host *host;
+    Workers *worker;
+    unsigned references; /* one until it is removed, and one for each operation */
+    MachineStatus status;
+    Error ending; /* why it ended */
+
+    Qemu qemu; /* the worker's, except that its process may be read once `exit_watch` is set */
+    sd_event_source *exit_watch;
+    sd_event_source *timer; /* ends the machine with `timeout` */
+    Error timeout;
+    Build *build; /* NULL once ended, or if an adopted machine's build is gone */
+    Guest *guest;
+    int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
+
+    HypervisorDone start_done; /* until the start is over */
+    void *start_context;
+};
+
+/* Fails with EEXIST if the name is taken, even by a machine that is being removed. */
+int machine_new(Host *host, const char *id, Machine **machine, Error *error);
+/* Frees a machine with no work left, and leaves its QEMU as it is. */
+void machine_free(Machine *machine);
+
+Machine *machine_hold(Machine *machine);
+void machine_release(Machine *machine);
+
+/* The machine of that name, in any status, or NULL. */
+Machine *machine_find(const Host *host, const char *id);
+/* A running machine whose libvirt can be reached, held; or NULL with the reason. */
+Machine *machine_for_work(const Host *host, const char *id, Error *error);
+
+/* Starts watching the process of `machine->qemu`. */
+int machine_watch(Machine *machine, Error *error);
+/* Loses the machine after `delay_ms`, in place of any earlier such plan. */
+void machine_set_timer(Machine *machine, int64_t delay_ms, int code, const char *cause);
+
+/* Resumes the machine if it was left paused. */
+void machine_wake(Machine *machine);
+/* Accounts for a pause, and sets the guest's clock once it is noticeably behind. */
+void machine_note_pause(Machine *machine, int64_t paused_ms);
+
+/* Ends the machine, if it has not ended. A start fails with `reason`, once all is removed. */
+void machine_end(Machine *machine, const Error *reason);
+/* The same, and reports it lost if it was running. */
+void machine_lose(Machine *machine, int code, const char *cause);
+
+/* The outcome of an operation: ECANCELED if the machine has ended or is about to, else `error` if `result` < 0. */
+const Error *machine_outcome(const Machine *machine, int result, Error *error);

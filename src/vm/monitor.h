@@ -1,0 +1,36 @@
+/* The QMP commands that libvirt has no call for. They block.
+ *
+ * Whatever QEMU writes for us goes into a memfd that is passed to it. So it needs no writable folder, and AppArmor,
+ * which does not mediate such files, needs no rule and no reload. */
+#pragma once
+
+#include <libvirt/libvirt.h>
+
+#include <deskd/error.h>
+#include <deskd/text.h>
+
+/* An anonymous file that QEMU can open by the name in `path`. */
+typedef struct Outbox {
+    virDomainPtr domain;
+    int fd;
+    int set; /* QEMU's number for it */
+    char path[NAME_SIZE];
+} Outbox;
+
+#define AUTO_OUTBOX __attribute__((cleanup(outbox_close)))
+#define OUTBOX_NONE ((Outbox){.fd = -1, .set = -1})
+
+int outbox_open(virDomainPtr domain, Outbox *outbox, Error *error);
+/* QEMU lets go of the file only if the guest is running. */
+void outbox_close(Outbox *outbox);
+
+/* The state of a paused machine, all but its RAM and disk. */
+int monitor_save_devices(const Outbox *outbox, Error *error);
+/* Loads that state from `fd` into a machine that waits for it, and leaves the machine paused. */
+int monitor_load_devices(virDomainPtr domain, int fd, Error *error);
+
+/* The screen, as a binary PPM. */
+int monitor_dump_screen(const Outbox *outbox, Error *error);
+
+/* The versioned name behind an alias such as "pc". */
+int monitor_machine_type(virDomainPtr domain, char machine_type[NAME_SIZE], Error *error);

@@ -1,0 +1,16 @@
+/* Turns QEMU's screen dump into a PNG or a JPEG. */
+#pragma once
+
+#include <deskd/hypervisor.h>
+
+enum {
+    PICTURE_MAX_SIDE = 8192
+};
+
+typedef struct Picture {
+    char *bytes; /* for the caller to free */
+    size_t size;
+} Picture;
+
+/* Encodes the binary PPM in `fd`, scaled to `width` unless that is 0. The guest chooses the size, so it is bounded. */
+int picture_encode(int fd, PictureFormat format, int width, Picture *picture, Error *error);

@@ -1,0 +1,39 @@
+/* A QEMU process, held by a pidfd so that it can be watched and killed without libvirt, and never mistaken for a later
+ * process with its pid. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include <deskd/error.h>
+#include <deskd/id.h>
+
+typedef struct Process {
+    int pidfd; /* -1 if there is no process */
+    pid_t pid;
+    int64_t start_ticks;
+} Process;
+
+#define PROCESS_NONE ((Process){.pidfd = -1})
+
+/* Opens the process in libvirt's `pid_file`, if it is the QEMU of `domain_name`. */
+int process_find(const char *pid_file, const char *domain_name, Process *process, Error *error);
+void process_close(Process *process);
+
+/* Writes the process and the image that it runs into a machine's folder. */
+int process_record(const Process *process, const char *folder, const char *image_id, Error *error);
+/* Opens a recorded process. Fails with ESRCH if it has ended, or the host has rebooted. */
+int process_recall(const char *folder, Process *process, char image_id[ID_SIZE], Error *error);
+
+/* Whether it has ended, waiting up to `timeout_ms` for that. */
+bool process_has_ended(const Process *process, int timeout_ms);
+/* Whether a signal such as SIGSTOP holds it. */
+bool process_is_stopped(const Process *process);
+void process_kill(const Process *process);
+
+/* Returns a descriptor for /proc/PID/`name` that is sure to be this process's. */
+int process_open(const Process *process, const char *name, int flags, Error *error);
+
+/* Makes the process the OOM killer's choice before the daemon. */
+int process_make_expendable(const Process *process, Error *error);

@@ -1,0 +1,213 @@
+#include "warm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include <deskd/memory.h>
+
+#include "boot.h"
+#include "vm/files.h"
+#include "vm/images.h"
+
+static const struct {
+    const char *name;
+    LayerRole role;
+} staged_files[] = {{"disk.raw", LAYER_DISK}, {"vmlinuz", LAYER_KERNEL}, {"initrd", LAYER_INITRD}};
+
+typedef struct Workshop {
+    WarmRequest *request;
+    char data_dir[32]; /* of the temporary driver: short, for its sockets */
+    char machine[ID_SIZE];
+    char *build_folder;
+} Workshop;
+
+static void clean_up(const Workshop *shop)
+{
+    AUTO_FREE char *root = driver_embedded_root(shop->data_dir);
+    qemu_kill_by_name(&(Driver){.root = root}, shop->machine);
+    folder_remove(shop->data_dir);
+
+    const WarmRequest *request = shop->request;
+    if (!images_is_named(request->images_dir, request->manifest.image.id))
+        folder_remove(shop->build_folder);
+}
+
+/* QEMU would outlive us, so a child cleans up when its pipe closes, however we end. Returns our end of the pipe. */
+static int start_janitor(const Workshop *shop, pid_t *janitor, Error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_from_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    *janitor = fork();
+    if (*janitor != 0)
+        return *janitor < 0 ? error_from_errno(error, "cannot fork") : take_fd(&writer);
+
+    setsid();
+    close(take_fd(&writer));
+    char byte;
+    while (read(reader, &byte, 1) > 0)
+        continue;
+    clean_up(shop);
+    _exit(EXIT_SUCCESS);
+}
+
+/* Links, so that the staging folder is still whole after a failure. */
+static int link_staged_files(const Workshop *shop, Error *error)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(staged_files); i++) {
+        AUTO_FREE char *from = text_new("%s/%s", shop->request->staging, staged_files[i].name);
+        AUTO_FREE char *to = text_new("%s/%s", shop->build_folder, layer_role_name(staged_files[i].role));
+        struct stat status;
+        if (lstat(from, &status) < 0)
+            return error_from_errno(error, "cannot find %s", from);
+        if (!S_ISREG(status.st_mode) || status.st_size == 0)
+            return error_set(error, EINVAL, "%s must be a regular file with something in it", from);
+        if (link(from, to) < 0)
+            return error_from_errno(error, "cannot move %s into %s", from, shop->request->images_dir);
+    }
+    return 0;
+}
+
+static void unlink_staged_files(const Workshop *shop)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(staged_files); i++) {
+        AUTO_FREE char *path = text_new("%s/%s", shop->request->staging, staged_files[i].name);
+        unlink(path);
+    }
+}
+
+static int create_memory(const Workshop *shop, Error *error)
+{
+    AUTO_CLOSE int fd = file_create(shop->build_folder, layer_role_name(LAYER_MEMORY), error);
+    if (fd < 0)
+        return fd;
+    if (ftruncate(fd, shop->request->manifest.image.shape.memory_mib << 20) < 0)
+        return error_from_errno(error, "cannot size the memory file");
+    return 0;
+}
+
+/* The empty overlay that each machine gets a copy of. It names no backing file: the domain does. */
+static int create_overlay(const Workshop *shop, Error *error)
+{
+    AUTO_FREE char *disk = text_new("%s/%s", shop->build_folder, layer_role_name(LAYER_DISK));
+    /* An absolute path, which qemu-img cannot take for an option or a protocol. */
+    AUTO_FREE char *folder = memory_checked(realpath(shop->build_folder, NULL));
+    AUTO_FREE char *overlay = text_new("%s/%s", folder, layer_role_name(LAYER_OVERLAY));
+    struct stat status;
+    if (stat(disk, &status) < 0)
+        return error_from_errno(error, "cannot inspect %s", disk);
+    AUTO_FREE char *size = text_new("%" PRId64, status.st_size);
+    const char *argv[] = {"qemu-img", "create", "-q", "-f", "qcow2", overlay, size, NULL};
+    pid_t child;
+    int code = posix_spawnp(&child, argv[0], NULL, NULL, (char *const *)argv, environ);
+    if (code != 0)
+        return error_set(error, code, "cannot run qemu-img: %s. Install qemu-utils", strerror(code));
+    int outcome;
+    if (waitpid(child, &outcome, 0) < 0 || outcome != 0)
+        return error_set(error, EIO, "qemu-img could not create %s", overlay);
+    return 0;
+}
+
+/* Gives QEMU's group the files that it opens itself. */
+static int grant_files(const Workshop *shop, const Accounts *accounts, mode_t memory, mode_t disk, Error *error)
+{
+    const mode_t modes[LAYER_ROLE_COUNT] = {
+        [LAYER_MEMORY] = memory, [LAYER_DISK] = disk, [LAYER_KERNEL] = 0640, [LAYER_INITRD] = 0640};
+    int result = 0;
+    for (LayerRole role = 0; result == 0 && role < LAYER_ROLE_COUNT; role++)
+        if (modes[role] != 0)
+            result = accounts_grant(accounts, shop->build_folder, layer_role_name(role), geteuid(), modes[role], error);
+    return result;
+}
+
+static int run_machine(const Workshop *shop, const Driver *driver, Error *error)
+{
+    Qemu qemu;
+    qemu_init(&qemu, driver, shop->machine);
+    int result = grant_files(shop, &driver->accounts, 0660, 0660, error);
+    if (result == 0)
+        result = boot_and_capture(&qemu, shop->build_folder, &shop->request->manifest, error);
+    if (result == 0)
+        result = grant_files(shop, &driver->accounts, qemu_maps_read_only(&qemu) ? 0640 : 0660, 0640, error);
+    qemu_remove(&qemu);
+    qemu_release(&qemu);
+    return result;
+}
+
+static int run_driver(const Workshop *shop, Error *error)
+{
+    char instance[ID_SIZE];
+    id_new(ID_INSTANCE, instance);
+    VmOptions options = {
+        .embedded = true,
+        .data_dir = shop->data_dir,
+        .images_dir = shop->request->images_dir,
+        .instance = instance,
+        .accel = shop->request->accel,
+    };
+    Driver *driver;
+    if (folder_make(shop->data_dir, 0711, error) < 0 || vm_prepare_process(&options, error) < 0 ||
+        driver_new(&options, &driver, error) < 0)
+        return -error->code;
+    shop->request->manifest.platform = driver->platform;
+    int result = run_machine(shop, driver, error);
+    driver_free(driver);
+    return result;
+}
+
+static int build(const Workshop *shop, Error *error)
+{
+    WarmRequest *request = shop->request;
+    Image *image = &request->manifest.image;
+    AUTO_CLOSE int hold = images_begin(request->images_dir, image->id, error);
+    if (hold < 0 || link_staged_files(shop, error) < 0 || create_memory(shop, error) < 0 ||
+        create_overlay(shop, error) < 0 || run_driver(shop, error) < 0)
+        return -error->code;
+
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    image->created_at_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (manifest_seal(shop->build_folder, &request->manifest, true, error) < 0 ||
+        images_publish(request->images_dir, image->name, image->id, error) < 0)
+        return -error->code;
+    unlink_staged_files(shop);
+    return 0;
+}
+
+int warm_image(WarmRequest *request, Error *error)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    Workshop shop = {.request = request, .data_dir = "/tmp/deskd-warm.XXXXXX"};
+    if (!mkdtemp(shop.data_dir))
+        return error_from_errno(error, "cannot make a folder in /tmp");
+    id_new(ID_MACHINE, shop.machine);
+    id_new(ID_IMAGE, request->manifest.image.id);
+    AUTO_FREE char *build_folder = images_build_folder(request->images_dir, request->manifest.image.id);
+    shop.build_folder = build_folder;
+
+    pid_t janitor = -1;
+    int leash = start_janitor(&shop, &janitor, error);
+    if (leash < 0) {
+        clean_up(&shop);
+        return leash;
+    }
+    int result = build(&shop, error);
+    close(leash);
+    waitpid(janitor, NULL, 0);
+    return result;
+}
