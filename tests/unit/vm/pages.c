@@ -1,0 +1,120 @@
+/* The test's own process stands in for QEMU. */
+#include "vm/pages.h"
+
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+
+#include "fixture.h"
+
+/* More than one step of the scan. */
+#define PAGE_COUNT 20000L
+#define RAM_BYTES (PAGE_COUNT * PAGE_BYTES)
+
+static Error error;
+static char *memory;
+static Ram ram;
+static int saved;
+
+static int open_own_ram(const char *path_part, int64_t size)
+{
+    Process self = {.pidfd = pidfd_open(getpid(), 0), .pid = getpid()};
+    int result = ram_open(&self, path_part, size, &ram, &error);
+    process_close(&self);
+    return result;
+}
+
+static void map_memory(void)
+{
+    enter_scratch();
+    AUTO_CLOSE int fd = file_create(".", "guest-memory", &error);
+    cr_assert_eq(ftruncate(fd, RAM_BYTES), 0);
+    cr_assert_eq(file_write_at(fd, "image", 5, 7L * PAGE_BYTES), 0);
+    memory = mmap(NULL, RAM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+    ASSERT_OK(open_own_ram("/guest-memory", RAM_BYTES));
+    saved = file_create(".", "pages", &error);
+}
+
+TestSuite(pages, .init = map_memory, .fini = leave_scratch);
+
+static uint64_t save(void)
+{
+    uint64_t count = 0;
+    cr_assert_eq(ftruncate(saved, 0), 0);
+    ASSERT_OK(pages_save(&ram, saved, &count, &error));
+    return count;
+}
+
+static void revert_to_image(void)
+{
+    cr_assert_eq(madvise(memory, RAM_BYTES, MADV_DONTNEED), 0);
+}
+
+Test(pages, pages_that_were_only_read_are_not_saved)
+{
+    cr_assert_str_eq(memory + 7L * PAGE_BYTES, "image");
+    cr_assert_eq(save(), 0);
+    ASSERT_OK(pages_load(&ram, saved, &error));
+}
+
+Test(pages, a_page_that_was_zeroed_does_not_show_the_image_again)
+{
+    memset(memory + 7L * PAGE_BYTES, 0, PAGE_BYTES);
+    cr_assert_eq(save(), 1);
+    revert_to_image();
+    ASSERT_OK(pages_load(&ram, saved, &error));
+    cr_assert_eq(memory[7L * PAGE_BYTES], 0);
+}
+
+Test(pages, exactly_the_written_pages_come_back_and_pass_to_the_next_generation)
+{
+    static char marks[PAGE_COUNT];
+    unsigned seed = 1;
+    for (int i = 0; i < 500; i++)
+        marks[rand_r(&seed) % PAGE_COUNT] = (char)(1 + rand_r(&seed) % 100);
+    memset(marks + 16200, 'x', 400);
+    marks[0] = marks[PAGE_COUNT - 1] = 'e';
+    uint64_t written = 0;
+    for (long page = 0; page < PAGE_COUNT; page++) {
+        if (marks[page]) {
+            memory[(page + 1) * PAGE_BYTES - 1] = marks[page];
+            written++;
+        }
+    }
+
+    for (int generation = 0; generation < 2; generation++) {
+        cr_assert_eq(save(), written);
+        revert_to_image();
+        ASSERT_OK(pages_load(&ram, saved, &error));
+    }
+    long wrong = 0;
+    for (long page = 0; page < PAGE_COUNT; page++)
+        wrong += memory[(page + 1) * PAGE_BYTES - 1] != marks[page];
+    cr_assert_eq(wrong, 0);
+}
+
+Test(pages, a_file_that_reaches_outside_the_memory_is_refused)
+{
+    static const PageRun runs[] = {{PAGE_COUNT, 1}, {PAGE_COUNT - 1, 2}, {1, UINT64_MAX}, {UINT64_MAX, 1}};
+    memory[0] = 1;
+    cr_assert_eq(save(), 1);
+    for (size_t i = 0; i < ARRAY_LENGTH(runs); i++) {
+        cr_assert_eq(file_write_at(saved, &runs[i], sizeof(PageRun), sizeof(uint64_t)), 0);
+        ASSERT_FAILS(pages_load(&ram, saved, &error), ENOEXEC, "do not fit");
+    }
+}
+
+Test(pages, a_truncated_file_is_refused)
+{
+    memory[0] = 1;
+    save();
+    cr_assert_eq(ftruncate(saved, PAGE_BYTES), 0);
+    ASSERT_FAILS(pages_load(&ram, saved, &error), ENOEXEC, "do not fit");
+}
+
+Test(pages, the_mapping_is_found_when_split_but_not_at_another_size)
+{
+    cr_assert_eq(madvise(memory + PAGE_BYTES, PAGE_BYTES, MADV_DONTDUMP), 0);
+    ASSERT_OK(open_own_ram("/guest-memory", RAM_BYTES));
+    cr_assert_eq(ram.address, (uintptr_t)memory);
+    ASSERT_FAILS(open_own_ram("/guest-memory", RAM_BYTES + PAGE_BYTES), EIO, "no private mapping");
+}
