@@ -43,6 +43,7 @@ subdir('src/supervisor')
 subdir('src/api')
 subdir('src/deskd')
 subdir('src/deskctl')
+subdir('contrib/image')
 
 # Programs are declared here so that they land side by side at the top of the build folder.
 foreach name, program : programs
