@@ -1,0 +1,10 @@
+config_dependencies = [policy, dependency('inih')]
+config = declare_dependency(
+  link_with: static_library('config', files('config.c'), dependencies: config_dependencies),
+  dependencies: config_dependencies,
+)
+
+programs += {'deskd': {
+  'sources': files('daemon.c', 'main.c', 'socket.c', 'system_clock.c'),
+  'dependencies': [api, config, vm],
+}}

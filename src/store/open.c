@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <deskd/memory.h>
 
@@ -39,8 +40,13 @@ static int connect_to(const char *path, int flags, Store **store, Error *error)
 
 static int prepare_for_writing(Store *store, const char *path, Error *error)
 {
-    if (schema_check(store, path, error) < 0 ||
-        database_run(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON", error) <
+    /* SQLite gives its other files the database's mode. */
+    bool is_file = *sqlite3_db_filename(store->db, "main");
+    if (schema_check(store, path, error) < 0)
+        return -error->code;
+    if (is_file)
+        chmod(path, 0600);
+    if (database_run(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON", error) <
             0 ||
         schema_migrate(store, error) < 0)
         return -error->code;
@@ -50,7 +56,7 @@ static int prepare_for_writing(Store *store, const char *path, Error *error)
         return -error->code;
     TEXT_COPY(store->instance, column_text(query, 0));
 
-    if (*sqlite3_db_filename(store->db, "main"))
+    if (is_file)
         store->ballast_path = text_new("%s-ballast", path);
     ballast_take_on(store);
     return 0;

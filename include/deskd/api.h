@@ -1,0 +1,32 @@
+/* The HTTP API. It turns requests into calls on the supervisor and their outcomes into JSON, and decides nothing. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include <deskd/store_threads.h>
+#include <deskd/supervisor.h>
+
+typedef struct Api Api;
+
+/* All of these must outlive the Api. */
+typedef struct ApiParts {
+    sd_event *event;
+    Supervisor *supervisor;
+    Hypervisor *hypervisor;
+    StoreThreads *store;
+    const char *data_dir;
+    const char *images_dir;
+    const char *accel_setting;
+} ApiParts;
+
+int api_new(const ApiParts *parts, Api **api, Error *error);
+
+/* Accepts connections on `fd`, a listening socket, which it takes. */
+int api_listen(Api *api, int fd, Error *error);
+
+/* Stops accepting. New requests on open connections, and those waiting on a guest, get 503. */
+void api_stop(Api *api);
+/* Whether every request has its answer. */
+bool api_is_settled(const Api *api);
+/* Only once it is settled. */
+void api_free(Api *api);

@@ -1,0 +1,163 @@
+/* From a request to its handler: route, caller, workspace, body, idempotency key, target. */
+#include "request.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include <deskd/memory.h>
+
+static bool path_matches(const char *pattern, const char *path, Request *request)
+{
+    size_t arguments = 0;
+    while (*pattern && *path) {
+        if (*pattern == '{') {
+            size_t length = strcspn(path, "/");
+            TEXT_FORMAT(request->arguments[arguments], "%.*s", (int)length, path);
+            arguments++;
+            path += length;
+            pattern = strchr(pattern, '}') + 1;
+        } else if (*pattern++ != *path++) {
+            return false;
+        }
+    }
+    return !*pattern && !*path;
+}
+
+static bool find_route(Request *request, const char *method, const char *path)
+{
+    char methods[64] = "";
+    for (const Route *route = routes; route->method; route++) {
+        if (!path_matches(route->path, path, request))
+            continue;
+        if (text_equal(route->method, method)) {
+            request->route = route;
+            return true;
+        }
+        size_t used = strlen(methods);
+        text_format(methods + used, sizeof(methods) - used, "%s%s", used ? ", " : "", route->method);
+    }
+    if (*methods)
+        return refuse(&request->refusal, REFUSAL_NOT_FOUND, "%.200s takes %s, not %.20s.", path, methods, method);
+    return refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no route %.20s %.200s.", method, path);
+}
+
+static bool authenticate(Request *request)
+{
+    if (request_header(request, MHD_HTTP_HEADER_AUTHORIZATION))
+        return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "this key is not known.");
+
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    if (getsockopt(request_socket(request), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        (peer.uid == 0 || peer.uid == geteuid()))
+        return true;
+    return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED,
+                  "only root and the daemon's own user may call without a key.");
+}
+
+static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, const char *name, size_t name_size,
+                                      const char *value, size_t value_size)
+{
+    Fields *query = context;
+    json_t *text = json_stringn(value ? value : "", value_size);
+    if (!json_object_get(query->object, name))
+        json_object_set_new(query->object, name, json_array());
+    if (!json_plain_text(text) || json_array_append(json_object_get(query->object, name), text) < 0)
+        field_refuse(query, name, "must be UTF-8 text");
+    json_decref(text);
+    return MHD_YES;
+}
+
+static bool read_query(Request *request)
+{
+    Fields *query = &request->query;
+    *query = (Fields){.object = json_object(), .is_query = true, .refusal = &request->refusal};
+    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, take_parameter, query);
+    query->unread = json_copy(query->object);
+
+    const char *name = field_name(query, "workspace", DEFAULT_WORKSPACE);
+    if (request->refusal.code)
+        return false;
+    request->workspace = supervisor_find_workspace(request->supervisor, name);
+    return request->workspace || refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%s\".", name);
+}
+
+void request_route(Request *request, const char *method, const char *path)
+{
+    if (!authenticate(request) || !find_route(request, method, path) || !read_query(request))
+        respond_refusal(request, &request->refusal, NULL);
+}
+
+static bool read_body(Request *request)
+{
+    json_error_t problem;
+    json_auto_t *body = request->upload_size == 0
+                            ? json_object()
+                            : json_loadb(request->upload, request->upload_size,
+                                         JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    request->body = fields_open(body, &request->refusal);
+    if (!body)
+        field_refuse(&request->body, "body", "is not valid JSON: %s, at line %d, column %d", problem.text, problem.line,
+                     problem.column);
+    else if (!json_is_object(body))
+        field_refuse(&request->body, "body", "must be a JSON object");
+    return !request->refusal.code;
+}
+
+void request_dispatch(Request *request)
+{
+    if (request->api->stopping)
+        respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
+    else if (!read_body(request))
+        respond_refusal(request, &request->refusal, NULL);
+    else if (request->route->flags & ROUTE_IDEMPOTENT)
+        idempotency_check(request);
+    else
+        request_proceed(request);
+}
+
+static void handle_with_target(Request *request, Resource *target)
+{
+    request->target = target;
+    request->uses_target =
+        !(request->route->flags & ROUTE_MAY_NOT_TOUCH) || field_boolean(&request->query, "touch", true);
+    if (request->uses_target)
+        supervisor_begin_use(request->supervisor, target);
+    request->route->handle(request);
+}
+
+void request_proceed(Request *request)
+{
+    supervisor_catch_up(request->supervisor);
+    unsigned flags = request->route->flags;
+    if (flags & (ROUTE_DESKTOP | ROUTE_STATE))
+        request_look_up(request, flags & ROUTE_DESKTOP ? KIND_DESKTOP : KIND_STATE, request->arguments[0],
+                        handle_with_target);
+    else
+        request->route->handle(request);
+}
+
+void request_release_target(Request *request)
+{
+    Resource *used = request->uses_target ? request->target : NULL;
+    request->uses_target = false;
+    request->target = NULL;
+    if (used) {
+        supervisor_catch_up(request->supervisor); /* the idle clock starts now, not when the request began */
+        supervisor_end_use(request->supervisor, used);
+    }
+}
+
+bool request_is_valid(Request *request)
+{
+    if (fields_finish(&request->query) && fields_finish(&request->body))
+        return true;
+    respond_refusal(request, &request->refusal, NULL);
+    return false;
+}
+
+void *request_new_job(Request *request, size_t size, void (*clear)(void *job))
+{
+    request->clear_job = clear;
+    return request->job = memory_zeroed(1, size);
+}

@@ -1,0 +1,188 @@
+#include "fields.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include <deskd/figure.h>
+#include <deskd/limits.h>
+#include <deskd/text.h>
+#include <deskd/timestamp.h>
+
+Fields fields_open(json_t *object, Refusal *refusal)
+{
+    return (Fields){.object = json_incref(object), .unread = json_copy(object), .refusal = refusal};
+}
+
+bool fields_finish(Fields *fields)
+{
+    void *first = json_object_iter(fields->unread);
+    if (first)
+        field_refuse(fields, json_object_iter_key(first), "is not a %s of this request",
+                     fields->is_query ? "parameter" : "field");
+    return !fields->refusal->code;
+}
+
+void fields_clear(Fields *fields)
+{
+    json_decref(fields->object);
+    json_decref(fields->unread);
+    fields->object = fields->unread = NULL;
+}
+
+void field_refuse(Fields *fields, const char *name, const char *format, ...)
+{
+    Refusal *refusal = fields->refusal;
+    if (refusal->code)
+        return;
+    char complaint[ERROR_MESSAGE_SIZE];
+    va_list list;
+    va_start(list, format);
+    text_vformat(complaint, sizeof(complaint), format, list);
+    va_end(list);
+
+    char path[sizeof(refusal->field)];
+    TEXT_FORMAT(path, "%s%s", fields->prefix ? fields->prefix : "", name);
+    refuse(refusal, REFUSAL_INVALID_REQUEST, "\"%s\" %s.", path, complaint);
+    TEXT_COPY(refusal->field, path);
+}
+
+bool field_is_given(const Fields *fields, const char *name)
+{
+    return json_object_get(fields->object, name) != NULL;
+}
+
+void field_require(Fields *fields, const char *name)
+{
+    if (!field_is_given(fields, name) || json_is_null(json_object_get(fields->object, name)))
+        field_refuse(fields, name, "is required");
+}
+
+json_t *field_json(Fields *fields, const char *name)
+{
+    json_object_del(fields->unread, name);
+    json_t *value = json_object_get(fields->object, name);
+    return json_is_null(value) ? NULL : value;
+}
+
+static json_t *single(Fields *fields, const char *name)
+{
+    json_t *value = field_json(fields, name);
+    if (!fields->is_query)
+        return value;
+    if (json_array_size(value) > 1)
+        field_refuse(fields, name, "is given more than once");
+    return json_array_get(value, 0);
+}
+
+const char *json_plain_text(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text && strlen(text) == json_string_length(value) ? text : NULL;
+}
+
+static bool to_integer(const Fields *fields, const json_t *value, int64_t *integer)
+{
+    if (fields->is_query)
+        return text_to_integer(json_string_value(value), INT64_MIN, INT64_MAX, integer);
+    if (json_is_integer(value)) {
+        *integer = json_integer_value(value);
+        return true;
+    }
+    /* Many JSON writers spell a whole number as 600.0. */
+    double real = json_real_value(value);
+    if (!json_is_real(value) || real < -(double)LIMIT_VALUE_MAX || real > (double)LIMIT_VALUE_MAX)
+        return false;
+    *integer = (int64_t)real;
+    return (double)*integer == real;
+}
+
+int64_t field_integer(Fields *fields, const char *name, int64_t min, int64_t max, int64_t fallback)
+{
+    json_t *value = single(fields, name);
+    int64_t integer;
+    if (!value)
+        return fallback;
+    if (to_integer(fields, value, &integer) && integer >= min && integer <= max)
+        return integer;
+    if (min == INT64_MIN)
+        field_refuse(fields, name, "must be a whole number");
+    else
+        field_refuse(fields, name, "must be a whole number from %s to %s", figure_count(min).text,
+                     figure_count(max).text);
+    return fallback;
+}
+
+int64_t field_duration_ms(Fields *fields, const char *name, int64_t max_ms, int64_t fallback_ms)
+{
+    json_t *value = single(fields, name);
+    double ms = json_number_value(value) * (double)SECOND_MS;
+    if (ms > 0 && ms <= (double)max_ms)
+        return ms < 1 ? 1 : (int64_t)ms;
+    if (value)
+        field_refuse(fields, name, "must be a number of seconds above 0 and up to %" PRId64, max_ms / SECOND_MS);
+    return fallback_ms;
+}
+
+bool field_boolean(Fields *fields, const char *name, bool fallback)
+{
+    if (fields->is_query)
+        return field_word(fields, name, (const char *const[]){"false", "true", NULL}, fallback);
+    json_t *value = single(fields, name);
+    if (value && !json_is_boolean(value))
+        field_refuse(fields, name, "must be true or false");
+    return json_is_boolean(value) ? json_is_true(value) : fallback;
+}
+
+const char *field_text(Fields *fields, const char *name, size_t size, const char *fallback)
+{
+    json_t *value = single(fields, name);
+    const char *text = json_plain_text(value);
+    if (text && strlen(text) < size)
+        return text;
+    if (text)
+        field_refuse(fields, name, "must be at most %zu bytes long", size - 1);
+    else if (value)
+        field_refuse(fields, name, "must be a string, without NUL characters");
+    return fallback;
+}
+
+const char *field_name(Fields *fields, const char *name, const char *fallback)
+{
+    const char *text = field_text(fields, name, NAME_SIZE, NULL);
+    if (text && text_is_name(text))
+        return text;
+    if (text)
+        field_refuse(fields, name, "must be lower-case letters, digits and \"._-\", starting with a letter or digit");
+    return fallback;
+}
+
+int field_word(Fields *fields, const char *name, const char *const *words, int fallback)
+{
+    json_t *value = single(fields, name);
+    if (!value)
+        return fallback;
+    int index = json_plain_text(value) ? text_index(words, json_plain_text(value)) : -1;
+    if (index >= 0)
+        return index;
+
+    char choices[ERROR_MESSAGE_SIZE] = "";
+    for (size_t i = 0, used = 0; words[i]; i++, used = strlen(choices))
+        text_format(choices + used, sizeof(choices) - used, "%s\"%s\"",
+                    !i             ? ""
+                    : words[i + 1] ? ", "
+                                   : " or ",
+                    words[i]);
+    field_refuse(fields, name, "must be %s", choices);
+    return fallback;
+}
+
+int64_t field_time_ms(Fields *fields, const char *name, int64_t fallback_ms)
+{
+    const char *text = field_text(fields, name, SIZE_MAX, NULL);
+    int64_t ms;
+    if (text && timestamp_parse(text, &ms))
+        return ms;
+    if (text)
+        field_refuse(fields, name, "must be a date such as 2026-01-31 or a time such as 2026-01-31T09:30:00Z");
+    return fallback_ms;
+}

@@ -1,0 +1,169 @@
+#include "request.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include <deskd/memory.h>
+
+#include "render.h"
+
+/* Slots free up whenever a client closes a desktop, which nobody can foresee; a short wait is the best guess. */
+#define RETRY_AFTER_SECONDS "1"
+
+static const struct {
+    unsigned status;
+    const char *code;
+} refusal_forms[] = {
+    [REFUSAL_INVALID_REQUEST] = {400, "invalid_request"},
+    [REFUSAL_UNAUTHENTICATED] = {401, "unauthenticated"},
+    [REFUSAL_FORBIDDEN] = {403, "forbidden"},
+    [REFUSAL_WORKSPACE_SUSPENDED] = {403, "workspace_suspended"},
+    [REFUSAL_QUOTA_EXCEEDED] = {403, "quota_exceeded"},
+    [REFUSAL_BUDGET_EXCEEDED] = {403, "budget_exceeded"},
+    [REFUSAL_ILLEGAL_DURATION] = {403, "illegal_duration"},
+    [REFUSAL_NOT_FOUND] = {404, "not_found"},
+    [REFUSAL_CONFLICT] = {409, "conflict"},
+    [REFUSAL_GONE] = {410, "gone"},
+    [REFUSAL_TOO_LARGE] = {413, "too_large"},
+    [REFUSAL_OVERLOADED] = {429, "overloaded"},
+    [REFUSAL_DESKTOP_FAILED] = {502, "desktop_failed"},
+    [REFUSAL_UNAVAILABLE] = {503, "unavailable"},
+};
+
+static struct MHD_Response *new_response(const char *content_type, const void *bytes, size_t size)
+{
+    struct MHD_Response *response =
+        memory_checked(MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    return response;
+}
+
+static struct MHD_Response *new_json_response(json_t *body)
+{
+    AUTO_FREE char *text = render_dump(body);
+    return new_response("application/json", text, strlen(text));
+}
+
+void respond_bytes(Request *request, unsigned status, const char *content_type, const void *bytes, size_t size)
+{
+    request_send(request, status, new_response(content_type, bytes, size));
+}
+
+void respond_json(Request *request, unsigned status, json_t *body)
+{
+    request_send(request, status, new_json_response(body));
+}
+
+static json_t *render_details(const Refusal *refusal, const Record *gone)
+{
+    const Excess *excess = &refusal->excess;
+    if (refusal->code == REFUSAL_GONE)
+        return render_record(gone);
+    if (refusal->code == REFUSAL_INVALID_REQUEST)
+        return json_pack("{so}", "field", render_text(refusal->field));
+    if (!excess->limit)
+        return json_object();
+    const Member members[] = {
+        {"level", render_text(excess->level)},
+        {"limit", render_text(excess->limit)},
+        {"max", json_integer(excess->max)},
+        {"used", json_integer(excess->used)},
+        {"requested", json_integer(excess->requested)},
+        {"resets_at", excess->resets_at_ms ? render_time(excess->resets_at_ms) : NULL},
+    };
+    return RENDER_OBJECT(members);
+}
+
+void respond_refusal(Request *request, const Refusal *refusal, const Record *gone)
+{
+    struct MHD_Response *response =
+        new_json_response(json_pack("{ss so so}", "code", refusal_forms[refusal->code].code, "message",
+                                    render_text(refusal->message), "details", render_details(refusal, gone)));
+    if (refusal->code == REFUSAL_OVERLOADED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, RETRY_AFTER_SECONDS);
+    if (refusal->code == REFUSAL_UNAUTHENTICATED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    request_send(request, refusal_forms[refusal->code].status, response);
+}
+
+void respond_error(Request *request, RefusalCode code, const char *format, ...)
+{
+    Refusal refusal = {.code = code};
+    va_list list;
+    va_start(list, format);
+    text_vformat(refusal.message, sizeof(refusal.message), format, list);
+    va_end(list);
+    respond_refusal(request, &refusal, NULL);
+}
+
+void respond_guest_error(Request *request, const Error *error)
+{
+    const Record *record = request->target ? resource_record(request->target) : NULL;
+    if (record && !record_is_ready(record, &request->refusal))
+        respond_refusal(request, &request->refusal, record);
+    else if (error->code == ENOTCONN)
+        respond_error(request, REFUSAL_UNAVAILABLE, "%s", error->message);
+    else if (error->code == EINVAL)
+        respond_error(request, REFUSAL_INVALID_REQUEST, "%s", error->message);
+    else if (error->code == ECANCELED)
+        respond_error(request, REFUSAL_DESKTOP_FAILED, "the desktop was reset or ended during this request.");
+    else
+        respond_error(request, REFUSAL_DESKTOP_FAILED, "%s", error->message);
+}
+
+bool respond_if_refused(Request *request, const Outcome *outcome)
+{
+    if (outcome->refusal)
+        respond_refusal(request, outcome->refusal, outcome->count ? outcome->records[0] : NULL);
+    return outcome->refusal != NULL;
+}
+
+/* An answer is made once, so that the client and the receipt get the same one. */
+
+static const char *answer_with_record(void *context, const Outcome *outcome)
+{
+    Request *request = context;
+    if (!request->answer)
+        request->answer = render_dump(render_record(outcome->records[0]));
+    return request->answer;
+}
+
+static const char *answer_with_items(void *context, const Outcome *outcome)
+{
+    Request *request = context;
+    if (!request->answer) {
+        json_t *items = json_array();
+        for (size_t i = 0; i < outcome->count; i++)
+            json_array_append_new(items, render_record(outcome->records[i]));
+        request->answer = render_dump(render_page(items, NULL));
+    }
+    return request->answer;
+}
+
+void respond_answer(Request *request, const char *answer)
+{
+    respond_bytes(request, request->route->flags & ROUTE_IDEMPOTENT ? 201 : 200, "application/json", answer,
+                  strlen(answer));
+}
+
+static void send_record(void *context, const Outcome *outcome)
+{
+    if (!respond_if_refused(context, outcome))
+        respond_answer(context, answer_with_record(context, outcome));
+}
+
+static void send_items(void *context, const Outcome *outcome)
+{
+    if (!respond_if_refused(context, outcome))
+        respond_answer(context, answer_with_items(context, outcome));
+}
+
+Reply reply_with_record(Request *request)
+{
+    return (Reply){send_record, request, request->claim ? &request->receipt : NULL, answer_with_record};
+}
+
+Reply reply_with_items(Request *request)
+{
+    return (Reply){send_items, request, request->claim ? &request->receipt : NULL, answer_with_items};
+}

@@ -1,0 +1,162 @@
+#include "handlers.h"
+
+#include <sodium.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include <deskd/memory.h>
+
+#define DEFAULT_TIMEOUT_MS MINUTE_MS
+#define TIMEOUT_MAX_MS (7 * DAY_MS)
+
+/* Kept of each stream. The command runs on past it. */
+enum {
+    OUTPUT_MAX = 8 << 20
+};
+
+typedef struct Output {
+    char *bytes;
+    size_t size;
+} Output;
+
+typedef struct Exec {
+    bool base64;
+    bool background;
+    const char **argv;
+    char **env;
+    void *decoded_input;
+    Output outputs[2]; /* by GuestStream */
+    bool truncated;
+} Exec;
+
+static void clear_exec(void *job)
+{
+    Exec *exec = job;
+    for (char **entry = exec->env; entry && *entry; entry++)
+        free(*entry);
+    free(exec->env);
+    free(exec->argv);
+    free(exec->decoded_input);
+    free(exec->outputs[GUEST_STDOUT].bytes);
+    free(exec->outputs[GUEST_STDERR].bytes);
+}
+
+static const char **read_argv(Fields *body)
+{
+    const char *line = field_text(body, "command", SIZE_MAX, NULL);
+    json_t *list = field_json(body, "argv");
+    if (!line == !list)
+        field_refuse(body, "command", "or \"argv\" is required, and not both");
+    if (!list) {
+        const char *shell[] = {"/bin/bash", "-c", "--", line, NULL};
+        return memory_duplicate(shell, sizeof(shell));
+    }
+
+    size_t count = json_array_size(list);
+    const char **argv = memory_zeroed(count + 1, sizeof(char *));
+    bool all_text = count > 0;
+    for (size_t i = 0; i < count; i++)
+        all_text &= (argv[i] = json_plain_text(json_array_get(list, i))) != NULL;
+    if (!all_text)
+        field_refuse(body, "argv", "must be a list of one or more strings");
+    return argv;
+}
+
+static char **read_env(Fields *body)
+{
+    json_t *object = field_json(body, "env");
+    if (object && !json_is_object(object))
+        field_refuse(body, "env", "must be an object of strings");
+
+    char **env = memory_zeroed(json_object_size(object) + 1, sizeof(char *));
+    size_t count = 0;
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        if (*name && !strchr(name, '=') && json_plain_text(value))
+            env[count++] = text_new("%s=%s", name, json_plain_text(value));
+        else
+            field_refuse(body, "env", "must give a string for each name without \"=\", and \"%.64s\" does not", name);
+    }
+    return env;
+}
+
+static void read_input(Fields *body, Exec *exec, GuestCommand *command)
+{
+    json_t *value = field_json(body, "stdin");
+    if (value && !json_is_string(value))
+        field_refuse(body, "stdin", "must be a string");
+    const char *text = json_string_value(value);
+    size_t length = json_string_length(value);
+    command->input = text;
+    command->input_size = length;
+    if (!text || !exec->base64)
+        return;
+
+    command->input = exec->decoded_input = memory_zeroed(length, 1);
+    if (sodium_base642bin(exec->decoded_input, length, text, length, "\r\n", &command->input_size, NULL,
+                          sodium_base64_VARIANT_ORIGINAL) < 0)
+        field_refuse(body, "stdin", "must be base64, as \"encoding\" says");
+}
+
+static void on_output(void *context, GuestStream stream, const void *bytes, size_t size)
+{
+    Request *request = context;
+    Exec *exec = request->job;
+    Output *output = &exec->outputs[stream];
+    size_t kept = MIN(size, OUTPUT_MAX - output->size);
+    output->bytes = memory_resize(output->bytes, output->size + kept, 1);
+    memcpy(output->bytes + output->size, bytes, kept);
+    output->size += kept;
+    exec->truncated |= kept < size;
+    guest_acknowledge(request->guest_call, size);
+}
+
+static json_t *render_output(const Exec *exec, GuestStream stream)
+{
+    const Output *output = &exec->outputs[stream];
+    return (exec->base64 ? render_base64 : render_bytes_as_text)(output->size ? output->bytes : "", output->size);
+}
+
+static void on_done(void *context, const GuestExit *exit, const Error *error)
+{
+    Request *request = context;
+    const Exec *exec = request->job;
+    if (error) {
+        respond_guest_error(request, error);
+        return;
+    }
+    const Member members[] = {
+        {"exit_code", exec->background && !exit->code ? json_null() : json_integer(exit->code)},
+        {"stdout", render_output(exec, GUEST_STDOUT)},
+        {"stderr", render_output(exec, GUEST_STDERR)},
+        {"timed_out", json_boolean(exit->timed_out)},
+        {"truncated", json_boolean(exec->truncated)},
+        {"pid", exec->background ? json_integer(exit->pid) : NULL},
+    };
+    respond_json(request, 200, RENDER_OBJECT(members));
+}
+
+void exec_command(Request *request)
+{
+    static const GuestCommandHandlers handlers = {on_output, on_done};
+    Fields *body = &request->body;
+    Exec *exec = request_new_job(request, sizeof(Exec), clear_exec);
+    exec->base64 = field_word(body, "encoding", (const char *const[]){"utf-8", "base64", NULL}, 0);
+    exec->background = field_boolean(body, "background", false);
+    exec->argv = read_argv(body);
+    exec->env = read_env(body);
+    GuestCommand command = {
+        .argv = exec->argv,
+        .env = (const char *const *)exec->env,
+        .cwd = field_text(body, "cwd", PATH_MAX, NULL),
+        .user = field_text(body, "user", NAME_SIZE, NULL),
+        .timeout_ms = field_duration_ms(body, "timeout", TIMEOUT_MAX_MS, DEFAULT_TIMEOUT_MS),
+        .background = exec->background,
+    };
+    read_input(body, exec, &command);
+
+    Guest *guest = request_is_valid(request) ? request_guest(request) : NULL;
+    if (guest)
+        request->guest_call = guest_exec(guest, &command, &handlers, request);
+}

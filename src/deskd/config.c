@@ -1,0 +1,154 @@
+#include <deskd/config.h>
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <deskd/memory.h>
+
+const char *const accel_settings[] = {[ACCEL_AUTO] = "auto", [ACCEL_KVM] = "kvm", [ACCEL_TCG] = "tcg", NULL};
+
+typedef struct Parse {
+    const char *path;
+    FILE *file;
+    int line;
+    Config config;
+    uint64_t seen; /* a bit for each setting */
+    Error error;   /* the first mistake */
+    int error_line;
+} Parse;
+
+typedef struct Setting Setting;
+struct Setting {
+    const char *section;
+    const char *name;
+    int (*read)(const Setting *setting, const char *value, Parse *parse, Error *error);
+    size_t offset; /* of an integer in Config, with its range */
+    int64_t min;
+    int64_t max;
+};
+
+Config config_initial(const char *data_dir)
+{
+    Config config = {
+        .caps.max_desktops = 10,
+        .caps.max_states = 5,
+        .caps.max_fork_copies = 8,
+        .caps.memory_overcommit_percent = 400,
+        .caps.min_free_memory_mib = 512,
+        .caps.min_free_disk_mib = 1024,
+        .accel = ACCEL_AUTO,
+        .spares = 8,
+    };
+    TEXT_FORMAT(config.images_dir, "%s/images", data_dir);
+    return config;
+}
+
+static int read_integer(const Setting *setting, const char *value, Parse *parse, Error *error)
+{
+    if (text_to_integer(value, setting->min, setting->max, (void *)((char *)&parse->config + setting->offset)))
+        return 0;
+    return error_set(error, EINVAL, "%s must be a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
+                     setting->name, setting->min, setting->max, value);
+}
+
+static int read_accel(const Setting *setting, const char *value, Parse *parse, Error *error)
+{
+    for (Accel accel = 0; accel_settings[accel]; accel++) {
+        if (strcasecmp(value, accel_settings[accel]) == 0) {
+            parse->config.accel = accel;
+            return 0;
+        }
+    }
+    return error_set(error, EINVAL, "accel must be auto, kvm or tcg, not \"%s\"", value);
+}
+
+static int read_images_dir(const Setting *setting, const char *value, Parse *parse, Error *error)
+{
+    if (!*value || *value == '~')
+        return error_set(error, EINVAL, "images_dir must be a path, absolute or from this file's folder");
+    int folder_length = *value == '/' ? 0 : (int)(strrchr(parse->path, '/') - parse->path + 1);
+    TEXT_FORMAT(parse->config.images_dir, "%.*s%s", folder_length, parse->path, value);
+    return 0;
+}
+
+static const Setting settings[] = {
+    {"host", "max_desktops", read_integer, offsetof(Config, caps.max_desktops), 0, 1000},
+    {"host", "max_states", read_integer, offsetof(Config, caps.max_states), 0, 10000},
+    {"host", "max_fork_copies", read_integer, offsetof(Config, caps.max_fork_copies), 1, 1000},
+    {"host", "memory_overcommit_percent", read_integer, offsetof(Config, caps.memory_overcommit_percent), 1, 100000},
+    {"host", "min_free_memory_mib", read_integer, offsetof(Config, caps.min_free_memory_mib), 0, INT32_MAX},
+    {"host", "min_free_disk_mib", read_integer, offsetof(Config, caps.min_free_disk_mib), 0, INT32_MAX},
+    {"host", "spares", read_integer, offsetof(Config, spares), 0, 1000},
+    {"host", "accel", read_accel, 0, 0, 0},
+    {"host", "images_dir", read_images_dir, 0, 0, 0},
+};
+
+static int apply(Parse *parse, const char *section, const char *name, const char *value, Error *error)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(settings); i++) {
+        const Setting *setting = &settings[i];
+        if (strcasecmp(name, setting->name) != 0)
+            continue;
+        if (strcasecmp(section, setting->section) != 0)
+            return error_set(error, EINVAL, "%s belongs under [%s]", setting->name, setting->section);
+        if (parse->seen & UINT64_C(1) << i)
+            return error_set(error, EINVAL, "%s is set twice", setting->name);
+        parse->seen |= UINT64_C(1) << i;
+        return setting->read(setting, value, parse, error);
+    }
+    return error_set(error, EINVAL, "there is no setting \"%s\"; see deskd.conf(5)", name);
+}
+
+static int on_setting(void *context, const char *section, const char *name, const char *value)
+{
+    Parse *parse = context;
+    size_t length = strlen(value);
+    bool quoted = length >= 2 && strchr("\"'", *value) && value[length - 1] == *value;
+    AUTO_FREE char *bare = memory_checked(strndup(value + quoted, length - (quoted ? 2 : 0)));
+    if (!parse->error_line && apply(parse, section, name, bare, &parse->error) < 0)
+        parse->error_line = parse->line;
+    return true;
+}
+
+/* inih would take an indented line as more of the value above, a long line as two, and " # note" as part of a value. */
+static char *read_line(char *buffer, int size, void *context)
+{
+    Parse *parse = context;
+    if (parse->error_line || !fgets(buffer, size, parse->file))
+        return NULL;
+    parse->line++;
+    if (!strchr(buffer, '\n') && !feof(parse->file)) {
+        error_set(&parse->error, EINVAL, "this is not a line of text of at most %d bytes", size - 2);
+        parse->error_line = parse->line;
+        return NULL;
+    }
+    const char *start = buffer + strspn(buffer, " \t");
+    memmove(buffer, start, strlen(start) + 1);
+    for (char *at = buffer; *at; at++)
+        if (isblank((unsigned char)at[0]) && at[1] == '#')
+            at[1] = '\0';
+    return buffer;
+}
+
+int config_read(const char *path, Config *config, Error *error)
+{
+    Parse parse = {.path = path, .file = fopen(path, "re"), .config = *config};
+    if (!parse.file)
+        return error_from_errno(error, "cannot read %s", path);
+    ini_max_line = PATH_MAX / 2;
+    int malformed_line = ini_parse_stream(read_line, &parse, on_setting, &parse);
+    int result = ferror(parse.file) ? error_from_errno(error, "cannot read %s", path) : 0;
+    fclose(parse.file);
+
+    if (malformed_line)
+        return error_set(error, EINVAL, "%s, line %d: expected [section] or name = value", path, malformed_line);
+    if (parse.error_line)
+        return error_set(error, EINVAL, "%s, line %d: %s", path, parse.error_line, parse.error.message);
+    if (result == 0)
+        *config = parse.config;
+    return result;
+}

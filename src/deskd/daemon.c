@@ -1,0 +1,169 @@
+#include "daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+/* How long a stop waits for starts and saves in progress. Past it, the next start-up rolls them back. */
+enum {
+    STOP_GRACE_USEC = 20 * 1000 * 1000
+};
+
+typedef struct Daemon {
+    const Places *places;
+    Config config;
+    int lock_fd;
+    sd_event *event;
+    Store *store;
+    StoreThreads *store_threads;
+    Hypervisor *hypervisor;
+    SystemClock clock;
+    Supervisor *supervisor;
+    Api *api;
+    bool stopping;
+} Daemon;
+
+static int load_config(const Places *places, Config *config, Error *error)
+{
+    *config = config_initial(places->data_dir);
+    int result = config_read(places->config, config, error);
+    return result == -ENOENT && !places->config_required ? 0 : result;
+}
+
+static int lock_data_dir(Daemon *daemon, Error *error)
+{
+    const char *data_dir = daemon->places->data_dir;
+    AUTO_FREE char *path = text_new("%s/deskd.lock", data_dir);
+    daemon->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (daemon->lock_fd < 0)
+        return error_from_errno(error, "cannot open %s", path);
+    /* A POSIX lock, since one from flock() would live on in a child caught between fork and exec. */
+    if (lockf(daemon->lock_fd, F_TLOCK, 0) < 0)
+        return error_set(error, EBUSY, "another deskd is using %s", data_dir);
+    return 0;
+}
+
+static int on_grace_over(sd_event_source *source, uint64_t usec, void *userdata)
+{
+    log_message(LOG_WARNING, "stopping with work in progress; the next start will roll it back");
+    _exit(EXIT_SUCCESS);
+}
+
+static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
+{
+    Daemon *daemon = userdata;
+    if (daemon->stopping)
+        return 0;
+    daemon->stopping = true;
+    log_message(LOG_INFO, "stopping; desktops keep running");
+    api_stop(daemon->api);
+    supervisor_stop(daemon->supervisor);
+    return sd_event_add_time_relative(daemon->event, NULL, CLOCK_MONOTONIC, STOP_GRACE_USEC, 0, on_grace_over, NULL);
+}
+
+static int open_event_loop(Daemon *daemon, Error *error)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    int result = sd_event_new(&daemon->event);
+    if (result >= 0)
+        result = sd_event_add_signal(daemon->event, NULL, SIGTERM, on_stop_signal, daemon);
+    if (result >= 0)
+        result = sd_event_add_signal(daemon->event, NULL, SIGINT, on_stop_signal, daemon);
+    return result < 0 ? error_set(error, -result, "cannot set up the event loop: %s", strerror(-result)) : 0;
+}
+
+static int open_machines_and_store(Daemon *daemon, Error *error)
+{
+    AUTO_FREE char *database = text_new("%s/deskd.db", daemon->places->data_dir);
+    VmOptions options = {
+        .embedded = daemon->places->embedded,
+        .data_dir = daemon->places->data_dir,
+        .images_dir = daemon->config.images_dir,
+        .accel = daemon->config.accel,
+    };
+    if (vm_prepare_process(&options, error) < 0 || store_open(database, &daemon->store, error) < 0 ||
+        store_threads_new(daemon->event, daemon->store, database, &daemon->store_threads, error) < 0)
+        return -error->code;
+    options.instance = store_instance(daemon->store);
+    return vm_open(daemon->event, &options, &daemon->hypervisor, error);
+}
+
+static int open_supervisor(Daemon *daemon, Error *error)
+{
+    SupervisorParts parts = {
+        .clock = &daemon->clock.clock,
+        .hypervisor = daemon->hypervisor,
+        .committer = store_threads_committer(daemon->store_threads),
+        .caps = daemon->config.caps,
+    };
+    if (system_clock_open(daemon->event, &daemon->clock, error) < 0 ||
+        supervisor_new(&parts, daemon->store, &daemon->supervisor, error) < 0)
+        return -error->code;
+    daemon->clock.supervisor = daemon->supervisor;
+    return 0;
+}
+
+static int open_api(Daemon *daemon, Error *error)
+{
+    ApiParts parts = {
+        .event = daemon->event,
+        .supervisor = daemon->supervisor,
+        .hypervisor = daemon->hypervisor,
+        .store = daemon->store_threads,
+        .data_dir = daemon->places->data_dir,
+        .images_dir = daemon->config.images_dir,
+        .accel_setting = accel_settings[daemon->config.accel],
+    };
+    if (api_new(&parts, &daemon->api, error) < 0)
+        return -error->code;
+    int fd = socket_listen(daemon->places->socket, error);
+    return fd < 0 ? fd : api_listen(daemon->api, fd, error);
+}
+
+static void serve(Daemon *daemon)
+{
+    log_message(LOG_INFO, "deskd %s is listening on %s", DESKD_VERSION, daemon->places->socket);
+    while (!daemon->stopping || !supervisor_is_settled(daemon->supervisor) || !api_is_settled(daemon->api)) {
+        int result = sd_event_run(daemon->event, UINT64_MAX);
+        if (result < 0) {
+            log_message(LOG_ERR, "the event loop failed: %s", strerror(-result));
+            _exit(EXIT_FAILURE);
+        }
+    }
+    unlink(daemon->places->socket);
+}
+
+static void daemon_clear(Daemon *daemon)
+{
+    api_free(daemon->api);
+    supervisor_free(daemon->supervisor);
+    system_clock_close(&daemon->clock);
+    if (daemon->hypervisor)
+        vm_close(daemon->hypervisor);
+    store_threads_free(daemon->store_threads);
+    store_close(daemon->store);
+    sd_event_unref(daemon->event);
+    cleanup_close(&daemon->lock_fd);
+}
+
+int daemon_run(const Places *places, Error *error)
+{
+    __attribute__((cleanup(daemon_clear))) Daemon daemon = {.places = places, .lock_fd = -1};
+    if (load_config(places, &daemon.config, error) < 0 || lock_data_dir(&daemon, error) < 0 ||
+        open_event_loop(&daemon, error) < 0 || open_machines_and_store(&daemon, error) < 0 ||
+        open_supervisor(&daemon, error) < 0 || open_api(&daemon, error) < 0)
+        return -error->code;
+    serve(&daemon);
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* The daemon: its parts, put together in order and taken apart in reverse. */
+#pragma once
+
+#include <deskd/api.h>
+#include <deskd/config.h>
+
+/* Where this daemon keeps things. All are absolute. */
+typedef struct Places {
+    bool embedded; /* --root */
+    char data_dir[PATH_MAX];
+    char socket[PATH_MAX];
+    char config[PATH_MAX];
+    bool config_required;
+} Places;
+
+/* Serves until SIGTERM or SIGINT. */
+int daemon_run(const Places *places, Error *error);
+
+/* socket.c: a listening socket at `path`, replacing any that is there. */
+int socket_listen(const char *path, Error *error);
+
+/* system_clock.c */
+typedef struct SystemClock {
+    Clock clock;
+    Supervisor *supervisor; /* to wake; set before the loop runs */
+    sd_event_source *timer;
+    char boot_id[BOOT_ID_SIZE];
+} SystemClock;
+
+int system_clock_open(sd_event *event, SystemClock *clock, Error *error);
+void system_clock_close(SystemClock *clock);

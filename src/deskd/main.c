@@ -1,0 +1,106 @@
+#include "daemon.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static const char help[] = "Usage: deskd [--config FILE] [--root DIR]\n"
+                           "\n"
+                           "Lease Linux desktops, fork them live and meter them.\n"
+                           "\n"
+                           "  --config FILE  Read FILE in place of /etc/deskd/deskd.conf\n"
+                           "  --root DIR     Run self-contained, without libvirtd: keep everything under DIR,\n"
+                           "                 read DIR/deskd.conf if it exists and listen on DIR/deskd.sock\n"
+                           "  --help         Show this help\n"
+                           "  --version      Show the version\n"
+                           "\n"
+                           "Desktops keep running when deskd stops. See deskd(8).\n";
+
+typedef struct Arguments {
+    const char *config;
+    const char *root;
+} Arguments;
+
+static Arguments read_arguments(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"config", required_argument, NULL, 'c'},
+        {"root", required_argument, NULL, 'r'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {NULL, 0, NULL, 0},
+    };
+    Arguments arguments = {0};
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        if (option == 'c') {
+            arguments.config = optarg;
+        } else if (option == 'r') {
+            arguments.root = optarg;
+        } else if (option == '?') {
+            exit(EXIT_USAGE);
+        } else {
+            fputs(option == 'h' ? help : "deskd " DESKD_VERSION "\n", stdout);
+            exit(EXIT_SUCCESS);
+        }
+    }
+    if (optind < argc) {
+        fprintf(stderr, "deskd: unexpected argument \"%s\"; see deskd --help\n", argv[optind]);
+        exit(EXIT_USAGE);
+    }
+    return arguments;
+}
+
+static int find_places(const Arguments *arguments, Places *places, Error *error)
+{
+    *places = (Places){.socket = "/run/deskd.sock", .config = "/etc/deskd/deskd.conf"};
+    /* QEMU's user must be able to pass through, but not to look. */
+    const char *data_dir = arguments->root ? arguments->root : "/var/lib/deskd";
+    if ((mkdir(data_dir, 0711) < 0 && errno != EEXIST) || !realpath(data_dir, places->data_dir))
+        return error_from_errno(error, "cannot use the folder %s", data_dir);
+
+    if (arguments->root) {
+        places->embedded = true;
+        TEXT_FORMAT(places->socket, "%s/deskd.sock", places->data_dir);
+        TEXT_FORMAT(places->config, "%s/deskd.conf", places->data_dir);
+    }
+    places->config_required = arguments->config != NULL;
+    if (arguments->config && !realpath(arguments->config, places->config))
+        return error_from_errno(error, "cannot read %s", arguments->config);
+    return 0;
+}
+
+/* Every connection and every machine holds descriptors. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < 8192) {
+        limit.rlim_cur = limit.rlim_max < 8192 ? limit.rlim_max : 8192;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    Arguments arguments = read_arguments(argc, argv);
+    if (sodium_init() < 0)
+        return EXIT_FAILURE;
+    allow_many_descriptors();
+
+    Places places;
+    Error error;
+    if (find_places(&arguments, &places, &error) < 0 || daemon_run(&places, &error) < 0) {
+        log_message(LOG_ERR, "%s", error.message);
+        return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
