@@ -17,7 +17,7 @@ typedef struct Places {
 int daemon_run(const Places *places, Error *error);
 
 /* socket.c: a listening socket at `path`, replacing any that is there. */
-int socket_listen(const char *path, Error *error);
+__attribute__((nonnull)) int socket_listen(const char *path, Error *error);
 
 /* system_clock.c */
 typedef struct SystemClock {

@@ -1,0 +1,161 @@
+"""Runs the real daemon on its embedded driver, and talks to it as a client would."""
+
+import os
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from pathlib import Path
+
+import httpx
+
+REPO = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("DESKD_TEST_BUILD", REPO / "build"))
+IMAGES = Path(os.environ.get("DESKD_TEST_IMAGES", REPO / "build/images"))
+
+
+def wait_until(condition, what, seconds=60):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.05)
+    return value
+
+
+def at_once(*calls):
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(lambda call: call(), calls))
+
+
+def ms(timestamp):
+    return round(datetime.fromisoformat(timestamp).timestamp() * 1000)
+
+
+class Daemon:
+    def __init__(self, root, **host_settings):
+        self.root = root
+        self.socket = root / "deskd.sock"
+        self.log = root / "deskd.log"
+        self.process = None
+        self.http = httpx.Client(
+            transport=httpx.HTTPTransport(uds=str(self.socket)), base_url="http://deskd", timeout=180
+        )
+        root.mkdir(exist_ok=True)
+        self.configure(**host_settings)
+
+    def configure(self, extra="", **host_settings):
+        settings = {"images_dir": IMAGES, **host_settings}
+        lines = "".join(f"{name} = {value}\n" for name, value in settings.items())
+        (self.root / "deskd.conf").write_text(f"[host]\n{lines}{extra}")
+
+    def start(self):
+        # Far from UTC, so that any use of local time shows.
+        environment = {**os.environ, "TZ": "Asia/Tokyo", "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen([BUILD / "deskd", "--root", self.root], stderr=log, env=environment)
+        wait_until(self._answers, "deskd answers")
+        return self
+
+    def _answers(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return self.http.get("/v1/health").is_success
+        except httpx.TransportError:
+            return False
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def clean_up(self):
+        """Closes everything through the API, and fails if that leaves a VM behind or the daemon does not exit cleanly."""
+        try:
+            assert self.process.poll() in (None, 0, -signal.SIGKILL), self.log.read_text()
+            if self.process.poll() is not None:
+                self.start()
+            self.close_everything()
+            wait_until(lambda: not self.machine_pids(), "every desktop's QEMU has ended")
+            self.stop()
+            assert self.qemu_pids() == []
+        finally:
+            self.kill()
+            self.http.close()
+            for pid in self.qemu_pids():
+                os.kill(pid, signal.SIGKILL)
+
+    def close_everything(self):
+        for workspace in self.ok("GET", "/v1/workspaces", limit=1000)["items"]:
+            for kind in ("desktops", "states"):
+                for record in self.ok("GET", f"/v1/{kind}", workspace=workspace["name"])["items"]:
+                    self.call("DELETE", f"/v1/{kind}/{record['id']}", workspace=workspace["name"])
+
+    def qemu_pids(self):
+        found = []
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            try:
+                command = path.read_bytes()
+            except OSError:
+                continue
+            if b"qemu-system" in command.split(b"\0")[0] and f"{self.root}/".encode() in command:
+                found.append(int(path.parent.name))
+        return sorted(found)
+
+    def machine_pids(self):
+        """The QEMU processes that run desktops."""
+        return self.qemu_pids()
+
+    def call(self, method, path, body=None, headers=None, **query):
+        return self.http.request(method, path, json=body, headers=headers, params=query)
+
+    def ok(self, method, path, body=None, headers=None, **query):
+        response = self.call(method, path, body, headers, **query)
+        assert response.is_success, response.text
+        return response.json()
+
+    def refused(self, status, code, method, path, body=None, headers=None, **query):
+        """Returns the error's details."""
+        response = self.call(method, path, body, headers, **query)
+        assert (response.status_code, response.json().get("code")) == (status, code), response.text
+        assert ("Retry-After" in response.headers) == (status == 429)
+        return response.json()["details"]
+
+    def create(self, **body):
+        return self.ok("POST", "/v1/desktops", body)["id"]
+
+    def fork(self, source, count=1, **body):
+        kind = "states" if source.startswith("s-") else "desktops"
+        return [copy["id"] for copy in self.ok("POST", f"/v1/{kind}/{source}/fork", {"count": count, **body})["items"]]
+
+    def save(self, desktop, **body):
+        return self.ok("POST", f"/v1/desktops/{desktop}/save", body)["id"]
+
+    def close(self, desktop):
+        return self.ok("DELETE", f"/v1/desktops/{desktop}")
+
+    def execute(self, desktop, **body):
+        return self.ok("POST", f"/v1/desktops/{desktop}/exec", body)
+
+    def shell(self, desktop, command, **body):
+        """Returns the output of a command that must succeed."""
+        result = self.execute(desktop, command=command, **body)
+        assert result["exit_code"] == 0, result
+        return result["stdout"].strip()
+
+    def wait_closed(self, desktop, **query):
+        """Returns its final record. Waiting is not use."""
+
+        def record():
+            response = self.call("GET", f"/v1/desktops/{desktop}", touch="false", **query)
+            return response.status_code == 410 and response.json()["details"]
+
+        return wait_until(record, f"{desktop} closes")
+
+    def deskctl(self, *arguments, **options):
+        command = [BUILD / "deskctl", "--socket", self.socket, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=options.pop("text", True), timeout=180, **options)
