@@ -18,17 +18,30 @@ enum {
     UID_COUNT = 0x0ff00000,
 };
 
-/* A container may map too few uids, and /dev/kvm may be closed to a user who has only QEMU's group. */
-static bool machine_uids_work(gid_t group, bool kvm)
+enum {
+    MAX_GROUPS = 64
+};
+
+/* Whether a process can become `uid` with the first of `groups` as its own, and then open `device` unless that is NULL.
+ * A container may map too few uids. */
+static bool user_works(uid_t uid, const gid_t *groups, int group_count, const char *device)
 {
     pid_t child = fork();
     if (child == 0) {
-        bool works = setgroups(0, NULL) == 0 && setgid(group) == 0 && setuid(FIRST_UID) == 0 &&
-                     (!kvm || access("/dev/kvm", R_OK | W_OK) == 0);
+        bool works = setgroups((size_t)group_count, groups) == 0 && setgid(groups[0]) == 0 && setuid(uid) == 0 &&
+                     (!device || access(device, R_OK | W_OK) == 0);
         _exit(works ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     int status;
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static bool kvm_is_closed(const Accounts *accounts)
+{
+    gid_t groups[MAX_GROUPS];
+    int count = MAX_GROUPS;
+    return access(KVM_DEVICE, F_OK) == 0 && getgrouplist(QEMU_ACCOUNT, accounts->group, groups, &count) > 0 &&
+           !user_works(accounts->shared_uid, groups, count, KVM_DEVICE);
 }
 
 int accounts_detect(bool embedded, bool kvm, Accounts *accounts, Error *error)
@@ -42,7 +55,12 @@ int accounts_detect(bool embedded, bool kvm, Accounts *accounts, Error *error)
     if (!user || !group)
         return error_set(error, ENOENT, "QEMU's user " QEMU_ACCOUNT " does not exist. Install libvirt-daemon-system");
     *accounts = (Accounts){.separate = true, .shared_uid = user->pw_uid, .group = group->gr_gid};
-    accounts->per_machine = machine_uids_work(accounts->group, kvm);
+    accounts->per_machine = user_works(FIRST_UID, &accounts->group, 1, kvm ? KVM_DEVICE : NULL);
+    accounts->kvm_closed = embedded && kvm_is_closed(accounts);
+    if (kvm && accounts->kvm_closed)
+        return error_set(error, EACCES,
+                         "QEMU's user " QEMU_ACCOUNT " may not open " KVM_DEVICE
+                         ". Give it the group kvm and mode 0660, or set accel to tcg");
     if (!accounts->per_machine && !embedded)
         log_message(LOG_WARNING,
                     "every QEMU will run as " QEMU_ACCOUNT ", so only AppArmor keeps them apart. For a "

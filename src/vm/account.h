@@ -9,11 +9,13 @@
 
 #include <deskd/error.h>
 
+#define KVM_DEVICE "/dev/kvm"
 #define QEMU_ACCOUNT "libvirt-qemu"
 
 typedef struct Accounts {
     bool separate;    /* false when an ordinary user embeds libvirt: then QEMU is that user */
     bool per_machine; /* false if such uids cannot work on this host: then every QEMU is `shared_uid` */
+    bool kvm_closed;  /* /dev/kvm exists, and `shared_uid` may not open it */
     uid_t shared_uid;
     gid_t group;
 } Accounts;

@@ -144,7 +144,7 @@ static void put_devices(FILE *out, const DomainSpec *spec)
 {
     const Shape *shape = &spec->image->image.shape;
     fputs("  <devices>\n"
-          "    <emulator>/usr/bin/qemu-system-x86_64</emulator>\n",
+          "    <emulator>" DOMAIN_EMULATOR "</emulator>\n",
           out);
     put_disk(out, spec);
     put_ports(out, spec);
@@ -188,7 +188,8 @@ static void put_command_line(FILE *out, const DomainSpec *spec)
 {
     AUTO_FREE char *path = layer_path(spec, LAYER_MEMORY);
     AUTO_FREE char *quoted = double_commas(path);
-    const char *private = spec->read_only_memory ? "share=off,readonly=on,rom=off" : "share=off";
+    bool read_only = platform_maps_read_only(&spec->image->platform);
+    const char *private = read_only ? "share=off,readonly=on,rom=off" : "share=off";
     AUTO_FREE char *backend =
         text_new("memory-backend-file,id=deskd-ram,size=%" PRId64 "M,mem-path=%s,%s",
                  spec->image->image.shape.memory_mib, quoted, spec->warming ? "share=on" : private);

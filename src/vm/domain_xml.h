@@ -6,6 +6,7 @@
 
 #include "manifest.h"
 
+#define DOMAIN_EMULATOR "/usr/bin/qemu-system-x86_64"
 #define DOMAIN_METADATA_URI "urn:deskd:machine:1"
 
 /* Files in a machine's folder. */
@@ -19,9 +20,8 @@ typedef struct DomainSpec {
     const char *folder; /* the machine's */
     const char *build_folder;
     const Manifest *image;
-    bool warming;          /* boots, writing into the build's own memory and disk; otherwise waits for a state */
-    bool read_only_memory; /* QEMU can map a file privately without opening it for writing */
-    bool labelled;         /* runs as `uid` and `gid` */
+    bool warming;  /* boots, writing into the build's own memory and disk; otherwise waits for a state */
+    bool labelled; /* runs as `uid` and `gid` */
     uid_t uid;
     gid_t gid;
 } DomainSpec;

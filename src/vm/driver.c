@@ -125,9 +125,11 @@ static int open_embedded(void *context, Error *error)
     AUTO_FREE char *root = memory_checked(xmlURIEscapeStr((const xmlChar *)driver->root, (const xmlChar *)"/"));
     AUTO_FREE char *uri = text_new("qemu:///embed?root=%s", root);
     driver->embedded = virConnectOpen(uri);
-    /* Asking for the version makes libvirt probe QEMU now, and not during the first start. */
-    unsigned long version;
-    if (!driver->embedded || virConnectGetVersion(driver->embedded, &version) < 0)
+    /* Asking makes libvirt probe QEMU now, and not during the first start. */
+    AUTO_FREE char *capabilities = NULL;
+    if (driver->embedded)
+        capabilities = virConnectGetDomainCapabilities(driver->embedded, DOMAIN_EMULATOR, "x86_64", NULL, "qemu", 0);
+    if (!capabilities)
         return error_set(error, EIO, "cannot start libvirt's QEMU driver in %s: %s", driver->root,
                          virGetLastErrorMessage());
     return 0;
@@ -150,10 +152,8 @@ static int set_up(Driver *driver, const VmOptions *options, Error *error)
     driver->root = driver_embedded_root(data_dir);
     if (lay_out_root(driver, error) < 0)
         return -error->code;
-    if (!driver->accounts.separate)
-        return open_embedded(driver, error);
     const char *folders[] = {driver->root, driver->machines_dir, NULL};
-    return reach_run(folders, driver->accounts.group, open_embedded, driver, error);
+    return reach_run(folders, &driver->accounts, open_embedded, driver, error);
 }
 
 int driver_new(const VmOptions *options, Driver **driver, Error *error)

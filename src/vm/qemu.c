@@ -12,7 +12,6 @@
 #include "reach.h"
 
 enum {
-    QEMU_8_2 = 8002000,
     EXIT_TIMEOUT_MS = 10000,
 };
 
@@ -66,12 +65,6 @@ int qemu_prepare(Qemu *qemu, const Contents *source, Error *error)
     return accounts_grant(accounts, qemu->folder, name, accounts_machine_uid(accounts, qemu->id), 0600, error);
 }
 
-bool qemu_maps_read_only(Qemu *qemu)
-{
-    unsigned long version;
-    return virConnectGetVersion(qemu->connection, &version) == 0 && version >= QEMU_8_2;
-}
-
 typedef struct Launch {
     Qemu *qemu;
     DomainSpec spec;
@@ -81,7 +74,6 @@ static int create_domain(void *context, Error *error)
 {
     Launch *launch = context;
     Qemu *qemu = launch->qemu;
-    launch->spec.read_only_memory = qemu_maps_read_only(qemu);
     AUTO_FREE char *xml = domain_xml(&launch->spec);
     qemu->domain = virDomainCreateXML(qemu->connection, xml, VIR_DOMAIN_START_PAUSED);
     return qemu->domain ? 0 : driver_error(qemu->connection, "start QEMU", error);
@@ -91,10 +83,8 @@ static int create_within_reach(Launch *launch, Error *error)
 {
     const Driver *driver = launch->qemu->driver;
     const char *folders[] = {launch->spec.folder, launch->spec.build_folder, driver->root, NULL};
-    if (!driver->accounts.separate)
-        return create_domain(launch, error);
     if (driver->root)
-        return reach_run(folders, driver->accounts.group, create_domain, launch, error);
+        return reach_run(folders, &driver->accounts, create_domain, launch, error);
 
     for (size_t i = 0; folders[i]; i++) {
         int length = (int)reach_find_barrier(folders[i], driver->accounts.group);

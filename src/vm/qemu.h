@@ -41,8 +41,6 @@ int qemu_attach(Qemu *qemu, Error *error);
 int qemu_pause(Qemu *qemu, Error *error);
 int qemu_resume(Qemu *qemu, Error *error);
 bool qemu_is_paused(Qemu *qemu);
-/* Whether this QEMU can run from a memory file that it may not write. */
-bool qemu_maps_read_only(Qemu *qemu);
 
 /* Kills the machine's QEMU by libvirt's pid file. Does not block, and is safe beside a launch on another thread. */
 void qemu_kill_by_name(const Driver *driver, const char *machine);

@@ -14,7 +14,8 @@
 
 typedef struct Visit {
     const char *const *folders;
-    gid_t group;
+    const Accounts *accounts;
+    bool barred;
     ReachStep step;
     void *context;
     Error *error;
@@ -54,10 +55,22 @@ static int bind_back(int fd, const char *folder)
     return mount(TEXT_FORMAT(source, "/proc/self/fd/%d", fd), folder, NULL, MS_BIND | MS_REC, NULL);
 }
 
+/* libvirt probes QEMU with enough privilege to use KVM, notes that QEMU's user could not, takes the result for stale,
+ * and so probes again, for seconds, several times in each start. On a "nodev" mount the probe cannot use it either. */
+static int disable_kvm(void)
+{
+    if (mount(KVM_DEVICE, KVM_DEVICE, NULL, MS_BIND, NULL) < 0)
+        return -1;
+    return mount(NULL, KVM_DEVICE, NULL, MS_BIND | MS_REMOUNT | MS_NODEV, NULL);
+}
+
 static int enter_namespace(const Visit *visit)
 {
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
         return error_from_errno(visit->error, "cannot make a mount namespace");
+
+    if (visit->accounts->kvm_closed && disable_kvm() < 0)
+        return error_from_errno(visit->error, "cannot mount over " KVM_DEVICE);
 
     /* Unsharing gave this thread a umask of its own. */
     mode_t mask = umask(0);
@@ -67,7 +80,7 @@ static int enter_namespace(const Visit *visit)
         fds[count] = open(visit->folders[count], O_PATH | O_DIRECTORY | O_CLOEXEC);
     int result = 0;
     for (size_t i = 0; result == 0 && i < count; i++)
-        if (cover_barrier(visit->folders[i], visit->group) < 0)
+        if (cover_barrier(visit->folders[i], visit->accounts->group) < 0)
             result = error_from_errno(visit->error, "cannot mount a tmpfs above %s", visit->folders[i]);
     for (size_t i = 0; i < count; i++) {
         AUTO_CLOSE int fd = fds[i];
@@ -82,7 +95,8 @@ static void *run_in_namespace(void *argument)
 {
     Visit *visit = argument;
     Error *error = visit->error;
-    if (enter_namespace(visit) < 0)
+    /* Without a barrier, going on is only slow. */
+    if (enter_namespace(visit) < 0 && visit->barred)
         visit->result = error_set(error, error->code,
                                   "QEMU's user cannot enter the folders above its files, and %s. "
                                   "Move them to a place such as /var/tmp",
@@ -92,15 +106,16 @@ static void *run_in_namespace(void *argument)
     return NULL;
 }
 
-int reach_run(const char *const *folders, gid_t group, ReachStep step, void *context, Error *error)
+int reach_run(const char *const *folders, const Accounts *accounts, ReachStep step, void *context, Error *error)
 {
     bool barred = false;
     for (size_t i = 0; folders[i]; i++)
-        barred = barred || reach_find_barrier(folders[i], group) > 0;
-    if (!barred)
+        barred = barred || reach_find_barrier(folders[i], accounts->group) > 0;
+    if (!accounts->separate || !(barred || accounts->kvm_closed))
         return step(context, error);
 
-    Visit visit = {.folders = folders, .group = group, .step = step, .context = context, .error = error};
+    Visit visit = {
+        .folders = folders, .accounts = accounts, .barred = barred, .step = step, .context = context, .error = error};
     pthread_t thread;
     int code = pthread_create(&thread, NULL, run_in_namespace, &visit);
     if (code != 0)

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include <deskd/error.h>
+#include "account.h"
 
 enum {
     REACH_MAX_FOLDERS = 4
@@ -19,6 +19,6 @@ typedef int (*ReachStep)(void *context, Error *error);
 /* The length of the shortest ancestor of the real path `folder` that a member of `group` cannot enter, or 0. */
 size_t reach_find_barrier(const char *folder, gid_t group);
 
-/* Runs `step` where members of `group` can reach `folders`, which are real paths ending with NULL. If they already
- * can, this is a plain call; otherwise it takes root. */
-int reach_run(const char *const *folders, gid_t group, ReachStep step, void *context, Error *error);
+/* Runs `step` where QEMU can reach `folders`, which are real paths ending with NULL, and where a /dev/kvm that is
+ * closed to QEMU does not work. If that is so already, this is a plain call; otherwise it takes root. */
+int reach_run(const char *const *folders, const Accounts *accounts, ReachStep step, void *context, Error *error);

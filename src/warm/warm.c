@@ -131,13 +131,15 @@ static int grant_files(const Workshop *shop, const Accounts *accounts, mode_t me
 
 static int run_machine(const Workshop *shop, const Driver *driver, Error *error)
 {
+    Manifest *manifest = &shop->request->manifest;
     Qemu qemu;
     qemu_init(&qemu, driver, shop->machine);
     int result = grant_files(shop, &driver->accounts, 0660, 0660, error);
     if (result == 0)
-        result = boot_and_capture(&qemu, shop->build_folder, &shop->request->manifest, error);
+        result = boot_and_capture(&qemu, shop->build_folder, manifest, error);
     if (result == 0)
-        result = grant_files(shop, &driver->accounts, qemu_maps_read_only(&qemu) ? 0640 : 0660, 0640, error);
+        result = grant_files(shop, &driver->accounts, platform_maps_read_only(&manifest->platform) ? 0640 : 0660, 0640,
+                             error);
     qemu_remove(&qemu);
     qemu_release(&qemu);
     return result;

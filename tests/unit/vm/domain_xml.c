@@ -69,7 +69,7 @@ Test(domain_xml, paths_and_kernel_arguments_stay_text)
     DomainSpec spec = sample_spec();
     spec.folder = "/a \"b\" <c> & 'd' %s";
     spec.build_folder = "/é,share=on\"/>";
-    spec.read_only_memory = true;
+    TEXT_COPY(image.platform.machine_type, "pc-i440fx-10.0");
     TEXT_COPY(image.kernel_arguments, "x=\"</cmdline>&amp;\"");
     assert_xpath(&spec, "//cmdline", "x=\"</cmdline>&amp;\"");
     assert_xpath(&spec, "//disk/source/@file", "/a \"b\" <c> & 'd' %s/overlay");
