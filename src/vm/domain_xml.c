@@ -201,6 +201,11 @@ static void put_command_line(FILE *out, const DomainSpec *spec)
     if (!spec->warming)
         put_option(out, "-incoming", "defer");
     fputs("  </qemu:commandline>\n", out);
+    /* Otherwise libvirt reads the CPU's features back one by one, in 400 commands. */
+    fputs("  <qemu:capabilities>\n"
+          "    <qemu:del capability=\"cpu-unavailable-features\"/>\n"
+          "  </qemu:capabilities>\n",
+          out);
 }
 
 char *domain_xml(const DomainSpec *spec)

@@ -1,5 +1,6 @@
 #include "driver.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <libvirt/virterror.h>
 #include <libxml/uri.h>
@@ -11,6 +12,7 @@
 
 #include "domain_xml.h"
 #include "files.h"
+#include "process.h"
 #include "reach.h"
 
 #define ROOT_FOLDER "/lv"
@@ -119,6 +121,26 @@ static int lay_out_root(const Driver *driver, Error *error)
     return file_write_at(fd, config, strlen(config), 0) < 0 ? error_from_errno(error, "cannot write %s", path) : 0;
 }
 
+/* A daemon that died while removing a machine left its log behind. */
+static void forget_ended_domains(const Driver *driver)
+{
+    AUTO_FREE char *path = text_new("%s/log/qemu", driver->root);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        AUTO_FREE char *machine = text_new("%.*s", (int)strcspn(entry->d_name, "."), entry->d_name);
+        AUTO_FREE char *pid_file = driver_pid_file(driver, machine);
+        Process process;
+        Error ignored;
+        if (id_is(ID_MACHINE, machine) && process_find(pid_file, machine, &process, &ignored) == 0)
+            process_close(&process);
+        else
+            driver_forget(driver, machine);
+    }
+    closedir(folder);
+}
+
 static int open_embedded(void *context, Error *error)
 {
     Driver *driver = context;
@@ -152,6 +174,7 @@ static int set_up(Driver *driver, const VmOptions *options, Error *error)
     driver->root = driver_embedded_root(data_dir);
     if (lay_out_root(driver, error) < 0)
         return -error->code;
+    forget_ended_domains(driver);
     const char *folders[] = {driver->root, driver->machines_dir, NULL};
     return reach_run(folders, &driver->accounts, open_embedded, driver, error);
 }

@@ -13,6 +13,7 @@
 
 enum {
     EXIT_TIMEOUT_MS = 10000,
+    CLEARING_POLL_MS = 20,
 };
 
 void qemu_init(Qemu *qemu, const Driver *driver, const char *machine)
@@ -184,16 +185,26 @@ void qemu_kill_by_name(const Driver *driver, const char *machine)
     process_close(&process);
 }
 
+/* libvirt keeps a dead domain locked until init has reaped its QEMU, which can take seconds. A call that names the
+ * domain meanwhile waits with the list of all domains locked, and so holds up every start. The pid file goes last. */
+static void await_clearing(const Qemu *qemu)
+{
+    AUTO_FREE char *pid_file = driver_pid_file(qemu->driver, qemu->id);
+    for (int waited_ms = 0; waited_ms < EXIT_TIMEOUT_MS && access(pid_file, F_OK) == 0; waited_ms += CLEARING_POLL_MS)
+        usleep(CLEARING_POLL_MS * 1000);
+}
+
 void qemu_remove(Qemu *qemu)
 {
+    Error ignored;
     process_kill(&qemu->process);
-    if (qemu->process.pidfd < 0)
-        qemu_kill_by_name(qemu->driver, qemu->id);
+    qemu_kill_by_name(qemu->driver, qemu->id);
     folder_remove(qemu->folder);
     process_has_ended(&qemu->process, EXIT_TIMEOUT_MS);
 
-    /* libvirt drops a dead domain by itself, even after a restart; this waits for it, or ends one still alive. */
-    Error ignored;
+    /* If libvirt is down, it drops the dead domain when it is back. */
+    if (qemu->process.pidfd >= 0 && ensure_connection(qemu, &ignored) == 0)
+        await_clearing(qemu);
     if (find_domain(qemu, &ignored) == 0 && driver_owns(qemu->driver, qemu->domain))
         virDomainDestroy(qemu->domain);
     disconnect(qemu);

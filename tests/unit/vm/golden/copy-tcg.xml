@@ -76,4 +76,7 @@
     <qemu:arg value="-incoming"/>
     <qemu:arg value="defer"/>
   </qemu:commandline>
+  <qemu:capabilities>
+    <qemu:del capability="cpu-unavailable-features"/>
+  </qemu:capabilities>
 </domain>

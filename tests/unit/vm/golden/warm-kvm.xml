@@ -65,4 +65,7 @@
     <qemu:arg value="-global"/>
     <qemu:arg value="migration.send-configuration=off"/>
   </qemu:commandline>
+  <qemu:capabilities>
+    <qemu:del capability="cpu-unavailable-features"/>
+  </qemu:capabilities>
 </domain>
