@@ -17,6 +17,9 @@ typedef struct ApiParts {
     const char *data_dir;
     const char *images_dir;
     const char *accel_setting;
+    /* Reads the config again. After a failure the old one holds. */
+    int (*reload)(void *context, Error *error);
+    void *reload_context;
 } ApiParts;
 
 int api_new(const ApiParts *parts, Api **api, Error *error);

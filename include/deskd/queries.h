@@ -10,6 +10,9 @@ int store_find_record(Store *store, const char *id, Record *record, Error *error
  * Fails with ENOENT if there is none. */
 int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *error);
 
+/* Returns a descriptor of an unnamed file that holds the whole database as of one moment. */
+int store_copy(Store *store, Error *error);
+
 /* Records are listed by age, then id. Empty strings match anything. */
 typedef struct RecordFilter {
     Kind kind;

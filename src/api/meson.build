@@ -4,7 +4,7 @@ api = declare_dependency(
     files(
       'csv.c', 'dispatch.c', 'fields.c', 'idempotency.c', 'labels.c', 'listener.c', 'lookup.c', 'paging.c', 'render.c', 'respond.c',
       'routes.c', 'server.c',
-      'routes/desktops.c', 'routes/exec.c', 'routes/host.c', 'routes/images.c', 'routes/ledger.c', 'routes/limits.c',
+      'routes/backup.c', 'routes/desktops.c', 'routes/exec.c', 'routes/host.c', 'routes/images.c', 'routes/ledger.c', 'routes/limits.c',
       'routes/listing.c', 'routes/prices.c', 'routes/resources.c', 'routes/screenshot.c', 'routes/usage.c',
       'routes/workspaces.c',
     ),

@@ -3,6 +3,8 @@
 const Route routes[] = {
     {"GET", "/v1/health", get_health, 0},
     {"GET", "/v1/host", get_host, 0},
+    {"POST", "/v1/host/reload", reload_host, 0},
+    {"GET", "/v1/backup", get_backup, 0},
 
     {"POST", "/v1/desktops", create_desktop, ROUTE_IDEMPOTENT},
     {"GET", "/v1/desktops", list_desktops, 0},

@@ -12,7 +12,7 @@ programs += {
   'deskctl': {
     'sources': files(
       'api.c', 'arguments.c', 'client.c', 'help.c', 'main.c', 'output.c', 'resource.c', 'verb_table.c',
-      'verbs/close.c', 'verbs/desktop.c', 'verbs/doctor.c', 'verbs/exec.c', 'verbs/image.c', 'verbs/label.c',
+      'verbs/backup.c', 'verbs/close.c', 'verbs/desktop.c', 'verbs/doctor.c', 'verbs/exec.c', 'verbs/image.c', 'verbs/label.c',
       'verbs/lease.c', 'verbs/limits.c', 'verbs/prices.c', 'verbs/screenshot.c', 'verbs/state.c', 'verbs/status.c',
       'verbs/usage.c', 'verbs/workspace.c',
     ),

@@ -9,7 +9,7 @@ extern const Verb verb_exec, verb_screenshot;
 extern const Verb verb_save, verb_states, verb_state_show, verb_state_set, verb_state_delete;
 extern const Verb verb_images, verb_image_build, verb_image_delete;
 extern const Verb verb_limits, verb_limits_set, verb_usage, verb_ledger, verb_prices, verb_prices_set;
-extern const Verb verb_status, verb_doctor;
+extern const Verb verb_status, verb_doctor, verb_reload, verb_backup;
 extern const Verb verb_workspaces, verb_workspace_create, verb_workspace_suspend, verb_workspace_resume;
 
 #define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
@@ -23,7 +23,7 @@ const VerbGroup VERB_GROUPS[] = {
     {"Limits and cost",
      VERBS(&verb_limits, &verb_limits_set, &verb_usage, &verb_ledger, &verb_prices, &verb_prices_set)},
     {"Workspaces", VERBS(&verb_workspaces, &verb_workspace_create, &verb_workspace_suspend, &verb_workspace_resume)},
-    {"The host", VERBS(&verb_status, &verb_doctor)},
+    {"The host", VERBS(&verb_status, &verb_doctor, &verb_reload, &verb_backup)},
     {0},
 };
 

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
+#include <systemd/sd-daemon.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
@@ -18,6 +19,7 @@ typedef struct Daemon {
     const Places *places;
     Config config;
     int lock_fd;
+    int passed_socket; /* from deskd.socket, or -1 */
     sd_event *event;
     Store *store;
     StoreThreads *store_threads;
@@ -33,6 +35,28 @@ static int load_config(const Places *places, Config *config, Error *error)
     *config = config_initial(places->data_dir);
     int result = config_read(places->config, config, error);
     return result == -ENOENT && !places->config_required ? 0 : result;
+}
+
+static int reload(void *context, Error *error)
+{
+    Daemon *daemon = context;
+    Config config;
+    if (load_config(daemon->places, &config, error) < 0) {
+        log_message(LOG_ERR, "%s. The old config holds.", error->message);
+        return -error->code;
+    }
+    if (config.accel != daemon->config.accel || !text_equal(config.images_dir, daemon->config.images_dir))
+        log_message(LOG_WARNING, "accel and images_dir change only with a restart");
+    supervisor_set_caps(daemon->supervisor, &config.caps);
+    log_message(LOG_INFO, "reloaded %s", daemon->places->config);
+    return 0;
+}
+
+static int on_reload_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
+{
+    Error error;
+    reload(userdata, &error);
+    return 0;
 }
 
 static int lock_data_dir(Daemon *daemon, Error *error)
@@ -61,6 +85,7 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
         return 0;
     daemon->stopping = true;
     log_message(LOG_INFO, "stopping; desktops keep running");
+    sd_notify(false, "STOPPING=1");
     api_stop(daemon->api);
     supervisor_stop(daemon->supervisor);
     return sd_event_add_time_relative(daemon->event, NULL, CLOCK_MONOTONIC, STOP_GRACE_USEC, 0, on_grace_over, NULL);
@@ -72,6 +97,7 @@ static int open_event_loop(Daemon *daemon, Error *error)
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
 
@@ -80,6 +106,8 @@ static int open_event_loop(Daemon *daemon, Error *error)
         result = sd_event_add_signal(daemon->event, NULL, SIGTERM, on_stop_signal, daemon);
     if (result >= 0)
         result = sd_event_add_signal(daemon->event, NULL, SIGINT, on_stop_signal, daemon);
+    if (result >= 0)
+        result = sd_event_add_signal(daemon->event, NULL, SIGHUP, on_reload_signal, daemon);
     return result < 0 ? error_set(error, -result, "cannot set up the event loop: %s", strerror(-result)) : 0;
 }
 
@@ -124,24 +152,31 @@ static int open_api(Daemon *daemon, Error *error)
         .data_dir = daemon->places->data_dir,
         .images_dir = daemon->config.images_dir,
         .accel_setting = accel_settings[daemon->config.accel],
+        .reload = reload,
+        .reload_context = daemon,
     };
     if (api_new(&parts, &daemon->api, error) < 0)
         return -error->code;
-    int fd = socket_listen(daemon->places->socket, error);
+    int fd = daemon->passed_socket >= 0 ? daemon->passed_socket : socket_listen(daemon->places->socket, error);
     return fd < 0 ? fd : api_listen(daemon->api, fd, error);
 }
 
 static void serve(Daemon *daemon)
 {
     log_message(LOG_INFO, "deskd %s is listening on %s", DESKD_VERSION, daemon->places->socket);
+    Service service;
+    service_open(&service, daemon->event);
     while (!daemon->stopping || !supervisor_is_settled(daemon->supervisor) || !api_is_settled(daemon->api)) {
+        if (service.is_watched)
+            service_report(&service, daemon->supervisor);
         int result = sd_event_run(daemon->event, UINT64_MAX);
         if (result < 0) {
             log_message(LOG_ERR, "the event loop failed: %s", strerror(-result));
             _exit(EXIT_FAILURE);
         }
     }
-    unlink(daemon->places->socket);
+    if (daemon->passed_socket < 0)
+        unlink(daemon->places->socket);
 }
 
 static void daemon_clear(Daemon *daemon)
@@ -160,6 +195,7 @@ static void daemon_clear(Daemon *daemon)
 int daemon_run(const Places *places, Error *error)
 {
     __attribute__((cleanup(daemon_clear))) Daemon daemon = {.places = places, .lock_fd = -1};
+    daemon.passed_socket = service_take_socket();
     if (load_config(places, &daemon.config, error) < 0 || lock_data_dir(&daemon, error) < 0 ||
         open_event_loop(&daemon, error) < 0 || open_machines_and_store(&daemon, error) < 0 ||
         open_supervisor(&daemon, error) < 0 || open_api(&daemon, error) < 0)

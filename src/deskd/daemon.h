@@ -13,8 +13,21 @@ typedef struct Places {
     bool config_required;
 } Places;
 
-/* Serves until SIGTERM or SIGINT. */
+/* Serves until SIGTERM or SIGINT. SIGHUP reloads the config. */
 int daemon_run(const Places *places, Error *error);
+
+/* service.c */
+typedef struct Service {
+    bool is_watched; /* whether systemd listens */
+    char status[ERROR_MESSAGE_SIZE + 64];
+} Service;
+
+/* Says that deskd is ready, and feeds the watchdog from then on. */
+void service_open(Service *service, sd_event *event);
+/* Updates the status line. */
+void service_report(Service *service, const Supervisor *supervisor);
+/* The socket that systemd passed, or -1. */
+int service_take_socket(void);
 
 /* socket.c: a listening socket at `path`, replacing any that is there. */
 __attribute__((nonnull)) int socket_listen(const char *path, Error *error);

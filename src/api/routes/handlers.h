@@ -8,9 +8,11 @@
 #include "../render.h"
 #include "../request.h"
 
-/* host.c */
+/* host.c, backup.c */
 void get_health(Request *request);
 void get_host(Request *request);
+void reload_host(Request *request);
+void get_backup(Request *request);
 
 /* desktops.c */
 void create_desktop(Request *request);

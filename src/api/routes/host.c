@@ -45,3 +45,15 @@ void get_host(Request *request)
     };
     respond_json(request, 200, RENDER_OBJECT(members));
 }
+
+void reload_host(Request *request)
+{
+    if (!request_is_valid(request))
+        return;
+    const ApiParts *parts = &request->api->parts;
+    Error error;
+    if (parts->reload(parts->reload_context, &error) < 0)
+        respond_error(request, REFUSAL_CONFLICT, "%s. The old config holds.", error.message);
+    else
+        get_host(request);
+}

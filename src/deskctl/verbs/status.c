@@ -31,3 +31,16 @@ const Verb verb_status = {
     .example = "deskctl status",
     .run = run,
 };
+
+static int run_reload(Command *command)
+{
+    return api_show(command, "POST", "/v1/host/reload", NULL);
+}
+
+const Verb verb_reload = {
+    .name = "reload",
+    .summary = "Have the daemon read its config again",
+    .details = "Touches no desktop. After a mistake in the file the old config holds, and this names the line.",
+    .example = "deskctl reload",
+    .run = run_reload,
+};
