@@ -21,6 +21,7 @@
 
 #include <deskd/error.h>
 #include <deskd/image.h>
+#include <deskd/screen.h>
 
 typedef struct Guest Guest;
 typedef struct Hypervisor Hypervisor;
@@ -37,15 +38,8 @@ typedef struct HostRoom {
     int64_t disk_available_mib;
 } HostRoom;
 
-typedef enum PictureFormat {
-    PICTURE_PNG,
-    PICTURE_JPEG,
-} PictureFormat;
-
 typedef void (*HypervisorDone)(void *context, const Error *error);
 typedef void (*CaptureDone)(void *context, int64_t size_bytes, const Error *error);
-/* `bytes` lasts until the callback returns. */
-typedef void (*ScreenshotDone)(void *context, const void *bytes, size_t size, const Error *error);
 
 struct Hypervisor {
     /* "kvm" or "tcg". */
@@ -87,7 +81,5 @@ struct Hypervisor {
 
     /* The channel to a started or adopted machine. It is freed when the machine ends, which fails its calls. */
     Guest *(*guest)(Hypervisor *self, const char *machine);
-    /* The screen now, scaled to `width` unless that is 0. */
-    void (*screenshot)(Hypervisor *self, const char *machine, PictureFormat format, int width, ScreenshotDone done,
-                       void *context);
+    void (*screenshot)(Hypervisor *self, const char *machine, const Shot *shot, ScreenshotDone done, void *context);
 };

@@ -119,6 +119,7 @@ static int open_machines_and_store(Daemon *daemon, Error *error)
         .data_dir = daemon->places->data_dir,
         .images_dir = daemon->config.images_dir,
         .accel = daemon->config.accel,
+        .spares = daemon->config.spares,
     };
     if (vm_prepare_process(&options, error) < 0 || store_open(database, &daemon->store, error) < 0 ||
         store_threads_new(daemon->event, daemon->store, database, &daemon->store_threads, error) < 0)

@@ -38,11 +38,10 @@ static void finish(void *job)
     machine_release(shot->machine);
 }
 
-void host_screenshot(Hypervisor *self, const char *machine, PictureFormat format, int width, ScreenshotDone done,
-                     void *context)
+void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, ScreenshotDone done, void *context)
 {
     Screenshot *shot = NEW(Screenshot);
-    *shot = (Screenshot){.format = format, .width = width, .done = done, .context = context};
+    *shot = (Screenshot){.format = wanted->format, .width = wanted->width, .done = done, .context = context};
     shot->machine = machine_for_work(host_of(self), machine, &shot->error);
     if (shot->machine) {
         workers_submit(shot->machine->worker, take, finish, shot);

@@ -25,5 +25,5 @@ void get_screenshot(Request *request)
     const char *machine = request_is_valid(request) ? request_machine(request) : NULL;
     Hypervisor *hypervisor = request->api->parts.hypervisor;
     if (machine)
-        hypervisor->screenshot(hypervisor, machine, *format, width, on_screenshot, request);
+        hypervisor->screenshot(hypervisor, machine, &(Shot){*format, width}, on_screenshot, request);
 }

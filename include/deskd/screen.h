@@ -1,0 +1,19 @@
+/* Pictures of a machine's screen. */
+#pragma once
+
+#include <stddef.h>
+
+#include <deskd/error.h>
+
+typedef enum PictureFormat {
+    PICTURE_PNG,
+    PICTURE_JPEG,
+} PictureFormat;
+
+typedef struct Shot {
+    PictureFormat format;
+    int width; /* to scale to; 0 keeps the screen's */
+} Shot;
+
+/* `bytes` lasts until the callback returns. */
+typedef void (*ScreenshotDone)(void *context, const void *bytes, size_t size, const Error *error);
