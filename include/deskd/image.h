@@ -17,6 +17,7 @@ typedef struct Shape {
 typedef struct Image {
     char name[NAME_SIZE];
     char id[ID_SIZE];
+    char family[NAME_SIZE]; /* the same for builds of one recipe that differ only in vCPUs and memory; may be empty */
     Shape shape;
     int64_t size_bytes; /* what the build occupies on the host */
     int64_t created_at_ms;
