@@ -2,12 +2,17 @@ project('deskd', 'c',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+  default_options: ['c_std=c11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized', 'sysconfdir=/etc'],
 )
+
+bindir = get_option('prefix') / get_option('bindir')
+libexecdir = get_option('prefix') / get_option('libexecdir') / 'deskd'
+datadir = get_option('prefix') / get_option('datadir')
 
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DDESKD_VERSION="@0@"'.format(meson.project_version()),
+  '-DDESKD_LIBEXECDIR="@0@"'.format(libexecdir),
   '-Wformat=2',
   '-Wimplicit-fallthrough',
   '-Wmissing-prototypes',
@@ -44,11 +49,18 @@ subdir('src/api')
 subdir('src/deskd')
 subdir('src/deskctl')
 subdir('contrib/image')
+subdir('docs')
+subdir('units')
 
 # Programs are declared here so that they land side by side at the top of the build folder.
 foreach name, program : programs
-  set_variable(name.underscorify(), executable(name, kwargs: program, install: true))
+  folder = name in ['deskd', 'deskctl'] ? bindir : libexecdir
+  set_variable(name.underscorify(), executable(name, kwargs: program, install: true, install_dir: folder))
 endforeach
+
+# The image builder looks for its files beside itself.
+install_symlink('deskd-image-files', pointing_to: datadir / 'deskd' / 'image', install_dir: libexecdir)
+install_data('contrib/completion/deskctl.bash', rename: 'deskctl', install_dir: datadir / 'bash-completion' / 'completions')
 
 if get_option('tests')
   subdir('tests')

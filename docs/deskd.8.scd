@@ -1,0 +1,85 @@
+deskd(8)
+
+# NAME
+
+deskd - lease, fork and meter Linux desktops
+
+# SYNOPSIS
+
+*deskd* [*--config* _FILE_] [*--root* _DIR_]
+
+# DESCRIPTION
+
+*deskd* runs Linux desktops as virtual machines under libvirt, and serves an HTTP API to lease, fork, save and meter
+them. *deskctl*(1) is its client. It stays in the foreground and logs to the journal or to standard error.
+
+Desktops are libvirt's processes and outlive *deskd*. At each start it takes back those that still run, closes those whose
+lease ran out meanwhile, and removes the machines and snapshots that its database does not name.
+
+While libvirtd is down, starts, forks and saves are refused with 503. Commands still run in desktops and leases still
+end. *deskd* reconnects by itself.
+
+# OPTIONS
+
+*--config* _FILE_
+	Read _FILE_, which must exist, in place of _/etc/deskd/deskd.conf_.
+
+*--root* _DIR_
+	Run self-contained on libvirt's embedded driver, without libvirtd. Everything is kept under _DIR_, the config is
+	_DIR/deskd.conf_ and the socket _DIR/deskd.sock_. Several can run side by side. AppArmor and cgroups are not used, so
+	this is for a single tenant.
+
+*--help*, *--version*
+	Show a summary, or the version.
+
+# SERVICE
+
+*systemctl reload deskd*
+	Applies the config and waits for the result. No desktop is touched. If the config has a mistake, the old one holds,
+	the reload fails and *systemctl status deskd* shows the line.
+
+*systemctl restart deskd*
+	Loses no desktop, lease or metered time. Starts and saves in progress get 20 seconds to finish. New clients wait at
+	the Unix socket.
+
+*systemctl stop deskd*
+	Leaves desktops running and metered, but nothing ends their leases until *deskd* is back. The next client starts it
+	again, unless *deskd.socket* is stopped too.
+
+Shutting the host down
+	*deskd-shutdown.service* ends all desktops at once, and does not save them. After the next boot they are closed as
+	"failed: the host rebooted", metered until they were last known to be alive. Saved states are kept.
+
+Journal entries about a desktop or state have the fields *DESKD_RESOURCE* and *DESKD_WORKSPACE*:
+
+	journalctl DESKD_RESOURCE=d-3f9c2a71b0e4
+
+# SIGNALS
+
+*SIGTERM*, *SIGINT*
+	Stop, leaving desktops running.
+
+*SIGHUP*
+	Read the config again. A mistake is only logged.
+
+# FILES
+
+_/etc/deskd/deskd.conf_
+	The config. See *deskd.conf*(5).
+
+_/run/deskd.sock_
+	The API. Root is the operator. Members of the group *deskd* may connect, and need a key.
+
+_/var/lib/deskd_
+	The database _deskd.db_, and the files of images, saved states and running desktops.
+
+_/etc/apparmor.d/abstractions/libvirt-qemu.d/deskd_
+	Lets a confined QEMU map a desktop's memory.
+
+# EXIT STATUS
+
+0 after a stop, 1 if it cannot start or go on, 2 for bad usage.
+
+# SEE ALSO
+
+*deskctl*(1), *deskd.conf*(5), _/usr/share/doc/deskd/operating.md_

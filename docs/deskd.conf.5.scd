@@ -1,0 +1,5 @@
+deskd.conf(5)
+
+# NAME
+
+deskd.conf - settings of deskd

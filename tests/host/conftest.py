@@ -1,0 +1,21 @@
+import pytest
+from disk import host_disk
+from roots import build_package
+from vm import VirtualMachine
+
+
+@pytest.fixture(scope="session")
+def package():
+    return build_package()
+
+
+@pytest.fixture(scope="session")
+def host(package, tmp_path_factory):
+    machine = VirtualMachine(host_disk(package, tmp_path_factory.mktemp("disk")), tmp_path_factory.mktemp("vm"))
+    try:
+        machine.boot()
+        machine.install(package)
+        machine.run("deskctl image build --minimal --vcpus 1 --memory 256M --disk 1G")
+        yield machine
+    finally:
+        machine.destroy()

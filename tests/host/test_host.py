@@ -1,0 +1,70 @@
+"""One host's life, in order: each test starts from what the last one left."""
+
+import re
+
+from host import next_version, wait_until
+
+# Everything takes minutes in a guest of an emulated host.
+LEASE = "--ttl 4h --idle-timeout 4h"
+
+
+def only(ids):
+    (resource,) = ids
+    return resource
+
+
+def check_confinement(host):
+    host.check_qemu_is_unprivileged()
+    for pid in host.qemu_pids():
+        assert re.fullmatch(r"libvirt-[0-9a-f-]+ \(enforce\)", host.run(f"cat /proc/{pid}/attr/apparmor/current"))
+        assert "kvm-vcpu" in host.run(f"ls -l /proc/{pid}/fd")
+        assert host.run(f"cat /proc/{pid}/cgroup").startswith("0::/machine.slice/")
+
+
+def test_the_host_is_a_real_one(host):
+    assert host.run("aa-enabled") == "Yes"
+    assert host.run("sysctl -n kernel.yama.ptrace_scope") == "2"
+    assert host.run("stat -f -c %T /sys/fs/cgroup") == "cgroup2fs"
+    host.run("cd /var/lib/deskd; echo x >one; cp --reflink=always one two; rm one two")
+    assert host.deskctl("status")["accel"] == "kvm"
+
+
+def test_create_fork_and_save(host):
+    parent = host.create_marked("real", LEASE)
+    copy = only(host.fork(parent))
+    assert host.has_mark(copy, "real")
+    assert host.shell(copy, "hostname") != host.shell(parent, "hostname")
+    check_confinement(host)
+    host.run(f"deskctl screenshot {copy} --output /tmp/screen.png; deskctl save {copy}; deskctl close {copy}")
+
+
+def test_upgrade_under_a_live_desktop(host, package, tmp_path):
+    desktop, daemon = only(host.ids("list")), host.unit("MainPID")
+    host.install(next_version(package, tmp_path))
+    assert host.unit("MainPID") not in (daemon, "0")
+    assert host.has_mark(desktop, "real")
+
+
+def test_reboot_and_fork_the_saved_state(host):
+    desktop = only(host.ids("list"))
+    host.reboot()
+    assert "Shutting down guests" not in host.run("journalctl --boot=-1 --unit=libvirt-guests")
+    assert host.closed_reason(desktop) == "failed: the host rebooted"
+    copies = host.fork(only(host.ids("states")), 2)
+    assert all(host.has_mark(copy, "real") for copy in copies)
+    check_confinement(host)
+
+
+def test_closing_leaves_no_profile(host):
+    profiles = {host.run(f"cat /proc/{pid}/attr/apparmor/current").split()[0] for pid in host.qemu_pids()}
+    host.configure(spares=0)
+    host.run("systemctl restart deskd")
+    host.close_everything()
+    assert profiles
+    wait_until(lambda: "libvirt-" not in host.run("ls /etc/apparmor.d/libvirt"), "the profiles are gone", seconds=300)
+
+
+def test_apparmor_denied_nothing_in_either_boot(host):
+    log = host.run("journalctl --sync; journalctl --output=cat _TRANSPORT=audit + _TRANSPORT=kernel").splitlines()
+    assert any('operation="profile_' in line and 'name="libvirt-' in line for line in log), "AppArmor's log is here"
+    assert [line for line in log if re.search('apparmor="(DENIED|ALLOWED)"', line)] == []

@@ -1,0 +1,106 @@
+"""A booted Debian system, driven as its operator would: by shell commands as root."""
+
+import json
+import shlex
+import subprocess
+import time
+
+from roots import call
+
+
+def wait_until(condition, what, seconds=90):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.2)
+    return value
+
+
+def next_version(package, folder):
+    """The same package under a higher version."""
+    call("dpkg-deb", "--raw-extract", package, folder / "next")
+    call("sed", "-i", "s/^Version: .*/&+next/", folder / "next/DEBIAN/control")
+    call("dpkg-deb", "-Znone", "--build", folder / "next", folder / "next.deb")
+    return folder / "next.deb"
+
+
+class Host:
+    def command(self, script):
+        """The arguments that run a shell script in it."""
+        raise NotImplementedError
+
+    def attempt(self, script, stdin=subprocess.DEVNULL):
+        return subprocess.run(self.command(script), stdin=stdin, capture_output=True, text=True, timeout=1200)
+
+    def run(self, script, **options):
+        """Returns the output of a script in which every command must succeed."""
+        result = self.attempt(f"set -e; {script}", **options)
+        assert result.returncode == 0, f"{script}\n{result.stdout}{result.stderr}\n{self.recent_log()}"
+        return result.stdout.strip()
+
+    def recent_log(self):
+        return self.attempt("journalctl --no-pager --output=short-monotonic --lines=40").stdout
+
+    def install(self, package):
+        with package.open("rb") as stream:
+            self.run("cat >/tmp/deskd.deb; dpkg --install /tmp/deskd.deb", stdin=stream)
+
+    def unit(self, property_name, unit="deskd.service"):
+        return self.run(f"systemctl show --value --property={property_name} {unit}")
+
+    def deskctl(self, arguments):
+        """The API's answer, or its error."""
+        result = self.attempt(f"deskctl --json {arguments}")
+        assert result.stdout, f"deskctl {arguments}\n{result.stderr}\n{self.recent_log()}"
+        return json.loads(result.stdout)
+
+    def ids(self, verb):
+        return {record["id"] for record in self.deskctl(verb)["items"]}
+
+    def closed_reason(self, resource):
+        answer = self.deskctl(f"show {resource}")
+        assert answer.get("code") == "gone", answer
+        return answer["details"]["closed_reason"]
+
+    def shell(self, desktop, script):
+        return self.run(f"deskctl exec {desktop} -- sh -ec {shlex.quote(script)}")
+
+    def create_marked(self, mark, options=""):
+        """A desktop that holds `mark` in a process, in memory and on its disk."""
+        desktop = self.run(f"deskctl create {options}")
+        self.shell(desktop, f"echo {mark} | tee /dev/shm/mark >~/mark; sync; MARK={mark} sleep 9999 >/dev/null 2>&1 &")
+        return desktop
+
+    def has_mark(self, desktop, mark):
+        script = r"cat /dev/shm/mark ~/mark; tr '\0' '\n' </proc/$(pgrep -fx 'sleep 9999')/environ | grep ^MARK="
+        return self.shell(desktop, script).split() == [mark, mark, f"MARK={mark}"]
+
+    def fork(self, source, count=1):
+        return self.run(f"deskctl fork {source} --count {count}").split()
+
+    def configure(self, **host_settings):
+        lines = "".join(f"{name} = {value}\n" for name, value in host_settings.items())
+        self.run(f"printf '[host]\n%s' {shlex.quote(lines)} >/etc/deskd/deskd.conf")
+
+    def qemu_pids(self):
+        return set(self.attempt("pgrep -f '^/usr/bin/qemu-system.* guest=deskd-'").stdout.split())
+
+    def process_status(self, pid):
+        lines = self.run(f"cat /proc/{pid}/status").splitlines()
+        return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
+
+    def close_everything(self):
+        for desktop in self.ids("list"):
+            self.run(f"deskctl close {desktop}")
+        for state in self.ids("states"):
+            self.run(f"deskctl state delete {state}")
+
+    def check_qemu_is_unprivileged(self):
+        statuses = [self.process_status(pid) for pid in self.qemu_pids()]
+        uids = {status["Uid"][0] for status in statuses}
+        assert len(uids) == len(statuses) >= 2, "each QEMU has a uid of its own"
+        for status in statuses:
+            assert "0" not in status["Uid"] + status["Gid"] + status["Groups"]
+            assert int(status["CapPrm"][0], 16) == 0
+            assert status["Seccomp"] == ["2"]

@@ -1,0 +1,49 @@
+from host import wait_until
+
+# Its sockets would start it again at deskd's next try.
+STOP_LIBVIRTD = "systemctl stop 'libvirtd*.socket' libvirtd.service"
+
+OTHER_DOMAIN = "<domain type='qemu'><name>other</name><memory>32768</memory><os><type>hvm</type></os></domain>"
+
+
+def wait_for_status(host, ok):
+    wait_until(lambda: (host.deskctl("status")["status"] == "ok") == ok, "deskd notices")
+
+
+def test_while_libvirtd_is_down_starts_are_refused_and_leases_end(host):
+    host.run(f'virsh create <(echo "{OTHER_DOMAIN}") --paused')
+    kept, closed, expiring = host.create_marked("down"), *host.fork("default", 2)
+    host.run(STOP_LIBVIRTD)
+    wait_for_status(host, ok=False)
+    assert "libvirt" in host.unit("StatusText")
+    for request in ("create", f"fork {kept}", f"save {kept}"):
+        assert host.deskctl(request)["code"] == "unavailable"
+    assert host.has_mark(kept, "down")
+
+    running = host.qemu_pids()
+    host.run(f"deskctl close {closed}")
+    host.run(f"deskctl extend {expiring} --idle-timeout 1s")
+    wait_until(lambda: len(running - host.qemu_pids()) >= 2, "both QEMUs have ended")
+    assert host.closed_reason(expiring) == "lease: idle 1 s"
+
+    # It also starts without libvirtd.
+    host.run("systemctl mask --runtime libvirtd.socket libvirtd.service; systemctl restart deskd")
+    assert host.deskctl("create")["code"] == "unavailable"
+    host.run("systemctl unmask --runtime libvirtd.socket libvirtd.service; systemctl start libvirtd")
+    wait_for_status(host, ok=True)
+    assert host.has_mark(host.fork(kept)[0], "down")
+
+    host.run("systemctl restart libvirtd")
+    wait_for_status(host, ok=True)
+    assert host.has_mark(host.fork(kept)[0], "down")
+    assert host.run("virsh domstate other") == "paused"
+    host.run("virsh destroy other")
+
+
+def test_a_closed_desktop_leaves_nothing_with_libvirt(host):
+    host.run("deskctl close $(deskctl create)")
+    host.configure(spares=0)
+    host.run("systemctl restart deskd")
+    leftovers = "virsh list --all --name; ls /var/lib/deskd/machines /var/log/libvirt/qemu"
+    wait_until(lambda: "m-" not in host.run(leftovers), "no domain, folder or log is left")
+    host.run("cp /root/packaged.conf /etc/deskd/deskd.conf; systemctl restart deskd")

@@ -1,0 +1,19 @@
+unitdir = get_option('prefix') / get_option('unitdir')
+
+foreach unit : ['deskd.service', 'deskd-shutdown.service']
+  configure_file(
+    input: unit + '.in',
+    output: unit,
+    configuration: {'bindir': bindir, 'libexecdir': libexecdir},
+    install_dir: unitdir,
+  )
+endforeach
+install_data('deskd.socket', install_dir: unitdir)
+install_data('end-desktops', install_dir: libexecdir, install_mode: 'rwxr-xr-x')
+install_data('deskd.sysusers', rename: 'deskd.conf', install_dir: 'lib/sysusers.d')
+install_data('deskd.tmpfiles', rename: 'deskd.conf', install_dir: 'lib/tmpfiles.d')
+install_data('deskd.apparmor',
+  rename: 'deskd',
+  install_dir: get_option('sysconfdir') / 'apparmor.d' / 'abstractions' / 'libvirt-qemu.d',
+)
+meson.add_install_script('install-config', files('deskd.conf'), get_option('prefix') / get_option('sysconfdir') / 'deskd')
