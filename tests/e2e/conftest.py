@@ -1,9 +1,15 @@
+import itertools
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import IMAGES, Daemon
+
+pytest.register_assert_rewrite("harness")
+
+from harness import IMAGES, Daemon  # noqa: E402
+
+workspace_numbers = itertools.count(1)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,12 +38,13 @@ def unstarted():
 @pytest.fixture(scope="session")
 def shared():
     for daemon in daemon_in_private_folder():
+        daemon.configure(spares=2)
         yield daemon.start()
 
 
 @pytest.fixture
 def daemon(shared):
-    """A running daemon with nothing live. A test that changes its settings uses `unstarted`, or its own workspace."""
+    """A running daemon with nothing live. A test that changes its settings uses `unstarted`, or `team`."""
     yield shared
     shared.close_everything()
 
@@ -48,6 +55,11 @@ def desktop(daemon):
 
 
 @pytest.fixture
-def workspace(daemon, request):
-    name = request.node.name.lower().replace("[", ".").replace("]", "")[:63]
-    return daemon.ok("POST", "/v1/workspaces", {"name": name})["name"]
+def team(daemon):
+    """A client of the running daemon that acts in a new workspace."""
+    return daemon.new_workspace(f"team-{next(workspace_numbers)}")
+
+
+@pytest.fixture
+def workspace(team):
+    return team.workspace

@@ -1,11 +1,13 @@
 """Runs the real daemon on its embedded driver, and talks to it as a client would."""
 
+import copy
 import os
 import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 
 import httpx
@@ -33,12 +35,29 @@ def ms(timestamp):
     return round(datetime.fromisoformat(timestamp).timestamp() * 1000)
 
 
+def pick(record, *names):
+    return tuple(record[name] for name in names)
+
+
+def life_ms(record):
+    return ms(record["closed_at"]) - ms(record["created_at"])
+
+
+def cost_micros(row, prices):
+    gib = Fraction(row["memory_mib"], 1024)
+    second_nanos = row["vcpus"] * prices["vcpu_second_nanos"] + gib * prices["gib_second_nanos"]
+    desktop_hour = prices["desktop_hour_micros"] + Fraction("3.6") * second_nanos
+    hour = desktop_hour if row["kind"] == "desktop" else prices["state_hour_micros"]
+    return int(Fraction(row["milliseconds"], 3_600_000) * hour + Fraction(1, 2))
+
+
 class Daemon:
     def __init__(self, root, **host_settings):
         self.root = root
         self.socket = root / "deskd.sock"
         self.log = root / "deskd.log"
         self.process = None
+        self.workspace = None
         self.http = httpx.Client(
             transport=httpx.HTTPTransport(uds=str(self.socket)), base_url="http://deskd", timeout=180
         )
@@ -46,7 +65,7 @@ class Daemon:
         self.configure(**host_settings)
 
     def configure(self, extra="", **host_settings):
-        settings = {"images_dir": IMAGES, **host_settings}
+        settings = {"images_dir": IMAGES, "spares": 0, **host_settings}
         lines = "".join(f"{name} = {value}\n" for name, value in settings.items())
         (self.root / "deskd.conf").write_text(f"[host]\n{lines}{extra}")
 
@@ -74,7 +93,7 @@ class Daemon:
         self.process.wait()
 
     def clean_up(self):
-        """Closes everything through the API, and fails if that leaves a VM behind or the daemon does not exit cleanly."""
+        """Closes everything through the API. Fails if that leaves a VM behind or the daemon exits uncleanly."""
         try:
             assert self.process.poll() in (None, 0, -signal.SIGKILL), self.log.read_text()
             if self.process.poll() is not None:
@@ -95,22 +114,46 @@ class Daemon:
                 for record in self.ok("GET", f"/v1/{kind}", workspace=workspace["name"])["items"]:
                     self.call("DELETE", f"/v1/{kind}/{record['id']}", workspace=workspace["name"])
 
-    def qemu_pids(self):
-        found = []
+    def _qemu_commands(self):
+        commands = {}
         for path in Path("/proc").glob("[0-9]*/cmdline"):
             try:
-                command = path.read_bytes()
+                command = os.fsdecode(path.read_bytes())
             except OSError:
                 continue
-            if b"qemu-system" in command.split(b"\0")[0] and f"{self.root}/".encode() in command:
-                found.append(int(path.parent.name))
-        return sorted(found)
+            if "qemu-system" in command.split("\0")[0] and f"{self.root}/" in command:
+                commands[int(path.parent.name)] = command
+        return commands
+
+    def _machine_folders(self):
+        return [folder for folder in self.root.glob("machines/*") if not (folder / "spare").exists()]
+
+    def qemu_pids(self):
+        return sorted(self._qemu_commands())
 
     def machine_pids(self):
-        """The QEMU processes that run desktops."""
-        return self.qemu_pids()
+        """The QEMU processes that run desktops: all but the spares."""
+        commands = self._qemu_commands()
+        spares = [f"{marker.parent}/" for marker in self.root.glob("machines/*/spare")]
+        return sorted(pid for pid, command in commands.items() if not any(spare in command for spare in spares))
+
+    def leftovers(self):
+        """The processes and folders of desktops and states, of which there are none once all are closed."""
+        return self.machine_pids() + self._machine_folders() + list(self.root.glob("snapshots/*"))
+
+    def new_workspace(self, name, **limits):
+        """Returns a client of this daemon that acts in the new workspace."""
+        client = copy.copy(self)
+        client.workspace = self.ok("POST", "/v1/workspaces", {"name": name})["name"]
+        client.set_limits(**limits)
+        return client
+
+    def set_limits(self, **limits):
+        return self.ok("PATCH", "/v1/limits", limits)
 
     def call(self, method, path, body=None, headers=None, **query):
+        if self.workspace:
+            query.setdefault("workspace", self.workspace)
         return self.http.request(method, path, json=body, headers=headers, params=query)
 
     def ok(self, method, path, body=None, headers=None, **query):
@@ -125,12 +168,35 @@ class Daemon:
         assert ("Retry-After" in response.headers) == (status == 429)
         return response.json()["details"]
 
+    def ids(self, kind="desktops", **query):
+        return [record["id"] for record in self.ok("GET", f"/v1/{kind}", **query)["items"]]
+
+    def record(self, desktop):
+        """Looking is not use."""
+        return self.ok("GET", f"/v1/desktops/{desktop}", touch="false")
+
+    def close_soon(self, desktop, seconds=2):
+        """Shortens a lease so that it ends within `seconds`, however long the start took. Returns the record."""
+        age = time.time() - ms(self.record(desktop)["created_at"]) / 1000
+        return self.ok("PATCH", f"/v1/desktops/{desktop}", {"ttl": int(age + seconds)})
+
+    def audited_rows(self, record):
+        """Returns a closed record's ledger rows, having checked that they tile its life and follow from the prices."""
+        rows = self.ok("GET", "/v1/ledger", resource=record["id"])["items"]
+        assert [row["start"] for row in rows] == [record["created_at"]] + [row["end"] for row in rows[:-1]]
+        assert rows[-1]["end"] == record["closed_at"]
+        assert all(ms(row["end"]) % 60_000 == 0 for row in rows[:-1])
+        for row in rows:
+            assert row["milliseconds"] == ms(row["end"]) - ms(row["start"]) <= 60_000 - ms(row["start"]) % 60_000
+            assert row["amount_micros"] == cost_micros(row, self.ok("GET", f"/v1/prices/{row['price_version']}"))
+        return rows
+
     def create(self, **body):
         return self.ok("POST", "/v1/desktops", body)["id"]
 
     def fork(self, source, count=1, **body):
         kind = "states" if source.startswith("s-") else "desktops"
-        return [copy["id"] for copy in self.ok("POST", f"/v1/{kind}/{source}/fork", {"count": count, **body})["items"]]
+        return [item["id"] for item in self.ok("POST", f"/v1/{kind}/{source}/fork", {"count": count, **body})["items"]]
 
     def save(self, desktop, **body):
         return self.ok("POST", f"/v1/desktops/{desktop}/save", body)["id"]
@@ -157,5 +223,6 @@ class Daemon:
         return wait_until(record, f"{desktop} closes")
 
     def deskctl(self, *arguments, **options):
-        command = [BUILD / "deskctl", "--socket", self.socket, *map(str, arguments)]
+        workspace = ["--workspace", self.workspace] if self.workspace else []
+        command = [BUILD / "deskctl", "--socket", self.socket, *workspace, *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=options.pop("text", True), timeout=180, **options)

@@ -1,0 +1,118 @@
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD, pick
+
+
+def run(client, *arguments, status=0):
+    result = client.deskctl(*arguments)
+    assert result.returncode == status, result.stderr
+    return result.stdout.strip()
+
+
+def answer(client, *arguments, **expectations):
+    return json.loads(run(client, "--json", *arguments, **expectations))
+
+
+def test_a_working_day(team, tmp_path):
+    desktop = run(team, "create", "--ttl", "1h30m", "--idle-timeout", "90s", "--label", "job=demo")
+    assert pick(answer(team, "show", desktop), "ttl", "idle_timeout", "labels") == (5400, 90, {"job": "demo"})
+    assert answer(team, "extend", desktop, "--by", "30m")["ttl"] == 7200
+    run(team, "label", desktop, "note=two\nlines")
+    assert run(team, "exec", desktop, "-c", "echo saved | tee ~/file; exit 7", status=7) == "saved"
+    run(team, "screenshot", desktop, "--output", tmp_path / "screen.png")
+    assert (tmp_path / "screen.png").read_bytes().startswith(b"\x89PNG")
+
+    state = run(team, "save", desktop, "--name", "before")
+    run(team, "state", "set", state, "--name", "morning", "--ttl", "7d")
+    assert re.search(f"{state} +morning", run(team, "states"))
+    [copy] = run(team, "fork", state).split()
+    run(team, "reset", copy, "--state", state)
+    assert run(team, "exec", copy, "cat", "file") == "saved"
+
+    header, *rows = run(team, "list").splitlines()
+    assert [row.split()[0] for row in rows] == [desktop, copy]
+    assert {row.index("running") for row in rows} == {header.index("STATUS")}
+
+    assert run(team, "close", "--label", "job=demo").split() == [desktop, copy]
+    run(team, "state", "delete", state)
+    assert "closed by client" in run(team, "show", desktop, status=5)
+    assert answer(team, "fork", desktop, status=5)["code"] == "gone"
+    run(team, "exec", desktop, "true", status=125)
+
+    for report in ("usage", "ledger", "prices"):
+        assert "measured cost (not billed)" in run(team, report).lower()
+    spent = sum(row["amount_micros"] for row in answer(team, "ledger")["items"])
+    assert answer(team, "usage")["total"]["amount_micros"] == spent > 0
+
+
+def test_workspaces_and_limits(daemon, team):
+    limits = answer(team, "limits", "set", "spend_cap=5.00", "max_ttl=2h", "max_live_computers=0")["limits"]
+    assert pick(limits, "spend_cap_micros", "max_ttl") == (5_000_000, 7200)
+    assert re.search(r"spend_cap\S* +\$5.00", run(team, "limits"))
+    refused = team.deskctl("create")
+    assert (refused.returncode, refused.stdout) == (3, "")
+    assert "max_live_computers" in refused.stderr
+    assert answer(team, "limits", "set", "spend_cap=none")["limits"]["spend_cap_micros"] is None
+
+    run(daemon, "workspace", "create", "acme")
+    run(daemon, "workspace", "suspend", "acme", "--reason", "unpaid")
+    assert re.search("acme .*unpaid", run(daemon, "workspaces"))
+    run(daemon, "workspace", "resume", "acme")
+    assert "unpaid" not in run(daemon, "workspaces")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("crate", "crate"),
+        ("create --tll 5", "--tll"),
+        ("create --ttl soon", "soon"),
+        ("create --label bare", "bare"),
+        ("fork", "fork"),
+        ("fork default --count 0", "count"),
+        ("close", "--label"),
+        ("limits set spend_cap=5,00", "5,00"),
+        ("limits set colour=1", "colour"),
+        ("usage --from yesterday", "yesterday"),
+    ],
+)
+def test_bad_usage_exits_2_and_names_the_mistake(shared, arguments, complaint):
+    result = shared.deskctl(*arguments.split())
+    assert (result.returncode, result.stdout) == (2, "")
+    assert complaint in result.stderr
+
+
+def test_status_doctor_and_help_with_a_daemon(shared):
+    assert answer(shared, "status")["accel"] in run(shared, "status")
+    assert "default" in run(shared, "images")
+    findings = {item["check"]: item["status"] for item in answer(shared, "doctor")["items"]}
+    assert pick(findings, "QEMU", "daemon", "image") == ("ok", "ok", "ok")
+    assert "deskctl fork" in run(shared, "fork", "--help")
+
+
+def test_without_a_daemon_the_socket_is_named_and_doctor_says_what_to_do(unstarted):
+    result = subprocess.run(
+        [BUILD / "deskctl", "list"], env={"DESKD_SOCKET": str(unstarted.socket)}, capture_output=True, text=True
+    )
+    assert result.returncode == 1
+    assert str(unstarted.socket) in result.stderr
+    findings = {item["check"]: item for item in answer(unstarted, "doctor", "--images-dir", unstarted.root)["items"]}
+    assert findings["daemon"]["status"] == "warning"
+    assert "deskctl image build" in findings["image"]["fix"]
+
+
+def test_a_backup_of_a_running_daemon_restores_elsewhere(team, desktop, daemon, unstarted, tmp_path):
+    team.set_limits(max_ttl=1234)
+    closed = team.close(team.create())
+    run(team, "backup", tmp_path / "backup.db")
+
+    shutil.copy(tmp_path / "backup.db", unstarted.root / "deskd.db")
+    restored = unstarted.start()
+    assert restored.ok("GET", "/v1/limits", workspace=team.workspace)["limits"]["max_ttl"] == 1234
+    assert restored.ok("GET", "/v1/ledger", workspace=team.workspace)["items"] == team.audited_rows(closed)
+    assert restored.wait_closed(desktop)["close_cause"] == "failure"
+    assert daemon.shell(desktop, "hostname") == desktop
