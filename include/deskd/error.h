@@ -16,3 +16,15 @@ __attribute__((format(printf, 3, 4))) int error_set(Error *error, int code, cons
 
 /* Like error_set with the current errno, whose text follows the message after a colon. */
 __attribute__((format(printf, 2, 3))) int error_from_errno(Error *error, const char *format, ...);
+
+#ifdef __clang_analyzer__
+/* The analyzer sees one file at a time, and would otherwise follow paths on which these two succeed. */
+static inline int error_is_negative(int result)
+{
+    if (result >= 0)
+        __builtin_unreachable();
+    return result;
+}
+#define error_set(...) error_is_negative(error_set(__VA_ARGS__))
+#define error_from_errno(...) error_is_negative(error_from_errno(__VA_ARGS__))
+#endif

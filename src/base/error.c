@@ -5,6 +5,9 @@
 
 #include <deskd/text.h>
 
+#undef error_set
+#undef error_from_errno
+
 int error_set(Error *error, int code, const char *format, ...)
 {
     char message[ERROR_MESSAGE_SIZE];
