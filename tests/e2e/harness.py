@@ -161,7 +161,7 @@ class Daemon:
         assert response.is_success, response.text
         return response.json()
 
-    def refused(self, status, code, method, path, body=None, headers=None, **query):
+    def refused(self, status, code, method, path, /, body=None, headers=None, **query):
         """Returns the error's details."""
         response = self.call(method, path, body, headers, **query)
         assert (response.status_code, response.json().get("code")) == (status, code), response.text
