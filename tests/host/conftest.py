@@ -1,7 +1,7 @@
 import pytest
 from disk import host_disk
 from roots import build_package
-from vm import VirtualMachine
+from virtual_machine import VirtualMachine
 
 
 @pytest.fixture(scope="session")

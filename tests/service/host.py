@@ -8,7 +8,7 @@ import time
 from roots import call
 
 
-def wait_until(condition, what, seconds=90):
+def wait_until(condition, what, seconds=45):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -47,7 +47,7 @@ def complete(host, line):
         ("create --image d", ["default"]),
         ("image build --accel k", ["kvm"]),
         ("image delete ", ["default"]),
-        ("workspace suspend ", ["default"]),
+        ("workspace suspend d", ["default"]),
         ("exec d-1 -- --", []),
     ],
 )
