@@ -3,6 +3,7 @@
 
 #include <systemd/sd-event.h>
 
+#include <deskd/config.h>
 #include <deskd/store_threads.h>
 #include <deskd/supervisor.h>
 
@@ -17,6 +18,7 @@ typedef struct ApiParts {
     const char *data_dir;
     const char *images_dir;
     const char *accel_setting;
+    const Rates *rates; /* read at each use, so a reload applies at once */
     /* Reads the config again. After a failure the old one holds. */
     int (*reload)(void *context, Error *error);
     void *reload_context;
@@ -24,8 +26,10 @@ typedef struct ApiParts {
 
 int api_new(const ApiParts *parts, Api **api, Error *error);
 
-/* Accepts connections on `fd`, a listening socket, which it takes. */
+/* Accepts connections on `fd`, a listening Unix socket, which it takes. */
 int api_listen(Api *api, int fd, Error *error);
+/* Also listens on TCP, if `config` says so. Refuses an address other than loopback without TLS. */
+int api_listen_remote(Api *api, const RemoteConfig *config, Error *error);
 
 /* Stops accepting. New requests on open connections, and those waiting on a guest, get 503. */
 void api_stop(Api *api);

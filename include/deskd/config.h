@@ -6,11 +6,29 @@
 #include <deskd/admission.h>
 #include <deskd/vm.h>
 
+enum {
+    URL_SIZE = 256
+};
+
+/* The TCP listener. An empty string is a setting that was left out. */
+typedef struct RemoteConfig {
+    char listen[NAME_SIZE];
+    char tls_certificate[PATH_MAX];
+    char tls_key[PATH_MAX];
+    char public_url[URL_SIZE]; /* without a slash at its end */
+} RemoteConfig;
+
+typedef struct Rates {
+    int64_t frames_per_second;
+} Rates;
+
 typedef struct Config {
     HostCaps caps;
     Accel accel;
     int64_t spares;
     char images_dir[PATH_MAX];
+    RemoteConfig remote;
+    Rates rates;
 } Config;
 
 /* The words for each Accel, ending with NULL. */

@@ -7,7 +7,7 @@
  *
  *   ECANCELED  the channel was freed
  *   EINVAL     the guest refused the request itself, such as an unknown user or folder
- *   ENOTSUP    the guest's agent is too old for the request
+ *   ENOTSUP    the guest's agent is too old for the request, and could not be replaced
  *   any other  the guest stopped answering, restarted or broke the protocol */
 #pragma once
 
@@ -75,9 +75,73 @@ typedef struct GuestCommandHandlers {
     void (*output)(void *context, GuestStream stream, const void *bytes, size_t size);
     /* Runs when the command itself exits, even if children still hold its output open. */
     void (*done)(void *context, const GuestExit *exit, const Error *error);
+    /* Optional. The program is running. An old agent does not say so. */
+    void (*started)(void *context);
 } GuestCommandHandlers;
 
 GuestCall *guest_exec(Guest *guest, const GuestCommand *command, const GuestCommandHandlers *handlers, void *context);
 
 /* Lets the guest send `size` more bytes of output. It stops when a fixed window is unacknowledged. */
 void guest_acknowledge(GuestCall *call, size_t size);
+
+/* Files and ports. Their errors may also be ENOENT, EACCES, ENOSPC or ECONNREFUSED, about the guest's own. */
+
+/* Everything is copied. */
+typedef struct GuestFile {
+    const char *path;  /* absolute, or from the user's home */
+    const char *user;  /* whose rights apply; NULL: the desktop's user */
+    int mode;          /* to write with; -1 keeps the old file's, or gives 0644 */
+    const char *after; /* of a folder to read: at most `limit` entries whose names sort after this */
+    int limit;
+} GuestFile;
+
+typedef struct GuestOpening {
+    bool is_folder; /* then the data is a JSON list of {name, type, size_bytes, modified_at_ms}, unchecked */
+    int64_t size;   /* exactly how much data a success will have had, or -1 if that is not known */
+} GuestOpening;
+
+typedef struct GuestFlowHandlers {
+    /* Runs once, before any data and before a success. */
+    void (*opened)(void *context, const GuestOpening *opening);
+    /* If the guest is to send. The bytes count against the window until guest_acknowledge. */
+    void (*data)(void *context, const void *bytes, size_t size);
+    /* If the host is to send. All that guest_send was given has gone. */
+    void (*drained)(void *context);
+    GuestDone done;
+} GuestFlowHandlers;
+
+GuestCall *guest_read_file(Guest *guest, const GuestFile *file, const GuestFlowHandlers *handlers, void *context);
+/* The file, and any folder missing above it, is made. It appears whole after guest_send_end, or not at all. */
+GuestCall *guest_write_file(Guest *guest, const GuestFile *file, const GuestFlowHandlers *handlers, void *context);
+/* A connection to a port on the guest's loopback. Done when the far side has sent all that it will. */
+GuestCall *guest_connect(Guest *guest, int port, const GuestFlowHandlers *handlers, void *context);
+
+/* Copies bytes, to be sent as the guest gives credit. Returns false once so many wait that the caller should hold back
+ * until `drained`. */
+bool guest_send(GuestCall *call, const void *bytes, size_t size);
+void guest_send_end(GuestCall *call);
+
+/* Mouse and keyboard */
+
+typedef enum GuestStepKind {
+    GUEST_MOVE,   /* to `value`, `extra` */
+    GUEST_BUTTON, /* X button `value` goes down if `extra`, or else up */
+    GUEST_KEY,    /* the same for the X keysym `value` */
+    GUEST_TYPE,   /* `text` */
+    GUEST_PAUSE,  /* for `value` ms */
+    GUEST_SETTLE, /* until the desktop has been still for `value` ms, but for at most `extra` ms */
+} GuestStepKind;
+
+typedef struct GuestStep {
+    GuestStepKind kind;
+    int value;
+    int extra;
+    const char *text;
+} GuestStep;
+
+/* `x` and `y` are where the pointer then is. An error with EIO means that the guest's display did not take the input.
+ */
+typedef void (*GuestInputDone)(void *context, int x, int y, const Error *error);
+
+/* Plays `steps`, which are copied, after any input that was asked for earlier. Cancelling lets go of every key. */
+GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestInputDone done, void *context);

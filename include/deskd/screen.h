@@ -10,9 +10,17 @@ typedef enum PictureFormat {
     PICTURE_JPEG,
 } PictureFormat;
 
+typedef struct Region {
+    int x;
+    int y;
+    int width;
+    int height;
+} Region;
+
 typedef struct Shot {
     PictureFormat format;
-    int width; /* to scale to; 0 keeps the screen's */
+    int width;     /* to scale to; 0 keeps the size */
+    Region region; /* all zeros for the whole screen */
 } Shot;
 
 /* `bytes` lasts until the callback returns. */

@@ -30,7 +30,9 @@ typedef enum FrameType {
     FRAME_DATA = 7,    /* either: bytes of one stream, which use up credit */
     FRAME_CREDIT = 8,  /* either: how many more bytes it will take */
     FRAME_CANCEL = 9,  /* host */
-    FRAME_END = 10,    /* agent: the result, or {error, refused} */
+    FRAME_END = 10,    /* agent: the result, or {error, refused, errno} */
+    FRAME_BEGIN = 11,  /* agent: {...}; the call is accepted, and this is what its data will be */
+    FRAME_EOF = 12,    /* host: it has no more data for the call */
 } FrameType;
 
 typedef struct Frame {

@@ -41,10 +41,23 @@ static bool find_route(Request *request, const char *method, const char *path)
     return refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no route %.20s %.200s.", method, path);
 }
 
+static bool is_public(const Request *request)
+{
+    return request->route && request->route->flags & ROUTE_PUBLIC;
+}
+
 static bool authenticate(Request *request)
 {
+    if (is_public(request))
+        return request_names_this_host(request) ||
+               refuse(
+                   &request->refusal, REFUSAL_FORBIDDEN,
+                   "deskd does not go by the name in the Host header. Use its address, or set public_url under [api].");
     if (request_header(request, MHD_HTTP_HEADER_AUTHORIZATION))
         return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "this key is not known.");
+
+    if (request_is_remote(request))
+        return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "send a key, as \"Authorization: Bearer KEY\".");
 
     struct ucred peer;
     socklen_t size = sizeof(peer);
@@ -74,6 +87,8 @@ static bool read_query(Request *request)
     *query = (Fields){.object = json_object(), .is_query = true, .refusal = &request->refusal};
     MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, take_parameter, query);
     query->unread = json_copy(query->object);
+    if (is_public(request))
+        return !request->refusal.code;
 
     const char *name = field_name(query, "workspace", DEFAULT_WORKSPACE);
     if (request->refusal.code)
@@ -84,13 +99,15 @@ static bool read_query(Request *request)
 
 void request_route(Request *request, const char *method, const char *path)
 {
-    if (!authenticate(request) || !find_route(request, method, path) || !read_query(request))
+    /* Only a known caller learns that a route does not exist. */
+    bool found = find_route(request, method, path);
+    if (!authenticate(request) || !found || !read_query(request))
         respond_refusal(request, &request->refusal, NULL);
 }
 
 static bool read_body(Request *request)
 {
-    json_error_t problem;
+    json_error_t problem = {0};
     json_auto_t *body = request->upload_size == 0
                             ? json_object()
                             : json_loadb(request->upload, request->upload_size,
@@ -116,14 +133,22 @@ void request_dispatch(Request *request)
         request_proceed(request);
 }
 
-static void handle_with_target(Request *request, Resource *target)
+void request_take_target(Request *request, Resource *target, bool uses, Handler handle)
 {
     request->target = target;
-    request->uses_target =
-        !(request->route->flags & ROUTE_MAY_NOT_TOUCH) || field_boolean(&request->query, "touch", true);
-    if (request->uses_target)
+    request->uses_target = uses;
+    TEXT_COPY(request->target_id, resource_record(target)->id);
+    if (uses)
         supervisor_begin_use(request->supervisor, target);
-    request->route->handle(request);
+    handle(request);
+    if (!uses)
+        request->target = NULL;
+}
+
+static void handle_with_target(Request *request, Resource *target)
+{
+    bool uses = !(request->route->flags & ROUTE_MAY_NOT_TOUCH) || field_boolean(&request->query, "touch", true);
+    request_take_target(request, target, uses, request->route->handle);
 }
 
 void request_proceed(Request *request)

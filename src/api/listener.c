@@ -14,7 +14,7 @@ enum {
 
 struct Listener {
     SLIST_ENTRY(Listener) link;
-    Api *api;
+    Server *server;
     sd_event_source *source;
     bool exhausted;
 };
@@ -32,15 +32,16 @@ static int on_connection(sd_event_source *source, int listening_fd, uint32_t eve
         sd_event_source_set_ratelimit(source, exhausted ? PAUSE_USEC : 0, exhausted ? 1 : 0);
     listener->exhausted = exhausted;
     if (fd >= 0)
-        server_add_connection(listener->api, fd, (struct sockaddr *)&peer,
+        server_add_connection(listener->server, fd, (struct sockaddr *)&peer,
                               peer.ss_family == AF_UNIX ? sizeof(sa_family_t) : size);
     return 0;
 }
 
-int api_listen(Api *api, int fd, Error *error)
+int listener_add(Server *server, int fd, Error *error)
 {
+    Api *api = server->api;
     Listener *listener = NEW(Listener);
-    listener->api = api;
+    listener->server = server;
     fcntl(fd, F_SETFL, O_NONBLOCK);
     int result = sd_event_add_io(api->parts.event, &listener->source, fd, EPOLLIN, on_connection, listener);
     if (result < 0) {
@@ -51,6 +52,11 @@ int api_listen(Api *api, int fd, Error *error)
     sd_event_source_set_io_fd_own(listener->source, true);
     SLIST_INSERT_HEAD(&api->listeners, listener, link);
     return 0;
+}
+
+int api_listen(Api *api, int fd, Error *error)
+{
+    return listener_add(&api->local, fd, error);
 }
 
 void listeners_close(Api *api)

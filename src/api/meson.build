@@ -1,11 +1,14 @@
-api_dependencies = [supervisor, guest, dependency('libmicrohttpd')]
+subdir('inside')
+
+api_dependencies = [supervisor, guest, dependency('libmicrohttpd'), inside_dependencies]
 api = declare_dependency(
   link_with: static_library('api',
+    inside_sources,
     files(
-      'csv.c', 'dispatch.c', 'fields.c', 'idempotency.c', 'labels.c', 'listener.c', 'lookup.c', 'paging.c', 'render.c', 'respond.c',
-      'routes.c', 'server.c',
-      'routes/backup.c', 'routes/desktops.c', 'routes/exec.c', 'routes/host.c', 'routes/images.c', 'routes/ledger.c', 'routes/limits.c',
-      'routes/listing.c', 'routes/prices.c', 'routes/resources.c', 'routes/screenshot.c', 'routes/usage.c',
+      'assets.c', 'csv.c', 'dispatch.c', 'exchange.c', 'fields.c', 'idempotency.c', 'labels.c', 'listener.c',
+      'lookup.c', 'paging.c', 'remote.c', 'render.c', 'respond.c', 'routes.c', 'server.c', 'stream.c',
+      'routes/backup.c', 'routes/desktops.c', 'routes/host.c', 'routes/images.c', 'routes/ledger.c', 'routes/limits.c',
+      'routes/listing.c', 'routes/prices.c', 'routes/resources.c', 'routes/usage.c',
       'routes/workspaces.c',
     ),
     dependencies: api_dependencies,

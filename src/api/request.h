@@ -1,6 +1,6 @@
 /* One HTTP request, from its first byte to its answer.
  *
- * server.c reads it; dispatch.c finds its route, its caller and its target; the route's handler answers it, then or
+ * exchange.c reads it; dispatch.c finds its route, its caller and its target; the route's handler answers it, then or
  * later, exactly once. Until it is answered a Request stays valid, even if the client has gone. */
 #pragma once
 
@@ -8,7 +8,9 @@
 #include <sys/queue.h>
 
 #include <deskd/api.h>
+#include <deskd/embedded.h>
 #include <deskd/guest.h>
+#include <deskd/wire.h>
 
 #include "fields.h"
 
@@ -24,8 +26,10 @@ typedef enum RouteFlags {
     /* The first path argument is the id of the request's target, which is in use until the answer. */
     ROUTE_DESKTOP = 1 << 0,
     ROUTE_STATE = 1 << 1,
-    ROUTE_MAY_NOT_TOUCH = 1 << 2, /* takes ?touch=false; its handler answers at once */
+    ROUTE_MAY_NOT_TOUCH = 1 << 2, /* takes ?touch=false, and then has its target only until the handler returns */
     ROUTE_IDEMPOTENT = 1 << 3,    /* takes Idempotency-Key */
+    ROUTE_UPLOAD = 1 << 4,        /* its handler runs on the headers alone, and reads the body with upload_accept */
+    ROUTE_PUBLIC = 1 << 5,        /* needs no key, and has no workspace */
 } RouteFlags;
 
 typedef struct Route {
@@ -39,16 +43,40 @@ typedef struct Route {
 extern const Route routes[];
 
 typedef struct Listener Listener;
+typedef struct Grant Grant;
+
+/* One instance of libmicrohttpd. Each kind of socket has its own, so that TCP cannot crowd out the operator. */
+typedef struct Server {
+    Api *api;
+    struct MHD_Daemon *http; /* NULL if it is not in use */
+    sd_event_source *io;
+    sd_event_source *timer;
+    bool has_tls;
+} Server;
 
 struct Api {
     ApiParts parts;
-    struct MHD_Daemon *http;
-    sd_event_source *http_io;
-    sd_event_source *http_timer;
+    Server local;
+    Server remote;
+    char url[URL_SIZE]; /* where a browser finds the remote server; empty without one */
     SLIST_HEAD(, Listener) listeners;
     TAILQ_HEAD(, Request) requests;
+    TAILQ_HEAD(, Grant) grants;
     bool stopping;
 };
+
+typedef struct UploadHandlers {
+    /* Returns whether it wants more now. If not, upload_resume asks for it. */
+    bool (*data)(Request *request, const void *bytes, size_t size);
+    Handler end; /* the body is whole */
+} UploadHandlers;
+
+typedef struct Stream {
+    bool is_open; /* the handler may push */
+    bool is_whole;
+    WireQueue backlog;
+    Handler drained;
+} Stream;
 
 typedef enum Claim {
     CLAIM_NONE,
@@ -63,6 +91,8 @@ struct Request {
     const Route *route;
     char arguments[PATH_ARGUMENTS_MAX][TITLE_SIZE];
     Workspace *workspace;
+    char key[ID_SIZE]; /* the id of the caller's key, or of the one behind its grant; empty for the operator */
+    char target_id[ID_SIZE];
     Resource *target; /* NULL again once the client has gone */
     bool uses_target;
     Fields body;
@@ -73,35 +103,99 @@ struct Request {
     void *job;
     void (*clear_job)(void *job);
     GuestCall *guest_call; /* the one that it waits for */
+    /* Set by a handler whose work is no use without its client. It runs at most once, after `guest_call` has been
+     * cancelled, if the client hangs up or the request is cut before the handler is through. The handler then lets go
+     * of the request for good; at most it ends its stream with some last words. */
+    void (*stop)(Request *request, const Refusal *why);
 
     /* idempotency.c */
     Receipt receipt;
     Claim claim;
     char *answer;
 
-    /* server.c */
+    /* exchange.c, stream.c */
+    Server *server;
     struct MHD_Connection *connection;
     char *upload;
     size_t upload_size;
+    const UploadHandlers *upload_handlers;
+    bool body_has_begun;
+    bool is_dispatched;
     sd_event_source *hangup_watch; /* set while the connection is suspended */
     bool suspended;
     struct MHD_Response *response;
     unsigned status;
+    bool outlasts_response; /* a stream or an upgrade, which is at work until request_finish */
+    Stream stream;
 };
 
 /* server.c */
 
+/* `certificate` and `key` are PEM text, or NULL for plain HTTP. */
+int server_open(Server *server, Api *api, const char *certificate, const char *key, Error *error);
 /* Takes `fd`, a connected socket. */
-void server_add_connection(Api *api, int fd, const struct sockaddr *address, socklen_t size);
+void server_add_connection(Server *server, int fd, const struct sockaddr *address, socklen_t size);
+/* libmicrohttpd notices nothing that is done to it from outside its callbacks, so this must follow. */
+void server_wake(Server *server);
+
+/* exchange.c */
+
+/* libmicrohttpd's callbacks, for a Server. */
+enum MHD_Result exchange_advance(void *server, struct MHD_Connection *connection, const char *path, const char *method,
+                                 const char *version, const char *upload, size_t *upload_size, void **state);
+void exchange_free(void *server, struct MHD_Connection *connection, void **state, enum MHD_RequestTerminationCode how);
+void exchange_suspend(Request *request);
+void exchange_resume(Request *request);
+
 /* NULL if absent. */
 const char *request_header(const Request *request, const char *name);
 int request_socket(const Request *request);
+/* Whether it came over TCP. */
+bool request_is_remote(const Request *request);
 /* Answers the request. Takes `response`. */
 void request_send(Request *request, unsigned status, struct MHD_Response *response);
+/* Says that the handler is through. An ordinary answer and the end of a stream both imply it. */
+void request_finish(Request *request);
+/* Ends a request whatever it is doing: sending its body, waiting on a guest, streaming or tunnelling. It is answered
+ * with `why` if it still can be. One that waits on the supervisor, the database or a screenshot is left to get its own
+ * answer. No request is freed from inside this call. */
+void request_cut(Request *request, const Refusal *why);
+
+/* Starts the body of a ROUTE_UPLOAD flowing, in the handler or later. Set `stop` first. An answer may be given at any
+ * time, and the rest of the body is then dropped. */
+void upload_accept(Request *request, const UploadHandlers *handlers);
+void upload_resume(Request *request);
+
+/* stream.c: an answer whose body comes in pieces. Set `stop` first. */
+
+/* A response for request_send. `size` is -1 if it is not known. `drained`, which may be NULL, runs whenever the client
+ * has been given all that was pushed. */
+struct MHD_Response *stream_new(Request *request, const char *content_type, int64_t size, Handler drained);
+/* Never refuses, so a handler holds back while `request->stream.backlog.size` is large. */
+void stream_push(Request *request, const void *bytes, size_t size);
+/* Unless the body is `whole`, the connection is broken off so that the client can tell. */
+void stream_end(Request *request, bool whole);
 
 /* listener.c */
 
+/* Takes `fd`, a listening socket. */
+int listener_add(Server *server, int fd, Error *error);
 void listeners_close(Api *api);
+
+/* remote.c */
+
+/* Whether the Host header names this daemon, and not some site that has pointed its name at our address. */
+bool request_names_this_host(const Request *request);
+
+/* assets.c */
+
+/* Answers with the file `name` from `files`, or 404. A page may load and call nothing but this daemon. */
+void respond_asset(Request *request, const Embedded *files, const char *name);
+
+/* inside/grants.c */
+
+/* Drops the grants made with the key of that id, or all of them if `key` is NULL. */
+void grants_drop(Api *api, const char *key);
 
 /* dispatch.c */
 
@@ -113,6 +207,8 @@ void request_dispatch(Request *request);
 void request_proceed(Request *request);
 /* For a handler that has read all its fields: true if they are good, or else answers with the mistake. */
 bool request_is_valid(Request *request);
+/* Runs `handle` on `target`, which is kept from going idle until the handler is through if the request `uses` it. */
+void request_take_target(Request *request, Resource *target, bool uses, Handler handle);
 void request_release_target(Request *request);
 /* Sets `request->job` to `size` zeroed bytes. */
 void *request_new_job(Request *request, size_t size, void (*clear)(void *job));
@@ -143,7 +239,10 @@ void respond_answer(Request *request, const char *answer);
 /* `gone` is the record that a REFUSAL_GONE is about. */
 void respond_refusal(Request *request, const Refusal *refusal, const Record *gone);
 __attribute__((format(printf, 3, 4))) void respond_error(Request *request, RefusalCode code, const char *format, ...);
-/* For a failure of the target's guest or machine. */
+/* The body of such an answer. */
+json_t *render_refusal(const Request *request, const Refusal *refusal, const Record *gone);
+/* For a failure of the target's guest or machine. The first fills `request->refusal` and returns its `gone`. */
+const Record *request_blame_guest(Request *request, const Error *error);
 void respond_guest_error(Request *request, const Error *error);
 
 /* Replies that answer with the outcome's one record, or with all its records as {items}. */

@@ -26,6 +26,7 @@ static const struct {
     [REFUSAL_GONE] = {410, "gone"},
     [REFUSAL_TOO_LARGE] = {413, "too_large"},
     [REFUSAL_OVERLOADED] = {429, "overloaded"},
+    [REFUSAL_RATE_LIMITED] = {429, "rate_limited"},
     [REFUSAL_DESKTOP_FAILED] = {502, "desktop_failed"},
     [REFUSAL_UNAVAILABLE] = {503, "unavailable"},
 };
@@ -54,9 +55,12 @@ void respond_json(Request *request, unsigned status, json_t *body)
     request_send(request, status, new_json_response(body));
 }
 
-static json_t *render_details(const Refusal *refusal, const Record *gone)
+static json_t *render_details(const Request *request, const Refusal *refusal, const Record *gone)
 {
     const Excess *excess = &refusal->excess;
+    /* A grant shows a screen, not the record behind it. */
+    if (refusal->code == REFUSAL_GONE && request->route->flags & ROUTE_PUBLIC)
+        return json_pack("{so}", "closed_reason", render_text(gone->closed_reason));
     if (refusal->code == REFUSAL_GONE)
         return render_record(gone);
     if (refusal->code == REFUSAL_INVALID_REQUEST)
@@ -74,12 +78,16 @@ static json_t *render_details(const Refusal *refusal, const Record *gone)
     return RENDER_OBJECT(members);
 }
 
+json_t *render_refusal(const Request *request, const Refusal *refusal, const Record *gone)
+{
+    return json_pack("{ss so so}", "code", refusal_forms[refusal->code].code, "message", render_text(refusal->message),
+                     "details", render_details(request, refusal, gone));
+}
+
 void respond_refusal(Request *request, const Refusal *refusal, const Record *gone)
 {
-    struct MHD_Response *response =
-        new_json_response(json_pack("{ss so so}", "code", refusal_forms[refusal->code].code, "message",
-                                    render_text(refusal->message), "details", render_details(refusal, gone)));
-    if (refusal->code == REFUSAL_OVERLOADED)
+    struct MHD_Response *response = new_json_response(render_refusal(request, refusal, gone));
+    if (refusal->code == REFUSAL_OVERLOADED || refusal->code == REFUSAL_RATE_LIMITED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, RETRY_AFTER_SECONDS);
     if (refusal->code == REFUSAL_UNAUTHENTICATED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
@@ -96,19 +104,33 @@ void respond_error(Request *request, RefusalCode code, const char *format, ...)
     respond_refusal(request, &refusal, NULL);
 }
 
+static RefusalCode code_of_guest_error(const Error *error)
+{
+    switch (error->code) {
+    case ENOTCONN:
+        return REFUSAL_UNAVAILABLE;
+    case EINVAL:
+        return REFUSAL_INVALID_REQUEST;
+    case ENOTSUP:
+        return REFUSAL_CONFLICT;
+    default:
+        return REFUSAL_DESKTOP_FAILED;
+    }
+}
+
+const Record *request_blame_guest(Request *request, const Error *error)
+{
+    const Resource *target = supervisor_find_resource(request->supervisor, request->target_id);
+    if (target && !record_is_ready(resource_record(target), &request->refusal))
+        return resource_record(target);
+    refuse(&request->refusal, code_of_guest_error(error), "%s",
+           error->code == ECANCELED ? "the desktop was reset or ended during this request." : error->message);
+    return NULL;
+}
+
 void respond_guest_error(Request *request, const Error *error)
 {
-    const Record *record = request->target ? resource_record(request->target) : NULL;
-    if (record && !record_is_ready(record, &request->refusal))
-        respond_refusal(request, &request->refusal, record);
-    else if (error->code == ENOTCONN)
-        respond_error(request, REFUSAL_UNAVAILABLE, "%s", error->message);
-    else if (error->code == EINVAL)
-        respond_error(request, REFUSAL_INVALID_REQUEST, "%s", error->message);
-    else if (error->code == ECANCELED)
-        respond_error(request, REFUSAL_DESKTOP_FAILED, "the desktop was reset or ended during this request.");
-    else
-        respond_error(request, REFUSAL_DESKTOP_FAILED, "%s", error->message);
+    respond_refusal(request, &request->refusal, request_blame_guest(request, error));
 }
 
 bool respond_if_refused(Request *request, const Outcome *outcome)

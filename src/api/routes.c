@@ -1,3 +1,4 @@
+#include "inside/handlers.h"
 #include "routes/handlers.h"
 
 const Route routes[] = {
@@ -15,8 +16,20 @@ const Route routes[] = {
     {"POST", "/v1/desktops/{id}/fork", fork_source, ROUTE_DESKTOP | ROUTE_IDEMPOTENT},
     {"POST", "/v1/desktops/{id}/save", save_desktop, ROUTE_DESKTOP | ROUTE_IDEMPOTENT},
     {"POST", "/v1/desktops/{id}/reset", reset_desktop, ROUTE_DESKTOP},
+
     {"POST", "/v1/desktops/{id}/exec", exec_command, ROUTE_DESKTOP},
-    {"GET", "/v1/desktops/{id}/screenshot", get_screenshot, ROUTE_DESKTOP},
+    {"GET", "/v1/desktops/{id}/screenshot", get_screenshot, ROUTE_DESKTOP | ROUTE_MAY_NOT_TOUCH},
+    {"GET", "/v1/desktops/{id}/files", get_file, ROUTE_DESKTOP},
+    {"PUT", "/v1/desktops/{id}/files", put_file, ROUTE_DESKTOP | ROUTE_UPLOAD},
+    {"POST", "/v1/desktops/{id}/actions", run_actions, ROUTE_DESKTOP},
+    {"GET", "/v1/desktops/{id}/ports/{port}", open_tunnel, ROUTE_DESKTOP},
+    {"POST", "/v1/desktops/{id}/grants", create_grant, ROUTE_DESKTOP},
+    {"DELETE", "/v1/desktops/{id}/grants", revoke_grants, ROUTE_DESKTOP},
+
+    {"GET", "/v1/view/assets/{name}", get_viewer_asset, ROUTE_PUBLIC},
+    {"GET", "/v1/view/{token}", get_viewer_page, ROUTE_PUBLIC},
+    {"GET", "/v1/view/{token}/frame", get_viewer_frame, ROUTE_PUBLIC},
+    {"POST", "/v1/view/{token}/actions", run_viewer_actions, ROUTE_PUBLIC},
 
     {"GET", "/v1/states", list_states, 0},
     {"GET", "/v1/states/{id}", get_resource, ROUTE_STATE},

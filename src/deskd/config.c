@@ -26,7 +26,7 @@ struct Setting {
     const char *section;
     const char *name;
     int (*read)(const Setting *setting, const char *value, Parse *parse, Error *error);
-    size_t offset; /* of an integer in Config, with its range */
+    size_t offset; /* in Config, of a path or of an integer with its range */
     int64_t min;
     int64_t max;
 };
@@ -42,6 +42,7 @@ Config config_initial(const char *data_dir)
         .caps.min_free_disk_mib = 1024,
         .accel = ACCEL_AUTO,
         .spares = 8,
+        .rates.frames_per_second = 2,
     };
     TEXT_FORMAT(config.images_dir, "%s/images", data_dir);
     return config;
@@ -66,12 +67,33 @@ static int read_accel(const Setting *setting, const char *value, Parse *parse, E
     return error_set(error, EINVAL, "accel must be auto, kvm or tcg, not \"%s\"", value);
 }
 
-static int read_images_dir(const Setting *setting, const char *value, Parse *parse, Error *error)
+static int read_path(const Setting *setting, const char *value, Parse *parse, Error *error)
 {
     if (!*value || *value == '~')
-        return error_set(error, EINVAL, "images_dir must be a path, absolute or from this file's folder");
+        return error_set(error, EINVAL, "%s must be a path, absolute or from this file's folder", setting->name);
     int folder_length = *value == '/' ? 0 : (int)(strrchr(parse->path, '/') - parse->path + 1);
-    TEXT_FORMAT(parse->config.images_dir, "%.*s%s", folder_length, parse->path, value);
+    text_format((char *)&parse->config + setting->offset, PATH_MAX, "%.*s%s", folder_length, parse->path, value);
+    return 0;
+}
+
+static int read_listen(const Setting *setting, const char *value, Parse *parse, Error *error)
+{
+    const char *colon = strrchr(value, ':');
+    int64_t port;
+    if (*value && (!colon || strlen(value) >= NAME_SIZE || !text_to_integer(colon + 1, 0, UINT16_MAX, &port)))
+        return error_set(error, EINVAL, "listen must be an address and a port, such as 127.0.0.1:7411, not \"%s\"",
+                         value);
+    TEXT_COPY(parse->config.remote.listen, value);
+    return 0;
+}
+
+static int read_public_url(const Setting *setting, const char *value, Parse *parse, Error *error)
+{
+    size_t length = strlen(value);
+    if ((strncmp(value, "http://", strlen("http://")) != 0 && strncmp(value, "https://", strlen("https://")) != 0) ||
+        length >= URL_SIZE)
+        return error_set(error, EINVAL, "public_url must be like https://desks.example.org, not \"%s\"", value);
+    TEXT_FORMAT(parse->config.remote.public_url, "%.*s", (int)length - (value[length - 1] == '/'), value);
     return 0;
 }
 
@@ -84,7 +106,12 @@ static const Setting settings[] = {
     {"host", "min_free_disk_mib", read_integer, offsetof(Config, caps.min_free_disk_mib), 0, INT32_MAX},
     {"host", "spares", read_integer, offsetof(Config, spares), 0, 1000},
     {"host", "accel", read_accel, 0, 0, 0},
-    {"host", "images_dir", read_images_dir, 0, 0, 0},
+    {"host", "images_dir", read_path, offsetof(Config, images_dir), 0, 0},
+    {"api", "listen", read_listen, 0, 0, 0},
+    {"api", "tls_certificate", read_path, offsetof(Config, remote.tls_certificate), 0, 0},
+    {"api", "tls_key", read_path, offsetof(Config, remote.tls_key), 0, 0},
+    {"api", "public_url", read_public_url, 0, 0, 0},
+    {"rates", "frames_per_second", read_integer, offsetof(Config, rates.frames_per_second), 1, 60},
 };
 
 static int apply(Parse *parse, const char *section, const char *name, const char *value, Error *error)
@@ -123,6 +150,12 @@ static char *read_line(char *buffer, int size, void *context)
     parse->line++;
     if (!strchr(buffer, '\n') && !feof(parse->file)) {
         error_set(&parse->error, EINVAL, "this is not a line of text of at most %d bytes", size - 2);
+        parse->error_line = parse->line;
+        return NULL;
+    }
+    const char *carriage_return = strchr(buffer, '\r');
+    if (carriage_return && carriage_return[strspn(carriage_return, "\r\n")]) {
+        error_set(&parse->error, EINVAL, "lines must end with LF or CRLF");
         parse->error_line = parse->line;
         return NULL;
     }

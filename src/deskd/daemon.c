@@ -47,6 +47,9 @@ static int reload(void *context, Error *error)
     }
     if (config.accel != daemon->config.accel || !text_equal(config.images_dir, daemon->config.images_dir))
         log_message(LOG_WARNING, "accel and images_dir change only with a restart");
+    if (memcmp(&config.remote, &daemon->config.remote, sizeof(config.remote)) != 0)
+        log_message(LOG_WARNING, "the settings under [api] change only with a restart");
+    daemon->config.rates = config.rates;
     supervisor_set_caps(daemon->supervisor, &config.caps);
     log_message(LOG_INFO, "reloaded %s", daemon->places->config);
     return 0;
@@ -153,10 +156,11 @@ static int open_api(Daemon *daemon, Error *error)
         .data_dir = daemon->places->data_dir,
         .images_dir = daemon->config.images_dir,
         .accel_setting = accel_settings[daemon->config.accel],
+        .rates = &daemon->config.rates,
         .reload = reload,
         .reload_context = daemon,
     };
-    if (api_new(&parts, &daemon->api, error) < 0)
+    if (api_new(&parts, &daemon->api, error) < 0 || api_listen_remote(daemon->api, &daemon->config.remote, error) < 0)
         return -error->code;
     int fd = daemon->passed_socket >= 0 ? daemon->passed_socket : socket_listen(daemon->places->socket, error);
     return fd < 0 ? fd : api_listen(daemon->api, fd, error);

@@ -8,24 +8,6 @@
 #include <deskd/text.h>
 #include <deskd/timestamp.h>
 
-struct GuestCall {
-    TAILQ_ENTRY(GuestCall) link;
-    Guest *guest;
-    CallSpec spec;
-    void *state;
-    uint32_t id;
-    bool started; /* the agent knows of it */
-    bool ending;  /* its last callback is running */
-    Error failure;
-    int64_t created_at_ms;
-    int64_t due_at_ms;
-
-    WireQueue input;
-    uint64_t input_credit;
-    size_t unacknowledged; /* given to the handler */
-    size_t acknowledged;   /* but not yet returned to the agent as credit */
-};
-
 typedef struct PlainState {
     GuestDone done;
     void *context;
@@ -69,10 +51,22 @@ GuestCall *call_start_plain(Guest *guest, CallSpec spec, GuestDone done, void *c
     return call_start(guest, &spec);
 }
 
-void call_send(GuestCall *call, const void *bytes, size_t size)
+bool guest_send(GuestCall *call, const void *bytes, size_t size)
 {
     wire_queue_append(&call->input, bytes, size);
     channel_wake(call->guest);
+    return call->input.size < WIRE_WINDOW;
+}
+
+void guest_send_end(GuestCall *call)
+{
+    call->owes_eof = true;
+    channel_wake(call->guest);
+}
+
+void call_reject(GuestCall *call, const char *what)
+{
+    error_set(&call->failure, EPROTO, "the desktop's agent sent %s", what);
 }
 
 void guest_acknowledge(GuestCall *call, size_t size)
@@ -118,15 +112,35 @@ static void finish(GuestCall *call, json_t *result, const Error *error)
     call_free(call);
 }
 
+static int code_of_failure(const GuestCall *call, const json_t *result)
+{
+    json_int_t cause = call->spec.names_causes ? json_integer_value(json_object_get(result, "errno")) : 0;
+    if (cause == ENOENT || cause == EACCES || cause == ENOSPC || cause == ECONNREFUSED)
+        return (int)cause;
+    return json_is_true(json_object_get(result, "refused")) ? EINVAL : EIO;
+}
+
+static void receive_begin(GuestCall *call, const Frame *frame)
+{
+    json_auto_t *opening = wire_json(frame);
+    if (!opening || call->has_begun) {
+        call_reject(call, "a malformed opening");
+        return;
+    }
+    call->has_begun = true;
+    if (call->spec.begin)
+        call->spec.begin(call->state, opening);
+}
+
 static void receive_end(GuestCall *call, const Frame *frame)
 {
     call->started = false;
     json_auto_t *result = wire_json(frame);
     const char *message = json_string_value(json_object_get(result, "error"));
     if (!result) {
-        error_set(&call->failure, EPROTO, "the desktop's agent sent a malformed result");
+        call_reject(call, "a malformed result");
     } else if (message) {
-        error_set(&call->failure, json_is_true(json_object_get(result, "refused")) ? EINVAL : EIO, "%s", message);
+        error_set(&call->failure, code_of_failure(call, result), "%s", message);
     } else {
         if (call->spec.ends_session)
             channel_restart_session(call->guest);
@@ -137,7 +151,7 @@ static void receive_end(GuestCall *call, const Frame *frame)
 static void receive_data(GuestCall *call, const Frame *frame)
 {
     if (!call->spec.data || call->unacknowledged + call->acknowledged + frame->size > WIRE_WINDOW) {
-        error_set(&call->failure, EPROTO, "the desktop's agent sent more than it was allowed to");
+        call_reject(call, "more than it was allowed to");
     } else if (frame->size > 0) {
         call->unacknowledged += frame->size;
         call->spec.data(call->state, frame->stream, frame->payload, frame->size);
@@ -167,28 +181,14 @@ void calls_receive(Guest *guest, const Frame *frame)
         receive_data(call, frame);
     else if (frame->type == FRAME_CREDIT)
         call->input_credit += wire_credit(frame);
+    else if (frame->type == FRAME_BEGIN)
+        receive_begin(call, frame);
     else if (frame->type == FRAME_END)
         receive_end(call, frame);
 }
 
-static bool agent_offers(const Guest *guest, const char *verb)
-{
-    size_t index;
-    json_t *feature;
-    json_array_foreach (guest->features, index, feature)
-        if (json_is_string(feature) && text_equal(json_string_value(feature), verb))
-            return true;
-    return false;
-}
-
 static void transmit_request(GuestCall *call)
 {
-    if (!agent_offers(call->guest, call->spec.verb)) {
-        error_set(&call->failure, ENOTSUP, "the desktop's agent is too old for \"%s\"; rebuild its image",
-                  call->spec.verb);
-        return;
-    }
-
     /* Stamped now, because the call may have waited long for the handshake. */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -226,23 +226,34 @@ static void transmit_input(GuestCall *call)
         call->spec.drained(call->state);
 }
 
+static void transmit_eof(GuestCall *call)
+{
+    wire_put(&call->guest->output, frame_of(call, FRAME_EOF));
+    call->owes_eof = false;
+}
+
 static bool can_transmit(const GuestCall *call)
 {
     if (call->failure.code)
         return false;
-    return !call->started || call->acknowledged > 0 || (call->input.size > 0 && call->input_credit > 0);
+    if (!call->started)
+        return features_allow(call);
+    return call->acknowledged > 0 || (call->input.size > 0 ? call->input_credit > 0 : call->owes_eof);
 }
 
 void calls_transmit(Guest *guest)
 {
+    features_provide(guest);
     GuestCall *call;
     while (channel_has_room(guest) && (call = find(guest, can_transmit))) {
         if (!call->started)
             transmit_request(call);
         else if (call->acknowledged > 0)
             transmit_credit(call);
-        else
+        else if (call->input.size > 0)
             transmit_input(call);
+        else
+            transmit_eof(call);
     }
 }
 

@@ -10,14 +10,17 @@ typedef struct CallSpec {
     int64_t timeout_ms; /* how long the work may take, beyond the channel's patience; NEVER_MS for no limit */
     bool booting;       /* the agent may not exist yet, so silence is no fault and `timeout_ms` is exact */
     bool ends_session;  /* on success the agent is gone, and the channel greets its successor */
+    bool names_causes;  /* the caller understands the errors that guest.h lists for files and ports */
 
     /* The handlers get a copy of this, which lives as long as the call. */
     const void *state;
     size_t state_size;
 
+    /* Optional. Runs at most once. Nothing in `opening` has been checked. */
+    void (*begin)(void *state, json_t *opening);
     /* Optional. The bytes count against the window until guest_acknowledge. */
     void (*data)(void *state, unsigned stream, const void *bytes, size_t size);
-    /* Optional. All that call_send was given has gone, so a source may supply more. */
+    /* Optional. All that guest_send was given has gone, so a source may supply more. */
     void (*drained)(void *state);
     /* Exactly one of `result` and `error` is NULL. Nothing in `result` has been checked. */
     void (*end)(void *state, json_t *result, const Error *error);
@@ -28,5 +31,5 @@ GuestCall *call_start(Guest *guest, const CallSpec *spec);
 /* Like call_start for a call that has no result, supplying the state and the handlers. */
 GuestCall *call_start_plain(Guest *guest, CallSpec spec, GuestDone done, void *context);
 
-/* Copies bytes, to be sent as the guest gives credit. */
-void call_send(GuestCall *call, const void *bytes, size_t size);
+/* For a handler that finds the agent breaking the protocol: ends the call with EPROTO, later. */
+void call_reject(GuestCall *call, const char *what);

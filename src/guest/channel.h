@@ -1,9 +1,31 @@
-/* The state shared by channel.c, which keeps the socket and the session, and call.c, which keeps the calls. */
+/* The state shared by channel.c, which keeps the socket and the session, call.c, which keeps the calls, and
+ * features.c, which keeps the agent up to them. */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "call.h"
+
+struct GuestCall {
+    TAILQ_ENTRY(GuestCall) link;
+    Guest *guest;
+    CallSpec spec;
+    void *state;
+    uint32_t id;
+    bool started;      /* the agent knows of it */
+    bool has_begun;    /* the agent has accepted it */
+    bool has_upgraded; /* the agent has been replaced for its sake */
+    bool ending;       /* its last callback is running */
+    Error failure;
+    int64_t created_at_ms;
+    int64_t due_at_ms;
+
+    WireQueue input;
+    bool owes_eof; /* once `input` has gone */
+    uint64_t input_credit;
+    size_t unacknowledged; /* given to the handler */
+    size_t acknowledged;   /* but not yet returned to the agent as credit */
+};
 
 struct Guest {
     sd_event *event;
@@ -22,6 +44,7 @@ struct Guest {
 
     TAILQ_HEAD(, GuestCall) calls;
     uint32_t last_call_id;
+    GuestCall *upgrade; /* while the channel is replacing the agent of its own accord */
 
     /* A callback may free the channel, so each event handler holds it too. */
     unsigned holders;
@@ -41,3 +64,8 @@ void calls_transmit(Guest *guest);
 void calls_fail_started(Guest *guest, const Error *error);
 void calls_fail_overdue(Guest *guest);
 void calls_settle(Guest *guest);
+
+/* Whether the agent can be given this call now. */
+bool features_allow(const GuestCall *call);
+/* Starts replacing the agent if a call needs that and none would be harmed, and fails those that it cannot help. */
+void features_provide(Guest *guest);

@@ -21,13 +21,20 @@ static json_t *pack_strings(const char *const *strings)
     return json_incref(array);
 }
 
-static json_t *pack_command(const GuestCommand *command)
+static json_t *pack_command(const GuestCommand *command, bool announce)
 {
     json_auto_t *argv = pack_strings(command->argv);
     json_auto_t *env = pack_strings(command->env);
-    return json_pack("{sO sO ss? ss? sI sI sb}", "argv", argv, "env", env, "cwd", command->cwd, "user", command->user,
-                     "input_size", (json_int_t)command->input_size, "timeout_ms", (json_int_t)command->timeout_ms,
-                     "background", command->background);
+    return json_pack("{sO sO ss? ss? sI sI sb sb}", "argv", argv, "env", env, "cwd", command->cwd, "user",
+                     command->user, "input_size", (json_int_t)command->input_size, "timeout_ms",
+                     (json_int_t)command->timeout_ms, "background", command->background, "announce", announce);
+}
+
+static void on_begin(void *state, json_t *opening)
+{
+    const ExecState *exec = state;
+    if (exec->handlers.started)
+        exec->handlers.started(exec->context);
 }
 
 static void on_data(void *state, unsigned stream, const void *bytes, size_t size)
@@ -63,14 +70,15 @@ GuestCall *guest_exec(Guest *guest, const GuestCommand *command, const GuestComm
     ExecState state = {*handlers, context};
     CallSpec spec = {
         .verb = "exec",
-        .request = pack_command(command),
+        .request = pack_command(command, handlers->started != NULL),
         .timeout_ms = command->background ? 0 : command->timeout_ms,
         .state = &state,
         .state_size = sizeof(state),
+        .begin = on_begin,
         .data = on_data,
         .end = on_end,
     };
     GuestCall *call = call_start(guest, &spec);
-    call_send(call, command->input, command->input_size);
+    guest_send(call, command->input, command->input_size);
     return call;
 }

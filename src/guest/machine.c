@@ -42,6 +42,6 @@ GuestCall *guest_upgrade(Guest *guest, const void *program, size_t size, GuestDo
         .ends_session = true,
     };
     GuestCall *call = call_start_plain(guest, spec, done, context);
-    call_send(call, program, size);
+    guest_send(call, program, size);
     return call;
 }

@@ -1,7 +1,15 @@
+embed = find_program('../base/embed')
+
+# Replaces an older agent in a running guest.
+current_agent = custom_target(
+  input: executable('current-agent', kwargs: programs['deskd-agent']),
+  output: 'current_agent.c',
+  command: [embed, 'current_agent', '@INPUT@'],
+  capture: true,
+)
+
+guest_sources = files('call.c', 'channel.c', 'exec.c', 'features.c', 'flow.c', 'input.c', 'machine.c', 'wire.c')
 guest = declare_dependency(
-  link_with: static_library('guest',
-    files('call.c', 'channel.c', 'exec.c', 'machine.c', 'wire.c'),
-    dependencies: base,
-  ),
+  link_with: static_library('guest', guest_sources, current_agent, dependencies: base),
   dependencies: base,
 )

@@ -33,10 +33,6 @@ RecordFilter listing_read_filter(Request *request, Kind kind);
 /* The live resources that match, in the order of a list, for the caller to free. */
 Resource **listing_find_live(const Supervisor *supervisor, const RecordFilter *filter, size_t *count);
 
-/* exec.c, screenshot.c */
-void exec_command(Request *request);
-void get_screenshot(Request *request);
-
 /* images.c */
 void list_images(Request *request);
 void delete_image(Request *request);

@@ -151,7 +151,8 @@ Outcome *start_command(GuestCommand command)
     Outcome *outcome = outcome_new();
     command.cwd = command.cwd ? command.cwd : bench.folder;
     command.timeout_ms = command.timeout_ms ? command.timeout_ms : MINUTE_MS;
-    outcome->call = guest_exec(bench.guest, &command, &(GuestCommandHandlers){on_output, on_done}, outcome);
+    outcome->call =
+        guest_exec(bench.guest, &command, &(GuestCommandHandlers){.output = on_output, .done = on_done}, outcome);
     return outcome;
 }
 

@@ -6,6 +6,8 @@
 
 #include <deskd/memory.h>
 
+#include "exec.h"
+
 #define DEFAULT_TIMEOUT_MS MINUTE_MS
 #define TIMEOUT_MAX_MS (7 * DAY_MS)
 
@@ -13,21 +15,6 @@
 enum {
     OUTPUT_MAX = 8 << 20
 };
-
-typedef struct Output {
-    char *bytes;
-    size_t size;
-} Output;
-
-typedef struct Exec {
-    bool base64;
-    bool background;
-    const char **argv;
-    char **env;
-    void *decoded_input;
-    Output outputs[2]; /* by GuestStream */
-    bool truncated;
-} Exec;
 
 static void clear_exec(void *job)
 {
@@ -37,8 +24,8 @@ static void clear_exec(void *job)
     free(exec->env);
     free(exec->argv);
     free(exec->decoded_input);
-    free(exec->outputs[GUEST_STDOUT].bytes);
-    free(exec->outputs[GUEST_STDERR].bytes);
+    wire_queue_clear(&exec->outputs[GUEST_STDOUT]);
+    wire_queue_clear(&exec->outputs[GUEST_STDERR]);
 }
 
 static const char **read_argv(Fields *body)
@@ -103,33 +90,39 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
 {
     Request *request = context;
     Exec *exec = request->job;
-    Output *output = &exec->outputs[stream];
+    WireQueue *output = &exec->outputs[stream];
     size_t kept = MIN(size, OUTPUT_MAX - output->size);
-    output->bytes = memory_resize(output->bytes, output->size + kept, 1);
-    memcpy(output->bytes + output->size, bytes, kept);
-    output->size += kept;
+    wire_queue_append(output, bytes, kept);
     exec->truncated |= kept < size;
     guest_acknowledge(request->guest_call, size);
 }
 
-static json_t *render_output(const Exec *exec, GuestStream stream)
+json_t *exec_take_output(Exec *exec, GuestStream stream, size_t size)
 {
-    const Output *output = &exec->outputs[stream];
-    return (exec->base64 ? render_base64 : render_bytes_as_text)(output->size ? output->bytes : "", output->size);
+    WireQueue *output = &exec->outputs[stream];
+    const void *bytes = size ? (const void *)wire_queue_front(output) : "";
+    json_t *text = (exec->base64 ? render_base64 : render_bytes_as_text)(bytes, size);
+    wire_queue_drop(output, size);
+    return text;
+}
+
+json_t *exec_render_code(const Exec *exec, const GuestExit *exit)
+{
+    return exec->background && !exit->code ? json_null() : json_integer(exit->code);
 }
 
 static void on_done(void *context, const GuestExit *exit, const Error *error)
 {
     Request *request = context;
-    const Exec *exec = request->job;
+    Exec *exec = request->job;
     if (error) {
         respond_guest_error(request, error);
         return;
     }
     const Member members[] = {
-        {"exit_code", exec->background && !exit->code ? json_null() : json_integer(exit->code)},
-        {"stdout", render_output(exec, GUEST_STDOUT)},
-        {"stderr", render_output(exec, GUEST_STDERR)},
+        {"exit_code", exec_render_code(exec, exit)},
+        {"stdout", exec_take_output(exec, GUEST_STDOUT, exec->outputs[GUEST_STDOUT].size)},
+        {"stderr", exec_take_output(exec, GUEST_STDERR, exec->outputs[GUEST_STDERR].size)},
         {"timed_out", json_boolean(exit->timed_out)},
         {"truncated", json_boolean(exec->truncated)},
         {"pid", exec->background ? json_integer(exit->pid) : NULL},
@@ -139,7 +132,7 @@ static void on_done(void *context, const GuestExit *exit, const Error *error)
 
 void exec_command(Request *request)
 {
-    static const GuestCommandHandlers handlers = {on_output, on_done};
+    static const GuestCommandHandlers handlers = {.output = on_output, .done = on_done};
     Fields *body = &request->body;
     Exec *exec = request_new_job(request, sizeof(Exec), clear_exec);
     exec->base64 = field_word(body, "encoding", (const char *const[]){"utf-8", "base64", NULL}, 0);
@@ -157,6 +150,9 @@ void exec_command(Request *request)
     read_input(body, exec, &command);
 
     Guest *guest = request_is_valid(request) ? request_guest(request) : NULL;
-    if (guest)
+    const char *accept = request_header(request, MHD_HTTP_HEADER_ACCEPT);
+    if (guest && accept && strcasestr(accept, NDJSON_TYPE))
+        exec_stream(request, guest, &command);
+    else if (guest)
         request->guest_call = guest_exec(guest, &command, &handlers, request);
 }

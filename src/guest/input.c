@@ -1,0 +1,59 @@
+#include <string.h>
+#include <sys/param.h>
+
+#include <deskd/timestamp.h>
+
+#include "call.h"
+
+enum {
+    CHARACTER_MS = 100, /* far more than a slow program needs to take one */
+    COORDINATE_MAX = INT16_MAX,
+};
+
+/* Other callers' input may come first. */
+#define QUEUE_MS (5 * MINUTE_MS)
+
+typedef struct InputState {
+    GuestInputDone done;
+    void *context;
+} InputState;
+
+static const char *const step_names[] = {
+    [GUEST_MOVE] = "move", [GUEST_BUTTON] = "button", [GUEST_KEY] = "key",
+    [GUEST_TYPE] = "type", [GUEST_PAUSE] = "pause",   [GUEST_SETTLE] = "settle",
+};
+
+static int coordinate(const json_t *result, const char *name)
+{
+    json_int_t value = json_integer_value(json_object_get(result, name));
+    return (int)MAX(0, MIN(value, COORDINATE_MAX));
+}
+
+static void on_end(void *state, json_t *result, const Error *error)
+{
+    const InputState *input = state;
+    input->done(input->context, coordinate(result, "x"), coordinate(result, "y"), error);
+}
+
+GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestInputDone done, void *context)
+{
+    CallSpec spec = {
+        .verb = "input",
+        .timeout_ms = QUEUE_MS,
+        .state = &(InputState){done, context},
+        .state_size = sizeof(InputState),
+        .end = on_end,
+    };
+    json_auto_t *list = json_array();
+    for (const GuestStep *step = steps; step < steps + count; step++) {
+        json_array_append_new(list, step->kind == GUEST_TYPE
+                                        ? json_pack("[ss]", step_names[step->kind], step->text)
+                                        : json_pack("[sii]", step_names[step->kind], step->value, step->extra));
+        if (step->kind == GUEST_TYPE)
+            spec.timeout_ms += (int64_t)strlen(step->text) * CHARACTER_MS;
+        else if (step->kind == GUEST_PAUSE)
+            spec.timeout_ms += step->value;
+    }
+    spec.request = json_array_size(list) == count ? json_pack("{sO}", "steps", list) : NULL;
+    return call_start(guest, &spec);
+}
