@@ -52,6 +52,9 @@ def cost_micros(row, prices):
 
 
 class Daemon:
+    # What libvirt learned of QEMU for the first daemon, by file name. It saves each later one some seconds.
+    capabilities = {}
+
     def __init__(self, root, **host_settings):
         self.root = root
         self.socket = root / "deskd.sock"
@@ -72,9 +75,14 @@ class Daemon:
     def start(self):
         # Far from UTC, so that any use of local time shows.
         environment = {**os.environ, "TZ": "Asia/Tokyo", "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
+        cache = self.root / "lv/cache/qemu/capabilities"
+        for name, content in self.capabilities.items():
+            cache.mkdir(parents=True, exist_ok=True)
+            (cache / name).write_bytes(content)
         with self.log.open("a") as log:
             self.process = subprocess.Popen([BUILD / "deskd", "--root", self.root], stderr=log, env=environment)
         wait_until(self._answers, "deskd answers")
+        self.capabilities.update({path.name: path.read_bytes() for path in cache.glob("*.xml")})
         return self
 
     def _answers(self):

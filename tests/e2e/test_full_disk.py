@@ -1,7 +1,7 @@
 import ctypes
-import errno
 import os
 import subprocess
+from contextlib import suppress
 
 import pytest
 from harness import wait_until
@@ -26,11 +26,8 @@ def cramped(unstarted):
 
 def fill(folder, leaving=0):
     disk = os.statvfs(folder)
-    with open(folder / "filler", "ab") as filler:
-        try:
-            os.posix_fallocate(filler.fileno(), filler.tell(), disk.f_bavail * disk.f_frsize - leaving)
-        except OSError as error:
-            assert error.errno in (errno.ENOSPC, errno.EINVAL)
+    with open(folder / "filler", "ab", buffering=0) as filler, suppress(OSError):  # it may be full already
+        filler.write(bytes(disk.f_bavail * disk.f_frsize - leaving))
 
 
 def test_a_full_disk_fails_a_save_and_a_guests_write_while_the_rest_goes_on(cramped):
@@ -48,8 +45,17 @@ def test_a_full_disk_fails_a_save_and_a_guests_write_while_the_rest_goes_on(cram
     result = daemon.execute(writer, command="dd if=/dev/zero of=~/big bs=1M count=64 oflag=direct")
     assert result["exit_code"] == 1, result
     assert daemon.shell(bystander, "hostname") == bystander
-
-    fill(daemon.root)
     daemon.audited_rows(daemon.close(writer))
+
+    # Now even the space that the database held in reserve is taken.
+    wait_until(lambda: len(list(daemon.root.glob("machines/*"))) == 1, "the writer's disk is removed")
+    fill(daemon.root)
+    closed = daemon.close(bystander)
+    wait_until(lambda: not daemon.machine_pids(), "its machine has ended")
+    items = daemon.ok("GET", "/v1/usage", group_by="resource")["items"]
+    [counted] = [item["amount_micros"] for item in items if item["resource"] == bystander]
+
     (daemon.root / "filler").unlink()
-    wait_until(lambda: daemon.call("POST", f"/v1/desktops/{bystander}/save").is_success, "saving works again")
+    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database can be written")
+    assert sum(row["amount_micros"] for row in daemon.audited_rows(closed)) == counted
+    daemon.save(daemon.create())

@@ -39,7 +39,8 @@ def test_usage_includes_open_buckets_and_then_equals_the_ledger(team):
     assert team.ok("GET", "/v1/usage", to=closed["created_at"])["total"]["amount_micros"] == 0
     assert team.ok("GET", "/v1/ledger", to=closed["created_at"])["items"] == []
 
-    table = csv.DictReader(io.StringIO(team.call("GET", "/v1/usage", group_by="label:job", format="csv").text))
+    content = team.call("GET", "/v1/usage", group_by="label:job", format="csv").content
+    table = csv.DictReader(io.StringIO(content.decode("utf-8-sig")))
     assert {row["label:job"]: int(row["amount_micros"]) for row in table} == {
         f"'{label}": amounts[0],
         "kept": amounts[1],
