@@ -2,15 +2,20 @@
 
 #include <errno.h>
 #include <grp.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <xxhash.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
 #include <deskd/text.h>
+
+#include "files.h"
 
 /* Above the ranges that login.defs and systemd hand out, and so wide that daemons need not agree on who has which. */
 enum {
@@ -73,6 +78,29 @@ uid_t accounts_machine_uid(const Accounts *accounts, const char *machine)
     if (!accounts->per_machine)
         return accounts->shared_uid;
     return FIRST_UID + (uid_t)(XXH3_64bits(machine, strlen(machine)) % UID_COUNT);
+}
+
+int accounts_make_folder(const Accounts *accounts, const char *folder, uid_t user, Error *error)
+{
+    const struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[5];
+    } acl = {
+        {POSIX_ACL_XATTR_VERSION},
+        {
+            {.e_tag = ACL_USER_OBJ, .e_perm = ACL_READ | ACL_WRITE | ACL_EXECUTE},
+            {.e_tag = ACL_USER, .e_perm = ACL_EXECUTE, .e_id = user},
+            {.e_tag = ACL_GROUP_OBJ},
+            {.e_tag = ACL_MASK, .e_perm = ACL_EXECUTE},
+            {.e_tag = ACL_OTHER},
+        },
+    };
+    if (folder_make(folder, 0700, error) < 0)
+        return -error->code;
+    if (!accounts->separate || setxattr(folder, "system.posix_acl_access", &acl, sizeof(acl), 0) == 0)
+        return 0;
+    return errno == ENOTSUP ? folder_make(folder, 0711, error)
+                            : error_from_errno(error, "cannot set the ACL of %s", folder);
 }
 
 int accounts_grant(const Accounts *accounts, const char *folder, const char *name, uid_t owner, mode_t mode,

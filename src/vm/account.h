@@ -24,6 +24,9 @@ int accounts_detect(bool embedded, bool kvm, Accounts *accounts, Error *error);
 
 uid_t accounts_machine_uid(const Accounts *accounts, const char *machine);
 
+/* Makes a folder that stays ours and that `user` can enter. Without ACLs, every user can. */
+int accounts_make_folder(const Accounts *accounts, const char *folder, uid_t user, Error *error);
+
 /* Gives `folder`/`name` to `owner` and QEMU's group, with `mode`. */
 int accounts_grant(const Accounts *accounts, const char *folder, const char *name, uid_t owner, mode_t mode,
                    Error *error);

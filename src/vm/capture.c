@@ -9,6 +9,7 @@
 
 #include "machine.h"
 #include "snapshot.h"
+#include "spares.h"
 
 typedef struct Capture {
     Host *host;
@@ -19,6 +20,7 @@ typedef struct Capture {
     bool folder_made;
     bool durable;
     CaptureReport report;
+    char base[CHECKSUM_SIZE];
     int64_t size_bytes;
     int result;
     Error error;
@@ -30,6 +32,7 @@ static void finish(void *job)
 {
     AUTO_FREE Capture *capture = job;
     build_release(capture->build);
+    spares_end_work(capture->host->spares, false);
     capture->done(capture->context, capture->size_bytes, capture->result < 0 ? &capture->error : NULL);
     machine_release(capture->machine);
     free(capture->folder);
@@ -56,9 +59,13 @@ static bool give_up(Capture *capture)
 static void seal(void *job)
 {
     Capture *capture = job;
-    Manifest manifest = {.kind = MANIFEST_SNAPSHOT, .platform = capture->build->manifest.platform};
+    Manifest manifest = {
+        .kind = MANIFEST_SNAPSHOT, .platform = capture->build->manifest.platform, .base = capture->report.base};
     TEXT_COPY(manifest.image.id, capture->build->manifest.image.id);
     capture->result = manifest_seal(capture->folder, &manifest, capture->durable, &capture->error);
+    if (capture->result == 0)
+        capture->result =
+            base_identify(manifest.base, manifest.image.id, capture->folder, capture->base, &capture->error);
     capture->size_bytes = manifest_disk_usage(capture->folder, &manifest);
 }
 
@@ -69,19 +76,20 @@ static void on_sealed(void *job)
         return;
     log_message(LOG_INFO,
                 "captured %s: paused %" PRId64 " ms, %" PRId64 " MiB of memory changed, %" PRId64 " MiB in %s",
-                capture->machine->qemu.id, capture->report.paused_ms, capture->report.memory_bytes >> 20,
+                capture->machine->id, capture->report.paused_ms, capture->report.memory_bytes >> 20,
                 capture->size_bytes >> 20, capture->id);
-    host_keep_snapshot(capture->host, capture->id, capture->build);
+    host_keep_snapshot(capture->host, capture->id, capture->build, capture->base, capture->durable);
     finish(capture);
 }
 
 static void write_layers(void *job)
 {
     Capture *capture = job;
+    Contents build = {capture->build->folder, &capture->build->manifest};
     capture->folder_made = mkdir(capture->folder, 0700) == 0;
     if (capture->folder_made)
-        capture->result = snapshot_capture(&capture->machine->qemu, &capture->build->manifest, capture->folder,
-                                           &capture->report, &capture->error);
+        capture->result =
+            snapshot_capture(&capture->machine->qemu, &build, capture->folder, &capture->report, &capture->error);
     else
         capture->result = error_from_errno(&capture->error, "cannot make the folder %s", capture->folder);
 }
@@ -114,6 +122,7 @@ void host_capture(Hypervisor *self, const char *machine, const char *snapshot, b
     *capture = (Capture){.host = host_of(self), .durable = durable, .done = done, .context = context};
     TEXT_COPY(capture->id, snapshot);
     capture->folder = host_snapshot_folder(capture->host, snapshot);
+    spares_begin_work(capture->host->spares);
     capture->result = claim_machine(capture, machine, &capture->error);
     if (capture->build)
         workers_submit(capture->machine->worker, write_layers, on_written, capture);

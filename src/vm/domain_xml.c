@@ -88,30 +88,38 @@ static void put_processor(FILE *out, const DomainSpec *spec)
     fputs("  </cpu>\n", out);
 }
 
+static void put_source(FILE *out, int indent, const char *path)
+{
+    fprintf(out, "%*s", indent, "");
+    PUT_ESCAPED(out, "<source file=\"%s\"/>\n", path);
+}
+
+/* Spelled out to its end, so that libvirt trusts no header that QEMU could have written. */
+static void put_chain(FILE *out, const DomainSpec *spec)
+{
+    int indent = 6;
+    for (unsigned overlays = spec->warming ? 0 : spec->base.frozen_count + 1; overlays > 0; overlays--, indent += 2) {
+        char name[NAME_SIZE];
+        AUTO_FREE char *path = text_new("%s/%s", spec->folder, base_overlay_name(overlays - 1, name));
+        put_source(out, indent, path);
+        fprintf(out, "%*s<backingStore type=\"file\">\n", indent, "");
+        fprintf(out, "%*s  <format type=\"%s\"/>\n", indent, "", overlays > 1 ? "qcow2" : "raw");
+    }
+    AUTO_FREE char *disk = layer_path(spec, LAYER_DISK);
+    put_source(out, indent, disk);
+    fprintf(out, "%*s<backingStore/>\n", indent, "");
+    while (indent > 6)
+        fprintf(out, "%*s</backingStore>\n", indent -= 2, "");
+}
+
 static void put_disk(FILE *out, const DomainSpec *spec)
 {
-    AUTO_FREE char *base = layer_path(spec, LAYER_DISK);
     fputs("    <disk type=\"file\" device=\"disk\">\n", out);
     /* A machine does not outlive the host's page cache, so its flushes would only lengthen each pause. A full host
      * disk is reported to the guest, since the default is to freeze it unnoticed. */
     fprintf(out, "      <driver name=\"qemu\" type=\"%s\" cache=\"unsafe\" error_policy=\"report\"/>\n",
             spec->warming ? "raw" : "qcow2");
-    /* The chain is spelled out to its end, so that libvirt trusts no header that QEMU could have written. */
-    if (spec->warming) {
-        PUT_ESCAPED(out,
-                    "      <source file=\"%s\"/>\n"
-                    "      <backingStore/>\n",
-                    base);
-    } else {
-        PUT_ESCAPED(out, "      <source file=\"%s/" MACHINE_OVERLAY "\"/>\n", spec->folder);
-        PUT_ESCAPED(out,
-                    "      <backingStore type=\"file\">\n"
-                    "        <format type=\"raw\"/>\n"
-                    "        <source file=\"%s\"/>\n"
-                    "        <backingStore/>\n"
-                    "      </backingStore>\n",
-                    base);
-    }
+    put_chain(out, spec);
     fputs("      <target dev=\"vda\" bus=\"virtio\"/>\n"
           "      <address type=\"pci\" slot=\"4\"/>\n"
           "    </disk>\n",
@@ -186,7 +194,8 @@ static void put_option(FILE *out, const char *option, const char *value)
 
 static void put_command_line(FILE *out, const DomainSpec *spec)
 {
-    AUTO_FREE char *path = layer_path(spec, LAYER_MEMORY);
+    AUTO_FREE char *path = spec->base.own_memory ? text_new("%s/%s", spec->folder, layer_role_name(LAYER_MEMORY))
+                                                 : layer_path(spec, LAYER_MEMORY);
     AUTO_FREE char *quoted = double_commas(path);
     bool read_only = platform_maps_read_only(&spec->image->platform);
     const char *private = read_only ? "share=off,readonly=on,rom=off" : "share=off";
@@ -223,4 +232,13 @@ char *domain_xml(const DomainSpec *spec)
     fputs("</domain>\n", out);
     fclose(out);
     return memory_checked(xml);
+}
+
+char *domain_freeze_xml(const char *overlay)
+{
+    AUTO_FREE char *escaped = memory_checked(xmlEncodeSpecialChars(NULL, (const xmlChar *)overlay));
+    return text_new("<domainsnapshot><disks><disk name=\"vda\" snapshot=\"external\">"
+                    "<driver type=\"qcow2\"/><source file=\"%s\"/>"
+                    "</disk></disks></domainsnapshot>",
+                    escaped);
 }

@@ -9,8 +9,8 @@
 #define DOMAIN_EMULATOR "/usr/bin/qemu-system-x86_64"
 #define DOMAIN_METADATA_URI "urn:deskd:machine:1"
 
-/* Files in a machine's folder. */
-#define MACHINE_OVERLAY "overlay"
+/* Files in a machine's folder, beside its overlay and the links to its base. */
+#define MACHINE_SPARE "spare" /* empty; marks a machine that no desktop has yet */
 #define MACHINE_AGENT "agent"
 #define MACHINE_CONSOLE "console"
 
@@ -20,6 +20,7 @@ typedef struct DomainSpec {
     const char *folder; /* the machine's */
     const char *build_folder;
     const Manifest *image;
+    Base base;
     bool warming;  /* boots, writing into the build's own memory and disk; otherwise waits for a state */
     bool labelled; /* runs as `uid` and `gid` */
     uid_t uid;
@@ -28,3 +29,6 @@ typedef struct DomainSpec {
 
 /* For the caller to free. */
 char *domain_xml(const DomainSpec *spec);
+
+/* A snapshot that sends the disk's writes to the existing file `overlay`. For the caller to free. */
+char *domain_freeze_xml(const char *overlay);

@@ -6,6 +6,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -113,11 +114,15 @@ int file_copy(int from, int to, Error *error)
     struct stat status;
     if (fstat(from, &status) < 0 || ftruncate(to, status.st_size) < 0)
         return error_from_errno(error, "cannot size a copy");
+    return file_copy_range(from, to, 0, status.st_size, error);
+}
 
-    int64_t offset = 0;
-    int64_t length;
-    while ((length = file_next_data(from, &offset)) > 0) {
-        ssize_t count = copy_some(from, to, offset, (size_t)length);
+int file_copy_range(int from, int to, int64_t start, int64_t end, Error *error)
+{
+    int64_t offset = start;
+    int64_t length = 0;
+    while (offset < end && (length = file_next_data(from, &offset)) > 0 && offset < end) {
+        ssize_t count = copy_some(from, to, offset, (size_t)MIN(length, end - offset));
         if (count == 0)
             return error_set(error, EIO, "a file shrank while it was being copied");
         if (count < 0)

@@ -34,5 +34,8 @@ int64_t file_next_data(int fd, int64_t *start);
 /* Copies into an empty file, keeping holes, and sharing blocks where the filesystem can. */
 int file_copy(int from, int to, Error *error);
 
+/* The same for the bytes from `start` up to `end`, into a file that is long enough and has a hole there. */
+int file_copy_range(int from, int to, int64_t start, int64_t end, Error *error);
+
 /* Flushes a file, or with `name` ".", the folder. */
 int file_sync(const char *folder, const char *name, Error *error);

@@ -10,6 +10,7 @@
 #include <deskd/memory.h>
 
 #include "machine.h"
+#include "spares.h"
 
 enum {
     CHORE_THREADS = 8
@@ -26,19 +27,26 @@ static int64_t meminfo_mib(const char *meminfo, const char *label)
     return line ? strtoll(line + strlen(label), NULL, 10) / 1024 : 0;
 }
 
-static void host_room(Hypervisor *self, HostRoom *room)
+HostRoom host_memory(void)
 {
     char meminfo[256] = "";
     AUTO_CLOSE int fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
     if (fd < 0 || read(fd, meminfo, sizeof(meminfo) - 1) < 0)
         log_message(LOG_WARNING, "cannot read /proc/meminfo: %s", strerror(errno));
-    struct statvfs disk = {0};
-    statvfs(host_of(self)->snapshots_dir, &disk);
-    *room = (HostRoom){
+    return (HostRoom){
         .memory_total_mib = meminfo_mib(meminfo, "MemTotal:"),
         .memory_available_mib = meminfo_mib(meminfo, "MemAvailable:"),
-        .disk_available_mib = (int64_t)((disk.f_bavail * disk.f_frsize) >> 20),
     };
+}
+
+static void host_room(Hypervisor *self, HostRoom *room)
+{
+    Host *host = host_of(self);
+    struct statvfs disk = {0};
+    statvfs(host->snapshots_dir, &disk);
+    *room = host_memory();
+    room->memory_available_mib += spares_memory_mib(host->spares);
+    room->disk_available_mib = (int64_t)((disk.f_bavail * disk.f_frsize) >> 20);
 }
 
 static int host_find_image(Hypervisor *self, const char *name, Image *image, Error *error)
@@ -53,7 +61,11 @@ static int host_list_images(Hypervisor *self, Image **images, size_t *count, Err
 
 static int host_delete_image(Hypervisor *self, const char *name, Error *error)
 {
-    return library_delete(host_of(self)->library, name, error);
+    Host *host = host_of(self);
+    int result = library_delete(host->library, name, error);
+    if (result == 0)
+        spares_forget_image(host->spares, name);
+    return result;
 }
 
 static void host_kill(Hypervisor *self, const char *id)
@@ -72,26 +84,48 @@ static Guest *host_guest(Hypervisor *self, const char *id)
 static int take_back(Machine *machine, Error *error)
 {
     Host *host = machine->host;
-    char image_id[ID_SIZE];
-    if (process_recall(machine->qemu.folder, &machine->qemu.process, image_id, error) < 0 ||
+    Assignment assignment;
+    if (process_recall(machine->qemu.folder, &machine->qemu.process, &assignment, error) < 0 ||
         machine_watch(machine, error) < 0)
         return -error->code;
     int fd = qemu_connect_agent(&machine->qemu, error);
     if (fd < 0 || guest_new(host->event, fd, &machine->guest, error) < 0)
         return -error->code;
-    if (library_acquire(host->library, image_id, &machine->build, error) < 0)
+    if (library_acquire(host->library, assignment.image_id, &machine->build, error) < 0)
         log_message(LOG_WARNING, "%s runs on, but cannot be captured: %s", machine->qemu.id, error->message);
     machine->status = MACHINE_RUNNING;
     machine_wake(machine);
     return 0;
 }
 
+/* The folder is named after the machine unless that began as a spare. */
+static void find_qemu(const Host *host, const char *machine, char qemu[ID_SIZE])
+{
+    text_format(qemu, ID_SIZE, "%s", machine);
+    AUTO_FREE IdList *folders = folder_list_ids(host->driver->machines_dir, ID_MACHINE);
+    for (size_t i = 0; i < folders->count; i++) {
+        AUTO_FREE char *folder = text_new("%s/%s", host->driver->machines_dir, folders->ids[i]);
+        Process process;
+        Assignment assignment;
+        Error ignored;
+        process_recall(folder, &process, &assignment, &ignored);
+        process_close(&process);
+        if (machine[0] && text_equal(assignment.machine, machine))
+            text_format(qemu, ID_SIZE, "%s", folders->ids[i]);
+    }
+}
+
 static bool host_adopt(Hypervisor *self, const char *id)
 {
+    char qemu[ID_SIZE];
+    find_qemu(host_of(self), id, qemu);
     Machine *machine = NULL;
     Error error;
-    if (machine_new(host_of(self), id, &machine, &error) == 0 && take_back(machine, &error) == 0)
-        return true;
+    if (machine_new(host_of(self), qemu, &machine, &error) == 0) {
+        TEXT_COPY(machine->id, id);
+        if (take_back(machine, &error) == 0)
+            return true;
+    }
     log_message(LOG_INFO, "cannot take back %s: %s", id, error.message);
     if (machine)
         machine_end(machine, &error);
@@ -103,11 +137,11 @@ static void remove_strays(Host *host, const IdList *ids)
     for (size_t i = 0; i < ids->count; i++) {
         Machine *stray;
         Error ignored;
-        char image_id[ID_SIZE];
+        Assignment assignment;
         if (machine_new(host, ids->ids[i], &stray, &ignored) < 0)
             continue;
         log_message(LOG_INFO, "removing %s, which belongs to no desktop", ids->ids[i]);
-        process_recall(stray->qemu.folder, &stray->qemu.process, image_id, &ignored);
+        process_recall(stray->qemu.folder, &stray->qemu.process, &assignment, &ignored);
         machine_end(stray, &(Error){ECANCELED, "the machine was a stray"});
     }
 }
@@ -126,8 +160,12 @@ static void host_sweep(Hypervisor *self, const char *const *snapshots, size_t co
 static void on_surveyed(void *context, const IdList *machines)
 {
     Host *host = context;
-    if (host->swept)
+    if (host->swept) {
         remove_strays(host, machines);
+        /* A libvirtd that has restarted cannot know what became of a QEMU that waits for its state. */
+        spares_renew(host->spares);
+        spares_open(host->spares);
+    }
     Machine *machine;
     TAILQ_FOREACH (machine, &host->machines, link)
         machine_wake(machine);
@@ -171,6 +209,7 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
         .screenshot = host_screenshot,
     };
     host->event = event;
+    host->spares = spares_new(host, (size_t)options->spares);
     host->data_dir = text_new("%s", options->data_dir);
     host->snapshots_dir = text_new("%s/snapshots", options->data_dir);
     TAILQ_INIT(&host->machines);
@@ -205,7 +244,7 @@ void vm_close(Hypervisor *hypervisor)
     Host *host = host_of(hypervisor);
     host->closing = true;
     link_stop(host->link);
-    /* A start cannot finish without the event loop. */
+    /* A start cannot finish without the event loop, and spares are not kept. */
     Machine *machine;
     TAILQ_FOREACH (machine, &host->machines, link)
         if (machine->status == MACHINE_STARTING)
@@ -224,6 +263,7 @@ void vm_close(Hypervisor *hypervisor)
         machine_free(machine);
     host_forget_snapshots(host);
     workers_free(host->chores);
+    spares_free(host->spares);
     library_free(host->library);
     driver_free(host->driver);
     link_free(host->link);

@@ -10,7 +10,16 @@
 #include "link.h"
 
 typedef struct Machine Machine;
-typedef struct Kept Kept;
+typedef struct Spares Spares;
+
+/* A snapshot that exists. */
+typedef struct Kept {
+    TAILQ_ENTRY(Kept) link;
+    char id[ID_SIZE];
+    Build *build;             /* NULL if it is not known */
+    char base[CHECKSUM_SIZE]; /* as base_identify names it */
+    bool reusable;            /* false for the moment of a fork, until its copies have started */
+} Kept;
 
 typedef struct Host {
     Hypervisor hypervisor; /* first, so that one converts to the other */
@@ -20,6 +29,7 @@ typedef struct Host {
     Driver *driver;
     Link *link;
     Library *library;
+    Spares *spares;
     Workers *chores; /* for work that waits only on files, and for deferred callbacks */
     TAILQ_HEAD(, Machine) machines;
     TAILQ_HEAD(, Kept) snapshots;
@@ -32,6 +42,9 @@ static inline Host *host_of(Hypervisor *hypervisor)
     return (Host *)hypervisor;
 }
 
+/* The host's memory, whoever holds it. */
+HostRoom host_memory(void);
+
 void host_start(Hypervisor *self, const char *machine, const Source *source, const char *hostname, HypervisorDone done,
                 void *context);
 
@@ -43,7 +56,9 @@ void host_screenshot(Hypervisor *self, const char *machine, const Shot *shot, Sc
 /* For the caller to free. */
 char *host_snapshot_folder(const Host *host, const char *snapshot);
 /* Notes that a snapshot exists, and holds its image's build for it. */
-void host_keep_snapshot(Host *host, const char *snapshot, Build *build);
+void host_keep_snapshot(Host *host, const char *snapshot, Build *build, const char *base, bool reusable);
+/* NULL if there is none. */
+Kept *host_find_snapshot(const Host *host, const char *snapshot);
 void host_discard(Hypervisor *self, const char *snapshot);
 /* Keeps the listed snapshots and removes the others. Returns false if it cannot tell which builds they all need. */
 bool host_sweep_snapshots(Host *host, const char *const *snapshots, size_t count);

@@ -2,20 +2,14 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
-#include "host.h"
-
-struct Kept {
-    TAILQ_ENTRY(Kept) link;
-    char id[ID_SIZE];
-    Build *build; /* NULL if it is not known */
-};
+#include "spares.h"
 
 char *host_snapshot_folder(const Host *host, const char *snapshot)
 {
     return text_new("%s/%s", host->snapshots_dir, snapshot);
 }
 
-static Kept *find(const Host *host, const char *snapshot)
+Kept *host_find_snapshot(const Host *host, const char *snapshot)
 {
     Kept *kept;
     TAILQ_FOREACH (kept, &host->snapshots, link)
@@ -31,9 +25,11 @@ static void forget(Host *host, Kept *kept)
     free(kept);
 }
 
-void host_keep_snapshot(Host *host, const char *snapshot, Build *build)
+void host_keep_snapshot(Host *host, const char *snapshot, Build *build, const char *base, bool reusable)
 {
     Kept *kept = NEW(Kept);
+    kept->reusable = reusable;
+    TEXT_COPY(kept->base, base);
     TEXT_COPY(kept->id, snapshot);
     kept->build = build_share(build);
     TAILQ_INSERT_TAIL(&host->snapshots, kept, link);
@@ -47,9 +43,15 @@ static void remove_folder(void *job)
 void host_discard(Hypervisor *self, const char *snapshot)
 {
     Host *host = host_of(self);
-    Kept *kept = find(host, snapshot);
+    Kept *kept = host_find_snapshot(host, snapshot);
     if (id_is(ID_SNAPSHOT, snapshot))
         workers_submit(host->chores, remove_folder, free, host_snapshot_folder(host, snapshot));
+    if (kept && kept->build) {
+        Source source;
+        TEXT_COPY(source.image_id, kept->build->manifest.image.id);
+        TEXT_COPY(source.snapshot, snapshot);
+        spares_forget(host->spares, &source);
+    }
     if (kept)
         forget(host, kept);
 }
@@ -59,11 +61,13 @@ static bool take_back(Host *host, const char *snapshot)
     AUTO_FREE char *folder = host_snapshot_folder(host, snapshot);
     Manifest manifest;
     Build *build = NULL;
+    char base[CHECKSUM_SIZE] = "";
     Error error;
     if (manifest_read(folder, MANIFEST_SNAPSHOT, &manifest, &error) < 0 ||
-        library_acquire(host->library, manifest.image.id, &build, &error) < 0)
+        library_acquire(host->library, manifest.image.id, &build, &error) < 0 ||
+        base_identify(manifest.base, manifest.image.id, folder, base, &error) < 0)
         log_message(LOG_WARNING, "snapshot %s cannot be used: %s", snapshot, error.message);
-    host_keep_snapshot(host, snapshot, build);
+    host_keep_snapshot(host, snapshot, build, base, true);
     build_release(build);
     return build != NULL;
 }
@@ -72,12 +76,13 @@ bool host_sweep_snapshots(Host *host, const char *const *snapshots, size_t count
 {
     bool all_known = true;
     for (size_t i = 0; i < count; i++)
-        if (id_is(ID_SNAPSHOT, snapshots[i]) && !find(host, snapshots[i]) && !take_back(host, snapshots[i]))
+        if (id_is(ID_SNAPSHOT, snapshots[i]) && !host_find_snapshot(host, snapshots[i]) &&
+            !take_back(host, snapshots[i]))
             all_known = false;
 
     AUTO_FREE IdList *present = folder_list_ids(host->snapshots_dir, ID_SNAPSHOT);
     for (size_t i = 0; i < present->count; i++)
-        if (!find(host, present->ids[i]))
+        if (!host_find_snapshot(host, present->ids[i]))
             host_discard(&host->hypervisor, present->ids[i]);
     return all_known;
 }

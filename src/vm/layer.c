@@ -10,6 +10,7 @@
 #include <deskd/memory.h>
 
 #include "files.h"
+#include "memo.h"
 
 enum {
     BLOCK_BYTES = 4096,
@@ -20,7 +21,7 @@ const char *layer_role_name(LayerRole role)
 {
     static const char *const names[LAYER_ROLE_COUNT] = {
         [LAYER_MEMORY] = "memory",   [LAYER_PAGES] = "pages",   [LAYER_DISK] = "disk",     [LAYER_OVERLAY] = "overlay",
-        [LAYER_DEVICES] = "devices", [LAYER_KERNEL] = "kernel", [LAYER_INITRD] = "initrd",
+        [LAYER_DEVICES] = "devices", [LAYER_KERNEL] = "kernel", [LAYER_INITRD] = "initrd", [LAYER_FROZEN] = "frozen",
     };
     return names[role];
 }
@@ -69,8 +70,14 @@ static int hash_file(XXH3_state_t *state, int fd, int64_t size)
     return (int)length;
 }
 
-/* Fills in the size of `layer`'s file and, with `contents`, its checksum. */
-static int measure(const char *folder, Layer *layer, bool contents, Error *error)
+Layer layer_named(LayerRole role)
+{
+    Layer layer = {.role = role};
+    TEXT_COPY(layer.file, layer_role_name(role));
+    return layer;
+}
+
+int layer_describe(const char *folder, Layer *layer, bool contents, Error *error)
 {
     AUTO_CLOSE int fd = file_open(folder, layer->file, error);
     if (fd < 0)
@@ -79,7 +86,7 @@ static int measure(const char *folder, Layer *layer, bool contents, Error *error
     if (fstat(fd, &status) < 0)
         return error_from_errno(error, "cannot inspect %s/%s", folder, layer->file);
     layer->size = status.st_size;
-    if (!contents)
+    if (!contents || memo_recall(&status, layer->checksum))
         return 0;
 
     XXH3_state_t *state = memory_checked(XXH3_createState());
@@ -89,20 +96,14 @@ static int measure(const char *folder, Layer *layer, bool contents, Error *error
         result = error_from_errno(error, "cannot read %s/%s", folder, layer->file);
     format_hash(XXH3_128bits_digest(state), layer->checksum);
     XXH3_freeState(state);
+    memo_store(&status, result == 0 ? layer->checksum : NULL);
     return result;
-}
-
-int layer_describe(const char *folder, LayerRole role, Layer *layer, Error *error)
-{
-    layer->role = role;
-    TEXT_COPY(layer->file, layer_role_name(role));
-    return measure(folder, layer, true, error);
 }
 
 int layer_verify(const char *folder, const Layer *layer, bool contents, Error *error)
 {
     Layer found = *layer;
-    int result = measure(folder, &found, contents, error);
+    int result = layer_describe(folder, &found, contents && layer->checksum[0], error);
     if (result == -ENOENT)
         return error_set(error, ENOEXEC, "its file \"%s\" is missing", layer->file);
     if (result < 0)

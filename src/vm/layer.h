@@ -1,6 +1,7 @@
 /* One immutable file of an image or a snapshot. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include <deskd/error.h>
@@ -10,6 +11,7 @@ typedef enum LayerRole {
     LAYER_MEMORY,  /* all of the guest's RAM, sparse; machines map it privately */
     LAYER_PAGES,   /* the pages that differ from the memory below */
     LAYER_DISK,    /* a raw disk, which machines share read-only */
+    LAYER_FROZEN,  /* a qcow2 file over the disk below, which machines share read-only */
     LAYER_OVERLAY, /* a qcow2 file over the disk below; each machine gets a copy */
     LAYER_DEVICES, /* QEMU's device state */
     LAYER_KERNEL,
@@ -25,14 +27,17 @@ typedef struct Layer {
     LayerRole role;
     char file[NAME_SIZE];
     int64_t size;
-    char checksum[CHECKSUM_SIZE];
+    char checksum[CHECKSUM_SIZE]; /* empty if it has none */
 } Layer;
 
 /* A role's name in manifests, which is also the name of a new layer's file. */
 const char *layer_role_name(LayerRole role);
 
-/* Describes the finished file of `role` in `folder`. */
-int layer_describe(const char *folder, LayerRole role, Layer *layer, Error *error);
+/* A layer of `role` with that role's name, yet to be described. */
+Layer layer_named(LayerRole role);
+
+/* Fills in the size of a layer's finished file in `folder` and, with `contents`, its checksum. */
+int layer_describe(const char *folder, Layer *layer, bool contents, Error *error);
 
 /* Fails with ENOEXEC if the file is missing or has another size, or with `contents`, another checksum. */
 int layer_verify(const char *folder, const Layer *layer, bool contents, Error *error);

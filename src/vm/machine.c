@@ -6,6 +6,9 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
+#include "spares.h"
+#include "start.h"
+
 enum {
     CAUSE_WAIT_MS = 200,
     CLOCK_LAG_LIMIT_MS = 250,
@@ -15,24 +18,29 @@ Machine *machine_find(const Host *host, const char *id)
 {
     Machine *machine;
     TAILQ_FOREACH (machine, &host->machines, link)
-        if (text_equal(machine->qemu.id, id))
+        if (text_equal(machine->id, id) || text_equal(machine->qemu.id, id))
             break;
     return machine;
 }
 
-int machine_new(Host *host, const char *id, Machine **machine, Error *error)
+int machine_check_name(const Host *host, const char *id, Error *error)
 {
     if (!id_is(ID_MACHINE, id))
         return error_set(error, EINVAL, "\"%s\" cannot name a machine", id);
     if (machine_find(host, id))
         return error_set(error, EEXIST, "there is already a machine %s", id);
+    return 0;
+}
+
+int machine_new(Host *host, const char *id, Machine **machine, Error *error)
+{
     Workers *worker;
-    int result = workers_new(host->event, id, 1, &worker, error);
-    if (result < 0)
-        return result;
+    if (machine_check_name(host, id, error) < 0 || workers_new(host->event, id, 1, &worker, error) < 0)
+        return -error->code;
 
     Machine *self = NEW(Machine);
     *self = (Machine){.host = host, .worker = worker, .references = 1, .status = MACHINE_STARTING};
+    TEXT_COPY(self->id, id);
     qemu_init(&self->qemu, host->driver, id);
     TAILQ_INSERT_TAIL(&host->machines, self, link);
     *machine = self;
@@ -45,6 +53,7 @@ void machine_free(Machine *machine)
     sd_event_source_disable_unref(machine->exit_watch);
     sd_event_source_disable_unref(machine->timer);
     workers_free(machine->worker);
+    start_free(machine->start);
     qemu_release(&machine->qemu);
     build_release(machine->build);
     free(machine);
@@ -107,11 +116,20 @@ static void remove_qemu(void *job)
     qemu_remove(&machine->qemu);
 }
 
+void machine_report_start(Machine *machine, const Error *error)
+{
+    HypervisorDone done = machine->start_done;
+    if (!done)
+        return;
+    machine->start_done = NULL;
+    spares_end_work(machine->host->spares, !error);
+    done(machine->start_context, error);
+}
+
 static void on_removed(void *job)
 {
     Machine *machine = job;
-    if (machine->start_done)
-        machine->start_done(machine->start_context, &machine->ending);
+    machine_report_start(machine, &machine->ending);
     machine_release(machine);
 }
 
@@ -129,6 +147,7 @@ void machine_end(Machine *machine, const Error *reason)
     machine->timer = sd_event_source_disable_unref(machine->timer);
     build_release(machine->build);
     machine->build = NULL;
+    spares_note_end(machine->host->spares, machine);
 
     /* Freeing the channel runs its callbacks, and our caller may be one of them. */
     workers_post(machine->host->chores, free_guest, machine_hold(machine));
@@ -143,7 +162,7 @@ void machine_lose(Machine *machine, int code, const char *cause)
     error_set(&reason, code, "%s", cause);
     machine_end(machine, &reason);
     if (was_running && hypervisor->on_machine_lost)
-        hypervisor->on_machine_lost(hypervisor->listener, machine->qemu.id, reason.message);
+        hypervisor->on_machine_lost(hypervisor->listener, machine->id, reason.message);
 }
 
 static int on_timer(sd_event_source *source, uint64_t now_us, void *context)

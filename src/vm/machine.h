@@ -10,8 +10,10 @@
 #include "host.h"
 #include "qemu.h"
 
+typedef struct Start Start;
+
 typedef enum MachineStatus {
-    MACHINE_STARTING,
+    MACHINE_STARTING, /* or a spare */
     MACHINE_RUNNING,
     MACHINE_ENDED,
 } MachineStatus;
@@ -19,6 +21,7 @@ typedef enum MachineStatus {
 struct Machine {
     TAILQ_ENTRY(Machine) link;
     Host *host;
+    char id[ID_SIZE]; /* the supervisor's name for it; if it began as a spare, its QEMU has another */
     Workers *worker;
     unsigned references; /* one until it is removed, and one for each operation */
     MachineStatus status;
@@ -28,15 +31,17 @@ struct Machine {
     sd_event_source *exit_watch;
     sd_event_source *timer; /* ends the machine with `timeout` */
     Error timeout;
-    Build *build; /* NULL once ended, or if an adopted machine's build is gone */
+    Build *build; /* NULL for a spare, once ended, or if an adopted machine's build is gone */
     Guest *guest;
     int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
 
-    HypervisorDone start_done; /* until the start is over */
+    Start *start;              /* until it runs */
+    HypervisorDone start_done; /* from its claim until the start is over */
     void *start_context;
 };
 
 /* Fails with EEXIST if the name is taken, even by a machine that is being removed. */
+int machine_check_name(const Host *host, const char *id, Error *error);
 int machine_new(Host *host, const char *id, Machine **machine, Error *error);
 /* Frees a machine with no work left, and leaves its QEMU as it is. */
 void machine_free(Machine *machine);
@@ -44,7 +49,7 @@ void machine_free(Machine *machine);
 Machine *machine_hold(Machine *machine);
 void machine_release(Machine *machine);
 
-/* The machine of that name, in any status, or NULL. */
+/* The machine of that name or whose QEMU has it, in any status, or NULL. */
 Machine *machine_find(const Host *host, const char *id);
 /* A running machine whose libvirt can be reached, held; or NULL with the reason. */
 Machine *machine_for_work(const Host *host, const char *id, Error *error);
@@ -53,6 +58,9 @@ Machine *machine_for_work(const Host *host, const char *id, Error *error);
 int machine_watch(Machine *machine, Error *error);
 /* Loses the machine after `delay_ms`, in place of any earlier such plan. */
 void machine_set_timer(Machine *machine, int64_t delay_ms, int code, const char *cause);
+
+/* Runs the callback of the machine's start, if one waits. */
+void machine_report_start(Machine *machine, const Error *error);
 
 /* Resumes the machine if it was left paused. */
 void machine_wake(Machine *machine);

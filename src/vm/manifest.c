@@ -18,8 +18,18 @@ static const char *const kind_names[] = {[MANIFEST_IMAGE] = "image", [MANIFEST_S
 static bool kind_needs(ManifestKind kind, LayerRole role)
 {
     if (kind == MANIFEST_IMAGE)
-        return role != LAYER_PAGES;
+        return role != LAYER_PAGES && role != LAYER_FROZEN;
     return role == LAYER_PAGES || role == LAYER_OVERLAY || role == LAYER_DEVICES;
+}
+
+/* The roles and files that a manifest must have, in order. */
+static size_t list_layers(ManifestKind kind, Base base, Layer layers[MANIFEST_MAX_LAYERS])
+{
+    size_t count = base_list(base, layers);
+    for (LayerRole role = 0; role < LAYER_ROLE_COUNT; role++)
+        if (kind_needs(kind, role))
+            layers[count++] = layer_named(role);
+    return count;
 }
 
 const Layer *manifest_layer(const Manifest *manifest, LayerRole role)
@@ -106,10 +116,9 @@ static int sync_folder(const char *folder, const Manifest *manifest, Error *erro
 int manifest_seal(const char *folder, Manifest *manifest, bool durable, Error *error)
 {
     int result = 0;
-    manifest->layer_count = 0;
-    for (LayerRole role = 0; result == 0 && role < LAYER_ROLE_COUNT; role++)
-        if (kind_needs(manifest->kind, role))
-            result = layer_describe(folder, role, &manifest->layers[manifest->layer_count++], error);
+    manifest->layer_count = list_layers(manifest->kind, manifest->base, manifest->layers);
+    for (Layer *layer = manifest->layers; result == 0 && layer < manifest->layers + manifest->layer_count; layer++)
+        result = layer_describe(folder, layer, durable || kind_needs(manifest->kind, layer->role), error);
     if (result < 0)
         return result;
 
@@ -145,7 +154,7 @@ static bool layer_from_json(const json_t *json, Layer *layer)
     for (layer->role = 0; !text_equal(role, layer_role_name(layer->role));)
         if (++layer->role == LAYER_ROLE_COUNT)
             return false;
-    return GET_TEXT(json, "file", layer->file) && text_is_name(layer->file) && get_count(json, "size", &layer->size) &&
+    return GET_TEXT(json, "file", layer->file) && get_count(json, "size", &layer->size) &&
            GET_TEXT(json, "checksum", layer->checksum);
 }
 
@@ -160,9 +169,17 @@ static bool layers_from_json(const json_t *list, Manifest *manifest)
             return false;
         counts[manifest->layers[i].role]++;
     }
+    if (counts[LAYER_FROZEN] > BASE_MAX_FROZEN)
+        return false;
+    if (manifest->kind == MANIFEST_SNAPSHOT)
+        manifest->base = (Base){counts[LAYER_MEMORY] > 0, (unsigned)counts[LAYER_FROZEN]};
+
     /* A layer that a start would pass over would corrupt the guest. */
-    for (LayerRole role = 0; role < LAYER_ROLE_COUNT; role++)
-        if (counts[role] != (kind_needs(manifest->kind, role) ? 1 : 0))
+    Layer expected[MANIFEST_MAX_LAYERS];
+    if (list_layers(manifest->kind, manifest->base, expected) != manifest->layer_count)
+        return false;
+    for (size_t i = 0; i < manifest->layer_count; i++)
+        if (manifest->layers[i].role != expected[i].role || !text_equal(manifest->layers[i].file, expected[i].file))
             return false;
     return true;
 }

@@ -4,7 +4,7 @@
 
 #include <deskd/image.h>
 
-#include "layer.h"
+#include "base.h"
 #include "platform.h"
 
 #define MANIFEST_FILE "manifest.json"
@@ -26,6 +26,7 @@ typedef struct Manifest {
     Platform platform;
     Layer layers[MANIFEST_MAX_LAYERS]; /* lowest first; a snapshot's lie on top of its image's */
     size_t layer_count;
+    Base base;   /* which of a snapshot's layers are shared; an image has none */
     Image image; /* a snapshot has only the id */
 
     /* Only an image has these. */
@@ -33,8 +34,9 @@ typedef struct Manifest {
     char kernel_arguments[KERNEL_ARGUMENTS_SIZE];
 } Manifest;
 
-/* Describes the files that a manifest of this kind must have, which are finished, and writes the manifest. With
- * `durable`, all of it is on disk on return. An image's size is filled in. */
+/* Describes the files that a manifest of this kind and base must have, which are finished, and writes the manifest.
+ * With `durable`, all of it is on disk on return; without, shared layers get no checksum, since reading them would take
+ * as long as the fork that they are for. An image's size is filled in. */
 int manifest_seal(const char *folder, Manifest *manifest, bool durable, Error *error);
 
 /* Fails with ENOEXEC and the reason if the manifest is missing, damaged, newer or of another kind. */

@@ -6,6 +6,7 @@
 #include <libvirt/libvirt-qemu.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include <deskd/memory.h>
 
@@ -109,6 +110,22 @@ int monitor_load_devices(virDomainPtr domain, int fd, Error *error)
 int monitor_dump_screen(const Outbox *outbox, Error *error)
 {
     return run(outbox->domain, "screendump", json_pack("{ss}", "filename", outbox->path), -1, NULL, error);
+}
+
+int monitor_backing_depth(virDomainPtr domain, int64_t *depth, Error *error)
+{
+    json_auto_t *drives = NULL;
+    int result = run(domain, "query-block", NULL, -1, &drives, error);
+    if (result < 0)
+        return result;
+    /* The other drive is the firmware, which has no backing. */
+    *depth = 0;
+    size_t index;
+    json_t *drive;
+    json_array_foreach (drives, index, drive)
+        *depth =
+            MAX(*depth, json_integer_value(json_object_get(json_object_get(drive, "inserted"), "backing_file_depth")));
+    return 0;
 }
 
 int monitor_machine_type(virDomainPtr domain, char machine_type[NAME_SIZE], Error *error)

@@ -32,5 +32,8 @@ int monitor_load_devices(virDomainPtr domain, int fd, Error *error);
 /* The screen, as a binary PPM. */
 int monitor_dump_screen(const Outbox *outbox, Error *error);
 
+/* How many files lie under the disk's overlay. */
+int monitor_backing_depth(virDomainPtr domain, int64_t *depth, Error *error);
+
 /* The versioned name behind an alias such as "pc". */
 int monitor_machine_type(virDomainPtr domain, char machine_type[NAME_SIZE], Error *error);

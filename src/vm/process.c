@@ -81,12 +81,13 @@ void process_close(Process *process)
     *process = PROCESS_NONE;
 }
 
-int process_record(const Process *process, const char *folder, const char *image_id, Error *error)
+int process_record(const Process *process, const char *folder, const Assignment *assignment, Error *error)
 {
     char boot_id[NAME_SIZE];
-    json_auto_t *json = json_pack("{si si sI ss ss}", "format", RECORD_FORMAT, "pid", process->pid, "start_ticks",
-                                  (json_int_t)process->start_ticks, "boot_id",
-                                  read_line(BOOT_ID_FILE, boot_id, sizeof(boot_id)), "image_id", image_id);
+    json_auto_t *json =
+        json_pack("{si si sI ss ss ss}", "format", RECORD_FORMAT, "pid", process->pid, "start_ticks",
+                  (json_int_t)process->start_ticks, "boot_id", read_line(BOOT_ID_FILE, boot_id, sizeof(boot_id)),
+                  "machine", assignment->machine, "image_id", assignment->image_id);
     AUTO_FREE char *text = memory_checked(json_dumps(json, 0));
     /* Not flushed: the process does not outlive the page cache. */
     AUTO_CLOSE int fd = file_create(folder, RECORD_FILE, error);
@@ -97,21 +98,25 @@ int process_record(const Process *process, const char *folder, const char *image
     return 0;
 }
 
-int process_recall(const char *folder, Process *process, char image_id[ID_SIZE], Error *error)
+int process_recall(const char *folder, Process *process, Assignment *assignment, Error *error)
 {
     AUTO_FREE char *path = text_new("%s/" RECORD_FILE, folder);
     json_auto_t *json = json_load_file(path, 0, NULL);
     *process = PROCESS_NONE;
+    *assignment = (Assignment){0};
     if (json_integer_value(json_object_get(json, "format")) > RECORD_FORMAT)
         return error_set(error, ENOEXEC, "a newer deskd started it");
 
     int pid;
     json_int_t start_ticks;
     const char *boot_id;
+    const char *machine;
     const char *image;
-    if (json_unpack(json, "{si sI ss ss}", "pid", &pid, "start_ticks", &start_ticks, "boot_id", &boot_id, "image_id",
-                    &image) < 0)
+    if (json_unpack(json, "{si sI ss ss ss}", "pid", &pid, "start_ticks", &start_ticks, "boot_id", &boot_id, "machine",
+                    &machine, "image_id", &image) < 0)
         return error_set(error, ESRCH, "it has no record of a process");
+    TEXT_COPY(assignment->machine, machine);
+    TEXT_COPY(assignment->image_id, image);
     char line[NAME_SIZE];
     if (!text_equal(boot_id, read_line(BOOT_ID_FILE, line, sizeof(line))))
         return error_set(error, ESRCH, "the host has rebooted");
@@ -119,7 +124,6 @@ int process_recall(const char *folder, Process *process, char image_id[ID_SIZE],
         process_close(process);
         return error_set(error, ESRCH, "its QEMU has ended");
     }
-    text_format(image_id, ID_SIZE, "%s", image);
     return 0;
 }
 
@@ -153,9 +157,21 @@ int process_open(const Process *process, const char *name, int flags, Error *err
     return fd < 0 ? error_set(error, code, "cannot open %s: %s", path, strerror(code)) : take_fd(&fd);
 }
 
-int process_make_expendable(const Process *process, Error *error)
+int64_t process_own_memory_mib(const Process *process)
 {
-    static const char score[] = "800";
+    /* In pages: the size, what is resident, and how much of that is backed by files. */
+    char path[NAME_SIZE];
+    char line[256];
+    char *cursor = read_line(TEXT_FORMAT(path, "/proc/%d/statm", process->pid), line, sizeof(line));
+    int64_t pages[3];
+    for (size_t i = 0; i < ARRAY_LENGTH(pages); i++)
+        pages[i] = strtoll(cursor, &cursor, 10);
+    return ((pages[1] - pages[2]) * getpagesize()) >> 20;
+}
+
+int process_make_expendable(const Process *process, bool spare, Error *error)
+{
+    const char *score = spare ? "1000" : "800";
     AUTO_CLOSE int fd = process_open(process, "oom_score_adj", O_WRONLY, error);
     if (fd < 0)
         return fd;

@@ -21,10 +21,17 @@ typedef struct Process {
 int process_find(const char *pid_file, const char *domain_name, Process *process, Error *error);
 void process_close(Process *process);
 
-/* Writes the process and the image that it runs into a machine's folder. */
-int process_record(const Process *process, const char *folder, const char *image_id, Error *error);
-/* Opens a recorded process. Fails with ESRCH if it has ended, or the host has rebooted. */
-int process_recall(const char *folder, Process *process, char image_id[ID_SIZE], Error *error);
+/* What a process runs. */
+typedef struct Assignment {
+    char machine[ID_SIZE];
+    char image_id[ID_SIZE];
+} Assignment;
+
+/* Writes the process and its assignment into its folder. */
+int process_record(const Process *process, const char *folder, const Assignment *assignment, Error *error);
+/* Opens a recorded process. Fails with ESRCH if it has ended, or the host has rebooted. Even then it gives the
+ * assignment, which is empty if there is no record. */
+int process_recall(const char *folder, Process *process, Assignment *assignment, Error *error);
 
 /* Whether it has ended, waiting up to `timeout_ms` for that. */
 bool process_has_ended(const Process *process, int timeout_ms);
@@ -35,5 +42,8 @@ void process_kill(const Process *process);
 /* Returns a descriptor for /proc/PID/`name` that is sure to be this process's. */
 int process_open(const Process *process, const char *name, int flags, Error *error);
 
-/* Makes the process the OOM killer's choice before the daemon. */
-int process_make_expendable(const Process *process, Error *error);
+/* The memory that no other process shares, or 0 if that cannot be told. */
+int64_t process_own_memory_mib(const Process *process);
+
+/* Makes the process the OOM killer's choice before the daemon, and a spare before a desktop. */
+int process_make_expendable(const Process *process, bool spare, Error *error);

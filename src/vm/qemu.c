@@ -1,7 +1,9 @@
 #include "qemu.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libvirt/libvirt-qemu.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -9,6 +11,7 @@
 
 #include "domain_xml.h"
 #include "files.h"
+#include "monitor.h"
 #include "reach.h"
 
 enum {
@@ -48,22 +51,107 @@ static int ensure_connection(Qemu *qemu, Error *error)
     return driver_connect(qemu->driver, &qemu->connection, error);
 }
 
-int qemu_prepare(Qemu *qemu, const Contents *source, Error *error)
+static uid_t user_of(const Qemu *qemu)
 {
-    /* The folder stays ours, so that QEMU cannot put a link in place of a file that we will open. */
-    if (folder_make(qemu->folder, 0711, error) < 0)
+    return accounts_machine_uid(&qemu->driver->accounts, qemu->id);
+}
+
+/* It stays ours, so that QEMU cannot put a link in place of a file that we will open. */
+static int make_folder(const Qemu *qemu, Error *error)
+{
+    return accounts_make_folder(&qemu->driver->accounts, qemu->folder, user_of(qemu), error);
+}
+
+static int copy_overlay(const Contents *source, int to, Error *error)
+{
+    AUTO_CLOSE int from = file_open(source->folder, manifest_layer(source->manifest, LAYER_OVERLAY)->file, error);
+    return from < 0 ? from : file_copy(from, to, error);
+}
+
+/* Makes a file for QEMU to write: empty, or with the overlay of `source`. */
+static int make_file(const Qemu *qemu, const char *name, const Contents *source, Error *error)
+{
+    AUTO_CLOSE int fd = file_create(qemu->folder, name, error);
+    if (fd < 0 || (source && copy_overlay(source, fd, error) < 0))
         return -error->code;
-    const char *name = source ? MACHINE_OVERLAY : MACHINE_CONSOLE;
-    AUTO_CLOSE int to = file_create(qemu->folder, name, error);
-    if (to < 0)
-        return to;
-    if (source) {
-        AUTO_CLOSE int from = file_open(source->folder, manifest_layer(source->manifest, LAYER_OVERLAY)->file, error);
-        if (from < 0 || file_copy(from, to, error) < 0)
-            return -error->code;
-    }
-    const Accounts *accounts = &qemu->driver->accounts;
-    return accounts_grant(accounts, qemu->folder, name, accounts_machine_uid(accounts, qemu->id), 0600, error);
+    return accounts_grant(&qemu->driver->accounts, qemu->folder, name, user_of(qemu), 0600, error);
+}
+
+int qemu_prepare(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error)
+{
+    char name[NAME_SIZE];
+    qemu->spare = spare;
+    qemu->base = source->manifest->base;
+    if (make_folder(qemu, error) < 0 || (spare && make_file(qemu, MACHINE_SPARE, NULL, error) < 0) ||
+        base_link(qemu->base, source->folder, qemu->folder, error) < 0)
+        return -error->code;
+    return make_file(qemu, base_overlay_name(qemu->base.frozen_count, name), build, error);
+}
+
+int qemu_prepare_to_boot(Qemu *qemu, Error *error)
+{
+    return make_folder(qemu, error) < 0 ? -error->code : make_file(qemu, MACHINE_CONSOLE, NULL, error);
+}
+
+static char *overlay_path(const Qemu *qemu, unsigned level)
+{
+    char name[NAME_SIZE];
+    return text_new("%s/%s", qemu->folder, base_overlay_name(level, name));
+}
+
+int qemu_open_overlay(const Qemu *qemu, Error *error)
+{
+    char name[NAME_SIZE];
+    return file_open(qemu->folder, base_overlay_name(qemu->base.frozen_count, name), error);
+}
+
+int qemu_fill_overlay(const Qemu *qemu, const Contents *source, Error *error)
+{
+    AUTO_FREE char *path = overlay_path(qemu, qemu->base.frozen_count);
+    /* Emptied, but for its first byte: ext4 flushes a file that was cut to nothing when it is closed. */
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || ftruncate(fd, 1) < 0)
+        return error_from_errno(error, "cannot overwrite %s", path);
+    return copy_overlay(source, fd, error);
+}
+
+int qemu_freeze_overlay(Qemu *qemu, const Contents *build, Error *error)
+{
+    AUTO_FREE char *path = overlay_path(qemu, qemu->base.frozen_count + 1);
+    unlink(path); /* left by a freeze that failed */
+    if (make_file(qemu, basename(path), build, error) < 0)
+        return -error->code;
+    AUTO_FREE char *xml = domain_freeze_xml(path);
+    virDomainSnapshotPtr snapshot =
+        virDomainSnapshotCreateXML(qemu->domain, xml,
+                                   VIR_DOMAIN_SNAPSHOT_CREATE_DISK_ONLY | VIR_DOMAIN_SNAPSHOT_CREATE_NO_METADATA |
+                                       VIR_DOMAIN_SNAPSHOT_CREATE_REUSE_EXT | VIR_DOMAIN_SNAPSHOT_CREATE_ATOMIC);
+    if (!snapshot)
+        return driver_error(qemu->connection, "freeze the machine's overlay", error);
+    virDomainSnapshotFree(snapshot);
+    return 0;
+}
+
+int qemu_find_base(Qemu *qemu, Error *error)
+{
+    int64_t depth;
+    if (monitor_backing_depth(qemu->domain, &depth, error) < 0)
+        return -error->code;
+    if (depth < 1 || depth > BASE_MAX_FROZEN + 1)
+        return error_set(error, EIO, "QEMU's disk is not the one that it was given");
+    AUTO_FREE char *memory = text_new("%s/%s", qemu->folder, layer_role_name(LAYER_MEMORY));
+    qemu->base = (Base){.own_memory = access(memory, F_OK) == 0, .frozen_count = (unsigned)depth - 1};
+    return 0;
+}
+
+int qemu_share_frozen(const Qemu *qemu, Error *error)
+{
+    int result = 0;
+    char name[NAME_SIZE];
+    for (unsigned level = 0; result == 0 && level < qemu->base.frozen_count; level++)
+        result = accounts_grant(&qemu->driver->accounts, qemu->folder, base_overlay_name(level, name), geteuid(), 0640,
+                                error);
+    return result;
 }
 
 typedef struct Launch {
@@ -117,15 +205,29 @@ int qemu_launch(Qemu *qemu, const Contents *build, bool warming, Error *error)
         .spec.folder = qemu->folder,
         .spec.build_folder = build_folder,
         .spec.image = build->manifest,
+        .spec.base = qemu->base,
         .spec.warming = warming,
         .spec.labelled = driver->accounts.separate,
-        .spec.uid = accounts_machine_uid(&driver->accounts, qemu->id),
+        .spec.uid = user_of(qemu),
         .spec.gid = driver->accounts.group,
     };
     if (ensure_connection(qemu, error) < 0 || create_within_reach(&launch, error) < 0 ||
         find_process(driver, qemu->id, &qemu->process, error) < 0)
         return -error->code;
-    return process_make_expendable(&qemu->process, error);
+    return process_make_expendable(&qemu->process, qemu->spare, error);
+}
+
+int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *error)
+{
+    AUTO_FREE char *marker = text_new("%s/" MACHINE_SPARE, qemu->folder);
+    unlink(marker);
+    if (qemu->spare && process_make_expendable(&qemu->process, false, error) < 0)
+        return -error->code;
+    qemu->spare = false;
+    Assignment assignment;
+    TEXT_COPY(assignment.machine, machine);
+    TEXT_COPY(assignment.image_id, image_id);
+    return process_record(&qemu->process, qemu->folder, &assignment, error);
 }
 
 int qemu_connect_agent(const Qemu *qemu, Error *error)

@@ -10,6 +10,8 @@ typedef struct Qemu {
     const Driver *driver;
     char id[ID_SIZE];
     char *folder;
+    bool spare;
+    Base base;                /* that it was launched on, or as qemu_find_base last found it */
     Process process;          /* does not change between a launch or recall and qemu_release */
     virConnectPtr connection; /* its own, since libvirtd serves only a few calls of a connection at once */
     virDomainPtr domain;
@@ -25,11 +27,16 @@ typedef struct Contents {
 void qemu_init(Qemu *qemu, const Driver *driver, const char *machine);
 void qemu_release(Qemu *qemu);
 
-/* Makes the machine's folder, with a copy of the overlay of `source`, or with NULL, a file for the console. */
-int qemu_prepare(Qemu *qemu, const Contents *source, Error *error);
+/* Makes the machine's folder, with the base of `source`, which is `build` or a snapshot on it, and an empty overlay. */
+int qemu_prepare(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error);
+/* Makes the folder of a machine that will boot, with a file for its console. */
+int qemu_prepare_to_boot(Qemu *qemu, Error *error);
 
 /* Launches a paused QEMU that waits for a state of `build`; with `warming`, one that will boot and write into it. */
 int qemu_launch(Qemu *qemu, const Contents *build, bool warming, Error *error);
+
+/* Records that QEMU now runs `machine`, so that it can be taken back after a restart. */
+int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *error);
 
 /* Returns a socket connected to the guest's agent. Does not block, and does not need libvirt. */
 int qemu_connect_agent(const Qemu *qemu, Error *error);
@@ -41,6 +48,17 @@ int qemu_attach(Qemu *qemu, Error *error);
 int qemu_pause(Qemu *qemu, Error *error);
 int qemu_resume(Qemu *qemu, Error *error);
 bool qemu_is_paused(Qemu *qemu);
+
+/* Returns a descriptor that reads the overlay to which QEMU writes. */
+int qemu_open_overlay(const Qemu *qemu, Error *error);
+/* Overwrites it with the overlay of `source`. QEMU must still be waiting for its state. */
+int qemu_fill_overlay(const Qemu *qemu, const Contents *source, Error *error);
+/* Has QEMU write to a new overlay from now on. Whatever the outcome, call qemu_find_base after it. */
+int qemu_freeze_overlay(Qemu *qemu, const Contents *build, Error *error);
+/* Fills in `base`. QEMU is asked, since only it knows whether a freeze came about that a crash interrupted. */
+int qemu_find_base(Qemu *qemu, Error *error);
+/* Takes the frozen overlays from QEMU's user, and lets its group read them. */
+int qemu_share_frozen(const Qemu *qemu, Error *error);
 
 /* Kills the machine's QEMU by libvirt's pid file. Does not block, and is safe beside a launch on another thread. */
 void qemu_kill_by_name(const Driver *driver, const char *machine);

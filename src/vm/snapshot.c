@@ -1,24 +1,44 @@
 #include "snapshot.h"
 
-#include <time.h>
+#include <errno.h>
+#include <string.h>
 
+#include <deskd/log.h>
 #include <deskd/memory.h>
 
-#include "domain_xml.h"
 #include "files.h"
+#include "monotonic.h"
 #include "pages.h"
 
-static int64_t monotonic_ms(void)
+/* Below these, giving each copy its own is quicker than a new base, which no spare is waiting on. */
+#define SHARE_MEMORY_ABOVE (INT64_C(192) << 20)
+#define SHARE_OVERLAY_ABOVE (INT64_C(64) << 20)
+
+/* What is made ready before the pause, so that little is left for it. */
+typedef struct Taking {
+    Qemu *qemu;
+    const Contents *build;
+    const char *folder;
+    Ram ram;
+    Outbox devices;
+    PageSet changed;
+    PageBuffer buffer; /* for few changes */
+    int memory_fd;     /* for many: the snapshot's own memory file */
+} Taking;
+
+static void taking_release(Taking *taking)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    ram_close(&taking->ram);
+    outbox_close(&taking->devices);
+    page_set_clear(&taking->changed);
+    page_buffer_clear(&taking->buffer);
+    cleanup_close(&taking->memory_fd);
 }
 
 static int open_ram(const Qemu *qemu, const Manifest *image, Ram *ram, Error *error)
 {
     const Layer *memory = manifest_layer(image, LAYER_MEMORY);
-    AUTO_FREE char *path_part = text_new("/%s/%s", image->image.id, memory->file);
+    AUTO_FREE char *path_part = text_new("/%s/%s", qemu->base.own_memory ? qemu->id : image->image.id, memory->file);
     return ram_open(&qemu->process, path_part, memory->size, ram, error);
 }
 
@@ -33,40 +53,120 @@ int snapshot_keep_devices(const Outbox *outbox, const char *folder, Error *error
     return copy_to_layer(outbox->fd, folder, LAYER_DEVICES, error);
 }
 
-/* Pausing has drained the disk's requests and written out qcow2's tables, so the overlay is whole. */
-static int save_paused(const Qemu *qemu, const Ram *ram, const Outbox *devices, const char *folder,
-                       CaptureReport *report, Error *error)
+/* If the overlay cannot be frozen, it is copied like a small one. */
+static int prepare_disk(const Taking *taking, Error *error)
 {
-    /* Devices first: saving them may still write to the guest's memory. */
-    if (monitor_save_devices(devices, error) < 0)
-        return -error->code;
-    uint64_t page_count;
-    AUTO_CLOSE int pages = file_create(folder, layer_role_name(LAYER_PAGES), error);
-    if (pages < 0 || pages_save(ram, pages, &page_count, error) < 0)
-        return -error->code;
-    report->memory_bytes = (int64_t)page_count * PAGE_BYTES;
-    AUTO_CLOSE int overlay = file_open(qemu->folder, MACHINE_OVERLAY, error);
-    return overlay < 0 ? overlay : copy_to_layer(overlay, folder, LAYER_OVERLAY, error);
+    Qemu *qemu = taking->qemu;
+    AUTO_CLOSE int overlay = qemu_open_overlay(qemu, error);
+    if (overlay < 0)
+        return overlay;
+    if (lseek(overlay, 0, SEEK_END) <= SHARE_OVERLAY_ABOVE || qemu->base.frozen_count == BASE_MAX_FROZEN)
+        return 0;
+    if (qemu_freeze_overlay(qemu, taking->build, error) < 0)
+        log_message(LOG_WARNING, "copies of %s cannot share its disk: %s", qemu->id, error->message);
+    return qemu_find_base(qemu, error);
 }
 
-int snapshot_capture(Qemu *qemu, const Manifest *image, const char *folder, CaptureReport *report, Error *error)
+static int prepare_memory(Taking *taking, Error *error)
 {
-    AUTO_RAM Ram ram = RAM_NONE;
-    AUTO_OUTBOX Outbox devices = OUTBOX_NONE;
-    if (qemu_attach(qemu, error) < 0 || open_ram(qemu, image, &ram, error) < 0 ||
-        outbox_open(qemu->domain, &devices, error) < 0)
+    const Qemu *qemu = taking->qemu;
+    const char *name = layer_role_name(LAYER_MEMORY);
+    if (pages_scan(&taking->ram, &taking->changed, error) < 0)
+        return -error->code;
+    if (page_set_bytes(&taking->changed) <= SHARE_MEMORY_ABOVE) {
+        page_buffer_reserve(&taking->buffer, &taking->changed);
+        return 0;
+    }
+    AUTO_CLOSE int below = file_open(qemu->base.own_memory ? qemu->folder : taking->build->folder, name, error);
+    if (below < 0 || (taking->memory_fd = file_create(taking->folder, name, error)) < 0 ||
+        pages_copy_others(&taking->changed, below, taking->memory_fd, error) < 0)
+        return -error->code;
+    mode_t mode = platform_maps_read_only(&taking->build->manifest->platform) ? 0640 : 0660;
+    return accounts_grant(&qemu->driver->accounts, taking->folder, name, geteuid(), mode, error);
+}
+
+/* Pausing has drained the disk's requests and written out qcow2's tables, so the overlay is whole. */
+static int save_paused(Taking *taking, Error *error)
+{
+    /* Devices first: saving them may still write to the guest's memory. */
+    if (monitor_save_devices(&taking->devices, error) < 0 || pages_scan(&taking->ram, &taking->changed, error) < 0 ||
+        (taking->memory_fd >= 0 ? pages_copy(&taking->ram, &taking->changed, taking->memory_fd, error)
+                                : pages_read(&taking->ram, &taking->changed, &taking->buffer, error)) < 0)
+        return -error->code;
+    AUTO_CLOSE int overlay = qemu_open_overlay(taking->qemu, error);
+    return overlay < 0 ? overlay : copy_to_layer(overlay, taking->folder, LAYER_OVERLAY, error);
+}
+
+static int save_rest(const Taking *taking, CaptureReport *report, Error *error)
+{
+    const Qemu *qemu = taking->qemu;
+    bool new_memory = taking->memory_fd >= 0;
+    Base inherited = {qemu->base.own_memory && !new_memory, qemu->base.frozen_count};
+    report->base = (Base){qemu->base.own_memory || new_memory, qemu->base.frozen_count};
+    report->memory_bytes = page_set_bytes(&taking->changed);
+
+    AUTO_CLOSE int pages = file_create(taking->folder, layer_role_name(LAYER_PAGES), error);
+    if (pages < 0 || pages_save(new_memory ? &(PageSet){0} : &taking->changed, &taking->buffer, pages, error) < 0 ||
+        qemu_share_frozen(qemu, error) < 0 || base_link(inherited, qemu->folder, taking->folder, error) < 0)
+        return -error->code;
+    return snapshot_keep_devices(&taking->devices, taking->folder, error);
+}
+
+int snapshot_capture(Qemu *qemu, const Contents *build, const char *folder, CaptureReport *report, Error *error)
+{
+    __attribute__((cleanup(taking_release))) Taking taking = {
+        .qemu = qemu, .build = build, .folder = folder, .ram = RAM_NONE, .devices = OUTBOX_NONE, .memory_fd = -1};
+    /* The disk comes last, since all that is written after its freezing has to be copied in the pause. */
+    if (qemu_attach(qemu, error) < 0 || qemu_find_base(qemu, error) < 0 ||
+        open_ram(qemu, build->manifest, &taking.ram, error) < 0 ||
+        outbox_open(qemu->domain, &taking.devices, error) < 0 || prepare_memory(&taking, error) < 0 ||
+        prepare_disk(&taking, error) < 0)
         return -error->code;
 
     int64_t paused_at_ms = monotonic_ms();
     if (qemu_pause(qemu, error) < 0)
         return -error->code;
-    int result = save_paused(qemu, &ram, &devices, folder, report, error);
+    int result = save_paused(&taking, error);
     Error later;
     int resumed = qemu_resume(qemu, result < 0 ? &later : error);
     report->paused_ms = monotonic_ms() - paused_at_ms;
-    if (result < 0 || resumed < 0)
+    return result < 0 || resumed < 0 ? -error->code : save_rest(&taking, report, error);
+}
+
+static int check_on_image(const char *folder, const Manifest *image, const Platform *host, Manifest *snapshot,
+                          Error *error)
+{
+    if (manifest_read(folder, MANIFEST_SNAPSHOT, snapshot, error) < 0 ||
+        platform_check(&snapshot->platform, host, error) < 0)
         return -error->code;
-    return snapshot_keep_devices(&devices, folder, error);
+    if (!text_equal(snapshot->image.id, image->image.id) ||
+        !text_equal(snapshot->platform.machine_type, image->platform.machine_type))
+        return error_set(error, ENOEXEC, "it was made on the image build %s (%s), not %s (%s)", snapshot->image.id,
+                         snapshot->platform.machine_type, image->image.id, image->platform.machine_type);
+    return manifest_verify(folder, snapshot, true, error);
+}
+
+int snapshot_check(const Contents *build, const char *folder, const Platform *host, Manifest *snapshot, Error *error)
+{
+    const Manifest *image = build->manifest;
+    if (folder && check_on_image(folder, image, host, snapshot, error) < 0)
+        return error_set(error, error->code, "snapshot %s cannot be used: %s", basename(folder), error->message);
+    if (platform_check(&image->platform, host, error) < 0 || manifest_verify(build->folder, image, false, error) < 0)
+        return error_set(error, error->code, "image \"%s\" (%s) cannot be used: %s. Build it again", image->image.name,
+                         image->image.id, error->message);
+    return 0;
+}
+
+/* The pool offers no other QEMU, but a mistake here would corrupt a guest in silence. */
+static int check_base(const Qemu *qemu, const Contents *source, Error *error)
+{
+    const char *image_id = source->manifest->image.id;
+    char launched[CHECKSUM_SIZE];
+    char needed[CHECKSUM_SIZE];
+    if (base_identify(qemu->base, image_id, qemu->folder, launched, error) < 0 ||
+        base_identify(source->manifest->base, image_id, source->folder, needed, error) < 0)
+        return -error->code;
+    return text_equal(launched, needed) ? 0 : error_set(error, EIO, "QEMU was launched on other layers");
 }
 
 static int load_pages(const Qemu *qemu, const Manifest *image, const Contents *source, Error *error)
@@ -83,8 +183,9 @@ static int load_pages(const Qemu *qemu, const Manifest *image, const Contents *s
 
 int snapshot_load(Qemu *qemu, const Manifest *image, const Contents *source, Error *error)
 {
-    /* Memory first: virtio devices read their rings as they load. */
-    if (load_pages(qemu, image, source, error) < 0)
+    /* Devices last: virtio devices read their rings as they load, and QEMU then reads the overlay afresh. */
+    if (check_base(qemu, source, error) < 0 || qemu_fill_overlay(qemu, source, error) < 0 ||
+        load_pages(qemu, image, source, error) < 0)
         return -error->code;
     AUTO_CLOSE int devices = file_open(source->folder, manifest_layer(source->manifest, LAYER_DEVICES)->file, error);
     return devices < 0 ? devices : monitor_load_devices(qemu->domain, devices, error);

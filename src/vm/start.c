@@ -1,26 +1,58 @@
-/* A start: check the source, launch a QEMU that waits, load the source into it, refresh the guest. */
+/* A start is a row of steps, each of which ends in `advance`:
+ *
+ *   launch -> load -> hand over -> refresh
+ *
+ * A blank spare rests after the launch. A restored spare rests after the load and a rehearsal: it runs a refresh and a
+ * command and is paused again, so that the code and the pages which those need are at hand. A desktop can claim a spare
+ * at any point, and the steps go on from there. */
+#include "start.h"
+
 #include <errno.h>
 
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
-#include "machine.h"
 #include "snapshot.h"
+#include "spares.h"
 
 #define START_TIMEOUT_MS (3 * MINUTE_MS)
+#define REHEARSAL_TIMEOUT_MS (10 * SECOND_MS)
 
-typedef struct Start {
+/* What was done last. */
+typedef enum Stage {
+    STAGE_NEW,
+    STAGE_LAUNCHED,
+    STAGE_LOADED,
+    STAGE_RESUMED_TO_REHEARSE,
+    STAGE_REFRESHED_TO_REHEARSE,
+    STAGE_COMMAND_REHEARSED,
+    STAGE_PAUSED_AGAIN,
+    STAGE_HANDED_OVER,
+    STAGE_REFRESHED,
+} Stage;
+
+typedef int (*Step)(Start *start, Qemu *qemu, Error *error);
+
+struct Start {
     Machine *machine;
-    Source source;
-    char *hostname;
+    Stage stage;
+    bool busy; /* a step is under way, and holds the machine */
+    bool restored;
+    Source wanted;
+    char *hostname; /* NULL until a desktop has claimed the machine */
+
+    /* The worker's during a step. They are copies, since a machine lets go of its build the moment that it is killed,
+     * and a claim may change what is wanted. */
+    Step step;
+    bool spare;
     char *build_folder;
-    char *snapshot_folder; /* NULL when starting from the image itself */
     Manifest image;
+    char *snapshot_folder; /* NULL when starting from the image itself */
     Manifest snapshot;
     int agent_fd;
     int result;
     Error error;
-} Start;
+};
 
 /* A start that got no machine. */
 typedef struct Refused {
@@ -29,9 +61,10 @@ typedef struct Refused {
     Error error;
 } Refused;
 
-static void start_free(Start *start)
+void start_free(Start *start)
 {
-    machine_release(start->machine);
+    if (!start)
+        return;
     cleanup_close(&start->agent_fd);
     free(start->hostname);
     free(start->build_folder);
@@ -39,106 +72,232 @@ static void start_free(Start *start)
     free(start);
 }
 
-static Contents source_of(const Start *start)
+const Image *start_image(const Machine *machine)
 {
-    if (start->snapshot_folder)
-        return (Contents){start->snapshot_folder, &start->snapshot};
+    return &machine->start->image.image;
+}
+
+/* Steps on the machine's worker */
+
+static Contents build_of(const Start *start)
+{
     return (Contents){start->build_folder, &start->image};
 }
 
-static int check_snapshot(Start *start, const Platform *host, Error *error)
+static Contents source_of(const Start *start)
 {
-    Manifest *snapshot = &start->snapshot;
-    if (manifest_read(start->snapshot_folder, MANIFEST_SNAPSHOT, snapshot, error) < 0 ||
-        platform_check(&snapshot->platform, host, error) < 0)
-        return -error->code;
-    if (!text_equal(snapshot->image.id, start->image.image.id) ||
-        !text_equal(snapshot->platform.machine_type, start->image.platform.machine_type))
-        return error_set(error, ENOEXEC, "it was made on the image build %s (%s), not %s (%s)", snapshot->image.id,
-                         snapshot->platform.machine_type, start->image.image.id, start->image.platform.machine_type);
-    return manifest_verify(start->snapshot_folder, snapshot, false, error);
+    return start->snapshot_folder ? (Contents){start->snapshot_folder, &start->snapshot} : build_of(start);
 }
 
-static int check_source(Start *start, const Platform *host, Error *error)
+static int check_source(Start *start, const Qemu *qemu, Error *error)
 {
-    if (start->snapshot_folder && check_snapshot(start, host, error) < 0)
-        return error_set(error, error->code, "snapshot %s cannot be used: %s", start->source.snapshot, error->message);
-    if (platform_check(&start->image.platform, host, error) < 0 ||
-        manifest_verify(start->build_folder, &start->image, false, error) < 0)
-        return error_set(error, error->code, "image \"%s\" (%s) cannot be used: %s. Build it again",
-                         start->image.image.name, start->image.image.id, error->message);
+    Contents build = build_of(start);
+    return snapshot_check(&build, start->snapshot_folder, &qemu->driver->platform, &start->snapshot, error);
+}
+
+static int launch(Start *start, Qemu *qemu, Error *error)
+{
+    Contents build = build_of(start);
+    Contents source = source_of(start);
+    if (check_source(start, qemu, error) < 0 || qemu_prepare(qemu, &build, &source, start->spare, error) < 0)
+        return -error->code;
+    return qemu_launch(qemu, &build, false, error);
+}
+
+static int load(Start *start, Qemu *qemu, Error *error)
+{
+    Contents source = source_of(start);
+    if (check_source(start, qemu, error) < 0 || qemu_attach(qemu, error) < 0)
+        return -error->code;
+    start->agent_fd = qemu_connect_agent(qemu, error);
+    return start->agent_fd < 0 ? start->agent_fd : snapshot_load(qemu, &start->image, &source, error);
+}
+
+static int resume(Start *start, Qemu *qemu, Error *error)
+{
+    return qemu_resume(qemu, error);
+}
+
+static int pause_again(Start *start, Qemu *qemu, Error *error)
+{
+    return qemu_pause(qemu, error);
+}
+
+static int hand_over(Start *start, Qemu *qemu, Error *error)
+{
+    /* A source that was damaged since it was loaded is refused, as it would be without a spare. */
+    if ((start->restored && check_source(start, qemu, error) < 0) || qemu_attach(qemu, error) < 0 ||
+        qemu_assign(qemu, start->machine->id, start->image.image.id, error) < 0)
+        return -error->code;
+    return qemu_resume(qemu, error);
+}
+
+/* Steps on the event loop */
+
+static void advance(Start *start);
+
+static void begin_step(Start *start, Stage stage)
+{
+    machine_hold(start->machine);
+    start->busy = true;
+    start->stage = stage;
+}
+
+static int follow_up(Start *start, Error *error)
+{
+    Machine *machine = start->machine;
+    if (start->stage == STAGE_LAUNCHED)
+        return machine_watch(machine, error);
+    if (start->stage != STAGE_LOADED && start->agent_fd >= 0)
+        return guest_new(machine->host->event, take_fd(&start->agent_fd), &machine->guest, error);
     return 0;
 }
 
-static void launch(void *job)
+static void end_step(void *job)
 {
     Start *start = job;
-    Qemu *qemu = &start->machine->qemu;
-    Error *error = &start->error;
-    Contents source = source_of(start);
-    if (check_source(start, &qemu->driver->platform, error) < 0 || qemu_prepare(qemu, &source, error) < 0 ||
-        qemu_launch(qemu, &(Contents){start->build_folder, &start->image}, false, error) < 0)
-        start->result = -error->code;
+    Machine *machine = start->machine;
+    start->busy = false;
+    if (machine->status != MACHINE_ENDED && (start->result < 0 || follow_up(start, &start->error) < 0))
+        machine_end(machine, &start->error);
+    if (machine->status != MACHINE_ENDED)
+        advance(start);
+    machine_release(machine);
 }
 
-static void load(void *job)
+static void run_step(void *job)
 {
     Start *start = job;
-    Qemu *qemu = &start->machine->qemu;
-    Error *error = &start->error;
-    Contents source = source_of(start);
-    start->agent_fd = qemu_connect_agent(qemu, error);
-    if (start->agent_fd < 0 || snapshot_load(qemu, &start->image, &source, error) < 0 ||
-        process_record(&qemu->process, qemu->folder, start->image.image.id, error) < 0 || qemu_resume(qemu, error) < 0)
-        start->result = -error->code;
+    start->result = start->step(start, &start->machine->qemu, &start->error);
 }
 
-/* Frees the start and returns true if it is not to go on. Its callback then follows the machine's removal. */
-static bool give_up(Start *start)
+static void submit(Start *start, Step step, Stage stage)
 {
-    if (start->result < 0)
-        machine_end(start->machine, &start->error);
-    if (start->machine->status != MACHINE_ENDED)
-        return false;
-    start_free(start);
-    return true;
+    const char *snapshot = start->wanted.snapshot;
+    begin_step(start, stage);
+    start->step = step;
+    start->spare = !start->hostname;
+    free(start->snapshot_folder);
+    start->snapshot_folder = snapshot[0] ? host_snapshot_folder(start->machine->host, snapshot) : NULL;
+    workers_submit(start->machine->worker, run_step, end_step, start);
 }
 
 static void on_refreshed(void *context, const Error *error)
 {
     Start *start = context;
-    Machine *machine = start->machine;
-    if (error || process_has_ended(&machine->qemu.process, 0))
+    if (error || process_has_ended(&start->machine->qemu.process, 0))
         start->result = error_set(&start->error, EIO, "the guest did not take up work: %s",
                                   error ? error->message : "QEMU has ended");
-    if (give_up(start))
-        return;
+    end_step(start);
+}
 
-    HypervisorDone done = machine->start_done;
-    machine->start_done = NULL;
+static void refresh(Start *start, const char *hostname, Stage stage)
+{
+    begin_step(start, stage);
+    guest_refresh(start->machine->guest, hostname, on_refreshed, start);
+}
+
+static void ignore_output(void *context, GuestStream stream, const void *bytes, size_t size)
+{
+}
+
+/* A guest that cannot run the command is still a true copy of its source. */
+static void on_rehearsed(void *context, const GuestExit *exit, const Error *error)
+{
+    end_step(context);
+}
+
+static void rehearse_command(Start *start)
+{
+    static const char *const argv[] = {"/bin/bash", "-c", "--", "echo; /bin/true", NULL};
+    static const GuestCommandHandlers handlers = {.output = ignore_output, .done = on_rehearsed};
+    begin_step(start, STAGE_COMMAND_REHEARSED);
+    guest_exec(start->machine->guest, &(GuestCommand){.argv = argv, .timeout_ms = REHEARSAL_TIMEOUT_MS}, &handlers,
+               start);
+}
+
+static void rest(Machine *machine)
+{
+    machine->timer = sd_event_source_disable_unref(machine->timer);
+    spares_note_ready(machine->host->spares, machine);
+}
+
+static void finish(Machine *machine)
+{
+    Kept *snapshot = host_find_snapshot(machine->host, machine->start->wanted.snapshot);
+    if (snapshot)
+        snapshot->reusable = true;
+    start_free(machine->start);
+    machine->start = NULL;
     machine->status = MACHINE_RUNNING;
     machine->timer = sd_event_source_disable_unref(machine->timer);
-    done(machine->start_context, NULL);
-    start_free(start);
+    machine_report_start(machine, NULL);
 }
 
-static void on_loaded(void *job)
+static void advance(Start *start)
 {
-    Start *start = job;
-    Machine *machine = start->machine;
-    if (start->result == 0 && machine->status != MACHINE_ENDED)
-        start->result = guest_new(machine->host->event, take_fd(&start->agent_fd), &machine->guest, &start->error);
-    if (!give_up(start))
-        guest_refresh(machine->guest, start->hostname, on_refreshed, start);
+    bool claimed = start->hostname != NULL;
+    switch (start->stage) {
+    case STAGE_NEW:
+        submit(start, launch, STAGE_LAUNCHED);
+        break;
+    case STAGE_LAUNCHED:
+        if (claimed || start->restored)
+            submit(start, load, STAGE_LOADED);
+        else
+            rest(start->machine);
+        break;
+    case STAGE_LOADED:
+        submit(start, claimed ? hand_over : resume, claimed ? STAGE_HANDED_OVER : STAGE_RESUMED_TO_REHEARSE);
+        break;
+    case STAGE_RESUMED_TO_REHEARSE:
+        refresh(start, "spare", STAGE_REFRESHED_TO_REHEARSE);
+        break;
+    case STAGE_REFRESHED_TO_REHEARSE:
+        rehearse_command(start);
+        break;
+    case STAGE_COMMAND_REHEARSED:
+        submit(start, pause_again, STAGE_PAUSED_AGAIN);
+        break;
+    case STAGE_PAUSED_AGAIN:
+        if (claimed)
+            submit(start, hand_over, STAGE_HANDED_OVER);
+        else
+            rest(start->machine);
+        break;
+    case STAGE_HANDED_OVER:
+        refresh(start, start->hostname, STAGE_REFRESHED);
+        break;
+    case STAGE_REFRESHED:
+        finish(start->machine);
+        break;
+    }
 }
 
-static void on_launched(void *job)
+static void attach_start(Machine *machine, const Build *build)
 {
-    Start *start = job;
-    if (start->result == 0 && start->machine->status != MACHINE_ENDED)
-        start->result = machine_watch(start->machine, &start->error);
-    if (!give_up(start))
-        workers_submit(start->machine->worker, load, on_loaded, start);
+    machine->start = NEW(Start);
+    *machine->start = (Start){
+        .machine = machine,
+        .build_folder = text_new("%s", build->folder),
+        .image = build->manifest,
+        .agent_fd = -1,
+    };
+}
+
+static void head_for(Machine *machine, const Source *source)
+{
+    machine->start->wanted = *source;
+    machine_set_timer(machine, START_TIMEOUT_MS, ETIMEDOUT, "the machine did not start within 3 minutes");
+    if (!machine->start->busy)
+        advance(machine->start);
+}
+
+void start_spare(Machine *machine, const Build *build, const Source *source, bool restored)
+{
+    attach_start(machine, build);
+    machine->start->restored = restored;
+    head_for(machine, source);
 }
 
 static void report_refused(void *job)
@@ -147,7 +306,7 @@ static void report_refused(void *job)
     refused->done(refused->context, &refused->error);
 }
 
-static int claim_machine(Host *host, const char *id, const Source *source, Machine **machine, Error *error)
+static int check_request(const Host *host, const char *id, const Source *source, Error *error)
 {
     if (host->closing)
         return error_set(error, ECANCELED, "deskd is stopping");
@@ -155,43 +314,40 @@ static int claim_machine(Host *host, const char *id, const Source *source, Machi
         return error_set(error, ENOTCONN, "libvirt cannot be reached");
     if (source->snapshot[0] && !id_is(ID_SNAPSHOT, source->snapshot))
         return error_set(error, ENOEXEC, "\"%s\" cannot name a snapshot", source->snapshot);
+    return machine_check_name(host, id, error);
+}
+
+static Machine *claim_machine(Host *host, const char *id, const Source *source, Error *error)
+{
     Build *build;
-    int result = library_acquire(host->library, source->image_id, &build, error);
-    if (result < 0)
-        return result;
-    result = machine_new(host, id, machine, error);
-    if (result < 0)
+    if (check_request(host, id, source, error) < 0 ||
+        library_acquire(host->library, source->image_id, &build, error) < 0)
+        return NULL;
+    Machine *machine = spares_take(host->spares, source);
+    if (!machine && machine_new(host, id, &machine, error) < 0) {
         build_release(build);
-    else
-        (*machine)->build = build;
-    return result;
+        return NULL;
+    }
+    if (!machine->start)
+        attach_start(machine, build);
+    TEXT_COPY(machine->id, id);
+    machine->build = build;
+    return machine;
 }
 
 void host_start(Hypervisor *self, const char *machine, const Source *source, const char *hostname, HypervisorDone done,
                 void *context)
 {
     Host *host = host_of(self);
-    Machine *fresh = NULL;
     Refused refused = {.done = done, .context = context};
-    claim_machine(host, machine, source, &fresh, &refused.error);
-    if (!fresh) {
+    Machine *claimed = claim_machine(host, machine, source, &refused.error);
+    if (!claimed) {
         workers_post(host->chores, report_refused, memory_duplicate(&refused, sizeof(refused)));
         return;
     }
-    fresh->start_done = done;
-    fresh->start_context = context;
-    machine_set_timer(fresh, START_TIMEOUT_MS, ETIMEDOUT, "the machine did not start within 3 minutes");
-
-    /* With copies of what it needs, since a machine lets go of its build the moment that it is killed. */
-    Start *start = NEW(Start);
-    *start = (Start){
-        .machine = machine_hold(fresh),
-        .source = *source,
-        .hostname = text_new("%s", hostname),
-        .build_folder = text_new("%s", fresh->build->folder),
-        .snapshot_folder = source->snapshot[0] ? host_snapshot_folder(host, source->snapshot) : NULL,
-        .image = fresh->build->manifest,
-        .agent_fd = -1,
-    };
-    workers_submit(fresh->worker, launch, on_launched, start);
+    spares_begin_work(host->spares);
+    claimed->start_done = done;
+    claimed->start_context = context;
+    claimed->start->hostname = text_new("%s", hostname);
+    head_for(claimed, source);
 }

@@ -104,7 +104,7 @@ int boot_and_capture(Qemu *qemu, const char *folder, Manifest *manifest, Error *
     int result = sd_event_new(&event);
     if (result < 0)
         return error_set(error, -result, "cannot make an event loop: %s", strerror(-result));
-    if (qemu_prepare(qemu, NULL, error) < 0 || qemu_launch(qemu, &(Contents){folder, manifest}, true, error) < 0 ||
+    if (qemu_prepare_to_boot(qemu, error) < 0 || qemu_launch(qemu, &(Contents){folder, manifest}, true, error) < 0 ||
         monitor_machine_type(qemu->domain, manifest->platform.machine_type, error) < 0)
         return -error->code;
 

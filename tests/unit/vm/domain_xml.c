@@ -72,7 +72,7 @@ Test(domain_xml, paths_and_kernel_arguments_stay_text)
     TEXT_COPY(image.platform.machine_type, "pc-i440fx-10.0");
     TEXT_COPY(image.kernel_arguments, "x=\"</cmdline>&amp;\"");
     assert_xpath(&spec, "//cmdline", "x=\"</cmdline>&amp;\"");
-    assert_xpath(&spec, "//disk/source/@file", "/a \"b\" <c> & 'd' %s/overlay");
+    assert_xpath(&spec, "//disk/source/@file", "/a \"b\" <c> & 'd' %s/overlay-0");
     assert_xpath(&spec, "//kernel", "/é,share=on\"/>/kernel");
     assert_xpath(&spec, "substring-after(//@value[contains(., 'mem-path')], 'mem-path=')",
                  "/é,,share=on\"/>/memory,share=off,readonly=on,rom=off");

@@ -114,8 +114,8 @@ Test(manifest, a_copy_keeps_holes_and_filling_them_keeps_the_checksum)
     cr_assert_eq(file_write_at(original, "first", 5, 1 << 20), 0);
     cr_assert_eq(file_write_at(original, "second", 6, 8 << 20), 0);
     cr_assert_eq(ftruncate(original, 64 << 20), 0);
-    Layer layer;
-    ASSERT_OK(layer_describe(".", LAYER_DISK, &layer, &error));
+    Layer layer = layer_named(LAYER_DISK);
+    ASSERT_OK(layer_describe(".", &layer, true, &error));
 
     ASSERT_OK(folder_make("copy", 0700, &error));
     AUTO_CLOSE int copy = file_create("copy", "disk", &error);

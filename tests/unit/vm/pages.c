@@ -1,6 +1,7 @@
 /* The test's own process stands in for QEMU. */
 #include "vm/pages.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 
@@ -13,14 +14,14 @@
 static Error error;
 static char *memory;
 static Ram ram;
+static PageSet changed;
+static PageBuffer buffer;
 static int saved;
 
 static int open_own_ram(const char *path_part, int64_t size)
 {
     Process self = {.pidfd = pidfd_open(getpid(), 0), .pid = getpid()};
-    int result = ram_open(&self, path_part, size, &ram, &error);
-    process_close(&self);
-    return result;
+    return ram_open(&self, path_part, size, &ram, &error);
 }
 
 static void map_memory(void)
@@ -38,10 +39,12 @@ TestSuite(pages, .init = map_memory, .fini = leave_scratch);
 
 static uint64_t save(void)
 {
-    uint64_t count = 0;
     cr_assert_eq(ftruncate(saved, 0), 0);
-    ASSERT_OK(pages_save(&ram, saved, &count, &error));
-    return count;
+    page_set_clear(&changed);
+    ASSERT_OK(pages_scan(&ram, &changed, &error));
+    ASSERT_OK(pages_read(&ram, &changed, &buffer, &error));
+    ASSERT_OK(pages_save(&changed, &buffer, saved, &error));
+    return changed.page_count;
 }
 
 static void revert_to_image(void)
@@ -90,6 +93,25 @@ Test(pages, exactly_the_written_pages_come_back_and_pass_to_the_next_generation)
     for (long page = 0; page < PAGE_COUNT; page++)
         wrong += memory[(page + 1) * PAGE_BYTES - 1] != marks[page];
     cr_assert_eq(wrong, 0);
+}
+
+Test(pages, a_new_memory_file_has_what_was_written_while_it_was_being_made)
+{
+    unsigned seed = 2;
+    AUTO_CLOSE int below = open("guest-memory", O_RDWR);
+    for (int i = 0; i < 2000; i++)
+        cr_assert_eq(file_write_at(below, "old", 3, rand_r(&seed) % (RAM_BYTES - 3)), 0);
+    AUTO_CLOSE int made = file_create(".", "new-memory", &error);
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < 2000; i++)
+            memory[rand_r(&seed) % RAM_BYTES] = (char)rand_r(&seed);
+        memset(memory + 7L * PAGE_BYTES, round == 0, 600L * PAGE_BYTES);
+        ASSERT_OK(pages_scan(&ram, &changed, &error));
+        if (round == 0)
+            ASSERT_OK(pages_copy_others(&changed, below, made, &error));
+    }
+    ASSERT_OK(pages_copy(&ram, &changed, made, &error));
+    cr_assert_eq(memcmp(mmap(NULL, RAM_BYTES, PROT_READ, MAP_PRIVATE, made, 0), memory, RAM_BYTES), 0);
 }
 
 Test(pages, a_file_that_reaches_outside_the_memory_is_refused)

@@ -10,7 +10,8 @@
 static Error error;
 static Process child = {.pidfd = -1};
 static Process found;
-static char image_id[ID_SIZE];
+static const Assignment assigned = {"m-0123456789ab", "i-0123456789ab"};
+static Assignment recalled;
 
 /* A shell with QEMU's way of naming its domain. It stops itself, so it is known to be past its exec. */
 static void start_child(void)
@@ -41,27 +42,29 @@ Test(process, a_pid_file_does_not_lead_to_another_domain)
 
 Test(process, a_recorded_process_is_recalled_until_it_ends_even_if_unreaped)
 {
-    ASSERT_OK(process_record(&child, ".", "i-0123456789ab", &error));
-    ASSERT_OK(process_recall(".", &found, image_id, &error));
-    cr_assert_str_eq(image_id, "i-0123456789ab");
+    ASSERT_OK(process_record(&child, ".", &assigned, &error));
+    ASSERT_OK(process_recall(".", &found, &recalled, &error));
+    cr_assert_str_eq(recalled.machine, assigned.machine);
+    cr_assert_str_eq(recalled.image_id, assigned.image_id);
     cr_assert(process_is_stopped(&found));
     process_kill(&found);
     cr_assert(process_has_ended(&child, 10000));
     cr_assert_eq(process_open(&child, "stat", O_RDONLY, &error), -ECANCELED);
-    ASSERT_FAILS(process_recall(".", &found, image_id, &error), ESRCH, "has ended");
+    ASSERT_FAILS(process_recall(".", &found, &recalled, &error), ESRCH, "has ended");
 }
 
 Test(process, a_reused_pid_is_not_taken_for_ours)
 {
     Process earlier = child;
     earlier.start_ticks--;
-    ASSERT_OK(process_record(&earlier, ".", "i-0123456789ab", &error));
-    ASSERT_FAILS(process_recall(".", &found, image_id, &error), ESRCH, "has ended");
+    ASSERT_OK(process_record(&earlier, ".", &assigned, &error));
+    ASSERT_FAILS(process_recall(".", &found, &recalled, &error), ESRCH, "has ended");
 }
 
 Test(process, a_record_from_another_boot_is_void)
 {
-    write_text("process.json",
-               "{\"format\": 1, \"pid\": 0, \"start_ticks\": 0, \"boot_id\": \"x\", \"image_id\": \"\"}");
-    ASSERT_FAILS(process_recall(".", &found, image_id, &error), ESRCH, "rebooted");
+    write_text(
+        "process.json",
+        "{\"format\": 1, \"pid\": 0, \"start_ticks\": 0, \"boot_id\": \"x\", \"machine\": \"\", \"image_id\": \"\"}");
+    ASSERT_FAILS(process_recall(".", &found, &recalled, &error), ESRCH, "rebooted");
 }

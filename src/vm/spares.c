@@ -1,0 +1,224 @@
+#include "spares.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+#include "monotonic.h"
+#include "pool.h"
+#include "start.h"
+
+struct Spares {
+    Host *host;
+    Pool pool;
+    bool open;
+    sd_event_source *timer;
+    sd_event_source *pressure;
+};
+
+static void drop(Spares *spares, const char *id)
+{
+    Machine *machine = machine_find(spares->host, id);
+    pool_remove(&spares->pool, id);
+    machine_end(machine, &(Error){ECANCELED, "the spare was dropped"});
+}
+
+static SpareKind image_kind(const char *image_id)
+{
+    SpareKind kind = {0};
+    TEXT_COPY(kind.base, image_id);
+    TEXT_COPY(kind.source.image_id, image_id);
+    return kind;
+}
+
+static void forget_build(Spares *spares, const char *image_id)
+{
+    SpareKind image = image_kind(image_id);
+    pool_forget(&spares->pool, &image.source, &image);
+}
+
+static void make(Spares *spares, const SpareKind *kind)
+{
+    char id[ID_SIZE];
+    id_new(ID_MACHINE, id);
+    Build *build = NULL;
+    Machine *machine = NULL;
+    Error error;
+    if (library_acquire(spares->host->library, kind->source.image_id, &build, &error) == 0 &&
+        machine_new(spares->host, id, &machine, &error) == 0) {
+        pool_add(&spares->pool, id, kind);
+        start_spare(machine, build, &kind->source, kind->restored);
+    } else {
+        log_message(LOG_INFO, "keeping no spares of %s: %s", kind->source.image_id, error.message);
+        forget_build(spares, kind->source.image_id);
+    }
+    build_release(build);
+}
+
+static void review_at(Spares *spares, int64_t at_ms)
+{
+    sd_event_source_set_time(spares->timer, (uint64_t)at_ms * 1000);
+    sd_event_source_set_enabled(spares->timer, SD_EVENT_ONESHOT);
+}
+
+/* Never at once, since the caller may be in the middle of something. */
+static void review_soon(Spares *spares)
+{
+    if (spares->open)
+        review_at(spares, 0);
+}
+
+static int review(sd_event_source *source, uint64_t now_us, void *context)
+{
+    Spares *spares = context;
+    PoolDecision decision = pool_decide(&spares->pool, monotonic_ms(), host_memory().memory_available_mib);
+    if (decision.action == POOL_WAIT) {
+        review_at(spares, decision.at_ms);
+    } else if (decision.action == POOL_DROP) {
+        drop(spares, decision.id);
+        review_soon(spares);
+    } else if (decision.action == POOL_MAKE && link_is_up(spares->host->link)) {
+        make(spares, &decision.kind);
+        review_soon(spares);
+    }
+    return 0;
+}
+
+static int on_pressure(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+    if (events & EPOLLERR)
+        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    review_soon(context);
+    return 0;
+}
+
+/* Desktops also grow while the daemon sleeps. Where the kernel cannot tell us, its OOM killer takes the spares first.
+ */
+static void watch_pressure(Spares *spares)
+{
+    static const char stall[] = "some 50000 2000000"; /* 50 ms in 2 s */
+    AUTO_CLOSE int fd = open("/proc/pressure/memory", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || write(fd, stall, sizeof(stall)) < 0 ||
+        sd_event_add_io(spares->host->event, &spares->pressure, fd, EPOLLPRI, on_pressure, spares) < 0)
+        return;
+    sd_event_source_set_io_fd_own(spares->pressure, true);
+    take_fd(&fd);
+}
+
+Spares *spares_new(Host *host, size_t limit)
+{
+    Spares *spares = NEW(Spares);
+    spares->host = host;
+    pool_init(&spares->pool, limit);
+    return spares;
+}
+
+void spares_free(Spares *spares)
+{
+    sd_event_source_disable_unref(spares->timer);
+    sd_event_source_disable_unref(spares->pressure);
+    pool_release(&spares->pool);
+    free(spares);
+}
+
+void spares_open(Spares *spares)
+{
+    Host *host = spares->host;
+    if (spares->open || spares->pool.limit == 0)
+        return;
+    spares->open = sd_event_add_time(host->event, &spares->timer, CLOCK_MONOTONIC, 0, 1000, review, spares) >= 0;
+    watch_pressure(spares);
+
+    Image image;
+    Error ignored;
+    if (library_find(host->library, "default", &image, &ignored) < 0)
+        return;
+    SpareKind kind = image_kind(image.id);
+    kind.restored = true;
+    pool_note_demand(&spares->pool, &kind);
+}
+
+void spares_renew(Spares *spares)
+{
+    while (spares->pool.count > 0)
+        drop(spares, spares->pool.spares[0].id);
+    spares->pool.failures = 0;
+    review_soon(spares);
+}
+
+Machine *spares_take(Spares *spares, const Source *source)
+{
+    SpareKind wanted = image_kind(source->image_id);
+    wanted.source = *source;
+    wanted.restored = true;
+    if (source->snapshot[0]) {
+        const Kept *kept = host_find_snapshot(spares->host, source->snapshot);
+        if (!kept || !kept->build)
+            return NULL;
+        TEXT_COPY(wanted.base, kept->base);
+        wanted.restored = kept->reusable;
+    }
+    pool_note_demand(&spares->pool, &wanted);
+
+    for (const Spare *spare; (spare = pool_choose(&spares->pool, &wanted));) {
+        Machine *machine = machine_find(spares->host, spare->id);
+        if (!spare->ready || !process_has_ended(&machine->qemu.process, 0)) {
+            pool_remove(&spares->pool, machine->id);
+            return machine;
+        }
+        drop(spares, machine->id);
+    }
+    return NULL;
+}
+
+void spares_forget(Spares *spares, const Source *source)
+{
+    SpareKind image = image_kind(source->image_id);
+    pool_forget(&spares->pool, source, &image);
+    review_soon(spares);
+}
+
+void spares_forget_image(Spares *spares, const char *name)
+{
+    for (size_t i = 0; i < spares->pool.count; i++) {
+        const Image *image = start_image(machine_find(spares->host, spares->pool.spares[i].id));
+        if (text_equal(image->name, name))
+            forget_build(spares, image->id);
+    }
+    review_soon(spares);
+}
+
+void spares_begin_work(Spares *spares)
+{
+    pool_begin_work(&spares->pool);
+    review_soon(spares);
+}
+
+void spares_end_work(Spares *spares, bool succeeded)
+{
+    pool_end_work(&spares->pool, succeeded, monotonic_ms());
+    review_soon(spares);
+}
+
+void spares_note_ready(Spares *spares, const Machine *machine)
+{
+    pool_note_ready(&spares->pool, machine->id, process_own_memory_mib(&machine->qemu.process));
+    review_soon(spares);
+}
+
+void spares_note_end(Spares *spares, const Machine *machine)
+{
+    size_t before = spares->pool.count;
+    pool_note_failure(&spares->pool, machine->id, monotonic_ms());
+    if (spares->pool.count < before && !spares->host->closing)
+        log_message(LOG_WARNING, "lost the spare %s: %s", machine->id, machine->ending.message);
+    review_soon(spares);
+}
+
+int64_t spares_memory_mib(Spares *spares)
+{
+    review_soon(spares);
+    return pool_memory_mib(&spares->pool);
+}
