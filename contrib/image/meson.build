@@ -6,5 +6,5 @@ custom_target('deskd-image-build',
   build_by_default: true,
 )
 
-install_data('deskd-image-build', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+install_data('deskd-image-build', install_dir: get_option('libexecdir') / 'deskd', install_mode: 'rwxr-xr-x')
 install_subdir('files', install_dir: get_option('datadir') / 'deskd' / 'image', strip_directory: true)

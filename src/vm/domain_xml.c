@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <libxml/entities.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <deskd/guest.h>
 #include <deskd/memory.h>
@@ -24,6 +25,7 @@ static char *layer_path(const DomainSpec *spec, LayerRole role)
 static void put_identity(FILE *out, const DomainSpec *spec)
 {
     PUT_ESCAPED(out, "  <name>%s</name>\n", spec->name);
+    PUT_ESCAPED(out, "  <uuid>" DOMAIN_UUID_PREFIX "%s</uuid>\n", strrchr(spec->name, '-') + 1);
     PUT_ESCAPED(out,
                 "  <metadata>\n"
                 "    <deskd:instance xmlns:deskd=\"" DOMAIN_METADATA_URI "\">%s</deskd:instance>\n"
@@ -44,9 +46,6 @@ static void put_boot(FILE *out, const DomainSpec *spec)
     AUTO_FREE char *initrd = layer_path(spec, LAYER_INITRD);
     fputs("  <os>\n", out);
     PUT_ESCAPED(out, "    <type arch=\"x86_64\" machine=\"%s\">hvm</type>\n", spec->image->platform.machine_type);
-    /* QEMU expects a ROM to arrive with the incoming state, which holds none; flash is read from its file. */
-    fputs("    <loader readonly=\"yes\" type=\"pflash\" stateless=\"yes\">/usr/share/seabios/bios-256k.bin</loader>\n",
-          out);
     PUT_ESCAPED(out, "    <kernel>%s</kernel>\n", kernel);
     PUT_ESCAPED(out, "    <initrd>%s</initrd>\n", initrd);
     PUT_ESCAPED(out, "    <cmdline>%s</cmdline>\n", spec->image->kernel_arguments);
@@ -205,6 +204,12 @@ static void put_command_line(FILE *out, const DomainSpec *spec)
     fputs("  <qemu:commandline>\n", out);
     put_option(out, "-object", backend);
     put_option(out, "-machine", "memory-backend=deskd-ram");
+    /* QEMU expects a ROM to arrive with the incoming state, which holds none; flash is read from its file. It is not a
+     * <loader>, since virt-aa-helper refuses this path, and it is not locked, since AppArmor allows only reading. */
+    put_option(
+        out, "-blockdev",
+        "driver=file,node-name=deskd-firmware,filename=/usr/share/seabios/bios-256k.bin,read-only=on,locking=off");
+    put_option(out, "-machine", "pflash0=deskd-firmware");
     /* Saved device state has no configuration section. */
     put_option(out, "-global", "migration.send-configuration=off");
     if (!spec->warming)

@@ -8,6 +8,8 @@
 
 #define DOMAIN_EMULATOR "/usr/bin/qemu-system-x86_64"
 #define DOMAIN_METADATA_URI "urn:deskd:machine:1"
+/* The digits of the machine's id follow, so that what libvirt files under the UUID can be found again. */
+#define DOMAIN_UUID_PREFIX "de5cd000-0000-4000-8000-"
 
 /* Files in a machine's folder, beside its overlay and the links to its base. */
 #define MACHINE_SPARE "spare" /* empty; marks a machine that no desktop has yet */

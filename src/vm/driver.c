@@ -121,19 +121,33 @@ static int lay_out_root(const Driver *driver, Error *error)
     return file_write_at(fd, config, strlen(config), 0) < 0 ? error_from_errno(error, "cannot write %s", path) : 0;
 }
 
-/* A daemon that died while removing a machine left its log behind. */
+/* The system's domains are listed among other people's. The embedded driver's names must be short, for its sockets. */
+static const char *name_prefix(const Driver *driver)
+{
+    return driver->root ? "" : SYSTEM_NAME_PREFIX;
+}
+
+static char *log_folder(const Driver *driver)
+{
+    return driver->root ? text_new("%s/log/qemu", driver->root) : text_new("/var/log/libvirt/qemu");
+}
+
+/* A machine leaves its log behind if deskd died while removing it, or libvirtd was down. */
 static void forget_ended_domains(const Driver *driver)
 {
-    AUTO_FREE char *path = text_new("%s/log/qemu", driver->root);
+    AUTO_FREE char *path = log_folder(driver);
     DIR *folder = opendir(path);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        AUTO_FREE char *machine = text_new("%.*s", (int)strcspn(entry->d_name, "."), entry->d_name);
+        AUTO_FREE char *name = text_new("%.*s", (int)strcspn(entry->d_name, "."), entry->d_name);
+        const char *machine = name + strlen(name_prefix(driver));
+        if (strstr(name, name_prefix(driver)) != name || !id_is(ID_MACHINE, machine))
+            continue;
         AUTO_FREE char *pid_file = driver_pid_file(driver, machine);
         Process process;
         Error ignored;
-        if (id_is(ID_MACHINE, machine) && process_find(pid_file, machine, &process, &ignored) == 0)
+        if (process_find(pid_file, name, &process, &ignored) == 0)
             process_close(&process);
         else
             driver_forget(driver, machine);
@@ -168,13 +182,13 @@ static int set_up(Driver *driver, const VmOptions *options, Error *error)
         accounts_detect(options->embedded, platform_uses_kvm(&driver->platform), &driver->accounts, error) < 0 ||
         folder_make(driver->machines_dir, 0711, error) < 0 || start_events(driver, error) < 0)
         return -error->code;
+    driver->root = options->embedded ? driver_embedded_root(data_dir) : NULL;
+    forget_ended_domains(driver);
     if (!options->embedded)
         return 0;
 
-    driver->root = driver_embedded_root(data_dir);
     if (lay_out_root(driver, error) < 0)
         return -error->code;
-    forget_ended_domains(driver);
     const char *folders[] = {driver->root, driver->machines_dir, NULL};
     return reach_run(folders, &driver->accounts, open_embedded, driver, error);
 }
@@ -232,12 +246,6 @@ int driver_error(virConnectPtr connection, const char *action, Error *error)
     return -error->code;
 }
 
-/* The system's domains are listed among other people's. The embedded driver's names must be short, for its sockets. */
-static const char *name_prefix(const Driver *driver)
-{
-    return driver->root ? "" : SYSTEM_NAME_PREFIX;
-}
-
 char *driver_embedded_root(const char *data_dir)
 {
     return text_new("%s" ROOT_FOLDER, data_dir);
@@ -272,8 +280,12 @@ bool driver_owns(const Driver *driver, virDomainPtr domain)
 
 void driver_forget(const Driver *driver, const char *machine)
 {
-    if (!driver->root)
-        return;
-    AUTO_FREE char *log = text_new("%s/log/qemu/%s.log", driver->root, machine);
+    AUTO_FREE char *folder = log_folder(driver);
+    AUTO_FREE char *log = text_new("%s/%s%s.log", folder, name_prefix(driver), machine);
     unlink(log);
+    if (driver->root)
+        return;
+    AUTO_FREE char *profile =
+        text_new("/etc/apparmor.d/libvirt/libvirt-" DOMAIN_UUID_PREFIX "%s", strchr(machine, '-') + 1);
+    unlink(profile);
 }

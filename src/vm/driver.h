@@ -40,5 +40,5 @@ const char *driver_machine_of(const Driver *driver, virDomainPtr domain);
 /* Whether a domain carries this daemon's instance id. Blocks. */
 bool driver_owns(const Driver *driver, virDomainPtr domain);
 
-/* Removes what the embedded driver keeps of a domain that is gone. */
+/* Removes what libvirt keeps of a domain that is gone: its log and its AppArmor profile. */
 void driver_forget(const Driver *driver, const char *machine);

@@ -73,9 +73,9 @@ static json_t *layers_to_json(const Manifest *manifest)
 static json_t *build_to_json(const Manifest *manifest)
 {
     const Image *image = &manifest->image;
-    return json_pack("{ss ss ss sI sI sI sI sI sI}", "name", image->name, "recipe", manifest->recipe,
-                     "kernel_arguments", manifest->kernel_arguments, "vcpus", (json_int_t)image->shape.vcpus,
-                     "memory_mib", (json_int_t)image->shape.memory_mib, "screen_width",
+    return json_pack("{ss ss ss ss sI sI sI sI sI sI}", "name", image->name, "family", image->family, "recipe",
+                     manifest->recipe, "kernel_arguments", manifest->kernel_arguments, "vcpus",
+                     (json_int_t)image->shape.vcpus, "memory_mib", (json_int_t)image->shape.memory_mib, "screen_width",
                      (json_int_t)image->shape.screen_width, "screen_height", (json_int_t)image->shape.screen_height,
                      "size_bytes", (json_int_t)image->size_bytes, "created_at_ms", (json_int_t)image->created_at_ms);
 }
@@ -187,6 +187,7 @@ static bool layers_from_json(const json_t *list, Manifest *manifest)
 static bool build_from_json(const json_t *json, Manifest *manifest)
 {
     Image *image = &manifest->image;
+    GET_TEXT(json, "family", image->family);
     return GET_TEXT(json, "name", image->name) && GET_TEXT(json, "recipe", manifest->recipe) &&
            GET_TEXT(json, "kernel_arguments", manifest->kernel_arguments) &&
            get_count(json, "vcpus", &image->shape.vcpus) && get_count(json, "memory_mib", &image->shape.memory_mib) &&

@@ -301,7 +301,6 @@ void qemu_remove(Qemu *qemu)
     Error ignored;
     process_kill(&qemu->process);
     qemu_kill_by_name(qemu->driver, qemu->id);
-    folder_remove(qemu->folder);
     process_has_ended(&qemu->process, EXIT_TIMEOUT_MS);
 
     /* If libvirt is down, it drops the dead domain when it is back. */
@@ -310,5 +309,7 @@ void qemu_remove(Qemu *qemu)
     if (find_domain(qemu, &ignored) == 0 && driver_owns(qemu->driver, qemu->domain))
         virDomainDestroy(qemu->domain);
     disconnect(qemu);
+    /* Only now, or libvirt logs errors about the disks that it cannot find. */
+    folder_remove(qemu->folder);
     driver_forget(qemu->driver, qemu->id);
 }

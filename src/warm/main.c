@@ -24,6 +24,7 @@ static const char usage[] =
     "files into DIR as the newest build of the image NAME, and prints the build's id.\n"
     "\n"
     "  --check          Only print the id if NAME is already this recipe, undamaged and fit for this host\n"
+    "  --family HASH    The same for recipes that differ only in vCPUs and memory\n"
     "  --accel A        auto (the default), kvm or tcg\n"
     "  --vcpus N        Default 4\n"
     "  --memory-mib N   Default 4096\n"
@@ -31,17 +32,12 @@ static const char usage[] =
     "  --append TEXT    The kernel's arguments\n";
 
 static const struct option options[] = {
-    {"check", no_argument, NULL, 'c'},
-    {"images-dir", required_argument, NULL, 'd'},
-    {"name", required_argument, NULL, 'n'},
-    {"recipe", required_argument, NULL, 'r'},
-    {"accel", required_argument, NULL, 'a'},
-    {"vcpus", required_argument, NULL, 'v'},
-    {"memory-mib", required_argument, NULL, 'm'},
-    {"screen", required_argument, NULL, 's'},
-    {"append", required_argument, NULL, 'k'},
-    {"help", no_argument, NULL, 'h'},
-    {0},
+    {"check", no_argument, NULL, 'c'},        {"images-dir", required_argument, NULL, 'd'},
+    {"name", required_argument, NULL, 'n'},   {"recipe", required_argument, NULL, 'r'},
+    {"family", required_argument, NULL, 'f'}, {"accel", required_argument, NULL, 'a'},
+    {"vcpus", required_argument, NULL, 'v'},  {"memory-mib", required_argument, NULL, 'm'},
+    {"screen", required_argument, NULL, 's'}, {"append", required_argument, NULL, 'k'},
+    {"help", no_argument, NULL, 'h'},         {0},
 };
 
 static int read_number(const char *what, const char *text, int64_t min, int64_t max, int64_t *value, Error *error)
@@ -96,6 +92,8 @@ static int read_option(int option, const char *text, WarmRequest *request, Error
         return 0;
     case 'r':
         return read_text("--recipe", text, manifest->recipe, sizeof(manifest->recipe), error);
+    case 'f':
+        return read_text("--family", text, manifest->image.family, sizeof(manifest->image.family), error);
     case 'k':
         return read_text("--append", text, manifest->kernel_arguments, sizeof(manifest->kernel_arguments), error);
     case 'a':

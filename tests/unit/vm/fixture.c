@@ -41,7 +41,11 @@ Manifest sample_manifest(ManifestKind kind)
     return (Manifest){
         .kind = kind,
         .platform = {.accel = "tcg", .cpu = "x86-64-v2", .machine_type = "pc-i440fx-7.2"},
-        .image = {.name = "default", .id = "i-0123456789ab", .shape = {4, 4096, 1280, 800}, .created_at_ms = 1234},
+        .image = {.name = "default",
+                  .id = "i-0123456789ab",
+                  .family = "fa",
+                  .shape = {4, 4096, 1280, 800},
+                  .created_at_ms = 1234},
         .recipe = "f00d",
         .kernel_arguments = "root=/dev/vda rw",
     };

@@ -1,5 +1,6 @@
 <domain type="kvm" xmlns:qemu="http://libvirt.org/schemas/domain/qemu/1.0">
   <name>deskd-m-0123456789ab</name>
+  <uuid>de5cd000-0000-4000-8000-0123456789ab</uuid>
   <metadata>
     <deskd:instance xmlns:deskd="urn:deskd:machine:1">h-0123456789ab</deskd:instance>
   </metadata>
@@ -17,7 +18,6 @@
   </cpu>
   <os>
     <type arch="x86_64" machine="pc-i440fx-7.2">hvm</type>
-    <loader readonly="yes" type="pflash" stateless="yes">/usr/share/seabios/bios-256k.bin</loader>
     <kernel>/var/lib/deskd/images/.builds/i-0123456789ab/kernel</kernel>
     <initrd>/var/lib/deskd/images/.builds/i-0123456789ab/initrd</initrd>
     <cmdline>root=/dev/vda rw</cmdline>
@@ -62,6 +62,10 @@
     <qemu:arg value="memory-backend-file,id=deskd-ram,size=4096M,mem-path=/var/lib/deskd/images/.builds/i-0123456789ab/memory,share=on"/>
     <qemu:arg value="-machine"/>
     <qemu:arg value="memory-backend=deskd-ram"/>
+    <qemu:arg value="-blockdev"/>
+    <qemu:arg value="driver=file,node-name=deskd-firmware,filename=/usr/share/seabios/bios-256k.bin,read-only=on,locking=off"/>
+    <qemu:arg value="-machine"/>
+    <qemu:arg value="pflash0=deskd-firmware"/>
     <qemu:arg value="-global"/>
     <qemu:arg value="migration.send-configuration=off"/>
   </qemu:commandline>

@@ -1,0 +1,95 @@
+"""Spares are handed out, replaced, and never outlive their source or the daemon."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from harness import IMAGES, wait_until
+
+IDENTITY = "hostname; cat /etc/machine-id; head -c 16 /dev/urandom | base64"
+
+
+def spares(daemon):
+    """The pid of each spare's QEMU by its folder's name."""
+    found = {}
+    for marker in daemon.root.glob("machines/*/spare"):
+        try:
+            pid = int((daemon.root / f"lv/run/qemu/{marker.parent.name}.pid").read_text())
+        except (OSError, ValueError):
+            continue
+        if pid in daemon.qemu_pids():
+            found[marker.parent.name] = pid
+    return found
+
+
+def await_spares(daemon, count, without=()):
+    """They are made one at a time, so all but the last are ready."""
+
+    def full():
+        found = spares(daemon)
+        assert len(found) <= count + len(without)
+        return len(found) == count and not found.keys() & set(without) and found
+
+    return wait_until(full, f"there are {count} spares")
+
+
+def test_spares_become_desktops_of_their_own_and_are_swept_after_a_crash(unstarted):
+    unstarted.configure(spares=2)
+    daemon = unstarted.start()
+    first = await_spares(daemon, 2)
+    assert daemon.ok("GET", "/v1/health")["capacity"]["live"] == 0
+    assert daemon.ok("GET", "/v1/usage")["total"]["desktop_seconds"] == 0
+
+    desktops = [copy["id"] for copy in daemon.ok("POST", "/v1/images/default/fork", {"count": 2})["items"]]
+    assert not spares(daemon).keys() & first.keys()
+    assert set(first.values()) <= set(daemon.qemu_pids())
+    identities = [daemon.shell(desktop, IDENTITY).split() for desktop in desktops]
+    assert [identity[0] for identity in identities] == desktops
+    assert not set(identities[0]) & set(identities[1])
+
+    second = await_spares(daemon, 2)
+    daemon.kill()
+    daemon.start()
+    third = await_spares(daemon, 2, without=second)
+    assert [daemon.shell(desktop, "hostname") for desktop in desktops] == desktops
+
+    for pid in third.values():
+        os.kill(pid, signal.SIGKILL)
+    await_spares(daemon, 2, without=third)
+    daemon.stop()
+    assert daemon.qemu_pids() == sorted(first.values())
+    assert {path.name for path in daemon.root.glob("machines/*")} == first.keys()
+
+
+def test_a_spare_serves_only_its_own_source_and_blocks_no_deletion(unstarted):
+    images = unstarted.root / "images"
+    build = (IMAGES / "default").resolve()
+    shutil.copytree(build, images / ".builds" / build.name, copy_function=link_or_copy)
+    (images / "default").symlink_to(Path(".builds") / build.name)
+    unstarted.configure(spares=2, images_dir=images)
+    daemon = unstarted.start()
+
+    desktop = daemon.create()
+    daemon.shell(desktop, "echo saved >note; sync")
+    state = daemon.save(desktop)
+    for _ in range(2):
+        daemon.shell(desktop, "echo spoilt >note; sync")
+        daemon.ok("POST", f"/v1/desktops/{desktop}/reset", {"state": state})
+        assert daemon.shell(desktop, "cat note; hostname").split() == ["saved", desktop]
+        await_spares(daemon, 2)
+    assert daemon.shell(daemon.create(), "cat note || echo none") == "none"
+
+    await_spares(daemon, 2)
+    daemon.close_everything()
+    wait_until(lambda: daemon.call("DELETE", "/v1/images/default").is_success, "the image can be deleted")
+    wait_until(lambda: not daemon.qemu_pids(), "its spares have ended")
+
+
+def link_or_copy(source, target):
+    status = os.stat(source)
+    if status.st_dev == os.stat(Path(target).parent).st_dev:
+        os.link(source, target)
+    else:
+        subprocess.run(["cp", "-a", "--sparse=always", source, target], check=True)
