@@ -41,12 +41,13 @@ static bool user_works(uid_t uid, const gid_t *groups, int group_count, const ch
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-static bool kvm_is_closed(const Accounts *accounts)
+/* libvirt gives QEMU's user its login group as well, which on Debian is kvm. */
+static bool kvm_is_closed(const Accounts *accounts, gid_t login_group)
 {
-    gid_t groups[MAX_GROUPS];
+    gid_t groups[1 + MAX_GROUPS] = {accounts->group};
     int count = MAX_GROUPS;
-    return access(KVM_DEVICE, F_OK) == 0 && getgrouplist(QEMU_ACCOUNT, accounts->group, groups, &count) > 0 &&
-           !user_works(accounts->shared_uid, groups, count, KVM_DEVICE);
+    return access(KVM_DEVICE, F_OK) == 0 && getgrouplist(QEMU_ACCOUNT, login_group, groups + 1, &count) > 0 &&
+           !user_works(accounts->shared_uid, groups, 1 + count, KVM_DEVICE);
 }
 
 int accounts_detect(bool embedded, bool kvm, Accounts *accounts, Error *error)
@@ -61,7 +62,7 @@ int accounts_detect(bool embedded, bool kvm, Accounts *accounts, Error *error)
         return error_set(error, ENOENT, "QEMU's user " QEMU_ACCOUNT " does not exist. Install libvirt-daemon-system");
     *accounts = (Accounts){.separate = true, .shared_uid = user->pw_uid, .group = group->gr_gid};
     accounts->per_machine = user_works(FIRST_UID, &accounts->group, 1, kvm ? KVM_DEVICE : NULL);
-    accounts->kvm_closed = embedded && kvm_is_closed(accounts);
+    accounts->kvm_closed = embedded && kvm_is_closed(accounts, user->pw_gid);
     if (kvm && accounts->kvm_closed)
         return error_set(error, EACCES,
                          "QEMU's user " QEMU_ACCOUNT " may not open " KVM_DEVICE

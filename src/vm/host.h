@@ -51,7 +51,7 @@ void host_start(Hypervisor *self, const char *machine, const Source *source, con
 void host_capture(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
                   void *context);
 
-void host_screenshot(Hypervisor *self, const char *machine, const Shot *shot, ScreenshotDone done, void *context);
+void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, ScreenshotDone done, void *context);
 
 /* For the caller to free. */
 char *host_snapshot_folder(const Host *host, const char *snapshot);
