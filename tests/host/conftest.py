@@ -15,7 +15,9 @@ def host(package, tmp_path_factory):
     try:
         machine.boot()
         machine.install(package)
-        machine.run("deskctl image build --minimal --vcpus 1 --memory 256M --disk 1G")
+        machine.configure(spares=1)
+        machine.run("systemctl restart deskd")
+        machine.run("deskctl image build --minimal --vcpus 1 --memory 768M --disk 1G")
         yield machine
     finally:
         machine.destroy()

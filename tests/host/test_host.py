@@ -38,6 +38,19 @@ def test_create_fork_and_save(host):
     host.run(f"deskctl screenshot {copy} --output /tmp/screen.png; deskctl save {copy}; deskctl close {copy}")
 
 
+def test_copies_of_a_large_desktop_share_its_layers(host):
+    parent = host.run(f"deskctl create {LEASE}")
+    fill = "yes memory | head -c 200M >/dev/shm/large; yes disk | head -c 80M >~/large; sync"
+    digest = "cksum /dev/shm/large ~/large"
+    written = host.shell(parent, f"{fill}; {digest}")
+    copies = host.fork(parent, 2)
+    assert any("/var/lib/deskd/machines/" in host.run(f"cat /proc/{pid}/maps") for pid in host.qemu_pids())
+    assert "cannot share" not in host.run("journalctl --unit=deskd")
+    for desktop in (parent, *copies):
+        assert host.shell(desktop, digest) == written
+    host.run(f"deskctl close {parent} {' '.join(copies)}")
+
+
 def test_upgrade_under_a_live_desktop(host, package, tmp_path):
     desktop, daemon = only(host.ids("list")), host.unit("MainPID")
     host.install(next_version(package, tmp_path))
@@ -48,6 +61,7 @@ def test_upgrade_under_a_live_desktop(host, package, tmp_path):
 def test_reboot_and_fork_the_saved_state(host):
     desktop = only(host.ids("list"))
     host.reboot()
+    assert host.run("journalctl --boot --quiet --unit=deskd --priority=warning") == ""
     assert "Shutting down guests" not in host.run("journalctl --boot=-1 --unit=libvirt-guests")
     assert host.closed_reason(desktop) == "failed: the host rebooted"
     copies = host.fork(only(host.ids("states")), 2)
@@ -56,12 +70,16 @@ def test_reboot_and_fork_the_saved_state(host):
 
 
 def test_closing_leaves_no_profile(host):
-    profiles = {host.run(f"cat /proc/{pid}/attr/apparmor/current").split()[0] for pid in host.qemu_pids()}
+    assert "libvirt-" in host.run("ls /etc/apparmor.d/libvirt")
     host.configure(spares=0)
     host.run("systemctl restart deskd")
     host.close_everything()
-    assert profiles
     wait_until(lambda: "libvirt-" not in host.run("ls /etc/apparmor.d/libvirt"), "the profiles are gone", seconds=300)
+
+
+def test_kvm_stays_open_to_qemu_when_its_module_is_loaded_again(host):
+    host.run("modprobe --remove kvm_amd; modprobe kvm_amd; udevadm settle")
+    assert host.shell(host.run("deskctl create"), "echo ok") == "ok"
 
 
 def test_apparmor_denied_nothing_in_either_boot(host):

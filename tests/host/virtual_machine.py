@@ -58,7 +58,7 @@ class VirtualMachine(Host):
             "KexAlgorithms": "curve25519-sha256",
             "LogLevel": "error",
             "Port": self.port,
-            "ServerAliveInterval": "30",
+            "ServerAliveInterval": "60",
             "StrictHostKeyChecking": "no",
             "UserKnownHostsFile": "/dev/null",
         }

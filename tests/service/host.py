@@ -64,7 +64,7 @@ class Host:
         return answer["details"]["closed_reason"]
 
     def shell(self, desktop, script):
-        return self.run(f"deskctl exec {desktop} -- sh -ec {shlex.quote(script)}")
+        return self.run(f"deskctl exec --timeout 10m {desktop} -- sh -ec {shlex.quote(script)}")
 
     def create_marked(self, mark, options=""):
         """A desktop that holds `mark` in a process, in memory and on its disk."""
