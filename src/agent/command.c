@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,12 +12,12 @@
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
+#include "account.h"
 #include "agent.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
-    GROUPS_MAX = 256,
 };
 
 typedef struct Report {
@@ -59,35 +57,8 @@ int command_parse(json_t *request, Command *command, Error *error)
     command->user = user ? user : agent_desktop_user();
     command->cwd = json_string_value(json_object_get(request, "cwd"));
     command->background = background;
+    command->announce = json_is_true(json_object_get(request, "announce"));
     return 0;
-}
-
-/* A static program has no name service, so this and join_groups read the files. */
-static const struct passwd *find_account(const char *name)
-{
-    FILE *file = fopen("/etc/passwd", "re");
-    if (!file)
-        return NULL;
-    const struct passwd *account;
-    while ((account = fgetpwent(file)) && !text_equal(account->pw_name, name))
-        continue;
-    fclose(file);
-    return account;
-}
-
-static int join_groups(const struct passwd *account)
-{
-    gid_t groups[GROUPS_MAX] = {account->pw_gid};
-    size_t count = 1;
-    FILE *file = fopen("/etc/group", "re");
-    if (!file)
-        return -1;
-    for (const struct group *group; (group = fgetgrent(file));)
-        for (char *const *member = group->gr_mem; *member; member++)
-            if (count < GROUPS_MAX && text_equal(*member, account->pw_name))
-                groups[count++] = group->gr_gid;
-    fclose(file);
-    return setgroups(count, groups);
 }
 
 /* Drops what the agent has for its own sake: its signal handling, its many descriptors, its shelter from the OOM
@@ -132,16 +103,16 @@ static void set_environment(const Command *command, const struct passwd *account
 
 static int enter_account(const Command *command, Error *error)
 {
-    const struct passwd *account = find_account(command->user);
+    const struct passwd *account = account_find(command->user, error);
     if (!account)
-        return error_set(error, EINVAL, "the desktop has no user \"%s\"", command->user);
+        return -error->code;
 
     if (account->pw_uid != getuid()) {
         /* Opening /dev/stdout checks who owns the pipe. */
         for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && !command->background; fd++)
             if (fchown(fd, account->pw_uid, account->pw_gid) < 0)
                 return error_from_errno(error, "cannot give \"%s\" its output", command->user);
-        if (join_groups(account) < 0 || setgid(account->pw_gid) < 0 || setuid(account->pw_uid) < 0)
+        if (account_join_groups(account) < 0 || setgid(account->pw_gid) < 0 || setuid(account->pw_uid) < 0)
             return error_from_errno(error, "cannot become \"%s\"", command->user);
     }
     set_environment(command, account);

@@ -21,6 +21,7 @@ typedef struct Command {
     json_int_t input_size;
     json_int_t timeout_ms;
     bool background;
+    bool announce; /* the host wants to hear that it has started */
 } Command;
 
 /* It leads a session and a process group of its own. The descriptors are the caller's to close. */

@@ -39,19 +39,21 @@ static bool connect_display(void)
     return true;
 }
 
+void display_disconnect(void)
+{
+    display_fd = -1;
+    xcb_disconnect(display);
+    display = NULL;
+}
+
 static bool try_use(void (*use)(xcb_connection_t *connection, void *context), void *context)
 {
     if (!display && !connect_display())
         return false;
     use(display, context);
-    for (void *event; (event = xcb_poll_for_queued_event(display));)
-        free(event);
     if (!xcb_connection_has_error(display))
         return true;
-
-    display_fd = -1;
-    xcb_disconnect(display);
-    display = NULL;
+    display_disconnect();
     return false;
 }
 
@@ -66,27 +68,45 @@ int display_use(void (*use)(xcb_connection_t *connection, void *context), void *
     return used ? 0 : -ENOTCONN;
 }
 
-static void fake_input(xcb_connection_t *connection, uint8_t type, unsigned detail)
+bool display_sync(xcb_connection_t *connection)
+{
+    free(xcb_get_input_focus_reply(connection, xcb_get_input_focus(connection), NULL));
+    return !xcb_connection_has_error(connection);
+}
+
+xcb_window_t display_root(xcb_connection_t *connection)
+{
+    return xcb_setup_roots_iterator(xcb_get_setup(connection)).data->root;
+}
+
+void display_fake(xcb_connection_t *connection, uint8_t type, unsigned detail)
 {
     xcb_test_fake_input(connection, type, (uint8_t)detail, XCB_CURRENT_TIME, XCB_NONE, 0, 0, 0);
+}
+
+void display_drop_events(xcb_connection_t *connection)
+{
+    for (void *event; (event = xcb_poll_for_queued_event(connection));)
+        free(event);
 }
 
 static void release_input(xcb_connection_t *connection, void *context)
 {
     /* The server ignores the release of a button that is up, and cannot be asked about those past the fifth. */
     for (unsigned button = 1; button <= BUTTONS; button++)
-        fake_input(connection, XCB_BUTTON_RELEASE, button);
+        display_fake(connection, XCB_BUTTON_RELEASE, button);
 
     AUTO_FREE xcb_query_keymap_reply_t *held = xcb_query_keymap_reply(connection, xcb_query_keymap(connection), NULL);
     bool released = false;
     for (unsigned key = 0; held && key < sizeof(held->keys) * CHAR_BIT; key++) {
         if (held->keys[key / CHAR_BIT] & (1U << (key % CHAR_BIT))) {
-            fake_input(connection, XCB_KEY_RELEASE, key);
+            display_fake(connection, XCB_KEY_RELEASE, key);
             released = true;
         }
     }
     if (released)
-        free(xcb_get_input_focus_reply(connection, xcb_get_input_focus(connection), NULL));
+        display_sync(connection);
+    display_drop_events(connection);
 }
 
 int display_release_input(void)

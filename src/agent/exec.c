@@ -35,6 +35,7 @@ struct Job {
     Watch exit;
     Timer timeout;
     bool background;
+    bool announce;
     bool exited;
     bool timed_out;
     int code;
@@ -134,6 +135,8 @@ static void on_report(void *context)
     } else if (job->call && job->background) {
         job->code = status;
         answer(job);
+    } else if (job->call && job->announce) {
+        call_begin(job->call, NULL);
     }
     advance(job);
 }
@@ -168,6 +171,7 @@ static void launch(Call *call, Exec *exec)
     job->call = call;
     job->process = process;
     job->background = exec->command.background;
+    job->announce = exec->command.announce;
     job->report = (Watch){.run = on_report, .context = job};
     job->exit = (Watch){.run = on_process_exit, .context = job};
     job->timeout = (Timer){.run = on_timeout, .context = job};

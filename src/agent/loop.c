@@ -12,7 +12,7 @@ static int epoll_fd;
 static unsigned watch_count;
 static TAILQ_HEAD(, Timer) timers = TAILQ_HEAD_INITIALIZER(timers);
 
-static int64_t now_ms(void)
+int64_t loop_now_ms(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -27,11 +27,13 @@ int loop_open(void)
 
 void watch_start(Watch *watch, int fd, uint32_t events)
 {
-    if (watch->active)
+    if (watch->active && watch->events == events)
         return;
+    watch_stop(watch);
     if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events, .data.ptr = watch}) < 0)
         err(EXIT_FAILURE, "cannot watch a descriptor");
     watch->fd = fd;
+    watch->events = events;
     watch->active = true;
     watch_count++;
 }
@@ -48,7 +50,7 @@ void watch_stop(Watch *watch)
 void timer_start(Timer *timer, int64_t delay_ms)
 {
     timer_stop(timer);
-    timer->due_at_ms = now_ms() + MIN(delay_ms, NEVER_MS / 2);
+    timer->due_at_ms = loop_now_ms() + MIN(delay_ms, NEVER_MS / 2);
     timer->active = true;
     TAILQ_INSERT_TAIL(&timers, timer, link);
 }
@@ -74,7 +76,7 @@ void loop_run(void)
 {
     while (watch_count > 0 || !TAILQ_EMPTY(&timers)) {
         Timer *timer = earliest_timer();
-        int64_t wait_ms = timer ? timer->due_at_ms - now_ms() : -1;
+        int64_t wait_ms = timer ? timer->due_at_ms - loop_now_ms() : -1;
         if (timer && wait_ms <= 0) {
             timer_stop(timer);
             timer->run(timer->context);

@@ -11,6 +11,7 @@ typedef struct Watch {
     void (*run)(void *context);
     void *context;
     int fd;
+    uint32_t events;
     bool active;
 } Watch;
 
@@ -30,5 +31,6 @@ void watch_start(Watch *watch, int fd, uint32_t events);
 void watch_stop(Watch *watch);
 
 /* Timers count the time that the guest has run, so neither a pause nor setting the clock fires them. */
+int64_t loop_now_ms(void);
 void timer_start(Timer *timer, int64_t delay_ms);
 void timer_stop(Timer *timer);

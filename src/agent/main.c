@@ -22,7 +22,8 @@ enum {
 };
 
 static const Verb *const verbs[] = {
-    &await_desktop_verb, &exec_verb, &refresh_verb, &set_clock_verb, &upgrade_verb, NULL,
+    &await_desktop_verb, &connect_verb,   &exec_verb,    &input_verb, &read_verb,
+    &refresh_verb,       &set_clock_verb, &upgrade_verb, &write_verb, NULL,
 };
 
 static const char *desktop_user = "user";

@@ -2,12 +2,14 @@
 # so they are the same in every kind of build.
 programs += {'deskd-agent': {
   'sources': files(
-    'command.c', 'display.c', 'exec.c', 'loop.c', 'main.c', 'ready.c', 'refresh.c', 'session.c', 'upgrade.c',
+    'account.c', 'command.c', 'connect.c', 'display.c', 'exec.c', 'input.c', 'keyboard.c', 'listing.c', 'loop.c',
+    'main.c', 'path.c', 'read.c', 'ready.c', 'refresh.c', 'session.c', 'settle.c', 'upgrade.c', 'write.c',
     '../base/error.c', '../base/memory.c', '../base/text.c', '../guest/wire.c',
   ),
   'include_directories': headers,
   'dependencies': [
     dependency('jansson', static: true),
+    meson.get_compiler('c').find_library('xcb-damage', static: true),
     dependency('xcb-xtest', static: true),
     meson.get_compiler('c').find_library('unistring', static: true),
   ],

@@ -56,6 +56,13 @@ static void call_free(Call *call)
     free(call);
 }
 
+void call_begin(Call *call, json_t *opening)
+{
+    json_auto_t *object = opening ? opening : json_object();
+    wire_put_json(&session.output, frame_of(call, FRAME_BEGIN), object);
+    flush();
+}
+
 size_t call_credit(const Call *call)
 {
     return call->credit;
@@ -90,7 +97,8 @@ void call_fail(Call *call, const Error *error)
 {
     size_t length = 0;
     AUTO_FREE char *message = text_from_bytes(error->message, strlen(error->message), &length);
-    call_succeed(call, json_pack("{ss sb}", "error", message, "refused", error->code == EINVAL));
+    call_succeed(call,
+                 json_pack("{ss sb si}", "error", message, "refused", error->code == EINVAL, "errno", error->code));
 }
 
 static void abandon(Call *call, Abandonment why)
@@ -158,6 +166,8 @@ static void receive_within_call(const Frame *frame)
         abandon(call, ABANDONED_BY_CANCEL);
     } else if (frame->type == FRAME_DATA && call->verb->data) {
         call->verb->data(call, call->state, frame->payload, frame->size);
+    } else if (frame->type == FRAME_EOF && call->verb->eof) {
+        call->verb->eof(call, call->state);
     } else if (frame->type == FRAME_CREDIT) {
         call->credit += wire_credit(frame);
         if (call->verb->credit)

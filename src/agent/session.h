@@ -19,6 +19,8 @@ typedef struct Verb {
     void (*start)(Call *call, void *state, json_t *request);
     /* The bytes count against the host's window until call_acknowledge. */
     void (*data)(Call *call, void *state, const void *bytes, size_t size);
+    /* The host has no more data. */
+    void (*eof)(Call *call, void *state);
     /* call_credit has grown. */
     void (*credit)(Call *call, void *state);
     /* The call is about to be freed with no answer. */
@@ -26,10 +28,14 @@ typedef struct Verb {
 } Verb;
 
 extern const Verb await_desktop_verb;
+extern const Verb connect_verb;
 extern const Verb exec_verb;
+extern const Verb input_verb;
+extern const Verb read_verb;
 extern const Verb refresh_verb;
 extern const Verb set_clock_verb;
 extern const Verb upgrade_verb;
+extern const Verb write_verb;
 
 /* Serves `verbs`, which ends with NULL, on the port or socket `fd`. */
 void session_open(int fd, const Verb *const *verbs);
@@ -38,6 +44,8 @@ void session_say_goodbye(void);
 /* Abandons every call, waits briefly for what is queued to go, stops serving and returns the descriptor. */
 int session_close(void);
 
+/* Tells the host that the call is accepted. `opening` is taken, and may be NULL. */
+void call_begin(Call *call, json_t *opening);
 /* How many bytes call_send may be given, in pieces of at most WIRE_PAYLOAD_MAX. */
 size_t call_credit(const Call *call);
 void call_send(Call *call, unsigned stream, const void *bytes, size_t size);

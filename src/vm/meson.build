@@ -7,6 +7,7 @@ vm_platform = declare_dependency(
 vm_dependencies = [
   guest,
   vm_platform,
+  dependency('libisal'),
   dependency('libpng'),
   dependency('libturbojpeg'),
   dependency('libvirt'),

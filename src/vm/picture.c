@@ -1,6 +1,7 @@
 #include "picture.h"
 
 #include <errno.h>
+#include <isa-l/igzip_lib.h>
 #include <libyuv/scale_rgb.h>
 #include <png.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 enum {
     PIXEL_BYTES = 3,
     JPEG_QUALITY = 85,
+    CHUNK_SIZE = 64 * 1024,
 };
 
 typedef struct Frame {
@@ -62,6 +64,22 @@ static int read_frame(int fd, Frame *frame, Error *error)
     return 0;
 }
 
+static int crop_frame(Frame *frame, const Region *region, Error *error)
+{
+    /* The guest may have changed its screen's size. */
+    if (region->x + region->width > frame->width || region->y + region->height > frame->height)
+        return error_set(error, EINVAL, "the region is not within the screen, which is now %dx%d", frame->width,
+                         frame->height);
+    size_t row_size = (size_t)region->width * PIXEL_BYTES;
+    for (size_t y = 0; y < (size_t)region->height; y++) {
+        size_t first_pixel = ((size_t)region->y + y) * (size_t)frame->width + (size_t)region->x;
+        memmove(frame->pixels + y * row_size, frame->pixels + first_pixel * PIXEL_BYTES, row_size);
+    }
+    frame->width = region->width;
+    frame->height = region->height;
+    return 0;
+}
+
 static int scale_frame(Frame *frame, int width, Error *error)
 {
     Frame scaled;
@@ -75,17 +93,49 @@ static int scale_frame(Frame *frame, int width, Error *error)
     return failed ? error_set(error, EIO, "cannot scale the screenshot") : 0;
 }
 
-static int encode_png(const Frame *frame, FILE *out, Error *error)
+/* A PNG's rows, unfiltered: flat colours and repeated glyphs pack best as they are. ISA-L does it several times as fast
+ * as the zlib that libpng would use. */
+static void write_rows(png_structp png, const Frame *frame)
 {
-    png_image image = {
-        .version = PNG_IMAGE_VERSION,
-        .width = (png_uint_32)frame->width,
-        .height = (png_uint_32)frame->height,
-        .format = PNG_FORMAT_RGB,
-        .flags = PNG_IMAGE_FLAG_FAST,
-    };
-    if (!png_image_write_to_stdio(&image, out, false, frame->pixels, 0, NULL))
-        return error_set(error, EIO, "cannot encode a PNG: %s", image.message);
+    AUTO_FREE struct isal_zstream *packer = NEW(struct isal_zstream);
+    AUTO_FREE uint8_t *work = memory_resize(NULL, ISAL_DEF_LVL1_DEFAULT, 1);
+    AUTO_FREE uint8_t *chunk = memory_resize(NULL, CHUNK_SIZE, 1);
+    isal_deflate_init(packer);
+    packer->gzip_flag = IGZIP_ZLIB;
+    packer->level = 1;
+    packer->level_buf = work;
+    packer->level_buf_size = ISAL_DEF_LVL1_DEFAULT;
+
+    size_t row_size = (size_t)frame->width * PIXEL_BYTES;
+    size_t size = (row_size + 1) * (size_t)frame->height;
+    AUTO_FREE uint8_t *rows = memory_resize(NULL, size, 1);
+    for (size_t y = 0; y < (size_t)frame->height; y++) {
+        rows[y * (row_size + 1)] = PNG_FILTER_VALUE_NONE;
+        memcpy(rows + y * (row_size + 1) + 1, frame->pixels + y * row_size, row_size);
+    }
+    packer->next_in = rows;
+    packer->avail_in = (uint32_t)size;
+    packer->end_of_stream = true;
+    do {
+        packer->next_out = chunk;
+        packer->avail_out = CHUNK_SIZE;
+        isal_deflate(packer);
+        png_write_chunk(png, (png_const_bytep) "IDAT", chunk, CHUNK_SIZE - packer->avail_out);
+    } while (packer->avail_out == 0 && packer->internal_state.state != ZSTATE_END);
+}
+
+/* libpng can fail here only for want of memory, and then it aborts as we would. */
+static int encode_png(const Frame *frame, FILE *out)
+{
+    png_structp png = memory_checked(png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, NULL, NULL));
+    png_infop info = memory_checked(png_create_info_struct(png));
+    png_init_io(png, out);
+    png_set_IHDR(png, info, (png_uint_32)frame->width, (png_uint_32)frame->height, CHAR_BIT, PNG_COLOR_TYPE_RGB,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_write_info(png, info);
+    write_rows(png, frame);
+    png_write_chunk(png, (png_const_bytep) "IEND", NULL, 0);
+    png_destroy_write_struct(&png, &info);
     return 0;
 }
 
@@ -106,17 +156,19 @@ static int encode_jpeg(const Frame *frame, FILE *out, Error *error)
     return result;
 }
 
-int picture_encode(int fd, PictureFormat format, int width, Picture *picture, Error *error)
+int picture_encode(int fd, const Shot *shot, Picture *picture, Error *error)
 {
     __attribute__((cleanup(frame_free))) Frame frame = {0};
     int result = read_frame(fd, &frame, error);
-    if (result == 0 && width != 0 && width != frame.width)
-        result = scale_frame(&frame, width, error);
+    if (result == 0 && shot->region.width > 0)
+        result = crop_frame(&frame, &shot->region, error);
+    if (result == 0 && shot->width != 0 && shot->width != frame.width)
+        result = scale_frame(&frame, shot->width, error);
     if (result != 0)
         return result;
 
     FILE *out = memory_checked(open_memstream(&picture->bytes, &picture->size));
-    result = format == PICTURE_PNG ? encode_png(&frame, out, error) : encode_jpeg(&frame, out, error);
+    result = shot->format == PICTURE_PNG ? encode_png(&frame, out) : encode_jpeg(&frame, out, error);
     fclose(out);
     return result;
 }

@@ -12,5 +12,5 @@ typedef struct Picture {
     size_t size;
 } Picture;
 
-/* Encodes the binary PPM in `fd`, scaled to `width` unless that is 0. The guest chooses the size, so it is bounded. */
-int picture_encode(int fd, PictureFormat format, int width, Picture *picture, Error *error);
+/* Encodes the binary PPM in `fd` as `shot` asks. The guest chooses the size, so it is bounded. */
+int picture_encode(int fd, const Shot *shot, Picture *picture, Error *error);

@@ -7,8 +7,7 @@
 
 typedef struct Screenshot {
     Machine *machine; /* NULL if it was refused */
-    PictureFormat format;
-    int width;
+    Shot wanted;
     Picture picture;
     int result;
     Error error;
@@ -26,7 +25,7 @@ static void take(void *job)
         monitor_dump_screen(&dump, error) < 0)
         shot->result = -error->code;
     else
-        shot->result = picture_encode(dump.fd, shot->format, shot->width, &shot->picture, error);
+        shot->result = picture_encode(dump.fd, &shot->wanted, &shot->picture, error);
 }
 
 static void finish(void *job)
@@ -41,7 +40,7 @@ static void finish(void *job)
 void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, ScreenshotDone done, void *context)
 {
     Screenshot *shot = NEW(Screenshot);
-    *shot = (Screenshot){.format = wanted->format, .width = wanted->width, .done = done, .context = context};
+    *shot = (Screenshot){.wanted = *wanted, .done = done, .context = context};
     shot->machine = machine_for_work(host_of(self), machine, &shot->error);
     if (shot->machine) {
         workers_submit(shot->machine->worker, take, finish, shot);

@@ -42,6 +42,7 @@ static const struct {
     {"esc", XKB_KEY_Escape},
     {"ins", XKB_KEY_Insert},
     {"meta", XKB_KEY_Super_L},
+    {"metal", XKB_KEY_Super_L},
     {"metaleft", XKB_KEY_Super_L},
     {"metaright", XKB_KEY_Super_R},
     {"numlock", XKB_KEY_Num_Lock},

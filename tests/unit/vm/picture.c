@@ -12,12 +12,13 @@ TestSuite(picture, .init = enter_scratch, .fini = leave_scratch);
 
 static Error error;
 static Picture picture;
+static Region region;
 
 static int encode(const char *dump, PictureFormat format, int width)
 {
     write_text("dump", dump);
     AUTO_CLOSE int fd = open("dump", O_RDONLY);
-    return picture_encode(fd, format, width, &picture, &error);
+    return picture_encode(fd, &(Shot){format, width, region}, &picture, &error);
 }
 
 static void assert_png(unsigned width, unsigned height, const char *pixels)
@@ -40,6 +41,15 @@ Test(picture, scaling_keeps_proportions_and_colours)
 {
     ASSERT_OK(encode("P6\n4 2\n255\n" PIXELS, PICTURE_PNG, 2));
     assert_png(2, 1, "AbcXyz");
+}
+
+Test(picture, a_region_is_cut_out_unless_it_is_off_the_screen)
+{
+    region = (Region){.x = 1, .y = 1, .width = 2, .height = 1};
+    ASSERT_OK(encode("P6\n4 2\n255\n" PIXELS, PICTURE_PNG, 0));
+    assert_png(2, 1, "AbcXyz");
+    region.height = 2;
+    ASSERT_FAILS(encode("P6\n4 2\n255\n" PIXELS, PICTURE_PNG, 0), EINVAL, "4x2");
 }
 
 Test(picture, a_jpeg_can_be_scaled_up)

@@ -1,0 +1,210 @@
+/* The input verb: plays steps of mouse and keyboard through XTEST. Calls take turns, so none mixes its keys with
+ * another's. */
+#include <errno.h>
+#include <xcb/xtest.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+#include "display.h"
+#include "keyboard.h"
+#include "loop.h"
+#include "session.h"
+#include "settle.h"
+
+enum {
+    /* Text goes in lots, each once the program has taken the last. */
+    CHARACTERS_AT_ONCE = 200,
+    /* How long a program that cannot say is assumed to need. */
+    GUESS_BEFORE_REMAP_MS = 400,
+    GUESS_BETWEEN_LOTS_MS = 20,
+};
+
+typedef struct Input {
+    TAILQ_ENTRY(Input) link;
+    Call *call;
+    Timer timer;
+    json_t *steps;
+    size_t index;
+    int delay_ms; /* before the step at `index` goes on */
+    Error failure;
+    int x;
+    int y;
+
+    /* Of the step at `index`. */
+    const char *untyped;
+    bool needs_keys;
+    bool has_paused;
+    Settling settling;
+} Input;
+
+typedef struct Step {
+    xcb_connection_t *connection;
+    Keyboard *keyboard;
+    int value;
+    int extra;
+    const char *text;
+} Step;
+
+static TAILQ_HEAD(, Input) inputs = TAILQ_HEAD_INITIALIZER(inputs);
+
+/* Each of these returns 0 when its step is done, or else the milliseconds after which to call it again. */
+
+static int play_move(Input *input, const Step *step)
+{
+    xcb_test_fake_input(step->connection, XCB_MOTION_NOTIFY, false, XCB_CURRENT_TIME, display_root(step->connection),
+                        (int16_t)step->value, (int16_t)step->extra, 0);
+    return 0;
+}
+
+static int play_button(Input *input, const Step *step)
+{
+    display_fake(step->connection, step->extra ? XCB_BUTTON_PRESS : XCB_BUTTON_RELEASE, (unsigned)step->value);
+    return 0;
+}
+
+static int play_key(Input *input, const Step *step)
+{
+    xcb_keysym_t keysym = (xcb_keysym_t)step->value;
+    if (!input->settling.has_begun && (keyboard_send(step->keyboard, keysym, step->extra) || !step->extra))
+        return 0;
+    int delay_ms = settle_program(step->connection, &input->settling, GUESS_BEFORE_REMAP_MS);
+    if (delay_ms > 0)
+        return delay_ms;
+    keyboard_provide(step->keyboard, keysym);
+    if (!keyboard_send(step->keyboard, keysym, true))
+        error_set(&input->failure, EIO, "the desktop's keyboard cannot be given that key");
+    return 0;
+}
+
+static int play_type(Input *input, const Step *step)
+{
+    if (input->untyped) {
+        int delay_ms = settle_program(step->connection, &input->settling,
+                                      input->needs_keys ? GUESS_BEFORE_REMAP_MS : GUESS_BETWEEN_LOTS_MS);
+        if (delay_ms > 0 || !*input->untyped)
+            return delay_ms;
+        if (input->needs_keys)
+            keyboard_provide_text(step->keyboard, input->untyped);
+    }
+
+    const char *before = input->untyped ? input->untyped : step->text;
+    input->untyped = keyboard_type(step->keyboard, before, CHARACTERS_AT_ONCE);
+    if (input->untyped == before && input->needs_keys) {
+        error_set(&input->failure, EIO, "the desktop's keyboard cannot be given one of the characters");
+        return 0;
+    }
+    input->needs_keys = *input->untyped && !keyboard_can_type(step->keyboard, input->untyped);
+    return 1;
+}
+
+static int play_pause(Input *input, const Step *step)
+{
+    input->has_paused = !input->has_paused;
+    return input->has_paused ? step->value : 0;
+}
+
+static int play_settle(Input *input, const Step *step)
+{
+    return settle_desktop(step->connection, &input->settling, step->value, step->extra);
+}
+
+static int play_step(Input *input, Keyboard *keyboard, const json_t *list)
+{
+    static const struct {
+        const char *name;
+        int (*play)(Input *input, const Step *step);
+    } kinds[] = {
+        {"move", play_move}, {"button", play_button}, {"key", play_key},
+        {"type", play_type}, {"pause", play_pause},   {"settle", play_settle},
+    };
+    const char *name = json_string_value(json_array_get(list, 0));
+    const char *text = json_string_value(json_array_get(list, 1));
+    const Step step = {keyboard->connection, keyboard, (int)json_integer_value(json_array_get(list, 1)),
+                       (int)json_integer_value(json_array_get(list, 2)), text ? text : ""};
+    for (size_t i = 0; name && i < ARRAY_LENGTH(kinds); i++)
+        if (text_equal(name, kinds[i].name))
+            return kinds[i].play(input, &step);
+    error_set(&input->failure, EIO, "the agent does not know this kind of input");
+    return 0;
+}
+
+static void play(xcb_connection_t *connection, void *context)
+{
+    Input *input = context;
+    /* Steps played into a dead connection would be lost. */
+    if (!display_sync(connection))
+        return;
+    __attribute__((cleanup(keyboard_clear))) Keyboard keyboard = {.connection = connection};
+    for (; input->index < json_array_size(input->steps) && !input->failure.code; input->index++) {
+        input->delay_ms = play_step(input, &keyboard, json_array_get(input->steps, input->index));
+        if (input->delay_ms > 0) {
+            xcb_flush(connection);
+            return;
+        }
+        input->untyped = NULL;
+        input->needs_keys = input->has_paused = false;
+    }
+
+    AUTO_FREE xcb_query_pointer_reply_t *pointer =
+        xcb_query_pointer_reply(connection, xcb_query_pointer(connection, display_root(connection)), NULL);
+    input->x = pointer ? pointer->root_x : 0;
+    input->y = pointer ? pointer->root_y : 0;
+    display_drop_events(connection);
+}
+
+static void leave_queue(Input *input)
+{
+    bool was_playing = input == TAILQ_FIRST(&inputs);
+    timer_stop(&input->timer);
+    TAILQ_REMOVE(&inputs, input, link);
+    if (was_playing && !TAILQ_EMPTY(&inputs))
+        timer_start(&TAILQ_FIRST(&inputs)->timer, 0);
+}
+
+static void go_on(void *context)
+{
+    Input *input = context;
+    settle_sample(&input->settling);
+    if (display_use(play, input) < 0)
+        error_set(&input->failure, EIO, "the desktop's display does not answer");
+    else if (input->failure.code)
+        display_release_input();
+
+    if (!input->failure.code && input->delay_ms > 0) {
+        timer_start(&input->timer, input->delay_ms);
+        return;
+    }
+    leave_queue(input);
+    if (input->failure.code)
+        call_fail(input->call, &input->failure);
+    else
+        call_succeed(input->call, json_pack("{si si}", "x", input->x, "y", input->y));
+}
+
+static void input_start(Call *call, void *state, json_t *request)
+{
+    Input *input = state;
+    *input =
+        (Input){.call = call, .timer = {.run = go_on, .context = input}, .steps = json_object_get(request, "steps")};
+    TAILQ_INSERT_TAIL(&inputs, input, link);
+    if (input == TAILQ_FIRST(&inputs))
+        go_on(input);
+}
+
+static void input_abandon(void *state, Abandonment why)
+{
+    Input *input = state;
+    if (input->settling.has_begun)
+        display_disconnect();
+    if (input->delay_ms > 0)
+        display_release_input();
+    leave_queue(input);
+}
+
+const Verb input_verb = {
+    .name = "input",
+    .state_size = sizeof(Input),
+    .start = input_start,
+    .abandon = input_abandon,
+};
