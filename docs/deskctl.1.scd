@@ -108,8 +108,8 @@ _DESKTOP_, _STATE_
 *exec* [_OPTION_...] _DESKTOP_ _COMMAND_ [_ARG_...]++
 *exec* [_OPTION_...] _DESKTOP_ *-c*, *--command* _LINE_
 	Run a program with exactly these arguments, or a shell line. All that follows _COMMAND_ belongs to it, so
-	deskctl's options go before. When it ends, its output and error output are written byte for byte, and a notice
-	says so if they were cut short. With *--json* they are text in the answer, or base64 together with *-i*.
+	deskctl's options go before. Its output and error output are written byte for byte as they come, and interrupting
+	deskctl kills it. With *--json* they are text in one answer at the end, or base64 together with *-i*.
 
 	*-u*, *--user* _NAME_
 		Run as this user, such as root. The default is the desktop's user, with its display.
@@ -129,10 +129,39 @@ _DESKTOP_, _STATE_
 	*-i*, *--stdin*
 		Read standard input to its end, at most 750 KiB, and pass it to the command.
 
+*cp* [*-r*, *--recursive*] [*-u*, *--user* _NAME_] _SOURCE_ _DESKTOP_:_PATH_++
+*cp* [*-r*, *--recursive*] [*-u*, *--user* _NAME_] _DESKTOP_:_PATH_ _TARGET_
+	Copy a file into or out of a desktop, with the rights of the desktop's user or of _NAME_. _PATH_ starts from that
+	user's home unless it is absolute. A target that is a folder, or ends in */*, receives the source under its own
+	name. A local *-* is standard input or output. Each file appears whole or not at all, and one copied in keeps its
+	permissions.
+
+	With *-r* a folder is copied with the files in it. Links and devices in it are left out, with a notice, and so
+	are empty folders on the way in.
+
 *screenshot* _DESKTOP_ [*-o*, *--output* _FILE_] [*--width* _PIXELS_]
 	Write the screen to _FILE_ and print its name. The extension chooses the format: *.png*, *.jpg* or *.jpeg*. The
 	default is the desktop's id with *.png*, and *-* writes a PNG to standard output. With *--json*, prints
 	*{"path", "size_bytes"}*.
+
+*type* _DESKTOP_ [_TEXT_]
+	Type _TEXT_, or else standard input, into the window that has the focus. A line break is Enter.
+
+*key* _DESKTOP_ _KEYS_...
+	Press each combination in turn, such as *ctrl+l* or *Enter*. Case does not matter in a key's name.
+
+*click* _DESKTOP_ _X_ _Y_ [*--right* | *--middle* | *--double*]
+	Click at a pixel, counted from the top left corner.
+
+*view* _DESKTOP_ [*--control*] [*--ttl* _DURATION_]++
+*view* _DESKTOP_ *--revoke*
+	Print a link to a page that shows the desktop and, with *--control*, takes mouse and keyboard. Whoever has the link
+	needs no key. It lasts 1h by default, and needs *listen* in *deskd.conf*(5). *--revoke* ends all the desktop's links.
+
+*forward* _DESKTOP_ [_LOCAL_:]_PORT_
+	Listen on the port _LOCAL_ of 127.0.0.1, print that address, and carry each connection to _PORT_ in the desktop.
+	_LOCAL_ is _PORT_ by default, and 0 picks a free one. Every user of this host can connect to it. Runs until it is
+	interrupted or the desktop closes.
 
 # SAVED STATES
 

@@ -1,3 +1,4 @@
 criterion = dependency('criterion')
 
 subdir('unit')
+subdir('fuzz')

@@ -4,8 +4,14 @@
 
 int api_fetch_bytes(Command *command, const char *method, const char *path, json_t *fields, Response *response)
 {
+    return api_transfer(command, method, path, fields, &(Transfer){0}, response);
+}
+
+int api_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                 Response *response)
+{
     Error error;
-    if (client_send(&command->client, method, path, fields, response, &error) < 0)
+    if (client_transfer(&command->client, method, path, fields, transfer, response, &error) < 0)
         return fail(command, "%s", error.message);
     if (response_ok(response))
         return STATUS_DONE;

@@ -19,3 +19,7 @@ int api_fetch(Command *command, const char *method, const char *path, json_t *fi
 
 /* For an answer that need not be JSON. The caller clears `response`, which holds the API's error after a refusal. */
 int api_fetch_bytes(Command *command, const char *method, const char *path, json_t *fields, Response *response);
+
+/* The same through client_transfer. */
+int api_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                 Response *response);

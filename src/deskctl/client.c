@@ -50,9 +50,10 @@ static struct curl_slist *add_header(struct curl_slist *headers, const char *sta
     return memory_checked(curl_slist_append(headers, header));
 }
 
-static struct curl_slist *make_headers(const Client *client, bool has_body)
+static struct curl_slist *make_headers(const Client *client, const Transfer *transfer, bool has_body)
 {
     struct curl_slist *headers = add_header(NULL, "Authorization: Bearer ", client->key);
+    headers = add_header(headers, "Accept: ", transfer->accept);
     if (!has_body)
         return headers;
     headers = add_header(headers, "Content-Type: ", "application/json");
@@ -70,7 +71,7 @@ static int explain_failure(const Client *client, CURLcode result, const char *de
         return error_set(error, ECONNREFUSED,
                          "cannot reach deskd at %s: %s. Start it, or name its socket with --socket", client->socket,
                          strerror((int)code));
-    return error_set(error, EIO, "no answer from deskd at %s: %s", client->socket,
+    return error_set(error, EIO, "no whole answer from deskd at %s: %s", client->socket,
                      *detail ? detail : curl_easy_strerror(result));
 }
 
@@ -86,32 +87,78 @@ static CURL *prepare(Client *client)
     return curl;
 }
 
+typedef struct Intake {
+    CURL *curl;
+    const Transfer *transfer;
+    FILE *kept;
+    int failure; /* an errno of the transfer's own */
+} Intake;
+
+static size_t take_bytes(char *bytes, size_t one, size_t size, void *context)
+{
+    Intake *intake = context;
+    const char *type = NULL;
+    long status = 0;
+    curl_easy_getinfo(intake->curl, CURLINFO_CONTENT_TYPE, &type);
+    curl_easy_getinfo(intake->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (!intake->transfer->receive || status != 200 || (type && text_equal(type, "application/json")))
+        return fwrite(bytes, 1, size, intake->kept);
+    if (intake->transfer->receive(intake->transfer->context, bytes, size))
+        return size;
+    intake->failure = errno;
+    return 0;
+}
+
+/* libcurl's own reader takes an error for the end of the file. */
+static size_t give_bytes(char *bytes, size_t one, size_t room, void *context)
+{
+    Intake *intake = context;
+    size_t size = fread(bytes, 1, room, intake->transfer->upload);
+    if (!ferror(intake->transfer->upload))
+        return size;
+    intake->failure = errno;
+    return CURL_READFUNC_ABORT;
+}
+
 int client_send(Client *client, const char *method, const char *path, json_t *fields, Response *response, Error *error)
 {
-    bool has_body = !text_equal(method, "GET") && !text_equal(method, "DELETE");
+    return client_transfer(client, method, path, fields, &(Transfer){0}, response, error);
+}
+
+int client_transfer(Client *client, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                    Response *response, Error *error)
+{
+    bool has_body = !text_equal(method, "GET") && !text_equal(method, "DELETE") && !transfer->upload;
     AUTO_FREE char *body = has_body && fields ? memory_checked(json_dumps(fields, JSON_COMPACT)) : NULL;
     CURLU *url = make_url(client, path, has_body ? NULL : fields);
-    struct curl_slist *headers = make_headers(client, has_body);
-    FILE *received = memory_checked(open_memstream(&response->bytes, &response->size));
+    struct curl_slist *headers = make_headers(client, transfer, has_body);
     char detail[CURL_ERROR_SIZE] = "";
 
     CURL *curl = prepare(client);
+    Intake intake = {curl, transfer, memory_checked(open_memstream(&response->bytes, &response->size)), 0};
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_CURLU, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, received);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_bytes);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &intake);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, (long)(transfer->upload != NULL));
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, give_bytes);
+    curl_easy_setopt(curl, CURLOPT_READDATA, &intake);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     if (has_body)
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body ? body : "{}");
 
     CURLcode result = curl_easy_perform(curl);
     int outcome = result == CURLE_OK ? 0 : explain_failure(client, result, detail, error);
+    if (intake.failure)
+        outcome = error_set(error, intake.failure, "cannot %s: %s",
+                            transfer->upload ? "read what is to be sent" : "write what came", strerror(intake.failure));
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response->status);
 
     curl_easy_reset(curl);
     curl_slist_free_all(headers);
     curl_url_cleanup(url);
-    fclose(received);
+    fclose(intake.kept);
     if (outcome == 0 && response->bytes[strspn(response->bytes, " \r\n\t")] == '{')
         response->json = json_loadb(response->bytes, response->size, JSON_ALLOW_NUL, NULL);
     return outcome;

@@ -29,6 +29,21 @@ typedef struct Response {
  * object gives one `member=NAME=VALUE` for each of its own. Succeeds whenever an answer came, whatever its status. */
 int client_send(Client *client, const char *method, const char *path, json_t *fields, Response *response, Error *error);
 
+/* For bodies that are too large or too slow to hold in memory. */
+typedef struct Transfer {
+    FILE *upload;       /* if set, it is the body and `fields` are the query */
+    const char *accept; /* may be NULL */
+    /* If set, takes a successful answer that is not JSON, as it comes. Returning false stops with errno's error. */
+    bool (*receive)(void *context, const char *bytes, size_t size);
+    void *context;
+} Transfer;
+
+int client_transfer(Client *client, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                    Response *response, Error *error);
+
+/* Asks for `path` as a byte stream, on a connection of its own. Gives the socket in `*fd`, or -1 after a refusal. */
+int client_upgrade(const Client *client, const char *path, int *fd, Response *response, Error *error);
+
 void client_close(Client *client);
 
 bool response_ok(const Response *response);

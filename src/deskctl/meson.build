@@ -11,12 +11,13 @@ deskctl_parts = declare_dependency(
 programs += {
   'deskctl': {
     'sources': files(
-      'api.c', 'arguments.c', 'client.c', 'help.c', 'main.c', 'output.c', 'resource.c', 'verb_table.c',
-      'verbs/backup.c', 'verbs/close.c', 'verbs/desktop.c', 'verbs/doctor.c', 'verbs/exec.c', 'verbs/image.c', 'verbs/label.c',
-      'verbs/lease.c', 'verbs/limits.c', 'verbs/prices.c', 'verbs/screenshot.c', 'verbs/state.c', 'verbs/status.c',
-      'verbs/usage.c', 'verbs/workspace.c',
+      'api.c', 'arguments.c', 'client.c', 'help.c', 'main.c', 'output.c', 'resource.c', 'saved_file.c', 'upgrade.c',
+      'verb_table.c',
+      'verbs/backup.c', 'verbs/close.c', 'verbs/cp.c', 'verbs/desktop.c', 'verbs/doctor.c', 'verbs/exec.c',
+      'verbs/forward.c', 'verbs/image.c', 'verbs/input.c', 'verbs/label.c', 'verbs/lease.c', 'verbs/limits.c',
+      'verbs/prices.c', 'verbs/screenshot.c', 'verbs/state.c', 'verbs/status.c', 'verbs/usage.c', 'verbs/view.c',
+      'verbs/workspace.c',
     ),
     'dependencies': [deskctl_parts, dependency('libcurl')],
-    'c_args': '-DDESKD_LIBEXECDIR="@0@"'.format(get_option('prefix') / get_option('libexecdir') / 'deskd'),
   },
 }

@@ -5,7 +5,7 @@
 #include <deskd/text.h>
 
 extern const Verb verb_create, verb_list, verb_show, verb_fork, verb_reset, verb_extend, verb_label, verb_close;
-extern const Verb verb_exec, verb_screenshot;
+extern const Verb verb_exec, verb_cp, verb_screenshot, verb_type, verb_key_press, verb_click, verb_view, verb_forward;
 extern const Verb verb_save, verb_states, verb_state_show, verb_state_set, verb_state_delete;
 extern const Verb verb_images, verb_image_build, verb_image_delete;
 extern const Verb verb_limits, verb_limits_set, verb_usage, verb_ledger, verb_prices, verb_prices_set;
@@ -17,7 +17,8 @@ extern const Verb verb_workspaces, verb_workspace_create, verb_workspace_suspend
 const VerbGroup VERB_GROUPS[] = {
     {"Desktops",
      VERBS(&verb_create, &verb_list, &verb_show, &verb_fork, &verb_reset, &verb_extend, &verb_label, &verb_close)},
-    {"Inside a desktop", VERBS(&verb_exec, &verb_screenshot)},
+    {"Inside a desktop", VERBS(&verb_exec, &verb_cp, &verb_screenshot, &verb_type, &verb_key_press, &verb_click,
+                               &verb_view, &verb_forward)},
     {"Saved states", VERBS(&verb_save, &verb_states, &verb_state_show, &verb_state_set, &verb_state_delete)},
     {"Images", VERBS(&verb_images, &verb_image_build, &verb_image_delete)},
     {"Limits and cost",

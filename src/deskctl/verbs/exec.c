@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include <deskd/memory.h>
+#include <deskd/text.h>
 
 #include "arguments.h"
 #include "resource.h"
@@ -34,7 +35,8 @@ static int add_stdin(Command *command)
     if (ferror(stdin))
         return fail(command, "cannot read standard input: %s", strerror(errno));
     if (size > max_size)
-        return fail_usage(command, "standard input is over %d KiB, the most that exec can pass", MAX_STDIN_KIB);
+        return fail_usage(command, "standard input is over %d KiB, the most that exec can pass; send it with cp",
+                          MAX_STDIN_KIB);
 
     size_t text_size = sodium_base64_encoded_len(size, BASE64);
     AUTO_FREE char *text = memory_zeroed(text_size, 1);
@@ -48,9 +50,7 @@ static bool write_decoded(const char *text, FILE *stream)
     AUTO_FREE unsigned char *bytes = memory_zeroed(length + 1, 1);
     if (sodium_base642bin(bytes, length, text, length, NULL, &size, NULL, BASE64) != 0)
         return false;
-    fwrite(bytes, 1, size, stream);
-    fflush(stream);
-    return true;
+    return fwrite(bytes, 1, size, stream) == size && fflush(stream) == 0;
 }
 
 static int status_of(const Command *command, const json_t *answer)
@@ -67,17 +67,69 @@ static int status_of(const Command *command, const json_t *answer)
     return (int)json_integer_value(code);
 }
 
-static int report(const Command *command, const json_t *answer)
+typedef struct Lines {
+    FILE *partial; /* gathers a line into `text` */
+    char *text;
+    size_t size;
+    json_t *last; /* the line that is not output */
+} Lines;
+
+static bool take_line(Lines *lines, const void *text, size_t size)
 {
-    bool background = json_object_get(command->fields, "background");
+    json_auto_t *line = json_loadb(text, size, 0, NULL);
+    errno = EBADMSG;
+    if (json_object_get(line, "data"))
+        return write_decoded(field_text(line, "data"),
+                             text_equal(field_text(line, "stream"), "stderr") ? stderr : stdout);
+    json_decref(lines->last);
+    lines->last = json_incref(line);
+    return line != NULL;
+}
+
+static bool take_lines(void *context, const char *bytes, size_t size)
+{
+    Lines *lines = context;
+    for (const char *end; (end = memchr(bytes, '\n', size)); size -= (size_t)(end + 1 - bytes), bytes = end + 1) {
+        fwrite(bytes, 1, (size_t)(end - bytes), lines->partial);
+        fflush(lines->partial);
+        if (!take_line(lines, lines->text, lines->size))
+            return false;
+        rewind(lines->partial);
+    }
+    return fwrite(bytes, 1, size, lines->partial) == size;
+}
+
+static int run_streamed(Command *command, const char *route)
+{
+    Lines lines = {0};
+    lines.partial = memory_checked(open_memstream(&lines.text, &lines.size));
+    const Transfer transfer = {.accept = "application/x-ndjson", .receive = take_lines, .context = &lines};
+    AUTO_RESPONSE Response response = {0};
+    int status = api_transfer(command, "POST", route, command->fields, &transfer, &response);
+    fclose(lines.partial);
+    free(lines.text);
+    json_auto_t *last = lines.last;
+    if (status != STATUS_DONE)
+        return status;
+    const json_t *error = json_object_get(last, "error");
+    return error ? fail_with(command, error) : status_of(command, last);
+}
+
+static int run_whole(Command *command, const char *route)
+{
+    json_auto_t *answer = NULL;
+    int status = api_fetch(command, "POST", route, command->fields, &answer);
+    if (status != STATUS_DONE)
+        return status;
+    /* In the background, only a program that could not be run has a status. */
+    bool is_running = json_is_null(json_object_get(answer, "exit_code"));
     if (command->json)
         print_json(answer);
-    else if (background)
+    else if (is_running)
         print_line("%" PRId64, field_integer(answer, "pid"));
-    else if (!write_decoded(field_text(answer, "stdout"), stdout) ||
-             !write_decoded(field_text(answer, "stderr"), stderr))
-        return fail(command, "the output in the answer is not base64");
-    return background ? STATUS_DONE : status_of(command, answer);
+    else
+        notice("the program could not be run");
+    return is_running ? STATUS_DONE : status_of(command, answer);
 }
 
 static int run(Command *command)
@@ -87,15 +139,15 @@ static int run(Command *command)
         json_object_set_new(command->fields, "encoding", json_string("base64"));
 
     char route[ROUTE_SIZE];
-    json_auto_t *answer = NULL;
     int status = resource_route(command, DESKTOP, command->operands[0], "/exec", route);
     if (status == STATUS_DONE)
         status = add_argv(command);
     if (status == STATUS_DONE && with_stdin)
         status = add_stdin(command);
-    if (status == STATUS_DONE)
-        status = api_fetch(command, "POST", route, command->fields, &answer);
-    return status != STATUS_DONE ? status : report(command, answer);
+    if (status != STATUS_DONE)
+        return status;
+    return command->json || json_object_get(command->fields, "background") ? run_whole(command, route)
+                                                                           : run_streamed(command, route);
 }
 
 static const Option OPTIONS[] = {

@@ -62,6 +62,80 @@ Test(channel, a_verb_that_the_agent_lacks_is_not_sent)
     cr_assert_eq(run_shell("true")->error.code, ENOTSUP);
 }
 
+#define OLD_WELCOME "{\"version\":1,\"features\":[\"set-clock\",\"upgrade\"]}"
+
+static uint32_t expect_call(const char *verb)
+{
+    Frame frame = expect(FRAME_CALL);
+    json_auto_t *request = wire_json(&frame);
+    cr_assert_str_eq(json_string_value(json_object_get(request, "verb")), verb);
+    return frame.call;
+}
+
+Test(channel, an_old_agent_is_replaced_once_its_calls_have_ended)
+{
+    welcome(OLD_WELCOME);
+    Outcome *earlier = outcome_new();
+    guest_set_clock(bench.guest, outcome_record, earlier);
+    uint32_t call = expect_call("set-clock");
+    Outcome *needy = start_shell("true");
+    bench_turn();
+    cr_assert_null(bench.guest->upgrade);
+
+    say(FRAME_END, call, "{}");
+    say(FRAME_END, expect_call("upgrade"), "{}");
+    welcome(WELCOME);
+    say(FRAME_END, expect_call("exec"), "{\"code\":0,\"timed_out\":false,\"pid\":2}");
+    cr_assert(outcome_wait(needy)->error.code == 0 && earlier->error.code == 0);
+}
+
+Test(channel, a_replacement_that_fails_or_does_not_help_is_tried_once_a_call)
+{
+    welcome(OLD_WELCOME);
+    Outcome *outcome = start_shell("true");
+    say(FRAME_END, expect_call("upgrade"), "{\"error\":\"no room\"}");
+    cr_assert_eq(outcome_wait(outcome)->error.code, ENOTSUP);
+    cr_assert_not_null(strstr(outcome->error.message, "no room"));
+
+    outcome = start_shell("true");
+    say(FRAME_END, expect_call("upgrade"), "{}");
+    welcome(OLD_WELCOME);
+    cr_assert_eq(outcome_wait(outcome)->error.code, ENOTSUP);
+}
+
+static void ignore_opening(void *context, const GuestOpening *opening)
+{
+}
+
+static void ignore_data(void *context, const void *bytes, size_t size)
+{
+}
+
+Test(channel, a_file_must_be_as_long_as_was_promised)
+{
+    static const GuestFlowHandlers handlers = {.opened = ignore_opening, .data = ignore_data, .done = outcome_record};
+    const char *contents[] = {"ab", "abc", "abcd"};
+    welcome("{\"version\":1,\"features\":[\"read\"]}");
+    for (size_t i = 0; i < ARRAY_LENGTH(contents); i++) {
+        Outcome *outcome = outcome_new();
+        guest_read_file(bench.guest, &(GuestFile){.path = "file"}, &handlers, outcome);
+        uint32_t call = expect_call("read");
+        say(FRAME_BEGIN, call, "{\"size\":3}");
+        say(FRAME_DATA, call, contents[i]);
+        say(FRAME_END, call, "{}");
+        cr_assert_eq(outcome_wait(outcome)->error.code, strlen(contents[i]) == 3 ? 0 : EPROTO);
+    }
+}
+
+Test(channel, a_guest_cannot_pass_its_full_disk_off_as_the_hosts)
+{
+    welcome(WELCOME);
+    Outcome *outcome = outcome_new();
+    guest_refresh(bench.guest, "d-1", outcome_record, outcome);
+    say(FRAME_END, expect_call("refresh"), "{\"error\":\"full\",\"errno\":28}");
+    cr_assert_eq(outcome_wait(outcome)->error.code, EIO);
+}
+
 Test(channel, a_lost_greeting_is_repeated)
 {
     start_shell("true");

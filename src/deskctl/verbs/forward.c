@@ -1,0 +1,139 @@
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+#include "resource.h"
+
+enum {
+    CHECK_EVERY_MS = 5000,
+    BUFFER_SIZE = 64 * 1024,
+};
+
+typedef struct Direction {
+    int from;
+    int to;
+} Direction;
+
+static void *pump(void *context)
+{
+    const Direction *direction = context;
+    char bytes[BUFFER_SIZE];
+    ssize_t size;
+    while ((size = read(direction->from, bytes, sizeof(bytes))) > 0 &&
+           send(direction->to, bytes, (size_t)size, MSG_NOSIGNAL) == size)
+        continue;
+    shutdown(direction->to, SHUT_WR);
+    return NULL;
+}
+
+/* In a process of its own. */
+static void carry(const Command *command, const char *route, int local)
+{
+    int remote;
+    Error error;
+    AUTO_RESPONSE Response response = {0};
+    if (client_upgrade(&command->client, route, &remote, &response, &error) < 0) {
+        notice("%s", error.message);
+        return;
+    }
+    if (remote < 0) {
+        notice("%s", field_text(response.json, "message"));
+        return;
+    }
+    setsockopt(local, IPPROTO_TCP, TCP_NODELAY, &(int){true}, sizeof(int));
+    pthread_t inward;
+    if (pthread_create(&inward, NULL, pump, &(Direction){local, remote}) != 0)
+        return;
+    pump(&(Direction){remote, local});
+    pthread_join(inward, NULL);
+}
+
+static int listen_locally(uint16_t *port)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){true}, sizeof(int));
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0)
+        return -1;
+    *port = ntohs(address.sin_port);
+    return take_fd(&fd);
+}
+
+static int check_desktop(Command *command)
+{
+    char route[ROUTE_SIZE];
+    json_auto_t *query = resource_peek_query(command->operands[0]);
+    json_auto_t *record = NULL;
+    int status = resource_route(command, DESKTOP, command->operands[0], "", route);
+    return status != STATUS_DONE ? status : api_fetch(command, "GET", route, query, &record);
+}
+
+static int serve(Command *command, const char *route, int listener)
+{
+    signal(SIGCHLD, SIG_IGN);
+    int status = STATUS_DONE;
+    while (status == STATUS_DONE) {
+        if (poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, CHECK_EVERY_MS) == 0)
+            status = check_desktop(command);
+        AUTO_CLOSE int local = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        if (local >= 0 && fork() == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGTERM);
+            close(listener);
+            carry(command, route, local);
+            _exit(EXIT_SUCCESS);
+        }
+    }
+    return status;
+}
+
+static int run(Command *command)
+{
+    AUTO_FREE char *ports = text_new("%s", command->operands[1]);
+    char *second = ports;
+    const char *first = strsep(&second, ":");
+    int64_t local = 0;
+    int64_t remote = 0;
+    if (!text_to_integer(first, 0, UINT16_MAX, &local) ||
+        !text_to_integer(second ? second : first, 1, UINT16_MAX, &remote))
+        return fail_usage(command, "\"%s\" is not a port, or two such as 8080:80", command->operands[1]);
+
+    char route[ROUTE_SIZE];
+    char suffix[ROUTE_SIZE];
+    int status =
+        resource_route(command, DESKTOP, command->operands[0], TEXT_FORMAT(suffix, "/ports/%d", (int)remote), route);
+    if (status == STATUS_DONE)
+        status = check_desktop(command);
+    if (status != STATUS_DONE)
+        return status;
+
+    uint16_t port = (uint16_t)local;
+    AUTO_CLOSE int listener = listen_locally(&port);
+    if (listener < 0)
+        return fail(command, "cannot listen on port %d: %s. Name another, as in 0:%d", port, strerror(errno),
+                    (int)remote);
+    print_line(command->json ? "{\"address\":\"127.0.0.1:%d\"}" : "127.0.0.1:%d", port);
+    fflush(stdout);
+    return serve(command, route, listener);
+}
+
+const Verb verb_forward = {
+    .name = "forward",
+    .operands = "DESKTOP [LOCAL:]PORT",
+    .min_operands = 2,
+    .max_operands = 2,
+    .summary = "Carry a local port to a port in a desktop",
+    .details = "Prints the local address, and runs until it is interrupted or the desktop closes.\n"
+               "A LOCAL of 0 picks a free port.",
+    .example = "deskctl forward \"$id\" 9222",
+    .run = run,
+};
