@@ -25,6 +25,11 @@ static inline int error_is_negative(int result)
         __builtin_unreachable();
     return result;
 }
-#define error_set(...) error_is_negative(error_set(__VA_ARGS__))
+static inline int error_has_code(int result, Error *error, int code)
+{
+    error->code = code;
+    return error_is_negative(result);
+}
+#define error_set(error, code, ...) error_has_code(error_set(error, code, __VA_ARGS__), error, code)
 #define error_from_errno(...) error_is_negative(error_from_errno(__VA_ARGS__))
 #endif
