@@ -13,6 +13,20 @@ from harness import ms, pick, wait_until
 LEASE = "id", "status", "created_at", "expires_at", "idle_timeout", "labels"
 
 
+def start_stranger(root):
+    """Starts somebody else's domain on the daemon's own driver, and returns its pid."""
+    domain = root / "stranger.xml"
+    domain.touch(0o600)
+    domain.write_text(
+        "<domain type='qemu'><name>stranger</name><memory unit='MiB'>32</memory>"
+        "<os><type arch='x86_64'>hvm</type></os></domain>"
+    )
+    # If /dev/kvm works but is closed to QEMU's user, libvirt probes QEMU over and over. So virsh does not see it.
+    script = '[ ! -e /dev/kvm ] || mount --bind "$1" /dev/kvm; exec virsh -c "$0" create --paused "$1"'
+    subprocess.run(["unshare", "--mount", "sh", "-c", script, f"qemu:///embed?root={root}/lv", domain], check=True)
+    return int((root / "lv/run/qemu/stranger.pid").read_text())
+
+
 def test_a_stop_and_a_kill_lose_nothing(unstarted):
     daemon = unstarted.start()
     key = {"Idempotency-Key": "first"}
@@ -70,14 +84,7 @@ def test_a_kill_in_the_midst_of_a_fork_rolls_it_back_and_spares_a_stranger(unsta
         wait_until(lambda: len(daemon.machine_pids()) > 1, "the first copy is starting")
         daemon.kill()
 
-    domain = daemon.root / "stranger.xml"
-    domain.write_text(
-        "<domain type='qemu'><name>stranger</name><memory unit='MiB'>32</memory>"
-        "<os><type arch='x86_64'>hvm</type></os></domain>"
-    )
-    subprocess.run(["virsh", "-c", f"qemu:///embed?root={daemon.root}/lv", "create", "--paused", domain], check=True)
-    stranger = int((daemon.root / "lv/run/qemu/stranger.pid").read_text())
-
+    stranger = start_stranger(daemon.root)
     daemon.start()
     assert daemon.ids() == [parent]
     assert daemon.shell(parent, "hostname") == parent
