@@ -77,3 +77,16 @@ Test(domain_xml, paths_and_kernel_arguments_stay_text)
     assert_xpath(&spec, "substring-after(//@value[contains(., 'mem-path')], 'mem-path=')",
                  "/é,,share=on\"/>/memory,share=off,readonly=on,rom=off");
 }
+
+Test(domain_xml, shared_layers_are_spelled_out_down_to_the_image)
+{
+    DomainSpec spec = sample_spec();
+    spec.folder = "/m";
+    spec.build_folder = "/i";
+    spec.base = (Base){.own_memory = true, .frozen_count = 2};
+    assert_xpath(&spec, "//disk/source/@file", "/m/overlay-2");
+    assert_xpath(&spec, "//disk/backingStore[format/@type='qcow2']/source/@file", "/m/overlay-1");
+    assert_xpath(&spec, "//disk/*/backingStore[format/@type='qcow2']/source/@file", "/m/overlay-0");
+    assert_xpath(&spec, "//disk/*/*/backingStore[format/@type='raw'][backingStore[not(*)]]/source/@file", "/i/disk");
+    assert_xpath(&spec, "substring-after(//@value[contains(., 'mem-path')], 'mem-path=')", "/m/memory,share=off");
+}

@@ -1,0 +1,121 @@
+"""A real deskd on its embedded driver, driven through its API."""
+
+import http.client
+import json
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+from typing import Any, Self
+
+from .processes import BenchError, at_once, cpu_seconds, kill_qemus_under, qemus_under, wait_until
+
+
+class Connection(http.client.HTTPConnection):
+    def __init__(self, path: Path) -> None:
+        super().__init__("deskd", blocksize=1 << 18)
+        self.path = path
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(600)
+        self.sock.connect(str(self.path))
+
+    def send_request(self, method: str, path: str, body: Any = None, **headers: str) -> http.client.HTTPResponse:
+        self.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
+        response = self.getresponse()
+        if response.status >= 300:
+            raise BenchError(f"{method} {path} gave {response.status}: {response.read().decode()}")
+        return response
+
+
+class Daemon:
+    def __init__(self, build: Path, images: Path, root: Path, spares: int) -> None:
+        self.build, self.root, self.spares = build, root, spares
+        self.socket = root / "deskd.sock"
+        self.log = root / "deskd.log"
+        root.mkdir(exist_ok=True)
+        (root / "deskd.conf").write_text(f"[host]\nimages_dir = {images}\nspares = {spares}\n")
+
+    def __enter__(self) -> Self:
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen([self.build / "deskd", "--root", self.root], stderr=log)
+        wait_until(self._answers, "deskd answers")
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        try:
+            if not failure:
+                self.close(*(desktop["id"] for desktop in self.call("GET", "/v1/desktops")["items"]))
+        finally:
+            self.process.terminate()
+            self.process.wait()
+            kill_qemus_under(self.root)
+
+    def _answers(self) -> bool:
+        if self.process.poll() is not None:
+            raise BenchError(f"deskd did not start: {self.log.read_text()}")
+        try:
+            return bool(self.call("GET", "/v1/health"))
+        except OSError:
+            return False
+
+    def fetch(self, method: str, path: str, body: object = None) -> bytes:
+        connection = Connection(self.socket)
+        try:
+            return connection.send_request(method, path, None if body is None else json.dumps(body).encode()).read()
+        finally:
+            connection.close()
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        return json.loads(self.fetch(method, path, body))
+
+    def run(self, desktop: str, *argv: str) -> str:
+        result = self.call("POST", f"/v1/desktops/{desktop}/exec", {"argv": argv, "timeout": 600})
+        if result["exit_code"] != 0:
+            raise BenchError(f"{argv} failed in {desktop}: {result}")
+        return str(result["stdout"])
+
+    def greet(self, desktop: str) -> str:
+        """The first command, which shows that the desktop has an identity of its own."""
+        if self.run(desktop, "hostname").strip() != desktop:
+            raise BenchError(f"{desktop} has another's hostname")
+        return desktop
+
+    def create(self, **body: object) -> str:
+        return self.greet(self.call("POST", "/v1/desktops", body)["id"])
+
+    def fork(self, desktop: str, count: int) -> list[str]:
+        copies = self.call("POST", f"/v1/desktops/{desktop}/fork", {"count": count})["items"]
+        return at_once(self.greet, [copy["id"] for copy in copies])
+
+    def reset(self, desktop: str, state: str) -> str:
+        self.call("POST", f"/v1/desktops/{desktop}/reset", {"state": state})
+        return self.greet(desktop)
+
+    def close(self, *desktops: str) -> None:
+        for desktop in desktops:
+            self.call("DELETE", f"/v1/desktops/{desktop}")
+
+    def last_pause_ms(self) -> float:
+        return float(re.findall(r"paused (\d+) ms", self.log.read_text())[-1])
+
+    def desktop_pids(self) -> set[int]:
+        return {json.loads(path.read_text())["pid"] for path in self.root.glob("machines/*/process.json")}
+
+    def settle(self) -> None:
+        """Waits until the spares are ready and what was closed is gone."""
+        wait_until(self._is_settled, "deskd is at rest")
+
+    def _is_settled(self) -> bool:
+        def look() -> tuple[set[Path], int, float]:
+            markers, pids = set(self.root.glob("machines/*/spare")), qemus_under(self.root)
+            dying = len(list(self.root.glob("machines/*"))) - len(pids)
+            return markers, dying, cpu_seconds(self.process.pid)
+
+        before = look()
+        if len(before[0]) != self.spares or before[1]:
+            return False
+        time.sleep(0.6)
+        return look() == before

@@ -1,0 +1,108 @@
+"""The command line."""
+
+import argparse
+import importlib.util
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from . import report
+from .processes import BenchError, kill_qemus_under, reaping
+from .results import Result
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+MEASURES = ("create", "create_without_spare", "reset", "fork", "large_fork", "screenshot", "exec", "transfer", "ledger")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="contrib/bench",
+        description="Measures deskd beside stock libvirt on the image 'default'. Needs root and a quiet host.",
+        epilog="Exits 0 if it could measure, whether or not the targets were met.",
+    )
+    parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"all unless given: {', '.join(MEASURES)}")
+    parser.add_argument("--json", action="store_true", help="print JSON, with every sample")
+    parser.add_argument("--write-docs", action="store_true", help="rewrite the table and chart of docs/performance.md")
+    parser.add_argument("--repeats", type=int, metavar="N", help="samples of each measure, in place of its own number")
+    parser.add_argument("--build", type=Path, default=REPOSITORY / "build", metavar="DIR", help="where deskd is")
+    parser.add_argument("--images-dir", type=Path, metavar="DIR", help="the folder 'images' there unless given")
+    arguments = parser.parse_args()
+    arguments.images_dir = arguments.images_dir or arguments.build / "images"
+    for problem, message in (
+        (set(arguments.measures) - set(MEASURES), f"the measures are: {', '.join(MEASURES)}"),
+        (arguments.repeats is not None and arguments.repeats < 1, "--repeats must be at least 1"),
+        (arguments.write_docs and arguments.measures, "--write-docs takes all the measures, so name none"),
+        (not (arguments.build / "deskd").exists(), f"{arguments.build} has no deskd; run contrib/quickstart"),
+        (not (arguments.images_dir / "default").exists(), f"{arguments.images_dir} has no image 'default'"),
+        (os.geteuid() != 0, "it needs root; run it with sudo"),
+        (not importlib.util.find_spec("libvirt"), "libvirt is missing; run: apt-get install python3-libvirt"),
+    ):
+        if problem:
+            parser.error(message)
+    return arguments
+
+
+def measure(arguments: argparse.Namespace, folder: Path) -> None:
+    # These load libvirt, which --help and the checks above do without.
+    from . import inside, large, ledger, starts
+    from .setting import Setting
+    from .stock import Stock
+
+    measures: dict[str, Callable[[Setting], list[Result]]] = {
+        "create": starts.create,
+        "create_without_spare": starts.create_without_spare,
+        "reset": starts.reset,
+        "fork": starts.fork,
+        "large_fork": large.large_fork,
+        "screenshot": inside.screenshot,
+        "exec": inside.command,
+        "transfer": inside.transfer,
+        "ledger": ledger.ledger,
+    }
+    images = arguments.images_dir.resolve()
+    stock = Stock((images / "default").resolve(), folder / "stock")
+    setting = Setting(arguments.build.resolve(), images, folder, stock, arguments.repeats)
+    results = []
+    for name in arguments.measures or MEASURES:
+        started = time.monotonic()
+        print(f"Measuring {name}...", end="", file=sys.stderr, flush=True)
+        results += measures[name](setting)
+        print(f" {time.monotonic() - started:.0f} s", file=sys.stderr)
+
+    host = report.describe_host(stock.manifest["accel"], stock.versions(), stock.boot_seconds)
+    if arguments.json:
+        print(json.dumps({"results": [result.as_json() for result in results], "host": host}, indent=2), flush=True)
+    else:
+        print(host, report.table(results), sep="\n\n", flush=True)
+    if arguments.write_docs:
+        report.write_docs(REPOSITORY / "docs/performance.md", results, host)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    os.environ.setdefault("LIBVIRT_LOG_OUTPUTS", "4:file:/dev/null")
+    # On a disk, and short for the sockets' sake.
+    folder = Path(tempfile.mkdtemp(prefix="bench-", dir="/var/tmp"))
+    try:
+        measure(arguments, folder)
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except BenchError as error:
+        print(f"\nbench: {error}", file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        kill_qemus_under(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+    return 1
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    return reaping(lambda: run(arguments))

@@ -1,0 +1,30 @@
+"""A client in a process of its own, which times GETs until its input closes: probe.py SOCKET PATH."""
+
+import select
+import socket
+import sys
+import time
+
+EVERY_SECONDS = 0.005
+
+
+def main() -> None:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(sys.argv[1])
+    request = f"GET {sys.argv[2]} HTTP/1.1\r\nHost: deskd\r\n\r\n".encode()
+    samples = []
+    print("ready", flush=True)
+    while not select.select([sys.stdin], [], [], EVERY_SECONDS)[0]:
+        started = time.perf_counter()
+        connection.sendall(request)
+        response = b""
+        while not response.rstrip().endswith(b"}"):
+            response += connection.recv(1 << 16) or sys.exit("deskd hung up")
+        samples.append(1000 * (time.perf_counter() - started))
+        if not response.startswith(b"HTTP/1.1 200"):
+            sys.exit(response.decode())
+    print(*samples)
+
+
+if __name__ == "__main__":
+    main()

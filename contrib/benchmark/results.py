@@ -1,0 +1,49 @@
+"""A measure's samples and its verdict."""
+
+import statistics
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Result:
+    name: str
+    title: str
+    against: str
+    unit: str
+    target: float
+    # The ratio is ours / baseline and may not pass the target; otherwise it is baseline / ours and must reach it.
+    ceiling: bool = False
+    ours: list[float] = field(default_factory=list)
+    baseline: list[float] = field(default_factory=list)
+
+    def add(self, ours: float, baseline: float) -> None:
+        self.ours.append(ours)
+        self.baseline.append(baseline)
+
+    @property
+    def ratio(self) -> float:
+        ours, baseline = statistics.median(self.ours), statistics.median(self.baseline)
+        return ours / baseline if self.ceiling else baseline / ours
+
+    @property
+    def margin(self) -> float:
+        """1 is exactly on target, and more is better."""
+        return self.target / self.ratio if self.ceiling else self.ratio / self.target
+
+    @property
+    def met(self) -> bool:
+        return self.margin >= 1
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "ours": statistics.median(self.ours),
+            "baseline": statistics.median(self.baseline),
+            "ratio": self.ratio,
+            "target": self.target,
+            "met": self.met,
+            "unit": self.unit,
+            "target_is": "maximum" if self.ceiling else "minimum",
+            "ours_samples": self.ours,
+            "baseline_samples": self.baseline,
+        }
