@@ -12,6 +12,7 @@ enum {
     PING_POLL_MS = 3,
     SCREEN_POLL_MS = 10,
     PROGRAM_LIMIT_MS = 15000,
+    UNREAD_LIMIT_MS = 5000, /* in place of the caller's, while input is known to be unread */
     /* Work that has not touched the screen for this many times `still_ms` is taken to be about something else. */
     BUSY_FACTOR = 6,
     PROTOCOLS_MAX = 32,
@@ -84,6 +85,24 @@ static void send_ping(xcb_connection_t *connection, Settling *settling)
     settling->pinged = window;
 }
 
+/* The window manager sees a click before the program does, and may answer it with a menu or a new focus. Resizing a
+ * window, even one never shown, goes through it and so waits behind the input. */
+static void probe_window_manager(xcb_connection_t *connection, Settling *settling)
+{
+    settling->probe = xcb_generate_id(connection);
+    xcb_create_window(connection, 0, settling->probe, display_root(connection), 0, 0, 1, 1, 0,
+                      XCB_WINDOW_CLASS_INPUT_ONLY, XCB_COPY_FROM_PARENT, XCB_CW_EVENT_MASK,
+                      &(uint32_t){XCB_EVENT_MASK_STRUCTURE_NOTIFY});
+    xcb_configure_window(connection, settling->probe, XCB_CONFIG_WINDOW_WIDTH, &(uint32_t){2});
+}
+
+static void drop_probe(xcb_connection_t *connection, Settling *settling)
+{
+    if (settling->probe)
+        xcb_destroy_window(connection, settling->probe);
+    settling->probe = XCB_NONE;
+}
+
 static void watch_screen(xcb_connection_t *connection, Settling *settling)
 {
     const xcb_query_extension_reply_t *extension = xcb_get_extension_data(connection, &xcb_damage_id);
@@ -98,15 +117,18 @@ static void begin(xcb_connection_t *connection, Settling *settling)
 {
     settling->has_begun = true;
     settling->began_at_ms = settling->changed_at_ms = settling->busy_at_ms = loop_now_ms();
-    send_ping(connection, settling);
+    probe_window_manager(connection, settling);
 }
 
 static void take_event(xcb_connection_t *connection, Settling *settling, const xcb_generic_event_t *event)
 {
     const xcb_client_message_event_t *message = (const void *)event;
     int type = event->response_type & ~SENT_EVENT;
-    if (type == XCB_CLIENT_MESSAGE && message->data.data32[0] == settling->ping &&
-        message->data.data32[1] == (uint32_t)settling->began_at_ms) {
+    if (type == XCB_CONFIGURE_NOTIFY && ((const xcb_configure_notify_event_t *)event)->window == settling->probe) {
+        drop_probe(connection, settling);
+        send_ping(connection, settling);
+    } else if (type == XCB_CLIENT_MESSAGE && message->data.data32[0] == settling->ping &&
+               message->data.data32[1] == (uint32_t)settling->began_at_ms) {
         settling->pinged = XCB_NONE;
     } else if (settling->damage &&
                type == xcb_get_extension_data(connection, &xcb_damage_id)->first_event + XCB_DAMAGE_NOTIFY) {
@@ -134,6 +156,7 @@ static int end(xcb_connection_t *connection, Settling *settling)
 {
     if (settling->damage)
         xcb_damage_destroy(connection, settling->damage);
+    drop_probe(connection, settling);
     listen_to_root(connection, XCB_EVENT_MASK_NO_EVENT);
     *settling = (Settling){0};
     return 0;
@@ -145,7 +168,8 @@ int settle_program(xcb_connection_t *connection, Settling *settling, int guess_m
         begin(connection, settling);
     take_events(connection, settling);
     int64_t waited_ms = loop_now_ms() - settling->began_at_ms;
-    bool is_over = settling->can_ping ? !settling->pinged || waited_ms >= PROGRAM_LIMIT_MS : waited_ms >= guess_ms;
+    bool is_over = settling->probe || settling->pinged ? waited_ms >= PROGRAM_LIMIT_MS
+                                                       : settling->can_ping || waited_ms >= guess_ms;
     return is_over ? end(connection, settling) : PING_POLL_MS;
 }
 
@@ -157,8 +181,10 @@ int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_m
     }
     take_events(connection, settling);
     int64_t now_ms = loop_now_ms();
-    if (settling->pinged)
+    if (settling->probe || settling->pinged) {
         settling->changed_at_ms = now_ms;
+        limit_ms = UNREAD_LIMIT_MS;
+    }
     int64_t unchanged_ms = now_ms - settling->changed_at_ms;
     bool is_still = unchanged_ms >= still_ms &&
                     (now_ms - settling->busy_at_ms >= still_ms || unchanged_ms >= BUSY_FACTOR * still_ms);

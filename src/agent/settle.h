@@ -11,7 +11,8 @@ typedef struct Settling {
     int64_t began_at_ms;
     int64_t changed_at_ms;
     int64_t busy_at_ms;
-    xcb_window_t pinged; /* until it answers */
+    xcb_window_t probe;  /* until the window manager answers */
+    xcb_window_t pinged; /* until its program answers */
     bool can_ping;
     xcb_atom_t ping;
     xcb_damage_damage_t damage;
@@ -20,8 +21,9 @@ typedef struct Settling {
 /* Call this before each use of the display, which would itself look like work. */
 void settle_sample(Settling *settling);
 
-/* Until the active window's program has read all the input sent so far. One that cannot say is given `guess_ms`. */
+/* Until the window manager and then the active program have read all the input sent so far. One that cannot say is
+ * given `guess_ms`. */
 int settle_program(xcb_connection_t *connection, Settling *settling, int guess_ms);
 
-/* Until that program has read its input, and the screen and the processors have been still for `still_ms`. */
+/* Until those have read their input, and the screen and the processors have been still for `still_ms`. */
 int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_ms, int limit_ms);

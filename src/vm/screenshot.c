@@ -15,6 +15,14 @@ typedef struct Screenshot {
     void *context;
 } Screenshot;
 
+static void deliver(void *job)
+{
+    Screenshot *shot = job;
+    AUTO_FREE char *bytes = shot->picture.bytes;
+    const Error *error = machine_outcome(shot->machine, shot->result, &shot->error);
+    shot->done(shot->context, error ? NULL : bytes, error ? 0 : shot->picture.size, error);
+}
+
 static void take(void *job)
 {
     Screenshot *shot = job;
@@ -26,15 +34,20 @@ static void take(void *job)
         shot->result = -error->code;
     else
         shot->result = picture_encode(dump.fd, &shot->wanted, &shot->picture, error);
+    /* Closing the outbox is another exchange with QEMU, which the caller need not wait for. */
+    workers_post(shot->machine->worker, deliver, shot);
 }
 
 static void finish(void *job)
 {
     AUTO_FREE Screenshot *shot = job;
-    AUTO_FREE char *bytes = shot->picture.bytes;
-    const Error *error = machine_outcome(shot->machine, shot->result, &shot->error);
-    shot->done(shot->context, error ? NULL : bytes, error ? 0 : shot->picture.size, error);
     machine_release(shot->machine);
+}
+
+static void refuse(void *job)
+{
+    deliver(job);
+    finish(job);
 }
 
 void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, ScreenshotDone done, void *context)
@@ -47,5 +60,5 @@ void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, 
         return;
     }
     shot->result = -shot->error.code;
-    workers_post(host_of(self)->chores, finish, shot);
+    workers_post(host_of(self)->chores, refuse, shot);
 }
