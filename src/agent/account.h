@@ -1,11 +1,25 @@
-/* The guest's users. A static program has no name service, so these read the files. */
+/* The guest's users. A static program has no name service, so this reads the files. */
 #pragma once
 
-#include <pwd.h>
+#include <limits.h>
+#include <sys/types.h>
 
 #include <deskd/error.h>
+#include <deskd/text.h>
+
+enum {
+    GROUPS_MAX = 256
+};
+
+typedef struct Account {
+    char name[NAME_SIZE];
+    char home[PATH_MAX];
+    char shell[PATH_MAX];
+    uid_t uid;
+    gid_t gid;
+    gid_t groups[GROUPS_MAX];
+    size_t group_count;
+} Account;
 
 /* Good until the next call. NULL, with an error that blames the request, if there is no such user. */
-const struct passwd *account_find(const char *name, Error *error);
-/* Gives this process the account's supplementary groups. Returns -1 with errno set on failure. */
-int account_join_groups(const struct passwd *account);
+const Account *account_find(const char *name, Error *error);

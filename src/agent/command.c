@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/wait.h>
 
 #include <deskd/memory.h>
 #include <deskd/text.h>
@@ -18,12 +20,20 @@
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
+    STACK_SIZE = 64 * 1024,
 };
 
-typedef struct Report {
-    int status; /* as command_read_report returns it */
-    Error error;
-} Report;
+/* What the child needs. It shares the agent's memory until its exec, which spares copying page tables; so all is
+ * prepared beforehand, and the child leaves nothing changed but `status` and `error`. */
+typedef struct Launch {
+    const Command *command;
+    const Account *account;
+    const char **argv;
+    char **environment;
+    int standard[3];
+    int status; /* as command_spawn returns it */
+    Error *error;
+} Launch;
 
 static bool is_string_array(const json_t *array)
 {
@@ -61,8 +71,43 @@ int command_parse(json_t *request, Command *command, Error *error)
     return 0;
 }
 
-/* Drops what the agent has for its own sake: its signal handling, its many descriptors, its shelter from the OOM
- * killer. */
+static void put_entry(json_t *entries, const char *entry)
+{
+    json_object_setn_new_nocheck(entries, entry, strcspn(entry, "="), json_string_nocheck(entry));
+}
+
+static void put_variable(json_t *entries, const char *name, const char *value)
+{
+    AUTO_FREE char *entry = text_new("%s=%s", name, value);
+    put_entry(entries, entry);
+}
+
+/* An object of "NAME=VALUE" by name. */
+static json_t *gather_environment(const Command *command, const Account *account)
+{
+    json_t *entries = json_object();
+    for (char **entry = environ; *entry; entry++)
+        put_entry(entries, *entry);
+    json_object_del(entries, "INVOCATION_ID");
+    json_object_del(entries, "JOURNAL_STREAM");
+    json_object_del(entries, "SYSTEMD_EXEC_PID");
+    if (!text_equal(account->name, agent_desktop_user())) {
+        json_object_del(entries, "DBUS_SESSION_BUS_ADDRESS");
+        json_object_del(entries, "XDG_RUNTIME_DIR");
+    }
+    put_variable(entries, "HOME", account->home);
+    put_variable(entries, "USER", account->name);
+    put_variable(entries, "LOGNAME", account->name);
+    put_variable(entries, "SHELL", account->shell);
+
+    size_t index;
+    json_t *entry;
+    json_array_foreach (command->env, index, entry)
+        put_entry(entries, json_string_value(entry));
+    return entries;
+}
+
+/* Drops what the agent has for its own sake: its signal handling and its many descriptors. */
 static void become_ordinary(void)
 {
     sigset_t none;
@@ -75,50 +120,22 @@ static void become_ordinary(void)
         files.rlim_cur = FD_SETSIZE;
         setrlimit(RLIMIT_NOFILE, &files);
     }
-
-    AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (score >= 0)
-        dprintf(score, "0");
 }
 
-static void set_environment(const Command *command, const struct passwd *account)
+static int enter_account(const Command *command, const Account *account, Error *error)
 {
-    unsetenv("INVOCATION_ID");
-    unsetenv("JOURNAL_STREAM");
-    unsetenv("SYSTEMD_EXEC_PID");
-    if (!text_equal(account->pw_name, agent_desktop_user())) {
-        unsetenv("DBUS_SESSION_BUS_ADDRESS");
-        unsetenv("XDG_RUNTIME_DIR");
-    }
-    setenv("HOME", account->pw_dir, true);
-    setenv("USER", account->pw_name, true);
-    setenv("LOGNAME", account->pw_name, true);
-    setenv("SHELL", account->pw_shell, true);
-
-    size_t index;
-    json_t *entry;
-    json_array_foreach (command->env, index, entry)
-        putenv((char *)json_string_value(entry));
-}
-
-static int enter_account(const Command *command, Error *error)
-{
-    const struct passwd *account = account_find(command->user, error);
-    if (!account)
-        return -error->code;
-
-    if (account->pw_uid != getuid()) {
+    if (account->uid != getuid()) {
         /* Opening /dev/stdout checks who owns the pipe. */
         for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && !command->background; fd++)
-            if (fchown(fd, account->pw_uid, account->pw_gid) < 0)
+            if (fchown(fd, account->uid, account->gid) < 0)
                 return error_from_errno(error, "cannot give \"%s\" its output", command->user);
-        if (account_join_groups(account) < 0 || setgid(account->pw_gid) < 0 || setuid(account->pw_uid) < 0)
+        if (setgroups(account->group_count, account->groups) < 0 || setgid(account->gid) < 0 ||
+            setuid(account->uid) < 0)
             return error_from_errno(error, "cannot become \"%s\"", command->user);
     }
-    set_environment(command, account);
 
     /* A relative folder starts from home, and some system accounts have none. */
-    if (chdir(account->pw_dir) < 0 && chdir("/") < 0)
+    if (chdir(account->home) < 0 && chdir("/") < 0)
         return error_from_errno(error, "cannot enter /");
     if (command->cwd && chdir(command->cwd) < 0)
         return error_set(error, EINVAL, "cannot enter the folder \"%s\": %s", command->cwd, strerror(errno));
@@ -126,36 +143,58 @@ static int enter_account(const Command *command, Error *error)
 }
 
 /* Returns only on failure, with the shell's code for it. */
-static int run_program(const Command *command)
+static int run_program(const char **argv)
 {
-    size_t count = json_array_size(command->argv);
-    AUTO_FREE const char **argv = memory_zeroed(count + 1, sizeof(*argv));
-    for (size_t i = 0; i < count; i++)
-        argv[i] = json_string_value(json_array_get(command->argv, i));
-
-    const char *program = json_string_value(json_array_get(command->argv, 0));
-    execvp(program, (char *const *)argv);
+    execvp(argv[0], (char *const *)argv);
     bool missing = errno == ENOENT;
-    dprintf(STDERR_FILENO, "%s: %s\n", program, missing ? "command not found" : strerror(errno));
+    /* Short enough for the pipe, which nobody reads yet. */
+    dprintf(STDERR_FILENO, "%.1000s: %s\n", argv[0], missing ? "command not found" : strerror(errno));
     return missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-__attribute__((noreturn)) static void run_child(const Command *command, const int standard[3], int report_fd)
+static int run_child(void *context)
 {
+    Launch *launch = context;
     setsid();
     for (int fd = 0; fd < 3; fd++)
-        dup2(standard[fd] >= 0 ? standard[fd] : open("/dev/null", O_RDWR | O_CLOEXEC), fd);
-    /* The port can be opened only once at a time, so a process stuck before its exec must not hold it. */
-    report_fd = dup3(report_fd, STDERR_FILENO + 1, O_CLOEXEC) < 0 ? report_fd : STDERR_FILENO + 1;
-    closefrom(report_fd + 1);
+        dup2(launch->standard[fd] >= 0 ? launch->standard[fd] : open("/dev/null", O_RDWR | O_CLOEXEC), fd);
     become_ordinary();
+    launch->status = enter_account(launch->command, launch->account, launch->error);
+    if (launch->status == 0)
+        launch->status = run_program(launch->argv);
+    _exit(launch->status > 0 ? launch->status : EXIT_CANNOT_RUN);
+}
 
-    Report report = {0};
-    report.status = enter_account(command, &report.error);
-    if (report.status == 0)
-        report.status = run_program(command);
-    bool reported = write(report_fd, &report, sizeof(report)) > 0;
-    _exit(reported && report.status > 0 ? report.status : EXIT_CANNOT_RUN);
+/* The agent is sheltered from the OOM killer and its children must not be. Stepping out for a moment is cheaper than
+ * having each child open its own entry in /proc. */
+static void set_sheltered(bool sheltered)
+{
+    static int fd = -1;
+    static char score[16];
+    if (fd < 0)
+        fd = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
+    if (!*score && pread(fd, score, sizeof(score) - 1, 0) <= 0)
+        return;
+    const char *text = sheltered ? score : "0";
+    (void)!pwrite(fd, text, strlen(text), 0);
+}
+
+/* Returns once the child has made its exec or exited. */
+static pid_t start_child(Launch *launch, int *pidfd)
+{
+    /* To run a script without a first line, execvp copies the arguments to the stack. */
+    size_t stack_size = STACK_SIZE + json_array_size(launch->command->argv) * sizeof(max_align_t);
+    AUTO_FREE char *stack = memory_resize(NULL, stack_size, 1);
+    /* execvp searches the PATH of `environ`. */
+    char **own_environment = environ;
+    environ = launch->environment;
+    set_sheltered(false);
+    pid_t pid = clone(run_child, stack + stack_size, CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, launch, pidfd);
+    if (pid < 0)
+        launch->status = error_from_errno(launch->error, "cannot start a process");
+    set_sheltered(true);
+    environ = own_environment;
+    return pid;
 }
 
 static void close_pipe(int (*ends)[2])
@@ -166,32 +205,28 @@ static void close_pipe(int (*ends)[2])
 
 int command_spawn(const Command *command, int input, Process *process, Error *error)
 {
-    __attribute__((cleanup(close_pipe))) int report[2] = {-1, -1}, out[2] = {-1, -1}, err[2] = {-1, -1};
-    if (pipe2(report, O_CLOEXEC) < 0 ||
-        (!command->background && (pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0)))
+    const Account *account = account_find(command->user, error);
+    if (!account)
+        return -error->code;
+    __attribute__((cleanup(close_pipe))) int out[2] = {-1, -1}, err[2] = {-1, -1};
+    if (!command->background && (pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0))
         return error_from_errno(error, "cannot make pipes for the command");
 
-    pid_t pid = fork();
-    if (pid < 0)
-        return error_from_errno(error, "cannot start a process");
-    if (pid == 0)
-        run_child(command, (int[]){input, out[1], err[1]}, report[1]);
+    AUTO_FREE const char **argv = memory_zeroed(json_array_size(command->argv) + 1, sizeof(char *));
+    for (size_t i = 0; i < json_array_size(command->argv); i++)
+        argv[i] = json_string_value(json_array_get(command->argv, i));
+    json_auto_t *entries = gather_environment(command, account);
+    AUTO_FREE char **environment = memory_zeroed(json_object_size(entries) + 1, sizeof(char *));
+    size_t count = 0;
+    for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at))
+        environment[count++] = (char *)json_string_value(json_object_iter_value(at));
 
-    int pidfd = pidfd_open(pid, 0);
-    if (pidfd < 0) {
-        int status = error_from_errno(error, "cannot watch the command");
-        kill(pid, SIGKILL);
-        return status;
-    }
-    *process = (Process){pid, pidfd, take_fd(&report[0]), {take_fd(&out[0]), take_fd(&err[0])}};
-    return 0;
-}
-
-int command_read_report(const Process *process, Error *error)
-{
-    Report report;
-    if (read(process->report, &report, sizeof(report)) != sizeof(report))
-        return 0;
-    *error = report.error;
-    return report.status;
+    Launch launch = {command, account, argv, environment, {input, out[1], err[1]}, 0, error};
+    AUTO_CLOSE int pidfd = -1;
+    pid_t pid = start_child(&launch, &pidfd);
+    if (launch.status >= 0)
+        *process = (Process){pid, take_fd(&pidfd), {take_fd(&out[0]), take_fd(&err[0])}};
+    else if (pid > 0)
+        waitpid(pid, NULL, 0);
+    return launch.status;
 }

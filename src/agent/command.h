@@ -28,15 +28,11 @@ typedef struct Command {
 typedef struct Process {
     pid_t pid;
     int pidfd;
-    int report;                  /* readable once the program has started, or could not be */
     int output[COMMAND_STREAMS]; /* -1 in the background */
 } Process;
 
 int command_parse(json_t *request, Command *command, Error *error);
 
-/* `input` becomes its stdin; -1 gives it none. */
+/* `input` becomes its stdin; -1 gives it none. Returns 0 if the program started, the shell's exit code if the process
+ * could not run it, or a negative errno if there is no process. */
 int command_spawn(const Command *command, int input, Process *process, Error *error);
-
-/* Reads a readable report. Returns 0 if the program started, the shell's exit code if it could not be run, or a
- * negative errno if the process never got that far. */
-int command_read_report(const Process *process, Error *error);

@@ -31,11 +31,8 @@ struct Job {
     Call *call; /* NULL once nobody is listening */
     Process process;
     Output outputs[COMMAND_STREAMS];
-    Watch report;
     Watch exit;
     Timer timeout;
-    bool background;
-    bool announce;
     bool exited;
     bool timed_out;
     int code;
@@ -120,33 +117,10 @@ static void on_process_exit(void *context)
             continue;
 }
 
-static void on_report(void *context)
-{
-    Job *job = context;
-    Error error;
-    int status = command_read_report(&job->process, &error);
-    watch_stop(&job->report);
-    close(job->process.report);
-    watch_start(&job->exit, job->process.pidfd, EPOLLIN);
-
-    if (job->call && status < 0) {
-        call_fail(job->call, &error);
-        job->call = NULL;
-    } else if (job->call && job->background) {
-        job->code = status;
-        answer(job);
-    } else if (job->call && job->announce) {
-        call_begin(job->call, NULL);
-    }
-    advance(job);
-}
-
 static void kill_job(const Job *job)
 {
     if (job->exited)
         return;
-    /* The process first: it may not have made its group yet. */
-    kill(job->process.pid, SIGKILL);
     kill(-job->process.pid, SIGKILL);
 }
 
@@ -162,7 +136,8 @@ static void launch(Call *call, Exec *exec)
     AUTO_CLOSE int input = take_fd(&exec->input);
     Process process;
     Error error;
-    if (command_spawn(&exec->command, input, &process, &error) < 0) {
+    int status = command_spawn(&exec->command, input, &process, &error);
+    if (status < 0) {
         call_fail(call, &error);
         return;
     }
@@ -170,18 +145,21 @@ static void launch(Call *call, Exec *exec)
     Job *job = exec->job = NEW(Job);
     job->call = call;
     job->process = process;
-    job->background = exec->command.background;
-    job->announce = exec->command.announce;
-    job->report = (Watch){.run = on_report, .context = job};
+    job->code = status;
     job->exit = (Watch){.run = on_process_exit, .context = job};
     job->timeout = (Timer){.run = on_timeout, .context = job};
     for (size_t i = 0; i < COMMAND_STREAMS; i++)
         job->outputs[i] = (Output){job, {.run = on_output, .context = &job->outputs[i]}, process.output[i], 0};
 
     running_jobs++;
-    watch_start(&job->report, process.report, EPOLLIN);
-    if (!job->background)
+    watch_start(&job->exit, process.pidfd, EPOLLIN);
+    if (exec->command.announce)
+        call_begin(call, NULL);
+    if (exec->command.background)
+        answer(job);
+    else
         timer_start(&job->timeout, exec->command.timeout_ms);
+    advance(job);
 }
 
 static void exec_start(Call *call, void *state, json_t *request)

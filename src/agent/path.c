@@ -27,17 +27,17 @@ int path_use(const json_t *request, int (*use)(const char *path, void *context, 
     const char *user = json_string_value(json_object_get(request, "user"));
     if (!given)
         return error_set(error, EINVAL, "the request names no path");
-    const struct passwd *account = account_find(user ? user : agent_desktop_user(), error);
+    const Account *account = account_find(user ? user : agent_desktop_user(), error);
     if (!account)
         return -error->code;
-    AUTO_FREE char *path = absolute(given, account->pw_dir);
-    if (account->pw_uid == getuid())
+    AUTO_FREE char *path = absolute(given, account->home);
+    if (account->uid == getuid())
         return use(path, context, error);
 
-    if (account_join_groups(account) < 0)
-        return error_from_errno(error, "cannot act as \"%s\"", account->pw_name);
-    setfsgid(account->pw_gid);
-    setfsuid(account->pw_uid);
+    if (setgroups(account->group_count, account->groups) < 0)
+        return error_from_errno(error, "cannot act as \"%s\"", account->name);
+    setfsgid(account->gid);
+    setfsuid(account->uid);
     int status = use(path, context, error);
     setfsuid(getuid());
     setfsgid(getgid());
