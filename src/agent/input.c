@@ -28,6 +28,7 @@ typedef struct Input {
     size_t index;
     int delay_ms; /* before the step at `index` goes on */
     Error failure;
+    int held_clicks; /* presses that the window manager may still be holding back */
     int x;
     int y;
 
@@ -60,6 +61,7 @@ static int play_move(Input *input, const Step *step)
 static int play_button(Input *input, const Step *step)
 {
     display_fake(step->connection, step->extra ? XCB_BUTTON_PRESS : XCB_BUTTON_RELEASE, (unsigned)step->value);
+    input->held_clicks += step->extra && step->value <= XCB_BUTTON_INDEX_3;
     return 0;
 }
 
@@ -144,6 +146,14 @@ static void play(xcb_connection_t *connection, void *context)
         }
         input->untyped = NULL;
         input->needs_keys = input->has_paused = false;
+    }
+
+    /* It passes them on one at a time, and the next call's keys must not overtake them. */
+    for (; input->held_clicks > 0 && !input->failure.code; input->held_clicks--) {
+        input->delay_ms = settle_window_manager(connection, &input->settling);
+        xcb_flush(connection);
+        if (input->delay_ms > 0)
+            return;
     }
 
     AUTO_FREE xcb_query_pointer_reply_t *pointer =

@@ -126,7 +126,8 @@ static void take_event(xcb_connection_t *connection, Settling *settling, const x
     int type = event->response_type & ~SENT_EVENT;
     if (type == XCB_CONFIGURE_NOTIFY && ((const xcb_configure_notify_event_t *)event)->window == settling->probe) {
         drop_probe(connection, settling);
-        send_ping(connection, settling);
+        if (!settling->skips_program)
+            send_ping(connection, settling);
     } else if (type == XCB_CLIENT_MESSAGE && message->data.data32[0] == settling->ping &&
                message->data.data32[1] == (uint32_t)settling->began_at_ms) {
         settling->pinged = XCB_NONE;
@@ -171,6 +172,12 @@ int settle_program(xcb_connection_t *connection, Settling *settling, int guess_m
     bool is_over = settling->probe || settling->pinged ? waited_ms >= PROGRAM_LIMIT_MS
                                                        : settling->can_ping || waited_ms >= guess_ms;
     return is_over ? end(connection, settling) : PING_POLL_MS;
+}
+
+int settle_window_manager(xcb_connection_t *connection, Settling *settling)
+{
+    settling->skips_program = true;
+    return settle_program(connection, settling, 0);
 }
 
 int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_ms, int limit_ms)

@@ -8,6 +8,7 @@
 /* Start with all zeros. */
 typedef struct Settling {
     bool has_begun;
+    bool skips_program;
     int64_t began_at_ms;
     int64_t changed_at_ms;
     int64_t busy_at_ms;
@@ -20,6 +21,9 @@ typedef struct Settling {
 
 /* Call this before each use of the display, which would itself look like work. */
 void settle_sample(Settling *settling);
+
+/* Until the window manager has dealt with all that it has been sent. */
+int settle_window_manager(xcb_connection_t *connection, Settling *settling);
 
 /* Until the window manager and then the active program have read all the input sent so far. One that cannot say is
  * given `guess_ms`. */
