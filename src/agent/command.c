@@ -107,9 +107,13 @@ static json_t *gather_environment(const Command *command, const Account *account
     return entries;
 }
 
-/* Drops what the agent has for its own sake: its signal handling and its many descriptors. */
+/* Drops what the agent has for its own sake: its one processor, its signal handling and its many descriptors. */
 static void become_ordinary(void)
 {
+    cpu_set_t all;
+    memset(&all, 0xff, sizeof(all));
+    sched_setaffinity(0, sizeof(all), &all);
+
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

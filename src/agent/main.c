@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <libgen.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -95,6 +96,16 @@ static void handle_signals(void)
     watch_start(&termination, signalfd(-1, &signals, SFD_CLOEXEC), EPOLLIN);
 }
 
+/* The port's interrupt comes to the first processor. Waking another virtual one, for the agent and again for each
+ * child, would add a third to a short command. */
+static void stay_on_first_processor(void)
+{
+    cpu_set_t first;
+    CPU_ZERO(&first);
+    CPU_SET(0, &first);
+    sched_setaffinity(0, sizeof(first), &first);
+}
+
 __attribute__((noreturn)) static void refuse_usage(void)
 {
     errx(EXIT_USAGE, "usage: deskd-agent {--port NAME | --fd NUMBER} [--user NAME]\n"
@@ -127,6 +138,7 @@ int main(int argc, char **argv)
     if (fcntl((int)fd, F_SETFL, O_NONBLOCK) < 0 || fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0 || loop_open() < 0)
         err(EXIT_FAILURE, "cannot serve descriptor %d", (int)fd);
     handle_signals();
+    stay_on_first_processor();
     session_open((int)fd, verbs);
     loop_run();
     return EXIT_SUCCESS;

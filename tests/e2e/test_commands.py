@@ -54,6 +54,12 @@ def test_children_outlive_a_command_but_not_its_timeout(daemon, desktop):
     )
 
 
+def test_a_command_has_none_of_the_agents_privileges_and_sees_a_new_group_at_once(daemon, desktop):
+    assert daemon.shell(desktop, "nproc; cat /proc/self/oom_score_adj; id -Gn").split() == ["4", "0", "user"]
+    assert daemon.shell(desktop, "usermod -aG adm user; cat /proc/$PPID/oom_score_adj", user="root") == "-1000"
+    assert daemon.shell(desktop, "id -Gn") == "user adm"
+
+
 def test_output_is_whole_or_marked_truncated(daemon, desktop):
     result = daemon.execute(desktop, command="head -c 20000000 /dev/zero | tr '\\0' x")
     assert result["truncated"] and result["stdout"] == "x" * (8 << 20)
