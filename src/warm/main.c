@@ -13,7 +13,8 @@
 #include "warm.h"
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    ADDED_ARGUMENTS_ROOM = 64, /* for those that warming adds */
 };
 
 static const char usage[] =
@@ -95,7 +96,8 @@ static int read_option(int option, const char *text, WarmRequest *request, Error
     case 'f':
         return read_text("--family", text, manifest->image.family, sizeof(manifest->image.family), error);
     case 'k':
-        return read_text("--append", text, manifest->kernel_arguments, sizeof(manifest->kernel_arguments), error);
+        return read_text("--append", text, manifest->kernel_arguments, KERNEL_ARGUMENTS_SIZE - ADDED_ARGUMENTS_ROOM,
+                         error);
     case 'a':
         return read_accel(text, &request->accel, error);
     case 'v':

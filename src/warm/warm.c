@@ -160,7 +160,13 @@ static int run_driver(const Workshop *shop, Error *error)
     if (folder_make(shop->data_dir, 0711, error) < 0 || vm_prepare_process(&options, error) < 0 ||
         driver_new(&options, &driver, error) < 0)
         return -error->code;
-    shop->request->manifest.platform = driver->platform;
+    Manifest *manifest = &shop->request->manifest;
+    manifest->platform = driver->platform;
+    /* QEMU translates a program's code anew at each new address, which doubles the time of a short command. */
+    if (!platform_uses_kvm(&driver->platform)) {
+        AUTO_FREE char *arguments = text_new("norandmaps %s", manifest->kernel_arguments);
+        TEXT_COPY(manifest->kernel_arguments, arguments);
+    }
     int result = run_machine(shop, driver, error);
     driver_free(driver);
     return result;

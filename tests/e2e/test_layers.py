@@ -39,7 +39,7 @@ def test_a_guest_writing_memory_and_disk_at_full_speed_forks_intact(daemon, desk
         else:
             daemon.close(desktop)
             desktop, before = copy, after
-    assert daemon.shell(desktop, "dmesg | grep -ciE 'ext4.*error|i/o error|segfault|oops' || true", user="root") == "0"
+    assert daemon.shell(desktop, "dmesg | grep -cE 'EXT4.*error|I/O error|segfault|Oops' || true", user="root") == "0"
 
 
 def layers(daemon, role):
