@@ -78,7 +78,8 @@ def large_fork(setting: Setting) -> list[Result]:
     with setting.daemon() as daemon:
         parent = daemon.create()
         parent_pids = daemon.desktop_pids()
-        at_once(lambda fill: fill(), [lambda: daemon.run(parent, *FILL), lambda: machine.agent.run(*FILL)])
+        daemon.run(parent, *FILL)
+        machine.agent.run(*FILL)
         for number in setting.rounds(3):
             os.sync()
             daemon.settle()
