@@ -82,6 +82,8 @@ static CURL *prepare(Client *client)
     CURL *curl = client->curl;
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, client->socket);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    /* Leaves SIGPIPE alone, so that `deskctl exec ... | head` ends quietly. */
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "deskctl/" DESKD_VERSION);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, client->timeout_ms);
     return curl;

@@ -4,7 +4,7 @@ import random
 import socket
 import threading
 
-from harness import wait_until
+from harness import at_once, wait_until
 from inside import Inside, picture
 
 ECHO_SERVER = """
@@ -88,6 +88,20 @@ def test_a_stream_is_live_dies_with_its_client_and_says_when_the_desktop_closes(
     with stream(daemon, desktop, command="echo; sleep 300") as response:
         daemon.close(desktop)
         assert json.loads(response.read().splitlines()[-1])["error"]["code"] == "gone"
+
+
+def test_a_guest_that_floods_its_channel_holds_up_only_its_own_commands(daemon, desktop):
+    other = daemon.create()
+    flood = "systemctl stop deskd-agent; dd if=/dev/urandom of=$(echo /dev/vport*) bs=64k count=200 status=none"
+    daemon.call(
+        "POST",
+        f"/v1/desktops/{desktop}/exec",
+        {"command": f"{flood} && touch /tmp/flooded; systemctl start deskd-agent", "user": "root"},
+    )
+    held_up, unaffected = at_once(
+        lambda: daemon.shell(desktop, "ls /tmp/flooded"), lambda: daemon.shell(other, "echo fine")
+    )
+    assert (held_up, unaffected) == ("/tmp/flooded", "fine")
 
 
 def test_a_screenshot_shows_the_screen_at_once_and_need_not_count_as_use(daemon, desktop):

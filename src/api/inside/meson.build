@@ -5,7 +5,7 @@ inside_sources = [
     'openai.c', 'screenshot.c', 'tunnel.c', 'upload.c', 'viewer.c',
   ),
   custom_target(
-    input: files('viewer/viewer.css', 'viewer/viewer.html', 'viewer/viewer.js'),
+    input: files('viewer/viewer.css', 'viewer/viewer.html', 'viewer/viewer.js', 'viewer/viewer.svg'),
     output: 'viewer_files.c',
     command: [embed, 'viewer_files', '@INPUT@'],
     capture: true,

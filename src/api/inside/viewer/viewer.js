@@ -6,6 +6,7 @@
 
 const RETRY_MS = 1000;
 const BATCH_MAX = 100;
+const REPEAT_MAX = 100;
 const PIXELS_PER_WHEEL_CLICK = 100;
 const PIXELS_PER_LINE = 33;
 const KEYS_NOT_SENT = /^(Alt|AltGraph|CapsLock|Control|Dead|Meta|NumLock|Process|Shift|Unidentified)$/;
@@ -72,11 +73,24 @@ async function showFrame() {
   showState("live", "Live");
 }
 
+/**
+ * Folds `next` into `last` if it can, so that a slow desktop does not fall ever further behind.
+ * @param {Action} last @param {Action} next
+ */
+function merge(last, next) {
+  const repeat = Number(last.repeat ?? 1) + 1;
+  if (last.action !== next.action) return false;
+  if (next.action === "mouse_move") last.coordinate = next.coordinate;
+  else if (next.action === "type") last.text = `${last.text}${next.text}`;
+  else if (next.action === "key" && last.text === next.text && repeat <= REPEAT_MAX) last.repeat = repeat;
+  else return false;
+  return true;
+}
+
 /** One request at a time, so that input arrives in order. @param {Action} action */
 async function send(action) {
   const last = waiting.at(-1);
-  if (action.action === "mouse_move" && last?.action === "mouse_move") waiting.pop();
-  waiting.push(action);
+  if (!last || !merge(last, action)) waiting.push(action);
   if (isSending) return;
   isSending = true;
   while (waiting.length > 0 && !hasEnded) {
