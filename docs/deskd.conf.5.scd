@@ -3,3 +3,126 @@ deskd.conf(5)
 # NAME
 
 deskd.conf - settings of deskd
+
+# SYNOPSIS
+
+_/etc/deskd/deskd.conf_, or _DIR/deskd.conf_ with *deskd --root* _DIR_
+
+# DESCRIPTION
+
+An INI file of *[section]* and *name = value* lines. A *#* at the start of a line or after a space begins a comment.
+Names may be in any case, and values may be quoted. A relative path is taken from the file's folder. Every setting has a
+default, and the file may be missing.
+
+An unknown name, a setting given twice or a bad value is refused with its line: *deskd* does not start, or on a reload
+keeps its old config. *systemctl reload deskd* and *deskctl reload* apply all settings but those marked *restart*.
+Lowering a cap closes nothing.
+
+A workspace's limits and the prices are not set here, but with *deskctl*(1).
+
+# [host]
+
+*max_desktops* = 10
+	Desktops that may run at once, of any size, up to 1000.
+
+*max_states* = 5
+	Saved states that may be kept, up to 10000. A fork takes none.
+
+*max_fork_copies* = 8
+	Copies that one fork may make, from 1 to 1000.
+
+*memory_overcommit_percent* = 400
+	The desktops' memory sizes may add up to this share of the host's memory. A desktop takes only what it has changed,
+	so 100 is needed only if all of them fill their memory.
+
+*min_free_memory_mib* = 512
+	A start that would leave less memory available is refused.
+
+*min_free_disk_mib* = 1024
+	With less free space in the data folder, starts and saves are refused.
+
+*spares* = 8 (*restart*)
+	QEMU processes kept ready, so that a start need not wait for one. They take no slot and are not metered. 0 turns
+	them off.
+
+*accel* = auto (*restart*)
+	*kvm*, *tcg* for software emulation, or *auto* for KVM if it works. Images and states work only on the accelerator
+	that they were made on.
+
+*images_dir* = _/var/lib/deskd/images_ (*restart*)
+	Where images are kept; with *--root*, _DIR/images_. Several daemons may share it. The service's unit and AppArmor
+	rules allow only the default, so prefer to mount a disk there.
+
+# [api]
+
+All of these need a *restart*. The Unix socket is always served.
+
+*listen* = _ADDRESS_:_PORT_
+	A TCP listener for browsers and remote clients, such as *127.0.0.1:7411* or *[::]:443*. Off unless set. An address
+	other than loopback needs TLS.
+
+*tls_certificate* = _FILE_, *tls_key* = _FILE_
+	The listener's certificate chain and private key, in PEM. The service cannot read _/home_ or _/root_.
+
+*public_url* = _URL_
+	What links to the viewer start with, such as *https://desks.example.org*. Set it if clients reach *deskd* by a name
+	or through a proxy. Without TLS, only requests for this host or for loopback are answered.
+
+# [rates]
+
+The operator on the Unix socket is exempt. A source is an IP address, or a user on the Unix socket.
+
+*requests_per_second* = 20, *request_burst* = 60
+	Requests of each key.
+
+*failed_auth_per_second* = 1, *failed_auth_burst* = 20
+	Failed authentications of each source.
+
+*connections_per_source* = 512
+	Open connections of each source, up to 4096. One more closes an idle one, or else is closed.
+
+*pending_per_key* = 256
+	Requests that each key may have in progress, up to 4096.
+
+*frames_per_second* = 2
+	Frames of each viewer link, up to 60.
+
+# [tier NAME]
+
+A tier is a set of ceilings, which the owners of its workspaces cannot pass. The section takes the names that
+*deskctl limits* shows, each with a value in the API's units or *none*. It changes a built-in tier, or makes a new one that
+has only the ceilings given. A workspace whose tier is no longer defined gets those of *public*.
+
+```
+                          public  verified  internal
+vcpu_seconds_per_day        3600     86400      none
+vcpu_seconds_per_month     36000   1000000      none
+max_live_computers             2        20       100
+max_ttl                      600     14400      none
+max_run_episodes              16       256      1000
+max_vcpus                      4         8      none
+requests_per_minute           60       600      6000
+```
+
+The default tier, *trusted*, has no ceilings.
+
+# EXAMPLE
+
+```
+[host]
+max_desktops = 40
+
+[api]
+listen = 0.0.0.0:7411
+tls_certificate = tls/chain.pem
+tls_key = tls/key.pem
+public_url = https://desks.example.org:7411
+
+[tier students]
+max_live_computers = 3
+max_ttl = 7200
+```
+
+# SEE ALSO
+
+*deskd*(8), *deskctl*(1)

@@ -24,8 +24,8 @@ FILES = {
 }
 
 
-def fetch_image_packages(package, folder):
-    """Returns the builder's cache after a minimal build, so that the VM's own build needs no mirror."""
+def fetch_image_packages(package, folder, target):
+    """Keeps the builder's cache after a minimal build, so that the VM's own build needs no mirror."""
     root = debian_root(SUITE, HOST_PACKAGES)
     add_dependencies(root, package)
     folder.mkdir()
@@ -36,17 +36,17 @@ def fetch_image_packages(package, folder):
         container.run_online("deskctl image build --minimal --vcpus 1")
     finally:
         container.destroy()
-    return container.data / "images/.cache"
+    call("mv", container.data / "images/.cache", target)
 
 
-def make_disk(package, scratch, target):
+def make_disk(package, image_roots, scratch, target):
     target.mkdir()
     base = debian_root(SUITE, HOST_PACKAGES + PACKAGES, [SMALL_INITRD])
     add_dependencies(base, package)
     root = mount_overlay(base, scratch)
     for name, text in FILES.items():
         (root / name).write_text(text)
-    call("cp", "-a", fetch_image_packages(package, scratch / "container"), root / "var/cache/image-roots")
+    call("cp", "-a", image_roots, root / "var/cache/image-roots")
     call("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", target / "key")
     call("install", "-D", "-m", "600", target / "key.pub", root / "root/.ssh/authorized_keys")
     in_root(root, "systemctl enable systemd-networkd; systemctl mask timers.target; update-initramfs -u; ldconfig")
@@ -56,7 +56,7 @@ def make_disk(package, scratch, target):
 
 def host_disk(package, scratch):
     """A folder with `disk`, `vmlinuz`, `initrd.img` and root's ssh `key`."""
-    image_files = REPO / "contrib/image/files"
-    recipe = [PACKAGES, FILES, call("dpkg-deb", "--field", package, "Depends")]
-    recipe += [(image_files / name).read_text() for name in ("base.packages", "install-kernel")]
-    return cached("host-disk", recipe, lambda target: make_disk(package, scratch, target))
+    recipe = [(REPO / "contrib/image/files" / name).read_text() for name in ("base.packages", "install-kernel")]
+    image_roots = cached("image-roots", recipe, lambda target: fetch_image_packages(package, scratch / "fetch", target))
+    recipe += [PACKAGES, FILES, call("dpkg-deb", "--field", package, "Depends")]
+    return cached("host-disk", recipe, lambda target: make_disk(package, image_roots, scratch, target))

@@ -26,7 +26,9 @@ def build_package_in(root, folder):
     in_root(
         builder, "cd /source; apt-get update; apt-get -y install dpkg-dev; ln -s contrib/debian; apt-get -y build-dep ."
     )
-    in_root(builder, "/source/contrib/build-package /output")
+    log = in_root(builder, "/source/contrib/build-package /output")
+    # The package tolerates them, but a build from the checkout would not.
+    assert [line for line in log.splitlines() if "[-W" in line] == []
     return next((builder / "output").glob("deskd_*.deb"))
 
 

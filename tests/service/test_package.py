@@ -38,7 +38,7 @@ def complete(host, line):
 @pytest.mark.parametrize(
     ("line", "offers"),
     [
-        ("for", ["fork"]),
+        ("relo", ["reload"]),
         ("--socket /run/deskd.sock --json imag", ["image", "images"]),
         ("image b", ["build"]),
         ("fork --cou", ["--count"]),
