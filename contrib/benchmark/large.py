@@ -32,10 +32,10 @@ LEASE_SECONDS = 2
 
 @contextmanager
 def probing(daemon: Daemon, desktop: str, p99s: list[float]) -> Iterator[None]:
-    """Adds the p99 of a desktop's GET while the block runs. The client has a session of its own, like any other."""
+    """Adds the p99 of a desktop's GET while the block runs."""
     command: list[str | Path] = [sys.executable, Path(__file__).with_name("probe.py"), daemon.socket]
     command.append(f"/v1/desktops/{desktop}")
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as probe:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as probe:
         assert probe.stdout
         probe.stdout.readline()
         yield

@@ -1,5 +1,6 @@
 """A client in a process of its own, which times GETs until its input closes: probe.py SOCKET PATH."""
 
+import os
 import select
 import socket
 import sys
@@ -9,6 +10,8 @@ EVERY_SECONDS = 0.005
 
 
 def main() -> None:
+    # So that the client's own wait for a core is not taken for the daemon's.
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(sys.argv[1])
     request = f"GET {sys.argv[2]} HTTP/1.1\r\nHost: deskd\r\n\r\n".encode()

@@ -71,6 +71,11 @@ void outbox_close(Outbox *outbox)
     *outbox = OUTBOX_NONE;
 }
 
+int monitor_set_running(virDomainPtr domain, bool running, Error *error)
+{
+    return run(domain, running ? "cont" : "stop", NULL, -1, NULL, error);
+}
+
 int monitor_save_devices(const Outbox *outbox, Error *error)
 {
     /* It needs no Xen. With "live", QEMU would give up its disk. */
@@ -78,19 +83,23 @@ int monitor_save_devices(const Outbox *outbox, Error *error)
     return run(outbox->domain, "xen-save-devices-state", arguments, -1, NULL, error);
 }
 
+int monitor_status(virDomainPtr domain, char status[NAME_SIZE], Error *error)
+{
+    json_auto_t *state = NULL;
+    int result = run(domain, "query-status", NULL, -1, &state, error);
+    const char *text = json_string_value(json_object_get(state, "status"));
+    text_format(status, NAME_SIZE, "%s", text ? text : "");
+    return result;
+}
+
 /* QEMU exits if the state does not load, which ends the wait with a failed command. */
 static int await_loaded(virDomainPtr domain, Error *error)
 {
-    for (;;) {
-        json_auto_t *state = NULL;
-        int result = run(domain, "query-status", NULL, -1, &state, error);
-        if (result < 0)
-            return result;
-        const char *status = json_string_value(json_object_get(state, "status"));
-        if (!status || !text_equal(status, "inmigrate"))
-            return 0;
+    char status[NAME_SIZE];
+    int result;
+    while ((result = monitor_status(domain, status, error)) == 0 && text_equal(status, "inmigrate"))
         usleep(LOAD_POLL_US);
-    }
+    return result;
 }
 
 int monitor_load_devices(virDomainPtr domain, int fd, Error *error)

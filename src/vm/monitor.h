@@ -1,4 +1,4 @@
-/* The QMP commands that libvirt has no call for. They block.
+/* The QMP commands that libvirt has no good call for. They block.
  *
  * Whatever QEMU writes for us goes into a memfd that is passed to it. So it needs no writable folder, and AppArmor,
  * which does not mediate such files, needs no rule and no reload. */
@@ -23,6 +23,12 @@ typedef struct Outbox {
 int outbox_open(virDomainPtr domain, Outbox *outbox, Error *error);
 /* QEMU lets go of the file only if the guest is running. */
 void outbox_close(Outbox *outbox);
+
+/* libvirt follows by QEMU's events. Its own calls for this flush its status file a second time. */
+int monitor_set_running(virDomainPtr domain, bool running, Error *error);
+
+/* Such as "running" or "paused". */
+int monitor_status(virDomainPtr domain, char status[NAME_SIZE], Error *error);
 
 /* The state of a paused machine, all but its RAM and disk. */
 int monitor_save_devices(const Outbox *outbox, Error *error);

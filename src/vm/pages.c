@@ -18,7 +18,7 @@
 
 enum {
     SCAN_PAGES = 16384,
-    BATCH_PAGES = 256,
+    BATCH_PAGES = 64,
     SLACK_BYTES = 2 << 20,
 };
 
@@ -251,6 +251,29 @@ int pages_copy(const Ram *ram, const PageSet *set, int to, Error *error)
             return -error->code;
         if (batch_write(&batch, bytes, to, 0) < 0)
             return error_from_errno(error, "cannot write the guest's memory");
+    }
+    return 0;
+}
+
+static int update_piece(const PageRun *piece, const char *bytes, char *scratch, int fd)
+{
+    int64_t offset = (int64_t)piece->first * PAGE_BYTES;
+    size_t size = piece->count * PAGE_BYTES;
+    if (file_read_at(fd, scratch, size, offset) < 0)
+        return -1;
+    return memcmp(bytes, scratch, size) == 0 ? 0 : file_write_at(fd, bytes, size, offset);
+}
+
+int pages_update(const Ram *ram, const PageSet *set, int to, Error *error)
+{
+    AUTO_FREE char *bytes = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
+    AUTO_FREE char *scratch = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
+    for (Batch batch = {.set = set}; batch_next(&batch);) {
+        if (batch_read(&batch, ram, bytes, error) < 0)
+            return -error->code;
+        for (size_t i = 0, done = 0; i < batch.count; done += batch.pieces[i++].count * PAGE_BYTES)
+            if (update_piece(&batch.pieces[i], bytes + done, scratch, to) < 0)
+                return error_from_errno(error, "cannot write the guest's memory");
     }
     return 0;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libvirt/libvirt-qemu.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -261,21 +260,19 @@ int qemu_attach(Qemu *qemu, Error *error)
 
 int qemu_pause(Qemu *qemu, Error *error)
 {
-    return virDomainSuspend(qemu->domain) < 0 ? driver_error(qemu->connection, "pause the machine", error) : 0;
+    return monitor_set_running(qemu->domain, false, error);
 }
 
 int qemu_resume(Qemu *qemu, Error *error)
 {
-    return virDomainResume(qemu->domain) < 0 ? driver_error(qemu->connection, "resume the machine", error) : 0;
+    return monitor_set_running(qemu->domain, true, error);
 }
 
 bool qemu_is_paused(Qemu *qemu)
 {
-    /* libvirt answers from memory, which is stale until it has taken the domain back. A command waits for that. */
-    AUTO_FREE char *answer = NULL;
-    virDomainQemuMonitorCommand(qemu->domain, "{\"execute\": \"query-status\"}", &answer, 0);
-    int state;
-    return virDomainGetState(qemu->domain, &state, NULL, 0) == 0 && state == VIR_DOMAIN_PAUSED;
+    Error ignored;
+    char status[NAME_SIZE];
+    return monitor_status(qemu->domain, status, &ignored) == 0 && text_equal(status, "paused");
 }
 
 void qemu_kill_by_name(const Driver *driver, const char *machine)

@@ -79,7 +79,8 @@ static int prepare_memory(Taking *taking, Error *error)
     }
     AUTO_CLOSE int below = file_open(qemu->base.own_memory ? qemu->folder : taking->build->folder, name, error);
     if (below < 0 || (taking->memory_fd = file_create(taking->folder, name, error)) < 0 ||
-        pages_copy_others(&taking->changed, below, taking->memory_fd, error) < 0)
+        pages_copy_others(&taking->changed, below, taking->memory_fd, error) < 0 ||
+        pages_copy(&taking->ram, &taking->changed, taking->memory_fd, error) < 0)
         return -error->code;
     mode_t mode = platform_maps_read_only(&taking->build->manifest->platform) ? 0640 : 0660;
     return accounts_grant(&qemu->driver->accounts, taking->folder, name, geteuid(), mode, error);
@@ -90,7 +91,7 @@ static int save_paused(Taking *taking, Error *error)
 {
     /* Devices first: saving them may still write to the guest's memory. */
     if (monitor_save_devices(&taking->devices, error) < 0 || pages_scan(&taking->ram, &taking->changed, error) < 0 ||
-        (taking->memory_fd >= 0 ? pages_copy(&taking->ram, &taking->changed, taking->memory_fd, error)
+        (taking->memory_fd >= 0 ? pages_update(&taking->ram, &taking->changed, taking->memory_fd, error)
                                 : pages_read(&taking->ram, &taking->changed, &taking->buffer, error)) < 0)
         return -error->code;
     AUTO_CLOSE int overlay = qemu_open_overlay(taking->qemu, error);

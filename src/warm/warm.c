@@ -16,6 +16,10 @@
 #include "vm/files.h"
 #include "vm/images.h"
 
+enum {
+    HOLE_BYTES = 256 * 1024
+};
+
 static const struct {
     const char *name;
     LayerRole role;
@@ -92,6 +96,26 @@ static int create_memory(const Workshop *shop, Error *error)
         return fd;
     if (ftruncate(fd, shop->request->manifest.image.shape.memory_mib << 20) < 0)
         return error_from_errno(error, "cannot size the memory file");
+    return 0;
+}
+
+/* A quarter of what the guest touched while booting is zeros, which every large capture would copy. */
+static int dig_holes(const Workshop *shop, Error *error)
+{
+    static const char zeros[HOLE_BYTES];
+    static char bytes[HOLE_BYTES];
+    AUTO_FREE char *path = text_new("%s/%s", shop->build_folder, layer_role_name(LAYER_MEMORY));
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(error, "cannot open %s", path);
+    for (int64_t offset = 0; file_next_data(fd, &offset) > 0; offset += HOLE_BYTES) {
+        offset -= offset % HOLE_BYTES;
+        if (file_read_at(fd, bytes, HOLE_BYTES, offset) < 0)
+            return error_from_errno(error, "cannot read %s", path);
+        /* Where the filesystem cannot, the zeros stay. */
+        if (memcmp(bytes, zeros, HOLE_BYTES) == 0)
+            fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, HOLE_BYTES);
+    }
     return 0;
 }
 
@@ -178,7 +202,7 @@ static int build(const Workshop *shop, Error *error)
     Image *image = &request->manifest.image;
     AUTO_CLOSE int hold = images_begin(request->images_dir, image->id, error);
     if (hold < 0 || link_staged_files(shop, error) < 0 || create_memory(shop, error) < 0 ||
-        create_overlay(shop, error) < 0 || run_driver(shop, error) < 0)
+        create_overlay(shop, error) < 0 || run_driver(shop, error) < 0 || dig_holes(shop, error) < 0)
         return -error->code;
 
     struct timespec now;

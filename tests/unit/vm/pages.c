@@ -107,10 +107,12 @@ Test(pages, a_new_memory_file_has_what_was_written_while_it_was_being_made)
             memory[rand_r(&seed) % RAM_BYTES] = (char)rand_r(&seed);
         memset(memory + 7L * PAGE_BYTES, round == 0, 600L * PAGE_BYTES);
         ASSERT_OK(pages_scan(&ram, &changed, &error));
-        if (round == 0)
+        if (round == 0) {
             ASSERT_OK(pages_copy_others(&changed, below, made, &error));
+            ASSERT_OK(pages_copy(&ram, &changed, made, &error));
+        }
     }
-    ASSERT_OK(pages_copy(&ram, &changed, made, &error));
+    ASSERT_OK(pages_update(&ram, &changed, made, &error));
     cr_assert_eq(memcmp(mmap(NULL, RAM_BYTES, PROT_READ, MAP_PRIVATE, made, 0), memory, RAM_BYTES), 0);
 }
 
