@@ -51,13 +51,21 @@ static int refresh(json_t *request, Error *error)
     if (json_unpack(request, "{ss ss ss}", "hostname", &hostname, "machine_id", &machine_id, "seed", &seed) < 0)
         return error_set(error, EINVAL, "the refresh is malformed");
 
-    if (reseed(seed, error) < 0 || set_clock(request, error) < 0)
+    /* A spare is refreshed when it is made and again when it is handed out. It is no new copy then, so it needs only
+     * its name and the time. */
+    static uint64_t refreshed_session;
+    bool new_copy = refreshed_session != session_id();
+    if ((new_copy && reseed(seed, error) < 0) || set_clock(request, error) < 0)
         return -error->code;
     if (sethostname(hostname, strlen(hostname)) < 0)
         return error_from_errno(error, "cannot set the hostname \"%s\"", hostname);
-    if (overwrite_line("/etc/hostname", hostname, error) < 0 ||
-        overwrite_line("/etc/machine-id", machine_id, error) < 0)
+    if (overwrite_line("/etc/hostname", hostname, error) < 0)
         return -error->code;
+    if (!new_copy)
+        return 0;
+    if (overwrite_line("/etc/machine-id", machine_id, error) < 0)
+        return -error->code;
+    refreshed_session = session_id();
 
     /* A machine with no X server, or a stopped one, still forks. */
     display_release_input();

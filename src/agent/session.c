@@ -206,6 +206,11 @@ static void on_port(void *context)
     flush();
 }
 
+uint64_t session_id(void)
+{
+    return session.id;
+}
+
 void session_open(int fd, const Verb *const *verbs)
 {
     struct stat status;

@@ -44,6 +44,9 @@ void session_say_goodbye(void);
 /* Abandons every call, waits briefly for what is queued to go, stops serving and returns the descriptor. */
 int session_close(void);
 
+/* Differs in every copy, from its first call on. */
+uint64_t session_id(void);
+
 /* Tells the host that the call is accepted. `opening` is taken, and may be NULL. */
 void call_begin(Call *call, json_t *opening);
 /* How many bytes call_send may be given, in pieces of at most WIRE_PAYLOAD_MAX. */
