@@ -1,10 +1,10 @@
-/* Whether a request fits the workspace and the host. Touches nothing. */
+/* Whether a request fits its key, its workspace and the host. Touches nothing: a quote and a start both call it. */
 #pragma once
 
-#include <deskd/records.h>
+#include <deskd/accounts.h>
 #include <deskd/refusal.h>
 
-/* From the config's [host] section. */
+/* From the config. */
 typedef struct HostCaps {
     int64_t max_desktops;
     int64_t max_states;
@@ -12,6 +12,7 @@ typedef struct HostCaps {
     int64_t memory_overcommit_percent; /* of the host's memory that desktops may be promised together */
     int64_t min_free_memory_mib;
     int64_t min_free_disk_mib;
+    Tiers tiers;
 } HostCaps;
 
 typedef struct HostUse {
@@ -21,23 +22,64 @@ typedef struct HostUse {
     int64_t memory_total_mib;
     int64_t memory_available_mib;
     int64_t disk_available_mib;
+    int64_t spend_micros; /* measured in the switches' period, plus what live leases can still cost */
 } HostUse;
 
-/* Where a workspace stands against each limit that counts something. */
-typedef struct Usage {
+/* A key's or a workspace's limits in force, and where it stands against them. */
+typedef struct Account {
+    const char *name; /* NULL for the key of a caller who has none */
+    Limits limits;
     int64_t used[LIMIT_COUNT];
     int64_t resets_at_ms[LIMIT_COUNT]; /* 0 without a window */
+} Account;
+
+/* All that admission looks at. */
+typedef struct Standing {
     int64_t now_ms;
-} Usage;
+    Account key;
+    Account workspace;
+    const WorkspaceRecord *terms;
+    int64_t credit_micros;
+    const HostCaps *caps;
+    HostUse host;
+    Switches switches;
+    Prices prices;
+} Standing;
 
 typedef struct Demand {
-    int64_t desktops;
-    int64_t desktops_freed; /* the parent of a fork that gives its slot to a copy */
-    int64_t states;
-    int64_t memory_mib; /* of each desktop */
+    int64_t asks[LIMIT_COUNT]; /* of each limit; 0 where it does not apply */
+    int64_t copies;            /* desktops that start at once */
+    int64_t memory_mib;        /* of each of those */
+    int64_t estimate_micros;   /* if every lease ran to its end */
+    bool takes_over;           /* it closes another key's desktop, whose slot is new to this key */
 } Demand;
 
-/* Each returns true, or false with `refusal` naming the first limit exceeded. The workspace is asked first. */
-bool admission_workspace_allows(const WorkspaceRecord *workspace, const Usage *usage, const Demand *demand,
-                                Refusal *refusal);
-bool admission_host_allows(const HostCaps *caps, const HostUse *use, const Demand *demand, Refusal *refusal);
+/* Adds `count` leases of `ttl` seconds. */
+void demand_add_leases(Demand *demand, const Prices *prices, const Shape *shape, int64_t ttl, int64_t count);
+
+/* What a create or a fork asks for, apart from its source. */
+typedef struct Wish {
+    Shape shape;
+    int64_t count;
+    int64_t ttl; /* 0 or less for the default */
+    bool close_parent;
+    bool takes_over;
+    bool in_run;
+} Wish;
+
+/* Grants `wish->ttl`, in place, and works out the demand. */
+bool demand_of_wish(const Standing *standing, Wish *wish, Demand *demand, Refusal *refusal);
+
+typedef enum Checks {
+    CHECK_ROOM = 1 << 0,   /* what others' leaving frees, and is worth waiting for */
+    CHECK_QUOTAS = 1 << 1, /* all the rest */
+    CHECK_ALL = CHECK_ROOM | CHECK_QUOTAS,
+} Checks;
+
+/* Returns true, or false with `refusal` naming the first limit exceeded: the key's, the workspace's, the host's. */
+bool admission_allows(const Standing *standing, const Demand *demand, Checks checks, Refusal *refusal);
+/* The host's part of that. */
+bool admission_host_allows(const Standing *standing, const Demand *demand, Checks checks, Refusal *refusal);
+
+/* What an admitted demand takes from the quotas, and of that from the workspace's credit. */
+Reservation admission_reservation(const Standing *standing, const Demand *demand);

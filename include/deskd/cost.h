@@ -22,6 +22,9 @@ void prices_set_standard_hour(Prices *prices, int64_t hour_micros);
 /* What `ms` of a resource costs, rounded half up. */
 int64_t cost_micros(const Prices *prices, Kind kind, const Shape *shape, int64_t ms);
 
+/* `amount` x `part` / `whole`, rounded half up; 0 of a `whole` of 0. None of them is negative. */
+int64_t share_of(int64_t amount, int64_t part, int64_t whole);
+
 /* Where the bucket that holds `at_ms` ends: the next UTC minute. */
 int64_t bucket_end_ms(int64_t at_ms);
 LedgerRow bucket_row(const Record *record, const Prices *prices, int64_t start_ms, int64_t end_ms);

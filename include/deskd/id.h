@@ -14,6 +14,8 @@ typedef enum IdKind {
     ID_MACHINE = 'm',
     ID_SNAPSHOT = 'c',
     ID_INSTANCE = 'h',
+    ID_KEY = 'k',
+    ID_RUN = 'r',
 } IdKind;
 
 void id_new(IdKind kind, char id[ID_SIZE]);

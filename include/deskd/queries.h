@@ -3,6 +3,15 @@
 
 #include <deskd/store.h>
 
+/* Starts zeroed. */
+typedef struct Rows {
+    void *records; /* of the type that the function lists */
+    char **texts;  /* what travels beside each; "" if nothing does */
+    size_t count;
+} Rows;
+
+void rows_clear(Rows *rows);
+
 /* Fails with ENOENT if there is no such record. */
 int store_find_record(Store *store, const char *id, Record *record, Error *error);
 
@@ -25,7 +34,7 @@ typedef struct RecordFilter {
     int64_t limit;
 } RecordFilter;
 
-int store_list_records(Store *store, const RecordFilter *filter, Record **records, size_t *count, Error *error);
+int store_list_records(Store *store, const RecordFilter *filter, Rows *rows, Error *error);
 
 /* Rows that start within [from_ms, to_ms), by start, then id. */
 typedef struct LedgerFilter {
@@ -38,7 +47,30 @@ typedef struct LedgerFilter {
     int64_t limit;
 } LedgerFilter;
 
-int store_list_ledger(Store *store, const LedgerFilter *filter, LedgerRow **rows, size_t *count, Error *error);
+int store_list_ledger(Store *store, const LedgerFilter *filter, Rows *rows, Error *error);
+
+/* For the lists below. Each reads the fields that apply to it; empty strings match anything. */
+typedef struct PageFilter {
+    char workspace[NAME_SIZE];
+    char run[TITLE_SIZE];
+    char status[NAME_SIZE];
+    int64_t after; /* an id, or for runs a time */
+    char after_id[ID_SIZE];
+    int64_t limit;
+} PageFilter;
+
+typedef int (*PageQuery)(Store *store, const PageFilter *filter, Rows *rows, Error *error);
+
+int store_list_audit(Store *store, const PageFilter *filter, Rows *rows, Error *error);
+int store_list_events(Store *store, const PageFilter *filter, Rows *rows, Error *error);
+/* The newest first. */
+int store_list_runs(Store *store, const PageFilter *filter, Rows *rows, Error *error);
+/* All of one run's. */
+int store_list_tasks(Store *store, const PageFilter *filter, Rows *rows, Error *error);
+int store_list_episodes(Store *store, const PageFilter *filter, Rows *rows, Error *error);
+
+/* The id of the newest event that there has been, or 0. */
+int store_last_event(Store *store, int64_t *id, Error *error);
 
 enum {
     USAGE_GROUPS_MAX = 8

@@ -17,6 +17,7 @@ enum {
 typedef enum Kind {
     KIND_DESKTOP,
     KIND_STATE,
+    KIND_ADJUSTMENT, /* only in the ledger */
 } Kind;
 
 typedef enum Status {
@@ -33,13 +34,39 @@ typedef enum CloseCause {
     CLOSE_IDLE,
     CLOSE_BUDGET,
     CLOSE_SUSPENDED,
+    CLOSE_RUN,
     CLOSE_FAILURE,
+    CLOSE_CAUSE_COUNT,
 } CloseCause;
 
 /* The words that stand for these values in the database. Each list ends with NULL. */
 extern const char *const kind_names[];
 extern const char *const status_names[];
 extern const char *const close_cause_names[];
+
+/* What a desktop holds of the vCPU-second quotas, and the part of that which credit paid for. */
+typedef struct Reservation {
+    int64_t at_ms; /* when it last reserved; 0 if it never did */
+    int64_t ttl;   /* the longest lease that it has reserved for */
+    int64_t day_vcpu_seconds;
+    int64_t month_vcpu_seconds;
+    int64_t credit_vcpu_seconds;
+    int64_t credit_micros;
+} Reservation;
+
+/* Keeps any sum of rewards finite. */
+#define REWARD_MAX 1e100
+
+/* A desktop's life from a start or a reset until it is verified, or else until the next reset or its close. */
+typedef struct Episode {
+    int64_t number; /* from 1 within its desktop; 0 before the first */
+    int64_t started_at_ms;
+    int64_t ended_at_ms;
+    bool has_reward;
+    double reward;
+    char invalid_reason[TITLE_SIZE]; /* empty if it is valid */
+    bool is_retried;                 /* the host lost it and its run tries again, so it does not count there */
+} Episode;
 
 /* A desktop or a saved state. They share one record because they share one life: a slot, a lease, a meter, a close. */
 typedef struct Record {
@@ -49,6 +76,8 @@ typedef struct Record {
     char workspace[NAME_SIZE];
     char key[ID_SIZE];
     char run[ID_SIZE];
+    char task[TITLE_SIZE];
+    int64_t job; /* from 1, if its run started it: which of the run's jobs it is */
     char parent[ID_SIZE];
     char name[TITLE_SIZE];
     char labels[LABELS_SIZE]; /* a JSON object of strings */
@@ -68,6 +97,9 @@ typedef struct Record {
     int64_t closed_at_ms;
     CloseCause close_cause;
     char closed_reason[REASON_SIZE];
+
+    Reservation reservation;
+    Episode episode; /* the latest */
 } Record;
 
 bool record_is_live(const Record *record);
@@ -75,13 +107,6 @@ bool record_is_live(const Record *record);
 const char *record_status_name(const Record *record);
 /* False, with the reason, for one that is still starting or saving, or closed. */
 bool record_is_ready(const Record *record, Refusal *refusal);
-
-typedef struct WorkspaceRecord {
-    char name[NAME_SIZE];
-    int64_t created_at_ms;
-    Limits limits;
-    char suspended_reason[TITLE_SIZE]; /* empty unless suspended */
-} WorkspaceRecord;
 
 /* One version of the rates. Versions count from 1 and never change. */
 typedef struct Prices {
@@ -93,7 +118,7 @@ typedef struct Prices {
     int64_t state_hour_micros;
 } Prices;
 
-/* The part of one resource's life that fell within one UTC minute. */
+/* The part of one resource's life that fell within one UTC minute; or an adjustment, which has no length. */
 typedef struct LedgerRow {
     int64_t id; /* given by the database */
     Kind kind;
@@ -108,6 +133,7 @@ typedef struct LedgerRow {
     int64_t memory_mib;
     int64_t price_version;
     int64_t amount_micros;
+    char reason[TITLE_SIZE]; /* of an adjustment */
 } LedgerRow;
 
 #define RECEIPT_LIFE_MS DAY_MS

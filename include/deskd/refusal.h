@@ -23,11 +23,20 @@ typedef enum RefusalCode {
     REFUSAL_RATE_LIMITED,
     REFUSAL_DESKTOP_FAILED,
     REFUSAL_UNAVAILABLE,
+    REFUSAL_COUNT,
 } RefusalCode;
+
+typedef enum Level {
+    LEVEL_KEY,
+    LEVEL_WORKSPACE,
+    LEVEL_HOST,
+} Level;
+
+extern const char *const level_names[];
 
 /* The numbers behind a refusal by a limit. */
 typedef struct Excess {
-    const char *level; /* "workspace" or "host" */
+    Level level;
     const char *limit;
     int64_t max;
     int64_t used;

@@ -6,9 +6,11 @@
 
 #include <stddef.h>
 
+#include <deskd/accounts.h>
 #include <deskd/error.h>
 #include <deskd/logical_clock.h>
-#include <deskd/records.h>
+#include <deskd/runs.h>
+#include <deskd/tally.h>
 
 typedef struct Store Store;
 
@@ -20,12 +22,23 @@ void store_close(Store *store);
 /* The id that this database's machines carry, made with the database. */
 const char *store_instance(const Store *store);
 
+/* With the type of its record, and the text that travels beside it. */
 typedef enum ChangeKind {
-    CHANGE_WORKSPACE,       /* WorkspaceRecord */
-    CHANGE_RECORD,          /* Record */
+    CHANGE_SWITCHES,        /* Switches */
     CHANGE_PRICES,          /* Prices */
+    CHANGE_WORKSPACE,       /* WorkspaceRecord */
+    CHANGE_KEY,             /* KeyRecord */
+    CHANGE_TALLY,           /* Tally */
+    CHANGE_WARNING,         /* Warning */
+    CHANGE_RUN,             /* RunRecord */
+    CHANGE_TASK,            /* TaskRecord; the first time, with its scripts */
+    CHANGE_JOB,             /* Job */
+    CHANGE_RECORD,          /* Record */
+    CHANGE_EPISODE,         /* EpisodeRow */
     CHANGE_LEDGER_ROW,      /* LedgerRow */
-    CHANGE_RECEIPT,         /* Receipt, with the answer as `text` */
+    CHANGE_AUDIT,           /* AuditEntry, with its changes */
+    CHANGE_EVENT,           /* Event, with its details */
+    CHANGE_RECEIPT,         /* Receipt, with the answer */
     CHANGE_RECEIPT_REVOKED, /* Receipt */
 } ChangeKind;
 
@@ -56,13 +69,9 @@ struct Committer {
     void (*commit)(Committer *self, const Batch *batch, void (*done)(void *context, const Error *error), void *context);
 };
 
-/* Receives what the supervisor keeps in memory, in this order. */
-typedef struct Loader {
-    void (*clock)(void *context, const LogicalClock *clock);
-    void (*prices)(void *context, const Prices *prices);
-    void (*workspace)(void *context, const WorkspaceRecord *workspace);
-    void (*day_spend)(void *context, const char *workspace, int64_t day_ms, int64_t micros); /* the last month's */
-    void (*live)(void *context, const Record *record, int64_t metered_until_ms);
-} Loader;
-
-int store_load(Store *store, const Loader *loader, void *context, Error *error);
+/* Gives `take` what the supervisor keeps in memory, in the order of ChangeKind, as the changes that would store it:
+ * switches, prices, workspaces, the keys that still matter, tallies, warnings, runs in progress with their tasks and
+ * jobs, and live records. Ledger rows follow: one without a resource for each day's sum of the last month, then each
+ * live resource's latest. */
+int store_load(Store *store, LogicalClock *clock, void (*take)(void *context, const Change *change), void *context,
+               Error *error);

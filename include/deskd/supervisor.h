@@ -5,13 +5,18 @@
  *   1. A slot is a live record. Nothing else is counted, so a slot cannot leak.
  *   2. A start commits, then acts: its record is stored before its machine exists.
  *   3. A close acts regardless: the machine dies even while the commit is being retried, and nothing starts meanwhile.
- *   4. A success is reported only once it is committed. If its commit fails, it is undone.
+ *   4. A success is reported only once it is committed. A start, save, reset or extension whose commit fails is undone.
  *   5. The ledger rows of a resource tile its life.
- *   6. Every machine and snapshot is named by a record or by an operation in progress. */
+ *   6. Every machine and snapshot is named by a record or by an operation in progress.
+ *   7. An episode ends once.
+ *
+ * This header has desktops and states. supervisor_accounts.h and supervisor_runs.h have the rest. */
 #pragma once
 
-#include <deskd/admission.h>
+#include <deskd/choices.h>
+#include <deskd/fairness.h>
 #include <deskd/hypervisor.h>
+#include <deskd/shell.h>
 #include <deskd/store.h>
 
 #define DEFAULT_WORKSPACE "default"
@@ -31,6 +36,7 @@ struct Clock {
 typedef struct SupervisorParts {
     Clock *clock;
     Hypervisor *hypervisor;
+    Shell *shell;
     Committer *committer;
     HostCaps caps;
 } SupervisorParts;
@@ -39,6 +45,15 @@ typedef struct SupervisorParts {
 int supervisor_new(const SupervisorParts *parts, Store *store, Supervisor **supervisor, Error *error);
 /* Drops operations in progress without replying, as a crash would. */
 void supervisor_free(Supervisor *supervisor);
+
+/* Told of things between requests. Either function may be NULL. */
+typedef struct Observer {
+    void (*events_stored)(void *context);
+    void (*key_ended)(void *context, const char *key); /* revoked or expired */
+    void *context;
+} Observer;
+
+void supervisor_observe(Supervisor *supervisor, Observer observer);
 
 /* Does what is due, starts a commit if there is one to make, and sets the timer. */
 void supervisor_wake(Supervisor *supervisor);
@@ -67,18 +82,41 @@ typedef struct Reply {
     const char *(*answer)(void *context, const Outcome *outcome);
 } Reply;
 
+/* On whose account something is done. */
+typedef struct Caller {
+    Workspace *workspace;
+    char key[ID_SIZE]; /* empty for the operator */
+} Caller;
+
 /* Create and fork. All the copies start, or none. */
 typedef struct StartRequest {
-    Resource *parent;  /* the desktop or state to fork */
-    const char *image; /* without a parent */
+    Caller caller;
+    Resource *parent;       /* the desktop or state to fork */
+    char image[TITLE_SIZE]; /* without a parent */
+    char run[TITLE_SIZE];   /* empty for the parent's, if that is still running */
     int64_t count;
     bool close_parent;
     int64_t ttl;
     int64_t idle_timeout;
-    const char *labels;
+    char labels[LABELS_SIZE];
+    int64_t wait_ms; /* for room */
+    Priority priority;
+    int64_t job; /* set only by a run, for its own desktops, in place of a parent or an image */
 } StartRequest;
 
-void supervisor_start(Supervisor *supervisor, Workspace *workspace, const StartRequest *request, Reply reply);
+void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply reply);
+/* Refuses the start or claim with this reply context if it is still waiting, and says whether it was. */
+bool supervisor_withdraw(Supervisor *supervisor, const void *context);
+
+typedef struct Quote {
+    Refusal refusal; /* its code is REFUSAL_NONE if the request is allowed */
+    int64_t vcpu_seconds;
+    int64_t estimate_micros;
+    Choices choices; /* after a refusal by a limit */
+} Quote;
+
+/* What supervisor_start would decide now, were it not to wait. Reserves nothing. */
+void supervisor_quote(Supervisor *supervisor, const StartRequest *request, Quote *quote);
 
 /* What a user may choose about a desktop or a state. A NULL leaves that part as it is. */
 typedef struct Terms {
@@ -88,16 +126,12 @@ typedef struct Terms {
     const char *labels;
 } Terms;
 
-void supervisor_save(Supervisor *supervisor, Resource *desktop, const Terms *terms, Reply reply);
+void supervisor_save(Supervisor *supervisor, const Caller *caller, Resource *desktop, const Terms *terms, Reply reply);
 void supervisor_amend(Supervisor *supervisor, Resource *resource, const Terms *terms, Reply reply);
 /* Without a `state`, back to how the desktop began. */
 void supervisor_reset(Supervisor *supervisor, Resource *desktop, Resource *state, Reply reply);
 void supervisor_close(Supervisor *supervisor, Resource *const *resources, size_t count, Reply reply);
 
-/* Creates the workspace of that name, or replaces its limits and suspension. */
-void supervisor_put_workspace(Supervisor *supervisor, const WorkspaceRecord *record, Reply reply);
-/* Makes a new version with these rates. */
-void supervisor_put_prices(Supervisor *supervisor, const Prices *rates, Reply reply);
 bool supervisor_delete_image(Supervisor *supervisor, const char *name, Refusal *refusal);
 
 /* Succeeds, with no records, once the database has everything that happened before the call or cannot be written. */
@@ -123,7 +157,6 @@ Workspace *supervisor_find_workspace(const Supervisor *supervisor, const char *n
 /* By name, starting from NULL. */
 Workspace *supervisor_next_workspace(const Supervisor *supervisor, const Workspace *previous);
 const WorkspaceRecord *workspace_record(const Workspace *workspace);
-Usage supervisor_usage(const Supervisor *supervisor, const Workspace *workspace);
 
 /* Finds a live resource, or one closed so lately that the database may not have that yet. */
 Resource *supervisor_find_resource(const Supervisor *supervisor, const char *id);

@@ -55,6 +55,11 @@ int64_t cost_micros(const Prices *prices, Kind kind, const Shape *shape, int64_t
     return (int64_t)((ms * scaled_hour_micros(prices, kind, shape) + divisor / 2) / divisor);
 }
 
+int64_t share_of(int64_t amount, int64_t part, int64_t whole)
+{
+    return whole > 0 ? (int64_t)MIN(((Wide)amount * part + whole / 2) / whole, INT64_MAX) : 0;
+}
+
 int64_t bucket_end_ms(int64_t at_ms)
 {
     return at_ms - at_ms % MINUTE_MS + MINUTE_MS;

@@ -15,7 +15,7 @@ bool lease_grant_ttl(const Limits *limits, int64_t asked, int64_t vcpus, int64_t
     /* A default that is too long is cut even under "refuse": the caller did not ask for it. */
     if (longest > 0 && (!strict || asked <= longest))
         return true;
-    return refuse_excess(refusal, REFUSAL_ILLEGAL_DURATION, (Excess){"workspace", "max_ttl", max, 0, wanted, 0},
+    return refuse_excess(refusal, REFUSAL_ILLEGAL_DURATION, (Excess){LEVEL_WORKSPACE, "max_ttl", max, 0, wanted, 0},
                          "a ttl of %s s is too long: max_ttl is %s s, which lets a desktop of %s vCPUs live %s s. "
                          "Ask for less, or raise max_ttl.",
                          figure_count(wanted).text, figure_count(max).text, figure_count(vcpus).text,

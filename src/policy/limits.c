@@ -1,18 +1,34 @@
 #include <deskd/limits.h>
 
-#include <deskd/text.h>
+#include <sys/param.h>
 
 static const char *const ttl_over_max_words[] = {[TTL_OVER_MAX_CAP] = "cap", [TTL_OVER_MAX_REFUSE] = "refuse", NULL};
-static const char *const period_words[] = {[PERIOD_MONTH] = "month", [PERIOD_DAY] = "day", NULL};
+const char *const period_names[] = {[PERIOD_MONTH] = "month", [PERIOD_DAY] = "day", NULL};
+static const char *const day_window_words[] = {[DAY_WINDOW_UTC] = "utc", [DAY_WINDOW_FIRST_USE] = "first_use", NULL};
+
+#define ON_KEYS .on_keys = true
 
 const LimitRow limit_rows[LIMIT_COUNT] = {
-    [LIMIT_MAX_LIVE_COMPUTERS] = {.name = "max_live_computers", .initial = 10, .counts = "live desktops"},
-    [LIMIT_MAX_STATES] = {.name = "max_states", .initial = UNLIMITED, .counts = "saved states"},
-    [LIMIT_DEFAULT_TTL] = {.name = "default_ttl", .initial = 3600, .min = 1},
-    [LIMIT_MAX_TTL] = {.name = "max_ttl", .initial = 14400},
-    [LIMIT_TTL_OVER_MAX] = {.name = "ttl_over_max", .initial = TTL_OVER_MAX_CAP, .words = ttl_over_max_words},
-    [LIMIT_SPEND_CAP_MICROS] = {.name = "spend_cap_micros", .initial = UNLIMITED, .counts = "measured cost"},
-    [LIMIT_SPEND_PERIOD] = {.name = "spend_period", .initial = PERIOD_MONTH, .words = period_words},
+    [LIMIT_DEFAULT_TTL] = {"default_ttl", 3600, .min = 1},
+    [LIMIT_MAX_TTL] = {"max_ttl", .initial = 14400},
+    [LIMIT_TTL_OVER_MAX] = {"ttl_over_max", TTL_OVER_MAX_CAP, .words = ttl_over_max_words},
+    [LIMIT_SPEND_CAP_MICROS] = {"spend_cap_micros", UNLIMITED, .rule = RULE_REACHED, "measured cost"},
+    [LIMIT_SPEND_PERIOD] = {"spend_period", PERIOD_MONTH, .words = period_names},
+    [LIMIT_MAX_VCPUS] = {"max_vcpus", UNLIMITED, .rule = RULE_SIZE, "vCPUs a desktop"},
+    [LIMIT_MAX_RUN_PARALLELISM] = {"max_run_parallelism", 8, .rule = RULE_SIZE, "copies of a task or fork in a run"},
+    [LIMIT_MAX_RUN_EPISODES] = {"max_run_episodes", UNLIMITED, .rule = RULE_SIZE, "episodes a run"},
+    [LIMIT_MAX_PARALLEL_RUNS] = {"max_parallel_runs", 2, .rule = RULE_SUM, "active runs"},
+    [LIMIT_MAX_LIVE_COMPUTERS] = {"max_live_computers", 10, .rule = RULE_SUM, "live desktops", ON_KEYS},
+    [LIMIT_MAX_STATES] = {"max_states", UNLIMITED, .rule = RULE_SUM, "saved states"},
+    [LIMIT_VCPU_SECONDS_PER_DAY] = {"vcpu_seconds_per_day", UNLIMITED, .rule = RULE_SUM, "vCPU-seconds a day", ON_KEYS},
+    [LIMIT_VCPU_SECONDS_PER_MONTH] = {"vcpu_seconds_per_month", UNLIMITED, .rule = RULE_SUM, "vCPU-seconds a month",
+                                      ON_KEYS},
+    [LIMIT_STARTS_PER_DAY] = {"starts_per_day", UNLIMITED, .rule = RULE_SUM, "starts a day", ON_KEYS},
+    [LIMIT_DAY_WINDOW] = {"day_window", DAY_WINDOW_UTC, .words = day_window_words},
+    [LIMIT_STORAGE_BYTES] = {"storage_bytes", UNLIMITED, .rule = RULE_REACHED, "bytes of saved states"},
+    [LIMIT_EGRESS_BYTES_PER_MONTH] = {"egress_bytes_per_month", UNLIMITED, .rule = RULE_REACHED,
+                                      "bytes of downloads a month"},
+    [LIMIT_REQUESTS_PER_MINUTE] = {"requests_per_minute", UNLIMITED, ON_KEYS},
 };
 
 Limits limits_initial(void)
@@ -23,10 +39,47 @@ Limits limits_initial(void)
     return limits;
 }
 
+Limits limits_all(int64_t value)
+{
+    Limits limits;
+    for (LimitId id = 0; id < LIMIT_COUNT; id++)
+        limits.value[id] = value;
+    return limits;
+}
+
 bool limit_find(const char *name, LimitId *id)
 {
     for (*id = 0; *id < LIMIT_COUNT; (*id)++)
         if (text_equal(limit_rows[*id].name, name))
             return true;
     return false;
+}
+
+bool limit_is_metered(LimitId id)
+{
+    return limit_rows[id].rule == RULE_SUM || limit_rows[id].rule == RULE_REACHED;
+}
+
+static Period spend_period(const Limits *limits)
+{
+    return limits->value[LIMIT_SPEND_PERIOD] == PERIOD_DAY ? PERIOD_DAY : PERIOD_MONTH;
+}
+
+static int64_t left_to_spend(const Limits *limits, const int64_t spent_micros[PERIOD_COUNT])
+{
+    int64_t cap = limits->value[LIMIT_SPEND_CAP_MICROS];
+    return cap == UNLIMITED ? UNLIMITED : cap - spent_micros[spend_period(limits)];
+}
+
+Limits limits_in_force(const Limits *own, const Limits *ceilings, const int64_t spent_micros[PERIOD_COUNT])
+{
+    Limits limits;
+    for (LimitId id = 0; id < LIMIT_COUNT; id++) {
+        bool is_pinned = limit_rows[id].words && ceilings->value[id] != UNLIMITED;
+        limits.value[id] = is_pinned ? ceilings->value[id] : MIN(own->value[id], ceilings->value[id]);
+    }
+    const Limits *budget = left_to_spend(ceilings, spent_micros) < left_to_spend(own, spent_micros) ? ceilings : own;
+    limits.value[LIMIT_SPEND_CAP_MICROS] = budget->value[LIMIT_SPEND_CAP_MICROS];
+    limits.value[LIMIT_SPEND_PERIOD] = spend_period(budget);
+    return limits;
 }

@@ -1,6 +1,7 @@
 #include <deskd/records.h>
 
-const char *const kind_names[] = {[KIND_DESKTOP] = "desktop", [KIND_STATE] = "state", NULL};
+const char *const kind_names[] = {
+    [KIND_DESKTOP] = "desktop", [KIND_STATE] = "state", [KIND_ADJUSTMENT] = "adjustment", NULL};
 
 const char *const status_names[] = {
     [STATUS_RESERVED] = "reserved",
@@ -11,8 +12,9 @@ const char *const status_names[] = {
 };
 
 const char *const close_cause_names[] = {
-    [CLOSE_NONE] = "",         [CLOSE_CLIENT] = "client",       [CLOSE_TTL] = "ttl",         [CLOSE_IDLE] = "idle",
-    [CLOSE_BUDGET] = "budget", [CLOSE_SUSPENDED] = "suspended", [CLOSE_FAILURE] = "failure", NULL,
+    [CLOSE_NONE] = "",     [CLOSE_CLIENT] = "client",   [CLOSE_TTL] = "ttl",
+    [CLOSE_IDLE] = "idle", [CLOSE_BUDGET] = "budget",   [CLOSE_SUSPENDED] = "suspended",
+    [CLOSE_RUN] = "run",   [CLOSE_FAILURE] = "failure", NULL,
 };
 
 bool record_is_live(const Record *record)

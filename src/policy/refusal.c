@@ -2,6 +2,8 @@
 
 #include <deskd/text.h>
 
+const char *const level_names[] = {[LEVEL_KEY] = "key", [LEVEL_WORKSPACE] = "workspace", [LEVEL_HOST] = "host", NULL};
+
 bool refuse(Refusal *refusal, RefusalCode code, const char *format, ...)
 {
     *refusal = (Refusal){.code = code};

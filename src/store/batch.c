@@ -1,14 +1,24 @@
-#include <deskd/store.h>
+#include "table.h"
 
 #include <deskd/memory.h>
 
-static const size_t record_sizes[] = {
-    [CHANGE_WORKSPACE] = sizeof(WorkspaceRecord),
-    [CHANGE_RECORD] = sizeof(Record),
-    [CHANGE_PRICES] = sizeof(Prices),
-    [CHANGE_LEDGER_ROW] = sizeof(LedgerRow),
-    [CHANGE_RECEIPT] = sizeof(Receipt),
-    [CHANGE_RECEIPT_REVOKED] = sizeof(Receipt),
+const Table *const change_tables[] = {
+    [CHANGE_SWITCHES] = &switches_table,
+    [CHANGE_PRICES] = &prices_table,
+    [CHANGE_WORKSPACE] = &workspace_table,
+    [CHANGE_KEY] = &key_table,
+    [CHANGE_TALLY] = &tally_table,
+    [CHANGE_WARNING] = &warning_table,
+    [CHANGE_RUN] = &run_table,
+    [CHANGE_TASK] = &task_table,
+    [CHANGE_JOB] = &job_table,
+    [CHANGE_RECORD] = &record_table,
+    [CHANGE_EPISODE] = &episode_table,
+    [CHANGE_LEDGER_ROW] = &ledger_table,
+    [CHANGE_AUDIT] = &audit_table,
+    [CHANGE_EVENT] = &event_table,
+    [CHANGE_RECEIPT] = &receipt_table,
+    [CHANGE_RECEIPT_REVOKED] = &receipt_table,
 };
 
 static void push(Batch *batch, Change change)
@@ -19,7 +29,8 @@ static void push(Batch *batch, Change change)
 
 void batch_add(Batch *batch, ChangeKind kind, const void *record, const char *text)
 {
-    push(batch, (Change){kind, memory_duplicate(record, record_sizes[kind]), text ? text_new("%s", text) : NULL});
+    push(batch, (Change){kind, memory_duplicate(record, change_tables[kind]->record_size),
+                         text ? text_new("%s", text) : NULL});
 }
 
 void batch_append(Batch *batch, Batch *later)

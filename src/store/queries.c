@@ -1,8 +1,6 @@
-#include <deskd/queries.h>
+#include "table.h"
 
 #include <errno.h>
-
-#include "database.h"
 
 static int step_to_only_row(Store *store, sqlite3_stmt *query, Error *error)
 {
@@ -33,7 +31,7 @@ int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *err
     return 0;
 }
 
-int store_list_records(Store *store, const RecordFilter *filter, Record **records, size_t *count, Error *error)
+int store_list_records(Store *store, const RecordFilter *filter, Rows *rows, Error *error)
 {
     AUTO_RESET sqlite3_stmt *query =
         statement_cached(store, "SELECT * FROM resources WHERE workspace = :workspace AND kind = :kind"
@@ -50,14 +48,14 @@ int store_list_records(Store *store, const RecordFilter *filter, Record **record
     bind_text(query, ":run", filter->run);
     bind_text(query, ":labels", filter->labels);
     bind_integer(query, ":limit", filter->limit);
-    return table_read_all(&record_table, store, query, (void **)records, count, error);
+    return table_read_rows(&record_table, store, query, rows, error);
 }
 
 #define LEDGER_PAGE \
     " AND start_ms >= max(:from_ms, :after_start_ms) AND start_ms < :to_ms" \
     " AND (start_ms, id) > (:after_start_ms, :after_id) ORDER BY start_ms, id LIMIT :limit"
 
-int store_list_ledger(Store *store, const LedgerFilter *filter, LedgerRow **rows, size_t *count, Error *error)
+int store_list_ledger(Store *store, const LedgerFilter *filter, Rows *rows, Error *error)
 {
     /* The plus keeps the planner on the resource's index. */
     AUTO_RESET sqlite3_stmt *query = statement_cached(
@@ -71,5 +69,67 @@ int store_list_ledger(Store *store, const LedgerFilter *filter, LedgerRow **rows
     bind_integer(query, ":after_start_ms", filter->after_start_ms);
     bind_integer(query, ":after_id", filter->after_id);
     bind_integer(query, ":limit", filter->limit);
-    return table_read_all(&ledger_table, store, query, (void **)rows, count, error);
+    return table_read_rows(&ledger_table, store, query, rows, error);
+}
+
+static int list(Store *store, const Table *table, const char *sql, const PageFilter *filter, Rows *rows, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *query = statement_cached(store, sql);
+    bind_text(query, ":workspace", filter->workspace);
+    bind_text(query, ":run", filter->run);
+    bind_text(query, ":status", filter->status);
+    bind_integer(query, ":after", filter->after);
+    bind_text(query, ":after_id", filter->after_id);
+    bind_integer(query, ":limit", filter->limit);
+    return table_read_rows(table, store, query, rows, error);
+}
+
+#define BY_ID " id > :after ORDER BY id LIMIT :limit"
+
+int store_list_audit(Store *store, const PageFilter *filter, Rows *rows, Error *error)
+{
+    return list(store, &audit_table,
+                *filter->workspace ? "SELECT * FROM audit WHERE workspace = :workspace AND" BY_ID
+                                   : "SELECT * FROM audit WHERE" BY_ID,
+                filter, rows, error);
+}
+
+int store_list_events(Store *store, const PageFilter *filter, Rows *rows, Error *error)
+{
+    return list(store, &event_table,
+                *filter->workspace ? "SELECT * FROM events WHERE workspace = :workspace AND" BY_ID
+                                   : "SELECT * FROM events WHERE" BY_ID,
+                filter, rows, error);
+}
+
+int store_last_event(Store *store, int64_t *id, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *query =
+        statement_cached(store, "SELECT max(seq) FROM sqlite_sequence WHERE name = 'events'");
+    int result = statement_step(store, query, error);
+    *id = sqlite3_column_int64(query, 0);
+    return result;
+}
+
+int store_list_runs(Store *store, const PageFilter *filter, Rows *rows, Error *error)
+{
+    return list(store, &run_table,
+                *filter->run ? "SELECT * FROM runs WHERE id = :run AND +workspace = :workspace"
+                             : "SELECT * FROM runs WHERE workspace = :workspace AND status = ifnull(:status, status)"
+                               " AND (created_at_ms, id) < (iif(:after, :after, 9e18), ifnull(:after_id, ''))"
+                               " ORDER BY created_at_ms DESC, id DESC LIMIT :limit",
+                filter, rows, error);
+}
+
+int store_list_tasks(Store *store, const PageFilter *filter, Rows *rows, Error *error)
+{
+    return list(store, &task_table, "SELECT * FROM tasks WHERE run = :run ORDER BY position", filter, rows, error);
+}
+
+int store_list_episodes(Store *store, const PageFilter *filter, Rows *rows, Error *error)
+{
+    return list(store, &episode_table,
+                *filter->run ? "SELECT * FROM episodes WHERE run = :run AND +workspace = :workspace AND" BY_ID
+                             : "SELECT * FROM episodes WHERE workspace = :workspace AND" BY_ID,
+                filter, rows, error);
 }

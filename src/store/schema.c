@@ -10,49 +10,74 @@ enum {
     APPLICATION_ID = 0x6465736b
 }; /* "desk" */
 
+#define APPEND_ONLY(table, key) \
+    "CREATE TRIGGER " table "_is_not_changed BEFORE UPDATE ON " table "  BEGIN SELECT RAISE(ABORT, '" table \
+    " is append-only'); END;" \
+    "CREATE TRIGGER " table "_is_not_cut BEFORE DELETE ON " table "  BEGIN SELECT RAISE(ABORT, '" table \
+    " is append-only'); END;" \
+    "CREATE TRIGGER " table "_is_not_replaced BEFORE INSERT ON " table " WHEN new." key " IN (SELECT " key \
+    " FROM " table ")" \
+    "  BEGIN SELECT RAISE(ABORT, '" table " is append-only'); END;"
+
+#define SHAPE_COLUMNS \
+    " vcpus INT NOT NULL, memory_mib INT NOT NULL, screen_width INT NOT NULL, screen_height INT NOT NULL"
+#define EPISODE_COLUMNS \
+    " episode INT, episode_started_at_ms INT, episode_ended_at_ms INT, has_reward INT, reward REAL," \
+    " invalid_reason TEXT, is_retried INT"
+#define SCORE_COLUMNS " episodes INT, valid_episodes INT, verified_rewards INT, reward_sum REAL"
+
+/* clang-format off */
 static const char first_format[] =
     "CREATE TABLE host ("
-    "  instance TEXT NOT NULL, boot_id TEXT, boottime_ns INTEGER NOT NULL, now_ns INTEGER NOT NULL) STRICT;"
-    "INSERT INTO host VALUES ('h-' || lower(hex(randomblob(6))), NULL, 0, 0);"
+    "  instance TEXT NOT NULL, boot_id TEXT, boottime_ns INT NOT NULL, now_ns INT NOT NULL,"
+    "  admission TEXT NOT NULL, host_spend_cap_micros INT NOT NULL, host_spend_period TEXT NOT NULL) STRICT;"
+    "INSERT INTO host VALUES ('h-' || lower(hex(randomblob(6))), NULL, 0, 0, 'all', 9223372036854775807, 'month');"
 
-    "CREATE TABLE workspaces (name TEXT PRIMARY KEY, created_at_ms INTEGER NOT NULL, suspended_reason TEXT) STRICT;"
-    /* One row a limit, so that a new limit needs no migration. NULL is no limit. */
+    "CREATE TABLE workspaces ("
+    "  name TEXT PRIMARY KEY, created_at_ms INT NOT NULL, tier TEXT NOT NULL, weight INT NOT NULL,"
+    "  suspended_reason TEXT) STRICT;"
+    "CREATE TABLE keys ("
+    "  id TEXT PRIMARY KEY, workspace TEXT NOT NULL REFERENCES workspaces, role TEXT NOT NULL, name TEXT,"
+    "  secret_hash TEXT NOT NULL, is_stand_in INT NOT NULL, parent TEXT, created_at_ms INT NOT NULL,"
+    "  expires_at_ms INT NOT NULL, revoked_at_ms INT NOT NULL) STRICT;"
     "CREATE TABLE limits ("
-    "  workspace TEXT NOT NULL REFERENCES workspaces, name TEXT NOT NULL, value ANY,"
-    "  PRIMARY KEY (workspace, name)) STRICT, WITHOUT ROWID;"
+    "  kind TEXT, holder TEXT, name TEXT, value ANY, PRIMARY KEY (kind, holder, name)) STRICT, WITHOUT ROWID;"
+    "CREATE TABLE tallies ("
+    "  workspace TEXT NOT NULL REFERENCES workspaces, key TEXT, day_from_ms INT, day_vcpu_seconds INT, day_starts INT,"
+    "  month_from_ms INT, month_vcpu_seconds INT, month_egress_bytes INT, credit_micros INT) STRICT;"
+    "CREATE UNIQUE INDEX tallies_by_holder ON tallies (workspace, ifnull(key, ''));"
+    "CREATE TABLE warnings (workspace TEXT, name TEXT NOT NULL, percent INT NOT NULL, until_ms INT NOT NULL) STRICT;"
+    "CREATE UNIQUE INDEX warnings_by_limit ON warnings (ifnull(workspace, ''), name, percent);"
 
     "CREATE TABLE prices ("
-    "  version INTEGER PRIMARY KEY, effective_at_ms INTEGER NOT NULL, desktop_hour_micros INTEGER NOT NULL,"
-    "  vcpu_second_nanos INTEGER NOT NULL, gib_second_nanos INTEGER NOT NULL, state_hour_micros INTEGER NOT NULL"
-    ") STRICT;"
+    "  version INTEGER PRIMARY KEY, effective_at_ms INT NOT NULL, desktop_hour_micros INT NOT NULL,"
+    "  vcpu_second_nanos INT NOT NULL, gib_second_nanos INT NOT NULL, state_hour_micros INT NOT NULL) STRICT;"
+    APPEND_ONLY("prices", "version")
 
     "CREATE TABLE resources ("
     "  id TEXT PRIMARY KEY, kind TEXT NOT NULL, status TEXT NOT NULL, workspace TEXT NOT NULL REFERENCES workspaces,"
-    "  key TEXT, run TEXT, parent TEXT, name TEXT, labels TEXT NOT NULL,"
-    "  image TEXT NOT NULL, image_id TEXT NOT NULL, vcpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL,"
-    "  screen_width INTEGER NOT NULL, screen_height INTEGER NOT NULL, snapshot TEXT, machine TEXT,"
-    "  size_bytes INTEGER NOT NULL, ttl INTEGER NOT NULL, idle_timeout INTEGER NOT NULL, requests INTEGER NOT NULL,"
-    "  created_at_ms INTEGER NOT NULL, last_used_at_ms INTEGER NOT NULL, closed_at_ms INTEGER NOT NULL,"
-    "  close_cause TEXT, closed_reason TEXT) STRICT;"
+    "  key TEXT, run TEXT, task TEXT, job INT, parent TEXT, name TEXT, labels TEXT NOT NULL,"
+    "  image TEXT NOT NULL, image_id TEXT NOT NULL," SHAPE_COLUMNS ", snapshot TEXT, machine TEXT,"
+    "  size_bytes INT NOT NULL, ttl INT NOT NULL, idle_timeout INT NOT NULL, requests INT NOT NULL,"
+    "  created_at_ms INT NOT NULL, last_used_at_ms INT NOT NULL, closed_at_ms INT NOT NULL,"
+    "  close_cause TEXT, closed_reason TEXT, reserved_at_ms INT, reserved_ttl INT, day_vcpu_seconds INT,"
+    "  month_vcpu_seconds INT, credit_vcpu_seconds INT, credit_micros INT," EPISODE_COLUMNS ") STRICT;"
     "CREATE INDEX resources_by_age ON resources (workspace, kind, created_at_ms, id);"
     "CREATE INDEX resources_live ON resources (created_at_ms) WHERE status != 'closed';"
 
     "CREATE TABLE ledger ("
     "  id INTEGER PRIMARY KEY, kind TEXT NOT NULL, workspace TEXT NOT NULL REFERENCES workspaces,"
     "  resource TEXT REFERENCES resources, image TEXT, run TEXT, key TEXT,"
-    "  start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL, vcpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL,"
-    "  price_version INTEGER NOT NULL REFERENCES prices, amount_micros INTEGER NOT NULL) STRICT;"
+    "  start_ms INT NOT NULL, end_ms INT NOT NULL, vcpus INT NOT NULL, memory_mib INT NOT NULL,"
+    "  price_version INT NOT NULL REFERENCES prices, amount_micros INT NOT NULL, reason TEXT) STRICT;"
     "CREATE INDEX ledger_by_resource ON ledger (resource, start_ms);"
     "CREATE INDEX ledger_by_time ON ledger (workspace, start_ms);"
-    "CREATE TRIGGER ledger_is_not_changed BEFORE UPDATE ON ledger"
-    "  BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;"
-    "CREATE TRIGGER ledger_is_not_cut BEFORE DELETE ON ledger"
-    "  BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;"
+    APPEND_ONLY("ledger", "id")
 
     /* Daily sums of the ledger, so that a report or a start-up does not read every row. */
     "CREATE TABLE usage_days ("
-    "  workspace TEXT, day_ms INTEGER, image TEXT, run TEXT, key TEXT, desktop_ms INTEGER, state_ms INTEGER,"
-    "  vcpu_ms INTEGER, mib_ms INTEGER, amount_micros INTEGER,"
+    "  workspace TEXT, day_ms INT, image TEXT, run TEXT, key TEXT, desktop_ms INT, state_ms INT,"
+    "  vcpu_ms INT, mib_ms INT, amount_micros INT,"
     "  PRIMARY KEY (workspace, day_ms, image, run, key)) STRICT, WITHOUT ROWID;"
     "CREATE TRIGGER ledger_is_summed AFTER INSERT ON ledger BEGIN"
     "  INSERT INTO usage_days VALUES (new.workspace, new.start_ms - new.start_ms % 86400000,"
@@ -65,8 +90,43 @@ static const char first_format[] =
 
     "CREATE TABLE receipts ("
     "  workspace TEXT NOT NULL REFERENCES workspaces, key TEXT NOT NULL, fingerprint TEXT NOT NULL,"
-    "  created_at_ms INTEGER NOT NULL, answer TEXT NOT NULL, PRIMARY KEY (workspace, key)) STRICT;"
-    "CREATE INDEX receipts_by_age ON receipts (created_at_ms);";
+    "  created_at_ms INT NOT NULL, answer TEXT NOT NULL, PRIMARY KEY (workspace, key)) STRICT;"
+    "CREATE INDEX receipts_by_age ON receipts (created_at_ms);"
+
+    "CREATE TABLE audit ("
+    "  id INTEGER PRIMARY KEY, at_ms INT NOT NULL, workspace TEXT, key TEXT, action TEXT NOT NULL, subject TEXT,"
+    "  reason TEXT, changes TEXT NOT NULL) STRICT;"
+    "CREATE INDEX audit_by_workspace ON audit (workspace, id);"
+    APPEND_ONLY("audit", "id")
+
+    /* An id is never given twice, even after every event has been forgotten: clients resume from them. */
+    "CREATE TABLE events ("
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, at_ms INT NOT NULL, workspace TEXT, type TEXT NOT NULL,"
+    "  details TEXT NOT NULL) STRICT;"
+    "CREATE INDEX events_by_workspace ON events (workspace, id);"
+    "CREATE INDEX events_by_age ON events (at_ms);"
+
+    "CREATE TABLE runs ("
+    "  id TEXT PRIMARY KEY, workspace TEXT NOT NULL REFERENCES workspaces, key TEXT, name TEXT, status TEXT NOT NULL,"
+    "  task_count INT, copies INT, idle_timeout INT, retry_long INT, created_at_ms INT, last_used_at_ms INT,"
+    "  ended_at_ms INT, ended_reason TEXT," SCORE_COLUMNS ", estimate_micros INT, amount_micros INT, vcpu_ms INT,"
+    "  mib_ms INT, attempts INT) STRICT;"
+    "CREATE INDEX runs_by_age ON runs (workspace, created_at_ms, id);"
+    "CREATE INDEX runs_running ON runs (created_at_ms) WHERE status = 'running';"
+    "CREATE TABLE tasks ("
+    "  run TEXT REFERENCES runs, position INT, name TEXT, image TEXT, state TEXT, ttl INT, is_claimed INT,"
+    "  snapshot TEXT, image_id TEXT," SHAPE_COLUMNS ", failure TEXT," SCORE_COLUMNS ", scripts TEXT,"
+    "  PRIMARY KEY (run, position)) STRICT;"
+    /* A job that has never started has no row. */
+    "CREATE TABLE jobs ("
+    "  run TEXT REFERENCES runs, position INT, status TEXT NOT NULL, attempts INT, not_before_ms INT,"
+    "  PRIMARY KEY (run, position)) STRICT, WITHOUT ROWID;"
+    "CREATE TABLE episodes ("
+    "  id INTEGER PRIMARY KEY, desktop TEXT NOT NULL REFERENCES resources, workspace TEXT NOT NULL, run TEXT,"
+    "  task TEXT," EPISODE_COLUMNS ", UNIQUE (desktop, episode)) STRICT;"
+    "CREATE INDEX episodes_by_workspace ON episodes (workspace);"
+    "CREATE INDEX episodes_by_run ON episodes (run);";
+/* clang-format on */
 
 static const char *const migrations[] = {first_format};
 

@@ -5,7 +5,7 @@
 #include <deskd/memory.h>
 
 typedef struct CachedStatement {
-    const char *sql;
+    const void *name;
     sqlite3_stmt *statement;
 } CachedStatement;
 
@@ -21,18 +21,28 @@ int database_run(Store *store, const char *sql, Error *error)
     return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : database_error(store, error);
 }
 
-sqlite3_stmt *statement_cached(Store *store, const char *sql)
+sqlite3_stmt *statement_find(Store *store, const void *name)
 {
     for (size_t i = 0; i < store->cache_count; i++)
-        if (store->cache[i].sql == sql)
+        if (store->cache[i].name == name)
             return store->cache[i].statement;
+    return NULL;
+}
 
+sqlite3_stmt *statement_prepare(Store *store, const void *name, const char *sql)
+{
     sqlite3_stmt *statement;
     if (sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL) != SQLITE_OK)
         return NULL;
     store->cache = memory_resize(store->cache, store->cache_count + 1, sizeof(CachedStatement));
-    store->cache[store->cache_count++] = (CachedStatement){sql, statement};
+    store->cache[store->cache_count++] = (CachedStatement){name, statement};
     return statement;
+}
+
+sqlite3_stmt *statement_cached(Store *store, const char *sql)
+{
+    sqlite3_stmt *statement = statement_find(store, sql);
+    return statement ? statement : statement_prepare(store, sql, sql);
 }
 
 void statement_cache_clear(Store *store)
@@ -60,6 +70,13 @@ void bind_integer(sqlite3_stmt *statement, const char *name, int64_t value)
         sqlite3_bind_int64(statement, index, value);
 }
 
+void bind_real(sqlite3_stmt *statement, const char *name, double value)
+{
+    int index = sqlite3_bind_parameter_index(statement, name);
+    if (index > 0)
+        sqlite3_bind_double(statement, index, value);
+}
+
 void bind_text(sqlite3_stmt *statement, const char *name, const char *text)
 {
     int index = sqlite3_bind_parameter_index(statement, name);
@@ -71,6 +88,12 @@ const char *column_text(sqlite3_stmt *statement, int index)
 {
     const char *text = (const char *)sqlite3_column_text(statement, index);
     return text ? text : "";
+}
+
+unsigned column_word(sqlite3_stmt *statement, int index, const char *const *words)
+{
+    int found = text_index(words, column_text(statement, index));
+    return found < 0 ? 0 : (unsigned)found;
 }
 
 int statement_step(Store *store, sqlite3_stmt *statement, Error *error)

@@ -1,149 +1,149 @@
-#include "database.h"
-
-#include <string.h>
+/* Which field of which record is which column. */
+#include "table.h"
 
 #include <deskd/memory.h>
 
-typedef struct Column {
-    const char *parameter; /* the column's name, after a colon */
-    size_t offset;
-    size_t text_size;         /* of a char array */
-    const char *const *words; /* of an enum, which is stored by name; with neither, the field is an int64_t */
-} Column;
-
-struct Table {
-    const Column *columns;
-    size_t count;
-    size_t record_size;
-};
-
 /* clang-format off */
-#define INTEGER(Type, field) {":" #field, offsetof(Type, field), 0, NULL}
-#define SHAPE(field) {":" #field, offsetof(Record, shape) + offsetof(Shape, field), 0, NULL}
-#define TEXT(Type, field) {":" #field, offsetof(Type, field), sizeof(((Type *)NULL)->field), NULL}
-#define WORD(Type, field, words) {":" #field, offsetof(Type, field), 0, words}
-#define TABLE(Type, columns) {columns, ARRAY_LENGTH(columns), sizeof(Type)}
-/* clang-format on */
+#define MEMBER(path) (((Type *)NULL)->path)
+#define TYPE_OF(path) \
+    _Generic(MEMBER(path), int64_t: COLUMN_INTEGER, bool: COLUMN_BOOLEAN, double: COLUMN_REAL, char *: COLUMN_TEXT)
+#define NAMED(name, path) {":" #name, offsetof(Type, path), sizeof(MEMBER(path)), TYPE_OF(path), NULL}
+#define FIELD(name) NAMED(name, name)
+#define WORD(name, words) {":" #name, offsetof(Type, name), 0, COLUMN_WORD, words}
+#define TABLE(name, columns, ...) {name, columns, ARRAY_LENGTH(columns), sizeof(Type), .writing = __VA_ARGS__}
 
-static const Column clock_columns[] = {
-    TEXT(LogicalClock, boot_id),
-    INTEGER(LogicalClock, boottime_ns),
-    INTEGER(LogicalClock, now_ns),
+#define SHAPE_FIELDS \
+    NAMED(vcpus, shape.vcpus), NAMED(memory_mib, shape.memory_mib), NAMED(screen_width, shape.screen_width), \
+    NAMED(screen_height, shape.screen_height)
+#define EPISODE_FIELDS \
+    NAMED(episode, episode.number), NAMED(episode_started_at_ms, episode.started_at_ms), \
+    NAMED(episode_ended_at_ms, episode.ended_at_ms), NAMED(has_reward, episode.has_reward), \
+    NAMED(reward, episode.reward), NAMED(invalid_reason, episode.invalid_reason), NAMED(is_retried, episode.is_retried)
+#define SCORE_FIELDS \
+    NAMED(episodes, score.episodes), NAMED(valid_episodes, score.valid_episodes), \
+    NAMED(verified_rewards, score.verified_rewards), NAMED(reward_sum, score.reward_sum)
+
+#define Type LogicalClock
+static const Column clock_columns[] = {FIELD(boot_id), FIELD(boottime_ns), FIELD(now_ns)};
+const Table clock_table = TABLE("host", clock_columns, WRITE_UPDATE);
+#undef Type
+
+#define Type Switches
+static const Column switches_columns[] = {
+    WORD(admission, admission_names), FIELD(host_spend_cap_micros), WORD(host_spend_period, period_names),
 };
+const Table switches_table = TABLE("host", switches_columns, WRITE_UPDATE);
+#undef Type
 
+#define Type Prices
 static const Column prices_columns[] = {
-    INTEGER(Prices, version),           INTEGER(Prices, effective_at_ms),  INTEGER(Prices, desktop_hour_micros),
-    INTEGER(Prices, vcpu_second_nanos), INTEGER(Prices, gib_second_nanos), INTEGER(Prices, state_hour_micros),
+    FIELD(version), FIELD(effective_at_ms), FIELD(desktop_hour_micros), FIELD(vcpu_second_nanos),
+    FIELD(gib_second_nanos), FIELD(state_hour_micros),
 };
+const Table prices_table = TABLE("prices", prices_columns, WRITE_INSERT);
+#undef Type
 
+#define Type WorkspaceRecord
 static const Column workspace_columns[] = {
-    TEXT(WorkspaceRecord, name),
-    INTEGER(WorkspaceRecord, created_at_ms),
-    TEXT(WorkspaceRecord, suspended_reason),
+    FIELD(name), FIELD(created_at_ms), FIELD(tier), FIELD(weight), FIELD(suspended_reason),
 };
+const Table workspace_table = TABLE("workspaces", workspace_columns, WRITE_UPSERT, 2);
+#undef Type
 
+#define Type KeyRecord
+static const Column key_columns[] = {
+    FIELD(id), FIELD(workspace), WORD(role, role_names), FIELD(name), FIELD(secret_hash), FIELD(is_stand_in),
+    FIELD(parent), FIELD(created_at_ms), FIELD(expires_at_ms), FIELD(revoked_at_ms),
+};
+const Table key_table = TABLE("keys", key_columns, WRITE_UPSERT, 9);
+#undef Type
+
+#define Type Tally
+static const Column tally_columns[] = {
+    FIELD(workspace), FIELD(key), FIELD(day_from_ms), FIELD(day_vcpu_seconds), FIELD(day_starts), FIELD(month_from_ms),
+    FIELD(month_vcpu_seconds), FIELD(month_egress_bytes), FIELD(credit_micros),
+};
+const Table tally_table = TABLE("tallies", tally_columns, WRITE_UPSERT, 2);
+#undef Type
+
+#define Type Warning
+static const Column warning_columns[] = {FIELD(workspace), FIELD(name), FIELD(percent), FIELD(until_ms)};
+const Table warning_table = TABLE("warnings", warning_columns, WRITE_UPSERT, 3);
+#undef Type
+
+#define Type Record
 static const Column record_columns[] = {
-    TEXT(Record, id),
-    WORD(Record, kind, kind_names),
-    WORD(Record, status, status_names),
-    TEXT(Record, workspace),
-    TEXT(Record, key),
-    TEXT(Record, run),
-    TEXT(Record, parent),
-    TEXT(Record, name),
-    TEXT(Record, labels),
-    TEXT(Record, image),
-    TEXT(Record, image_id),
-    SHAPE(vcpus),
-    SHAPE(memory_mib),
-    SHAPE(screen_width),
-    SHAPE(screen_height),
-    TEXT(Record, snapshot),
-    TEXT(Record, machine),
-    INTEGER(Record, size_bytes),
-    INTEGER(Record, ttl),
-    INTEGER(Record, idle_timeout),
-    INTEGER(Record, requests),
-    INTEGER(Record, created_at_ms),
-    INTEGER(Record, last_used_at_ms),
-    INTEGER(Record, closed_at_ms),
-    WORD(Record, close_cause, close_cause_names),
-    TEXT(Record, closed_reason),
-};
+    FIELD(id), WORD(kind, kind_names), FIELD(workspace), FIELD(key), FIELD(run), FIELD(task), FIELD(job), FIELD(parent),
+    FIELD(image), FIELD(image_id), SHAPE_FIELDS, FIELD(snapshot), FIELD(created_at_ms),
 
+    WORD(status, status_names), FIELD(name), FIELD(labels), FIELD(machine), FIELD(size_bytes), FIELD(ttl),
+    FIELD(idle_timeout), FIELD(requests), FIELD(last_used_at_ms), FIELD(closed_at_ms),
+    WORD(close_cause, close_cause_names), FIELD(closed_reason), EPISODE_FIELDS,
+    NAMED(reserved_at_ms, reservation.at_ms), NAMED(reserved_ttl, reservation.ttl),
+    NAMED(day_vcpu_seconds, reservation.day_vcpu_seconds),
+    NAMED(month_vcpu_seconds, reservation.month_vcpu_seconds),
+    NAMED(credit_vcpu_seconds, reservation.credit_vcpu_seconds), NAMED(credit_micros, reservation.credit_micros),
+};
+const Table record_table = TABLE("resources", record_columns, WRITE_UPSERT, 16);
+
+#undef Type
+
+#define Type EpisodeRow
+static const Column episode_columns[] = {
+    FIELD(id), FIELD(desktop), FIELD(workspace), FIELD(run), FIELD(task), EPISODE_FIELDS,
+};
+const Table episode_table = TABLE("episodes", episode_columns, WRITE_APPEND);
+#undef Type
+
+#define Type LedgerRow
 static const Column ledger_columns[] = {
-    INTEGER(LedgerRow, id),
-    WORD(LedgerRow, kind, kind_names),
-    TEXT(LedgerRow, workspace),
-    TEXT(LedgerRow, resource),
-    TEXT(LedgerRow, image),
-    TEXT(LedgerRow, run),
-    TEXT(LedgerRow, key),
-    INTEGER(LedgerRow, start_ms),
-    INTEGER(LedgerRow, end_ms),
-    INTEGER(LedgerRow, vcpus),
-    INTEGER(LedgerRow, memory_mib),
-    INTEGER(LedgerRow, price_version),
-    INTEGER(LedgerRow, amount_micros),
+    FIELD(id), WORD(kind, kind_names), FIELD(workspace), FIELD(resource), FIELD(image), FIELD(run), FIELD(key),
+    FIELD(start_ms), FIELD(end_ms), FIELD(vcpus), FIELD(memory_mib), FIELD(price_version), FIELD(amount_micros),
+    FIELD(reason),
 };
+const Table ledger_table = TABLE("ledger", ledger_columns, WRITE_APPEND);
+const Table unwritten_table = TABLE("unwritten", ledger_columns, WRITE_APPEND);
+#undef Type
 
-static const Column receipt_columns[] = {
-    TEXT(Receipt, workspace),
-    TEXT(Receipt, key),
-    TEXT(Receipt, fingerprint),
-    INTEGER(Receipt, created_at_ms),
+#define Type Receipt
+static const Column receipt_columns[] = {FIELD(workspace), FIELD(key), FIELD(fingerprint), FIELD(created_at_ms)};
+const Table receipt_table = TABLE("receipts", receipt_columns, WRITE_UPSERT, 2, "answer");
+#undef Type
+
+#define Type AuditEntry
+static const Column audit_columns[] = {
+    FIELD(id), FIELD(at_ms), FIELD(workspace), FIELD(key), FIELD(action), FIELD(subject), FIELD(reason),
 };
+const Table audit_table = TABLE("audit", audit_columns, WRITE_APPEND, .text_column = "changes");
+#undef Type
 
-const Table clock_table = TABLE(LogicalClock, clock_columns);
-const Table prices_table = TABLE(Prices, prices_columns);
-const Table workspace_table = TABLE(WorkspaceRecord, workspace_columns);
-const Table record_table = TABLE(Record, record_columns);
-const Table ledger_table = TABLE(LedgerRow, ledger_columns);
-const Table receipt_table = TABLE(Receipt, receipt_columns);
+#define Type Event
+static const Column event_columns[] = {FIELD(id), FIELD(at_ms), FIELD(workspace), FIELD(type)};
+const Table event_table = TABLE("events", event_columns, WRITE_APPEND, .text_column = "details");
+#undef Type
 
-void table_bind(const Table *table, sqlite3_stmt *statement, const void *record)
-{
-    for (const Column *column = table->columns; column < table->columns + table->count; column++) {
-        const void *field = (const char *)record + column->offset;
-        if (column->text_size)
-            bind_text(statement, column->parameter, field);
-        else if (column->words)
-            bind_text(statement, column->parameter, column->words[*(const unsigned *)field]);
-        else
-            bind_integer(statement, column->parameter, *(const int64_t *)field);
-    }
-}
+#define Type RunRecord
+static const Column run_columns[] = {
+    FIELD(id), FIELD(workspace), FIELD(key), FIELD(name), FIELD(task_count), FIELD(copies), FIELD(idle_timeout),
+    FIELD(retry_long), FIELD(created_at_ms), FIELD(estimate_micros),
 
-static void read_column(const Column *column, sqlite3_stmt *statement, int index, void *field)
-{
-    if (column->text_size)
-        text_format(field, column->text_size, "%s", column_text(statement, index));
-    else if (column->words)
-        *(unsigned *)field = (unsigned)text_index(column->words, column_text(statement, index));
-    else
-        *(int64_t *)field = sqlite3_column_int64(statement, index);
-}
+    WORD(status, run_status_names), FIELD(last_used_at_ms), FIELD(ended_at_ms), FIELD(ended_reason), SCORE_FIELDS,
+    FIELD(amount_micros), FIELD(vcpu_ms), FIELD(mib_ms), FIELD(attempts),
+};
+const Table run_table = TABLE("runs", run_columns, WRITE_UPSERT, 10);
+#undef Type
 
-void table_read(const Table *table, sqlite3_stmt *statement, void *record)
-{
-    memset(record, 0, table->record_size);
-    for (int index = 0; index < sqlite3_column_count(statement); index++) {
-        const char *name = sqlite3_column_name(statement, index);
-        for (const Column *column = table->columns; column < table->columns + table->count; column++)
-            if (text_equal(column->parameter + 1, name))
-                read_column(column, statement, index, (char *)record + column->offset);
-    }
-}
+#define Type TaskRecord
+static const Column task_columns[] = {
+    FIELD(run), FIELD(position), FIELD(name), FIELD(state), FIELD(ttl), FIELD(is_claimed),
+    FIELD(image), FIELD(snapshot), FIELD(image_id), SHAPE_FIELDS, FIELD(failure), SCORE_FIELDS,
+};
+const Table task_table = TABLE("tasks", task_columns, WRITE_UPSERT, 6, "scripts");
+#undef Type
 
-int table_read_all(const Table *table, Store *store, sqlite3_stmt *statement, void **records, size_t *count,
-                   Error *error)
-{
-    *records = NULL;
-    *count = 0;
-    int result;
-    while ((result = statement_step(store, statement, error)) > 0) {
-        *records = memory_grow(*records, *count, table->record_size);
-        table_read(table, statement, (char *)*records + (*count)++ * table->record_size);
-    }
-    return result;
-}
+#define Type Job
+static const Column job_columns[] = {
+    FIELD(run), FIELD(position), WORD(status, job_status_names), FIELD(attempts), FIELD(not_before_ms),
+};
+const Table job_table = TABLE("jobs", job_columns, WRITE_UPSERT, 2);
+/* clang-format on */

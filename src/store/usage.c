@@ -7,7 +7,7 @@
 
 #include <deskd/memory.h>
 
-#include "database.h"
+#include "table.h"
 
 #define LABEL_PREFIX "label:"
 
@@ -71,11 +71,8 @@ static int stage_unwritten(Store *store, const UsageQuery *query, Error *error)
     int result = database_run(
         store, "CREATE TEMP TABLE IF NOT EXISTS unwritten AS SELECT * FROM ledger LIMIT 0; DELETE FROM unwritten",
         error);
-    for (size_t i = 0; i < query->unwritten_count && result >= 0; i++) {
-        AUTO_RESET sqlite3_stmt *insert = statement_cached(store, "INSERT INTO unwritten " LEDGER_COLUMNS_AND_VALUES);
-        table_bind(&ledger_table, insert, &query->unwritten[i]);
-        result = statement_step(store, insert, error);
-    }
+    for (size_t i = 0; i < query->unwritten_count && result >= 0; i++)
+        result = table_write(store, &unwritten_table, &query->unwritten[i], NULL, error);
     return result;
 }
 

@@ -10,22 +10,21 @@ typedef struct Amendment {
     Record before;
 } Amendment;
 
-static bool apply_desktop_ttl(const Supervisor *supervisor, int64_t asked, Record *record, Refusal *refusal)
+static bool apply_desktop_ttl(const Limits *limits, int64_t asked, Record *record, Refusal *refusal)
 {
     if (asked > 0 && asked <= record->ttl) {
         record->ttl = asked;
         return true;
     }
-    const Workspace *workspace = supervisor_find_workspace(supervisor, record->workspace);
     int64_t granted;
-    if (!lease_grant_ttl(&workspace->record.limits, asked, record->shape.vcpus, &granted, refusal))
+    if (!lease_grant_ttl(limits, asked, record->shape.vcpus, &granted, refusal))
         return false;
     /* Asking for more never gives less, even after max_ttl was lowered. */
     record->ttl = asked > 0 ? MAX(granted, record->ttl) : granted;
     return true;
 }
 
-bool terms_apply(const Supervisor *supervisor, const Terms *terms, Record *record, Refusal *refusal)
+bool terms_apply(const Limits *limits, const Terms *terms, Record *record, Refusal *refusal)
 {
     if (terms->name)
         TEXT_COPY(record->name, terms->name);
@@ -36,7 +35,7 @@ bool terms_apply(const Supervisor *supervisor, const Terms *terms, Record *recor
     if (terms->ttl && record->kind == KIND_STATE)
         record->ttl = MAX(0, MIN(*terms->ttl, LEASE_SECONDS_MAX));
     else if (terms->ttl)
-        return apply_desktop_ttl(supervisor, *terms->ttl, record, refusal);
+        return apply_desktop_ttl(limits, *terms->ttl, record, refusal);
     return true;
 }
 
@@ -53,12 +52,30 @@ static void restore_terms(Operation *operation)
     resource_write(operation->supervisor, resource);
 }
 
+/* What a lease of that length needs beyond what the desktop holds. Shortening one gives nothing back before its close.
+ */
+static Demand extension_demand(const Standing *standing, const Record *record)
+{
+    Demand demand = {0};
+    int64_t more = record->kind == KIND_DESKTOP ? record->ttl - record->reservation.ttl : 0;
+    if (more > 0)
+        demand_add_leases(&demand, &standing->prices, &record->shape, more, 1);
+    demand.asks[LIMIT_STARTS_PER_DAY] = demand.asks[LIMIT_MAX_VCPUS] = 0;
+    return demand;
+}
+
 void supervisor_amend(Supervisor *supervisor, Resource *resource, const Terms *terms, Reply reply)
 {
+    Caller holder = {.workspace = resource->workspace};
+    TEXT_COPY(holder.key, resource->record.key);
+    Standing standing = supervisor_standing(supervisor, &holder);
     Refusal refusal;
     Record amended = resource->record;
-    if (!record_is_ready(&amended, &refusal) || !terms_apply(supervisor, terms, &amended, &refusal) ||
-        !supervisor_takes_changes(supervisor, &refusal)) {
+    bool allowed = record_is_ready(&amended, &refusal) && supervisor_takes_changes(supervisor, &refusal) &&
+                   terms_apply(&standing.workspace.limits, terms, &amended, &refusal);
+    Demand demand = extension_demand(&standing, &amended);
+    bool extends = demand.asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
+    if (!allowed || (extends && !admission_allows(&standing, &demand, CHECK_QUOTAS, &refusal))) {
         reply_refusal(reply, &refusal, resource);
         return;
     }
@@ -67,6 +84,9 @@ void supervisor_amend(Supervisor *supervisor, Resource *resource, const Terms *t
     amendment->before = resource->record;
     amendment->operation.undo = restore_terms;
     resource->record = amended;
+    Reservation more = admission_reservation(&standing, &demand);
+    if (extends)
+        quota_reserve(supervisor, resource, &more);
     operation_add_result(&amendment->operation, resource);
     resource_write(supervisor, resource);
     operation_conclude(&amendment->operation);

@@ -4,18 +4,56 @@
 #include <sys/queue.h>
 
 #include <deskd/cost.h>
-#include <deskd/supervisor.h>
+#include <deskd/supervisor_accounts.h>
+#include <deskd/supervisor_runs.h>
 
 #define CLOSED_BY_CLIENT "closed by client"
 
 typedef struct Operation Operation;
 typedef TAILQ_HEAD(Operations, Operation) Operations;
 
+typedef struct Run Run;
+typedef struct Ticket Ticket;
+
+enum {
+    WARNING_LEVELS = 2,
+    FAILED_IMAGES_MAX = 16,
+};
+
+/* For each level, until when its warning is not to be repeated. */
+typedef struct Warned {
+    int64_t until_ms[WARNING_LEVELS];
+} Warned;
+
+/* Where the running totals stood when a workspace's window began, and what has been scored since. */
+typedef struct Window {
+    int64_t from_ms;
+    int64_t desktop_ms;
+    int64_t host_desktop_ms;
+    Score score;
+} Window;
+
 struct Workspace {
     TAILQ_ENTRY(Workspace) link;
     WorkspaceRecord record;
     Spend spend; /* of the buckets that are closed */
+    Tally tally;
+    bool tally_unwritten;
+    Warned warned[LIMIT_COUNT];
+    Bucket requests;
+    Counts counts;
+    Window window;
+    uint64_t budget_pass; /* the last that looked at it */
 };
+
+typedef struct Key {
+    KeyRecord record; /* first, so that a pointer to it is one to the Key */
+    TAILQ_ENTRY(Key) link;
+    Tally tally;
+    Bucket second;
+    Bucket minute;
+    bool end_is_told;
+} Key;
 
 struct Resource {
     TAILQ_ENTRY(Resource) link;
@@ -26,6 +64,9 @@ struct Resource {
     bool use_unwritten;          /* last_used_at_ms or `requests` has changed since */
     char other_machine[ID_SIZE]; /* during a reset: the machine coming in, then the one going out */
     Operations turns;            /* those that need its machine to themselves; the first has it */
+    Reservation promised;        /* what it will reserve once it has its slot */
+    Score window_score;
+    bool is_worked; /* its run has begun to drive it */
 };
 
 typedef void (*JournalDone)(void *context, const Error *error);
@@ -51,10 +92,23 @@ typedef struct Journal {
     int64_t retry_at_ms;
 } Journal;
 
+/* A snapshot that may have lost its last name, as of a position in the journal. */
+typedef struct Orphan {
+    char snapshot[ID_SIZE];
+    uint64_t position;
+} Orphan;
+
+typedef struct FailedImage {
+    char id[ID_SIZE];
+    int64_t at_ms;
+} FailedImage;
+
 struct Supervisor {
     Clock *clock;
     Hypervisor *hypervisor;
+    Shell *shell;
     Committer *committer;
+    Observer observer;
     HostCaps caps;
 
     ClockReading reading;
@@ -64,10 +118,26 @@ struct Supervisor {
     Journal journal;
     Prices *prices;
     size_t price_count;
+    Switches switches;
     TAILQ_HEAD(, Workspace) workspaces;
+    TAILQ_HEAD(, Key) keys;
     TAILQ_HEAD(, Resource) resources;
+    TAILQ_HEAD(, Run) runs;
+    TAILQ_HEAD(, Ticket) queue; /* oldest first */
     Operations operations;
+    Orphan *orphans;
+    size_t orphan_count;
+
+    Spend spend; /* these three are of all workspaces */
+    Warned warned;
+    int64_t desktop_ms;
+    FailedImage failed_images[FAILED_IMAGES_MAX];
+    uint64_t arrivals;
+    uint64_t budget_pass;
+
     int64_t write_use_at_ms;
+    int64_t stir_at_ms;
+    int64_t sweep_keys_at_ms;
     bool stopping;
 };
 
@@ -77,9 +147,52 @@ struct Supervisor {
 void supervisor_poke(Supervisor *supervisor);
 void supervisor_read_clock(Supervisor *supervisor);
 bool supervisor_takes_changes(const Supervisor *supervisor, Refusal *refusal);
-/* The one way in: asks the workspace's limits, then the host's. */
-bool supervisor_admits(const Supervisor *supervisor, const Workspace *workspace, const Demand *demand,
-                       Refusal *refusal);
+/* Has the queue and the runs looked at again, no later than `at_ms`. */
+void supervisor_stir(Supervisor *supervisor, int64_t at_ms);
+
+/* standing.c */
+
+/* `key` is NULL for the workspace's own. */
+Account account_of(const Supervisor *supervisor, const Workspace *workspace, const Key *key);
+int64_t host_spend_micros(const Supervisor *supervisor);
+Windows workspace_windows(const Supervisor *supervisor, const Workspace *workspace);
+/* The one way in: the key's limits, the workspace's, the host's, and whether anything can start at all. */
+bool supervisor_admits(const Supervisor *supervisor, const Standing *standing, const Demand *demand, Refusal *refusal);
+
+/* quota.c */
+
+void quota_reserve(Supervisor *supervisor, Resource *desktop, const Reservation *more);
+/* Gives back what a desktop that closes now has not used. */
+void quota_settle(Supervisor *supervisor, Resource *desktop);
+void quota_write(Supervisor *supervisor, Workspace *workspace);
+
+/* key.c */
+
+Key *key_add(Supervisor *supervisor, const KeyRecord *record);
+/* Valid or not. NULL for an empty id. */
+Key *key_find(const Supervisor *supervisor, const char *id);
+/* Tells the observer of keys that have ended, and forgets them once no run needs their limits. */
+void keys_sweep(Supervisor *supervisor);
+
+/* events.c. Each takes `details`. */
+
+void event_write(Supervisor *supervisor, const char *workspace, const char *type, json_t *details);
+/* Adds the record's id, key, run and image to `details`. */
+void event_about(Supervisor *supervisor, const Record *record, const char *type, json_t *details);
+/* Null for an empty text. */
+json_t *event_text(const char *text);
+
+/* window.c */
+
+void windows_advance(Supervisor *supervisor, int64_t elapsed_ms);
+
+/* budget.c */
+
+/* Warns, closes and cancels as the workspace's caps require. Returns when to look again. */
+int64_t budget_enforce(Supervisor *supervisor, Workspace *workspace);
+/* The same for every workspace that is spending or has a run, and for the host. */
+int64_t budgets_enforce(Supervisor *supervisor);
+void budget_load_warning(Supervisor *supervisor, const Warning *warning);
 
 /* journal.c */
 
@@ -95,7 +208,8 @@ void journal_clear(Journal *journal);
 /* workspace.c */
 
 Workspace *workspace_add(Supervisor *supervisor, const WorkspaceRecord *record);
-void workspace_close_desktops(Supervisor *supervisor, const Workspace *workspace, CloseCause cause, const char *reason);
+/* Closes its desktops and cancels its runs. */
+void workspace_halt(Supervisor *supervisor, const Workspace *workspace, CloseCause cause, const char *reason);
 
 /* resource.c */
 
@@ -112,12 +226,22 @@ void resource_kill(Supervisor *supervisor, char machine[ID_SIZE]);
 /* The one way out. Does nothing to a resource that is already closed. */
 __attribute__((format(printf, 4, 5))) void resource_close(Supervisor *supervisor, Resource *resource, CloseCause cause,
                                                           const char *format, ...);
-/* Frees closed resources that are committed and not in use, with the snapshots that only they named. */
+/* Frees closed resources that are committed and not in use. */
 void resources_collect(Supervisor *supervisor);
 Source resource_source(const Resource *resource);
 
+/* snapshots.c */
+
+/* Has the snapshot discarded once all that was written so far is committed, unless something still names it. */
+void snapshot_let_go(Supervisor *supervisor, const char *snapshot);
+void snapshots_collect(Supervisor *supervisor);
+/* At start-up: has the hypervisor remove whatever nothing names. */
+void snapshots_sweep(Supervisor *supervisor);
+
 /* meter.c */
 
+/* Writes a row, and counts it in the spend of its workspace, its run and the host. */
+void meter_append(Supervisor *supervisor, Workspace *workspace, const LedgerRow *row);
 /* Writes the row of every bucket that has ended. */
 void meter_advance(Supervisor *supervisor, Resource *resource);
 /* Writes the remaining rows, up to now. */
@@ -127,16 +251,20 @@ int64_t meter_hour_micros(const Supervisor *supervisor, const Resource *resource
 
 /* deadlines.c */
 
-void deadlines_enforce(Supervisor *supervisor);
-int64_t deadlines_next_ms(const Supervisor *supervisor);
+/* For what changes with every request: waiting for a commit would cost each an fsync. */
+void deadlines_write_use_soon(Supervisor *supervisor);
+/* Returns the next deadline. */
+int64_t deadlines_enforce(Supervisor *supervisor);
 
-/* start.c */
+/* episode.c */
 
-bool start_deserves_retry(const Resource *desktop, int tries, const Error *error);
+void episode_begin(Supervisor *supervisor, Resource *desktop);
+/* Does nothing unless one is open. The caller writes the record. */
+void episode_end(Supervisor *supervisor, Resource *desktop, const double *reward, const char *invalid_reason);
 
 /* amend.c */
 
-bool terms_apply(const Supervisor *supervisor, const Terms *terms, Record *record, Refusal *refusal);
+bool terms_apply(const Limits *limits, const Terms *terms, Record *record, Refusal *refusal);
 
 /* settings.c */
 

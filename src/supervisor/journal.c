@@ -42,8 +42,18 @@ static void release(Journal *journal, Waiter *waiter, const Error *error)
     released.done(released.context, error);
 }
 
-static void note_success(Journal *journal)
+static bool has_events(const Batch *batch)
 {
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->changes[i].kind == CHANGE_EVENT)
+            return true;
+    return false;
+}
+
+static void note_success(Journal *journal, const Observer *observer)
+{
+    if (observer->events_stored && has_events(&journal->committing))
+        observer->events_stored(observer->context);
     if (journal->failure.code)
         log_message(LOG_INFO, "the database can be written again");
     journal->failure.code = 0;
@@ -76,7 +86,7 @@ static void on_committed(void *context, const Error *error)
     if (error)
         note_failure(&supervisor->journal, error, supervisor->now_ms);
     else
-        note_success(&supervisor->journal);
+        note_success(&supervisor->journal, &supervisor->observer);
     supervisor_poke(supervisor);
 }
 

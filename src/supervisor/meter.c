@@ -1,6 +1,6 @@
 /* A resource is metered up to `metered_until_ms`; what follows is its open bucket. That position is not stored: after
  * a restart it is the end of the resource's last row, so a bucket can be neither lost nor written twice. */
-#include "internal.h"
+#include "run.h"
 
 #include <deskd/memory.h>
 
@@ -14,11 +14,22 @@ static LedgerRow row_until(const Supervisor *supervisor, const Resource *resourc
     return bucket_row(&resource->record, open_prices(supervisor, resource), resource->metered_until_ms, end_ms);
 }
 
+void meter_append(Supervisor *supervisor, Workspace *workspace, const LedgerRow *row)
+{
+    journal_write(supervisor, CHANGE_LEDGER_ROW, row, NULL);
+    spend_add(&workspace->spend, row->start_ms, row->amount_micros);
+    spend_add(&supervisor->spend, row->start_ms, row->amount_micros);
+    Run *run = row->kind == KIND_DESKTOP ? run_find(supervisor, row->run) : NULL;
+    if (run) {
+        run_add_cost(&run->record, row);
+        run_write(supervisor, run);
+    }
+}
+
 static void cut(Supervisor *supervisor, Resource *resource, int64_t end_ms)
 {
     LedgerRow row = row_until(supervisor, resource, end_ms);
-    journal_write(supervisor, CHANGE_LEDGER_ROW, &row, NULL);
-    spend_add(&resource->workspace->spend, row.start_ms, row.amount_micros);
+    meter_append(supervisor, resource->workspace, &row);
     resource->metered_until_ms = end_ms;
 }
 
@@ -55,9 +66,12 @@ static void add_row(LedgerRow **rows, size_t *count, LedgerRow row)
 
 static void add_rows_of(const Batch *batch, LedgerRow **rows, size_t *count)
 {
-    for (size_t i = 0; i < batch->count; i++)
-        if (batch->changes[i].kind == CHANGE_LEDGER_ROW)
-            add_row(rows, count, *(const LedgerRow *)batch->changes[i].record);
+    for (size_t i = 0; i < batch->count; i++) {
+        /* Nothing would tell an adjustment from itself once it is stored, and it is not answered before it is. */
+        const LedgerRow *row = batch->changes[i].record;
+        if (batch->changes[i].kind == CHANGE_LEDGER_ROW && row->kind != KIND_ADJUSTMENT)
+            add_row(rows, count, *row);
+    }
 }
 
 LedgerRow *supervisor_unwritten_rows(const Supervisor *supervisor, size_t *count)

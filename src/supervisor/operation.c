@@ -27,13 +27,37 @@ void operation_free(Operation *operation)
 {
     TAILQ_REMOVE(&operation->supervisor->operations, operation, link);
     free(operation->results);
+    free(operation->text);
     free(operation);
 }
 
 void reply_refusal(Reply reply, const Refusal *refusal, const Resource *about)
 {
-    const Record *record = refusal->code == REFUSAL_GONE ? &about->record : NULL;
+    const Record *record = refusal->code == REFUSAL_GONE && about ? &about->record : NULL;
     reply.done(reply.context, &(Outcome){refusal, &record, record ? 1 : 0});
+}
+
+static void ignore(void *context, const Outcome *outcome)
+{
+}
+
+Reply reply_to_nobody(void)
+{
+    return (Reply){.done = ignore};
+}
+
+bool reply_unless_changeable(const Supervisor *supervisor, Reply reply)
+{
+    Refusal refusal;
+    if (supervisor_takes_changes(supervisor, &refusal))
+        return false;
+    reply_refusal(reply, &refusal, NULL);
+    return true;
+}
+
+void reply_once_committed(Supervisor *supervisor, Reply reply)
+{
+    operation_conclude(operation_new(supervisor, sizeof(Operation), NULL, reply));
 }
 
 /* Failure */
@@ -67,7 +91,7 @@ void operation_fail(Operation *operation, const char *verb, const Error *error)
                                                  : REFUSAL_DESKTOP_FAILED;
     refuse(&operation->refusal, code, "could not %s: %s", verb, error->message);
     if (code == REFUSAL_OVERLOADED)
-        operation->refusal.excess = (Excess){.level = "host", .limit = "disk"};
+        operation->refusal.excess = (Excess){.level = LEVEL_HOST, .limit = "disk"};
 }
 
 static void fail_to_commit(Operation *operation, const Error *error)
@@ -149,10 +173,8 @@ static void on_captured(void *context, int64_t size_bytes, const Error *error)
 
 static void capture(Operation *operation)
 {
-    /* The moment of a fork matters only while its copies live, and no copy outlives the host's uptime. */
-    const Record *result = &operation->results[0]->record;
     Hypervisor *hypervisor = operation->supervisor->hypervisor;
-    hypervisor->capture(hypervisor, operation->subject->record.machine, result->snapshot, result->kind == KIND_STATE,
+    hypervisor->capture(hypervisor, operation->subject->record.machine, operation->snapshot, operation->is_durable,
                         on_captured, operation);
 }
 
@@ -161,8 +183,10 @@ static void queue_for_capture(Operation *operation)
     operation_take_turn(operation, operation->subject, capture);
 }
 
-void operation_capture(Operation *operation, Step next)
+void operation_capture(Operation *operation, const char *snapshot, bool durable, Step next)
 {
+    TEXT_COPY(operation->snapshot, snapshot);
+    operation->is_durable = durable;
     operation->after_capture = next;
     operation_commit(operation, queue_for_capture);
 }
@@ -183,6 +207,7 @@ static void reply_and_free(void *context, const Error *error)
     if (operation->finish)
         operation->finish(operation);
     end_turn(operation);
+    snapshot_let_go(operation->supervisor, operation->snapshot);
 
     if (operation->refusal.code) {
         reply_refusal(operation->reply, &operation->refusal, operation->gone);
@@ -205,7 +230,7 @@ static void on_success_committed(void *context, const Error *error)
         reply_and_free(operation, NULL);
         return;
     }
-    if (operation->reply.receipt)
+    if (operation->reply.receipt && operation->undo)
         journal_write(operation->supervisor, CHANGE_RECEIPT_REVOKED, operation->reply.receipt, NULL);
     fail_to_commit(operation, error);
     operation_conclude(operation);

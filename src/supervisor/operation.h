@@ -25,7 +25,10 @@ struct Operation {
     TAILQ_ENTRY(Operation) turn_link;
     Resource *turn_of;
     Step after_capture;
+    char snapshot[ID_SIZE];
+    bool is_durable;
     int64_t captured_bytes;
+    char *text; /* freed with it */
 };
 
 /* `size` is that of the embedding struct. The subject and the results are in use until the reply. */
@@ -35,6 +38,11 @@ void operation_free(Operation *operation);
 
 /* Replies without an operation. `about` is the resource that a REFUSAL_GONE concerns. */
 void reply_refusal(Reply reply, const Refusal *refusal, const Resource *about);
+Reply reply_to_nobody(void);
+/* Refuses, and returns true, if nothing can be recorded now. */
+bool reply_unless_changeable(const Supervisor *supervisor, Reply reply);
+/* For a change that is made and written, and cannot be taken back. */
+void reply_once_committed(Supervisor *supervisor, Reply reply);
 
 /* Whether nothing has gone wrong, the closing of a result included. */
 bool operation_is_intact(Operation *operation);
@@ -46,8 +54,9 @@ void operation_close_results(Operation *operation);
 /* Each of these goes on to `next` if all is well, and otherwise concludes. */
 void operation_commit(Operation *operation, Step next);
 void operation_take_turn(Operation *operation, Resource *desktop, Step next);
-/* Commits, takes the subject's turn, and captures it as the snapshot that the results name. */
-void operation_capture(Operation *operation, Step next);
+/* Commits, takes the subject's turn, and captures it. The snapshot goes with the operation unless something names it.
+ */
+void operation_capture(Operation *operation, const char *snapshot, bool durable, Step next);
 
 void operation_conclude(Operation *operation);
 /* For what cannot be taken back: succeeds after the commit, even one that failed and will be tried again. */

@@ -1,34 +1,67 @@
 /* Start-up: read the records, then make the machines agree with them. There is no separate path for a clean stop, so
  * the one that a crash needs is tested by every start. */
-#include "internal.h"
+#include "run.h"
 
 #include <deskd/memory.h>
 
-static void load_clock(void *context, const LogicalClock *clock)
+static void load_tally(Supervisor *supervisor, const Tally *tally)
+{
+    Key *key = key_find(supervisor, tally->key);
+    if (key)
+        key->tally = *tally;
+    else if (!*tally->key)
+        supervisor_find_workspace(supervisor, tally->workspace)->tally = *tally;
+}
+
+static void load_ledger_row(Supervisor *supervisor, const LedgerRow *row)
+{
+    if (*row->resource) {
+        supervisor_find_resource(supervisor, row->resource)->metered_until_ms = row->end_ms;
+        return;
+    }
+    spend_add(&supervisor_find_workspace(supervisor, row->workspace)->spend, row->start_ms, row->amount_micros);
+    spend_add(&supervisor->spend, row->start_ms, row->amount_micros);
+}
+
+static void load(void *context, const Change *change)
 {
     Supervisor *supervisor = context;
-    supervisor->logical_clock = *clock;
-    supervisor->now_ms = logical_clock_ms(clock);
-}
-
-static void load_prices(void *context, const Prices *prices)
-{
-    prices_add(context, prices);
-}
-
-static void load_workspace(void *context, const WorkspaceRecord *record)
-{
-    workspace_add(context, record);
-}
-
-static void load_day_spend(void *context, const char *workspace, int64_t day_ms, int64_t micros)
-{
-    spend_add(&supervisor_find_workspace(context, workspace)->spend, day_ms, micros);
-}
-
-static void load_live(void *context, const Record *record, int64_t metered_until_ms)
-{
-    resource_add(context, record)->metered_until_ms = metered_until_ms;
+    const void *record = change->record;
+    switch (change->kind) {
+    case CHANGE_SWITCHES:
+        supervisor->switches = *(const Switches *)record;
+        break;
+    case CHANGE_PRICES:
+        prices_add(supervisor, record);
+        break;
+    case CHANGE_WORKSPACE:
+        workspace_add(supervisor, record);
+        break;
+    case CHANGE_KEY:
+        key_add(supervisor, record);
+        break;
+    case CHANGE_TALLY:
+        load_tally(supervisor, record);
+        break;
+    case CHANGE_WARNING:
+        budget_load_warning(supervisor, record);
+        break;
+    case CHANGE_RUN:
+        run_add(supervisor, record);
+        break;
+    case CHANGE_TASK:
+        run_put_task(run_find(supervisor, ((const TaskRecord *)record)->run), record, change->text);
+        break;
+    case CHANGE_JOB:
+        *run_job(run_find(supervisor, ((const Job *)record)->run), ((const Job *)record)->position) =
+            *(const Job *)record;
+        break;
+    case CHANGE_RECORD:
+        resource_add(supervisor, record)->metered_until_ms = ((const Record *)record)->created_at_ms;
+        break;
+    default:
+        load_ledger_row(supervisor, record);
+    }
 }
 
 static void on_machine_lost(void *listener, const char *machine, const char *cause)
@@ -59,6 +92,8 @@ static void close_the_lost(Supervisor *supervisor)
                  !supervisor->hypervisor->adopt(supervisor->hypervisor, record->machine))
             resource_close(supervisor, resource, CLOSE_FAILURE, "failed: %s",
                            rebooted ? "the host rebooted" : "QEMU ended while deskd was down");
+        else if (run_drives(supervisor, record))
+            resource_close(supervisor, resource, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
     }
 }
 
@@ -71,25 +106,11 @@ static void end_old_requests(Supervisor *supervisor)
             supervisor_end_use(supervisor, resource);
 }
 
-static void sweep(Supervisor *supervisor)
-{
-    AUTO_FREE const char **snapshots = NULL;
-    size_t count = 0;
-    const Resource *resource;
-    TAILQ_FOREACH (resource, &supervisor->resources, link) {
-        if (!*resource->record.snapshot)
-            continue;
-        snapshots = memory_grow(snapshots, count, sizeof(char *));
-        snapshots[count++] = resource->record.snapshot;
-    }
-    supervisor->hypervisor->sweep(supervisor->hypervisor, snapshots, count);
-}
-
 static void furnish_new_database(Supervisor *supervisor)
 {
     Prices prices = prices_initial();
     prices_publish(supervisor, &prices);
-    WorkspaceRecord record = {DEFAULT_WORKSPACE, supervisor->now_ms, limits_initial(), ""};
+    WorkspaceRecord record = workspace_record_new(DEFAULT_WORKSPACE, supervisor->now_ms);
     journal_write(supervisor, CHANGE_WORKSPACE, &workspace_add(supervisor, &record)->record, NULL);
 }
 
@@ -98,27 +119,37 @@ int supervisor_new(const SupervisorParts *parts, Store *store, Supervisor **supe
     Supervisor *self = NEW(Supervisor);
     self->clock = parts->clock;
     self->hypervisor = parts->hypervisor;
+    self->shell = parts->shell;
     self->committer = parts->committer;
     self->caps = parts->caps;
     self->write_use_at_ms = NEVER_MS;
     TAILQ_INIT(&self->workspaces);
+    TAILQ_INIT(&self->keys);
     TAILQ_INIT(&self->resources);
+    TAILQ_INIT(&self->runs);
+    TAILQ_INIT(&self->queue);
     TAILQ_INIT(&self->operations);
     TAILQ_INIT(&self->journal.waiters);
 
-    const Loader loader = {load_clock, load_prices, load_workspace, load_day_spend, load_live};
-    if (store_load(store, &loader, self, error) < 0) {
+    if (store_load(store, &self->logical_clock, load, self, error) < 0) {
         supervisor_free(self);
         return -error->code;
     }
 
+    self->now_ms = logical_clock_ms(&self->logical_clock);
     close_the_lost(self);
     supervisor_read_clock(self);
     end_old_requests(self);
-    sweep(self);
+    snapshots_sweep(self);
     if (self->price_count == 0)
         furnish_new_database(self);
     deadlines_enforce(self);
+    Workspace *workspace;
+    TAILQ_FOREACH (workspace, &self->workspaces, link)
+        supervisor_reset_window(self, workspace);
+    /* No worker could claim while deskd was down. */
+    FOR_EACH_RUNNING(run, self)
+    run->record.last_used_at_ms = self->now_ms;
     journal_mark_alive(self);
 
     self->hypervisor->on_machine_lost = on_machine_lost;

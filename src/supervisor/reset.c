@@ -1,6 +1,6 @@
 /* Reset: start a second machine, commit the swap, kill the first. Until the commit the old machine is untouched, so a
  * failure or a crash at any point leaves a working desktop. */
-#include "operation.h"
+#include "start.h"
 
 typedef struct Reset {
     Operation operation; /* its subject is the state, or the desktop itself; its result is the desktop */
@@ -39,6 +39,10 @@ static void on_machine_started(void *context, const Error *error)
     if (error)
         operation_fail(operation, "reset the desktop, which runs on as it was", error);
     if (operation_is_intact(operation)) {
+        Resource *desktop = operation->results[0];
+        episode_end(operation->supervisor, desktop, NULL, "");
+        episode_begin(operation->supervisor, desktop);
+        event_about(operation->supervisor, &desktop->record, "reset", json_object());
         swap_machines(operation);
         operation->undo = swap_machines;
     }

@@ -1,13 +1,8 @@
 /* The life of a desktop or a state: reserved, opened, used, closed, and freed once the database has it. */
-#include "internal.h"
-
-#include <sys/param.h>
+#include "run.h"
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
-
-/* How far the stored idle clock may lag. Waiting for a commit on every request would cost each an fsync. */
-#define WRITE_USE_WITHIN_MS SECOND_MS
 
 Resource *resource_add(Supervisor *supervisor, const Record *record)
 {
@@ -26,6 +21,7 @@ Record resource_offspring(const Resource *parent)
     TEXT_COPY(model.workspace, record->workspace);
     TEXT_COPY(model.parent, record->id);
     TEXT_COPY(model.run, record->run);
+    TEXT_COPY(model.task, record->task);
     TEXT_COPY(model.labels, record->labels);
     TEXT_COPY(model.image, record->image);
     TEXT_COPY(model.image_id, record->image_id);
@@ -49,6 +45,10 @@ void resource_open(Supervisor *supervisor, Resource *resource)
     Record *record = &resource->record;
     record->status = STATUS_PENDING;
     record->created_at_ms = record->last_used_at_ms = resource->metered_until_ms = supervisor->now_ms;
+    if (record->kind == KIND_DESKTOP) {
+        quota_reserve(supervisor, resource, &resource->promised);
+        run_note_open(supervisor, resource);
+    }
     resource_write(supervisor, resource);
     log_resource(LOG_INFO, record->workspace, record->id, "%s %s of %s is %s from %s", kind_names[record->kind],
                  record->id, record->workspace, record_status_name(record),
@@ -87,33 +87,32 @@ void resource_close(Supervisor *supervisor, Resource *resource, CloseCause cause
     resource_kill(supervisor, record->machine);
     resource_kill(supervisor, resource->other_machine);
     meter_stop(supervisor, resource);
+    if (record->kind == KIND_DESKTOP) {
+        resource->workspace->counts.closed[cause]++;
+        quota_settle(supervisor, resource);
+        run_note_close(supervisor, resource);
+        episode_end(supervisor, resource, NULL, cause == CLOSE_FAILURE ? record->closed_reason : "");
+    }
     resource_write(supervisor, resource);
+    supervisor_stir(supervisor, 0);
+    event_about(supervisor, record, "closed",
+                json_pack("{ss so}", "close_cause", close_cause_names[cause], "closed_reason",
+                          event_text(record->closed_reason)));
     log_resource(cause == CLOSE_FAILURE ? LOG_WARNING : LOG_INFO, record->workspace, record->id,
                  "%s %s of %s closed (%s)", kind_names[record->kind], record->id, record->workspace,
                  record->closed_reason);
-}
-
-static bool snapshot_is_named(const Supervisor *supervisor, const char *snapshot)
-{
-    const Resource *resource;
-    TAILQ_FOREACH (resource, &supervisor->resources, link)
-        if (text_equal(resource->record.snapshot, snapshot))
-            return true;
-    return false;
 }
 
 void resources_collect(Supervisor *supervisor)
 {
     for (Resource *resource = TAILQ_FIRST(&supervisor->resources), *next; resource; resource = next) {
         next = TAILQ_NEXT(resource, link);
-        /* Files go only after the commit: a crash must not bring back a state without its contents. */
         const Record *record = &resource->record;
         if (record->status != STATUS_CLOSED || record->requests > 0 ||
             resource->written > supervisor->journal.committed)
             continue;
         TAILQ_REMOVE(&supervisor->resources, resource, link);
-        if (*record->snapshot && !snapshot_is_named(supervisor, record->snapshot))
-            supervisor->hypervisor->discard(supervisor->hypervisor, record->snapshot);
+        snapshot_let_go(supervisor, record->snapshot);
         free(resource);
     }
 }
@@ -124,8 +123,7 @@ static void note_use(Supervisor *supervisor, Resource *resource, int change)
     if (record_is_live(&resource->record) && resource->record.kind == KIND_DESKTOP) {
         resource->record.last_used_at_ms = supervisor->now_ms;
         resource->use_unwritten = true;
-        int64_t due_ms = supervisor->now_ms + (supervisor->stopping ? 0 : WRITE_USE_WITHIN_MS);
-        supervisor->write_use_at_ms = MIN(supervisor->write_use_at_ms, due_ms);
+        deadlines_write_use_soon(supervisor);
     }
     supervisor_poke(supervisor);
 }

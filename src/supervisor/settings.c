@@ -1,52 +1,78 @@
-/* What the operator sets: workspaces and their limits, prices, caps, images. */
-#include "operation.h"
+/* What the operator and the owners set. Each change is committed with its audit entry. */
+#include "run.h"
 
 #include <errno.h>
 
 #include <deskd/memory.h>
 
-typedef struct WorkspaceChange {
-    Operation operation;
-    Workspace *workspace;
-    WorkspaceRecord before;
-} WorkspaceChange;
-
-typedef struct PriceChange {
-    Operation operation;
-    Prices before;
-} PriceChange;
-
-static void restore_workspace(Operation *operation)
+static void conclude(Supervisor *supervisor, const Audit *audit, Reply reply)
 {
-    WorkspaceChange *change = (WorkspaceChange *)operation;
-    change->workspace->record = change->before;
-    journal_write(operation->supervisor, CHANGE_WORKSPACE, &change->before, NULL);
+    AuditEntry entry = audit->entry;
+    entry.at_ms = supervisor->now_ms;
+    journal_write(supervisor, CHANGE_AUDIT, &entry, audit->changes);
+    event_write(supervisor, entry.workspace, "changed", json_pack("{ss}", "action", entry.action));
+    supervisor_stir(supervisor, 0);
+    reply_once_committed(supervisor, reply);
 }
 
-void supervisor_put_workspace(Supervisor *supervisor, const WorkspaceRecord *record, Reply reply)
+void supervisor_put_workspace(Supervisor *supervisor, const WorkspaceRecord *record, const int64_t *credit_micros,
+                              const Audit *audit, Reply reply)
 {
-    Refusal refusal;
-    if (!supervisor_takes_changes(supervisor, &refusal)) {
-        reply_refusal(reply, &refusal, NULL);
+    if (reply_unless_changeable(supervisor, reply))
         return;
-    }
-
-    WorkspaceChange *change = operation_new(supervisor, sizeof(WorkspaceChange), NULL, reply);
-    change->workspace = supervisor_find_workspace(supervisor, record->name);
-    if (change->workspace) {
-        change->before = change->workspace->record;
-        change->operation.undo = restore_workspace;
-        change->workspace->record = *record;
-    } else {
-        change->workspace = workspace_add(supervisor, record);
-    }
+    Workspace *workspace = supervisor_find_workspace(supervisor, record->name);
+    if (!workspace)
+        workspace = workspace_add(supervisor, record);
+    workspace->record = *record;
     journal_write(supervisor, CHANGE_WORKSPACE, record, NULL);
+    if (credit_micros) {
+        workspace->tally.credit_micros = *credit_micros;
+        quota_write(supervisor, workspace);
+    }
 
     char reason[REASON_SIZE];
     if (*record->suspended_reason)
-        workspace_close_desktops(supervisor, change->workspace, CLOSE_SUSPENDED,
-                                 TEXT_FORMAT(reason, "workspace suspended: %s", record->suspended_reason));
-    operation_conclude(&change->operation);
+        workspace_halt(supervisor, workspace, CLOSE_SUSPENDED,
+                       TEXT_FORMAT(reason, "workspace suspended: %s", record->suspended_reason));
+    budget_enforce(supervisor, workspace);
+    conclude(supervisor, audit, reply);
+}
+
+void supervisor_put_key(Supervisor *supervisor, const KeyRecord *record, const Audit *audit, Reply reply)
+{
+    /* Like a close, a revocation acts even while the database cannot be written. */
+    if (!record->revoked_at_ms && reply_unless_changeable(supervisor, reply))
+        return;
+    Key *key = key_find(supervisor, record->id);
+    if (!key)
+        key = key_add(supervisor, record);
+    key->record = *record;
+    journal_write(supervisor, CHANGE_KEY, record, NULL);
+    supervisor->sweep_keys_at_ms = 0;
+
+    FOR_EACH_RUNNING(run, supervisor)
+    if (record->revoked_at_ms && text_equal(run->record.key, record->id))
+        run_end(supervisor, run, RUN_CANCELLED, "its key was revoked");
+    conclude(supervisor, audit, reply);
+}
+
+void supervisor_put_switches(Supervisor *supervisor, const Switches *switches, const Audit *audit, Reply reply)
+{
+    if (reply_unless_changeable(supervisor, reply))
+        return;
+    supervisor->switches = *switches;
+    journal_write(supervisor, CHANGE_SWITCHES, switches, NULL);
+    conclude(supervisor, audit, reply);
+}
+
+void supervisor_adjust(Supervisor *supervisor, const LedgerRow *row, const Audit *audit, Reply reply)
+{
+    if (reply_unless_changeable(supervisor, reply))
+        return;
+    Workspace *workspace = supervisor_find_workspace(supervisor, row->workspace);
+    meter_append(supervisor, workspace, row);
+    budget_enforce(supervisor, workspace);
+    conclude(supervisor, audit, reply);
 }
 
 void prices_add(Supervisor *supervisor, const Prices *prices)
@@ -64,24 +90,12 @@ void prices_publish(Supervisor *supervisor, const Prices *rates)
     journal_write(supervisor, CHANGE_PRICES, &prices, NULL);
 }
 
-/* A row may have used the version already, so it stays, and another one restores the rates. */
-static void restore_prices(Operation *operation)
+void supervisor_put_prices(Supervisor *supervisor, const Prices *rates, const Audit *audit, Reply reply)
 {
-    prices_publish(operation->supervisor, &((PriceChange *)operation)->before);
-}
-
-void supervisor_put_prices(Supervisor *supervisor, const Prices *rates, Reply reply)
-{
-    Refusal refusal;
-    if (!supervisor_takes_changes(supervisor, &refusal)) {
-        reply_refusal(reply, &refusal, NULL);
+    if (reply_unless_changeable(supervisor, reply))
         return;
-    }
-    PriceChange *change = operation_new(supervisor, sizeof(PriceChange), NULL, reply);
-    change->before = supervisor->prices[supervisor->price_count - 1];
-    change->operation.undo = restore_prices;
     prices_publish(supervisor, rates);
-    operation_conclude(&change->operation);
+    conclude(supervisor, audit, reply);
 }
 
 const Prices *supervisor_prices(const Supervisor *supervisor, size_t *count)
@@ -98,6 +112,7 @@ const HostCaps *supervisor_caps(const Supervisor *supervisor)
 void supervisor_set_caps(Supervisor *supervisor, const HostCaps *caps)
 {
     supervisor->caps = *caps;
+    supervisor_stir(supervisor, 0);
 }
 
 bool supervisor_delete_image(Supervisor *supervisor, const char *name, Refusal *refusal)

@@ -1,9 +1,8 @@
-/* Create and fork: admit, commit, capture the parent if it is a desktop, start every copy, commit, reply. */
-#include "operation.h"
+/* Create and fork: once admitted, commit, capture the parent if it is a desktop, start every copy, commit, reply. */
+#include "start.h"
 
 #include <errno.h>
 
-#include <deskd/lease.h>
 #include <deskd/log.h>
 
 typedef struct Start Start;
@@ -22,12 +21,22 @@ struct Start {
 
 static void start_machine(Copy *copy);
 
+static void mark_running(Supervisor *supervisor, Resource *desktop)
+{
+    Record *record = &desktop->record;
+    record->status = STATUS_READY;
+    episode_begin(supervisor, desktop);
+    resource_write(supervisor, desktop);
+    desktop->workspace->counts.started++;
+    desktop->workspace->counts.start_ms += supervisor->now_ms - record->created_at_ms;
+    event_about(supervisor, record, "started", json_pack("{so}", "parent", event_text(record->parent)));
+    supervisor_stir(supervisor, 0);
+}
+
 static void finish_starting(Operation *operation)
 {
-    for (size_t i = 0; i < operation->result_count && operation_is_intact(operation); i++) {
-        operation->results[i]->record.status = STATUS_READY;
-        resource_write(operation->supervisor, operation->results[i]);
-    }
+    for (size_t i = 0; i < operation->result_count && operation_is_intact(operation); i++)
+        mark_running(operation->supervisor, operation->results[i]);
     operation_conclude(operation);
 }
 
@@ -37,6 +46,8 @@ static void on_machine_started(void *context, const Error *error)
     Operation *operation = &copy->start->operation;
     supervisor_catch_up(operation->supervisor);
     copy->start->starting--;
+    if (error && error->code != ECANCELED && error->code != ENOSPC && error->code != ENOTCONN)
+        plan_note_failed_image(operation->supervisor, copy->desktop->record.image_id);
 
     if (error && operation_is_intact(operation) && start_deserves_retry(copy->desktop, copy->tries, error))
         start_machine(copy);
@@ -87,63 +98,35 @@ static void succeed_parent(Operation *operation)
     operation_commit(operation, start_machines);
 }
 
-static bool model_from_image(Supervisor *supervisor, const char *name, Record *model, Refusal *refusal)
+/* The part of `whole` that falls to one of `count`; the parts add up exactly. */
+static int64_t part_of(int64_t whole, size_t index, size_t count)
 {
-    Image image;
-    Error error;
-    int result = supervisor->hypervisor->find_image(supervisor->hypervisor, name, &image, &error);
-    if (result == -ENOENT)
-        return refuse(refusal, REFUSAL_NOT_FOUND, "there is no image \"%s\". Build it with: deskctl image build %s",
-                      name, name);
-    if (result < 0)
-        return refuse(refusal, REFUSAL_CONFLICT, "image \"%s\" cannot be used: %s", name, error.message);
-    TEXT_COPY(model->image, image.name);
-    TEXT_COPY(model->image_id, image.id);
-    model->shape = image.shape;
-    return true;
+    return share_of(whole, (int64_t)index + 1, (int64_t)count) - share_of(whole, (int64_t)index, (int64_t)count);
 }
 
-static bool plan(Supervisor *supervisor, const Workspace *workspace, const StartRequest *request, Record *model,
-                 Refusal *refusal)
+void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan *plan, Reply reply)
 {
-    *model = request->parent ? resource_offspring(request->parent) : (Record){0};
-    if (request->parent ? !record_is_ready(&request->parent->record, refusal)
-                        : !model_from_image(supervisor, request->image, model, refusal))
-        return false;
-
-    model->kind = KIND_DESKTOP;
-    TEXT_COPY(model->workspace, workspace->record.name);
-    TEXT_COPY(model->labels, request->labels);
-    model->idle_timeout = lease_grant_idle_timeout(request->idle_timeout);
-    Demand demand = {
-        .desktops = request->count,
-        .desktops_freed = request->close_parent,
-        .memory_mib = model->shape.memory_mib,
-    };
-    return lease_grant_ttl(&workspace->record.limits, request->ttl, model->shape.vcpus, &model->ttl, refusal) &&
-           supervisor_admits(supervisor, workspace, &demand, refusal);
-}
-
-void supervisor_start(Supervisor *supervisor, Workspace *workspace, const StartRequest *request, Reply reply)
-{
-    Record model;
-    Refusal refusal;
-    if (!plan(supervisor, workspace, request, &model, &refusal)) {
-        reply_refusal(reply, &refusal, request->parent);
-        return;
-    }
-
     size_t count = (size_t)request->count;
-    Operation *operation = operation_new(supervisor, sizeof(Start) + count * sizeof(Copy), request->parent, reply);
+    Reservation all = admission_reservation(&plan->standing, &plan->demand);
+    Operation *operation = operation_new(supervisor, sizeof(Start) + count * sizeof(Copy), plan->parent, reply);
     operation->undo = operation_close_results;
     for (size_t i = 0; i < count; i++) {
-        operation_add_result(operation, resource_reserve(supervisor, &model));
+        Resource *desktop = resource_reserve(supervisor, &plan->model);
+        desktop->promised = (Reservation){
+            .day_vcpu_seconds = all.day_vcpu_seconds / request->count,
+            .month_vcpu_seconds = all.month_vcpu_seconds / request->count,
+            .credit_vcpu_seconds = part_of(all.credit_vcpu_seconds, i, count),
+            .credit_micros = part_of(all.credit_micros, i, count),
+        };
+        operation_add_result(operation, desktop);
         if (i < count - request->close_parent)
-            resource_open(supervisor, operation->results[i]);
+            resource_open(supervisor, desktop);
     }
 
-    if (request->parent && request->parent->record.kind == KIND_DESKTOP)
-        operation_capture(operation, request->close_parent ? succeed_parent : start_machines);
+    /* The moment of a fork need not be durable: it matters only to its copies, and none outlives the host's uptime. */
+    if (plan->parent && plan->parent->record.kind == KIND_DESKTOP)
+        operation_capture(operation, plan->model.snapshot, false,
+                          request->close_parent ? succeed_parent : start_machines);
     else
         operation_commit(operation, start_machines);
 }

@@ -1,8 +1,16 @@
-#include "operation.h"
+#include "run.h"
 
 #include <sys/param.h>
 
 #include <deskd/memory.h>
+
+#include "start.h"
+
+#define FREE_ALL(Type, list) \
+    for (Type *item = TAILQ_FIRST(list), *next; item; item = next) { /* NOLINT */ \
+        next = TAILQ_NEXT(item, link); \
+        free(item); \
+    }
 
 void supervisor_free(Supervisor *supervisor)
 {
@@ -11,17 +19,27 @@ void supervisor_free(Supervisor *supervisor)
     supervisor->hypervisor->on_machine_lost = NULL;
     while (!TAILQ_EMPTY(&supervisor->operations))
         operation_free(TAILQ_FIRST(&supervisor->operations));
-    for (Resource *resource = TAILQ_FIRST(&supervisor->resources), *next; resource; resource = next) {
-        next = TAILQ_NEXT(resource, link);
-        free(resource);
-    }
-    for (Workspace *workspace = TAILQ_FIRST(&supervisor->workspaces), *next; workspace; workspace = next) {
-        next = TAILQ_NEXT(workspace, link);
-        free(workspace);
-    }
+    while (!TAILQ_EMPTY(&supervisor->runs))
+        run_free(supervisor, TAILQ_FIRST(&supervisor->runs));
+    FREE_ALL(Ticket, &supervisor->queue);
+    FREE_ALL(Resource, &supervisor->resources);
+    FREE_ALL(Key, &supervisor->keys);
+    FREE_ALL(Workspace, &supervisor->workspaces);
     journal_clear(&supervisor->journal);
+    free(supervisor->orphans);
     free(supervisor->prices);
     free(supervisor);
+}
+
+void supervisor_observe(Supervisor *supervisor, Observer observer)
+{
+    supervisor->observer = observer;
+}
+
+void supervisor_stir(Supervisor *supervisor, int64_t at_ms)
+{
+    supervisor->stir_at_ms = MIN(supervisor->stir_at_ms, at_ms);
+    supervisor_poke(supervisor);
 }
 
 void supervisor_poke(Supervisor *supervisor)
@@ -36,19 +54,38 @@ void supervisor_read_clock(Supervisor *supervisor)
     supervisor->now_ms = logical_clock_ms(&supervisor->logical_clock);
 }
 
+static int64_t catch_up(Supervisor *supervisor)
+{
+    int64_t before_ms = supervisor->now_ms;
+    supervisor_read_clock(supervisor);
+    windows_advance(supervisor, supervisor->now_ms - before_ms);
+    return deadlines_enforce(supervisor);
+}
+
 void supervisor_catch_up(Supervisor *supervisor)
 {
-    supervisor_read_clock(supervisor);
-    deadlines_enforce(supervisor);
+    catch_up(supervisor);
 }
 
 void supervisor_wake(Supervisor *supervisor)
 {
-    supervisor_catch_up(supervisor);
+    int64_t at_ms = catch_up(supervisor);
+    if (supervisor->sweep_keys_at_ms <= supervisor->now_ms)
+        keys_sweep(supervisor);
+    while (supervisor->stir_at_ms <= supervisor->now_ms) {
+        supervisor->stir_at_ms = NEVER_MS;
+        queue_serve(supervisor);
+        runs_advance(supervisor);
+        at_ms = deadlines_enforce(supervisor);
+    }
     resources_collect(supervisor);
+    runs_collect(supervisor);
+    snapshots_collect(supervisor);
+
     int64_t retry_at_ms = journal_run(supervisor);
-    int64_t deadline_ms = deadlines_next_ms(supervisor);
-    int64_t at_ms = MIN(retry_at_ms, deadline_ms);
+    at_ms = MIN(MIN(at_ms, retry_at_ms), MIN(supervisor->stir_at_ms, supervisor->sweep_keys_at_ms));
+    if (!supervisor->journal.failure.code)
+        at_ms = MIN(at_ms, supervisor->write_use_at_ms);
     supervisor->clock->wake_after(
         supervisor->clock,
         at_ms == NEVER_MS ? -1 : logical_clock_wait_ns(&supervisor->logical_clock, &supervisor->reading, at_ms));
@@ -58,13 +95,15 @@ void supervisor_stop(Supervisor *supervisor)
 {
     supervisor->stopping = true;
     supervisor->write_use_at_ms = 0;
+    supervisor->shell->abort(supervisor->shell);
+    supervisor_stir(supervisor, 0);
     journal_mark_alive(supervisor);
 }
 
 bool supervisor_is_settled(const Supervisor *supervisor)
 {
-    return TAILQ_EMPTY(&supervisor->operations) && supervisor->write_use_at_ms == NEVER_MS &&
-           supervisor->journal.committed == supervisor->journal.written;
+    return TAILQ_EMPTY(&supervisor->operations) && TAILQ_EMPTY(&supervisor->queue) &&
+           supervisor->write_use_at_ms == NEVER_MS && supervisor->journal.committed == supervisor->journal.written;
 }
 
 void supervisor_flush(Supervisor *supervisor, Reply reply)
@@ -93,33 +132,4 @@ bool supervisor_is_available(const Supervisor *supervisor, Refusal *refusal)
         return refuse(refusal, REFUSAL_UNAVAILABLE,
                       "libvirt cannot be reached. Desktops run on and still close; try again once libvirtd is back.");
     return supervisor_takes_changes(supervisor, refusal);
-}
-
-HostUse supervisor_host_use(const Supervisor *supervisor)
-{
-    HostRoom room;
-    supervisor->hypervisor->room(supervisor->hypervisor, &room);
-    HostUse use = {
-        .memory_total_mib = room.memory_total_mib,
-        .memory_available_mib = room.memory_available_mib,
-        .disk_available_mib = room.disk_available_mib,
-    };
-    FOR_EACH_LIVE (resource, supervisor) {
-        if (resource->record.kind == KIND_DESKTOP) {
-            use.desktops++;
-            use.memory_promised_mib += resource->record.shape.memory_mib;
-        } else {
-            use.states++;
-        }
-    }
-    return use;
-}
-
-bool supervisor_admits(const Supervisor *supervisor, const Workspace *workspace, const Demand *demand, Refusal *refusal)
-{
-    Usage usage = supervisor_usage(supervisor, workspace);
-    HostUse use = supervisor_host_use(supervisor);
-    return admission_workspace_allows(&workspace->record, &usage, demand, refusal) &&
-           admission_host_allows(&supervisor->caps, &use, demand, refusal) &&
-           supervisor_is_available(supervisor, refusal);
 }

@@ -1,4 +1,4 @@
-#include "internal.h"
+#include "run.h"
 
 #include <string.h>
 
@@ -8,6 +8,8 @@ Workspace *workspace_add(Supervisor *supervisor, const WorkspaceRecord *record)
 {
     Workspace *workspace = NEW(Workspace);
     workspace->record = *record;
+    TEXT_COPY(workspace->tally.workspace, record->name);
+    supervisor_reset_window(supervisor, workspace);
 
     Workspace *later = TAILQ_FIRST(&supervisor->workspaces);
     while (later && strcmp(later->record.name, record->name) < 0)
@@ -38,26 +40,17 @@ const WorkspaceRecord *workspace_record(const Workspace *workspace)
     return &workspace->record;
 }
 
-Usage supervisor_usage(const Supervisor *supervisor, const Workspace *workspace)
+const Counts *workspace_counts(const Workspace *workspace)
 {
-    Period period = (Period)workspace->record.limits.value[LIMIT_SPEND_PERIOD];
-    Usage usage = {
-        .used[LIMIT_SPEND_CAP_MICROS] = spend_micros(&workspace->spend, period, supervisor->now_ms),
-        .resets_at_ms[LIMIT_SPEND_CAP_MICROS] = period_end_ms(period, supervisor->now_ms),
-        .now_ms = supervisor->now_ms,
-    };
-    FOR_EACH_LIVE (resource, supervisor) {
-        if (resource->workspace != workspace)
-            continue;
-        usage.used[resource->record.kind == KIND_DESKTOP ? LIMIT_MAX_LIVE_COMPUTERS : LIMIT_MAX_STATES]++;
-        usage.used[LIMIT_SPEND_CAP_MICROS] += meter_open_micros(supervisor, resource);
-    }
-    return usage;
+    return &workspace->counts;
 }
 
-void workspace_close_desktops(Supervisor *supervisor, const Workspace *workspace, CloseCause cause, const char *reason)
+void workspace_halt(Supervisor *supervisor, const Workspace *workspace, CloseCause cause, const char *reason)
 {
     FOR_EACH_LIVE (resource, supervisor)
         if (resource->workspace == workspace && resource->record.kind == KIND_DESKTOP)
             resource_close(supervisor, resource, cause, "%s", reason);
+    FOR_EACH_RUNNING(run, supervisor)
+    if (run->workspace == workspace)
+        run_end(supervisor, run, RUN_CANCELLED, reason);
 }

@@ -1,0 +1,92 @@
+/* Who uses the host and on what terms: workspaces, keys, the operator's switches, and the trail that they leave. */
+#pragma once
+
+#include <deskd/records.h>
+
+enum {
+    WEIGHT_MAX = 1000,
+    SECRET_HASH_SIZE = 65,
+};
+
+typedef struct WorkspaceRecord {
+    char name[NAME_SIZE];
+    int64_t created_at_ms;
+    Limits limits;
+    char tier[NAME_SIZE];
+    Limits overrides;                  /* of the tier's ceilings, or FROM_TIER */
+    int64_t weight;                    /* in the queue */
+    char suspended_reason[TITLE_SIZE]; /* empty unless suspended */
+} WorkspaceRecord;
+
+WorkspaceRecord workspace_record_new(const char *name, int64_t now_ms);
+
+typedef enum Role {
+    ROLE_MEMBER,
+    ROLE_OWNER,
+    ROLE_OPERATOR,
+    ROLE_METRICS,
+} Role;
+
+extern const char *const role_names[];
+
+typedef struct KeyRecord {
+    char id[ID_SIZE];
+    char workspace[NAME_SIZE];
+    Role role;
+    char name[TITLE_SIZE];
+    char secret_hash[SECRET_HASH_SIZE];
+    /* A console's key stands in for whoever signed in: the key `parent`, or without one the operator. */
+    bool is_stand_in;
+    char parent[ID_SIZE];
+    Limits limits;
+    int64_t created_at_ms;
+    int64_t expires_at_ms; /* or NEVER_MS */
+    int64_t revoked_at_ms; /* or 0 */
+} KeyRecord;
+
+bool key_is_valid(const KeyRecord *key, int64_t now_ms);
+
+typedef enum Admission {
+    ADMISSION_ALL,
+    ADMISSION_INTERNAL,
+    ADMISSION_NONE,
+} Admission;
+
+extern const char *const admission_names[];
+
+typedef struct Switches {
+    Admission admission;
+    int64_t host_spend_cap_micros; /* or UNLIMITED */
+    Period host_spend_period;
+} Switches;
+
+/* Its changes, as JSON text, travel beside it. */
+typedef struct AuditEntry {
+    int64_t id; /* given by the database */
+    int64_t at_ms;
+    char workspace[NAME_SIZE]; /* empty for a change to the host */
+    char key[ID_SIZE];         /* who made it; empty for the operator on the socket */
+    char action[NAME_SIZE];
+    char subject[NAME_SIZE];
+    char reason[TITLE_SIZE];
+} AuditEntry;
+
+/* Events older than this, or behind this many newer ones, are forgotten. */
+#define EVENT_LIFE_MS (7 * DAY_MS)
+#define EVENTS_KEPT 200000
+
+/* Its details, as JSON text, travel beside it. */
+typedef struct Event {
+    int64_t id; /* given by the database */
+    int64_t at_ms;
+    char workspace[NAME_SIZE]; /* empty for one about the host */
+    char type[NAME_SIZE];
+} Event;
+
+/* That a warning was given, and is not to be repeated before its period ends. */
+typedef struct Warning {
+    char workspace[NAME_SIZE]; /* empty for the host's spend cap */
+    char name[NAME_SIZE];      /* of the limit */
+    int64_t percent;
+    int64_t until_ms;
+} Warning;

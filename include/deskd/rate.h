@@ -1,0 +1,38 @@
+/* Token buckets. A bucket is one number, the time at which it is full again; a zeroed one is full. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct Rate {
+    int64_t count; /* so many, or UNLIMITED, */
+    int64_t per_ms;
+    int64_t burst;
+} Rate;
+
+typedef struct Bucket {
+    int64_t full_at_us;
+} Bucket;
+
+/* 0 if the bucket has a token, or else how long until it does. */
+int64_t bucket_wait_ms(const Bucket *bucket, Rate rate, int64_t now_ms);
+void bucket_take(Bucket *bucket, Rate rate, int64_t now_ms);
+
+/* Where a connection comes from: an IPv4 address, an IPv6 /64 or a uid. */
+typedef struct Origin {
+    uint64_t family;
+    uint64_t address;
+} Origin;
+
+enum {
+    ORIGINS_TRACKED = 1024
+};
+
+/* A bucket for each origin, in fixed memory. A newcomer replaces the one that has least to answer for. */
+typedef struct OriginBuckets {
+    Origin origins[ORIGINS_TRACKED];
+    Bucket buckets[ORIGINS_TRACKED];
+} OriginBuckets;
+
+int64_t origin_wait_ms(const OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms);
+void origin_take(OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms);

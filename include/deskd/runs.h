@@ -1,0 +1,110 @@
+/* A run: tasks, each prepared once and then tried in several copies. */
+#pragma once
+
+#include <deskd/records.h>
+
+enum {
+    RUN_TASKS_MAX = 1000,
+    RUN_EPISODES_MAX = 10000,
+    ACTIVE_RUNS_MAX = 1000, /* of a workspace, those without tasks included */
+    RETRIES_MAX = 3,
+};
+
+typedef enum RunStatus {
+    RUN_RUNNING,
+    RUN_FINISHED,
+    RUN_CANCELLED,
+    RUN_FAILED,
+} RunStatus;
+
+extern const char *const run_status_names[];
+
+/* An episode that has ended. */
+typedef struct EpisodeRow {
+    int64_t id; /* given by the database */
+    char desktop[ID_SIZE];
+    char workspace[NAME_SIZE];
+    char run[ID_SIZE];
+    char task[TITLE_SIZE];
+    Episode episode;
+} EpisodeRow;
+
+/* Episodes that have ended. */
+typedef struct Score {
+    int64_t episodes;
+    int64_t valid_episodes;
+    int64_t verified_rewards;
+    double reward_sum;
+} Score;
+
+void score_add(Score *score, const Episode *episode);
+
+typedef struct RunRecord {
+    char id[ID_SIZE];
+    char workspace[NAME_SIZE];
+    char key[ID_SIZE];
+    char name[TITLE_SIZE];
+    RunStatus status;
+    int64_t task_count;
+    int64_t copies; /* of each task */
+    int64_t idle_timeout;
+    bool retry_long;
+    int64_t created_at_ms;
+    int64_t last_used_at_ms;
+    int64_t ended_at_ms;
+    char ended_reason[REASON_SIZE];
+
+    Score score;
+    int64_t estimate_micros;
+    /* Of its desktops' closed buckets. */
+    int64_t amount_micros;
+    int64_t vcpu_ms;
+    int64_t mib_ms;
+    int64_t attempts; /* copies started, retries included */
+} RunRecord;
+
+void run_add_cost(RunRecord *run, const LedgerRow *row);
+
+/* Its scripts, as JSON text, travel beside it. */
+typedef struct TaskRecord {
+    char run[ID_SIZE];
+    int64_t position;
+    char name[TITLE_SIZE];
+    char image[NAME_SIZE];
+    char state[ID_SIZE]; /* in place of an image */
+    int64_t ttl;
+    bool is_claimed; /* it has no command: a worker drives each copy */
+
+    /* What its copies start from, once it is prepared and until the last has ended. */
+    char snapshot[ID_SIZE];
+    char image_id[ID_SIZE];
+    Shape shape;
+
+    char failure[REASON_SIZE]; /* why it could not be prepared */
+    Score score;
+} TaskRecord;
+
+typedef enum JobStatus {
+    JOB_WAITING,
+    JOB_ACTIVE,
+    JOB_DONE,
+} JobStatus;
+
+extern const char *const job_status_names[];
+
+/* One desktop that a run has to see through: a task's preparation, or one of its copies. */
+typedef struct Job {
+    char run[ID_SIZE];
+    int64_t position; /* from 1, among the run's jobs: each task's preparation, then its copies */
+    JobStatus status;
+    int64_t attempts;
+    int64_t not_before_ms;
+} Job;
+
+/* How long to wait before trying again a job whose desktop was lost after `life_ms`; or -1 to give it up. */
+int64_t job_retry_wait_ms(const RunRecord *run, const Job *job, int64_t life_ms, int64_t retry_micros);
+
+/* Within `output`, which has no white space at its end. */
+const char *last_line(const char *output);
+/* Reads a checker's reward: its last line, which must be one finite number. */
+bool reward_parse(const char *output, double *reward);

@@ -1,0 +1,101 @@
+/* The host's switches and caps. What could never pass is a 403; what fits once others leave is a 429. */
+#include <deskd/admission.h>
+
+#include <deskd/cost.h>
+#include <deskd/figure.h>
+
+/* What a new desktop takes from the host at once. It grows from there only as the guest writes to its memory. */
+enum {
+    DESKTOP_FOOTPRINT_MIB = 192
+};
+
+typedef struct Cap {
+    Excess excess;
+    const char *unit;
+} Cap;
+
+static bool switches_allow(const Standing *standing, const Demand *demand, Refusal *refusal)
+{
+    const Switches *switches = &standing->switches;
+    bool is_internal = text_equal(standing->terms->tier, INTERNAL_TIER);
+    if (switches->admission == ADMISSION_NONE || (switches->admission == ADMISSION_INTERNAL && !is_internal))
+        return refuse_excess(refusal, REFUSAL_QUOTA_EXCEEDED,
+                             (Excess){LEVEL_HOST, "admission", 0, 0, demand->asks[LIMIT_STARTS_PER_DAY], 0},
+                             "the operator has stopped new starts (admission is \"%s\"). Live desktops run on.",
+                             admission_names[switches->admission]);
+
+    Excess spend = {LEVEL_HOST,
+                    "host_spend_cap_micros",
+                    switches->host_spend_cap_micros,
+                    standing->host.spend_micros,
+                    demand->estimate_micros,
+                    period_end_ms(switches->host_spend_period, standing->now_ms)};
+    if (is_internal || spend.max == UNLIMITED || (spend.used < spend.max && spend.requested <= spend.max - spend.used))
+        return true;
+    return refuse_excess(refusal, REFUSAL_BUDGET_EXCEEDED, spend,
+                         "the host has spent or reserved %s of its cap of %s in measured cost (not billed), and this "
+                         "may cost %s. Ask for less, or wait %s for the next period.",
+                         figure_money(spend.used).text, figure_money(spend.max).text,
+                         figure_money(spend.requested).text, figure_span(spend.resets_at_ms - standing->now_ms).text);
+}
+
+static bool could_ever_fit(Cap cap, Refusal *refusal)
+{
+    if (cap.excess.requested <= cap.excess.max)
+        return true;
+    return refuse_excess(refusal, REFUSAL_QUOTA_EXCEEDED, cap.excess,
+                         "this host allows %s %s at most (%s) and this asks for %s. Ask for less.",
+                         figure_count(cap.excess.max).text, cap.unit, cap.excess.limit,
+                         figure_count(cap.excess.requested).text);
+}
+
+static bool fits_now(Cap cap, Refusal *refusal)
+{
+    Excess excess = cap.excess;
+    if (excess.requested == 0 || excess.requested > excess.max || excess.requested <= excess.max - excess.used)
+        return true;
+    return refuse_excess(refusal, REFUSAL_OVERLOADED, excess,
+                         "the host is full: it has %s of its %s %s and this asks for %s more. Nothing was started; "
+                         "close some, or try again later.",
+                         figure_count(excess.used).text, figure_count(excess.max).text, cap.unit,
+                         figure_count(excess.requested).text);
+}
+
+static bool leaves_free(const char *what, int64_t available_mib, int64_t needed_mib, Refusal *refusal)
+{
+    if (available_mib >= needed_mib)
+        return true;
+    return refuse_excess(refusal, REFUSAL_OVERLOADED, (Excess){LEVEL_HOST, what, available_mib, 0, needed_mib, 0},
+                         "the host is short of %s: %s MiB are free and this needs %s MiB. Nothing was started; close "
+                         "some desktops or delete some states, or try again later.",
+                         what, figure_count(available_mib).text, figure_count(needed_mib).text);
+}
+
+bool admission_host_allows(const Standing *standing, const Demand *demand, Checks checks, Refusal *refusal)
+{
+    const HostCaps *caps = standing->caps;
+    const HostUse *use = &standing->host;
+    /* Bounded before it is multiplied: a count past the cap is refused for that. */
+    int64_t slots = demand->copies <= caps->max_desktops ? demand->asks[LIMIT_MAX_LIVE_COMPUTERS] : demand->copies;
+    int64_t memory_mib = slots <= caps->max_desktops ? slots * demand->memory_mib : 0;
+    int64_t memory_max_mib = use->memory_total_mib * caps->memory_overcommit_percent / 100;
+
+    Cap copies = {{LEVEL_HOST, "max_fork_copies", caps->max_fork_copies, 0, demand->copies, 0}, "copies a fork"};
+    Cap desktops = {{LEVEL_HOST, "max_desktops", caps->max_desktops, use->desktops, slots, 0}, "desktops"};
+    Cap memory = {{LEVEL_HOST, "memory", memory_max_mib, use->memory_promised_mib, memory_mib, 0},
+                  "MiB of desktop memory"};
+    Cap states = {{LEVEL_HOST, "max_states", caps->max_states, use->states, demand->asks[LIMIT_MAX_STATES], 0},
+                  "saved states"};
+
+    bool asks_for_time = demand->asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
+    if (checks & CHECK_QUOTAS &&
+        !((!asks_for_time || switches_allow(standing, demand, refusal)) && could_ever_fit(copies, refusal) &&
+          could_ever_fit(desktops, refusal) && could_ever_fit(memory, refusal) && could_ever_fit(states, refusal)))
+        return false;
+    if (!(checks & CHECK_ROOM) || (demand->copies == 0 && states.excess.requested == 0))
+        return true;
+    return fits_now(desktops, refusal) && fits_now(memory, refusal) && fits_now(states, refusal) &&
+           (memory_mib == 0 || leaves_free("memory", use->memory_available_mib,
+                                           caps->min_free_memory_mib + slots * DESKTOP_FOOTPRINT_MIB, refusal)) &&
+           leaves_free("disk", use->disk_available_mib, caps->min_free_disk_mib, refusal);
+}
