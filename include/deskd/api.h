@@ -5,7 +5,8 @@
 
 #include <deskd/config.h>
 #include <deskd/store_threads.h>
-#include <deskd/supervisor.h>
+#include <deskd/supervisor_accounts.h>
+#include <deskd/supervisor_runs.h>
 
 typedef struct Api Api;
 

@@ -19,7 +19,13 @@ typedef struct RemoteConfig {
 } RemoteConfig;
 
 typedef struct Rates {
-    int64_t frames_per_second;
+    int64_t requests_per_second; /* of a key */
+    int64_t request_burst;
+    int64_t failed_auth_per_second; /* of a source */
+    int64_t failed_auth_burst;
+    int64_t frames_per_second; /* of a grant */
+    int64_t connections_per_source;
+    int64_t pending_per_key;
 } Rates;
 
 typedef struct Config {

@@ -54,7 +54,8 @@ typedef struct PageFilter {
     char workspace[NAME_SIZE];
     char run[TITLE_SIZE];
     char status[NAME_SIZE];
-    int64_t after; /* an id, or for runs a time */
+    bool newest_first; /* for those that have ids; "after" then goes downward */
+    int64_t after;     /* an id, or for runs a time */
     char after_id[ID_SIZE];
     int64_t limit;
 } PageFilter;

@@ -82,6 +82,7 @@ typedef struct TaskRecord {
 
     char failure[REASON_SIZE]; /* why it could not be prepared */
     Score score;
+    int64_t amount_micros; /* of its desktops' closed buckets */
 } TaskRecord;
 
 typedef enum JobStatus {

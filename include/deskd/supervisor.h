@@ -105,8 +105,8 @@ typedef struct StartRequest {
 } StartRequest;
 
 void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply reply);
-/* Refuses the start or claim with this reply context if it is still waiting, and says whether it was. */
-bool supervisor_withdraw(Supervisor *supervisor, const void *context);
+/* Refuses the start or claim with this reply context if it is still waiting. */
+void supervisor_withdraw(Supervisor *supervisor, const void *context, const Refusal *why);
 
 typedef struct Quote {
     Refusal refusal; /* its code is REFUSAL_NONE if the request is allowed */
@@ -147,6 +147,8 @@ void supervisor_end_use(Supervisor *supervisor, Resource *resource);
 /* Questions */
 
 int64_t supervisor_now_ms(const Supervisor *supervisor);
+/* False, with the reason, while nothing can be recorded. */
+bool supervisor_takes_changes(const Supervisor *supervisor, Refusal *refusal);
 /* False, with the reason, while the database, libvirt or a shutdown rules out starting anything. */
 bool supervisor_is_available(const Supervisor *supervisor, Refusal *refusal);
 const HostCaps *supervisor_caps(const Supervisor *supervisor);

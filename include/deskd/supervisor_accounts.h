@@ -12,8 +12,8 @@ enum {
 
 /* Committed together with the change that it describes. */
 typedef struct Audit {
-    AuditEntry entry;    /* its time is filled in */
-    const char *changes; /* JSON */
+    AuditEntry entry; /* its time is filled in */
+    char *changes;    /* JSON */
 } Audit;
 
 /* A change of settings holds even if its commit must be retried; the refusal then says so. */

@@ -44,6 +44,8 @@ void supervisor_quote_run(Supervisor *supervisor, const RunRequest *request, Quo
 /* A run in memory: one that is running, or has only just ended. NULL if the workspace has none with that id. */
 const RunRecord *supervisor_find_run(const Supervisor *supervisor, const Workspace *workspace, const char *id);
 const TaskRecord *run_task(const RunRecord *run, size_t position);
+/* With the cost of its open buckets. */
+RunRecord supervisor_run_so_far(const Supervisor *supervisor, const RunRecord *run);
 
 /* These two are for a run that is running. */
 

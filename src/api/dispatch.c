@@ -2,7 +2,6 @@
 #include "request.h"
 
 #include <string.h>
-#include <sys/socket.h>
 
 #include <deskd/memory.h>
 
@@ -53,19 +52,7 @@ static bool authenticate(Request *request)
                refuse(
                    &request->refusal, REFUSAL_FORBIDDEN,
                    "deskd does not go by the name in the Host header. Use its address, or set public_url under [api].");
-    if (request_header(request, MHD_HTTP_HEADER_AUTHORIZATION))
-        return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "this key is not known.");
-
-    if (request_is_remote(request))
-        return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "send a key, as \"Authorization: Bearer KEY\".");
-
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    if (getsockopt(request_socket(request), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-        (peer.uid == 0 || peer.uid == geteuid()))
-        return true;
-    return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED,
-                  "only root and the daemon's own user may call without a key.");
+    return request_authenticate(request);
 }
 
 static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, const char *name, size_t name_size,
@@ -90,18 +77,24 @@ static bool read_query(Request *request)
     if (is_public(request))
         return !request->refusal.code;
 
-    const char *name = field_name(query, "workspace", DEFAULT_WORKSPACE);
+    /* To a key, every other workspace is one that does not exist. */
+    Workspace *own = request->workspace;
+    const char *name = field_name(query, "workspace", own ? workspace_record(own)->name : DEFAULT_WORKSPACE);
     if (request->refusal.code)
         return false;
-    request->workspace = supervisor_find_workspace(request->supervisor, name);
-    return request->workspace || refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%s\".", name);
+    Workspace *named = supervisor_find_workspace(request->supervisor, name);
+    if (!named || (own && named != own))
+        return refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%s\".", name);
+    request->workspace = named;
+    return true;
 }
 
 void request_route(Request *request, const char *method, const char *path)
 {
+    supervisor_catch_up(request->supervisor);
     /* Only a known caller learns that a route does not exist. */
     bool found = find_route(request, method, path);
-    if (!authenticate(request) || !found || !read_query(request))
+    if (!authenticate(request) || !found || !request_authorize(request) || !read_query(request))
         respond_refusal(request, &request->refusal, NULL);
 }
 
@@ -147,13 +140,16 @@ void request_take_target(Request *request, Resource *target, bool uses, Handler 
 
 static void handle_with_target(Request *request, Resource *target)
 {
-    bool uses = !(request->route->flags & ROUTE_MAY_NOT_TOUCH) || field_boolean(&request->query, "touch", true);
+    unsigned flags = request->route->flags;
+    bool uses = flags & ROUTE_MAY_NOT_TOUCH ? field_boolean(&request->query, "touch", true) : !(flags & ROUTE_REPORT);
     request_take_target(request, target, uses, request->route->handle);
 }
 
 void request_proceed(Request *request)
 {
     supervisor_catch_up(request->supervisor);
+    if (!request_key_holds(request))
+        return;
     unsigned flags = request->route->flags;
     if (flags & (ROUTE_DESKTOP | ROUTE_STATE))
         request_look_up(request, flags & ROUTE_DESKTOP ? KIND_DESKTOP : KIND_STATE, request->arguments[0],

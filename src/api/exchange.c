@@ -33,8 +33,11 @@ static int on_hangup(sd_event_source *source, int fd, uint32_t events, void *use
 {
     Request *request = userdata;
     sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    request->is_abandoned = true;
     if (request->stop)
         request_cut(request, &client_left);
+    else
+        supervisor_withdraw(request->supervisor, request, &client_left);
     request_release_target(request);
     return 0;
 }
@@ -91,8 +94,10 @@ static void stop_work(Request *request, const Refusal *why)
 
 void request_cut(Request *request, const Refusal *why)
 {
-    if (request->is_dispatched && !request->guest_call && !request->stop)
+    if (request->is_dispatched && !request->guest_call && !request->stop) {
+        supervisor_withdraw(request->supervisor, request, why);
         return;
+    }
     stop_work(request, why);
     request->upload_handlers = NULL;
     if (request->stream.is_open)
@@ -117,7 +122,7 @@ static void dispatch(Request *request)
 {
     if (request->response || request->is_dispatched)
         return;
-    request->is_dispatched = true;
+    request->is_dispatched = request_peer(request)->is_at_work = true;
     request_dispatch(request);
 }
 
@@ -212,6 +217,7 @@ void exchange_free(void *server, struct MHD_Connection *connection, void **state
     if (!request)
         return;
     TAILQ_REMOVE(&request->api->requests, request, link);
+    request_peer(request)->is_at_work = false;
     stop_work(request, &client_left);
     if (request->response)
         MHD_destroy_response(request->response);
@@ -221,6 +227,8 @@ void exchange_free(void *server, struct MHD_Connection *connection, void **state
     fields_clear(&request->body);
     fields_clear(&request->query);
     free(request->job);
+    json_decref(request->choices);
+    free(request->audit.changes);
     free(request->answer);
     free(request->upload);
     free(request);

@@ -16,6 +16,7 @@ typedef struct ReceiptLookup {
     Request *request;
     Receipt receipt;
     char *answer;
+    Refusal trouble; /* while commits fail, the receipt may be among those that wait */
 } ReceiptLookup;
 
 /* Spacing and the order of members do not make a request another one. */
@@ -56,7 +57,9 @@ static void on_receipt_found(void *job, const Error *error)
 {
     AUTO_FREE ReceiptLookup *lookup = job;
     AUTO_FREE char *answer = lookup->answer;
-    if (error && error->code == ENOENT)
+    if (error && lookup->trouble.code)
+        respond_refusal(lookup->request, &lookup->trouble, NULL);
+    else if (error && error->code == ENOENT)
         request_proceed(lookup->request);
     else if (error)
         respond_error(lookup->request, REFUSAL_UNAVAILABLE, "%s", error->message);
@@ -71,6 +74,7 @@ static void take_claim(Request *request)
     ReceiptLookup *lookup = NEW(ReceiptLookup);
     lookup->request = request;
     lookup->receipt = request->receipt;
+    supervisor_takes_changes(request->supervisor, &lookup->trouble);
     lookup->receipt.created_at_ms = supervisor_now_ms(request->supervisor) - RECEIPT_LIFE_MS;
     store_read(request->api->parts.store, READ_LOOKUP, find_receipt, on_receipt_found, lookup);
 }

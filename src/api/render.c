@@ -40,6 +40,16 @@ json_t *render_time(int64_t ms)
     return ms == 0 || ms == NEVER_MS ? json_null() : json_string(timestamp_format(ms, text));
 }
 
+json_t *render_ratio(int64_t count, int64_t per_unit)
+{
+    return count % per_unit == 0 ? json_integer(count / per_unit) : json_real((double)count / (double)per_unit);
+}
+
+json_t *render_limit(int64_t value)
+{
+    return value == UNLIMITED ? json_null() : json_integer(value);
+}
+
 json_t *render_screen(const Shape *shape)
 {
     return json_pack("{sI sI}", "width", (json_int_t)shape->screen_width, "height", (json_int_t)shape->screen_height);
@@ -58,7 +68,7 @@ json_t *render_record(const Record *record)
         {"image_id", render_text(record->image_id)},
         {"parent", render_text(record->parent)},
         {"run", render_text(record->run)},
-        {"task", is_desktop ? json_null() : NULL},
+        {"task", is_desktop ? render_text(record->task) : NULL},
         {"labels", json_loads(record->labels, 0, NULL)},
         {"vcpus", json_integer(record->shape.vcpus)},
         {"memory_mib", json_integer(record->shape.memory_mib)},
@@ -74,6 +84,33 @@ json_t *render_record(const Record *record)
         {"closed_reason", render_text(record->closed_reason)},
     };
     return RENDER_OBJECT(members);
+}
+
+json_t *render_ledger_row(const LedgerRow *row)
+{
+    const Member members[] = {
+        {"kind", render_text(kind_names[row->kind])},
+        {"workspace", render_text(row->workspace)},
+        {"resource", render_text(row->resource)},
+        {"image", render_text(row->image)},
+        {"run", render_text(row->run)},
+        {"key", render_text(row->key)},
+        {"start", render_time(row->start_ms)},
+        {"end", render_time(row->end_ms)},
+        {"milliseconds", json_integer(row->end_ms - row->start_ms)},
+        {"vcpus", json_integer(row->vcpus)},
+        {"memory_mib", json_integer(row->memory_mib)},
+        {"price_version", json_integer(row->price_version)},
+        {"amount_micros", json_integer(row->amount_micros)},
+        {"reason", row->kind == KIND_ADJUSTMENT ? render_text(row->reason) : NULL},
+    };
+    return RENDER_OBJECT(members);
+}
+
+json_t *render_choice(const char *path, json_t *body, const Choice *choice)
+{
+    return json_pack("{so ss sI}", "request", body, "path", path, "estimate_micros",
+                     (json_int_t)choice->estimate_micros);
 }
 
 json_t *render_page(json_t *items, const char *next)

@@ -17,6 +17,9 @@
 enum {
     JSON_BODY_MAX = 1 << 20,
     PATH_ARGUMENTS_MAX = 2,
+    SECRET_SIZE = 80,
+    SIGN_IN_LINKS_MAX = 256,
+    SIGN_IN_LINKS_PER_KEY = 8,
 };
 
 typedef struct Request Request;
@@ -30,6 +33,11 @@ typedef enum RouteFlags {
     ROUTE_IDEMPOTENT = 1 << 3,    /* takes Idempotency-Key */
     ROUTE_UPLOAD = 1 << 4,        /* its handler runs on the headers alone, and reads the body with upload_accept */
     ROUTE_PUBLIC = 1 << 5,        /* needs no key, and has no workspace */
+    ROUTE_MEMBER = 1 << 6,        /* open to members and owners */
+    ROUTE_OWNER = 1 << 7,
+    ROUTE_METRICS = 1 << 8,
+    ROUTE_REMEDY = 1 << 9,  /* an owner needs it to stop a runaway, so the workspace's rate does not hold it up */
+    ROUTE_REPORT = 1 << 10, /* never counts as use of its target; its handler answers at once */
 } RouteFlags;
 
 typedef struct Route {
@@ -44,6 +52,25 @@ extern const Route routes[];
 
 typedef struct Listener Listener;
 typedef struct Grant Grant;
+typedef struct Follower Follower;
+
+/* The other end of a connection. */
+typedef struct Peer {
+    TAILQ_ENTRY(Peer) link;
+    int fd;
+    Origin origin;
+    bool is_operator; /* if it sends no key */
+    bool is_at_work;  /* a known caller's request has reached its handler */
+    bool is_dropped;
+} Peer;
+
+typedef struct SignInLink {
+    char token[49];
+    Role role;
+    char key[ID_SIZE];
+    char workspace[NAME_SIZE];
+    int64_t expires_at_ms;
+} SignInLink;
 
 /* One instance of libmicrohttpd. Each kind of socket has its own, so that TCP cannot crowd out the operator. */
 typedef struct Server {
@@ -52,6 +79,8 @@ typedef struct Server {
     sd_event_source *io;
     sd_event_source *timer;
     bool has_tls;
+    int64_t connections_max;
+    TAILQ_HEAD(, Peer) peers; /* oldest first */
 } Server;
 
 struct Api {
@@ -62,6 +91,9 @@ struct Api {
     SLIST_HEAD(, Listener) listeners;
     TAILQ_HEAD(, Request) requests;
     TAILQ_HEAD(, Grant) grants;
+    LIST_HEAD(, Follower) followers;
+    SignInLink links[SIGN_IN_LINKS_MAX];
+    OriginBuckets failures; /* to authenticate */
     bool stopping;
 };
 
@@ -91,13 +123,18 @@ struct Request {
     const Route *route;
     char arguments[PATH_ARGUMENTS_MAX][TITLE_SIZE];
     Workspace *workspace;
-    char key[ID_SIZE]; /* the id of the caller's key, or of the one behind its grant; empty for the operator */
+    char key[ID_SIZE];        /* the id of the caller's key, or of the one behind its grant; empty for the operator */
+    char credential[ID_SIZE]; /* the key that was sent, which differs from that when it is a console's */
+    Role role;
+    bool is_abandoned; /* the client has hung up */
     char target_id[ID_SIZE];
     Resource *target; /* NULL again once the client has gone */
     bool uses_target;
     Fields body;
     Fields query;
     Refusal refusal;
+    json_t *choices; /* to go with a refusal; may be NULL */
+    Audit audit;
 
     /* What a handler keeps while it waits; freed with the request, after `clear_job` if that is set. */
     void *job;
@@ -157,8 +194,8 @@ void request_send(Request *request, unsigned status, struct MHD_Response *respon
 /* Says that the handler is through. An ordinary answer and the end of a stream both imply it. */
 void request_finish(Request *request);
 /* Ends a request whatever it is doing: sending its body, waiting on a guest, streaming or tunnelling. It is answered
- * with `why` if it still can be. One that waits on the supervisor, the database or a screenshot is left to get its own
- * answer. No request is freed from inside this call. */
+ * with `why` if it still can be. One that has left the queue, or waits on the database or a screenshot, is left to get
+ * its own answer. No request is freed from inside this call. */
 void request_cut(Request *request, const Refusal *why);
 
 /* Starts the body of a ROUTE_UPLOAD flowing, in the handler or later. Set `stop` first. An answer may be given at any
@@ -186,6 +223,37 @@ void listeners_close(Api *api);
 
 /* Whether the Host header names this daemon, and not some site that has pointed its name at our address. */
 bool request_names_this_host(const Request *request);
+
+/* peers.c */
+
+/* libmicrohttpd's callback, for a Server. */
+void peers_track(void *server, struct MHD_Connection *connection, void **state,
+                 enum MHD_ConnectionNotificationCode what);
+Peer *request_peer(const Request *request);
+
+/* auth.c. The checks fill `request->refusal` when they return false. */
+
+/* Finds the caller's key and role, and for a member or an owner the workspace. */
+bool request_authenticate(Request *request);
+/* The rates, then the role. */
+bool request_authorize(Request *request);
+/* For a request that has waited since: true if its key is still valid, or else answers. */
+bool request_key_holds(Request *request);
+/* Around the look-up of any secret: whether its source may still try, and that it failed, which returns false. */
+bool request_may_guess(Request *request);
+bool request_guessed_wrong(Request *request, const char *message);
+Caller request_caller(const Request *request);
+/* Whether the caller is the operator and has named no workspace. */
+bool request_spans_host(const Request *request);
+/* Gives `key` its id and the hash of a new secret. */
+void secret_new(KeyRecord *key, char secret[SECRET_SIZE]);
+/* Ends all that is in progress under a key. */
+void auth_end_key(void *api, const char *key);
+
+/* routes/events.c */
+
+/* Has every event stream read on. */
+void events_catch_up(void *api);
 
 /* assets.c */
 
@@ -248,5 +316,9 @@ void respond_guest_error(Request *request, const Error *error);
 /* Replies that answer with the outcome's one record, or with all its records as {items}. */
 Reply reply_with_record(Request *request);
 Reply reply_with_items(Request *request);
+/* For any other answer. `answer` must give the same text each time, and keep it in `request->answer`. */
+Reply reply_with_answer(Request *request, void (*done)(void *request, const Outcome *outcome),
+                        const char *(*answer)(void *request, const Outcome *outcome));
+const char *refusal_code_name(RefusalCode code);
 /* Answers if the outcome is a refusal. */
 bool respond_if_refused(Request *request, const Outcome *outcome);

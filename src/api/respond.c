@@ -1,14 +1,13 @@
 #include "request.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <deskd/memory.h>
 
 #include "render.h"
-
-/* Slots free up whenever a client closes a desktop, which nobody can foresee; a short wait is the best guess. */
-#define RETRY_AFTER_SECONDS "1"
 
 static const struct {
     unsigned status;
@@ -30,6 +29,11 @@ static const struct {
     [REFUSAL_DESKTOP_FAILED] = {502, "desktop_failed"},
     [REFUSAL_UNAVAILABLE] = {503, "unavailable"},
 };
+
+const char *refusal_code_name(RefusalCode code)
+{
+    return refusal_forms[code].code;
+}
 
 static struct MHD_Response *new_response(const char *content_type, const void *bytes, size_t size)
 {
@@ -68,12 +72,13 @@ static json_t *render_details(const Request *request, const Refusal *refusal, co
     if (!excess->limit)
         return json_object();
     const Member members[] = {
-        {"level", render_text(excess->level)},
+        {"level", render_text(level_names[excess->level])},
         {"limit", render_text(excess->limit)},
         {"max", json_integer(excess->max)},
         {"used", json_integer(excess->used)},
         {"requested", json_integer(excess->requested)},
         {"resets_at", excess->resets_at_ms ? render_time(excess->resets_at_ms) : NULL},
+        {"choices", json_incref(request->choices)},
     };
     return RENDER_OBJECT(members);
 }
@@ -84,11 +89,34 @@ json_t *render_refusal(const Request *request, const Refusal *refusal, const Rec
                      "details", render_details(request, refusal, gone));
 }
 
+/* Only a limit's refusal is an event. A rate's is not, or a flood of requests would become one of writes. */
+static void note_refusal(Request *request, const Refusal *refusal, json_t *body)
+{
+    bool is_event = (refusal->excess.limit && refusal->code != REFUSAL_RATE_LIMITED) ||
+                    refusal->code == REFUSAL_WORKSPACE_SUSPENDED;
+    json_t *details = is_event ? json_pack("{so ss ss}", "key", render_text(request->key), "method",
+                                           request->route->method, "route", request->route->path)
+                               : NULL;
+    json_object_update(details, body);
+    supervisor_note_refusal(request->supervisor, request->workspace, refusal->code, details);
+}
+
+/* Slots free up whenever a client closes a desktop, which nobody can foresee; a second is the best guess. */
+static int64_t retry_after_seconds(const Request *request, const Refusal *refusal)
+{
+    return MAX(1, howmany(refusal->excess.resets_at_ms - supervisor_now_ms(request->supervisor), SECOND_MS));
+}
+
 void respond_refusal(Request *request, const Refusal *refusal, const Record *gone)
 {
-    struct MHD_Response *response = new_json_response(render_refusal(request, refusal, gone));
-    if (refusal->code == REFUSAL_OVERLOADED || refusal->code == REFUSAL_RATE_LIMITED)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, RETRY_AFTER_SECONDS);
+    json_t *body = render_refusal(request, refusal, gone);
+    if (request->workspace && request->route)
+        note_refusal(request, refusal, body);
+    struct MHD_Response *response = new_json_response(body);
+    char seconds[NAME_SIZE];
+    if (refusal_forms[refusal->code].status == 429)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER,
+                                TEXT_FORMAT(seconds, "%" PRId64, retry_after_seconds(request, refusal)));
     if (refusal->code == REFUSAL_UNAUTHENTICATED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     request_send(request, refusal_forms[refusal->code].status, response);
@@ -180,12 +208,18 @@ static void send_items(void *context, const Outcome *outcome)
         respond_answer(context, answer_with_items(context, outcome));
 }
 
+Reply reply_with_answer(Request *request, void (*done)(void *request, const Outcome *outcome),
+                        const char *(*answer)(void *request, const Outcome *outcome))
+{
+    return (Reply){done, request, request->claim ? &request->receipt : NULL, answer};
+}
+
 Reply reply_with_record(Request *request)
 {
-    return (Reply){send_record, request, request->claim ? &request->receipt : NULL, answer_with_record};
+    return reply_with_answer(request, send_record, answer_with_record);
 }
 
 Reply reply_with_items(Request *request)
 {
-    return (Reply){send_items, request, request->claim ? &request->receipt : NULL, answer_with_items};
+    return reply_with_answer(request, send_items, answer_with_items);
 }

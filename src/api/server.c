@@ -54,8 +54,10 @@ void server_add_connection(Server *server, int fd, const struct sockaddr *addres
 int server_open(Server *server, Api *api, const char *certificate, const char *key, Error *error)
 {
     *server = (Server){.api = api, .has_tls = certificate != NULL};
+    server->connections_max = server == &api->local ? LOCAL_CONNECTIONS_MAX : REMOTE_CONNECTIONS_MAX;
+    TAILQ_INIT(&server->peers);
     struct MHD_OptionItem options[] = {
-        {MHD_OPTION_CONNECTION_LIMIT, server == &api->local ? LOCAL_CONNECTIONS_MAX : REMOTE_CONNECTIONS_MAX, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, server->connections_max, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_SECONDS_MAX, NULL},
         {certificate ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, (void *)certificate},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)key},
@@ -65,7 +67,8 @@ int server_open(Server *server, Api *api, const char *certificate, const char *k
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE |
                      (certificate ? MHD_USE_TLS : 0);
     server->http = MHD_start_daemon(flags, 0, NULL, NULL, exchange_advance, server, MHD_OPTION_NOTIFY_COMPLETED,
-                                    exchange_free, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+                                    exchange_free, server, MHD_OPTION_NOTIFY_CONNECTION, peers_track, server,
+                                    MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!server->http && certificate)
         return error_set(error, EINVAL, "tls_certificate and tls_key are not a PEM certificate and its key");
 
@@ -98,6 +101,7 @@ int api_new(const ApiParts *parts, Api **api, Error *error)
         api_free(self);
         return -error->code;
     }
+    supervisor_observe(parts->supervisor, (Observer){events_catch_up, auth_end_key, self});
     *api = self;
     return 0;
 }
@@ -129,6 +133,7 @@ void api_free(Api *api)
     listeners_close(api);
     server_close(&api->local);
     server_close(&api->remote);
+    supervisor_observe(api->parts.supervisor, (Observer){0});
     grants_drop(api, NULL);
     free(api);
 }

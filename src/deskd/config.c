@@ -16,8 +16,9 @@ typedef struct Parse {
     FILE *file;
     int line;
     Config config;
-    uint64_t seen; /* a bit for each setting */
-    Error error;   /* the first mistake */
+    uint64_t seen;                   /* a bit for each setting */
+    uint64_t seen_limits[TIERS_MAX]; /* and for each limit of each tier */
+    Error error;                     /* the first mistake */
     int error_line;
 } Parse;
 
@@ -42,7 +43,14 @@ Config config_initial(const char *data_dir)
         .caps.min_free_disk_mib = 1024,
         .accel = ACCEL_AUTO,
         .spares = 8,
+        .caps.tiers = tiers_initial(),
+        .rates.requests_per_second = 20,
+        .rates.request_burst = 60,
+        .rates.failed_auth_per_second = 1,
+        .rates.failed_auth_burst = 20,
         .rates.frames_per_second = 2,
+        .rates.connections_per_source = 512,
+        .rates.pending_per_key = 256,
     };
     TEXT_FORMAT(config.images_dir, "%s/images", data_dir);
     return config;
@@ -111,11 +119,69 @@ static const Setting settings[] = {
     {"api", "tls_certificate", read_path, offsetof(Config, remote.tls_certificate), 0, 0},
     {"api", "tls_key", read_path, offsetof(Config, remote.tls_key), 0, 0},
     {"api", "public_url", read_public_url, 0, 0, 0},
+    {"rates", "requests_per_second", read_integer, offsetof(Config, rates.requests_per_second), 1, 1000000},
+    {"rates", "request_burst", read_integer, offsetof(Config, rates.request_burst), 1, 1000000},
+    {"rates", "failed_auth_per_second", read_integer, offsetof(Config, rates.failed_auth_per_second), 1, 1000000},
+    {"rates", "failed_auth_burst", read_integer, offsetof(Config, rates.failed_auth_burst), 1, 1000000},
+    {"rates", "connections_per_source", read_integer, offsetof(Config, rates.connections_per_source), 1, 4096},
+    {"rates", "pending_per_key", read_integer, offsetof(Config, rates.pending_per_key), 1, 4096},
     {"rates", "frames_per_second", read_integer, offsetof(Config, rates.frames_per_second), 1, 60},
 };
 
+static char *lower_case(char *text)
+{
+    for (char *at = text; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return text;
+}
+
+static int read_ceiling(const LimitRow *row, const char *value, int64_t *ceiling, Error *error)
+{
+    if (text_equal(value, "null") || text_equal(value, "none"))
+        *ceiling = UNLIMITED;
+    else if (row->words && (*ceiling = text_index(row->words, value)) < 0)
+        return error_set(error, EINVAL, "%s must be %s, %s or none, not \"%s\"", row->name, row->words[0],
+                         row->words[1], value);
+    else if (!row->words && !text_to_integer(value, row->min, LIMIT_VALUE_MAX, ceiling))
+        return error_set(error, EINVAL, "%s must be a whole number from %" PRId64 ", or none, not \"%s\"", row->name,
+                         row->min, value);
+    return 0;
+}
+
+/* A built-in tier keeps the ceilings that its section leaves out, and a new one starts with none. */
+static int apply_to_tier(Parse *parse, const char *tier_name, const char *name, const char *value, Error *error)
+{
+    Tiers *tiers = &parse->config.caps.tiers;
+    const Tier *known = tier_find(tiers, tier_name);
+    size_t index = known ? (size_t)(known - tiers->items) : tiers->count;
+    LimitId id;
+    if (!text_is_name(tier_name))
+        return error_set(error, EINVAL, "\"%s\" cannot name a tier: use letters, digits and \"._-\"", tier_name);
+    if (index == TIERS_MAX)
+        return error_set(error, EINVAL, "there can be %d tiers at most", TIERS_MAX);
+    if (!limit_find(name, &id))
+        return error_set(error, EINVAL, "there is no limit \"%s\"; see deskd.conf(5)", name);
+    if (parse->seen_limits[index] & UINT64_C(1) << id)
+        return error_set(error, EINVAL, "%s is set twice for this tier", name);
+    parse->seen_limits[index] |= UINT64_C(1) << id;
+
+    Tier *tier = &tiers->items[index];
+    if (!known) {
+        tiers->count++;
+        TEXT_COPY(tier->name, tier_name);
+        tier->ceilings = limits_all(UNLIMITED);
+    }
+    return read_ceiling(&limit_rows[id], value, &tier->ceilings.value[id], error);
+}
+
 static int apply(Parse *parse, const char *section, const char *name, const char *value, Error *error)
 {
+    char words[3][TITLE_SIZE];
+    if (strncasecmp(section, "tier", strlen("tier")) == 0 && isblank((unsigned char)section[strlen("tier")])) {
+        section += strlen("tier");
+        return apply_to_tier(parse, lower_case(TEXT_COPY(words[0], section + strspn(section, " \t"))),
+                             lower_case(TEXT_COPY(words[1], name)), lower_case(TEXT_COPY(words[2], value)), error);
+    }
     for (size_t i = 0; i < ARRAY_LENGTH(settings); i++) {
         const Setting *setting = &settings[i];
         if (strcasecmp(name, setting->name) != 0)

@@ -25,6 +25,7 @@ typedef struct Daemon {
     StoreThreads *store_threads;
     Hypervisor *hypervisor;
     SystemClock clock;
+    GuestShell shell;
     Supervisor *supervisor;
     Api *api;
     bool stopping;
@@ -133,7 +134,9 @@ static int open_machines_and_store(Daemon *daemon, Error *error)
 
 static int open_supervisor(Daemon *daemon, Error *error)
 {
+    guest_shell_open(&daemon->shell, daemon->event, daemon->hypervisor);
     SupervisorParts parts = {
+        .shell = &daemon->shell.shell,
         .clock = &daemon->clock.clock,
         .hypervisor = daemon->hypervisor,
         .committer = store_threads_committer(daemon->store_threads),

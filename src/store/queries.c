@@ -84,22 +84,22 @@ static int list(Store *store, const Table *table, const char *sql, const PageFil
     return table_read_rows(table, store, query, rows, error);
 }
 
-#define BY_ID " id > :after ORDER BY id LIMIT :limit"
+/* Picks one of the two constant texts, which the statement cache knows by their addresses. */
+#define BY_ID(filter, select) \
+    ((filter)->newest_first ? select " id < :after ORDER BY id DESC LIMIT :limit" \
+                            : select " id > :after ORDER BY id LIMIT :limit")
+#define OF_WORKSPACE_OR_ALL(filter, table) \
+    (*(filter)->workspace ? BY_ID(filter, "SELECT * FROM " table " WHERE workspace = :workspace AND") \
+                          : BY_ID(filter, "SELECT * FROM " table " WHERE"))
 
 int store_list_audit(Store *store, const PageFilter *filter, Rows *rows, Error *error)
 {
-    return list(store, &audit_table,
-                *filter->workspace ? "SELECT * FROM audit WHERE workspace = :workspace AND" BY_ID
-                                   : "SELECT * FROM audit WHERE" BY_ID,
-                filter, rows, error);
+    return list(store, &audit_table, OF_WORKSPACE_OR_ALL(filter, "audit"), filter, rows, error);
 }
 
 int store_list_events(Store *store, const PageFilter *filter, Rows *rows, Error *error)
 {
-    return list(store, &event_table,
-                *filter->workspace ? "SELECT * FROM events WHERE workspace = :workspace AND" BY_ID
-                                   : "SELECT * FROM events WHERE" BY_ID,
-                filter, rows, error);
+    return list(store, &event_table, OF_WORKSPACE_OR_ALL(filter, "events"), filter, rows, error);
 }
 
 int store_last_event(Store *store, int64_t *id, Error *error)
@@ -129,7 +129,7 @@ int store_list_tasks(Store *store, const PageFilter *filter, Rows *rows, Error *
 int store_list_episodes(Store *store, const PageFilter *filter, Rows *rows, Error *error)
 {
     return list(store, &episode_table,
-                *filter->run ? "SELECT * FROM episodes WHERE run = :run AND +workspace = :workspace AND" BY_ID
-                             : "SELECT * FROM episodes WHERE workspace = :workspace AND" BY_ID,
+                *filter->run ? BY_ID(filter, "SELECT * FROM episodes WHERE run = :run AND +workspace = :workspace AND")
+                             : OF_WORKSPACE_OR_ALL(filter, "episodes"),
                 filter, rows, error);
 }

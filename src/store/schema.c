@@ -115,7 +115,8 @@ static const char first_format[] =
     "CREATE INDEX runs_running ON runs (created_at_ms) WHERE status = 'running';"
     "CREATE TABLE tasks ("
     "  run TEXT REFERENCES runs, position INT, name TEXT, image TEXT, state TEXT, ttl INT, is_claimed INT,"
-    "  snapshot TEXT, image_id TEXT," SHAPE_COLUMNS ", failure TEXT," SCORE_COLUMNS ", scripts TEXT,"
+    "  snapshot TEXT, image_id TEXT," SHAPE_COLUMNS ", failure TEXT," SCORE_COLUMNS ", amount_micros INT,"
+    "  scripts TEXT,"
     "  PRIMARY KEY (run, position)) STRICT;"
     /* A job that has never started has no row. */
     "CREATE TABLE jobs ("

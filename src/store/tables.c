@@ -137,6 +137,7 @@ const Table run_table = TABLE("runs", run_columns, WRITE_UPSERT, 10);
 static const Column task_columns[] = {
     FIELD(run), FIELD(position), FIELD(name), FIELD(state), FIELD(ttl), FIELD(is_claimed),
     FIELD(image), FIELD(snapshot), FIELD(image_id), SHAPE_FIELDS, FIELD(failure), SCORE_FIELDS,
+    FIELD(amount_micros),
 };
 const Table task_table = TABLE("tasks", task_columns, WRITE_UPSERT, 6, "scripts");
 #undef Type

@@ -98,8 +98,8 @@ int64_t budgets_enforce(Supervisor *supervisor)
     supervisor->budget_pass++;
     FOR_EACH_LIVE (resource, supervisor)
         visit(supervisor, resource->workspace, &next_ms);
-    FOR_EACH_RUNNING(run, supervisor)
-    visit(supervisor, run->workspace, &next_ms);
+    FOR_EACH_RUNNING (run, supervisor)
+        visit(supervisor, run->workspace, &next_ms);
 
     const Switches *switches = &supervisor->switches;
     if (switches->host_spend_cap_micros != UNLIMITED && switches->host_spend_cap_micros > 0)

@@ -146,7 +146,6 @@ struct Supervisor {
 /* Has supervisor_wake run as soon as the current callback returns. */
 void supervisor_poke(Supervisor *supervisor);
 void supervisor_read_clock(Supervisor *supervisor);
-bool supervisor_takes_changes(const Supervisor *supervisor, Refusal *refusal);
 /* Has the queue and the runs looked at again, no later than `at_ms`. */
 void supervisor_stir(Supervisor *supervisor, int64_t at_ms);
 
@@ -240,7 +239,7 @@ void snapshots_sweep(Supervisor *supervisor);
 
 /* meter.c */
 
-/* Writes a row, and counts it in the spend of its workspace, its run and the host. */
+/* Writes a row, and counts it in the spend of its workspace and the host. */
 void meter_append(Supervisor *supervisor, Workspace *workspace, const LedgerRow *row);
 /* Writes the row of every bucket that has ended. */
 void meter_advance(Supervisor *supervisor, Resource *resource);

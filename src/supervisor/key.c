@@ -47,9 +47,9 @@ const KeyRecord *supervisor_next_key(const Supervisor *supervisor, const KeyReco
 
 static bool has_run(const Supervisor *supervisor, const Key *key)
 {
-    FOR_EACH_RUNNING(run, supervisor)
-    if (text_equal(run->record.key, key->record.id))
-        return true;
+    FOR_EACH_RUNNING (run, supervisor)
+        if (text_equal(run->record.key, key->record.id))
+            return true;
     return false;
 }
 

@@ -19,17 +19,13 @@ void meter_append(Supervisor *supervisor, Workspace *workspace, const LedgerRow 
     journal_write(supervisor, CHANGE_LEDGER_ROW, row, NULL);
     spend_add(&workspace->spend, row->start_ms, row->amount_micros);
     spend_add(&supervisor->spend, row->start_ms, row->amount_micros);
-    Run *run = row->kind == KIND_DESKTOP ? run_find(supervisor, row->run) : NULL;
-    if (run) {
-        run_add_cost(&run->record, row);
-        run_write(supervisor, run);
-    }
 }
 
 static void cut(Supervisor *supervisor, Resource *resource, int64_t end_ms)
 {
     LedgerRow row = row_until(supervisor, resource, end_ms);
     meter_append(supervisor, resource->workspace, &row);
+    run_note_cost(supervisor, &resource->record, &row);
     resource->metered_until_ms = end_ms;
 }
 
@@ -83,4 +79,14 @@ LedgerRow *supervisor_unwritten_rows(const Supervisor *supervisor, size_t *count
     FOR_EACH_LIVE (resource, supervisor)
         add_row(&rows, count, row_until(supervisor, resource, supervisor->now_ms));
     return rows;
+}
+
+RunRecord supervisor_run_so_far(const Supervisor *supervisor, const RunRecord *run)
+{
+    RunRecord so_far = *run;
+    FOR_EACH_LIVE (resource, supervisor) {
+        LedgerRow row = row_until(supervisor, resource, supervisor->now_ms);
+        run_add_cost(&so_far, &row);
+    }
+    return so_far;
 }

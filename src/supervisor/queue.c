@@ -212,18 +212,16 @@ void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply
         turn_down(supervisor, request, &refusal, reply);
 }
 
-bool supervisor_withdraw(Supervisor *supervisor, const void *context)
+void supervisor_withdraw(Supervisor *supervisor, const void *context, const Refusal *why)
 {
-    Refusal refusal;
-    refuse(&refusal, REFUSAL_UNAVAILABLE, "the request was withdrawn.");
     Ticket *ticket;
     TAILQ_FOREACH (ticket, &supervisor->queue, link)
         if (ticket->reply.context == context)
             break;
-    if (!ticket)
-        return claims_withdraw(supervisor, context, &refusal);
-    dismiss(supervisor, ticket, &refusal);
-    return true;
+    if (ticket)
+        dismiss(supervisor, ticket, why);
+    else
+        claims_withdraw(supervisor, context, why);
 }
 
 int64_t supervisor_waiting(const Supervisor *supervisor, const Workspace *workspace)

@@ -148,8 +148,8 @@ int supervisor_new(const SupervisorParts *parts, Store *store, Supervisor **supe
     TAILQ_FOREACH (workspace, &self->workspaces, link)
         supervisor_reset_window(self, workspace);
     /* No worker could claim while deskd was down. */
-    FOR_EACH_RUNNING(run, self)
-    run->record.last_used_at_ms = self->now_ms;
+    FOR_EACH_RUNNING (run, self)
+        run->record.last_used_at_ms = self->now_ms;
     journal_mark_alive(self);
 
     self->hypervisor->on_machine_lost = on_machine_lost;

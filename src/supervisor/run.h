@@ -67,6 +67,7 @@ const char *task_script(const Task *task, const char *name);
 
 void run_note_open(Supervisor *supervisor, const Resource *desktop);
 void run_note_close(Supervisor *supervisor, Resource *desktop);
+void run_note_cost(Supervisor *supervisor, const Record *resource, const LedgerRow *row);
 void run_note_episode(Supervisor *supervisor, const Record *desktop);
 /* The start of a job was refused before it had a slot. */
 void run_note_refusal(Supervisor *supervisor, const StartRequest *request, const Refusal *refusal);
@@ -84,7 +85,7 @@ const Ticket *run_find_ticket(const Supervisor *supervisor, const Run *run, int6
 /* run_claim.c */
 
 void claims_serve(Supervisor *supervisor, Run *run);
-bool claims_withdraw(Supervisor *supervisor, const void *context, const Refusal *refusal);
+void claims_withdraw(Supervisor *supervisor, const void *context, const Refusal *refusal);
 
 /* run_work.c */
 

@@ -86,7 +86,7 @@ void claims_serve(Supervisor *supervisor, Run *run)
     }
 }
 
-bool claims_withdraw(Supervisor *supervisor, const void *context, const Refusal *refusal)
+void claims_withdraw(Supervisor *supervisor, const void *context, const Refusal *refusal)
 {
     Run *run;
     PendingClaim *claim;
@@ -94,9 +94,8 @@ bool claims_withdraw(Supervisor *supervisor, const void *context, const Refusal 
         TAILQ_FOREACH (claim, &run->claims, link) {
             if (claim->reply.context == context) {
                 reply_refusal(take_out(run, claim), refusal, NULL);
-                return true;
+                return;
             }
         }
     }
-    return false;
 }

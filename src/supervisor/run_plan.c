@@ -72,8 +72,8 @@ static bool admits(RunPlan *plan, int64_t copies, int64_t ttl_cap, Refusal *refu
 static bool has_place(const Supervisor *supervisor, const Workspace *workspace, Refusal *refusal)
 {
     int64_t count = 0;
-    FOR_EACH_RUNNING(run, supervisor)
-    count += run->workspace == workspace;
+    FOR_EACH_RUNNING (run, supervisor)
+        count += run->workspace == workspace;
     return count < ACTIVE_RUNS_MAX ||
            refuse_excess(refusal, REFUSAL_QUOTA_EXCEEDED, (Excess){LEVEL_HOST, "runs", ACTIVE_RUNS_MAX, count, 1, 0},
                          "a workspace may have %d runs that are running. Finish some.", ACTIVE_RUNS_MAX);

@@ -87,6 +87,20 @@ void run_note_close(Supervisor *supervisor, Resource *desktop)
     }
 }
 
+void run_note_cost(Supervisor *supervisor, const Record *resource, const LedgerRow *row)
+{
+    Run *run = resource->kind == KIND_DESKTOP ? run_find(supervisor, resource->run) : NULL;
+    Task *task = run ? run_task_of_desktop(supervisor, resource) : NULL;
+    if (run) {
+        run_add_cost(&run->record, row);
+        run_write(supervisor, run);
+    }
+    if (task) {
+        task->record.amount_micros += row->amount_micros;
+        journal_write(supervisor, CHANGE_TASK, &task->record, NULL);
+    }
+}
+
 void run_note_episode(Supervisor *supervisor, const Record *desktop)
 {
     Run *run = run_find(supervisor, desktop->run);

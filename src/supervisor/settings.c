@@ -50,9 +50,9 @@ void supervisor_put_key(Supervisor *supervisor, const KeyRecord *record, const A
     journal_write(supervisor, CHANGE_KEY, record, NULL);
     supervisor->sweep_keys_at_ms = 0;
 
-    FOR_EACH_RUNNING(run, supervisor)
-    if (record->revoked_at_ms && text_equal(run->record.key, record->id))
-        run_end(supervisor, run, RUN_CANCELLED, "its key was revoked");
+    FOR_EACH_RUNNING (run, supervisor)
+        if (record->revoked_at_ms && text_equal(run->record.key, record->id))
+            run_end(supervisor, run, RUN_CANCELLED, "its key was revoked");
     conclude(supervisor, audit, reply);
 }
 

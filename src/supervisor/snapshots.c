@@ -19,9 +19,9 @@ static const char **all_names(const Supervisor *supervisor, size_t *count)
     const Resource *resource;
     TAILQ_FOREACH (resource, &supervisor->resources, link)
         add_name(&names, count, resource->record.snapshot);
-    FOR_EACH_RUNNING(run, supervisor)
-    for (int64_t i = 0; i < run->record.task_count; i++)
-        add_name(&names, count, run->tasks[i].record.snapshot);
+    FOR_EACH_RUNNING (run, supervisor)
+        for (int64_t i = 0; i < run->record.task_count; i++)
+            add_name(&names, count, run->tasks[i].record.snapshot);
     for (size_t i = 0; i < supervisor->orphan_count; i++)
         add_name(&names, count, supervisor->orphans[i].snapshot);
     return names;

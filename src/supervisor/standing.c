@@ -57,8 +57,8 @@ static void count_holdings(const Supervisor *supervisor, const Workspace *worksp
             used[LIMIT_STORAGE_BYTES] += record->size_bytes;
         }
     }
-    FOR_EACH_RUNNING(run, supervisor)
-    used[LIMIT_MAX_PARALLEL_RUNS] += run->workspace == workspace && run->record.task_count > 0;
+    FOR_EACH_RUNNING (run, supervisor)
+        used[LIMIT_MAX_PARALLEL_RUNS] += run->workspace == workspace && run->record.task_count > 0;
 }
 
 Account account_of(const Supervisor *supervisor, const Workspace *workspace, const Key *key)

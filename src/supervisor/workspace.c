@@ -50,7 +50,7 @@ void workspace_halt(Supervisor *supervisor, const Workspace *workspace, CloseCau
     FOR_EACH_LIVE (resource, supervisor)
         if (resource->workspace == workspace && resource->record.kind == KIND_DESKTOP)
             resource_close(supervisor, resource, cause, "%s", reason);
-    FOR_EACH_RUNNING(run, supervisor)
-    if (run->workspace == workspace)
-        run_end(supervisor, run, RUN_CANCELLED, reason);
+    FOR_EACH_RUNNING (run, supervisor)
+        if (run->workspace == workspace)
+            run_end(supervisor, run, RUN_CANCELLED, reason);
 }

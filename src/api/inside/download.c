@@ -51,6 +51,11 @@ static void on_opened(void *context, const GuestOpening *opening)
     download->is_folder = opening->is_folder;
     if (download->is_folder)
         return;
+    Caller caller = request_caller(request);
+    if (!supervisor_allows_download(request->supervisor, &caller, &request->refusal)) {
+        request_cut(request, &request->refusal);
+        return;
+    }
     AUTO_FREE char *disposition = disposition_of(download->file.path);
     struct MHD_Response *response = stream_new(request, "application/octet-stream", opening->size, flow_acknowledge);
     MHD_add_response_header(response, "Content-Disposition", disposition);
@@ -61,6 +66,7 @@ static void on_opened(void *context, const GuestOpening *opening)
 /* Every byte of every downloaded file passes here, once. */
 static void pass_on(Request *request, const void *bytes, size_t size)
 {
+    supervisor_count_download(request->supervisor, request->workspace, (int64_t)size);
     stream_push(request, bytes, size);
 }
 

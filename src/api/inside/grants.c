@@ -77,7 +77,7 @@ static bool make_room(Request *request)
     if (all >= GRANTS_KEPT)
         drop_where(api, has_lost_its_desktop, request->supervisor);
     Excess excess = {
-        .level = "host", .limit = "max_grants", .max = GRANTS_PER_DESKTOP_MAX, .used = used, .requested = 1};
+        .level = LEVEL_HOST, .limit = "max_grants", .max = GRANTS_PER_DESKTOP_MAX, .used = used, .requested = 1};
     return used < excess.max ||
            refuse_excess(&request->refusal, REFUSAL_QUOTA_EXCEEDED, excess,
                          "this desktop has %d grants, the most there can be. Revoke them, or wait for one to expire.",

@@ -20,6 +20,7 @@ void get_health(Request *request)
         {"accel", render_text(request->api->parts.hypervisor->accel)},
         {"capacity", render_capacity(use.desktops, caps->max_desktops)},
         {"states", render_capacity(use.states, caps->max_states)},
+        {"waiting", json_integer(supervisor_waiting(request->supervisor, NULL))},
     };
     respond_json(request, 200, RENDER_OBJECT(members));
 }

@@ -2,51 +2,29 @@
 
 #include <inttypes.h>
 
-#include <deskd/memory.h>
-
 typedef struct LedgerPage {
     LedgerFilter filter; /* its limit is one more than the page's */
-    LedgerRow *rows;
-    size_t count;
+    Rows rows;
 } LedgerPage;
-
-static json_t *render_row(const LedgerRow *row)
-{
-    const Member members[] = {
-        {"kind", render_text(kind_names[row->kind])},
-        {"workspace", render_text(row->workspace)},
-        {"resource", render_text(row->resource)},
-        {"image", render_text(row->image)},
-        {"run", render_text(row->run)},
-        {"key", render_text(row->key)},
-        {"start", render_time(row->start_ms)},
-        {"end", render_time(row->end_ms)},
-        {"milliseconds", json_integer(row->end_ms - row->start_ms)},
-        {"vcpus", json_integer(row->vcpus)},
-        {"memory_mib", json_integer(row->memory_mib)},
-        {"price_version", json_integer(row->price_version)},
-        {"amount_micros", json_integer(row->amount_micros)},
-    };
-    return RENDER_OBJECT(members);
-}
 
 static int read_page(Store *reader, void *job, Error *error)
 {
     LedgerPage *page = job;
-    return store_list_ledger(reader, &page->filter, &page->rows, &page->count, error);
+    return store_list_ledger(reader, &page->filter, &page->rows, error);
 }
 
 static void respond_page(Request *request)
 {
     const LedgerPage *page = request->job;
+    const LedgerRow *rows = page->rows.records;
     int64_t limit = page->filter.limit - 1;
     json_t *items = json_array();
     Cursor last = {0};
-    for (size_t i = 0; i < page->count; i++) {
+    for (size_t i = 0; i < page->rows.count; i++) {
         char id[ID_SIZE];
-        json_array_append_new(items, render_row(&page->rows[i]));
+        json_array_append_new(items, render_ledger_row(&rows[i]));
         if ((int64_t)i < limit)
-            last = paging_cursor(page->rows[i].start_ms, TEXT_FORMAT(id, "%" PRId64, page->rows[i].id));
+            last = paging_cursor(rows[i].start_ms, TEXT_FORMAT(id, "%" PRId64, rows[i].id));
     }
     json_t *body = paging_render(items, limit, &last);
     json_object_set_new(body, "note", json_string(COST_NOTE));
@@ -55,7 +33,7 @@ static void respond_page(Request *request)
 
 static void clear_page(void *job)
 {
-    free(((LedgerPage *)job)->rows);
+    rows_clear(&((LedgerPage *)job)->rows);
 }
 
 void list_ledger(Request *request)

@@ -2,6 +2,7 @@
 #include "handlers.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include <deskd/memory.h>
 
@@ -13,8 +14,7 @@ typedef enum Wanted {
 
 typedef struct Listing {
     RecordFilter filter; /* its limit is one more than the page's */
-    Record *records;
-    size_t count;
+    Rows rows;
 } Listing;
 
 RecordFilter listing_read_filter(Request *request, Kind kind)
@@ -62,16 +62,16 @@ Resource **listing_find_live(const Supervisor *supervisor, const RecordFilter *f
     return found;
 }
 
-static void respond_listing(Request *request)
+static void respond_records(Request *request, const Record *records, size_t count)
 {
     const Listing *listing = request->job;
     int64_t limit = listing->filter.limit - 1;
     json_t *items = json_array();
     Cursor last = {0};
-    for (size_t i = 0; i < listing->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         /* The database's last_used_at lags. */
-        const Resource *fresher = supervisor_find_resource(request->supervisor, listing->records[i].id);
-        const Record *record = fresher ? resource_record(fresher) : &listing->records[i];
+        const Resource *fresher = supervisor_find_resource(request->supervisor, records[i].id);
+        const Record *record = fresher ? resource_record(fresher) : &records[i];
         json_array_append_new(items, render_record(record));
         if ((int64_t)i < limit)
             last = paging_cursor(record->created_at_ms, record->id);
@@ -83,21 +83,28 @@ static void list_from_memory(Request *request, Listing *listing)
 {
     size_t count;
     AUTO_FREE Resource **found = listing_find_live(request->supervisor, &listing->filter, &count);
-    listing->records = memory_zeroed(count, sizeof(Record));
-    for (; listing->count < count && (int64_t)listing->count < listing->filter.limit; listing->count++)
-        listing->records[listing->count] = *resource_record(found[listing->count]);
-    respond_listing(request);
+    count = MIN(count, (size_t)listing->filter.limit);
+    AUTO_FREE Record *records = memory_zeroed(count, sizeof(Record));
+    for (size_t i = 0; i < count; i++)
+        records[i] = *resource_record(found[i]);
+    respond_records(request, records, count);
+}
+
+static void respond_listing(Request *request)
+{
+    const Listing *listing = request->job;
+    respond_records(request, listing->rows.records, listing->rows.count);
 }
 
 static int list_from_store(Store *reader, void *job, Error *error)
 {
     Listing *listing = job;
-    return store_list_records(reader, &listing->filter, &listing->records, &listing->count, error);
+    return store_list_records(reader, &listing->filter, &listing->rows, error);
 }
 
 static void clear_listing(void *job)
 {
-    free(((Listing *)job)->records);
+    rows_clear(&((Listing *)job)->rows);
 }
 
 static void list(Request *request, Kind kind)

@@ -9,21 +9,30 @@ static const Prices *current_prices(const Request *request)
     return &versions[count - 1];
 }
 
-static void respond_prices(Request *request, const Prices *prices)
+static json_t *render_rates(const Prices *prices)
 {
-    int64_t standard_micros = prices_standard_hour_micros(prices);
     const Member members[] = {
         {"version", json_integer(prices->version)},
-        {"effective_at", render_time(prices->effective_at_ms)},
         {"desktop_hour_micros", json_integer(prices->desktop_hour_micros)},
         {"vcpu_second_nanos", json_integer(prices->vcpu_second_nanos)},
         {"gib_second_nanos", json_integer(prices->gib_second_nanos)},
         {"state_hour_micros", json_integer(prices->state_hour_micros)},
+    };
+    return RENDER_OBJECT(members);
+}
+
+static void respond_prices(Request *request, const Prices *prices)
+{
+    int64_t standard_micros = prices_standard_hour_micros(prices);
+    const Member members[] = {
+        {"effective_at", render_time(prices->effective_at_ms)},
         {"standard_desktop_hour_micros", json_integer(standard_micros)},
         {"host_hour_micros", json_integer(standard_micros * supervisor_caps(request->supervisor)->max_desktops)},
         {"note", json_string(COST_NOTE)},
     };
-    respond_json(request, 200, RENDER_OBJECT(members));
+    json_t *body = render_rates(prices);
+    json_object_update_new(body, RENDER_OBJECT(members));
+    respond_json(request, 200, body);
 }
 
 void get_prices(Request *request)
@@ -80,11 +89,13 @@ void set_prices(Request *request)
     prices.gib_second_nanos = field_integer(body, "gib_second_nanos", 0, PRICE_NANOS_MAX, prices.gib_second_nanos);
     prices.state_hour_micros = field_integer(body, "state_hour_micros", 0, PRICE_MICROS_MAX, prices.state_hour_micros);
     read_host_hour(request, &prices);
-    field_text(body, "reason", TITLE_SIZE, NULL);
+    audit_read_reason(request, false);
     if (!request_is_valid(request))
         return;
 
     int64_t *new_index = request_new_job(request, sizeof(int64_t), NULL);
-    *new_index = prices.version;
-    supervisor_put_prices(request->supervisor, &prices, (Reply){.done = on_prices_set, .context = request});
+    *new_index = prices.version++;
+    const Audit *audit =
+        audit_of(request, "prices.set", "", "", render_rates(current_prices(request)), render_rates(&prices));
+    supervisor_put_prices(request->supervisor, &prices, audit, (Reply){.done = on_prices_set, .context = request});
 }

@@ -51,6 +51,7 @@ void save_desktop(Request *request)
 {
     TermValues values;
     Terms terms = read_terms(&request->body, KIND_STATE, resource_record(request->target)->labels, &values);
+    Caller caller = request_caller(request);
     if (request_is_valid(request))
-        supervisor_save(request->supervisor, request->target, &terms, reply_with_record(request));
+        supervisor_save(request->supervisor, &caller, request->target, &terms, reply_with_record(request));
 }

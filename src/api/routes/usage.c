@@ -14,11 +14,6 @@ typedef struct UsageJob {
     bool as_csv;
 } UsageJob;
 
-static json_t *render_ratio(int64_t count, int64_t per_unit)
-{
-    return count % per_unit == 0 ? json_integer(count / per_unit) : json_real((double)count / (double)per_unit);
-}
-
 static json_t *render_sums(const UsageSums *sums)
 {
     const Member members[] = {
@@ -116,7 +111,7 @@ static bool spans_workspaces(const Request *request, const UsageQuery *query)
 {
     for (size_t i = 0; i < query->group_count; i++)
         if (text_equal(query->groups[i], "workspace"))
-            return !field_is_given(&request->query, "workspace");
+            return request_spans_host(request);
     return false;
 }
 

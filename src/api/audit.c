@@ -1,0 +1,62 @@
+#include "audit.h"
+
+#include <deskd/memory.h>
+
+#include "render.h"
+
+const char *audit_read_reason(Request *request, bool required)
+{
+    const char *reason = field_text(&request->body, "reason", sizeof(request->audit.entry.reason), "");
+    if (required && !*reason)
+        field_refuse(&request->body, "reason", "is required: the operator's changes are audited with it");
+    return TEXT_COPY(request->audit.entry.reason, reason);
+}
+
+/* Members of nested objects go by dotted names, such as "ceilings.max_ttl". */
+static void flatten(json_t *flat, const char *prefix, json_t *object) /* NOLINT(misc-no-recursion) */
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        AUTO_FREE char *path = text_new("%s%s%s", prefix, name, json_is_object(value) ? "." : "");
+        if (json_is_object(value))
+            flatten(flat, path, value);
+        else
+            json_object_set(flat, path, value);
+    }
+}
+
+static json_t *differences(json_t *before, json_t *after)
+{
+    json_auto_t *old = json_object();
+    json_auto_t *new = json_object();
+    flatten(old, "", before);
+    flatten(new, "", after);
+    json_auto_t *either = json_copy(new);
+    json_object_update_missing(either, old);
+
+    json_t *changes = json_object();
+    const char *name;
+    json_t *unused;
+    json_object_foreach (either, name, unused) {
+        json_t *change = json_pack("{sO? sO?}", "old", json_object_get(old, name), "new", json_object_get(new, name));
+        if (!json_equal(json_object_get(change, "old"), json_object_get(change, "new")))
+            json_object_set(changes, name, change);
+        json_decref(change);
+    }
+    return changes;
+}
+
+const Audit *audit_of(Request *request, const char *action, const char *workspace, const char *subject, json_t *before,
+                      json_t *after)
+{
+    AuditEntry *entry = &request->audit.entry;
+    TEXT_COPY(entry->action, action);
+    TEXT_COPY(entry->workspace, workspace);
+    TEXT_COPY(entry->subject, subject);
+    TEXT_COPY(entry->key, request->credential);
+    request->audit.changes = render_dump(differences(before, after));
+    json_decref(before);
+    json_decref(after);
+    return &request->audit;
+}

@@ -1,0 +1,12 @@
+/* An audit entry is the difference between two renderings of a thing, so a new field is audited once it is shown. */
+#pragma once
+
+#include "request.h"
+
+/* The body's "reason", or "". */
+const char *audit_read_reason(Request *request, bool required);
+
+/* Takes `before` and `after`: objects, or NULL for a thing that is not there. `workspace` is "" for the host's.
+ * The result lasts as long as the request. */
+const Audit *audit_of(Request *request, const char *action, const char *workspace, const char *subject, json_t *before,
+                      json_t *after);
