@@ -154,11 +154,13 @@ PoolDecision pool_decide(const Pool *pool, int64_t now_ms, int64_t available_mib
             return drop(spare);
         making = making || !spare->ready;
     }
+    if (making || pool->work > 0)
+        return (PoolDecision){.action = POOL_REST};
 
     const Spare *unwanted = find_unwanted(pool);
     const SpareKind *missing = find_missing(pool);
     bool can_make = pool->failures < POOL_MAX_FAILURES && available_mib >= POOL_RESERVE_MIB + POOL_HEADROOM_MIB;
-    if (making || pool->work > 0 || !(unwanted || (missing && can_make)))
+    if (!unwanted && !(missing && can_make))
         return (PoolDecision){.action = POOL_REST};
     if (now_ms < pool->quiet_at_ms)
         return (PoolDecision){.action = POOL_WAIT, .at_ms = pool->quiet_at_ms};

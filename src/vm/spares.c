@@ -49,7 +49,9 @@ static void make(Spares *spares, const SpareKind *kind)
     if (library_acquire(spares->host->library, kind->source.image_id, &build, &error) == 0 &&
         machine_new(spares->host, id, &machine, &error) == 0) {
         pool_add(&spares->pool, id, kind);
-        start_spare(machine, build, &kind->source, kind->restored);
+        SpareKind image = image_kind(kind->source.image_id);
+        bool needs_snapshot = kind->restored || !text_equal(kind->base, image.base);
+        start_spare(machine, build, needs_snapshot ? &kind->source : &image.source, kind->restored);
     } else {
         log_message(LOG_INFO, "keeping no spares of %s: %s", kind->source.image_id, error.message);
         forget_build(spares, kind->source.image_id);
@@ -148,8 +150,20 @@ void spares_renew(Spares *spares)
     review_soon(spares);
 }
 
-Machine *spares_take(Spares *spares, const Source *source)
+/* Otherwise the restored spare of an image's old build would stay among the favourites, and keep its files on disk. */
+static void forget_older_builds(Spares *spares, const Image *image)
 {
+    for (const Spare *spare = spares->pool.spares; spare < spares->pool.spares + spares->pool.count; spare++) {
+        const Image *other = start_image(machine_find(spares->host, spare->id));
+        if (spare->kind.restored && !spare->kind.source.snapshot[0] && text_equal(other->name, image->name) &&
+            other->created_at_ms < image->created_at_ms)
+            forget_build(spares, other->id);
+    }
+}
+
+Machine *spares_take(Spares *spares, const Image *image, const Source *source)
+{
+    forget_older_builds(spares, image);
     SpareKind wanted = image_kind(source->image_id);
     wanted.source = *source;
     wanted.restored = true;

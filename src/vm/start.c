@@ -158,6 +158,9 @@ static void end_step(void *job)
     Start *start = job;
     Machine *machine = start->machine;
     start->busy = false;
+    /* A spare may have been made from another source than its claimant's, which still deserves its second try. */
+    if (start->result < 0 && start->spare && start->error.code == ENOEXEC)
+        start->error.code = EIO;
     if (machine->status != MACHINE_ENDED && (start->result < 0 || follow_up(start, &start->error) < 0))
         machine_end(machine, &start->error);
     if (machine->status != MACHINE_ENDED)
@@ -323,7 +326,7 @@ static Machine *claim_machine(Host *host, const char *id, const Source *source, 
     if (check_request(host, id, source, error) < 0 ||
         library_acquire(host->library, source->image_id, &build, error) < 0)
         return NULL;
-    Machine *machine = spares_take(host->spares, source);
+    Machine *machine = spares_take(host->spares, &build->manifest.image, source);
     if (!machine && machine_new(host, id, &machine, error) < 0) {
         build_release(build);
         return NULL;
