@@ -49,11 +49,12 @@ static void carry(const Command *command, const char *route, int local)
         return;
     }
     setsockopt(local, IPPROTO_TCP, TCP_NODELAY, &(int){true}, sizeof(int));
-    pthread_t inward;
-    if (pthread_create(&inward, NULL, pump, &(Direction){local, remote}) != 0)
+    Direction inward = {local, remote};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, pump, &inward) != 0)
         return;
     pump(&(Direction){remote, local});
-    pthread_join(inward, NULL);
+    pthread_join(thread, NULL);
 }
 
 static int listen_locally(uint16_t *port)
