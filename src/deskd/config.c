@@ -135,6 +135,13 @@ static char *lower_case(char *text)
     return text;
 }
 
+static char *trimmed(char *text)
+{
+    for (size_t length = strlen(text); length > 0 && isblank((unsigned char)text[length - 1]);)
+        text[--length] = '\0';
+    return text + strspn(text, " \t");
+}
+
 static int read_ceiling(const LimitRow *row, const char *value, int64_t *ceiling, Error *error)
 {
     if (text_equal(value, "null") || text_equal(value, "none"))
@@ -174,19 +181,19 @@ static int apply_to_tier(Parse *parse, const char *tier_name, const char *name, 
     return read_ceiling(&limit_rows[id], value, &tier->ceilings.value[id], error);
 }
 
-static int apply(Parse *parse, const char *section, const char *name, const char *value, Error *error)
+static int apply(Parse *parse, const char *heading, const char *name, const char *value, Error *error)
 {
     char words[3][TITLE_SIZE];
-    if (strncasecmp(section, "tier", strlen("tier")) == 0 && isblank((unsigned char)section[strlen("tier")])) {
-        section += strlen("tier");
-        return apply_to_tier(parse, lower_case(TEXT_COPY(words[0], section + strspn(section, " \t"))),
-                             lower_case(TEXT_COPY(words[1], name)), lower_case(TEXT_COPY(words[2], value)), error);
-    }
+    char *rest = lower_case(TEXT_COPY(words[0], heading));
+    const char *section = strtok_r(rest, " \t", &rest);
+    if (section && text_equal(section, "tier"))
+        return apply_to_tier(parse, trimmed(rest), lower_case(TEXT_COPY(words[1], name)),
+                             lower_case(TEXT_COPY(words[2], value)), error);
     for (size_t i = 0; i < ARRAY_LENGTH(settings); i++) {
         const Setting *setting = &settings[i];
         if (strcasecmp(name, setting->name) != 0)
             continue;
-        if (strcasecmp(section, setting->section) != 0)
+        if (!section || !text_equal(section, setting->section) || *trimmed(rest))
             return error_set(error, EINVAL, "%s belongs under [%s]", setting->name, setting->section);
         if (parse->seen & UINT64_C(1) << i)
             return error_set(error, EINVAL, "%s is set twice", setting->name);

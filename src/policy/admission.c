@@ -29,7 +29,7 @@ Reservation admission_reservation(const Standing *standing, const Demand *demand
     int64_t over = 0;
     for (LimitId id = 0; id < LIMIT_COUNT; id++)
         if (is_paid_by_credit(id))
-            over = MAX(over, asked - left_of(excess_of(&standing->workspace, LEVEL_WORKSPACE, demand, id)));
+            over = MAX(over, demand->asks[id] - left_of(excess_of(&standing->workspace, LEVEL_WORKSPACE, demand, id)));
     /* Never nothing: at a price of zero, having no credit would lift the quota. */
     int64_t micros = over > 0 ? MAX(1, share_of(demand->estimate_micros, over, asked)) : 0;
     return (Reservation){

@@ -1,0 +1,43 @@
+#include <deskd/lease.h>
+
+#include "fixture.h"
+
+/* 0 if it is refused. */
+static int64_t granted(const Limits *limits, int64_t asked, int64_t vcpus)
+{
+    int64_t ttl;
+    Refusal refusal;
+    if (lease_grant_ttl(limits, asked, vcpus, &ttl, &refusal))
+        return ttl;
+    cr_assert_eq(refusal.code, REFUSAL_ILLEGAL_DURATION);
+    return 0;
+}
+
+Test(lease, every_ttl_gives_a_finite_life_within_the_maximum)
+{
+    Limits limits = limits_initial();
+    cr_assert(granted(&limits, 0, 4) == 3600 && granted(&limits, INT64_MIN, 4) == 3600);
+    cr_assert(granted(&limits, 14400, 8) == 14400 && granted(&limits, INT64_MAX, 4) == 14400);
+    limits.value[LIMIT_MAX_TTL] = limits.value[LIMIT_DEFAULT_TTL] = UNLIMITED;
+    cr_assert_eq(granted(&limits, 0, 4), LEASE_SECONDS_MAX);
+    limits.value[LIMIT_MAX_TTL] = 0;
+    cr_assert_eq(granted(&limits, 0, 4), 0);
+}
+
+Test(lease, under_refuse_a_double_image_counts_double)
+{
+    Limits limits = limits_initial();
+    limits.value[LIMIT_TTL_OVER_MAX] = TTL_OVER_MAX_REFUSE;
+    cr_assert(granted(&limits, 14400, 4) == 14400 && granted(&limits, 14401, 2) == 0);
+    cr_assert(granted(&limits, 7200, 8) == 7200 && granted(&limits, 7201, 8) == 0);
+}
+
+Test(lease, a_request_in_progress_holds_off_idleness_but_not_the_lifetime)
+{
+    Record record = {.ttl = 100, .idle_timeout = 10, .created_at_ms = 1000, .last_used_at_ms = 5000};
+    CloseCause cause;
+    cr_assert(lease_deadline_ms(&record, &cause) == 15000 && cause == CLOSE_IDLE);
+    record.requests = 1;
+    cr_assert(lease_deadline_ms(&record, &cause) == 101000 && cause == CLOSE_TTL);
+    cr_assert_eq(lease_deadline_ms(&(Record){.kind = KIND_STATE}, &cause), NEVER_MS);
+}

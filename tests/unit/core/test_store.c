@@ -1,0 +1,154 @@
+#include <sqlite3.h>
+
+#include <deskd/cost.h>
+
+#include "fixture.h"
+
+static const char *path;
+static Store *store;
+static Batch batch;
+static Error error;
+static const Record desktop = {.id = "d-1",
+                               .status = STATUS_READY,
+                               .workspace = "acme",
+                               .labels = "{\"team\":\"a'b\"}",
+                               .image = "default",
+                               .image_id = "i-1",
+                               .shape = {4, 4096, 0, 0}};
+
+static int commit(void)
+{
+    int result = store_commit(store, &batch, &error);
+    batch_clear(&batch);
+    return result;
+}
+
+static void set_up(void)
+{
+    path = scratch_file("deskd.db", "");
+    cr_assert_eq(store_open(path, &store, &error), 0, "%s", error.message);
+    Prices prices = prices_initial();
+    WorkspaceRecord workspace = workspace_record_new("acme", 0);
+    batch_add(&batch, CHANGE_PRICES, &prices, NULL);
+    batch_add(&batch, CHANGE_WORKSPACE, &workspace, NULL);
+    batch_add(&batch, CHANGE_RECORD, &desktop, NULL);
+    cr_assert_eq(commit(), 0, "%s", error.message);
+}
+
+static void tear_down(void)
+{
+    store_close(store);
+    remove_scratch();
+}
+
+TestSuite(store, .init = set_up, .fini = tear_down);
+
+static LedgerRow add_row(int64_t start_ms)
+{
+    Prices prices = prices_initial();
+    LedgerRow row = bucket_row(&desktop, &prices, start_ms, bucket_end_ms(start_ms));
+    batch_add(&batch, CHANGE_LEDGER_ROW, &row, NULL);
+    return row;
+}
+
+static int64_t reported_micros(UsageQuery query)
+{
+    UsageReport report;
+    cr_assert_eq(store_report_usage(store, &query, &report, &error), 0, "%s", error.message);
+    int64_t micros = report.total.amount_micros;
+    usage_report_clear(&report);
+    return micros;
+}
+
+Test(store, the_database_itself_refuses_to_change_its_history)
+{
+    add_row(DAY_MS);
+    batch_add(&batch, CHANGE_AUDIT, &(AuditEntry){.action = "a"}, "{}");
+    cr_assert_eq(commit(), 0, "%s", error.message);
+    const char *const tables[][2] = {{"ledger", "amount_micros"}, {"prices", "state_hour_micros"}, {"audit", "at_ms"}};
+    for (size_t i = 0; i < sizeof(tables) / sizeof(*tables); i++) {
+        char sql[TITLE_SIZE];
+        const char *table = tables[i][0];
+        cr_assert_eq(run_sql(path, TEXT_FORMAT(sql, "UPDATE %s SET %s = 0", table, tables[i][1])), SQLITE_CONSTRAINT);
+        cr_assert_eq(run_sql(path, TEXT_FORMAT(sql, "DELETE FROM %s", table)), SQLITE_CONSTRAINT);
+        cr_assert_eq(run_sql(path, TEXT_FORMAT(sql, "REPLACE INTO %s SELECT * FROM %s", table, table)),
+                     SQLITE_CONSTRAINT);
+    }
+}
+
+Test(store, a_batch_that_fails_leaves_none_of_itself)
+{
+    add_row(DAY_MS);
+    batch_add(&batch, CHANGE_LEDGER_ROW, &(LedgerRow){.workspace = "nobody"}, NULL);
+    cr_assert_lt(commit(), 0);
+    cr_assert_eq(reported_micros((UsageQuery){.to_ms = 9 * DAY_MS}), 0);
+}
+
+Test(store, reports_from_daily_sums_agree_with_the_rows_for_any_range)
+{
+    uint64_t seed = 5;
+    LedgerRow rows[300];
+    for (size_t i = 0; i < 300; i++)
+        rows[i] = add_row(DAY_MS + (int64_t)i * 20 * MINUTE_MS + pick(&seed, 0, 1) * pick(&seed, 0, 59999));
+    cr_assert_eq(commit(), 0, "%s", error.message);
+
+    for (int round = 0; round < 200; round++) {
+        /* Some rows are also on their way, as when a commit lands during a report. */
+        UsageQuery query = {
+            .from_ms = pick(&seed, 0, 18) * 8 * HOUR_MS, .unwritten = rows + round, .unwritten_count = 9};
+        query.to_ms = query.from_ms + pick(&seed, 0, 12) * 8 * HOUR_MS + pick(&seed, 0, 1);
+        TEXT_COPY(query.groups[query.group_count++], round % 2 ? "day" : "label:team");
+        int64_t expected = 0;
+        for (size_t i = 0; i < 300; i++)
+            expected += rows[i].start_ms >= query.from_ms && rows[i].start_ms < query.to_ms ? rows[i].amount_micros : 0;
+        cr_assert_eq(reported_micros(query), expected, "round %d", round);
+    }
+}
+
+static size_t events_kept(void)
+{
+    Rows rows = {0};
+    cr_assert_eq(store_list_events(store, &(PageFilter){.limit = 9}, &rows, &error), 0);
+    size_t count = rows.count;
+    rows_clear(&rows);
+    return count;
+}
+
+static bool has_receipt(void)
+{
+    char *answer = NULL;
+    int result = store_find_receipt(store, &(Receipt){.workspace = "acme", .key = "k"}, &answer, &error);
+    free(answer);
+    return result == 0;
+}
+
+static void commit_at(int64_t ms)
+{
+    batch.clock.now_ns = ms * 1000000;
+    cr_assert_eq(commit(), 0, "%s", error.message);
+}
+
+Test(store, receipts_and_events_are_forgotten_on_time_and_the_ledger_never)
+{
+    int64_t micros = add_row(DAY_MS).amount_micros;
+    batch_add(&batch, CHANGE_RECEIPT, &(Receipt){"acme", "k", "f", DAY_MS}, "{}");
+    batch_add(&batch, CHANGE_EVENT, &(Event){.at_ms = DAY_MS, .type = "started"}, "{}");
+    commit_at(DAY_MS + RECEIPT_LIFE_MS);
+    cr_assert(has_receipt());
+    commit_at(DAY_MS + EVENT_LIFE_MS);
+    cr_assert(!has_receipt() && events_kept() == 1);
+    commit_at(3650 * DAY_MS);
+    int64_t last_id;
+    cr_assert(events_kept() == 0 && store_last_event(store, &last_id, &error) >= 0 && last_id == 1);
+    cr_assert_eq(reported_micros((UsageQuery){.to_ms = 9 * DAY_MS}), micros);
+}
+
+Test(store, only_so_many_events_are_kept)
+{
+    char sql[TITLE_SIZE];
+    TEXT_FORMAT(sql, "INSERT INTO events VALUES (1, 0, NULL, 't', ''), (2, 0, NULL, 't', ''), (%d, 0, NULL, 't', '')",
+                EVENTS_KEPT + 1);
+    cr_assert_eq(run_sql(path, sql), SQLITE_OK);
+    commit_at(0);
+    cr_assert_eq(events_kept(), 2);
+}
