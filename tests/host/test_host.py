@@ -38,19 +38,6 @@ def test_create_fork_and_save(host):
     host.run(f"deskctl screenshot {copy} --output /tmp/screen.png; deskctl save {copy}; deskctl close {copy}")
 
 
-def test_copies_of_a_large_desktop_share_its_layers(host):
-    parent = host.run(f"deskctl create {LEASE}")
-    fill = "yes memory | head -c 200M >/dev/shm/large; yes disk | head -c 80M >~/large; sync"
-    digest = "cksum /dev/shm/large ~/large"
-    written = host.shell(parent, f"{fill}; {digest}")
-    copies = host.fork(parent, 2)
-    assert any("/var/lib/deskd/machines/" in host.run(f"cat /proc/{pid}/maps") for pid in host.qemu_pids())
-    assert "cannot share" not in host.run("journalctl --unit=deskd")
-    for desktop in (parent, *copies):
-        assert host.shell(desktop, digest) == written
-    host.run(f"deskctl close {parent} {' '.join(copies)}")
-
-
 def test_upgrade_under_a_live_desktop(host, package, tmp_path):
     desktop, daemon = only(host.ids("list")), host.unit("MainPID")
     host.install(next_version(package, tmp_path))
@@ -67,6 +54,18 @@ def test_reboot_and_fork_the_saved_state(host):
     copies = host.fork(only(host.ids("states")), 2)
     assert all(host.has_mark(copy, "real") for copy in copies)
     check_confinement(host)
+
+
+def test_copies_of_a_large_desktop_share_its_layers(host):
+    parent = host.run(f"deskctl create {LEASE}")
+    fill = "yes memory | head -c 200M >/dev/shm/large; yes disk | head -c 80M >~/large; sync"
+    digest = "md5sum /dev/shm/large ~/large"
+    written = host.shell(parent, f"{fill}; {digest}")
+    copies = host.fork(parent, 2)
+    assert any("/var/lib/deskd/machines/" in host.run(f"cat /proc/{pid}/maps") for pid in host.qemu_pids())
+    assert "cannot share" not in host.run("journalctl --unit=deskd")
+    for desktop in (parent, *copies):
+        assert host.shell(desktop, digest) == written
 
 
 def test_closing_leaves_no_profile(host):

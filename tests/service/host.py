@@ -40,7 +40,7 @@ class Host:
         return result.stdout.strip()
 
     def recent_log(self):
-        return self.attempt("journalctl --no-pager --output=short-monotonic --lines=40").stdout
+        return self.attempt("journalctl --output=short-monotonic | grep -Ev 'STATUS|tainted' | tail -n 40").stdout
 
     def install(self, package):
         with package.open("rb") as stream:
