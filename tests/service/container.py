@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import uuid
 from pathlib import Path
 
 from host import Host, wait_until
@@ -32,7 +31,7 @@ class Container(Host):
         # In this mount namespace only. nspawn would pass on a host's cgroup v1, which newer systemd refuses.
         if not (CGROUPS / "cgroup.controllers").exists():
             call("mount", "-t", "cgroup2", "cgroup2", CGROUPS)
-        self.cgroup = CGROUPS / f"deskd-test-{uuid.uuid4().hex[:8]}"
+        self.cgroup = CGROUPS / os.environ["DESKD_TEST_RUN"]
 
     def share_image(self, link):
         build = link.resolve(strict=True)

@@ -35,3 +35,13 @@ def test_restoring_keeps_what_the_backup_names_and_removes_what_is_newer(host):
     assert host.attempt(f"deskctl fork {deleted_state}").returncode == 1
     assert host.has_mark(kept, "backup")
     assert host.has_mark(host.fork(kept_state)[0], "backup")
+
+
+def test_a_lost_state_comes_back_with_a_copy_of_its_files(host):
+    desktop = host.create_marked("files")
+    state = host.run(f"deskctl save {desktop}")
+    host.run(f"deskctl close {desktop}; deskctl backup /var/backups/deskd.db")
+    host.run("systemctl stop deskd.socket deskd.service; cd /var/lib/deskd; cp -a snapshots /var/backups")
+    host.run("cd /var/lib/deskd; rm -r deskd.db* machines snapshots; cp -a /var/backups/snapshots .")
+    host.run(RESTORE)
+    assert host.has_mark(host.fork(state)[0], "files")
