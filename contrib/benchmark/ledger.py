@@ -77,5 +77,6 @@ def ledger(setting: Setting) -> list[Result]:
     with prepare(setting, LARGE, from_ms) as large, prepare(setting, SMALL, from_ms) as small:
         for _ in setting.rounds(100):
             admission.add(admit(large), admit(small))
+        for _ in setting.rounds(100):
             usage.add(add_up(large, LARGE), add_up(small, SMALL))
     return [admission, usage]
