@@ -10,6 +10,7 @@
 
 const Route routes[] = {
     {"GET", "/v1/health", get_health, MEMBER},
+    {"GET", "/v1/openapi.json", get_openapi, ROUTE_PUBLIC},
     {"GET", "/v1/me", get_caller, MEMBER},
     {"GET", "/v1/host", get_host, OPERATOR},
     {"POST", "/v1/host/reload", reload_host, OPERATOR},

@@ -18,11 +18,12 @@ enum {
     STAND_INS_MAX = 64, /* consoles signed in for one key */
 };
 
-/* host.c, backup.c */
+/* host.c, backup.c, openapi.c */
 void get_health(Request *request);
 void get_host(Request *request);
 void reload_host(Request *request);
 void get_backup(Request *request);
+void get_openapi(Request *request);
 
 /* start.c */
 void create_desktop(Request *request);
