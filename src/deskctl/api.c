@@ -1,6 +1,42 @@
 #include "api.h"
 
+#include <errno.h>
+#include <sys/param.h>
+#include <unistd.h>
+
 #include <deskd/text.h>
+
+enum {
+    RESTART_SECONDS_MAX = 60
+};
+
+/* A rate of 0 never lets a request through. */
+static bool rate_will_pass(const Response *response)
+{
+    return text_equal(field_text(response->json, "code"), "rate_limited") &&
+           field_integer(json_object_get(response->json, "details"), "max") > 0;
+}
+
+static int transfer_patiently(Command *command, const char *method, const char *path, json_t *fields,
+                              const Transfer *transfer, Response *response, Error *error)
+{
+    for (int seconds_away = 0;; response_clear(response)) {
+        int result = client_transfer(&command->client, method, path, fields, transfer, response, error);
+        bool is_away = result == -ECONNREFUSED || (result == -EIO && !ferror(stdout)) || response->status == 503;
+        if (response_ok(response)) /* a stream that was cut */
+            seconds_away = 0;
+
+        if (command->patience >= WAITS_OUT_RATES && rate_will_pass(response)) {
+            sleep((unsigned)MAX(response->retry_after, 1));
+        } else if (command->patience >= WAITS_OUT_RESTARTS && is_away && seconds_away < RESTART_SECONDS_MAX) {
+            if (seconds_away++ == 0)
+                notice("deskd does not answer; trying again for %d s", RESTART_SECONDS_MAX);
+            sleep(1);
+        } else {
+            return result;
+        }
+    }
+}
 
 int api_fetch_bytes(Command *command, const char *method, const char *path, json_t *fields, Response *response)
 {
@@ -11,7 +47,7 @@ int api_transfer(Command *command, const char *method, const char *path, json_t 
                  Response *response)
 {
     Error error;
-    if (client_transfer(&command->client, method, path, fields, transfer, response, &error) < 0)
+    if (transfer_patiently(command, method, path, fields, transfer, response, &error) < 0)
         return fail(command, "%s", error.message);
     if (response_ok(response))
         return STATUS_DONE;
@@ -33,13 +69,14 @@ int api_fetch(Command *command, const char *method, const char *path, json_t *fi
     return STATUS_DONE;
 }
 
-static int fetch_later_pages(Command *command, const char *path, json_t *answer)
+static int fetch_later_pages(Command *command, const char *path, json_t *query, json_t *answer)
 {
+    command->patience = MAX(command->patience, WAITS_OUT_RATES);
     json_t *cursor;
     while ((cursor = json_object_get(answer, "next")) && !json_is_null(cursor)) {
-        json_object_set(command->fields, "after", cursor);
+        json_object_set(query, "after", cursor);
         json_auto_t *page = NULL;
-        int status = api_fetch(command, "GET", path, command->fields, &page);
+        int status = api_fetch(command, "GET", path, query, &page);
         if (status != STATUS_DONE)
             return status;
         json_array_extend(json_object_get(answer, "items"), json_object_get(page, "items"));
@@ -49,11 +86,16 @@ static int fetch_later_pages(Command *command, const char *path, json_t *answer)
     return STATUS_DONE;
 }
 
+int api_fetch_list(Command *command, const char *path, json_t *query, json_t **answer)
+{
+    int status = api_fetch(command, "GET", path, query, answer);
+    return status != STATUS_DONE ? status : fetch_later_pages(command, path, query, *answer);
+}
+
 static int fetch_whole(Command *command, const char *method, const char *path, json_t **answer)
 {
-    int status = api_fetch(command, method, path, command->fields, answer);
-    if (status == STATUS_DONE && text_equal(method, "GET"))
-        status = fetch_later_pages(command, path, *answer);
+    int status = text_equal(method, "GET") ? api_fetch_list(command, path, command->fields, answer)
+                                           : api_fetch(command, method, path, command->fields, answer);
     if (status == STATUS_DONE && command->json)
         print_json(*answer);
     return status;
@@ -75,4 +117,9 @@ int api_list(Command *command, const char *path, const Column *columns)
     if (status == STATUS_DONE && !command->json)
         print_records(json_object_get(answer, "items"), columns);
     return status;
+}
+
+int api_try(Command *command, const char *method, const char *path, Response *response, Error *error)
+{
+    return transfer_patiently(command, method, path, NULL, &(Transfer){0}, response, error);
 }

@@ -17,9 +17,15 @@ int api_list(Command *command, const char *path, const Column *columns);
 /* Prints nothing on success. The caller releases `*answer`, whatever the outcome. */
 int api_fetch(Command *command, const char *method, const char *path, json_t *fields, json_t **answer);
 
+/* The same for a GET, with a list followed to its end. `query` must be an object, and is changed. */
+int api_fetch_list(Command *command, const char *path, json_t *query, json_t **answer);
+
 /* For an answer that need not be JSON. The caller clears `response`, which holds the API's error after a refusal. */
 int api_fetch_bytes(Command *command, const char *method, const char *path, json_t *fields, Response *response);
 
 /* The same through client_transfer. */
 int api_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
                  Response *response);
+
+/* For a caller that expects some refusals: client_send with the command's patience. Reports no failure. */
+int api_try(Command *command, const char *method, const char *path, Response *response, Error *error);

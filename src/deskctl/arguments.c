@@ -92,11 +92,20 @@ static int take_option(Command *command, const Syntax *syntax, int code, const c
     return 0;
 }
 
+/* After a verb that takes operands and is a noun too, such as "run", any word that makes no verb is an operand. */
+static bool continues_verb(const Command *command, const char *word)
+{
+    if (command->operand_count > 0 || !verb_is_noun(command->words))
+        return false;
+    AUTO_FREE char *longer = text_new("%s %s", command->words, word);
+    return !command->verb || command->verb->max_operands == 0 || verb_find(longer);
+}
+
 static void take_word(Command *command, char *word)
 {
     if (!*command->words && text_equal(word, "help")) {
         json_object_set_new(command->settings, "help", json_true());
-    } else if (!*command->words || verb_is_noun(command->words)) {
+    } else if (!*command->words || continues_verb(command, word)) {
         AUTO_FREE char *words = text_new("%s%s%s", command->words, *command->words ? " " : "", *word ? word : "''");
         command->verb = verb_find(TEXT_COPY(command->words, words));
     } else {
@@ -147,6 +156,17 @@ static int check_operands(const Command *command, Error *error)
         return error_set(error, EINVAL, "%s needs %s", verb->name, verb->operands);
     if (command->operand_count > verb->max_operands)
         return error_set(error, EINVAL, "unexpected argument \"%s\"", command->operands[verb->max_operands]);
+    return 0;
+}
+
+static int check_required(const Command *command, Error *error)
+{
+    Syntax syntax = syntax_of(command->verb);
+    for (int i = 0; i < syntax.count; i++) {
+        const Option *option = syntax.options[i];
+        if (option->required && !json_object_get(command->fields, option->field))
+            return error_set(error, EINVAL, "%s needs --%s %s", command->words, option->name, option->value);
+    }
     return 0;
 }
 
@@ -203,7 +223,7 @@ int arguments_parse(int argc, char **argv, Command *command, Error *error)
         return result < 0 ? result : error_set(error, EINVAL, "unknown verb \"%s\"", command->words);
     if (command_has(command, "help") || command_has(command, "version"))
         return 0;
-    if (result < 0 || check_operands(command, error) < 0)
+    if (result < 0 || check_operands(command, error) < 0 || check_required(command, error) < 0)
         return -EINVAL;
     return configure_client(command, error);
 }

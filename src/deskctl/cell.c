@@ -22,6 +22,21 @@ int64_t field_integer(const json_t *record, const char *field)
     return json_is_real(value) ? (int64_t)json_real_value(value) : json_integer_value(value);
 }
 
+char *cell_append(char *list, const char *separator, const char *format, ...)
+{
+    char *item;
+    va_list arguments;
+    va_start(arguments, format);
+    item = memory_checked(vasprintf(&item, format, arguments) < 0 ? NULL : item);
+    va_end(arguments);
+    if (!list)
+        return item;
+    char *longer = text_new("%s%s%s", list, separator, item);
+    free(list);
+    free(item);
+    return longer;
+}
+
 static bool has_number(const json_t *record, const char *field)
 {
     const json_t *value = json_object_get(record, field);
@@ -126,10 +141,8 @@ char *cell_labels(const json_t *record, const char *field)
     char *text = NULL;
     const char *name;
     json_t *value;
-    json_object_foreach (labels, name, value) {
-        AUTO_FREE char *before = text;
-        text = text_new("%s%s%s=%s", before ? before : "", before ? "," : "", name, field_text(labels, name));
-    }
+    json_object_foreach (labels, name, value)
+        text = cell_append(text, ",", "%s=%s", name, field_text(labels, name));
     return text;
 }
 

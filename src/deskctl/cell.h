@@ -9,6 +9,10 @@
 const char *field_text(const json_t *record, const char *field);
 int64_t field_integer(const json_t *record, const char *field);
 
+/* Frees `list`, which may be NULL, and gives it with one more item. */
+__attribute__((format(printf, 3, 4), returns_nonnull)) char *cell_append(char *list, const char *separator,
+                                                                         const char *format, ...);
+
 /* Gives text for the caller to free, or NULL if the record has nothing to say there. */
 typedef char *Cell(const json_t *record, const char *field);
 

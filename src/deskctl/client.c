@@ -156,6 +156,7 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
         outcome = error_set(error, intake.failure, "cannot %s: %s",
                             transfer->upload ? "read what is to be sent" : "write what came", strerror(intake.failure));
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response->status);
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &response->retry_after);
 
     curl_easy_reset(curl);
     curl_slist_free_all(headers);

@@ -18,7 +18,8 @@ typedef struct Client {
 
 typedef struct Response {
     long status;
-    char *bytes; /* with a NUL after them */
+    curl_off_t retry_after; /* seconds */
+    char *bytes;            /* with a NUL after them */
     size_t size;
     json_t *json; /* NULL unless the body is a JSON object */
 } Response;

@@ -11,6 +11,7 @@ typedef enum ExitStatus {
     /* Only for exec, which otherwise passes its command's status on. They are those of timeout(1). */
     STATUS_EXEC_TIMED_OUT = 124,
     STATUS_EXEC_FAILED = 125,
+    STATUS_INTERRUPTED = 130, /* as a shell reports SIGINT */
 } ExitStatus;
 
 /* The status for an error's `code`. One that this version does not know is a plain failure. */

@@ -18,7 +18,8 @@ static void print_options(const Option *option)
         char letter[] = {'-', option->letter, ',', '\0'};
         AUTO_FREE char *left =
             text_new("%3s --%s %s", option->letter ? letter : "", option->name, option->value ? option->value : "");
-        print_entry(left, option->help);
+        AUTO_FREE char *right = text_new("%s%s", option->help, option->required ? " (required)" : "");
+        print_entry(left, right);
     }
 }
 

@@ -5,6 +5,8 @@
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
+#include "choices.h"
+
 __attribute__((format(printf, 1, 0))) static char *format_new(const char *format, va_list list)
 {
     char *text;
@@ -71,6 +73,7 @@ int fail_with(const Command *command, const json_t *error)
     if (command->json)
         print_json(error);
     notice("%s", field_text(error, "message"));
+    choices_print(command, json_object_get(json_object_get(error, "details"), "choices"));
     if (command->verb && command->verb->failure_status)
         return command->verb->failure_status;
     return exit_status_for(field_text(error, "code"));

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <deskd/memory.h>
 #include <deskd/text.h>
@@ -127,4 +128,13 @@ char *size_format(int64_t bytes)
     for (; unit[1] && bytes / worth >= 1024; unit++)
         worth *= 1024;
     return text_new("%.*f%c", bytes % worth == 0 ? 0 : 1, (double)bytes / (double)worth, *unit);
+}
+
+char *meter_format(int64_t used, int64_t max)
+{
+    /* No limit is so large that a hundred times it overflows, but use may be. */
+    int64_t percent = max <= 0 ? 100 : MIN(used / max, 1000) * 100 + used % max * 100 / max;
+    percent = MAX(percent, 0); /* after a refund */
+    int filled = (int)MIN(percent, 100) / 10;
+    return text_new("[%.*s%.*s] %3" PRId64 "%%", filled, "##########", 10 - filled, "----------", percent);
 }

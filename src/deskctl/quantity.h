@@ -25,3 +25,6 @@ char *money_format(int64_t amount, int unit, int min_places);
 /* Reads "4096", "512M" or "20GiB". Units are powers of 1024. */
 bool size_parse(const char *text, int64_t *bytes);
 char *size_format(int64_t bytes);
+
+/* "[#######---]  70%". Both are rounded down, so only what is used up looks it. */
+char *meter_format(int64_t used, int64_t max);

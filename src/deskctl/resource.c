@@ -12,6 +12,8 @@ static const struct {
 } KINDS[] = {
     {DESKTOP, ID_DESKTOP, "desktops", "a desktop id (d- and 12 hex digits)"},
     {STATE, ID_STATE, "states", "a state id (s- and 12 hex digits)"},
+    {RUN, ID_RUN, "runs", "a run id (r- and 12 hex digits)"},
+    {KEY, ID_KEY, "keys", "a key id (k- and 12 hex digits)"},
     {IMAGE, 0, "images", "an image name (lower-case letters, digits and ._-)"},
     {WORKSPACE, 0, "workspaces", "a workspace name (lower-case letters, digits and ._-)"},
 };
@@ -54,8 +56,7 @@ int resource_route(const Command *command, int kinds, const char *name, const ch
             text_format(route, ROUTE_SIZE, "/v1/%s/%s%s", KINDS[i].collection, name, suffix);
             return STATUS_DONE;
         }
-        AUTO_FREE char *before = expected;
-        expected = text_new("%s%s%s", before ? before : "", before ? " or " : "", KINDS[i].description);
+        expected = cell_append(expected, " or ", "%s", KINDS[i].description);
     }
     return fail_usage(command, "\"%s\" is not %s", name, expected);
 }

@@ -13,6 +13,8 @@ enum {
     STATE = 1 << 1,
     IMAGE = 1 << 2,
     WORKSPACE = 1 << 3,
+    RUN = 1 << 4,
+    KEY = 1 << 5,
 };
 
 /* Writes the route of what `name` names, followed by `suffix`. Only names that are safe in a URL pass. */

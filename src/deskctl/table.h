@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum {
-    TABLE_MAX_COLUMNS = 32
+    TABLE_MAX_COLUMNS = 40
 };
 
 #define AUTO_TABLE __attribute__((cleanup(table_clear)))

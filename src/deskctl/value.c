@@ -1,6 +1,7 @@
 #include "value.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <unistr.h>
 
@@ -13,14 +14,32 @@
 static const char *const EXPECTED[] = {
     [VALUE_PATH] = "a path",
     [VALUE_INTEGER] = "a whole number of 0 or more",
+    [VALUE_REAL] = "a number such as 0.5",
     [VALUE_DURATION] = "a duration such as 90s, 1h30m or 7d",
     [VALUE_LIFETIME] = "\"never\" or a duration such as 90s, 1h30m or 7d",
     [VALUE_MICROS] = "a sum in dollars such as 5.00, with at most 6 decimals",
+    [VALUE_SIGNED_MICROS] = "a sum in dollars such as 5.00 or -0.25, with at most 6 decimals",
+    [VALUE_SPEND_CAP] = "\"none\" or a sum in dollars such as 5.00, with at most 6 decimals",
     [VALUE_NANOS] = "a sum in dollars such as 0.000018, with at most 9 decimals",
     [VALUE_SIZE] = "a size such as 512M or 20G",
     [VALUE_TIME] = "a date such as 2026-01-31 or a time such as 2026-01-31T09:30:00Z",
     [VALUE_PAIRS] = "of the form NAME=VALUE",
 };
+
+static json_t *parse_real(const char *text)
+{
+    char *end;
+    double number = strtod(text, &end);
+    return end > text && !*end && isfinite(number) ? json_real(number) : NULL;
+}
+
+static json_t *parse_signed_micros(const char *text)
+{
+    int64_t micros;
+    if (!money_parse(text + (*text == '-' || *text == '+'), MICROS, &micros))
+        return NULL;
+    return json_integer(*text == '-' ? -micros : micros);
+}
 
 static json_t *parse_time(const char *text)
 {
@@ -58,12 +77,20 @@ static json_t *parse(ValueType type, const char *text, json_t *earlier)
         return json_true();
     case VALUE_INTEGER:
         return text_to_integer(text, 0, INT64_MAX, &number) ? json_integer(number) : NULL;
+    case VALUE_REAL:
+        return parse_real(text);
     case VALUE_LIFETIME:
         if (strcasecmp(text, "never") == 0 || strcasecmp(text, "none") == 0)
             return json_null();
         __attribute__((fallthrough));
     case VALUE_DURATION:
         return duration_parse(text, &number) ? json_integer(number) : NULL;
+    case VALUE_SIGNED_MICROS:
+        return parse_signed_micros(text);
+    case VALUE_SPEND_CAP:
+        if (strcasecmp(text, "none") == 0)
+            return json_null();
+        __attribute__((fallthrough));
     case VALUE_MICROS:
         return money_parse(text, MICROS, &number) ? json_integer(number) : NULL;
     case VALUE_NANOS:

@@ -10,9 +10,12 @@ typedef enum ValueType {
     VALUE_PATH, /* any bytes, so it cannot go into a request's body */
     VALUE_FLAG, /* takes no text, and gives true */
     VALUE_INTEGER,
+    VALUE_REAL,
     VALUE_DURATION,
     VALUE_LIFETIME, /* a duration, or "never" for null */
     VALUE_MICROS,   /* dollars */
+    VALUE_SIGNED_MICROS,
+    VALUE_SPEND_CAP, /* dollars, or "none" for null */
     VALUE_NANOS,
     VALUE_SIZE,
     VALUE_TIME,

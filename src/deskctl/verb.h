@@ -25,6 +25,7 @@ typedef struct Option {
     const char *value; /* what help calls its value */
     const char *field; /* its name in Command.fields; without one it goes to Command.settings under `name` */
     const char *help;
+    bool required;
 } Option;
 
 typedef struct Command Command;
@@ -44,6 +45,13 @@ typedef struct Verb {
     int (*run)(Command *command);
 } Verb;
 
+/* What a request waits out, where it would otherwise fail. Each includes those before it. */
+typedef enum Patience {
+    WAITS_FOR_NOTHING,
+    WAITS_OUT_RATES,
+    WAITS_OUT_RESTARTS, /* only for requests that are safe to send twice */
+} Patience;
+
 /* One run of deskctl. */
 struct Command {
     const Verb *verb; /* NULL if `words` name none */
@@ -53,6 +61,7 @@ struct Command {
     json_t *fields;   /* the request's body or query */
     json_t *settings; /* options that deskctl acts on itself */
     bool json;
+    Patience patience;
     Client client;
 };
 

@@ -12,6 +12,11 @@ extern const Verb verb_limits, verb_limits_set, verb_usage, verb_ledger, verb_pr
 extern const Verb verb_status, verb_doctor, verb_reload, verb_backup;
 extern const Verb verb_workspaces, verb_workspace_create, verb_workspace_suspend, verb_workspace_resume;
 
+extern const Verb verb_workspace_set, verb_tiers, verb_keys, verb_keys_create, verb_keys_revoke, verb_console;
+extern const Verb verb_quote, verb_ledger_adjust, verb_switches, verb_switches_set, verb_events, verb_audit;
+extern const Verb verb_run, verb_runs, verb_run_show, verb_run_watch, verb_run_cancel, verb_run_claim, verb_run_create;
+extern const Verb verb_run_finish, verb_verify, verb_episodes, verb_metrics, verb_metrics_reset;
+
 #define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
 
 const VerbGroup VERB_GROUPS[] = {
@@ -20,11 +25,17 @@ const VerbGroup VERB_GROUPS[] = {
     {"Inside a desktop", VERBS(&verb_exec, &verb_cp, &verb_screenshot, &verb_type, &verb_key_press, &verb_click,
                                &verb_view, &verb_forward)},
     {"Saved states", VERBS(&verb_save, &verb_states, &verb_state_show, &verb_state_set, &verb_state_delete)},
+    {"Runs and episodes",
+     VERBS(&verb_run, &verb_runs, &verb_run_show, &verb_run_watch, &verb_run_cancel, &verb_run_claim, &verb_run_create,
+           &verb_run_finish, &verb_verify, &verb_episodes, &verb_metrics, &verb_metrics_reset)},
     {"Images", VERBS(&verb_images, &verb_image_build, &verb_image_delete)},
-    {"Limits and cost",
-     VERBS(&verb_limits, &verb_limits_set, &verb_usage, &verb_ledger, &verb_prices, &verb_prices_set)},
-    {"Workspaces", VERBS(&verb_workspaces, &verb_workspace_create, &verb_workspace_suspend, &verb_workspace_resume)},
-    {"The host", VERBS(&verb_status, &verb_doctor, &verb_reload, &verb_backup)},
+    {"Limits and cost", VERBS(&verb_limits, &verb_limits_set, &verb_quote, &verb_usage, &verb_ledger,
+                              &verb_ledger_adjust, &verb_prices, &verb_prices_set)},
+    {"Access and history",
+     VERBS(&verb_keys, &verb_keys_create, &verb_keys_revoke, &verb_console, &verb_events, &verb_audit)},
+    {"Workspaces", VERBS(&verb_workspaces, &verb_workspace_create, &verb_workspace_set, &verb_workspace_suspend,
+                         &verb_workspace_resume, &verb_tiers)},
+    {"The host", VERBS(&verb_status, &verb_switches, &verb_switches_set, &verb_doctor, &verb_reload, &verb_backup)},
     {0},
 };
 

@@ -61,7 +61,7 @@ def test_workspaces_and_limits(daemon, team):
     run(daemon, "workspace", "create", "acme")
     run(daemon, "workspace", "suspend", "acme", "--reason", "unpaid")
     assert re.search("acme .*unpaid", run(daemon, "workspaces"))
-    run(daemon, "workspace", "resume", "acme")
+    run(daemon, "workspace", "resume", "acme", "--reason", "paid")
     assert "unpaid" not in run(daemon, "workspaces")
 
 

@@ -22,7 +22,7 @@ static int run_list(Command *command)
     return api_list(command, "/v1/desktops", columns);
 }
 
-static const Option LIST_OPTIONS[] = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, {0}};
+static const Option LIST_OPTIONS[] = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, RUN_FILTER_OPTION, {0}};
 
 const Verb verb_list = {
     .name = "list",

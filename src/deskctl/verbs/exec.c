@@ -7,6 +7,7 @@
 #include <deskd/text.h>
 
 #include "arguments.h"
+#include "lines.h"
 #include "resource.h"
 
 enum {
@@ -67,48 +68,24 @@ static int status_of(const Command *command, const json_t *answer)
     return (int)json_integer_value(code);
 }
 
-typedef struct Lines {
-    FILE *partial; /* gathers a line into `text` */
-    char *text;
-    size_t size;
-    json_t *last; /* the line that is not output */
-} Lines;
-
-static bool take_line(Lines *lines, const void *text, size_t size)
+/* `context` keeps the line that is not output. */
+static bool take_line(void *context, const char *text)
 {
-    json_auto_t *line = json_loadb(text, size, 0, NULL);
+    json_t **last = context;
+    json_auto_t *line = json_loads(text, 0, NULL);
     errno = EBADMSG;
     if (json_object_get(line, "data"))
         return write_decoded(field_text(line, "data"),
                              text_equal(field_text(line, "stream"), "stderr") ? stderr : stdout);
-    json_decref(lines->last);
-    lines->last = json_incref(line);
+    json_decref(*last);
+    *last = json_incref(line);
     return line != NULL;
-}
-
-static bool take_lines(void *context, const char *bytes, size_t size)
-{
-    Lines *lines = context;
-    for (const char *end; (end = memchr(bytes, '\n', size)); size -= (size_t)(end + 1 - bytes), bytes = end + 1) {
-        fwrite(bytes, 1, (size_t)(end - bytes), lines->partial);
-        fflush(lines->partial);
-        if (!take_line(lines, lines->text, lines->size))
-            return false;
-        rewind(lines->partial);
-    }
-    return fwrite(bytes, 1, size, lines->partial) == size;
 }
 
 static int run_streamed(Command *command, const char *route)
 {
-    Lines lines = {0};
-    lines.partial = memory_checked(open_memstream(&lines.text, &lines.size));
-    const Transfer transfer = {.accept = "application/x-ndjson", .receive = take_lines, .context = &lines};
-    AUTO_RESPONSE Response response = {0};
-    int status = api_transfer(command, "POST", route, command->fields, &transfer, &response);
-    fclose(lines.partial);
-    free(lines.text);
-    json_auto_t *last = lines.last;
+    json_auto_t *last = NULL;
+    int status = lines_fetch(command, "POST", route, "application/x-ndjson", take_line, &last);
     if (status != STATUS_DONE)
         return status;
     const json_t *error = json_object_get(last, "error");

@@ -1,7 +1,9 @@
-/* The verbs that start or lengthen a lease. */
+/* The verbs that start, quote or lengthen a lease. */
+#include <deskd/id.h>
 #include <deskd/memory.h>
 
 #include "options.h"
+#include "quote.h"
 #include "resource.h"
 
 /* The daemon cuts a ttl to the workspace's maximum without complaint, which would otherwise be learned too late. */
@@ -29,6 +31,15 @@ static void print_copy_ids(const Command *command, const json_t *answer)
     notice_if_cut(command, json_array_get(copies, 0));
 }
 
+/* clang-format off */
+#define IMAGE_OPTION {.name = "image", .value = "NAME", .field = "image", .help = "The image to start from (default)"}
+#define COPY_OPTIONS \
+    {.name = "count", .letter = 'n', .type = VALUE_INTEGER, .value = "N", .field = "count", \
+     .help = "How many copies (1)"}, \
+    {.name = "close-parent", .type = VALUE_FLAG, .field = "close_parent", \
+     .help = "Close the desktop and give its slot to a copy"}
+/* clang-format on */
+
 static const Option START_OPTIONS[] = {
     {.name = "ttl",
      .type = VALUE_DURATION,
@@ -41,7 +52,12 @@ static const Option START_OPTIONS[] = {
      .field = "idle_timeout",
      .help = "Close when unused for this long (30m)"},
     LABEL_OPTION,
-    IDEMPOTENCY_OPTION,
+    WAIT_OPTION,
+    {.name = "priority",
+     .value = "interactive|batch",
+     .field = "priority",
+     .help = "Its weight in the queue (interactive)"},
+    {.name = "run", .value = "RUN", .field = "run", .help = "Count it toward this run, and close it when that ends"},
     {0},
 };
 
@@ -51,7 +67,8 @@ static int run_create(Command *command)
 }
 
 static const Option CREATE_OPTIONS[] = {
-    {.name = "image", .value = "NAME", .field = "image", .help = "The image to start from (default)"},
+    IMAGE_OPTION,
+    IDEMPOTENCY_OPTION,
     {0},
 };
 
@@ -68,19 +85,7 @@ static int run_fork(Command *command)
     return resource_call(command, DESKTOP | STATE | IMAGE, "POST", "/fork", print_copy_ids);
 }
 
-static const Option FORK_OPTIONS[] = {
-    {.name = "count",
-     .letter = 'n',
-     .type = VALUE_INTEGER,
-     .value = "N",
-     .field = "count",
-     .help = "How many copies (1)"},
-    {.name = "close-parent",
-     .type = VALUE_FLAG,
-     .field = "close_parent",
-     .help = "Close the desktop and give its slot to a copy"},
-    {0},
-};
+static const Option FORK_OPTIONS[] = {COPY_OPTIONS, IDEMPOTENCY_OPTION, {0}};
 
 const Verb verb_fork = {
     .name = "fork",
@@ -92,6 +97,35 @@ const Verb verb_fork = {
     .details = "All the copies start or none does. Each inherits the labels and gets a lease of its own.",
     .example = "copies=$(deskctl fork \"$id\" --count 3 --ttl 10m)",
     .run = run_fork,
+};
+
+static int run_quote(Command *command)
+{
+    const char *source = command->operands[0];
+    if (!source)
+        return quote_show(command);
+    if (json_object_get(command->fields, "image"))
+        return fail_usage(command, "give a source to fork or --image, not both");
+    char route[ROUTE_SIZE];
+    int status = resource_route(command, DESKTOP | STATE | IMAGE, source, "", route);
+    if (status != STATUS_DONE)
+        return status;
+    const char *kind = id_is(ID_DESKTOP, source) ? "desktop" : id_is(ID_STATE, source) ? "state" : "image";
+    json_object_set_new(command->fields, kind, json_string(source));
+    return quote_show(command);
+}
+
+static const Option QUOTE_OPTIONS[] = {IMAGE_OPTION, COPY_OPTIONS, {0}};
+
+const Verb verb_quote = {
+    .name = "quote",
+    .operands = "[DESKTOP|STATE|IMAGE]",
+    .max_operands = 1,
+    .options = {QUOTE_OPTIONS, START_OPTIONS},
+    .summary = "Ask whether a create or fork would pass, and its cost",
+    .details = "Reserves nothing, and exits as the start would. For a run, see run --quote.",
+    .example = "deskctl quote \"$id\" --count 8 --ttl 1h",
+    .run = run_quote,
 };
 
 static void print_lease(const Command *command, const json_t *desktop)

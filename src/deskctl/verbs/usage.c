@@ -7,6 +7,7 @@
 
 #include "api.h"
 #include "arguments.h"
+#include "options.h"
 #include "quantity.h"
 
 static const Option PERIOD_OPTIONS[] = {
@@ -122,6 +123,7 @@ static void print_ledger(const Command *command, const json_t *answer)
         {"MEMORY", "memory_mib", cell_mib, RIGHT},
         {"PRICES", "price_version", cell_plain, RIGHT},
         {"COST", "amount_micros", cell_amount, RIGHT},
+        {"REASON", "reason", cell_plain, LEFT},
         {0},
     };
     const json_t *rows = json_object_get(answer, "items");
@@ -152,4 +154,39 @@ const Verb verb_ledger = {
     .details = "Each desktop and state has a row for every UTC minute of its life, written when that part ends.",
     .example = "deskctl ledger --resource \"$id\"",
     .run = run_ledger,
+};
+
+static void print_adjustment(const Command *command, const json_t *row)
+{
+    AUTO_FREE char *amount = cell_micros(row, "amount_micros");
+    print_line("Adjusted the " COST_NOTICE " of workspace \"%s\" by %s at %.19sZ.", field_text(row, "workspace"),
+               amount, field_text(row, "start"));
+}
+
+static int run_adjust(Command *command)
+{
+    return api_show(command, "POST", "/v1/ledger/adjustments", print_adjustment);
+}
+
+static const Option ADJUST_OPTIONS[] = {
+    {.name = "amount",
+     .type = VALUE_SIGNED_MICROS,
+     .value = "DOLLARS",
+     .field = "amount_micros",
+     .help = "What to add; negative for a refund",
+     .required = true},
+    {.name = "resource", .value = "ID", .field = "resource", .help = "The desktop or state that it is about"},
+    {.name = "at", .type = VALUE_TIME, .value = "TIME", .field = "effective_at", .help = "When it counts (now)"},
+    REASON_OPTION(true),
+    IDEMPOTENCY_OPTION,
+    {0},
+};
+
+const Verb verb_ledger_adjust = {
+    .name = "ledger adjust",
+    .options = {ADJUST_OPTIONS},
+    .summary = "Add a row, such as a refund",
+    .details = "It counts toward its period's spend. No row is ever changed: undo a mistake with another.",
+    .example = "deskctl ledger adjust --workspace acme --amount -1.50 --reason 'host outage'",
+    .run = run_adjust,
 };
