@@ -27,6 +27,7 @@ typedef struct RecordFilter {
     Kind kind;
     char workspace[NAME_SIZE];
     bool closed_only;
+    bool newest_first; /* "after" then goes downward */
     char run[TITLE_SIZE];
     char labels[LABELS_SIZE]; /* a JSON object; each of its labels must match */
     int64_t after_created_at_ms;

@@ -16,6 +16,11 @@ int64_t paging_read_limit(Fields *query)
     return field_integer(query, "limit", 1, LIMIT_MAX, DEFAULT_LIMIT);
 }
 
+bool paging_read_newest_first(Fields *query)
+{
+    return field_word(query, "order", (const char *const[]){"oldest", "newest", NULL}, 0);
+}
+
 Cursor paging_cursor(int64_t at_ms, const char *id)
 {
     Cursor cursor = {.at_ms = at_ms};

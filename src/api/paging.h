@@ -1,4 +1,4 @@
-/* The parameters `limit` and `after` of a list. */
+/* The parameters `limit`, `order` and `after` of a list. */
 #pragma once
 
 #include <deskd/id.h>
@@ -6,6 +6,8 @@
 #include "fields.h"
 
 int64_t paging_read_limit(Fields *query);
+
+bool paging_read_newest_first(Fields *query);
 
 /* A place in a list that is ordered by time, then by id. It stays good when the item that it came from is gone. */
 typedef struct Cursor {

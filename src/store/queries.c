@@ -31,15 +31,18 @@ int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *err
     return 0;
 }
 
+#define RECORD_PAGE(comparison, direction) \
+    "SELECT * FROM resources WHERE workspace = :workspace AND kind = :kind" \
+    " AND (created_at_ms, id) " comparison " (:after_created_at_ms, ifnull(:after_id, ''))" \
+    " AND (NOT :closed_only OR status = 'closed') AND (:run IS NULL OR run = :run)" \
+    " AND NOT EXISTS (SELECT key, value FROM json_each(:labels)" \
+    "                 EXCEPT SELECT key, value FROM json_each(resources.labels))" \
+    " ORDER BY created_at_ms " direction ", id " direction " LIMIT :limit"
+
 int store_list_records(Store *store, const RecordFilter *filter, Rows *rows, Error *error)
 {
     AUTO_RESET sqlite3_stmt *query =
-        statement_cached(store, "SELECT * FROM resources WHERE workspace = :workspace AND kind = :kind"
-                                " AND (created_at_ms, id) > (:after_created_at_ms, ifnull(:after_id, ''))"
-                                " AND (NOT :closed_only OR status = 'closed') AND (:run IS NULL OR run = :run)"
-                                " AND NOT EXISTS (SELECT key, value FROM json_each(:labels)"
-                                "                 EXCEPT SELECT key, value FROM json_each(resources.labels))"
-                                " ORDER BY created_at_ms, id LIMIT :limit");
+        statement_cached(store, filter->newest_first ? RECORD_PAGE("<", "DESC") : RECORD_PAGE(">", "ASC"));
     bind_text(query, ":workspace", filter->workspace);
     bind_text(query, ":kind", kind_names[filter->kind]);
     bind_integer(query, ":after_created_at_ms", filter->after_created_at_ms);

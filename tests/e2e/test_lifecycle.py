@@ -65,6 +65,10 @@ def test_lists_filter_and_page_and_a_label_closes_its_matches(team):
     rest = team.ok("GET", "/v1/desktops", limit=2, after=first["next"])
     assert [item["id"] for item in first["items"] + rest["items"]] == [*sorted(red), blue]
     assert rest["next"] is None
+    for status in ("live", "all"):
+        newest = team.ok("GET", "/v1/desktops", status=status, order="newest", limit=1)
+        assert newest["items"][0]["id"] == blue
+        assert team.ids(status=status, order="newest", after=newest["next"]) == sorted(red, reverse=True)
 
     team.refused(400, "invalid_request", "DELETE", "/v1/desktops")
     assert sorted(item["id"] for item in team.ok("DELETE", "/v1/desktops", label=f"c={text}")["items"]) == sorted(red)

@@ -38,8 +38,7 @@ void history_list(Request *request, const History *history, const PageFilter *fi
 {
     HistoryPage *page = request_new_job(request, sizeof(HistoryPage), clear_page);
     *page = (HistoryPage){.history = history, .filter = *filter};
-    page->filter.newest_first =
-        field_word(&request->query, "order", (const char *const[]){"oldest", "newest", NULL}, 0);
+    page->filter.newest_first = paging_read_newest_first(&request->query);
     page->filter.after =
         field_integer(&request->query, "after", 0, INT64_MAX, page->filter.newest_first ? INT64_MAX : 0);
     page->filter.limit = paging_read_limit(&request->query) + 1;

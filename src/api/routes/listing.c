@@ -43,7 +43,7 @@ static bool matches(const Record *record, const RecordFilter *filter)
 {
     return record->kind == filter->kind && text_equal(record->workspace, filter->workspace) &&
            (!*filter->run || text_equal(record->run, filter->run)) &&
-           compare_place(record, filter->after_created_at_ms, filter->after_id) > 0 &&
+           compare_place(record, filter->after_created_at_ms, filter->after_id) * (filter->newest_first ? -1 : 1) > 0 &&
            labels_match(record->labels, filter->labels);
 }
 
@@ -83,11 +83,11 @@ static void list_from_memory(Request *request, Listing *listing)
 {
     size_t count;
     AUTO_FREE Resource **found = listing_find_live(request->supervisor, &listing->filter, &count);
-    count = MIN(count, (size_t)listing->filter.limit);
-    AUTO_FREE Record *records = memory_zeroed(count, sizeof(Record));
-    for (size_t i = 0; i < count; i++)
-        records[i] = *resource_record(found[i]);
-    respond_records(request, records, count);
+    size_t kept = MIN(count, (size_t)listing->filter.limit);
+    AUTO_FREE Record *records = memory_zeroed(kept, sizeof(Record));
+    for (size_t i = 0; i < kept; i++)
+        records[i] = *resource_record(found[listing->filter.newest_first ? count - 1 - i : i]);
+    respond_records(request, records, kept);
 }
 
 static void respond_listing(Request *request)
@@ -118,7 +118,8 @@ static void list(Request *request, Kind kind)
     listing->filter = listing_read_filter(request, kind);
     listing->filter.closed_only = wanted == WANTED_CLOSED;
     listing->filter.limit = paging_read_limit(&request->query) + 1;
-    listing->filter.after_created_at_ms = after.at_ms;
+    listing->filter.newest_first = paging_read_newest_first(&request->query);
+    listing->filter.after_created_at_ms = listing->filter.newest_first && !*after.id ? NEVER_MS : after.at_ms;
     TEXT_COPY(listing->filter.after_id, after.id);
     if (!request_is_valid(request))
         return;
