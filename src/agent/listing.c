@@ -34,7 +34,7 @@ static json_t *describe(int fd, const Entry *entry)
     const char *type = S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "folder" : S_ISLNK(mode) ? "link" : "other";
     return json_pack("{ss ss sI sI}", "name", entry->name, "type", type, "size_bytes",
                      (json_int_t)(S_ISREG(mode) ? status.st_size : 0), "modified_at_ms",
-                     (json_int_t)(status.st_mtim.tv_sec * SECOND_MS + status.st_mtim.tv_nsec / 1000000));
+                     (json_int_t)status.st_mtim.tv_sec * SECOND_MS + status.st_mtim.tv_nsec / 1000000);
 }
 
 json_t *listing_read(int fd, const char *after, size_t limit)

@@ -45,7 +45,8 @@ GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, Guest
         .end = on_end,
     };
     json_auto_t *list = json_array();
-    for (const GuestStep *step = steps; step < steps + count; step++) {
+    for (size_t i = 0; i < count; i++) {
+        const GuestStep *step = &steps[i];
         json_array_append_new(list, step->kind == GUEST_TYPE
                                         ? json_pack("[ss]", step_names[step->kind], step->text)
                                         : json_pack("[sii]", step_names[step->kind], step->value, step->extra));

@@ -41,7 +41,7 @@ class Inside:
 
     def wait_for_window(self, title):
         command = "xdotool getactivewindow getwindowname || true"
-        wait_until(lambda: title in self.shell(command), f"{title} has the focus", seconds=180)
+        wait_until(lambda: title in self.shell(command), f"{title} has the focus", seconds=120)
 
 
 class EventLog:
