@@ -14,6 +14,10 @@ deskctl - lease, fork, close and meter Linux desktops
 *create*, *fork* and *save* print only the new ids, one a line. Lists are followed to their end. In tables and
 messages, control characters in names, labels and reasons are shown as escapes.
 
+When a limit refuses a start, the smaller ones that would pass now are printed as commands to paste. A request rate is
+waited out between the pages of a list and while following a run or events. Following also waits up to a minute for a
+daemon that is restarting.
+
 All money is measured cost (not billed).
 
 # OPTIONS
@@ -53,8 +57,8 @@ _SIZE_
 _TIME_
 	An RFC 3339 time, or a date for its midnight in UTC. Times are shown in UTC.
 
-_DESKTOP_, _STATE_
-	An id: *d-* or *s-* and 12 hex digits.
+_DESKTOP_, _STATE_, _RUN_, _KEY_
+	An id: *d-*, *s-*, *r-* or *k-* and 12 hex digits.
 
 # DESKTOPS
 
@@ -65,7 +69,7 @@ _DESKTOP_, _STATE_
 	Start _N_ copies, all or none, and print their ids. Each inherits the labels and has its own lease. A parent
 	desktop runs on, unless *--close-parent* gives its slot to a copy.
 
-*list* [*--status* live|closed|all] [*-l*, *--label* _NAME_=_VALUE_]...
+*list* [*--status* live|closed|all] [*-l*, *--label* _NAME_=_VALUE_]... [*--run* _RUN_]
 	List desktops, the live ones by default, with their age and the time left of their lease.
 
 *show* _DESKTOP_|_STATE_
@@ -98,6 +102,15 @@ _DESKTOP_, _STATE_
 
 *-l*, *--label* _NAME_=_VALUE_
 	A label. May be repeated.
+
+*--wait* _DURATION_
+	Queue for room this long before taking a refusal. Waiting costs nothing, and interrupting deskctl leaves the queue.
+
+*--priority* interactive|batch
+	In the queue, interactive, the default, weighs four times as much as batch.
+
+*--run* _RUN_
+	Count the desktop toward a run, and close it when that ends.
 
 *--idempotency-key* _KEY_
 	For 24 hours, the same command with the same key prints the first result again and starts nothing. Use it to
@@ -181,6 +194,98 @@ _DESKTOP_, _STATE_
 *state delete* _STATE_...
 	Delete states. Nothing that was made from them is harmed.
 
+# RUNS AND EPISODES
+
+*run* [_OPTION_...] _FILE_
+	Run the tasks in _FILE_. Shows the estimate and the progress on standard error, redrawn in place on a terminal.
+	Then prints each task's mean reward, valid episodes and cost, and why a task failed or an episode was invalid.
+	SIGINT or SIGTERM cancels the run and prints what it had reached; a second one ends deskctl at once.
+
+	The exit status is 0 if the run finished with every task prepared and every episode valid, whatever the rewards.
+	It is 3 if a limit refused the run or the spend cap ended it, 130 if it was interrupted, and otherwise 1.
+
+	*-n*, *--copies* _N_, *--name* _NAME_
+		Use these in place of the file's.
+
+	*--max-ttl* _DURATION_
+		Cut each task's ttl to this.
+
+	*--quote*
+		Start nothing, and answer as *quote* does.
+
+	*-d*, *--detach*
+		Print the run's id and leave it running.
+
+	*--idempotency-key* _KEY_
+		A repeat gives the first run again.
+
+*runs* [*--status* running|finished|cancelled|failed]
+	List runs, the newest first.
+
+*run show* _RUN_
+	Print a run's results so far.
+
+*run watch* _RUN_
+	Follow a run, then print and exit as *run* does. Interrupting it leaves the run alone.
+
+*run cancel* _RUN_
+	Cancel a run, close its desktops and print its results.
+
+*run claim* _RUN_ [*--wait* _DURATION_] [*--idempotency-key* _KEY_]
+	Start the next copy of a task that has no command, and print its id. The caller drives, verifies and closes it;
+	*show* names its task. Exits 5 when none is left.
+
+*run create* _NAME_ [*--idle-timeout* _DURATION_] [*--idempotency-key* _KEY_]++
+*run finish* _RUN_
+	Open a run without tasks and print its id, or end one. It groups the desktops that are started with *--run*.
+
+*verify* _DESKTOP_ [*-c*, *--command* _LINE_ | *--reward* _NUMBER_] [*--timeout* _DURATION_]
+	End the desktop's episode and print its reward: the last line of a checker run as root, by default its task's, or
+	the number given. The desktop stays open, and a repeat gives the same. Exits 1 if the episode is invalid.
+
+*episodes* [*--run* _RUN_]
+	List the episodes that have ended.
+
+*metrics* [_DESKTOP_]++
+*metrics reset*
+	Show episodes and the host's cost for each, since the daemon's start or the workspace's last reset. With a
+	desktop, show its share.
+
+*metrics* *--prometheus*
+	Print the host's Prometheus metrics.
+
+## The task file
+
+It is the body of *POST /v1/runs*: JSON in UTF-8, with or without a byte order mark. Beside *tasks* it may have
+*name* (by default the file's own, without the extension), *copies* (1), *idle_timeout* and *retry_long*. A mistake is
+reported with its task and field, or with its line if the JSON is bad. _contrib/examples/tasks.json_ in the source has
+tasks that use mouse and keyboard.
+
+```
+{"copies": 4, "tasks": [{
+  "name": "greet",
+  "setup": "echo world >~/name",
+  "command": "echo hello $(cat ~/name) >~/greeting",
+  "verify": "grep -sqx 'hello world' ~user/greeting && echo 1 || echo 0",
+  "ttl": 300
+}]}
+```
+
+[[ *Field*
+:[ *Meaning*
+|  name
+:  Required, and unique in the file.
+|  image, state
+:  What it starts from, one or the other. The default is the image default.
+|  setup
+:  A shell line, run once as the desktop's user. Every copy begins where it ended.
+|  command
+:  A shell line, run in each copy as that user. Without one, copies wait to be claimed.
+|  verify
+:  A shell line, run as root. It must exit 0, and its last line is the reward.
+|  ttl
+:  Each desktop's lifetime in seconds. The estimate counts all of it.
+
 # IMAGES
 
 *images*
@@ -219,12 +324,16 @@ _DESKTOP_, _STATE_
 # LIMITS AND COST
 
 *limits*
-	Show each of the workspace's limits with its ceiling and, where it is counted, its use.
+	Show each limit in force, with a meter of its use and the time to its reset, beside the workspace's own setting and
+	the operator's ceiling. Also shows the tier, the credit and, for a key, its own limits.
 
-*limits set* _NAME_=_VALUE_...
+*limits set* _NAME_=_VALUE_... [*--reason* _TEXT_]
 	Change limits, all or none, and show the result. *none* lifts a limit, while 0 allows nothing. A limit whose name
 	ends in *\_ttl* takes a _DURATION_, and one in bytes a _SIZE_. One that ends in *\_micros* takes whole
 	micro-dollars, or _DOLLARS_ without that ending: *spend_cap=5.00*.
+
+*quote* [_DESKTOP_|_STATE_|_IMAGE_] [*--image* _NAME_] [*-n*, *--count* _N_] [*--close-parent*] [_START OPTIONS_]
+	Say whether a create or fork would pass now and the most it could cost, and exit as it would. Reserves nothing.
 
 *usage* [*--group-by* _GROUP_,...] [*--from* _TIME_] [*--to* _TIME_] [*--csv*]
 	Sum up seconds and cost, for this UTC month by default and up to the present moment. The groups are *day*,
@@ -232,6 +341,9 @@ _DESKTOP_, _STATE_
 
 *ledger* [*--resource* _ID_] [*--from* _TIME_] [*--to* _TIME_]
 	List the ledger's rows, one for each UTC minute of a desktop's or state's life, and their total.
+
+*ledger adjust* *--amount* _DOLLARS_ *--reason* _TEXT_ [*--resource* _ID_] [*--at* _TIME_] [*--idempotency-key* _KEY_]
+	Add a row to the ledger, negative for a refund. It counts toward the spend of its period. For the operator.
 
 *prices* [*--price-version* _N_]
 	Show the current rates, or those of a version that a ledger row names.
@@ -241,26 +353,74 @@ _DESKTOP_, _STATE_
 	Make a new price version, from what an hour of the whole host costs or from single rates. A rate that is left out
 	keeps its value, and rows already written never change.
 
+# ACCESS AND HISTORY
+
+*keys*
+	List the workspace's valid keys.
+
+*keys create* [*--role* _ROLE_] [*--name* _NAME_] [*--ttl* _DURATION_] [*--limit* _NAME_=_VALUE_]... [*--reason* _TEXT_]
+	Make a key and print its secret, which is never shown again. A *member*, the default, uses desktops; an *owner*
+	also changes limits, manages keys and reads the audit. The operator can make *operator* and *metrics* keys too.
+	*--limit* is written as for *limits set*, and takes the live count, the vCPU-second quotas, the starts a day and
+	the request rate.
+
+*keys revoke* _KEY_...
+	Revoke keys. Their streams, viewer links and queued requests end at once.
+
+*console*
+	Print a link that signs in to the web console with the caller's rights. It works once, within 5 minutes, and
+	needs *listen* in *deskd.conf*(5).
+
+*events* [*-f*, *--follow*] [*--after* _NUMBER_]
+	List the events that are kept, one a line with its number first. *--follow* prints them as they happen, from now
+	or after _NUMBER_, and misses none across a restart; with *--json* each is then an object of its own.
+
+*audit* [*--after* _NUMBER_]
+	List who changed what and why, with old and new values.
+
+Without *--workspace*, the operator gets the events and the audit of the whole host.
+
 # WORKSPACES
 
 These are the operator's.
 
 *workspaces*
-	List workspaces.
+	List workspaces with their tier, weight, live and waiting desktops, and credit.
 
-*workspace create* _NAME_
-	Create one.
+*workspace create* _NAME_ [_TERMS_] [*--reason* _TEXT_]++
+*workspace set* _NAME_ _TERMS_ *--reason* _TEXT_
+	Create one, or change its terms. *deskctl --workspace* _NAME_ *limits* shows the result.
 
-*workspace suspend* _NAME_ [*--reason* _TEXT_]
+	*--tier* _TIER_
+		Where its ceilings come from. The default is trusted, which has none.
+
+	*--ceiling* _NAME_=_VALUE_
+		Override a ceiling, written as for *limits set*. The value *tier* ends the override. May be repeated.
+
+	*--weight* _N_
+		Its share of the queue. The default is 1.
+
+	*--credit* _DOLLARS_
+		Set the balance that pays for compute past the vCPU-second quotas, never past a spend cap.
+
+*workspace suspend* _NAME_ *--reason* _TEXT_
 	Close its desktops and refuse new ones. Its users see the reason.
 
-*workspace resume* _NAME_ [*--reason* _TEXT_]
+*workspace resume* _NAME_ *--reason* _TEXT_
 	Lift a suspension.
+
+*tiers*
+	Show each tier's ceilings.
 
 # THE HOST
 
 *status*
 	Show the daemon's health, version and accelerator, and how full it is. Exits 1 unless the status is ok.
+
+*switches*++
+*switches set* [*--admission* all|internal|none] [*--spend-cap* _DOLLARS_|none] [*--spend-period* month|day] *--reason* _TEXT_
+	Show or change who may start desktops, and the spend cap of the whole host. Both stop new starts and close
+	nothing. The cap counts unspent reservations too, and exempts the tier internal.
 
 *doctor* [*--images-dir* _DIR_]
 	Check this host, with or without a daemon, and say how to fix each thing that it lacks. Exits 1 if anything is
@@ -305,7 +465,9 @@ These are the operator's.
 |  4
 :  The host has no capacity now. Nothing was started.
 |  5
-:  The desktop or state is gone.
+:  The desktop or state is gone, or a run has no copy left to claim.
+|  130
+:  *run* was interrupted, and has cancelled its run.
 
 *exec* exits with its command's status instead, with 124 if the command timed out, and with 125 for any failure of
 its own, bad usage included.
@@ -334,9 +496,21 @@ deskctl close --label job=demo
 deskctl usage --group-by label:job
 ```
 
-Give a team a workspace with a budget:
+Give a team a workspace with a budget that it cannot lift, and a key:
 
 ```
-deskctl workspace create acme
-deskctl --workspace acme limits set max_live_computers=4 spend_cap=5.00
+deskctl workspace create acme --tier verified --ceiling spend_cap=50.00
+deskctl --workspace acme keys create --role owner --name lead
+```
+
+Let your own agent solve the tasks that have no command:
+
+```
+run=$(deskctl run tasks.json --detach)
+while id=$(deskctl run claim "$run" --wait 10m); do
+	./agent "$id"
+	deskctl verify "$id"
+	deskctl close "$id"
+done
+deskctl run show "$run"
 ```

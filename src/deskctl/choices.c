@@ -84,7 +84,7 @@ static void print_choice(const Command *command, const json_t *choice)
 void choices_print(const Command *command, const json_t *choices)
 {
     if (json_array_size(choices) > 0)
-        notice("this would pass now, at this " COST_NOTICE ":");
+        notice("what would pass now, with its " COST_NOTICE ":");
     for (size_t i = 0; i < json_array_size(choices); i++)
         print_choice(command, json_array_get(choices, i));
 }

@@ -31,6 +31,8 @@ static int parse(const char *path, json_t **run, Error *error)
         return error_set(error, failure, "cannot read %s: %s", path, strerror(failure));
     if (*run)
         return 0;
+    if (json_error_code(&mistake) == json_error_null_character)
+        return error_set(error, EINVAL, "%s, line %d: text cannot hold \\u0000", path, mistake.line);
     if (json_error_code(&mistake) == json_error_invalid_utf8)
         return error_set(error, EINVAL, "%s, line %d: this is not UTF-8. Save the file as UTF-8", path, mistake.line);
     return error_set(error, EINVAL, "%s, line %d, column %d: bad JSON: %s", path, mistake.line, mistake.column,

@@ -1,20 +1,10 @@
-import json
 import re
 import shutil
 import subprocess
 
 import pytest
+from command_line import answer, run
 from harness import BUILD, pick
-
-
-def run(client, *arguments, status=0):
-    result = client.deskctl(*arguments)
-    assert result.returncode == status, result.stderr
-    return result.stdout.strip()
-
-
-def answer(client, *arguments, **expectations):
-    return json.loads(run(client, "--json", *arguments, **expectations))
 
 
 def test_a_working_day(team, tmp_path):
@@ -77,6 +67,18 @@ def test_workspaces_and_limits(daemon, team):
         ("close", "--label"),
         ("limits set spend_cap=5,00", "5,00"),
         ("limits set colour=1", "colour"),
+        ("limits set day_window=local", "utc or first_use"),
+        ("keys create --limit max_ttl=1h", "only max_live_computers"),
+        ("keys revoke everything", "key id"),
+        ("workspace resume default", "--reason"),
+        ("workspace set default --reason why", "--tier"),
+        ("switches set --admission none", "--reason"),
+        ("ledger adjust --amount --5 --reason why", "--5"),
+        ("create --priority urgent", "priority"),
+        ("verify d-000000000000 --reward nan", "nan"),
+        ("run show", "RUN"),
+        ("run absent.json", "absent.json"),
+        ("run /", "directory"),
         ("usage --from yesterday", "yesterday"),
     ],
 )
