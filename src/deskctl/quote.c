@@ -22,7 +22,7 @@ int quote_show(Command *command)
     bool allowed = !json_is_object(refusal);
     if (command->json) {
         print_json(quote);
-        return allowed ? STATUS_DONE : exit_status_for(field_text(refusal, "code"));
+        return allowed ? STATUS_DONE : (int)exit_status_for(field_text(refusal, "code"));
     }
     AUTO_FREE char *cost = quote_describe(quote);
     print_line("%s: %s.", allowed ? "Allowed" : "Refused", cost);
