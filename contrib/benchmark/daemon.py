@@ -40,7 +40,9 @@ class Daemon:
 
     def __enter__(self) -> Self:
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([self.build / "deskd", "--root", self.root], stderr=log, start_new_session=True)
+            self.process = subprocess.Popen(
+                [self.build / "deskd", "--root", self.root], stderr=log, start_new_session=True
+            )
         wait_until(self._answers, "deskd answers")
         return self
 
