@@ -70,6 +70,9 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
 
 static bool read_query(Request *request)
 {
+    if (request_peer(request)->has_huge_url)
+        return refuse(&request->refusal, REFUSAL_TOO_LARGE, "a URL may have at most %d bytes and %d parameters.",
+                      URL_BYTES_MAX, PARAMETERS_MAX);
     Fields *query = &request->query;
     *query = (Fields){.object = json_object(), .is_query = true, .refusal = &request->refusal};
     MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, take_parameter, query);

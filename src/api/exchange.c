@@ -191,6 +191,21 @@ static enum MHD_Result take_end(Request *request)
     return answer_or_wait(request);
 }
 
+/* libmicrohttpd 0.9.75 never answers if its memory for a connection runs out while it splits the query. This runs just
+ * before that, and takes away a query that could do so. */
+void *exchange_bound_url(void *server, const char *url, struct MHD_Connection *connection)
+{
+    Peer *peer = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    char *query = strchr(url, '?');
+    size_t parameters = 0;
+    for (const char *at = query; at; at = strchr(at + 1, '&'))
+        parameters++;
+    peer->has_huge_url = parameters > PARAMETERS_MAX || strlen(url) > URL_BYTES_MAX;
+    if (peer->has_huge_url && query)
+        query[1] = '\0';
+    return NULL;
+}
+
 enum MHD_Result exchange_advance(void *server, struct MHD_Connection *connection, const char *path, const char *method,
                                  const char *version, const char *upload, size_t *upload_size, void **state)
 {

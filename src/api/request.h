@@ -16,6 +16,8 @@
 
 enum {
     JSON_BODY_MAX = 1 << 20,
+    URL_BYTES_MAX = 16000,
+    PARAMETERS_MAX = 128,
     PATH_ARGUMENTS_MAX = 2,
     SECRET_SIZE = 80,
     SIGN_IN_LINKS_MAX = 256,
@@ -62,6 +64,7 @@ typedef struct Peer {
     bool is_operator; /* if it sends no key */
     bool is_at_work;  /* a known caller's request has reached its handler */
     bool is_dropped;
+    bool has_huge_url; /* in its current request */
 } Peer;
 
 typedef struct SignInLink {
@@ -178,6 +181,7 @@ void server_wake(Server *server);
 /* exchange.c */
 
 /* libmicrohttpd's callbacks, for a Server. */
+void *exchange_bound_url(void *server, const char *url, struct MHD_Connection *connection);
 enum MHD_Result exchange_advance(void *server, struct MHD_Connection *connection, const char *path, const char *method,
                                  const char *version, const char *upload, size_t *upload_size, void **state);
 void exchange_free(void *server, struct MHD_Connection *connection, void **state, enum MHD_RequestTerminationCode how);

@@ -66,9 +66,10 @@ int server_open(Server *server, Api *api, const char *certificate, const char *k
     };
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE |
                      (certificate ? MHD_USE_TLS : 0);
-    server->http = MHD_start_daemon(flags, 0, NULL, NULL, exchange_advance, server, MHD_OPTION_NOTIFY_COMPLETED,
-                                    exchange_free, server, MHD_OPTION_NOTIFY_CONNECTION, peers_track, server,
-                                    MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    server->http =
+        MHD_start_daemon(flags, 0, NULL, NULL, exchange_advance, server, MHD_OPTION_NOTIFY_COMPLETED, exchange_free,
+                         server, MHD_OPTION_NOTIFY_CONNECTION, peers_track, server, MHD_OPTION_URI_LOG_CALLBACK,
+                         exchange_bound_url, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!server->http && certificate)
         return error_set(error, EINVAL, "tls_certificate and tls_key are not a PEM certificate and its key");
 
