@@ -1,10 +1,12 @@
 #include "daemon.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include <deskd/log.h>
@@ -115,6 +117,34 @@ static int open_event_loop(Daemon *daemon, Error *error)
     return result < 0 ? error_set(error, -result, "cannot set up the event loop: %s", strerror(-result)) : 0;
 }
 
+static bool holds_anything(const char *data_dir, const char *name)
+{
+    AUTO_FREE char *path = text_new("%s/%s", data_dir, name);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(folder)) && entry->d_name[0] == '.')
+        continue;
+    bool found = entry != NULL;
+    closedir(folder);
+    return found;
+}
+
+/* Start-up removes whatever the database does not name, which with a new database would be every saved state. */
+static int check_database_is_not_lost(const char *database, const char *data_dir, Error *error)
+{
+    struct stat status;
+    if (stat(database, &status) == 0 && status.st_size > 0)
+        return 0;
+    if (!holds_anything(data_dir, "snapshots") && !holds_anything(data_dir, "machines"))
+        return 0;
+    return error_set(error, ENOENT,
+                     "%s is missing or empty, but there are saved states or desktops beside it. Restore it from a "
+                     "backup, or to start afresh remove the folders snapshots and machines.",
+                     database);
+}
+
 static int open_machines_and_store(Daemon *daemon, Error *error)
 {
     AUTO_FREE char *database = text_new("%s/deskd.db", daemon->places->data_dir);
@@ -125,7 +155,8 @@ static int open_machines_and_store(Daemon *daemon, Error *error)
         .accel = daemon->config.accel,
         .spares = daemon->config.spares,
     };
-    if (vm_prepare_process(&options, error) < 0 || store_open(database, &daemon->store, error) < 0 ||
+    if (check_database_is_not_lost(database, options.data_dir, error) < 0 || vm_prepare_process(&options, error) < 0 ||
+        store_open(database, &daemon->store, error) < 0 ||
         store_threads_new(daemon->event, daemon->store, database, &daemon->store_threads, error) < 0)
         return -error->code;
     options.instance = store_instance(daemon->store);

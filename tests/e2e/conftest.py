@@ -1,13 +1,10 @@
 import itertools
-import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import IMAGES, Daemon  # noqa: E402
+from harness import IMAGES, daemon_in_private_folder  # noqa: E402
 
 workspace_numbers = itertools.count(1)
 
@@ -17,27 +14,16 @@ def image():
     assert (IMAGES / "default").exists(), f"{IMAGES} has no image 'default'; run contrib/check"
 
 
-def daemon_in_private_folder():
-    # The folder is 0700, as a home often is, so QEMU's user cannot enter it. It is short, for the sockets' sake.
-    folder = Path(tempfile.mkdtemp(prefix="deskd-"))
-    daemon = Daemon(folder / "root")
-    try:
-        yield daemon
-        if daemon.process:
-            daemon.clean_up()
-    finally:
-        shutil.rmtree(folder)
-
-
 @pytest.fixture
 def unstarted():
     """A daemon of the test's own, to configure and start."""
-    yield from daemon_in_private_folder()
+    with daemon_in_private_folder() as daemon:
+        yield daemon
 
 
 @pytest.fixture(scope="session")
 def shared():
-    for daemon in daemon_in_private_folder():
+    with daemon_in_private_folder() as daemon:
         daemon.configure(spares=2)
         yield daemon.start()
 
@@ -63,3 +49,15 @@ def team(daemon):
 @pytest.fixture
 def workspace(team):
     return team.workspace
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A failure shows the end of its daemon's log."""
+    report = yield
+    for name in ("unstarted", "shared"):
+        daemon = (item.funcargs or {}).get(name)
+        if report.failed and daemon and daemon.log.exists():
+            lines = daemon.log.read_text(errors="replace").splitlines()
+            report.sections.append(("deskd's log", "\n".join(lines[-40:])))
+    return report

@@ -2,10 +2,13 @@
 
 import copy
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
@@ -15,14 +18,15 @@ import httpx
 REPO = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DESKD_TEST_BUILD", REPO / "build"))
 IMAGES = Path(os.environ.get("DESKD_TEST_IMAGES", REPO / "build/images"))
+CAPABILITIES = "lv/cache/qemu/capabilities"
 
 
-def wait_until(condition, what, seconds=60):
+def wait_until(condition, what, seconds=60, every=0.05):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.05)
+        time.sleep(every)
     return value
 
 
@@ -72,17 +76,20 @@ class Daemon:
         lines = "".join(f"{name} = {value}\n" for name, value in settings.items())
         (self.root / "deskd.conf").write_text(f"[host]\n{lines}{extra}")
 
-    def start(self):
+    def launch(self):
         # Far from UTC, so that any use of local time shows.
         environment = {**os.environ, "TZ": "Asia/Tokyo", "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
-        cache = self.root / "lv/cache/qemu/capabilities"
+        cache = self.root / CAPABILITIES
         for name, content in self.capabilities.items():
             cache.mkdir(parents=True, exist_ok=True)
             (cache / name).write_bytes(content)
         with self.log.open("a") as log:
             self.process = subprocess.Popen([BUILD / "deskd", "--root", self.root], stderr=log, env=environment)
+
+    def start(self):
+        self.launch()
         wait_until(self._answers, "deskd answers")
-        self.capabilities.update({path.name: path.read_bytes() for path in cache.glob("*.xml")})
+        self.capabilities.update({path.name: path.read_bytes() for path in (self.root / CAPABILITIES).glob("*.xml")})
         return self
 
     def _answers(self):
@@ -122,18 +129,27 @@ class Daemon:
                 for record in self.ok("GET", f"/v1/{kind}", workspace=workspace["name"])["items"]:
                     self.call("DELETE", f"/v1/{kind}/{record['id']}", workspace=workspace["name"])
 
-    def _qemu_commands(self):
+    def commands(self):
+        """The command line of every process that names this daemon's folder, by pid."""
         commands = {}
         for path in Path("/proc").glob("[0-9]*/cmdline"):
             try:
                 command = os.fsdecode(path.read_bytes())
             except OSError:
                 continue
-            if "qemu-system" in command.split("\0")[0] and f"{self.root}/" in command:
+            if f"{self.root}/" in command or f"{self.root}\0" in command:
                 commands[int(path.parent.name)] = command
         return commands
 
-    def _machine_folders(self):
+    def _qemu_commands(self):
+        return {pid: command for pid, command in self.commands().items() if "qemu-system" in command.split("\0")[0]}
+
+    def files(self):
+        return {
+            str((Path(folder) / name).relative_to(self.root)) for folder, a, b in os.walk(self.root) for name in a + b
+        }
+
+    def machine_folders(self):
         return [folder for folder in self.root.glob("machines/*") if not (folder / "spare").exists()]
 
     def qemu_pids(self):
@@ -147,7 +163,7 @@ class Daemon:
 
     def leftovers(self):
         """The processes and folders of desktops and states, of which there are none once all are closed."""
-        return self.machine_pids() + self._machine_folders() + list(self.root.glob("snapshots/*"))
+        return self.machine_pids() + self.machine_folders() + list(self.root.glob("snapshots/*"))
 
     def new_workspace(self, name, **limits):
         """Returns a client of this daemon that acts in the new workspace."""
@@ -176,6 +192,11 @@ class Daemon:
         assert ("Retry-After" in response.headers) == (status == 429)
         return response.json()["details"]
 
+    def items(self, path, **query):
+        """Those of every page."""
+        page = self.ok("GET", path, limit=1000, **query)
+        return page["items"] + (self.items(path, **{**query, "after": page["next"]}) if page["next"] else [])
+
     def ids(self, kind="desktops", **query):
         return [record["id"] for record in self.ok("GET", f"/v1/{kind}", **query)["items"]]
 
@@ -191,12 +212,22 @@ class Daemon:
     def audited_rows(self, record):
         """Returns a closed record's ledger rows, having checked that they tile its life and follow from the prices."""
         rows = self.ok("GET", "/v1/ledger", resource=record["id"])["items"]
-        assert [row["start"] for row in rows] == [record["created_at"]] + [row["end"] for row in rows[:-1]]
-        assert rows[-1]["end"] == record["closed_at"]
+        starts, ends = [row["start"] for row in rows], [row["end"] for row in rows]
+        assert [*starts, record["closed_at"]] == [record["created_at"], *ends]
         assert all(ms(row["end"]) % 60_000 == 0 for row in rows[:-1])
         for row in rows:
             assert row["milliseconds"] == ms(row["end"]) - ms(row["start"]) <= 60_000 - ms(row["start"]) % 60_000
             assert row["amount_micros"] == cost_micros(row, self.ok("GET", f"/v1/prices/{row['price_version']}"))
+        return rows
+
+    def audit_books(self):
+        """Once all is closed: every life is tiled, and the spend that is reported is the spend that is enforced."""
+        records = self.items("/v1/desktops", status="all") + self.items("/v1/states", status="all")
+        rows = [row for record in records for row in self.audited_rows(record)]
+        assert len(rows) == len(self.items("/v1/ledger"))
+        spent = sum(row["amount_micros"] for row in rows)
+        assert self.ok("GET", "/v1/usage")["total"]["amount_micros"] == spent
+        assert self.ok("GET", "/v1/limits")["used"]["spend_cap_micros"] == spent
         return rows
 
     def create(self, **body):
@@ -234,3 +265,16 @@ class Daemon:
         workspace = ["--workspace", self.workspace] if self.workspace else []
         command = [BUILD / "deskctl", "--socket", self.socket, *workspace, *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=options.pop("text", True), timeout=180, **options)
+
+
+@contextmanager
+def daemon_in_private_folder():
+    # The folder is 0700, as a home often is, so QEMU's user cannot enter it. It is short, for the sockets' sake.
+    folder = Path(tempfile.mkdtemp(prefix="deskd-"))
+    daemon = Daemon(folder / "root")
+    try:
+        yield daemon
+        if daemon.process:
+            daemon.clean_up()
+    finally:
+        shutil.rmtree(folder)
