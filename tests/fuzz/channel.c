@@ -2,7 +2,8 @@
  *
  * The input is a list of records: a frame type, a call, a length and that many bytes. Type 0 stands for raw bytes, and
  * a length of 255 for a full frame of filler, which is how a window gets overrun. */
-#include <assert.h>
+#include "fuzz.h"
+
 #include <sodium.h>
 #include <string.h>
 #include <sys/param.h>
@@ -127,7 +128,6 @@ static void say(Guest *guest, int fd, Frame frame)
     assert(guest->parser.capacity <= WIRE_HEADER_SIZE + WIRE_PAYLOAD_MAX && guest->output.size <= WIRE_WINDOW);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static const uint8_t filler[WIRE_PAYLOAD_MAX];

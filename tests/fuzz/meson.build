@@ -1,4 +1,16 @@
-# `run` builds the real target with clang. This holds it to the project's warnings, and shows it to clang-tidy.
-static_library('fuzz_channel', files('channel.c'), dependencies: base)
+fuzz_targets = {
+  'actions': [files('actions.c', 'values.c'), api],
+  'channel': [files('channel.c'), guest],
+  'config': [files('config.c', 'values.c'), config],
+  'requests': [files('requests.c', 'values.c', 'world.c'), [api, config]],
+  'state': [files('state.c', 'values.c'), vm_internals],
+}
 
-test('fuzz', find_program('run'), args: ['-seed=1', '-runs=3000', '-verbosity=0'], timeout: 180)
+# `run` makes a build with this flag. Any other holds the targets to the project's warnings and shows them to clang-tidy.
+foreach name, target : fuzz_targets
+  if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+    executable(name, target[0], dependencies: target[1], link_args: '-fsanitize=fuzzer')
+  else
+    static_library('fuzz_' + name, target[0], dependencies: target[1])
+  endif
+endforeach

@@ -21,7 +21,7 @@ static void begin(void *context)
 static void push_line(Request *request, json_t *line)
 {
     json_auto_t *taken = line;
-    AUTO_FREE char *text = memory_checked(json_dumps(line, JSON_COMPACT));
+    AUTO_FREE char *text = memory_checked(json_dumps(taken, JSON_COMPACT));
     begin(request);
     stream_push(request, text, strlen(text));
     stream_push(request, "\n", 1);

@@ -1,0 +1,125 @@
+/* Requests through the real handlers, supervisor and store. No request may get a 5xx, give an error without a code and
+ * a message, fail a commit, or store what the next start cannot load. The input is lines:
+ *
+ *   METHOD TARGET [BODY]   a request, which is hung up on if it waits
+ *   Name: value            a header of the next request
+ *   +SECONDS               time passes
+ *   !                      the daemon restarts
+ *
+ * $d, $s, $r and $k stand for the desktop, state, run and key last seen, $x for a secret and $t for a token. */
+#include "fuzz.h"
+
+#include <jansson.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include <deskd/memory.h>
+
+#include "world.h"
+
+enum {
+    LINES_MAX = 24,
+    WAIT_SECONDS_MAX = 600,
+    VALUE_SIZE = 128,
+    ANSWER_SIZE = 256 * 1024,
+};
+
+typedef struct Session {
+    char values[UINT8_MAX + 1][VALUE_SIZE]; /* by the letter after the '$' */
+    char header[2 * VALUE_SIZE];
+} Session;
+
+static char *expand(const Session *session, const char *line)
+{
+    char *text = memory_zeroed(strlen(line) + 1, VALUE_SIZE);
+    for (char *end = text; *line; line++) {
+        if (*line == '$' && *session->values[(uint8_t)line[1]])
+            end = stpcpy(end, session->values[(uint8_t) * ++line]);
+        else
+            *end++ = *line;
+    }
+    return text;
+}
+
+static void remember(Session *session, const json_t *answer)
+{
+    const char *id = json_string_value(json_object_get(answer, "id"));
+    const char *secret = json_string_value(json_object_get(answer, "secret"));
+    const char *token = json_string_value(json_object_get(answer, "token"));
+    if (id)
+        TEXT_COPY(session->values[(uint8_t)*id], id);
+    if (secret)
+        TEXT_COPY(session->values['x'], secret);
+    if (token)
+        TEXT_COPY(session->values['t'], token);
+}
+
+static void check_answer(Session *session, const char *answer)
+{
+    const char *body = strstr(answer, "\r\n\r\n");
+    /* What libmicrohttpd refuses by itself does not have this header. */
+    if (!body || !strstr(answer, "Cache-Control: no-store"))
+        return;
+    long status = strtol(answer + strlen("HTTP/1.1"), NULL, 10);
+    json_auto_t *json = json_loads(body, JSON_ALLOW_NUL, NULL);
+    bool is_whole = body[strlen("\r\n\r\n")] && strlen(answer) < ANSWER_SIZE / 2;
+    bool is_explained = json_string_length(json_object_get(json, "code")) > 0 &&
+                        json_string_length(json_object_get(json, "message")) > 0;
+    bool is_bad = status >= 500 || (is_whole && status >= 400 && !is_explained) ||
+                  (is_whole && strstr(answer, "Content-Type: application/json") && !json);
+    if (is_bad || getenv("DESKD_FUZZ_SHOW"))
+        puts(answer);
+    fflush(stdout);
+    assert(!is_bad);
+    remember(session, json);
+}
+
+static void send_request(Session *session, char *line)
+{
+    static char answer[ANSWER_SIZE];
+    const char *method = strsep(&line, " ");
+    const char *target = line ? strsep(&line, " ") : "/";
+    const char *body = line ? line : "";
+    AUTO_FREE char *request = text_new("%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %zu\r\n%s\r\n%s", method,
+                                       target, strlen(body), session->header, body);
+    *session->header = '\0';
+
+    int fd = world_connect();
+    send(fd, request, strlen(request), MSG_NOSIGNAL);
+    world_settle();
+    ssize_t size = recv(fd, answer, sizeof(answer) - 1, 0);
+    answer[size > 0 ? size : 0] = '\0';
+    check_answer(session, answer);
+    close(fd);
+    world_settle();
+}
+
+static void play(Session *session, const char *pattern)
+{
+    AUTO_FREE char *line = expand(session, pattern);
+    int64_t seconds;
+    if (*line == '+' && text_to_integer(line + 1, 0, WAIT_SECONDS_MAX, &seconds))
+        world_wait(seconds);
+    else if (*line == '!')
+        world_restart();
+    else if (line[strcspn(line, ": ")] == ':')
+        TEXT_FORMAT(session->header, "%.200s\r\n", line);
+    else if (*line)
+        send_request(session, line);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    AUTO_FREE char *text = memory_checked(strndup((const char *)bytes, size));
+    AUTO_FREE Session *session = NEW(Session);
+    char *rest = text;
+    signal(SIGPIPE, SIG_IGN);
+    world_open();
+    for (int lines = 0; rest && lines < LINES_MAX; lines++)
+        play(session, strsep(&rest, "\n"));
+    world_restart();
+    world_close();
+    return 0;
+}

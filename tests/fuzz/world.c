@@ -1,0 +1,305 @@
+#include "world.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+#include "../../src/api/request.h"
+
+#define SECOND_NS INT64_C(1000000000)
+/* 2030-01-31T23:58:00Z, so that a short wait turns the day and the month. */
+#define START_UTC_NS (INT64_C(1896134280) * SECOND_NS)
+
+static const Image the_image = {.name = "default", .id = "i-0123456789ab", .shape = {4, 4096, 1280, 800}};
+
+static struct {
+    sd_event *event;
+    Config config;
+    Store *store;
+    Supervisor *supervisor;
+    Api *api;
+    Guest *guest;
+    int guest_fd;
+    int64_t now_ns;
+    int64_t wake_at_ns;
+    uint64_t draws;
+} world;
+
+static void require(int result, const Error *error)
+{
+    if (result >= 0)
+        return;
+    fprintf(stderr, "%s\n", error->message);
+    abort();
+}
+
+/* One of the callbacks is set. */
+typedef struct Answer {
+    HypervisorDone plain;
+    CaptureDone capture;
+    ScreenshotDone screenshot;
+    ShellDone shell;
+    void *context;
+    Error error;
+} Answer;
+
+static int give_answer(sd_event_source *source, void *userdata)
+{
+    AUTO_FREE Answer *answer = userdata;
+    sd_event_source_unref(source);
+    if (answer->plain)
+        answer->plain(answer->context, answer->error.code ? &answer->error : NULL);
+    else if (answer->capture)
+        answer->capture(answer->context, 1 << 20, NULL);
+    else if (answer->screenshot)
+        answer->screenshot(answer->context, "png", strlen("png"), NULL);
+    else
+        answer->shell(answer->context, &(ShellResult){0}, NULL);
+    return 0;
+}
+
+static void answer_later(Answer answer)
+{
+    sd_event_source *source;
+    sd_event_add_defer(world.event, &source, give_answer, memory_duplicate(&answer, sizeof(answer)));
+}
+
+/* The store's threads. Defining these keeps the real ones from being linked. */
+
+void store_read(StoreThreads *threads, ReadLane lane, ReadWork work, ReadDone done, void *job)
+{
+    Answer answer = {.plain = done, .context = job};
+    if (work(world.store, job, &answer.error) >= 0)
+        answer.error.code = 0;
+    answer_later(answer);
+}
+
+/* A commit that fails is retried for ever and stops every start, so no request may cause one. */
+static void commit(Committer *self, const Batch *batch, void (*done)(void *context, const Error *error), void *context)
+{
+    Error error;
+    require(store_commit(world.store, batch, &error), &error);
+    answer_later((Answer){.plain = done, .context = context});
+}
+
+/* The clock, and randomness that repeats so that an input does the same each time */
+
+static void read_clock(Clock *self, ClockReading *reading)
+{
+    *reading = (ClockReading){"boot", SECOND_NS + world.now_ns, START_UTC_NS + world.now_ns};
+}
+
+static void wake_after(Clock *self, int64_t ns)
+{
+    world.wake_at_ns = ns < 0 || ns > INT64_MAX - world.now_ns ? INT64_MAX : world.now_ns + ns;
+}
+
+static void draw(void *bytes, size_t size)
+{
+    unsigned char seed[randombytes_SEEDBYTES] = {0};
+    world.draws++;
+    memcpy(seed, &world.draws, sizeof(world.draws));
+    randombytes_buf_deterministic(bytes, size, seed);
+}
+
+/* Machines */
+
+static bool is_available(Hypervisor *self)
+{
+    return true;
+}
+
+static void tell_room(Hypervisor *self, HostRoom *room)
+{
+    *room = (HostRoom){1 << 20, 1 << 20, 1 << 20};
+}
+
+static int find_image(Hypervisor *self, const char *name, Image *image, Error *error)
+{
+    *image = the_image;
+    return text_equal(name, the_image.name) ? 0 : error_set(error, ENOENT, "there is no such image");
+}
+
+static int list_images(Hypervisor *self, Image **images, size_t *count, Error *error)
+{
+    *images = memory_duplicate(&the_image, sizeof(the_image));
+    *count = 1;
+    return 0;
+}
+
+static int delete_image(Hypervisor *self, const char *name, Error *error)
+{
+    return error_set(error, EBUSY, "the image is in use");
+}
+
+static void start(Hypervisor *self, const char *machine, const Source *source, const char *hostname,
+                  HypervisorDone done, void *context)
+{
+    assert(id_is(ID_MACHINE, machine) && id_is(ID_DESKTOP, hostname) && id_is(ID_IMAGE, source->image_id));
+    answer_later((Answer){.plain = done, .context = context});
+}
+
+static void capture(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
+                    void *context)
+{
+    answer_later((Answer){.capture = done, .context = context});
+}
+
+static void forget(Hypervisor *self, const char *id)
+{
+}
+
+static bool adopt(Hypervisor *self, const char *machine)
+{
+    return true;
+}
+
+static void sweep(Hypervisor *self, const char *const *snapshots, size_t count)
+{
+}
+
+static Guest *find_guest(Hypervisor *self, const char *machine)
+{
+    return world.guest;
+}
+
+static void screenshot(Hypervisor *self, const char *machine, const Shot *shot, ScreenshotDone done, void *context)
+{
+    answer_later((Answer){.screenshot = done, .context = context});
+}
+
+static void run_script(Shell *self, const char *machine, const char *script, bool as_root, int64_t timeout_ms,
+                       ShellDone done, void *context)
+{
+    answer_later((Answer){.shell = done, .context = context});
+}
+
+static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
+{
+    answer_later((Answer){.shell = done, .context = context});
+}
+
+static void abort_scripts(Shell *self)
+{
+}
+
+static int reload(void *context, Error *error)
+{
+    return 0;
+}
+
+static Clock fake_clock = {read_clock, wake_after};
+static Committer committer = {commit};
+static Shell shell = {run_script, inspect, abort_scripts};
+static Hypervisor hypervisor = {
+    .accel = "tcg",
+    .available = is_available,
+    .room = tell_room,
+    .find_image = find_image,
+    .list_images = list_images,
+    .delete_image = delete_image,
+    .start = start,
+    .capture = capture,
+    .kill = forget,
+    .discard = forget,
+    .adopt = adopt,
+    .sweep = sweep,
+    .guest = find_guest,
+    .screenshot = screenshot,
+};
+
+/* The daemon */
+
+void world_settle(void)
+{
+    do {
+        while (world.wake_at_ns <= world.now_ns) {
+            world.wake_at_ns = INT64_MAX;
+            supervisor_wake(world.supervisor);
+        }
+    } while (sd_event_run(world.event, 0) > 0);
+}
+
+void world_wait(int64_t seconds)
+{
+    for (int64_t until_ns = world.now_ns + seconds * SECOND_NS; world.now_ns < until_ns; world_settle())
+        world.now_ns = MIN(until_ns, world.wake_at_ns);
+}
+
+static void start_daemon(void)
+{
+    Error error;
+    SupervisorParts parts = {&fake_clock, &hypervisor, &shell, &committer, world.config.caps};
+    require(supervisor_new(&parts, world.store, &world.supervisor, &error), &error);
+    ApiParts api_parts = {
+        .event = world.event,
+        .supervisor = world.supervisor,
+        .hypervisor = &hypervisor,
+        .data_dir = "/data",
+        .images_dir = world.config.images_dir,
+        .accel_setting = "auto",
+        .rates = &world.config.rates,
+        .reload = reload,
+    };
+    require(api_new(&api_parts, &world.api, &error), &error);
+    TEXT_COPY(world.api->url, "http://localhost");
+    world_settle();
+}
+
+static void stop_daemon(void)
+{
+    api_stop(world.api);
+    supervisor_stop(world.supervisor);
+    world_settle();
+    assert(api_is_settled(world.api) && supervisor_is_settled(world.supervisor));
+    api_free(world.api);
+    supervisor_free(world.supervisor);
+}
+
+void world_restart(void)
+{
+    stop_daemon();
+    start_daemon();
+}
+
+void world_open(void)
+{
+    static randombytes_implementation repeatable = {.buf = draw};
+    Error error;
+    int pair[2];
+    memset(&world, 0, sizeof(world));
+    world.config = config_initial("/data");
+    world.wake_at_ns = INT64_MAX;
+    log_set_threshold(LOG_ERR);
+    randombytes_set_implementation(&repeatable);
+    if (sodium_init() < 0 || sd_event_new(&world.event) < 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0)
+        abort();
+    world.guest_fd = pair[1];
+    require(guest_new(world.event, pair[0], &world.guest, &error), &error);
+    require(store_open(":memory:", &world.store, &error), &error);
+    start_daemon();
+}
+
+void world_close(void)
+{
+    stop_daemon();
+    guest_free(world.guest);
+    close(world.guest_fd);
+    store_close(world.store);
+    sd_event_unref(world.event);
+}
+
+int world_connect(void)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) < 0)
+        abort();
+    server_add_connection(&world.api->local, pair[0], &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t));
+    return pair[1];
+}
