@@ -85,6 +85,11 @@ const Route routes[] = {
     {"POST", "/v1/metrics/reset", reset_window, MEMBER},
     {"GET", "/metrics", get_prometheus, ROUTE_METRICS},
 
+    {"GET", "/", redirect_to_console, ROUTE_PUBLIC},
+    {"GET", "/console", redirect_to_console, ROUTE_PUBLIC},
+    {"GET", "/console/", get_console, ROUTE_PUBLIC},
+    {"GET", "/console/{name}", get_console_file, ROUTE_PUBLIC},
+    {"GET", "/console/pages/{name}", get_console_page, ROUTE_PUBLIC},
     {"POST", "/v1/console/links", create_console_link, MEMBER},
     {"POST", "/v1/console/session", open_console_session, ROUTE_PUBLIC},
     {"DELETE", "/v1/console/session", close_console_session, MEMBER},

@@ -87,6 +87,12 @@ void create_console_link(Request *request);
 void open_console_session(Request *request);
 void close_console_session(Request *request);
 
+/* console.c */
+void redirect_to_console(Request *request);
+void get_console(Request *request);
+void get_console_file(Request *request);
+void get_console_page(Request *request);
+
 /* history.c, events.c */
 typedef struct History {
     PageQuery query;

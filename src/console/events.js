@@ -1,0 +1,51 @@
+// Follows the event stream while the tab is in view. EventSource cannot send a key, so this reads it with fetch.
+/** @import {HostEvent} from "./types.js" */
+import { request, WHOLE_HOST } from "./api.js";
+import { sleep, turn } from "./pace.js";
+import { session } from "./session.js";
+
+const RETRY_MIN_MS = 1000;
+const RETRY_MAX_MS = 15_000;
+
+/** @param {Response} response */
+async function* linesOf(response) {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
+    const lines = (rest + chunk.value).split("\n");
+    rest = lines.pop() ?? "";
+    yield* lines;
+  }
+}
+
+/** @param {(event: HostEvent) => void} onEvent @param {(isConnected: boolean) => void} onConnection */
+export async function followEvents(onEvent, onConnection) {
+  let lastId = "";
+  let retryMs = RETRY_MIN_MS;
+  let shown = new AbortController();
+  // A browser allows a host six connections, which hidden tabs must not use up.
+  document.addEventListener("visibilitychange", () => document.hidden && shown.abort());
+
+  while (!session.ended.aborted) {
+    shown = new AbortController();
+    const signal = AbortSignal.any([shown.signal, session.ended]);
+    const headers = { "Last-Event-ID": lastId };
+    try {
+      const response = await request("GET", "/v1/events", { query: WHOLE_HOST, headers, signal });
+      retryMs = RETRY_MIN_MS;
+      onConnection(true);
+      for await (const line of linesOf(response)) {
+        if (line.startsWith("id: ")) lastId = line.slice("id: ".length);
+        if (line.startsWith("data: ")) onEvent(JSON.parse(line.slice("data: ".length)));
+      }
+    } catch {
+      // However the stream ended, the cure is to open it again.
+    }
+    if (!signal.aborted) {
+      onConnection(false);
+      await sleep(retryMs);
+      retryMs = Math.min(2 * retryMs, RETRY_MAX_MS);
+    }
+    await turn();
+  }
+}

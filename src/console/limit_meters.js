@@ -1,0 +1,36 @@
+// How much of each limit is used.
+/** @import {Limits, Standing} from "./types.js" */
+import { h } from "./dom.js";
+import { COST, relative } from "./format.js";
+import { limitRow } from "./limit_table.js";
+import { MICROS } from "./units.js";
+import { meter, shareOf } from "./widgets.js";
+
+/** One for each limit that is set and has a use, the workspace's and then the key's. @param {Standing} standing */
+export function metersOf(standing) {
+  /** @param {Limits} limits @param {Record<string, number>} uses @param {string} whose */
+  const readings = (limits, uses, whose) =>
+    Object.entries(uses).flatMap(([name, used]) => {
+      const max = limits[name];
+      if (typeof max !== "number") return [];
+      const { label, unit } = limitRow(name);
+      return {
+        label: label + whose,
+        text: `${unit.show(used)} of ${unit.show(max)}`,
+        share: shareOf(used, max),
+        note: unit === MICROS ? COST.toLowerCase() : "",
+        resetsAt: standing.resets_at[name],
+      };
+    });
+  const { in_force, used, key } = standing;
+  return [...readings(in_force, used, ""), ...(key ? readings(key.limits, key.used, ", your key") : [])];
+}
+
+/** @param {Standing} standing */
+export function limitMeters(standing) {
+  const meters = metersOf(standing).map(({ note, resetsAt, ...reading }) => {
+    const detail = [note, resetsAt && `resets ${relative(resetsAt)}`].filter(Boolean).join(", ");
+    return meter({ ...reading, detail });
+  });
+  return meters.length > 0 && h("div.stats.meters", {}, meters);
+}

@@ -1,0 +1,77 @@
+// Words and units for the limits. The API says which there are: one that is missing here is shown as a plain count.
+/** @import {Limits} from "./types.js" */
+/** @import {Unit} from "./units.js" */
+import { input, readQuantity, readText, select } from "./fields.js";
+import { COST } from "./format.js";
+import { COUNT, DURATION, MICROS, SIZE } from "./units.js";
+
+/** @typedef {{label: string, help?: string, unit?: Unit, words?: Record<string, string>}} LimitRow */
+
+export const PERIODS = { month: "UTC month", day: "UTC day" };
+
+/** @type {Record<string, LimitRow>} */
+const ROWS = {
+  default_ttl: { label: "Default lifetime", help: "For a start that names none", unit: DURATION },
+  max_ttl: { label: "Longest lifetime", help: "Of one desktop", unit: DURATION },
+  ttl_over_max: {
+    label: "A longer lifetime",
+    help: "What happens to a start that asks for one",
+    words: { cap: "Is cut", refuse: "Is refused" },
+  },
+  spend_cap_micros: { label: "Spend cap", help: `${COST}. Reaching it closes every desktop`, unit: MICROS },
+  spend_period: { label: "Spend period", help: "When the spend cap starts anew", words: PERIODS },
+  max_vcpus: { label: "vCPUs a desktop", help: "The largest image allowed" },
+  max_run_parallelism: { label: "Copies a task", help: "Also the size of a fork inside a run" },
+  max_run_episodes: { label: "Episodes a run", help: "Tasks times copies" },
+  max_parallel_runs: { label: "Active runs", help: "Of those that have tasks" },
+  max_live_computers: { label: "Live desktops", help: "Starting ones count" },
+  max_states: { label: "Saved states", help: "A fork takes none" },
+  vcpu_seconds_per_day: {
+    label: "vCPU-seconds a day",
+    help: "A start reserves its whole lifetime; closing gives the rest back",
+  },
+  vcpu_seconds_per_month: { label: "vCPU-seconds a month", help: "Reserved in the same way" },
+  starts_per_day: { label: "Starts a day", help: "Copies count" },
+  day_window: {
+    label: "A day is",
+    help: "For the two daily quotas",
+    words: { utc: "The UTC day", first_use: "24 h from first use" },
+  },
+  storage_bytes: { label: "Storage", help: "Of saved states", unit: SIZE },
+  egress_bytes_per_month: { label: "Downloads a month", help: "Of files from desktops", unit: SIZE },
+  requests_per_minute: { label: "Requests a minute", help: "To the API, this console's included" },
+};
+
+/** @param {string} name */
+export const limitRow = (name) => ({ unit: COUNT, ...(ROWS[name] ?? { label: name }) });
+
+/** @param {string} name @param {Limits[string] | undefined} value */
+export function showLimit(name, value) {
+  const { unit, words } = limitRow(name);
+  if (typeof value === "string") return words?.[value] ?? value;
+  return typeof value === "number" ? unit.show(value) : "No limit";
+}
+
+/**
+ * @param {string} name @param {Limits[string] | undefined} value
+ * @param {{prefix?: string, blank?: string, hint?: string}} [options] `blank` says what leaving it so means
+ */
+export function limitField(name, value, { prefix = "", blank, hint } = {}) {
+  const { label, unit, words } = limitRow(name);
+  if (words) return select(label, prefix + name, Object.entries(blank ? { "": blank, ...words } : words), value, hint);
+  const text = typeof value === "number" ? unit.write(value) : value;
+  return input(
+    unit === MICROS ? `${label}, in dollars` : label,
+    prefix + name,
+    { value: text, placeholder: blank ?? "No limit" },
+    hint,
+  );
+}
+
+/** Undefined if it was left blank, and null for "none". @param {FormData} form @param {string} name */
+export function readLimit(form, name, prefix = "") {
+  const { unit, words } = limitRow(name);
+  const text = readText(form, prefix + name);
+  if (text?.toLowerCase() === "none") return null;
+  return words ? text : readQuantity(form, prefix + name, unit);
+}

@@ -1,0 +1,21 @@
+# One table of embedded files for each folder.
+console_tables = {
+  'console_files': files(
+    'api.js', 'base.css', 'dialog.js', 'dom.js', 'events.js', 'fields.js', 'format.js', 'forms.css', 'icon.svg',
+    'icons.js', 'index.html', 'limit_meters.js', 'limit_table.js', 'live.js', 'main.js', 'pace.js', 'page.js',
+    'quoted_dialog.js', 'routes.js', 'session.js', 'shell.css', 'shell.js', 'shortcuts.js', 'table.js', 'theme.js',
+    'thumbnails.js', 'toast.js', 'units.js', 'widgets.css', 'widgets.js',
+  ),
+  'console_pages': files(
+    'pages/audit.js', 'pages/chart.js', 'pages/closed.js', 'pages/desktop_actions.js', 'pages/desktops.js',
+    'pages/host.js', 'pages/host_dialogs.js', 'pages/keys.js', 'pages/limits.js', 'pages/pages.css',
+    'pages/periods.js', 'pages/resources.js', 'pages/run.js', 'pages/run_dialog.js', 'pages/run_parts.js',
+    'pages/runs.js', 'pages/start_dialogs.js', 'pages/states.js', 'pages/usage.js', 'pages/workspace_dialogs.js',
+    'pages/workspaces.js',
+  ),
+}
+
+console_sources = []
+foreach table, inputs : console_tables
+  console_sources += custom_target(input: inputs, output: table + '.c', command: [embed, table, '@INPUT@'], capture: true)
+endforeach

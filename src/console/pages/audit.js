@@ -1,0 +1,77 @@
+/** @import {Page} from "../page.js" */
+/** @import {Column} from "../table.js" */
+/** @import {AuditEntry, List} from "../types.js" */
+import { get, WHOLE_HOST } from "../api.js";
+import { h } from "../dom.js";
+import { COST, money } from "../format.js";
+import { PAGE_SIZE } from "../page.js";
+import { pager, table } from "../table.js";
+import { code, empty, heading, time, twoLines } from "../widgets.js";
+
+/** Fields that repeat the entry's own time and subject. */
+const REPEATED = new Set(["id", "workspace", "created_at", "revoked_at", "is_console"]);
+const CHANGES_SHOWN = 4;
+
+/** @param {string} name @param {unknown} value */
+function showValue(name, value) {
+  return typeof value === "number" && name.endsWith("_micros") ? money(value) : String(value ?? "none");
+}
+
+/** @param {AuditEntry} entry */
+function changeList({ changes }) {
+  const lines = Object.entries(changes)
+    .filter(([name]) => !REPEATED.has(name))
+    .map(([name, change]) => {
+      const before = change.old !== null && [h("del", {}, showValue(name, change.old)), " → "];
+      return h("div.change", {}, code(name), " ", before, h("bdi", {}, showValue(name, change.new)));
+    });
+  const rest = lines.slice(CHANGES_SHOWN);
+  return [
+    lines.slice(0, CHANGES_SHOWN),
+    rest.length > 0 && h("details", {}, h("summary", {}, `${rest.length} more`), rest),
+  ];
+}
+
+/** @param {string} title @param {boolean} spansHost @returns {Page<List<AuditEntry>>} */
+function auditOf(title, spansHost) {
+  /** @type {Column<AuditEntry>[]} */
+  const columns = [
+    ["When", (entry) => time(entry.at)],
+    [
+      "What",
+      (entry) =>
+        twoLines(
+          code(entry.action),
+          [...new Set([spansHost && entry.workspace, entry.subject])].filter(Boolean).join(" · "),
+        ),
+    ],
+    ["Who", (entry) => (entry.actor === "operator" ? "The operator" : code(entry.actor))],
+    ["Changes", changeList],
+    ["Why", (entry) => entry.reason],
+  ];
+  return {
+    title,
+    spansHost,
+    events: ["changed"],
+    everyMs: 300_000,
+    load: (query) =>
+      get("/v1/audit", { order: "newest", limit: PAGE_SIZE, after: query.get("after"), ...(spansHost && WHOLE_HOST) }),
+    view: ({ items, next }) => [
+      heading(
+        title,
+        `Who changed what ${spansHost ? "on this host" : "in this workspace"}, and why. Money is ${COST.toLowerCase()}.`,
+      ),
+      items.length === 0
+        ? empty("list", "Nothing has been changed yet", "Changes to limits, keys and terms are recorded here.")
+        : h(
+            "div.card",
+            {},
+            table(items, columns, (entry) => String(entry.id)),
+            pager(next),
+          ),
+    ],
+  };
+}
+
+export const auditPage = auditOf("Audit", false);
+export const hostAuditPage = auditOf("Host audit", true);

@@ -1,0 +1,57 @@
+/** @import {Page} from "../page.js" */
+/** @import {List, Resource} from "../types.js" */
+/** @import {Tone} from "../widgets.js" */
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { COST, duration, money, secondsBetween } from "../format.js";
+import { PAGE_SIZE } from "../page.js";
+import { pager, table } from "../table.js";
+import { badge, chips, code, empty, time, twoLines } from "../widgets.js";
+import { loadCosts, origin, resourcesHeading } from "./resources.js";
+
+/** @type {Record<string, Tone>} */
+const TONES = { ttl: "warn", idle: "warn", budget: "bad", suspended: "bad", failure: "bad" };
+
+/** @param {Resource} desktop */
+function why({ close_cause, closed_reason }) {
+  return h("div.reason", {}, close_cause && badge(TONES[close_cause] ?? "", close_cause), h("span", {}, closed_reason));
+}
+
+/** @type {Page<{list: List<Resource>, costs: Awaited<ReturnType<typeof loadCosts>>}>} */
+export const closedPage = {
+  title: "Closed desktops",
+  events: ["closed"],
+  everyMs: 300_000,
+  async load(query) {
+    /** @type {List<Resource>} */
+    const list = await get("/v1/desktops", {
+      status: "closed",
+      order: "newest",
+      limit: PAGE_SIZE,
+      after: query.get("after"),
+    });
+    return { list, costs: await loadCosts(list.items) };
+  },
+  view: ({ list, costs }) => [
+    resourcesHeading("Why each desktop closed, and what it came to."),
+    list.items.length === 0
+      ? empty("clock", "Nothing has closed yet", "A desktop closes when it is told to, or when its lease runs out.")
+      : h(
+          "div.card",
+          {},
+          table(
+            list.items,
+            [
+              ["Desktop", (desktop) => twoLines(code(desktop.id), origin(desktop))],
+              ["Why it closed", why],
+              ["Labels", (desktop) => chips(desktop.labels)],
+              ["Closed", (desktop) => desktop.closed_at && time(desktop.closed_at)],
+              ["Lived", (desktop) => duration(secondsBetween(desktop.created_at, desktop.closed_at)), "number"],
+              [COST, (desktop) => money(costs.get(desktop.id) ?? 0), "number"],
+            ],
+            (desktop) => desktop.id,
+          ),
+          pager(list.next),
+        ),
+  ],
+};

@@ -1,0 +1,86 @@
+/** @import {Page} from "../page.js" */
+/** @import {Resource} from "../types.js" */
+import { getAll } from "../api.js";
+import { h } from "../dom.js";
+import { COST, count, duration, money, secondsBetween, size } from "../format.js";
+import { icon } from "../icons.js";
+import { thumbnail } from "../thumbnails.js";
+import { badge, bar, button, chips, code, empty, facts, iconButton, toneOf } from "../widgets.js";
+import { confirmClose, openExtend, openSave, openViewer } from "./desktop_actions.js";
+import { loadCosts, origin, resourcesHeading } from "./resources.js";
+import { openCreate, openFork } from "./start_dialogs.js";
+
+/** By whichever ends it first: its lifetime, or lack of use. @param {Resource} desktop */
+function timeLeft({ expires_at, last_used_at, ttl, idle_timeout }) {
+  const left = secondsBetween(null, expires_at);
+  const idleLeft = (idle_timeout ?? Infinity) - secondsBetween(last_used_at ?? null, null);
+  const spent = 1 - left / (ttl ?? Infinity);
+  // The idle time of a desktop with a long command in progress seems to have run out, but has not begun.
+  const idle = idleLeft > 0 && idleLeft < left - 1 && h("small", {}, ` ${duration(idleLeft)} if idle`);
+  return { text: [duration(left), idle], bar: bar("Lifetime used", spent, toneOf(spent)) };
+}
+
+/** @param {Resource} desktop @param {number} micros */
+function desktopCard(desktop, micros) {
+  const { id, status } = desktop;
+  const disabled = status !== "running";
+  const left = timeLeft(desktop);
+  const watch = { onclick: () => openViewer(desktop, false), disabled, title: "Watch", "aria-label": `Watch ${id}` };
+  return h(
+    "article.desktop.card",
+    { key: id, "data-id": id, "aria-label": id },
+    h("button.screen", watch, icon("desktop"), thumbnail(desktop)),
+    left.bar,
+    h(
+      "div.about",
+      {},
+      h("h2", {}, code(id), badge(disabled ? "accent" : "good", status)),
+      h("p", {}, size(desktop), " · ", origin(desktop)),
+      chips(desktop.labels),
+      facts([
+        ["Time left", left.text],
+        [COST, money(micros)],
+      ]),
+    ),
+    h(
+      "footer.actions",
+      {},
+      button([icon("open"), "Open"], () => openViewer(desktop, true), {
+        disabled,
+        title: "Use its mouse and keyboard",
+      }),
+      button([icon("fork"), "Fork"], () => openFork("desktop", desktop), { disabled }),
+      h("span.spacer"),
+      iconButton("save", "Save", () => openSave(desktop), { disabled }),
+      iconButton("clock", "Extend", () => openExtend(desktop), { disabled }),
+      iconButton("close", "Close", () => confirmClose(desktop)),
+    ),
+  );
+}
+
+/** @type {Page<{desktops: Resource[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
+export const desktopsPage = {
+  title: "Desktops",
+  events: ["started", "closed", "reset"],
+  everyMs: 10_000,
+  async load() {
+    /** @type {Resource[]} */
+    const desktops = await getAll("/v1/desktops");
+    return { desktops, costs: await loadCosts(desktops) };
+  },
+  view: ({ desktops, costs }) => [
+    resourcesHeading(`${count(desktops.length, "live desktop")}. Looking at one does not keep it alive.`),
+    desktops.length > 0
+      ? h(
+          "div.desktops",
+          {},
+          desktops.map((desktop) => desktopCard(desktop, costs.get(desktop.id) ?? 0)),
+        )
+      : empty(
+          "desktop",
+          "No live desktops",
+          "Those started here, with deskctl or through the API appear at once.",
+          button("Start a desktop", openCreate),
+        ),
+  ],
+};

@@ -1,0 +1,75 @@
+/** @import {Page} from "../page.js" */
+/** @import {Standing} from "../types.js" */
+import { call, get } from "../api.js";
+import { openDialog } from "../dialog.js";
+import { h } from "../dom.js";
+import { readText, reasonField } from "../fields.js";
+import { COST, money, NOTHING } from "../format.js";
+import { limitMeters } from "../limit_meters.js";
+import { limitField, limitRow, readLimit, showLimit } from "../limit_table.js";
+import { mayManage } from "../session.js";
+import { table } from "../table.js";
+import { button, card, heading, notice, twoLines } from "../widgets.js";
+import { usageTabs } from "./usage.js";
+
+/** @param {string} name @param {Standing} standing */
+function openEdit(name, { limits, ceilings }) {
+  const { label, help, unit, words } = limitRow(name);
+  const ceiling = ceilings[name] === null ? "" : ` The ceiling is ${showLimit(name, ceilings[name])}.`;
+  const hint = words ? ceiling : `Takes ${unit.example}. Blank is no limit, and 0 allows none.${ceiling}`;
+  openDialog({
+    title: "Change a limit",
+    verb: "Apply",
+    body: () => [help && h("p", {}, `${help}.`), limitField(name, limits[name], { hint }), reasonField(false)],
+    async submit(form) {
+      const value = readLimit(form, name) ?? null;
+      await call("PATCH", "/v1/limits", { body: { [name]: value, reason: readText(form, "reason") } });
+      return `Changed: ${label}`;
+    },
+  });
+}
+
+/** @param {Standing} standing */
+function limitTable(standing) {
+  const { limits, ceilings, in_force, used } = standing;
+  /** @param {string} name */
+  const inForce = (name) => {
+    const text = in_force[name] === null ? h("span.muted", {}, "No limit") : showLimit(name, in_force[name]);
+    return twoLines(text, in_force[name] !== limits[name] && "the ceiling holds");
+  };
+  /** @param {string} name */
+  const edit = (name) =>
+    mayManage() && button("Edit", () => openEdit(name, standing), { "aria-label": `Edit ${limitRow(name).label}` });
+  return table(Object.keys(limits), [
+    ["Limit", (name) => twoLines(limitRow(name).label, limitRow(name).help)],
+    ["Used", (name) => (name in used ? showLimit(name, used[name]) : NOTHING), "number"],
+    ["In force", inForce, "number"],
+    ["Ceiling", (name) => (ceilings[name] === null ? NOTHING : showLimit(name, ceilings[name])), "number"],
+    ["", edit, "buttons"],
+  ]);
+}
+
+/** @type {Page<Standing>} */
+export const limitsPage = {
+  title: "Limits",
+  events: ["started", "saved", "closed", "changed", "warning", "run_started", "run_ended"],
+  load: () => get("/v1/limits"),
+  view: (standing) => [
+    heading(
+      "Usage",
+      mayManage() ? "A change to a limit applies at once." : "Only this workspace's owners can change its limits.",
+    ),
+    usageTabs(),
+    limitMeters(standing),
+    standing.credit_micros > 0 &&
+      notice(
+        "",
+        `A credit of ${money(standing.credit_micros)} in ${COST.toLowerCase()} covers use past the vCPU-second quotas.`,
+      ),
+    card(
+      "Limits",
+      h("span.muted", {}, `Ceilings come from the tier "${standing.tier}" and the operator`),
+      limitTable(standing),
+    ),
+  ],
+};

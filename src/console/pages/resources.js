@@ -1,0 +1,29 @@
+// What the pages of desktops, states and closed desktops share.
+/** @import {Resource, Usage} from "../types.js" */
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { linkToRun } from "../page.js";
+import { code, heading, newButton, tabs } from "../widgets.js";
+import { openCreate } from "./start_dialogs.js";
+
+/** @param {string} summary */
+export function resourcesHeading(summary) {
+  return [
+    heading("Desktops", summary, newButton("New desktop", openCreate)),
+    tabs({ "/desktops": "Live", "/desktops/states": "Saved states", "/desktops/closed": "Closed" }),
+  ];
+}
+
+/** Returns what each has cost, up to this moment, by id. @param {Resource[]} resources */
+export async function loadCosts(resources) {
+  const [from] = resources.map(({ created_at }) => created_at).sort();
+  /** @type {Usage | null} */
+  const usage = from ? await get("/v1/usage", { group_by: "resource", from }) : null;
+  return new Map(usage?.items.map((item) => [item.resource, item.amount_micros]));
+}
+
+/** @param {Resource} resource */
+export function origin({ image, parent, run, task }) {
+  if (run) return h("a", { href: linkToRun(run) }, task ? `task ${task}` : run);
+  return parent ? ["from ", code(parent)] : `image ${image}`;
+}

@@ -1,0 +1,122 @@
+// One run: its score, its desktops at work, its tasks and its episodes.
+/** @import {Page} from "../page.js" */
+/** @import {Episode, List, Resource, Run, Task} from "../types.js" */
+import { get, getAll } from "../api.js";
+import { h } from "../dom.js";
+import { COST, count, duration, money, number, reward, secondsBetween } from "../format.js";
+import { icon } from "../icons.js";
+import { PAGE_SIZE } from "../page.js";
+import { pager, table } from "../table.js";
+import { thumbnail } from "../thumbnails.js";
+import { badge, bar, card, code, heading, notice, stat, time, twoLines } from "../widgets.js";
+import { openViewer } from "./desktop_actions.js";
+import { cancelButton, progress, RUN_EVENTS, runStatus } from "./run_parts.js";
+
+/** @param {Run} run */
+function figures(run) {
+  const done = number(run.episodes) + (run.planned_episodes ? ` of ${number(run.planned_episodes)}` : "");
+  return h(
+    "div.stats",
+    {},
+    stat("Episodes", done, `${number(run.valid_episodes)} valid`),
+    stat("Mean reward", reward(run.mean_reward), "of the valid episodes"),
+    stat(
+      COST,
+      money(run.cost.amount_micros),
+      run.task_count > 0 && `estimated at up to ${money(run.cost.estimate_micros)}`,
+    ),
+    stat("Time", duration(secondsBetween(run.created_at, run.ended_at)), ["started ", time(run.created_at)]),
+  );
+}
+
+/** @param {Resource[]} desktops */
+function screens(desktops) {
+  const all = desktops.map((desktop) => {
+    const watch = { onclick: () => openViewer(desktop, false), "aria-label": `Watch ${desktop.id}` };
+    const screen = h("button.screen", watch, icon("desktop"), thumbnail(desktop));
+    return h("figure", { key: desktop.id }, screen, h("figcaption", {}, desktop.task ?? desktop.id));
+  });
+  return card("At work now", null, h("div.screens", {}, all));
+}
+
+/** @param {Task[]} tasks @param {Run} run */
+function taskTable(tasks, { copies, status }) {
+  const best = Math.max(1, ...tasks.map((task) => task.mean_reward ?? 0));
+  /** @param {Task} task */
+  const note = ({ failure, claimed, episodes }) =>
+    failure
+      ? h("span.failure", {}, failure)
+      : claimed && status === "running" && episodes < copies && "A worker claims its copies";
+  return card(
+    "Tasks",
+    null,
+    table(tasks, [
+      ["Task", (task) => twoLines(task.name, note(task))],
+      [
+        "Mean reward",
+        (task) =>
+          h("div.with-bar", {}, bar("Mean reward", (task.mean_reward ?? 0) / best, "good"), reward(task.mean_reward)),
+      ],
+      ["Episodes", (task) => progress(task.episodes, copies)],
+      ["Valid", (task) => number(task.valid_episodes), "number"],
+      [COST, (task) => money(task.amount_micros), "number"],
+    ]),
+  );
+}
+
+/** @param {Episode} episode */
+function verdict({ valid, retried, invalid_reason }) {
+  const mark = valid ? badge("good", "valid") : badge("warn", retried ? "retried" : "invalid");
+  return h("div.reason", {}, mark, h("span", {}, invalid_reason));
+}
+
+/** @param {List<Episode>} episodes */
+function episodeTable({ items, next }) {
+  return card(
+    "Episodes",
+    null,
+    table(items, [
+      ["Desktop", (episode) => code(episode.desktop)],
+      ["Task", (episode) => episode.task],
+      ["Verdict", verdict],
+      ["Ended", (episode) => time(episode.ended_at)],
+      ["Took", (episode) => duration(secondsBetween(episode.started_at, episode.ended_at)), "number"],
+      ["Reward", (episode) => reward(episode.reward), "number"],
+    ]),
+    pager(next),
+  );
+}
+
+/** @type {Page<{run: Run, episodes: List<Episode>, desktops: Resource[]}>} */
+export const runPage = {
+  title: "Run",
+  events: [...RUN_EVENTS, "started"],
+  everyMs: 15_000,
+  async load(query) {
+    /** @type {Run} */
+    const run = await get(`/v1/runs/${encodeURIComponent(query.get("id") || "-")}`);
+    /** @type {[List<Episode>, Resource[]]} */
+    const [episodes, desktops] = await Promise.all([
+      get("/v1/episodes", { run: run.id, order: "newest", limit: PAGE_SIZE, after: query.get("after") }),
+      run.status === "running" ? getAll("/v1/desktops", { run: run.id }) : [],
+    ]);
+    return { run, episodes, desktops };
+  },
+  view: ({ run, episodes, desktops }) => [
+    heading(
+      [h("bdi", {}, run.name || run.id), runStatus(run)],
+      [
+        h("a", { href: "#/runs" }, "Runs"),
+        " / ",
+        code(run.id),
+        run.task_count > 0 && ` · ${count(run.task_count, "task")}, ${count(run.copies, "copy", "copies")} of each`,
+      ],
+      cancelButton(run),
+    ),
+    run.ended_reason && run.status !== "finished" && notice(run.status === "failed" ? "bad" : "", run.ended_reason),
+    figures(run),
+    run.tasks && run.tasks.length > 0 && taskTable(run.tasks, run),
+    desktops.length > 0 && screens(desktops),
+    episodes.items.length > 0 && episodeTable(episodes),
+  ],
+};

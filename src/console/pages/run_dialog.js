@@ -1,0 +1,142 @@
+// A new run, from tasks typed here or from a task file.
+/** @import {Dialog} from "../dialog.js" */
+/** @import {Image, Resource, Run} from "../types.js" */
+import { getAll, Problem } from "../api.js";
+import { h } from "../dom.js";
+import { input, readQuantity, readText, row, select, textarea } from "../fields.js";
+import { count } from "../format.js";
+import { icon } from "../icons.js";
+import { linkToRun } from "../page.js";
+import { openQuotedDialog } from "../quoted_dialog.js";
+import { attempt } from "../toast.js";
+import { COUNT, DURATION } from "../units.js";
+import { button, iconButton } from "../widgets.js";
+
+const FILE_BYTES_MAX = 1024 * 1024;
+
+/** @typedef {{fileName: string, body: {name?: unknown, copies?: unknown, tasks: unknown[]}}} TaskFile */
+
+/** @param {File} file @returns {Promise<TaskFile>} */
+async function readTaskFile(file) {
+  if (file.size > FILE_BYTES_MAX) throw new Problem(`"${file.name}" is over 1 MiB, the most that a run can be.`);
+  let content;
+  try {
+    content = JSON.parse(await file.text());
+  } catch (error) {
+    throw new Problem(`"${file.name}" is not JSON: ${error instanceof Error ? error.message : error}`);
+  }
+  const body = Array.isArray(content) ? { tasks: content } : content;
+  if (!Array.isArray(body?.tasks)) throw new Problem(`"${file.name}" has no list of "tasks".`);
+  return { fileName: file.name, body };
+}
+
+/** @param {FormData} form @param {number} index */
+function readTask(form, index) {
+  /** @param {string} name */
+  const text = (name) => readText(form, `tasks[${index}].${name}`);
+  const [kind = "image", source] = text("source")?.split(":") ?? [];
+  return {
+    name: text("name") ?? `task-${index + 1}`,
+    [kind]: source,
+    setup: text("setup"),
+    command: text("command"),
+    verify: text("verify"),
+    ttl: readQuantity(form, `tasks[${index}].ttl`, DURATION),
+  };
+}
+
+class RunForm {
+  /** What tells the typed tasks apart while some are removed. */
+  #keys = [0];
+  /** @type {TaskFile | null} It is sent as it is, so that deskd names any mistake in it. */
+  #file = null;
+  #sources;
+
+  /** @param {[string, string][]} sources */
+  constructor(sources) {
+    this.#sources = sources;
+  }
+
+  /** @param {Dialog} dialog @param {number} key @param {number} index */
+  #task(dialog, key, index) {
+    const prefix = `tasks[${index}].`;
+    const remove = () => dialog.change(() => this.#keys.splice(index, 1));
+    return h(
+      "fieldset",
+      { key, "aria-label": `Task ${index + 1}` },
+      row(
+        input("Task", `${prefix}name`, { placeholder: `task-${index + 1}` }),
+        select("Starts from", `${prefix}source`, this.#sources, "image:default"),
+        input("Lifetime", `${prefix}ttl`, { placeholder: "Default" }),
+        this.#keys.length > 1 && iconButton("close", "Remove this task", remove),
+      ),
+      textarea("Setup", `${prefix}setup`, "Runs once, before the copies are made"),
+      textarea("Command", `${prefix}command`, "Runs in each copy. Without one, your workers claim the copies"),
+      textarea("Verify", `${prefix}verify`, "Runs as root. Its last line is the reward"),
+    );
+  }
+
+  /** @param {Dialog} dialog @param {HTMLInputElement} picker */
+  async #load(dialog, picker) {
+    const [file] = picker.files ?? [];
+    picker.value = "";
+    if (!file) return;
+    const loaded = await readTaskFile(file).catch((error) => dialog.showProblem(error));
+    if (!loaded) return;
+    dialog.fill("name", loaded.body.name ?? file.name.replace(/\.json$/i, ""));
+    dialog.fill("copies", loaded.body.copies ?? 1);
+    dialog.change(() => (this.#file = loaded));
+  }
+
+  /** @param {Dialog} dialog */
+  view(dialog) {
+    const file = this.#file;
+    /** @param {Event} event */
+    const onchange = (event) => this.#load(dialog, /** @type {HTMLInputElement} */ (event.target));
+    const add = () => dialog.change(() => this.#keys.push(Math.max(...this.#keys) + 1));
+    const unload = () => dialog.change(() => (this.#file = null));
+    return [
+      row(
+        input("Name", "name", { required: true }),
+        input("Copies of each task", "copies", { value: 1, inputmode: "numeric" }),
+        h("label.button.picker", {}, "Load a task file", h("input", { type: "file", accept: ".json", onchange })),
+      ),
+      h(
+        "div.tasks",
+        { hidden: Boolean(file) },
+        this.#keys.map((key, index) => this.#task(dialog, key, index)),
+      ),
+      file && h("p", {}, `${count(file.body.tasks.length, "task")} from `, h("strong", {}, file.fileName)),
+      h("div.actions", {}, file ? button("Type tasks instead", unload) : button([icon("plus"), "Add a task"], add)),
+    ];
+  }
+
+  /** @param {FormData} form */
+  read(form) {
+    const tasks = this.#file?.body ?? { tasks: this.#keys.map((_, index) => readTask(form, index)) };
+    const request = { ...tasks, name: readText(form, "name"), copies: readQuantity(form, "copies", COUNT) };
+    return { path: "/v1/runs", request };
+  }
+}
+
+export function openNewRun() {
+  return attempt(async () => {
+    /** @type {[Image[], Resource[]]} */
+    const [images, states] = await Promise.all([getAll("/v1/images"), getAll("/v1/states")]);
+    const form = new RunForm([
+      ...images.map(({ name }) => /** @type {[string, string]} */ ([`image:${name}`, `Image ${name}`])),
+      ...states.map(({ id, name }) => /** @type {[string, string]} */ ([`state:${id}`, `State ${name ?? id}`])),
+    ]);
+    openQuotedDialog({
+      title: "New run",
+      verb: "Start run",
+      isWide: true,
+      body: (dialog) => form.view(dialog),
+      read: (data) => form.read(data),
+      onStarted(/** @type {Run} */ run) {
+        location.hash = linkToRun(run.id);
+        return `Started ${run.id}`;
+      },
+    });
+  });
+}

@@ -1,0 +1,93 @@
+// Starting desktops from an image, a desktop or a state.
+/** @import {View} from "../dom.js" */
+/** @import {Image, List, Resource} from "../types.js" */
+import { getAll, Problem } from "../api.js";
+import { h } from "../dom.js";
+import { checkbox, input, readLabels, readQuantity, readText, row, select, textarea } from "../fields.js";
+import { count, size } from "../format.js";
+import { openQuotedDialog } from "../quoted_dialog.js";
+import { attempt } from "../toast.js";
+import { COUNT, DURATION } from "../units.js";
+
+/** @param {string} countLabel @param {View} [extra] */
+function leaseFields(countLabel, extra) {
+  return [
+    row(
+      input(countLabel, "count", { value: 1, inputmode: "numeric" }),
+      input("Lifetime", "ttl", { placeholder: "Default, or such as 30 min" }),
+    ),
+    h(
+      "details",
+      {},
+      h("summary", {}, "Labels and more"),
+      textarea("Labels", "labels", "team=search", "One NAME=VALUE a line."),
+      row(
+        input("Close when idle for", "idle_timeout", { placeholder: "30 min" }),
+        input("Wait for room up to", "wait", { placeholder: "Do not wait" }),
+      ),
+      extra,
+    ),
+  ];
+}
+
+/** @param {FormData} form */
+function readLease(form) {
+  return {
+    count: readQuantity(form, "count", COUNT) ?? 1,
+    ttl: readQuantity(form, "ttl", DURATION),
+    idle_timeout: readQuantity(form, "idle_timeout", DURATION),
+    wait: readQuantity(form, "wait", DURATION),
+    labels: readLabels(form),
+  };
+}
+
+/** @param {List<Resource> | Resource} answer */
+function tellStarted(answer) {
+  const desktops = "items" in answer ? answer.items : [answer];
+  return `Started ${desktops.length === 1 ? desktops[0]?.id : count(desktops.length, "desktop")}`;
+}
+
+export function openCreate() {
+  return attempt(async () => {
+    /** @type {Image[]} */
+    const images = await getAll("/v1/images");
+    if (images.length === 0)
+      throw new Problem("There is no image yet. The operator builds one with: deskctl image build");
+    openQuotedDialog({
+      title: "New desktop",
+      verb: "Start",
+      body: () => [
+        select(
+          "Image",
+          "image",
+          images.map((image) => [image.name, `${image.name} (${size(image)})`]),
+          "default",
+        ),
+        leaseFields("How many"),
+      ],
+      read(form) {
+        const image = readText(form, "image");
+        return { path: `/v1/images/${image}/fork`, request: { image, ...readLease(form) } };
+      },
+      onStarted: tellStarted,
+    });
+  });
+}
+
+/** @param {"desktop" | "state"} kind @param {Resource} source */
+export function openFork(kind, { id, name }) {
+  const isDesktop = kind === "desktop";
+  openQuotedDialog({
+    title: isDesktop ? `Fork ${id}` : `Start from ${name ?? id}`,
+    verb: isDesktop ? "Fork" : "Start",
+    body: () => [
+      h("p", {}, `Each copy begins with this ${kind}'s memory, processes, screen, disk and labels.`),
+      leaseFields("Copies", isDesktop && checkbox("Close this desktop, and give its slot to a copy", "close_parent")),
+    ],
+    read: (form) => ({
+      path: `/v1/${kind}s/${id}/fork`,
+      request: { [kind]: id, close_parent: form.has("close_parent"), ...readLease(form) },
+    }),
+    onStarted: tellStarted,
+  });
+}

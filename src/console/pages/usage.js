@@ -1,0 +1,181 @@
+/** @import {Page} from "../page.js" */
+/** @import {Group, List, Run, Standing, Sums, Usage} from "../types.js" */
+import { get, getBlob } from "../api.js";
+import { h } from "../dom.js";
+import { options } from "../fields.js";
+import { COST, hours, money, number } from "../format.js";
+import { icon } from "../icons.js";
+import { limitMeters } from "../limit_meters.js";
+import { linkToRun, linkWith } from "../page.js";
+import { session } from "../session.js";
+import { table } from "../table.js";
+import { attempt } from "../toast.js";
+import { button, card, code, empty, heading, stat, tabs } from "../widgets.js";
+import { chart } from "./chart.js";
+import { boundsOf, dayName, daysOf, PERIOD_NAMES } from "./periods.js";
+
+const ROWS_MAX = 200;
+const COLUMNS_MAX = 8;
+const DOWNLOAD_MS = 60_000;
+
+const GROUP_NAMES = { day: "Day", run: "Run", resource: "Resource", image: "Image", key: "Key" };
+
+const MEASURES = {
+  cost: { name: COST, of: (/** @type {Sums} */ sums) => sums.amount_micros, show: money, leastStep: 100 },
+  desktops: hoursMeasure("Desktop-hours", (sums) => sums.desktop_seconds),
+  states: hoursMeasure("State-hours", (sums) => sums.state_seconds),
+};
+
+/** @param {string} name @param {(sums: Sums) => number} seconds */
+function hoursMeasure(name, seconds) {
+  return { name, of: (/** @type {Sums} */ sums) => seconds(sums) / 3600, show: hours, leastStep: 0.001 };
+}
+
+export const usageTabs = () => tabs({ "/usage": "Overview", "/usage/limits": "Limits" });
+
+/** @template {object} T @param {T} choices @param {string | null} wanted @param {keyof T} otherwise */
+function oneOf(choices, wanted, otherwise) {
+  return wanted && Object.hasOwn(choices, wanted) ? /** @type {keyof T} */ (wanted) : otherwise;
+}
+
+/** @param {URLSearchParams} query */
+function readChoices(query) {
+  return {
+    period: oneOf(PERIOD_NAMES, query.get("period"), "month"),
+    group: oneOf(GROUP_NAMES, query.get("group"), "day"),
+    measure: oneOf(MEASURES, query.get("measure"), "cost"),
+  };
+}
+
+/**
+ * @typedef {object} Report
+ * @property {ReturnType<typeof readChoices>} choices
+ * @property {Usage} usage
+ * @property {Standing} standing
+ * @property {Map<string, string>} runNames
+ */
+
+/** @param {Report} report */
+async function exportCsv({ choices: { period, group } }) {
+  const bounds = boundsOf(period);
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await getBlob("/v1/usage", { ...bounds, group_by: group, format: "csv" }));
+  link.download = `usage-${session.workspace}-${bounds.from.slice(0, 10)}-by-${group}.csv`;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_MS);
+}
+
+/** @param {string} label @param {string} parameter @param {[string, string][]} choices @param {string} chosen */
+function picker(label, parameter, choices, chosen) {
+  /** @param {Event} event */
+  const onchange = (event) =>
+    (location.hash = linkWith({ [parameter]: /** @type {HTMLSelectElement} */ (event.target).value }));
+  return h("select", { "aria-label": label, onchange }, options(choices, chosen));
+}
+
+/** @param {Group} chosen */
+function groupLinks(chosen) {
+  const links = Object.entries(GROUP_NAMES).map(([group, name]) =>
+    h("a", { href: linkWith({ group }), "aria-current": group === chosen && "true" }, name),
+  );
+  return h("nav.segments", { "aria-label": "Group by" }, links);
+}
+
+/** @param {Report} report @param {string | null | undefined} value */
+function nameOf({ choices: { group }, runNames }, value) {
+  if (!value) return group === "key" ? "The operator" : `No ${group}`;
+  return group === "day" ? dayName(value) : (group === "run" && runNames.get(value)) || value;
+}
+
+/** The latest days, or else the largest by the chosen measure, first. @param {Report} report */
+function sorted({ usage, choices: { group, measure } }) {
+  const { of } = MEASURES[measure];
+  return usage.items.toSorted((a, b) => (group === "day" ? String(b.day).localeCompare(String(a.day)) : of(b) - of(a)));
+}
+
+/** @param {Report} report */
+function usageChart(report) {
+  const { period, group, measure } = report.choices;
+  const { name, of, show, leastStep } = MEASURES[measure];
+  const byDay = new Map(report.usage.items.map((item) => [item.day, of(item)]));
+  const columns =
+    group === "day"
+      ? daysOf(period).map((day) => ({ label: dayName(day), value: byDay.get(day) ?? 0 }))
+      : sorted(report)
+          .slice(0, COLUMNS_MAX)
+          .map((item) => ({ label: nameOf(report, item[group]), value: of(item) }));
+  return chart(`${name} by ${group}`, columns, show, leastStep);
+}
+
+/** @param {Report} report */
+function usageTable(report) {
+  const { group } = report.choices;
+  const rows = sorted(report);
+  /** @param {string | null | undefined} value */
+  const subject = (value) => {
+    if (value && group === "run") return h("a", { href: linkToRun(value) }, nameOf(report, value));
+    return value && (group === "resource" || group === "key") ? code(value) : nameOf(report, value);
+  };
+  return [
+    table(rows.slice(0, ROWS_MAX), [
+      [GROUP_NAMES[group], (item) => subject(item[group])],
+      ["Desktop-hours", (item) => hours(item.desktop_seconds / 3600), "number"],
+      ["State-hours", (item) => hours(item.state_seconds / 3600), "number"],
+      [COST, (item) => money(item.amount_micros), "number"],
+    ]),
+    rows.length > ROWS_MAX &&
+      h("footer", {}, `The largest ${ROWS_MAX} of ${number(rows.length)}. The CSV has them all.`),
+  ];
+}
+
+/** @type {Page<Report>} */
+export const usagePage = {
+  title: "Usage",
+  events: ["started", "closed", "changed", "warning"],
+  async load(query) {
+    const choices = readChoices(query);
+    /** @type {[Usage, Standing, List<Run> | null]} */
+    const [usage, standing, runs] = await Promise.all([
+      get("/v1/usage", { ...boundsOf(choices.period), group_by: choices.group }),
+      get("/v1/limits"),
+      choices.group === "run" ? get("/v1/runs", { limit: ROWS_MAX }) : null,
+    ]);
+    return { choices, usage, standing, runNames: new Map(runs?.items.map(({ id, name }) => [id, name])) };
+  },
+  view(report) {
+    const { usage, standing, choices } = report;
+    const measures = Object.entries(MEASURES);
+    return [
+      heading(
+        "Usage",
+        "What this workspace has used, up to this moment. Days are UTC.",
+        picker("Period", "period", Object.entries(PERIOD_NAMES), choices.period),
+        button([icon("download"), "Export CSV"], () => attempt(() => exportCsv(report))),
+      ),
+      usageTabs(),
+      h(
+        "div.stats",
+        {},
+        measures.map(([, { name, of, show }]) => stat(name, show(of(usage.total)))),
+      ),
+      usage.items.length === 0
+        ? empty(
+            "chart",
+            "Nothing was used in this period",
+            "Desktops and saved states are metered from their first millisecond.",
+          )
+        : card(
+            picker(
+              "Measure",
+              "measure",
+              measures.map(([key, { name }]) => [key, name]),
+              choices.measure,
+            ),
+            groupLinks(choices.group),
+            usageChart(report),
+            usageTable(report),
+          ),
+      limitMeters(standing),
+    ];
+  },
+};

@@ -1,0 +1,99 @@
+// A dialog that starts something. It shows the estimate as the form changes and, if the start is or would be refused,
+// the smaller ones that would pass.
+/** @import {Dialog} from "./dialog.js" */
+/** @import {View} from "./dom.js" */
+/** @import {Choice, Quote, StartBody} from "./types.js" */
+import { asProblem, call, onlyOnce, Problem } from "./api.js";
+import { openDialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { COST, count, duration, money, number } from "./format.js";
+import { button, notice } from "./widgets.js";
+
+const TYPING_PAUSE_MS = 500;
+
+/** @param {StartBody} request */
+function describe({ image, count: desktops = 1, copies, ttl, tasks }) {
+  const longest = ttl ?? Math.max(0, ...(tasks ?? []).map((task) => task.ttl ?? 0));
+  const what = tasks ? `${count(copies ?? 1, "copy", "copies")} of each task` : count(desktops, "desktop");
+  return `Start ${what}${image ? ` from ${image}` : ""}${longest ? ` for ${duration(longest)}` : ""}`;
+}
+
+/** @param {Choice[]} choices @param {(choice: Choice) => void} take */
+function choiceList(choices, take) {
+  const buttons = choices.map((choice) =>
+    button([describe(choice.request), h("span", {}, `up to ${money(choice.estimate_micros)}`)], () => take(choice)),
+  );
+  return buttons.length > 0 && h("div.choices", {}, h("small", {}, "These would pass now:"), buttons);
+}
+
+/** @param {Quote | null} quote */
+function estimate(quote) {
+  const detail = quote
+    ? `${number(quote.vcpu_seconds)} vCPU-seconds, if every lease runs to its end`
+    : "No estimate yet";
+  const words = h("div", {}, h("span", {}, COST), h("small", {}, detail));
+  return h(
+    "div.estimate",
+    { "aria-live": "polite" },
+    words,
+    quote && h("strong", {}, `up to ${money(quote.estimate_micros)}`),
+  );
+}
+
+/**
+ * @template Answer
+ * @param {object} plan
+ * @param {string} plan.title
+ * @param {string} plan.verb
+ * @param {boolean} [plan.isWide]
+ * @param {(dialog: Dialog) => View} plan.body
+ * @param {(form: FormData) => {path: string, request: object}} plan.read
+ * @param {(answer: Answer) => string} plan.onStarted returns what to tell the user
+ */
+export function openQuotedDialog({ body, read, onStarted, ...plan }) {
+  const headers = onlyOnce();
+  /** @type {Quote | Problem | null} */
+  let latest = null;
+  let edits = 0;
+
+  /** @param {{path: string, request: object}} start */
+  const send = async ({ path, request }) => onStarted(await call("POST", path, { body: request, headers }));
+
+  /** @param {Dialog} dialog @returns {Promise<Quote>} */
+  const fetchQuote = async (dialog) => call("POST", "/v1/quote", { body: read(dialog.form).request });
+
+  /** @param {Dialog} dialog @param {number} pauseMs */
+  function askAfter(dialog, pauseMs) {
+    const edit = ++edits;
+    setTimeout(async () => {
+      if (edit !== edits || !dialog.element.open) return;
+      const answer = await fetchQuote(dialog).catch(asProblem);
+      if (edit !== edits) return;
+      latest = answer;
+      dialog.draw();
+    }, pauseMs);
+  }
+
+  /** @param {Dialog} dialog */
+  function outlook(dialog) {
+    const quote = latest instanceof Problem ? null : latest;
+    const objection = latest instanceof Problem ? latest : quote?.refusal;
+    const choices = dialog.problem?.details.choices ?? quote?.choices ?? [];
+    return h(
+      "div.outlook",
+      {},
+      estimate(quote),
+      objection && !dialog.problem && notice("warn", objection.message),
+      choiceList(choices, (choice) => dialog.run(() => send(choice))),
+    );
+  }
+
+  const opened = openDialog({
+    ...plan,
+    body,
+    summary: outlook,
+    submit: async (form) => send(read(form)),
+    onInput: (dialog) => askAfter(dialog, TYPING_PAUSE_MS),
+  });
+  askAfter(opened, 0);
+}

@@ -1,0 +1,45 @@
+// Who is signed in. The key lives in this tab's sessionStorage and nowhere else.
+/** @import {Caller} from "./types.js" */
+
+const KEY = "deskd.key";
+const WORKSPACE = "deskd.workspace";
+const ending = new AbortController();
+
+export const session = {
+  secret: sessionStorage.getItem(KEY),
+  /** @type {Caller} */
+  caller: { role: "", workspace: "", key: null, expires_at: null },
+  /** The one on show, which for the operator may be any. */
+  workspace: "",
+  /** Its reason is a sentence for the user. */
+  ended: ending.signal,
+};
+
+export const isOperator = () => session.caller.role === "operator";
+export const mayManage = () => isOperator() || session.caller.role === "owner";
+
+/** @param {string} secret */
+export function keepSecret(secret) {
+  session.secret = secret;
+  sessionStorage.setItem(KEY, secret);
+  sessionStorage.removeItem(WORKSPACE);
+}
+
+/** @param {Caller} caller */
+export function beginSession(caller) {
+  session.caller = caller;
+  session.workspace = sessionStorage.getItem(WORKSPACE) ?? caller.workspace;
+}
+
+/** @param {string} name */
+export function chooseWorkspace(name) {
+  session.workspace = name;
+  sessionStorage.setItem(WORKSPACE, name);
+}
+
+/** @param {string} why */
+export function endSession(why) {
+  session.secret = null;
+  sessionStorage.removeItem(KEY);
+  ending.abort(why);
+}

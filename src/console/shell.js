@@ -1,0 +1,110 @@
+// What surrounds a page: the navigation, the workspace, and warnings that hold everywhere.
+/** @import {View} from "./dom.js" */
+/** @import {Section} from "./routes.js" */
+/** @import {Standing, Workspace} from "./types.js" */
+import { call } from "./api.js";
+import { elementById, h } from "./dom.js";
+import { icon } from "./icons.js";
+import { metersOf } from "./limit_meters.js";
+import { openSections } from "./routes.js";
+import { chooseWorkspace, endSession, isOperator, session } from "./session.js";
+import { showShortcuts } from "./shortcuts.js";
+import { switchTheme } from "./theme.js";
+import { attempt } from "./toast.js";
+import { iconButton, notice, toneOf } from "./widgets.js";
+
+const brand = () => h("div.brand", {}, h("img", { src: "icon.svg", alt: "" }), "deskd");
+
+async function signOut() {
+  await call("DELETE", "/v1/console/session");
+  endSession("You have signed out.");
+}
+
+/** @param {Event} event */
+function onWorkspaceChosen(event) {
+  chooseWorkspace(/** @type {HTMLSelectElement} */ (event.target).value);
+  // A run or a cursor in the address belongs to the workspace that was left.
+  history.replaceState(null, "", location.hash.replace(/(\/show)?\?.*/, "") || "#/desktops");
+  location.reload();
+}
+
+/** @param {Workspace[]} workspaces */
+function workspacePicker(workspaces) {
+  if (!isOperator()) return h("div.workspace", {}, h("small", {}, "Workspace"), h("strong", {}, session.workspace));
+  const names = workspaces.length ? workspaces.map(({ name }) => name) : [session.workspace];
+  const options = names.map((name) => h("option", { key: name, selected: name === session.workspace }, name));
+  return h("label.workspace", {}, h("small", {}, "Workspace"), h("select", { onchange: onWorkspaceChosen }, options));
+}
+
+/** @param {Section | undefined} current */
+function navigation(current) {
+  const links = openSections().map((section, index) => [
+    section.path === "/host" && h("small", {}, "Operator"),
+    h(
+      "a",
+      { href: `#${section.path}`, "aria-current": section === current && "page", "aria-keyshortcuts": index + 1 },
+      icon(section.icon),
+      section.name,
+    ),
+  ]);
+  return h("nav", { "aria-label": "Sections" }, links);
+}
+
+/** @param {boolean} isConnected */
+function account(isConnected) {
+  return h(
+    "div.account",
+    {},
+    h(
+      "div",
+      {},
+      h("strong", { id: "role" }, session.caller.role),
+      h("small.connection", { class: isConnected ? "good" : "warn" }, isConnected ? "Live" : "Reconnecting"),
+    ),
+    iconButton("keyboard", "Keyboard shortcuts", showShortcuts, { "aria-keyshortcuts": "?" }),
+    iconButton("theme", "Switch between light and dark", switchTheme),
+    iconButton("leave", "Sign out", () => attempt(signOut)),
+  );
+}
+
+/** Of the quotas that refill with time; a count of live things is seen on its own page. @param {Standing} standing */
+function warning(standing) {
+  if (standing.suspended_reason) return notice("bad", `This workspace is suspended: ${standing.suspended_reason}`);
+  const [worst] = metersOf(standing)
+    .filter(({ resetsAt }) => resetsAt)
+    .sort((a, b) => b.share - a.share);
+  if (!worst || !toneOf(worst.share)) return null;
+  return notice(
+    toneOf(worst.share),
+    `${worst.label}: ${worst.text} is used${worst.note ? `, in ${worst.note}` : ""}. `,
+    h("a", { href: "#/usage/limits" }, "See limits"),
+  );
+}
+
+/**
+ * @param {{section?: Section, isConnected: boolean, standing?: Standing, workspaces?: Workspace[]}} state
+ * @param {View} page
+ */
+export function shell({ section, isConnected, standing, workspaces = [] }, page) {
+  const isForHost = section?.pages[""]?.spansHost;
+  return h(
+    "div.shell",
+    {},
+    h("button.skip", { onclick: () => elementById("main").focus() }, "Skip to the page"),
+    h("aside", {}, brand(), workspacePicker(workspaces), navigation(section), account(isConnected)),
+    h("main", { id: "main", tabindex: -1 }, standing && !isForHost && warning(standing), page),
+  );
+}
+
+/** @param {string} why */
+export function signedOut(why) {
+  return h(
+    "main.signed-out.card",
+    {},
+    brand(),
+    h("h1", {}, "Sign in with a link"),
+    why && notice("", why),
+    h("p", {}, "Run this where you use deskd, and open the link that it prints. Each link works once."),
+    h("pre", {}, "deskctl console"),
+  );
+}
