@@ -63,7 +63,10 @@ async function call(path, options) {
 
 async function showFrame() {
   const response = await call("/frame");
-  const frame = await response?.blob().then(createImageBitmap).catch(() => null);
+  const frame = await response
+    ?.blob()
+    .then(createImageBitmap)
+    .catch(() => null);
   if (!frame) return;
   if (canvas.width !== frame.width) canvas.width = frame.width;
   if (canvas.height !== frame.height) canvas.height = frame.height;
