@@ -1,6 +1,9 @@
 /* Idempotency-Key. One request at a time holds the claim to a key, and looks for its receipt; a repeat waits for the
  * claim and then finds the receipt, or finds none because the first failed and so runs itself. The supervisor commits a
- * receipt together with the success that it describes. */
+ * receipt together with the success that it describes.
+ *
+ * A client that gives up on a request repeats it with Idempotency-Withdraw, to learn what it must close. Such a repeat
+ * takes the first out of the queue, and never runs itself. */
 #include "request.h"
 
 #include <errno.h>
@@ -11,6 +14,7 @@
 #include <deskd/queries.h>
 
 #define HEADER "Idempotency-Key"
+#define WITHDRAW_HEADER "Idempotency-Withdraw"
 
 typedef struct ReceiptLookup {
     Request *request;
@@ -59,6 +63,8 @@ static void on_receipt_found(void *job, const Error *error)
     AUTO_FREE char *answer = lookup->answer;
     if (error && lookup->trouble.code)
         respond_refusal(lookup->request, &lookup->trouble, NULL);
+    else if (error && error->code == ENOENT && request_header(lookup->request, WITHDRAW_HEADER))
+        respond_error(lookup->request, REFUSAL_NOT_FOUND, "nothing was made under this " HEADER ".");
     else if (error && error->code == ENOENT)
         request_proceed(lookup->request);
     else if (error)
@@ -79,6 +85,16 @@ static void take_claim(Request *request)
     store_read(request->api->parts.store, READ_LOOKUP, find_receipt, on_receipt_found, lookup);
 }
 
+static void await_claim(Request *request, Request *first)
+{
+    static const Refusal withdrawn = {.code = REFUSAL_CONFLICT, .message = "its client withdrew this request."};
+    request->claim = CLAIM_AWAITED;
+    if (request_header(request, WITHDRAW_HEADER)) {
+        first->is_abandoned = true;
+        supervisor_withdraw(request->supervisor, first, &withdrawn);
+    }
+}
+
 void idempotency_check(Request *request)
 {
     const char *key = request_header(request, HEADER);
@@ -95,11 +111,11 @@ void idempotency_check(Request *request)
     TEXT_COPY(request->receipt.workspace, workspace_record(request->workspace)->name);
     TEXT_COPY(request->receipt.key, key);
     take_fingerprint(request);
-    const Request *first = find_claim(request, CLAIM_HELD);
+    Request *first = find_claim(request, CLAIM_HELD);
     if (!first)
         take_claim(request);
     else if (is_repeat_of(request, &first->receipt))
-        request->claim = CLAIM_AWAITED;
+        await_claim(request, first);
 }
 
 void idempotency_release(Request *request)
