@@ -1,0 +1,188 @@
+"""The client's calls about limits, keys, cost and the host. Each answers the API's JSON as it is."""
+
+import json
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from datetime import date
+from typing import Any, Literal
+
+from ._base import lease_terms, once
+from ._modes import iteration, operation
+from ._results import Json
+from ._session import Backoff, Call, Session, given, route
+from .errors import ConnectionLost
+
+# A datetime without a zone is local time; a date is that of UTC.
+When = str | date | None
+
+
+def _usage_query(group_by: str | Sequence[str], start: When, end: When) -> Json:
+    return {"group_by": group_by if isinstance(group_by, str) else list(group_by), "from": start, "to": end}
+
+
+class Accounts:
+    _session: Session
+
+    @operation
+    async def request(self, /, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
+        """Calls any route that answers JSON. What this starts is not owned."""
+        return await self._session.json(Call(method.upper(), path, body, query))
+
+    @operation
+    async def health(self) -> Json:
+        """The host's status, and its `capacity`: `{live, max}`."""
+        return await self._session.get("/v1/health")
+
+    @operation
+    async def me(self) -> Json:
+        """The caller's role, workspace and key."""
+        return await self._session.get("/v1/me")
+
+    @operation
+    async def images(self) -> list[Json]:
+        """The images that desktops can start from."""
+        return await self._session.all("/v1/images")
+
+    @operation
+    async def limits(self) -> Json:
+        """The workspace's `limits`, `ceilings` and what is `used`."""
+        return await self._session.get("/v1/limits")
+
+    @operation
+    async def set_limits(self, /, **limits: int | str | None) -> Json:
+        """Changes limits by name; None is no limit. For owners."""
+        return await self._session.json(Call("PATCH", "/v1/limits", limits))
+
+    @operation
+    async def quote(self, /, **request: Any) -> Json:
+        """Whether a create, a run or a fork (of `desktop=ID` or `state=ID`) would pass, its cost, and `choices`."""
+        if request.get("tasks"):
+            request["tasks"] = [lease_terms(task) for task in request["tasks"]]
+        return await self._session.json(Call("POST", "/v1/quote", lease_terms(request), repeatable=True))
+
+    @operation
+    async def create_key(
+        self,
+        role: Literal["member", "owner", "operator", "metrics"] = "member",
+        *,
+        name: str | None = None,
+        ttl: int | None = None,
+        limits: Mapping[str, int | None] | None = None,
+        reason: str | None = None,
+    ) -> Json:
+        """Makes a key, whose `secret` is shown only here. For owners."""
+        body = given(role=role, name=name, ttl=ttl, limits=limits, reason=reason)
+        return await self._session.json(Call("POST", "/v1/keys", body))
+
+    @operation
+    async def keys(self) -> list[Json]:
+        """The valid keys. For owners."""
+        return await self._session.all("/v1/keys")
+
+    @operation
+    async def revoke_key(self, id: str, *, reason: str | None = None) -> Json:
+        """Revokes a key at once. For owners."""
+        return await self._session.json(Call("DELETE", route("keys", id), given(reason=reason)))
+
+    @operation
+    async def create_workspace(self, /, name: str, **terms: Any) -> Json:
+        """Takes `tier`, `ceilings`, `weight` and `credit_micros`. For the operator."""
+        return await self._session.json(Call("POST", "/v1/workspaces", {"name": name, **terms}))
+
+    @operation
+    async def workspaces(self) -> list[Json]:
+        """Every workspace, with its terms and use. For the operator."""
+        return await self._session.all("/v1/workspaces")
+
+    @operation
+    async def update_workspace(self, /, name: str, *, reason: str, **terms: Any) -> Json:
+        """Takes `tier`, `ceilings`, `weight`, `credit_micros` and `suspended`. For the operator."""
+        return await self._session.json(Call("PATCH", route("workspaces", name), {"reason": reason, **terms}))
+
+    @operation
+    async def switches(self) -> Json:
+        """The host's admission and spend cap. For the operator."""
+        return await self._session.get("/v1/switches")
+
+    @operation
+    async def set_switches(self, /, *, reason: str, **switches: int | str | None) -> Json:
+        """Takes `admission`, `host_spend_cap_micros` and `host_spend_period`. For the operator."""
+        return await self._session.json(Call("PATCH", "/v1/switches", {"reason": reason, **switches}))
+
+    @iteration
+    async def events(self, *, after: int | None = None, follow: bool = True) -> AsyncGenerator[Json, None]:
+        """Yields events past the id `after`, or else from when the loop begins, and resumes a broken stream.
+
+        Without `follow`, it yields those that are kept and ends.
+        """
+        if not follow:
+            async with aclosing(self._session.items("/v1/events", after=after, follow=False)) as events:
+                async for event in events:
+                    yield event
+            return
+        backoff = Backoff(self._session.settings.retry_for)
+        while True:
+            try:
+                async with aclosing(self._session.lines(Call("GET", "/v1/events", query={"after": after}))) as lines:
+                    async for line in lines:
+                        backoff = Backoff(self._session.settings.retry_for)
+                        if line.startswith(b"data: "):
+                            event = json.loads(line.removeprefix(b"data: "))
+                            after = event["id"]
+                            yield event
+                        elif line.startswith(b"id: ") and after is None:
+                            after = int(line.removeprefix(b"id: "))
+                raise ConnectionLost("deskd ended the stream of events")
+            except ConnectionLost as error:
+                await self._session.io.sleep(backoff.after(error))
+
+    @iteration
+    def audit(self, *, order: Literal["oldest", "newest"] = "oldest") -> AsyncGenerator[Json, None]:
+        """Yields who changed what, and why. For owners."""
+        return self._session.items("/v1/audit", order=order)
+
+    @iteration
+    def ledger(
+        self, resource: str | None = None, *, start: When = None, end: When = None
+    ) -> AsyncGenerator[Json, None]:
+        """Yields the rows of measured cost (not billed), one for each minute of each desktop and state."""
+        return self._session.items("/v1/ledger", resource=resource, **{"from": start, "to": end})
+
+    @operation
+    async def usage(self, group_by: str | Sequence[str] = (), *, start: When = None, end: When = None) -> Json:
+        """Sums measured cost (not billed) by `day`, `run`, `resource`, `key`, `image`, `label:NAME` or `workspace`."""
+        return await self._session.get("/v1/usage", **_usage_query(group_by, start, end))
+
+    @operation
+    async def usage_csv(self, group_by: str | Sequence[str] = (), *, start: When = None, end: When = None) -> str:
+        """The same as `usage`, as the text of a CSV file."""
+        query = {"format": "csv", **_usage_query(group_by, start, end)}
+        return (await self._session.fetch(Call("GET", "/v1/usage", query=query))).decode()
+
+    @operation
+    async def prices(self, version: int | None = None) -> Json:
+        """The prices in force, or an earlier version."""
+        return await self._session.get("/v1/prices" if version is None else route("prices", version))
+
+    @operation
+    async def set_prices(self, /, *, reason: str | None = None, **rates: int) -> Json:
+        """Makes a new version of the prices. A rate left out keeps its value. For the operator."""
+        return await self._session.json(Call("PATCH", "/v1/prices", given(reason=reason, **rates)))
+
+    @operation
+    async def adjust(
+        self, amount_micros: int, *, reason: str, resource: str | None = None, effective_at: When = None
+    ) -> Json:
+        """Adds a row to the ledger; a negative one is a refund. For the operator."""
+        body = given(amount_micros=amount_micros, reason=reason, resource=resource, effective_at=effective_at)
+        return await self._session.json(once("/v1/ledger/adjustments", body))
+
+    @operation
+    async def metrics(self) -> Json:
+        """The workspace's episodes, and the host's cost for each, since the daemon's start or `reset_metrics`."""
+        return await self._session.get("/v1/metrics")
+
+    @operation
+    async def reset_metrics(self) -> Json:
+        """Begins a new window for `metrics`."""
+        return await self._session.json(Call("POST", "/v1/metrics/reset"))

@@ -1,0 +1,134 @@
+"""What the client and the handles have in common."""
+
+import math
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Generic, Literal, TypedDict, TypeVar
+
+from . import _exits, _ownership
+from ._results import Json
+from ._session import Call, Session, given, route
+from .errors import EnvGone
+
+EnvT = TypeVar("EnvT")
+StateT = TypeVar("StateT")
+RunT = TypeVar("RunT")
+
+Labels = Mapping[str, str]
+Ttl = float | Callable[[Json], float]
+
+
+class StartOptions(TypedDict, total=False):
+    ttl: Ttl | None
+    """The lifetime in seconds, or a function that is given the request and estimates it."""
+    idle_timeout: float | None
+    labels: Labels | None
+    run: str | None
+    wait: float | None
+    """Seconds to queue for room."""
+    priority: Literal["interactive", "batch"] | None
+    network: Literal["none"] | None
+
+
+def lease_terms(fields: Mapping[str, Any]) -> Json:
+    """A request as it is sent: without what was not given, and with its lease in whole seconds."""
+    body = given(**fields)
+    if callable(body.get("ttl")):
+        body["ttl"] = body.pop("ttl")(dict(body))
+    for name in ("ttl", "idle_timeout"):
+        if isinstance(body.get(name), float) and math.isfinite(body[name]):
+            body[name] = math.ceil(body[name])
+    return body
+
+
+def label_filter(labels: Labels | None) -> list[str] | None:
+    return [f"{name}={value}" for name, value in labels.items()] if labels else None
+
+
+def once(path: str, body: Json) -> Call:
+    """A POST that takes effect once however often it is sent."""
+    return Call("POST", path, body, headers={"Idempotency-Key": str(uuid.uuid4())})
+
+
+class Connected(Generic[EnvT, StateT, RunT]):
+    """Has a session, and makes handles of its own mode on it."""
+
+    _env: ClassVar[Any]
+    _state: ClassVar[Any]
+    _run: ClassVar[Any]
+    _session: Session
+
+    def _as_env(self, record: Json, owns: bool = False) -> EnvT:
+        env: EnvT = self._env(self._session, record, owns)
+        return env
+
+    def _as_state(self, record: Json) -> StateT:
+        state: StateT = self._state(self._session, record)
+        return state
+
+    def _as_run(self, record: Json, owns: bool = False) -> RunT:
+        run: RunT = self._run(self._session, record, owns)
+        return run
+
+    async def _start(self, path: str, fields: Mapping[str, Any]) -> list[Json]:
+        _exits.guard()
+        return await _ownership.start(self._session, path, lease_terms(fields))
+
+    async def _release(self, names: list[str]) -> None:
+        await self._session.io.see_through(lambda: _ownership.release(names))
+
+    async def _start_envs(self, path: str, fields: Mapping[str, Any]) -> list[EnvT]:
+        return [self._as_env(record, owns=True) for record in await self._start(path, fields)]
+
+
+class Handle(Connected[EnvT, StateT, RunT]):
+    """Names one thing on the daemon. `record` is its JSON as last seen."""
+
+    _collection: ClassVar[str]
+
+    def __init__(self, session: Session, record: Json, owns: bool = False) -> None:
+        self._session = session
+        self._owns = owns
+        self.record = record
+        self.id: str = record["id"]
+        self._path = route(self._collection, self.id)
+
+    def __reduce__(self) -> tuple[type, tuple[Session, Json]]:
+        return type(self), (self._session, self.record)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Handle) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    async def _renew(self, call: Call) -> Json:
+        self.record = await self._session.json(call)
+        return self.record
+
+    async def _delete(self) -> None:
+        if self.record["status"] == "closed":
+            return
+        try:
+            await self._renew(Call("DELETE", self._path, repeatable=True))
+        except EnvGone as gone:
+            self.record = gone.details
+
+
+class Ownable(Handle[EnvT, StateT, RunT]):
+    @property
+    def owned(self) -> bool:
+        """Whether it ends with this handle's `with`, its client and this process."""
+        return self._owns and self.id in _ownership.debts
+
+    def detach(self) -> str:
+        """Gives up ownership, so that it outlives its client and this process. Returns its id."""
+        _ownership.debts.pop(self.id, None)
+        return self.id
+
+    async def _leave(self) -> None:
+        if self.owned:
+            await self._release([self.id])

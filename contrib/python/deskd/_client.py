@@ -1,0 +1,125 @@
+"""The client: where desktops, states and runs come from."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, Unpack
+
+from . import _exits, _ownership
+from ._accounts import Accounts
+from ._base import Connected, EnvT, Labels, RunT, StartOptions, StateT, label_filter, lease_terms
+from ._io import Io
+from ._modes import operation
+from ._results import Json, LocalPath
+from ._session import Session, Settings, route
+
+Status = Literal["live", "closed", "all"]
+
+
+class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
+    _io: ClassVar[type[Io]]
+
+    def __init__(
+        self,
+        socket: LocalPath | None = None,
+        *,
+        url: str | None = None,
+        key: str | None = None,
+        workspace: str | None = None,
+        retry_for: float = 30.0,
+        timeout: float | None = None,
+    ) -> None:
+        """What is left out comes from DESKD_SOCKET, DESKD_URL, DESKD_KEY and DESKD_WORKSPACE.
+
+        `retry_for` bounds the seconds that one call waits between its retries. `timeout` bounds the silence before an
+        answer; by default the daemon's own bounds serve.
+        """
+        key = (os.environ.get("DESKD_KEY", "") if key is None else key).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ValueError("the key holds characters that no key has")
+        workspace = workspace or os.environ.get("DESKD_WORKSPACE") or None
+        settings = Settings(*Settings.locate(socket, url), key or None, workspace, retry_for, timeout)
+        self._session = Session(settings, self._io)
+        _exits.guard()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._session.settings.socket or self._session.settings.url}>"
+
+    async def _leave(self) -> None:
+        await self._release(_ownership.owed(self._session))
+        await self._session.close()
+
+    @operation
+    async def close(self) -> None:
+        """Closes the desktops and ends the runs that this client owns, and drops its connections."""
+        await self._leave()
+
+    @operation
+    async def create(self, image: str | None = None, **options: Unpack[StartOptions]) -> EnvT:
+        """Starts a desktop, and returns once it takes commands."""
+        return (await self._start_envs("/v1/desktops", {"image": image, **options}))[0]
+
+    @operation
+    async def create_many(self, count: int, image: str = "default", **options: Unpack[StartOptions]) -> list[EnvT]:
+        """Starts several desktops: all or none."""
+        return await self._start_envs(f"{route('images', image)}/fork", {"count": count, **options})
+
+    @operation
+    async def accept(self, choice: Json) -> list[EnvT]:
+        """Starts the desktops of a choice from a quote or a `LimitError`."""
+        if choice["path"] == "/v1/runs":
+            raise ValueError('this choice is a run: start it with create_run(**choice["request"])')
+        return await self._start_envs(choice["path"], choice["request"])
+
+    @operation
+    async def get(self, id: str) -> EnvT:
+        """Attaches to a desktop without owning it or moving its deadlines."""
+        return self._as_env(await self._session.get(route("desktops", id), touch=False))
+
+    @operation
+    async def desktops(
+        self, *, labels: Labels | None = None, run: str | None = None, status: Status = "live"
+    ) -> list[EnvT]:
+        """Attaches to the workspace's desktops, without owning them."""
+        records = await self._session.all("/v1/desktops", label=label_filter(labels), run=run, status=status)
+        return [self._as_env(record) for record in records]
+
+    @operation
+    async def get_state(self, id: str) -> StateT:
+        """A saved state."""
+        return self._as_state(await self._session.get(route("states", id)))
+
+    @operation
+    async def states(self, *, labels: Labels | None = None, status: Status = "live") -> list[StateT]:
+        """The workspace's saved states."""
+        records = await self._session.all("/v1/states", label=label_filter(labels), status=status)
+        return [self._as_state(record) for record in records]
+
+    @operation
+    async def create_run(
+        self,
+        name: str,
+        tasks: Sequence[Mapping[str, Any]] = (),
+        *,
+        copies: int = 1,
+        idle_timeout: float | None = None,
+        retry_long: bool = False,
+    ) -> RunT:
+        """Starts a run. A task is `{name, image or state, setup, command, verify, ttl}`."""
+        fields = {"name": name, "copies": copies, "idle_timeout": idle_timeout, "retry_long": retry_long}
+        [record] = await self._start("/v1/runs", {**fields, "tasks": [lease_terms(task) for task in tasks]})
+        return self._as_run(record, owns=True)
+
+    @operation
+    async def get_run(self, id: str) -> RunT:
+        """Attaches to a run without owning it."""
+        return self._as_run(await self._session.get(route("runs", id)))
+
+    @operation
+    async def runs(self, status: Literal["running", "finished", "cancelled", "failed"] | None = None) -> list[RunT]:
+        """Attaches to the workspace's runs, newest first."""
+        return [self._as_run(record) for record in await self._session.all("/v1/runs", status=status)]
+
+    @operation
+    async def episodes(self) -> list[Json]:
+        """The workspace's episodes that have ended, in a run or not."""
+        return await self._session.all("/v1/episodes")

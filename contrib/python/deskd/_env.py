@@ -1,0 +1,256 @@
+"""A desktop."""
+
+import base64
+import json
+import os
+import stat
+import uuid
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypedDict, Unpack
+
+from ._base import EnvT, Handle, Labels, Ownable, RunT, StartOptions, StateT, lease_terms, once
+from ._modes import iteration, operation
+from ._results import ExecResult, Json, LocalPath, Screenshot, Step
+from ._session import Call, given
+from .errors import CommandFailed, ConnectionLost, error_from
+
+CHUNK_BYTES = 256 * 1024
+
+
+class Model(Protocol):
+    """An action as a vendor's SDK gives it."""
+
+    def model_dump(self, *, exclude_none: bool) -> Json: ...
+
+
+Action = Mapping[str, Any] | Model
+
+
+class ExecOptions(TypedDict, total=False):
+    cwd: str | None
+    env: Mapping[str, str] | None
+    user: str | None
+    timeout: float | None
+    """60 s unless given. Then the command's whole process group is killed."""
+
+
+def _command(command: str | Sequence[str], **fields: Any) -> Json:
+    return given(**fields) | ({"command": command} if isinstance(command, str) else {"argv": list(command)})
+
+
+def _plain_actions(actions: Sequence[Action | Sequence[Action]]) -> Iterator[Any]:
+    for action in actions:
+        if isinstance(action, list | tuple):
+            yield from _plain_actions(action)
+        else:
+            yield action.model_dump(exclude_none=True) if hasattr(action, "model_dump") else action
+
+
+def _picture(text: str | None) -> Screenshot | None:
+    return Screenshot(base64.b64decode(text)) if text else None
+
+
+class BaseEnv(Ownable[EnvT, StateT, RunT]):
+    _collection = "desktops"
+
+    @operation
+    async def refresh(self) -> Json:
+        """Reads the record anew. That is not use, so it does not keep the desktop from going idle."""
+        return await self._renew(Call("GET", self._path, query={"touch": False}))
+
+    @operation
+    async def update(
+        self, *, ttl: float | None = None, idle_timeout: float | None = None, labels: Labels | None = None
+    ) -> Json:
+        """Changes the lease, or replaces the labels. `ttl` is the whole lifetime, from the desktop's start."""
+        body = lease_terms({"ttl": ttl, "idle_timeout": idle_timeout, "labels": labels})
+        return await self._renew(Call("PATCH", self._path, body, repeatable=True))
+
+    @operation
+    async def close(self) -> None:
+        """Closes the desktop, owned or not. Closing a closed one does nothing."""
+        await self._delete()
+        self.detach()
+
+    @operation
+    async def fork(self, count: int = 1, *, close_parent: bool = False, **options: Unpack[StartOptions]) -> list[EnvT]:
+        """Starts copies of the desktop as it is now: all or none. With `close_parent`, one takes its slot."""
+        fields = {"count": count, "close_parent": close_parent or None, **options}
+        copies = await self._start_envs(f"{self._path}/fork", fields)
+        if close_parent:
+            self.detach()
+        return copies
+
+    @operation
+    async def save(self, name: str | None = None, *, ttl: float | None = None, labels: Labels | None = None) -> StateT:
+        """Saves memory, processes, screen and disk. The state stays until it is deleted or its `ttl` runs out."""
+        body = lease_terms({"name": name, "ttl": ttl, "labels": labels})
+        return self._as_state(await self._session.json(once(f"{self._path}/save", body)))
+
+    @operation
+    async def reset(self, state: Handle[Any, Any, Any] | str | None = None) -> Json:
+        """Puts the contents back to a state, or to how this desktop began. The id and the lease stay."""
+        body = given(state=state.id if isinstance(state, Handle) else state)
+        return await self._renew(Call("POST", f"{self._path}/reset", body))
+
+    @operation
+    async def exec(
+        self,
+        command: str | Sequence[str],
+        *,
+        stdin: str | bytes = b"",
+        background: bool = False,
+        check: bool = False,
+        **options: Unpack[ExecOptions],
+    ) -> ExecResult:
+        """Runs a line of bash, or a program and its arguments. With `check`, a failure raises `CommandFailed`."""
+        data = base64.b64encode(stdin.encode() if isinstance(stdin, str) else stdin).decode()
+        body = _command(command, stdin=data or None, background=background, encoding="base64", **options)
+        answer = await self._session.json(Call("POST", f"{self._path}/exec", body))
+        stdout, stderr = base64.b64decode(answer["stdout"]), base64.b64decode(answer["stderr"])
+        result = ExecResult(
+            answer["exit_code"], stdout, stderr, answer["timed_out"], answer["truncated"], answer.get("pid")
+        )
+        if check and (result.exit_code or result.timed_out):
+            raise CommandFailed(result)
+        return result
+
+    @iteration
+    async def exec_stream(
+        self, command: str | Sequence[str], *, stdin: str | None = None, **options: Unpack[ExecOptions]
+    ) -> AsyncGenerator[Json, None]:
+        """Yields `{stream, data}` as the command writes, then `{exit_code, timed_out}`. Leaving early kills it."""
+        body = _command(command, stdin=stdin, **options)
+        call = Call("POST", f"{self._path}/exec", body, headers={"Accept": "application/x-ndjson"})
+        item: Json = {}
+        async with aclosing(self._session.lines(call)) as lines:
+            async for line in lines:
+                item = json.loads(line)
+                if "error" in item:
+                    raise error_from(item["error"])
+                yield item
+        if "exit_code" not in item:
+            raise ConnectionLost("the command's output ended before the command did")
+
+    @operation
+    async def step(
+        self, *actions: Action | Sequence[Action], screenshot: bool = True, width: int | None = None
+    ) -> Step:
+        """Performs actions in Anthropic's or OpenAI's form. With `width`, they and the screenshot are scaled to it."""
+        body = given(actions=list(_plain_actions(actions)), screenshot=screenshot, width=width)
+        answer = await self._session.json(Call("POST", f"{self._path}/actions", body))
+        for result in answer["results"]:
+            if "screenshot" in result:
+                result["screenshot"] = _picture(result["screenshot"])
+        return Step(answer["results"], _picture(answer["screenshot"]))
+
+    @operation
+    async def screenshot(self, *, format: Literal["png", "jpeg"] = "png", width: int | None = None) -> Screenshot:
+        """The screen as it is now."""
+        call = Call("GET", f"{self._path}/screenshot", query={"format": format, "width": width})
+        return Screenshot(await self._session.fetch(call))
+
+    async def _put(self, path: str, content: Callable[[], Iterator[bytes]], mode: int | None, user: str | None) -> None:
+        query = {"path": path, "user": user, "mode": None if mode is None else f"{mode:03o}"}
+        await self._session.fetch(Call("PUT", f"{self._path}/files", query=query, content=content, repeatable=True))
+
+    @operation
+    async def write_file(
+        self, path: str, data: str | bytes, *, mode: int | None = None, user: str | None = None
+    ) -> None:
+        """Writes a file, whole or not at all. `path` is absolute or starts from the user's home."""
+        content = data.encode() if isinstance(data, str) else data
+        await self._put(path, lambda: iter([content]), mode, user)
+
+    @operation
+    async def upload(
+        self, source: LocalPath, path: str | None = None, *, mode: int | None = None, user: str | None = None
+    ) -> None:
+        """Streams a local file in, with its permissions. It keeps its name if `path` is left out or ends in `/`."""
+        path = path if path and not path.endswith("/") else (path or "") + Path(source).name
+        status = os.stat(source)
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError(f"{os.fspath(source)!r} is not a regular file")
+        with open(source, "rb") as file:
+
+            def content() -> Iterator[bytes]:
+                file.seek(0)
+                while chunk := file.read(CHUNK_BYTES):
+                    yield chunk
+
+            await self._put(path, content, status.st_mode & 0o777 if mode is None else mode, user)
+
+    async def _file_chunks(self, path: str, user: str | None) -> AsyncGenerator[bytes, None]:
+        call = Call("GET", f"{self._path}/files", query={"path": path, "user": user})
+        async with self._session.open(call) as response, aclosing(self._session.io.chunks(response)) as chunks:
+            if response.headers["Content-Type"] == "application/json":
+                raise IsADirectoryError(f"{path!r} in {self.id} is a folder; list_files lists it")
+            async for chunk in chunks:
+                yield chunk
+
+    @operation
+    async def read_file(self, path: str, *, user: str | None = None, max_bytes: int | None = None) -> bytes:
+        """A file's content, or its first `max_bytes`."""
+        content = bytearray()
+        async with aclosing(self._file_chunks(path, user)) as chunks:
+            async for chunk in chunks:
+                content += chunk
+                if max_bytes is not None and len(content) >= max_bytes:
+                    break
+        return bytes(content[:max_bytes])
+
+    @operation
+    async def download(self, path: str, target: LocalPath = ".", *, user: str | None = None) -> Path:
+        """Streams a file out to a local path or folder, where it appears whole or not at all. Returns where."""
+        place = Path(target, Path(path).name) if Path(target).is_dir() else Path(target)
+        real = place.resolve()
+        # A device or a pipe is written to, not replaced.
+        partial = real if real.exists() and not real.is_file() else real.with_name(f".deskd-{uuid.uuid4().hex}")
+        try:
+            with partial.open("wb") as file:
+                if partial != real and real.exists():
+                    partial.chmod(real.stat().st_mode)
+                async with aclosing(self._file_chunks(path, user)) as chunks:
+                    async for chunk in chunks:
+                        file.write(chunk)
+            if partial != real:
+                partial.replace(real)
+        finally:
+            if partial != real:
+                partial.unlink(missing_ok=True)
+        return place
+
+    @operation
+    async def list_files(self, path: str = ".", *, user: str | None = None) -> list[Json]:
+        """A folder's entries, each `{name, type, size_bytes, modified_at}`."""
+        # The last slash makes a file an error, where it would be sent.
+        return await self._session.all(f"{self._path}/files", path=path.rstrip("/") + "/", user=user)
+
+    @operation
+    async def view(self, *, control: bool = False, ttl: float | None = None) -> str:
+        """A link that shows the desktop in a browser, and with `control` takes mouse and keyboard."""
+        grant = await self._session.json(Call("POST", f"{self._path}/grants", given(control=control, ttl=ttl)))
+        return str(grant["url"])
+
+    @operation
+    async def revoke_views(self) -> None:
+        """Ends every link to this desktop."""
+        await self._session.fetch(Call("DELETE", f"{self._path}/grants", repeatable=True))
+
+    @operation
+    async def verify(
+        self, command: str | None = None, *, reward: float | None = None, timeout: float | None = None
+    ) -> Json:
+        """Ends the episode with `{valid, reward, invalid_reason}`, from `reward`, a checker or the task's checker.
+
+        A checker runs as root, and its last line is the reward.
+        """
+        body = given(command=command, reward=reward, timeout=timeout)
+        return await self._session.json(Call("POST", f"{self._path}/verify", body, repeatable=True))
+
+    @operation
+    async def metrics(self) -> Json:
+        """This desktop's share of `client.metrics()`."""
+        return await self._session.get(f"{self._path}/metrics")

@@ -1,0 +1,149 @@
+"""The tools. Their docstrings and field descriptions are what the model reads."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from mcp.server.fastmcp import FastMCP
+from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
+from pydantic import Field
+
+from .. import AsyncClient, AsyncEnv, Screenshot
+
+TEXT_MAX = 40_000
+
+INSTRUCTIONS = """\
+Disposable Linux desktops with a terminal, an editor and Firefox, and no network. Start one with create_desktop, work \
+in it with exec and act, and close it when done. fork_desktop copies a desktop as it is, open programs included: \
+use it to try several approaches, or to keep a point to return to."""
+
+Desktop = Annotated[str, Field(description="The desktop's id")]
+Ttl = Annotated[int | None, Field(description="Seconds until it closes by itself; by default the workspace's")]
+GuestPath = Annotated[str, Field(description="Absolute, or from the home folder of the desktop's user")]
+Width = Annotated[
+    int | None, Field(description="Scale screenshots to this width; coordinates are then in those pixels")
+]
+Json = dict[str, Any]
+
+
+def _summary(env: AsyncEnv) -> Json:
+    return {name: env.record[name] for name in ("id", "status", "image", "parent", "labels", "screen", "expires_at")}
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= TEXT_MAX:
+        return text
+    return f"{text[: TEXT_MAX // 2]}\n[{len(text) - TEXT_MAX:,} characters left out]\n{text[-TEXT_MAX // 2 :]}"
+
+
+def _image(screenshot: Screenshot) -> ImageContent:
+    return ImageContent(type="image", data=screenshot.base64, mimeType=screenshot.media_type)
+
+
+class Tools:
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
+
+    async def create_desktop(self, image: str = "default", ttl: Ttl = None) -> Json:
+        """Start a fresh Linux desktop, ready for commands and input. Returns its id and screen size."""
+        return _summary(await self._client.create(image, ttl=ttl))
+
+    async def list_desktops(self) -> Json:
+        """List the live desktops, and the images that new ones can start from."""
+        return {
+            "desktops": [_summary(env) for env in await self._client.desktops()],
+            "images": [image["name"] for image in await self._client.images()],
+        }
+
+    async def fork_desktop(self, desktop: Desktop, count: int = 1, ttl: Ttl = None) -> Json:
+        """Copy a desktop exactly as it is now: files, running programs and screen. The original runs on."""
+        env = await self._client.get(desktop)
+        return {"desktops": [_summary(copy) for copy in await env.fork(count, ttl=ttl)]}
+
+    async def reset_desktop(self, desktop: Desktop) -> Json:
+        """Undo everything done in a desktop since it was created or forked. It keeps its id."""
+        env = await self._client.get(desktop)
+        await env.reset()
+        return _summary(env)
+
+    async def close_desktop(self, desktop: Desktop) -> Json:
+        """Close a desktop for good, with all that is in it. That frees its slot and stops its cost."""
+        env = await self._client.get(desktop)
+        await env.close()
+        return _summary(env)
+
+    async def exec(
+        self,
+        desktop: Desktop,
+        command: Annotated[str, Field(description="A line for bash, run in the user's home with the display")],
+        timeout: Annotated[float, Field(description="Seconds until the command is killed")] = 60,
+        background: Annotated[bool, Field(description="Return once it has started, as for a window")] = False,
+        root: Annotated[bool, Field(description="Run as root")] = False,
+    ) -> Json:
+        """Run a shell command in a desktop. Returns its exit code and output; long output loses its middle."""
+        env = await self._client.get(desktop)
+        user = "root" if root else None
+        result = await env.exec(command, timeout=None if background else timeout, background=background, user=user)
+        if background:
+            return {"pid": result.pid}
+        output = {"stdout": _shortened(result.stdout), "stderr": _shortened(result.stderr)}
+        return {"exit_code": result.exit_code, **output, "timed_out": result.timed_out, "truncated": result.truncated}
+
+    async def screenshot(self, desktop: Desktop, width: Width = None) -> CallToolResult:
+        """Look at a desktop's screen."""
+        env = await self._client.get(desktop)
+        return CallToolResult(content=[_image(await env.screenshot(width=width))])
+
+    async def act(self, desktop: Desktop, actions: list[Json], width: Width = None) -> CallToolResult:
+        """Use the mouse and keyboard, then see the screen once it has settled. The actions run in order:
+
+        {"action": "left_click", "coordinate": [x, y]}; also right_click, middle_click, double_click, triple_click
+        and mouse_move. Add "text": "shift" to hold keys during a click.
+        {"action": "left_click_drag", "start_coordinate": [x, y], "coordinate": [x, y]}
+        {"action": "scroll", "coordinate": [x, y], "scroll_direction": "down", "scroll_amount": 3}
+        {"action": "type", "text": "any text; a line break is Enter"}
+        {"action": "key", "text": "ctrl+s"}
+        {"action": "wait", "duration": 2}, for a program that is still starting
+        {"action": "zoom", "region": [left, top, right, bottom]}, to read small print
+        {"action": "cursor_position"}
+        """
+        step = await (await self._client.get(desktop)).step(actions, width=width)
+        content: list[Any] = []
+        for number, result in enumerate(step.results, 1):
+            if "screenshot" in result:
+                content.append(_image(result["screenshot"]))
+            elif "x" in result:
+                content.append(TextContent(type="text", text=f"The pointer is at [{result['x']}, {result['y']}]."))
+            elif not result["ok"]:
+                content.append(
+                    TextContent(type="text", text=f"Action {number} failed, and was the last: {result['error']}")
+                )
+        if step.ok:
+            content.append(_image(step.screenshot))
+        return CallToolResult(content=content, isError=not step.ok)
+
+    async def read_file(self, desktop: Desktop, path: GuestPath) -> str:
+        """Read a text file in a desktop, up to its first 40,000 bytes."""
+        content = await (await self._client.get(desktop)).read_file(path, max_bytes=TEXT_MAX + 1)
+        ending = "\n[The file goes on. Read the rest with exec.]" if len(content) > TEXT_MAX else ""
+        return content[:TEXT_MAX].decode(errors="replace") + ending
+
+    async def write_file(self, desktop: Desktop, path: GuestPath, text: str) -> str:
+        """Create or replace a text file in a desktop, with any folders that are missing."""
+        await (await self._client.get(desktop)).write_file(path, text)
+        return f"Wrote {len(text.encode()):,} bytes to {path}."
+
+
+def build_server(client: AsyncClient) -> FastMCP[None]:
+    server: FastMCP[None] = FastMCP("deskd", INSTRUCTIONS, log_level="WARNING")
+    tools = Tools(client)
+
+    def add(hints: ToolAnnotations, *functions: Callable[..., Any]) -> None:
+        for function in functions:
+            server.add_tool(function, description=inspect.getdoc(function), annotations=hints)
+
+    add(ToolAnnotations(destructiveHint=False), tools.create_desktop, tools.fork_desktop)
+    add(ToolAnnotations(readOnlyHint=True), tools.list_desktops, tools.screenshot, tools.read_file)
+    add(ToolAnnotations(destructiveHint=True), tools.exec, tools.act, tools.write_file)
+    add(ToolAnnotations(destructiveHint=True), tools.reset_desktop, tools.close_desktop)
+    return server
