@@ -75,7 +75,7 @@ class Accounts:
         return await self._session.json(Call("POST", "/v1/keys", body))
 
     @operation
-    async def keys(self) -> list[Json]:
+    async def list_keys(self) -> list[Json]:
         """The valid keys. For owners."""
         return await self._session.all("/v1/keys")
 
