@@ -138,6 +138,7 @@ struct Supervisor {
     int64_t write_use_at_ms;
     int64_t stir_at_ms;
     int64_t sweep_keys_at_ms;
+    bool is_serving_queue;
     bool stopping;
 };
 

@@ -84,9 +84,10 @@ static void dismiss(Supervisor *supervisor, Ticket *ticket, const Refusal *refus
 {
     TAILQ_REMOVE(&supervisor->queue, ticket, link);
     const StartRequest *request = &ticket->request;
+    run_note_wait(supervisor, request);
     Plan plan;
-    if (!refusal && is_entitled(supervisor, request, &ticket->refusal) &&
-        plan_make(supervisor, request, &plan, &ticket->refusal) &&
+    if (!refusal && supervisor_takes_changes(supervisor, &ticket->refusal) &&
+        is_entitled(supervisor, request, &ticket->refusal) && plan_make(supervisor, request, &plan, &ticket->refusal) &&
         supervisor_admits(supervisor, &plan.standing, &plan.demand, &ticket->refusal))
         begin(supervisor, request, &plan, &ticket->place, ticket->reply);
     else
@@ -108,12 +109,14 @@ static bool is_moot(const Supervisor *supervisor, Ticket *ticket)
            !is_entitled(supervisor, request, &ticket->refusal);
 }
 
-static bool has_room(Ticket *ticket, const Standing *standing)
+/* One that meets another's hold is short where that one is, and so holds no more than it does. */
+static bool has_room(const Supervisor *supervisor, Ticket *ticket, const Standing *standing)
 {
     Place *place = &ticket->place;
     place->live = standing->workspace.used[LIMIT_MAX_LIVE_COMPUTERS];
     place->weight = standing->terms->weight;
-    if (admission_allows(standing, &ticket->demand, CHECK_ROOM, &ticket->refusal))
+    if (admission_allows(standing, &ticket->demand, CHECK_ROOM, &ticket->refusal) &&
+        !is_held_from(supervisor, place, &ticket->demand, &ticket->refusal))
         return true;
     place->short_at = ticket->refusal.excess.level;
     return false;
@@ -138,30 +141,37 @@ static Ticket *next_to_dismiss(Supervisor *supervisor)
             caller = &ticket->request.caller;
             standing = supervisor_standing(supervisor, caller);
         }
-        if (has_room(ticket, &standing) &&
-            !is_held_from(supervisor, &ticket->place, &ticket->demand, &ticket->refusal) &&
-            (!best || place_is_ahead(&ticket->place, &best->place)))
+        if (has_room(supervisor, ticket, &standing) && (!best || place_is_ahead(&ticket->place, &best->place)))
             best = ticket;
     }
     return best;
 }
 
-static Ticket *first_overdue(const Supervisor *supervisor)
+/* One at a time, since the room that was held for it may be just what the next one needs. */
+static bool dismiss_overdue(Supervisor *supervisor)
 {
     Ticket *ticket;
     TAILQ_FOREACH (ticket, &supervisor->queue, link)
         if (ticket->deadline_ms <= supervisor->now_ms)
             break;
-    return ticket;
+    if (!ticket)
+        return false;
+    dismiss(supervisor, ticket, &ticket->refusal);
+    return true;
 }
 
 void queue_serve(Supervisor *supervisor)
 {
+    /* A refusal's reply asks for a quote, which comes back here. */
+    if (supervisor->is_serving_queue)
+        return;
+    supervisor->is_serving_queue = true;
     Ticket *ticket;
-    while ((ticket = next_to_dismiss(supervisor)))
-        dismiss(supervisor, ticket, NULL);
-    while ((ticket = first_overdue(supervisor)))
-        dismiss(supervisor, ticket, &ticket->refusal);
+    do {
+        while ((ticket = next_to_dismiss(supervisor)))
+            dismiss(supervisor, ticket, NULL);
+    } while (dismiss_overdue(supervisor));
+    supervisor->is_serving_queue = false;
 
     TAILQ_FOREACH (ticket, &supervisor->queue, link) {
         bool lacks_slots =
@@ -192,12 +202,15 @@ static void enqueue(Supervisor *supervisor, const StartRequest *request, const P
                           "count", (json_int_t)request->count, "message", event_text(refusal->message)));
 }
 
-void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply reply)
+void queue_catch_up(Supervisor *supervisor)
 {
-    /* Room that has just come free goes to those who waited for it. */
     if (supervisor->stir_at_ms <= supervisor->now_ms)
         queue_serve(supervisor);
+}
 
+void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply reply)
+{
+    queue_catch_up(supervisor);
     Plan plan;
     Refusal refusal;
     Place place = place_of(supervisor, &request->caller);

@@ -45,6 +45,17 @@ static bool variant_passes(void *context, int64_t count, int64_t ttl, int64_t *e
     return passes;
 }
 
+static void search(Variant variant, const Choice *like, Choices *choices)
+{
+    /* A ttl that is itself refused is searched from as it was asked for, so that the choice shows the shorter one. */
+    int64_t asked = variant.request->ttl;
+    int64_t ttl;
+    Refusal refusal;
+    if (!lease_grant_ttl(&variant.standing->workspace.limits, asked, variant.wish.shape.vcpus, &ttl, &refusal))
+        ttl = asked > LEASE_SECONDS_MAX ? LEASE_SECONDS_MAX + 1 : asked;
+    choices_search(choices, like, variant.request->count, ttl, variant_passes, &variant);
+}
+
 static int larger_first(const void *a, const void *b)
 {
     const Shape *left = &((const Image *)a)->shape;
@@ -59,7 +70,7 @@ static bool is_smaller_build(const Image *image, const Image *original)
            larger_first(original, image) < 0;
 }
 
-static void search_smaller_images(Variant variant, int64_t ttl, Choices *choices)
+static void search_smaller_images(Variant variant, Choices *choices)
 {
     Hypervisor *hypervisor = variant.supervisor->hypervisor;
     Image original;
@@ -77,12 +88,13 @@ static void search_smaller_images(Variant variant, int64_t ttl, Choices *choices
         Choice like = {.is_doubtful = has_just_failed(variant.supervisor, image->id)};
         TEXT_COPY(like.image, image->name);
         variant.wish.shape = image->shape;
-        choices_search(choices, &like, variant.request->count, ttl, variant_passes, &variant);
+        search(variant, &like, choices);
     }
 }
 
 void supervisor_quote(Supervisor *supervisor, const StartRequest *request, Quote *quote)
 {
+    queue_catch_up(supervisor);
     *quote = (Quote){0};
     Plan plan;
     if (plan_make(supervisor, request, &plan, &quote->refusal))
@@ -92,12 +104,9 @@ void supervisor_quote(Supervisor *supervisor, const StartRequest *request, Quote
     if (!quote->refusal.excess.limit)
         return;
 
-    /* A ttl that was itself refused is searched from as it was asked for, so that the choice shows the shorter one. */
-    int64_t ttl = quote->refusal.code == REFUSAL_ILLEGAL_DURATION ? request->ttl : plan.wish.ttl;
-    ttl = ttl > LEASE_SECONDS_MAX ? LEASE_SECONDS_MAX + 1 : ttl;
     Variant variant = {supervisor, request, &plan.standing, plan.wish};
     Choice like = {.is_doubtful = has_just_failed(supervisor, plan.model.image_id)};
-    choices_search(&quote->choices, &like, request->count, ttl, variant_passes, &variant);
+    search(variant, &like, &quote->choices);
     if (!request->parent)
-        search_smaller_images(variant, ttl, &quote->choices);
+        search_smaller_images(variant, &quote->choices);
 }

@@ -19,6 +19,14 @@ static void swap_machines(Operation *operation)
     resource_write(operation->supervisor, desktop);
 }
 
+/* The old episode has ended for good, and the new one must not be scored on the old contents. */
+static void swap_back(Operation *operation)
+{
+    if (*operation->results[0]->other_machine)
+        episode_end(operation->supervisor, operation->results[0], NULL, "its reset was undone");
+    swap_machines(operation);
+}
+
 static void kill_other_machine(Operation *operation)
 {
     resource_kill(operation->supervisor, operation->results[0]->other_machine);
@@ -44,7 +52,7 @@ static void on_machine_started(void *context, const Error *error)
         episode_begin(operation->supervisor, desktop);
         event_about(operation->supervisor, &desktop->record, "reset", json_object());
         swap_machines(operation);
-        operation->undo = swap_machines;
+        operation->undo = swap_back;
     }
     operation_conclude(operation);
 }

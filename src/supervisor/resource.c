@@ -73,7 +73,11 @@ void resource_close(Supervisor *supervisor, Resource *resource, CloseCause cause
 {
     Record *record = &resource->record;
     bool had_slot = record_is_live(record);
+    if (record->status == STATUS_CLOSED)
+        return;
+    /* Even one that is only reserved counts against its key, so someone may be waiting for it to go. */
     record->status = STATUS_CLOSED;
+    supervisor_stir(supervisor, 0);
     if (!had_slot)
         return;
 
@@ -94,7 +98,6 @@ void resource_close(Supervisor *supervisor, Resource *resource, CloseCause cause
         episode_end(supervisor, resource, NULL, cause == CLOSE_FAILURE ? record->closed_reason : "");
     }
     resource_write(supervisor, resource);
-    supervisor_stir(supervisor, 0);
     event_about(supervisor, record, "closed",
                 json_pack("{ss so}", "close_cause", close_cause_names[cause], "closed_reason",
                           event_text(record->closed_reason)));

@@ -69,6 +69,8 @@ void run_note_open(Supervisor *supervisor, const Resource *desktop);
 void run_note_close(Supervisor *supervisor, Resource *desktop);
 void run_note_cost(Supervisor *supervisor, const Record *resource, const LedgerRow *row);
 void run_note_episode(Supervisor *supervisor, const Record *desktop);
+/* A start has left the queue. Its run was not idle while it waited. */
+void run_note_wait(Supervisor *supervisor, const StartRequest *request);
 /* The start of a job was refused before it had a slot. */
 void run_note_refusal(Supervisor *supervisor, const StartRequest *request, const Refusal *refusal);
 

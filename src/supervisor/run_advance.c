@@ -5,6 +5,7 @@
 #include "run.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include <deskd/memory.h>
 
@@ -120,19 +121,20 @@ static bool is_busy(const Supervisor *supervisor, const Run *run)
     TAILQ_FOREACH (ticket, &supervisor->queue, link)
         if (text_equal(ticket->request.run, run->record.id))
             return true;
-    for (int64_t position = 1; position <= run_job_count(run); position++)
-        if (supervisor->now_ms < run_job(run, position)->not_before_ms)
-            return true;
     return false;
 }
 
 static void end_if_idle(Supervisor *supervisor, Run *run)
 {
     const RunRecord *record = &run->record;
-    int64_t idle_at_ms = record->last_used_at_ms + record->idle_timeout * SECOND_MS;
-    char reason[REASON_SIZE];
     if (is_busy(supervisor, run))
         return;
+    /* The wait before a retry is deskd's own. */
+    int64_t idle_at_ms = record->last_used_at_ms + record->idle_timeout * SECOND_MS;
+    for (int64_t position = 1; position <= run_job_count(run); position++)
+        idle_at_ms = MAX(idle_at_ms, run_job(run, position)->not_before_ms);
+
+    char reason[REASON_SIZE];
     if (supervisor->now_ms < idle_at_ms)
         supervisor_stir(supervisor, idle_at_ms);
     else if (run->obstacle.code)

@@ -115,6 +115,13 @@ void run_note_episode(Supervisor *supervisor, const Record *desktop)
     }
 }
 
+void run_note_wait(Supervisor *supervisor, const StartRequest *request)
+{
+    Run *run = run_find(supervisor, request->run);
+    if (run && run->record.status == RUN_RUNNING)
+        run->record.last_used_at_ms = supervisor->now_ms;
+}
+
 /* A close gives quota back, and the operator's switches change; anything else stays as it is. */
 static bool may_pass(const Supervisor *supervisor, const Run *run, const Refusal *refusal)
 {

@@ -3,8 +3,6 @@
 
 #include <sys/param.h>
 
-#include <deskd/lease.h>
-
 static const Prices *current_prices(const Supervisor *supervisor)
 {
     return &supervisor->prices[supervisor->price_count - 1];
@@ -86,10 +84,11 @@ Account account_of(const Supervisor *supervisor, const Workspace *workspace, con
     return account;
 }
 
+/* Of the longest lease that it has had, since going back to that is not checked again. */
 static int64_t unspent_micros(const Supervisor *supervisor, const Record *record)
 {
-    int64_t left_ms =
-        record->status == STATUS_RESERVED ? record->ttl * SECOND_MS : lease_expires_at_ms(record) - supervisor->now_ms;
+    int64_t lived_ms = record->status == STATUS_RESERVED ? 0 : supervisor->now_ms - record->created_at_ms;
+    int64_t left_ms = MAX(record->ttl, record->reservation.ttl) * SECOND_MS - lived_ms;
     return cost_micros(current_prices(supervisor), KIND_DESKTOP, &record->shape, MAX(left_ms, 0));
 }
 

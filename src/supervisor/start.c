@@ -5,6 +5,8 @@
 
 #include <deskd/log.h>
 
+#include "run.h"
+
 typedef struct Start Start;
 
 typedef struct Copy {
@@ -90,11 +92,25 @@ static void start_machines(Operation *operation)
     }
 }
 
+/* The parent is spared if its heir could only fail: things may have changed during the capture. */
+static bool can_inherit(const Supervisor *supervisor, const Record *heir, Refusal *refusal)
+{
+    const Run *run = run_find(supervisor, heir->run);
+    if (*heir->run && (!run || run->record.status != RUN_RUNNING))
+        return refuse(refusal, REFUSAL_NOT_FOUND, "run %s has ended. Nothing was started.", heir->run);
+    return supervisor_is_available(supervisor, refusal);
+}
+
 /* The slot passes within one callback, so no other request can take it and no count is ever over. */
 static void succeed_parent(Operation *operation)
 {
+    Resource *heir = operation->results[operation->result_count - 1];
+    if (!can_inherit(operation->supervisor, &heir->record, &operation->refusal)) {
+        operation_conclude(operation);
+        return;
+    }
     resource_close(operation->supervisor, operation->subject, CLOSE_CLIENT, CLOSED_BY_CLIENT);
-    resource_open(operation->supervisor, operation->results[operation->result_count - 1]);
+    resource_open(operation->supervisor, heir);
     operation_commit(operation, start_machines);
 }
 

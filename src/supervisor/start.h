@@ -42,6 +42,8 @@ void plan_note_failed_image(Supervisor *supervisor, const char *image_id);
 
 /* Starts or refuses every waiting request whose time has come. */
 void queue_serve(Supervisor *supervisor);
+/* Before a new request is judged: room that has just come free goes to those who waited for it. */
+void queue_catch_up(Supervisor *supervisor);
 /* Whether a new request from `caller` would take room that is held for one that has waited long. */
 bool queue_holds_room(const Supervisor *supervisor, const Caller *caller, const Demand *demand, Refusal *refusal);
 
