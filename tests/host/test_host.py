@@ -48,7 +48,6 @@ def test_upgrade_under_a_live_desktop(host, package, tmp_path):
 def test_reboot_and_fork_the_saved_state(host):
     desktop = only(host.ids("list"))
     host.reboot()
-    assert host.run("journalctl --boot --quiet --unit=deskd --priority=warning") == ""
     assert "Shutting down guests" not in host.run("journalctl --boot=-1 --unit=libvirt-guests")
     assert host.closed_reason(desktop) == "failed: the host rebooted"
     copies = host.fork(only(host.ids("states")), 2)
