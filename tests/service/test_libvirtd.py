@@ -1,7 +1,7 @@
 from host import wait_until
 
-# Its sockets would start it again at deskd's next try.
-STOP_LIBVIRTD = "systemctl stop 'libvirtd*.socket' libvirtd.service"
+# The sockets go first, or they would start it again at deskd's next try.
+STOP_LIBVIRTD = "systemctl stop 'libvirtd*.socket'; systemctl stop libvirtd.service"
 
 OTHER_DOMAIN = "<domain type='qemu'><name>other</name><memory>32768</memory><os><type>hvm</type></os></domain>"
 
