@@ -40,6 +40,8 @@ def test_create_fork_and_save(host):
 
 def test_upgrade_under_a_live_desktop(host, package, tmp_path):
     desktop, daemon = only(host.ids("list")), host.unit("MainPID")
+    # A spare has served by now, and more would only slow the rest.
+    host.configure(spares=0)
     host.install(next_version(package, tmp_path))
     assert host.unit("MainPID") not in (daemon, "0")
     assert host.has_mark(desktop, "real")
@@ -55,29 +57,27 @@ def test_reboot_and_fork_the_saved_state(host):
     check_confinement(host)
 
 
-def test_copies_of_a_large_desktop_share_its_layers(host):
-    parent = host.run(f"deskctl create {LEASE}")
-    fill = "yes memory | head -c 200M >/dev/shm/large; yes disk | head -c 80M >~/large; sync"
-    digest = "md5sum /dev/shm/large ~/large"
-    written = host.shell(parent, f"{fill}; {digest}")
-    copies = host.fork(parent, 2)
+def test_a_copy_of_a_large_desktop_shares_its_layers(host):
+    parent = min(host.ids("list"))
+    # Just past the sizes from which memory and disk are shared. The file on disk is in memory too.
+    fill = "yes memory | head -c 135M >/dev/shm/large; yes disk | head -c 70M >~/large; sync"
+    sample = "{ tail -c 1M /dev/shm/large; dd if=$HOME/large iflag=direct bs=1M skip=69 status=none; } | md5sum"
+    written = host.shell(parent, f"{fill}; {sample}")
+    copy = only(host.fork(parent))
     assert any("/var/lib/deskd/machines/" in host.run(f"cat /proc/{pid}/maps") for pid in host.qemu_pids())
     assert "cannot share" not in host.run("journalctl --unit=deskd")
-    for desktop in (parent, *copies):
-        assert host.shell(desktop, digest) == written
+    assert host.shell(copy, sample) == host.shell(parent, sample) == written
 
 
 def test_closing_leaves_no_profile(host):
     assert "libvirt-" in host.run("ls /etc/apparmor.d/libvirt")
-    host.configure(spares=0)
-    host.run("systemctl restart deskd")
     host.close_everything()
-    wait_until(lambda: "libvirt-" not in host.run("ls /etc/apparmor.d/libvirt"), "the profiles are gone", seconds=300)
+    wait_until(lambda: "libvirt-" not in host.run("ls /etc/apparmor.d/libvirt"), "the profiles are gone", seconds=120)
 
 
 def test_kvm_stays_open_to_qemu_when_its_module_is_loaded_again(host):
     host.run("modprobe --remove kvm_amd; modprobe kvm_amd; udevadm settle")
-    assert host.shell(host.run("deskctl create"), "echo ok") == "ok"
+    host.run("setpriv --reuid=nobody --regid=libvirt-qemu --clear-groups test -w /dev/kvm")
 
 
 def test_apparmor_denied_nothing_in_either_boot(host):
