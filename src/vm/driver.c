@@ -14,6 +14,7 @@
 #include "files.h"
 #include "process.h"
 #include "reach.h"
+#include "unclaimed.h"
 
 #define ROOT_FOLDER "/lv"
 #define MACHINES_FOLDER "/machines"
@@ -183,6 +184,8 @@ static int set_up(Driver *driver, const VmOptions *options, Error *error)
         folder_make(driver->machines_dir, 0711, error) < 0 || start_events(driver, error) < 0)
         return -error->code;
     driver->root = options->embedded ? driver_embedded_root(data_dir) : NULL;
+    if (options->embedded)
+        unclaimed_remove(driver);
     forget_ended_domains(driver);
     if (!options->embedded)
         return 0;

@@ -23,6 +23,7 @@ vm = declare_dependency(
       'base.c', 'files.c', 'images.c', 'layer.c', 'manifest.c', 'memo.c', 'pages.c', 'picture.c',
       # libvirt and QEMU, in calls that block.
       'account.c', 'domain_xml.c', 'driver.c', 'monitor.c', 'process.c', 'qemu.c', 'reach.c', 'snapshot.c',
+      'unclaimed.c',
       # The Hypervisor, on the event loop.
       'capture.c', 'host.c', 'kept.c', 'library.c', 'link.c', 'machine.c', 'pool.c', 'screenshot.c',
       'spares.c', 'start.c',
