@@ -1,5 +1,8 @@
 #include "handlers.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static json_t *render_terms(const Supervisor *supervisor, const WorkspaceRecord *record, int64_t credit_micros)
 {
     Limits ceilings = tier_ceilings(&supervisor_caps(supervisor)->tiers, record->tier, &record->overrides);
@@ -41,16 +44,24 @@ void list_workspaces(Request *request)
     respond_json(request, 200, paging_render_by_name(items, limit, after));
 }
 
+static int compare_tiers(const void *a, const void *b)
+{
+    return strcmp(((const Tier *)a)->name, ((const Tier *)b)->name);
+}
+
 void list_tiers(Request *request)
 {
+    int64_t limit = paging_read_limit(&request->query);
+    const char *after = field_name(&request->query, "after", "");
     if (!request_is_valid(request))
         return;
-    const Tiers *tiers = &supervisor_caps(request->supervisor)->tiers;
+    Tiers tiers = supervisor_caps(request->supervisor)->tiers;
+    qsort(tiers.items, tiers.count, sizeof(Tier), compare_tiers);
     json_t *items = json_array();
-    for (const Tier *tier = tiers->items; tier < tiers->items + tiers->count; tier++)
+    for (const Tier *tier = tiers.items; tier < tiers.items + tiers.count; tier++)
         json_array_append_new(items, json_pack("{ss so}", "name", tier->name, "ceilings",
                                                render_limits(&tier->ceilings, LIMITS_OF_CEILINGS)));
-    respond_json(request, 200, render_page(items, NULL));
+    respond_json(request, 200, paging_render_by_name(items, limit, after));
 }
 
 static void on_workspace_put(void *context, const Outcome *outcome)
