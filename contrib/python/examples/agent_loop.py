@@ -5,11 +5,11 @@ from typing import Any
 import deskd
 
 SCRIPT: list[dict[str, Any]] = [
-    {"action": "type", "text": "Buy more coffee"},
-    {"action": "key", "text": "ctrl+s"},
+    {"action": "left_click", "coordinate": [640, 400]},
+    {"action": "type", "text": "echo Buy more coffee >note.txt"},
+    {"action": "key", "text": "Return"},
 ]
-SETUP = "touch note.txt; mousepad note.txt >/dev/null 2>&1 & xdotool search --sync --onlyvisible --name note.txt"
-CHECKER = "grep -c 'Buy more coffee' ~user/note.txt || true"
+CHECKER = "grep -qs 'Buy more coffee' ~user/note.txt && echo 1 || echo 0"
 
 
 def policy(screen: deskd.Screenshot, turn: int) -> dict[str, Any] | None:
@@ -18,7 +18,6 @@ def policy(screen: deskd.Screenshot, turn: int) -> dict[str, Any] | None:
 
 
 with deskd.Client() as client, client.create(ttl=600) as env:
-    env.exec(SETUP, check=True)
     screen, turn = env.screenshot(), 0
     while action := policy(screen, turn):
         screen, turn = env.step(action).screenshot, turn + 1
