@@ -1,0 +1,174 @@
+"""The Python package on limits, keys, cost, events and runs, and its retries."""
+
+import json
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+from harness import at_once, pick
+from sdk import Proxy, connect, deskd
+
+
+@pytest.fixture
+def proxy(team):
+    with Proxy(team, team.root.parent / f"{team.workspace}.sock") as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def client(team, proxy):
+    with connect(team, socket=proxy.path) as client:
+        yield client
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The package's sleeps, which take no time."""
+    waits = []
+
+    async def sleep(io, seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr("deskd._io.BlockingIo.sleep", sleep)
+    return waits
+
+
+def too_many(code, retry_after):
+    body = json.dumps({"code": code, "message": "no room", "details": {}})
+    head = f"HTTP/1.1 429 Busy\r\nRetry-After: {retry_after}\r\nConnection: close\r\nContent-Length: {len(body)}"
+    return f"{head}\r\n\r\n{body}".encode()
+
+
+def test_429_is_retried_with_growing_waits_within_the_bound(client, proxy, waits):
+    proxy.faults += [("POST", too_many("overloaded", 1))] * 10
+    with pytest.raises(deskd.Overloaded, match="no room"):
+        client.create()
+    assert all(least <= wait <= least * 1.25 for least, wait in zip([1, 2, 4, 8], waits[:4], strict=True))
+    assert sum(waits) <= 30 and proxy.count("POST") == len(waits) + 1
+
+    waits.clear()
+    proxy.faults[:] = [("POST", too_many("overloaded", 1)), ("GET", too_many("rate_limited", 31))]
+    for call in (lambda: client.create(wait=5), client.health):
+        with pytest.raises(deskd.Overloaded):
+            call()
+    assert waits == []
+
+
+def test_keys_rate_is_waited_out(team, client):
+    key = client.create_key(limits={"requests_per_minute": 60})
+    with connect(team, key=key["secret"], retry_for=0) as hasty, connect(team, key=key["secret"]) as patient:
+        with pytest.raises(deskd.Overloaded) as refusal:
+            for _ in range(5000):
+                hasty.me()
+        assert (refusal.value.code, refusal.value.retry_after) == ("rate_limited", 1)
+        assert patient.me()["key"] == key["id"]
+
+
+@pytest.mark.parametrize(
+    "limits, error",
+    [
+        ({"max_live_computers": 0}, deskd.QuotaExceeded),
+        ({"spend_cap_micros": 0}, deskd.BudgetExceeded),
+        ({"max_ttl": 60, "ttl_over_max": "refuse"}, deskd.IllegalDuration),
+    ],
+)
+def test_limit_has_its_own_error_and_is_not_retried(client, proxy, limits, error):
+    client.set_limits(**limits)
+    with pytest.raises(error) as refusal:
+        client.create(ttl=61)
+    assert (refusal.value.status, refusal.value.details["limit"], proxy.count("POST")) == (403, next(iter(limits)), 1)
+
+
+def test_mistakes_are_named_at_once(team, client, proxy, waits, tmp_path):
+    with pytest.raises(deskd.Unreachable, match="nothing.sock"):
+        connect(team, socket=tmp_path / "nothing.sock").create()
+    for id in ("", "..", "d-1/fork"):
+        with pytest.raises(ValueError, match="desktops"):
+            client.get(id)
+    with pytest.raises(TypeError, match="set"):
+        client.create(labels={"a": {1}})
+    with pytest.raises(ValueError, match="http://"):
+        deskd.Client(url="localhost")
+    assert (waits, proxy.requests) == ([], [])
+
+
+def test_keys_workspaces_prices_and_their_audit(team, client):
+    key = client.create_key("member", name="ci")
+    with connect(team, key=key["secret"] + "\r\n") as member:
+        assert pick(member.me(), "role", "workspace") == ("member", team.workspace)
+        assert "default" in [image["name"] for image in member.images()]
+        with pytest.raises(deskd.Forbidden):
+            member.set_limits(max_ttl=None)
+        assert client.set_limits(max_ttl=None)["limits"]["max_ttl"] is member.limits()["limits"]["max_ttl"] is None
+        assert [found["id"] for found in client.list_keys()] == [key["id"]]
+        client.update_workspace(team.workspace, suspended=True, reason="unpaid")
+        with pytest.raises(deskd.WorkspaceSuspended):
+            member.create()
+        client.revoke_key(key["id"], reason="leaked")
+        with pytest.raises(deskd.Unauthenticated):
+            member.me()
+    assert [entry["reason"] for entry in client.audit(order="newest")][:2] == ["leaked", "unpaid"]
+
+    assert client.create_workspace(f"{team.workspace}-b", tier="public") in client.workspaces()
+    assert client.set_switches(admission="all", reason="open")["admission"] == client.switches()["admission"]
+    assert client.prices(1)["version"] == 1
+    with pytest.raises(deskd.InvalidRequest, match="state_hour_micros"):
+        client.set_prices(state_hour_micros=-1)
+
+
+def test_adjustment_counts_once_and_lists_are_read_to_their_end(client, proxy, monkeypatch):
+    monkeypatch.setattr("deskd._session.PAGE_SIZE", 2)
+    proxy.faults.append(("POST", "lose reply"))
+    for day in (1, 2, 3):
+        client.adjust(-day, reason="refund", effective_at=date(2024, 2, day))
+    start = datetime(2024, 2, 1, tzinfo=UTC)
+    assert [row["amount_micros"] for row in client.ledger(start=start)] == [-1, -2, -3]
+    assert client.usage(["day", "key"], start=start, end=start + timedelta(2))["total"]["amount_micros"] == -3
+    assert len(client.usage_csv("day", start=start).splitlines()) == 4
+
+
+def test_events_resume_after_a_break_with_none_lost_or_doubled(team, client, proxy):
+    *_, last = client.events(follow=False)
+    events = client.events(after=last["id"])
+    team.set_limits(max_ttl=1)
+    seen = [next(events)]
+    proxy.cut()
+    team.set_limits(max_ttl=2)
+    seen.append(next(events))
+    events.close()
+    assert seen == list(client.events(after=last["id"], follow=False))
+    assert proxy.count("/v1/events") == 4
+
+
+def test_choice_starts_as_it_is_and_its_episode_is_measured(team, client):
+    client.set_limits(max_live_computers=1)
+    client.reset_metrics()
+    with pytest.raises(deskd.QuotaExceeded) as refusal:
+        client.create_many(2, ttl=300)
+    assert client.quote(count=2, ttl=300)["choices"] == refusal.value.choices
+    [env] = client.accept(refusal.value.choices[0])
+    assert env.verify(reward=0.5) == {"valid": True, "reward": 0.5, "invalid_reason": None}
+    assert env.metrics()["verified_rewards"] == client.metrics()["verified_rewards"] == len(client.episodes()) == 1
+    assert client.reset_metrics()["episodes"] == 0
+    client.close()
+    assert team.ids() == []
+
+
+def test_workers_share_a_runs_copies_and_each_is_closed(team, client):
+    client.set_limits(max_live_computers=1)
+    run = client.create_run("r", [{"name": "t", "verify": "echo 1", "ttl": lambda task: 300}], copies=3)
+    with pytest.raises(TimeoutError):
+        run.wait(timeout=0)
+    for env in run.claims():
+        env.verify(reward=0)
+        break
+    assert team.ids() == []
+
+    def work():
+        return [env.verify()["reward"] for env in client.get_run(run.id).claims()]
+
+    assert sum(at_once(work, work), []) == [1, 1]
+    assert pick(run.wait(), "status", "episodes") == ("finished", len(run.episodes())) == ("finished", 3)
+    assert (run.claim(), run.cancel()["status"], client.runs(), team.ids()) == (None, "finished", [run], [])
+    with client.create_run("left", [{"name": "t"}]) as left, pytest.raises(deskd.Conflict):
+        left.finish()
+    assert left.refresh()["status"] == "cancelled"
