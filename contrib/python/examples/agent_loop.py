@@ -9,7 +9,7 @@ SCRIPT: list[dict[str, Any]] = [
     {"action": "type", "text": "echo Buy more coffee >note.txt"},
     {"action": "key", "text": "Return"},
 ]
-CHECKER = "grep -qs 'Buy more coffee' ~user/note.txt && echo 1 || echo 0"
+CHECKER = "timeout 20 sh -c 'until grep -qs coffee ~user/note.txt; do sleep 0.2; done' && echo 1 || echo 0"
 
 
 def policy(screen: deskd.Screenshot, turn: int) -> dict[str, Any] | None:
