@@ -184,6 +184,10 @@ def tour_host(call):
         "POST /v1/host/reload",
     ):
         call(route)
+    for route in ("GET /", "GET /console", "GET /console/"):
+        call(route)
+    call("GET /console/{name}", "main.js")
+    call("GET /console/pages/{name}", "desktops.js")
     link = call("POST /v1/console/links")
     key = call("POST /v1/console/session", body={"token": link["token"]})
     call("DELETE /v1/console/session", headers={"Authorization": f"Bearer {key['secret']}"})
