@@ -61,7 +61,10 @@ export async function request(method, path, { query, body, headers, signal } = {
   if (session.secret) init.headers.set("Authorization", `Bearer ${session.secret}`);
 
   countRequest();
-  const response = await fetch(url, { ...init, cache: "no-store" }).catch(unreachable);
+  const response = await fetch(url, { ...init, cache: "no-store" }).catch(() => {
+    if (!signal?.aborted) unreachable();
+    throw new Problem("Stopped waiting. A start that had already begun goes on.", "abandoned");
+  });
   const offsetMs = Date.parse(response.headers.get("Date") ?? "") - Date.now();
   clockOffsetMs = Math.abs(offsetMs) > DATE_HEADER_ERROR_MS ? offsetMs : 0;
   if (response.ok) return response;

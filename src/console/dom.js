@@ -35,6 +35,8 @@ function setAttribute(element, name, value) {
   if (name.startsWith("on")) Reflect.set(element, name, value ?? null);
   // The content security policy allows a style through the object model only.
   else if (name === "style") element.style.cssText = String(value ?? "");
+  // The attribute no longer counts once the user has chosen.
+  else if (name === "selected") Reflect.set(element, name, Boolean(value));
   else if (value === false || value === null || value === undefined) element.removeAttribute(name);
   else element.setAttribute(name, value === true ? "" : String(value));
 }

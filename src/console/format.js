@@ -41,6 +41,12 @@ export function duration(seconds) {
   return shown.join(" ") || "0 s";
 }
 
+/** Without the seconds until they matter. @param {number} seconds */
+export const roughDuration = (seconds) => duration(seconds < 300 ? seconds : seconds - (seconds % 60));
+
+/** @param {number} share */
+export const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
+
 /** @param {string | null} from @param {string | null} to null stands for now */
 export const secondsBetween = (from, to) => ((to ? Date.parse(to) : now()) - (from ? Date.parse(from) : now())) / 1000;
 

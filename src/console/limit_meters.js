@@ -26,9 +26,12 @@ export function metersOf(standing) {
   return [...readings(in_force, used, ""), ...(key ? readings(key.limits, key.used, ", your key") : [])];
 }
 
-/** @param {Standing} standing */
-export function limitMeters(standing) {
-  const meters = metersOf(standing).map(({ note, resetsAt, ...reading }) => {
+/** Those that refill with time. @param {Standing} standing */
+export const quotasOf = (standing) => metersOf(standing).filter(({ resetsAt }) => resetsAt);
+
+/** @param {ReturnType<typeof metersOf>} readings */
+export function limitMeters(readings) {
+  const meters = readings.map(({ note, resetsAt, ...reading }) => {
     const detail = [note, resetsAt && `resets ${relative(resetsAt)}`].filter(Boolean).join(", ");
     return meter({ ...reading, detail });
   });

@@ -21,7 +21,9 @@ function describe({ image, count: desktops = 1, copies, ttl, tasks }) {
 /** @param {Choice[]} choices @param {(choice: Choice) => void} take */
 function choiceList(choices, take) {
   const buttons = choices.map((choice) =>
-    button([describe(choice.request), h("span", {}, `up to ${money(choice.estimate_micros)}`)], () => take(choice)),
+    button([describe(choice.request), " ", h("span", {}, `up to ${money(choice.estimate_micros)}`)], () =>
+      take(choice),
+    ),
   );
   return buttons.length > 0 && h("div.choices", {}, h("small", {}, "These would pass now:"), buttons);
 }
@@ -55,9 +57,12 @@ export function openQuotedDialog({ body, read, onStarted, ...plan }) {
   /** @type {Quote | Problem | null} */
   let latest = null;
   let edits = 0;
+  // Closing the dialog takes a start that waits for room out of the queue.
+  const closing = new AbortController();
 
   /** @param {{path: string, request: object}} start */
-  const send = async ({ path, request }) => onStarted(await call("POST", path, { body: request, headers }));
+  const send = async ({ path, request }) =>
+    onStarted(await call("POST", path, { body: request, headers, signal: closing.signal }));
 
   /** @param {Dialog} dialog @returns {Promise<Quote>} */
   const fetchQuote = async (dialog) => call("POST", "/v1/quote", { body: read(dialog.form).request });
@@ -95,5 +100,6 @@ export function openQuotedDialog({ body, read, onStarted, ...plan }) {
     submit: async (form) => send(read(form)),
     onInput: (dialog) => askAfter(dialog, TYPING_PAUSE_MS),
   });
+  opened.element.addEventListener("close", () => closing.abort());
   askAfter(opened, 0);
 }

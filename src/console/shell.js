@@ -4,8 +4,9 @@
 /** @import {Standing, Workspace} from "./types.js" */
 import { call } from "./api.js";
 import { elementById, h } from "./dom.js";
+import { percent } from "./format.js";
 import { icon } from "./icons.js";
-import { metersOf } from "./limit_meters.js";
+import { quotasOf } from "./limit_meters.js";
 import { openSections } from "./routes.js";
 import { chooseWorkspace, endSession, isOperator, session } from "./session.js";
 import { showShortcuts } from "./shortcuts.js";
@@ -33,7 +34,12 @@ function workspacePicker(workspaces) {
   if (!isOperator()) return h("div.workspace", {}, h("small", {}, "Workspace"), h("strong", {}, session.workspace));
   const names = workspaces.length ? workspaces.map(({ name }) => name) : [session.workspace];
   const options = names.map((name) => h("option", { key: name, selected: name === session.workspace }, name));
-  return h("label.workspace", {}, h("small", {}, "Workspace"), h("select", { onchange: onWorkspaceChosen }, options));
+  return h(
+    "label.workspace",
+    {},
+    h("small", {}, "Workspace"),
+    h("select", { "aria-label": "Workspace", onchange: onWorkspaceChosen }, options),
+  );
 }
 
 /** @param {Section | undefined} current */
@@ -67,16 +73,14 @@ function account(isConnected) {
   );
 }
 
-/** Of the quotas that refill with time; a count of live things is seen on its own page. @param {Standing} standing */
+/** @param {Standing} standing */
 function warning(standing) {
   if (standing.suspended_reason) return notice("bad", `This workspace is suspended: ${standing.suspended_reason}`);
-  const [worst] = metersOf(standing)
-    .filter(({ resetsAt }) => resetsAt)
-    .sort((a, b) => b.share - a.share);
+  const [worst] = quotasOf(standing).sort((a, b) => b.share - a.share);
   if (!worst || !toneOf(worst.share)) return null;
   return notice(
     toneOf(worst.share),
-    `${worst.label}: ${worst.text} is used${worst.note ? `, in ${worst.note}` : ""}. `,
+    `${worst.label}: ${percent(worst.share)} is used${worst.note ? ` by ${worst.note}` : ""}. `,
     h("a", { href: "#/usage/limits" }, "See limits"),
   );
 }

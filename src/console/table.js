@@ -7,16 +7,21 @@ import { currentPlace, linkWith } from "./page.js";
  * @typedef {[name: string, cell: (row: T) => View, kind?: "number" | "buttons"]} Column
  */
 
-/** @template T @param {T[]} rows @param {Column<T>[]} columns @param {(row: T) => string} [keyOf] */
+/**
+ * Leaves out a column whose every cell is false or null.
+ * @template T @param {T[]} rows @param {Column<T>[]} columns @param {(row: T) => string} [keyOf]
+ */
 export function table(rows, columns, keyOf) {
-  const names = columns.map(([name, , kind]) => h("th", { scope: "col", class: kind }, name));
-  const lines = rows.map((row) =>
-    h(
-      "tr",
-      { key: keyOf?.(row) },
-      columns.map(([name, cell, kind]) => h("td", { class: kind, "data-name": name }, cell(row))),
-    ),
-  );
+  const shown = columns
+    .map(([name, cell, kind]) => ({ name, kind, cells: rows.map((row) => cell(row)) }))
+    .filter(({ cells }) => cells.some((cell) => cell !== false && cell !== null));
+  const names = shown.map(({ name, kind }) => h("th", { scope: "col", class: kind }, name));
+  const lines = rows.map((row, index) => {
+    const line = shown.map(({ name, kind, cells }) =>
+      h("td", { key: name, class: kind, "data-name": name }, cells[index]),
+    );
+    return h("tr", { key: keyOf?.(row) }, line);
+  });
   return h("div.table", {}, h("table", {}, h("thead", {}, h("tr", {}, names)), h("tbody", {}, lines)));
 }
 

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { sleep, turn } from "./pace.js";
 import { session } from "./session.js";
 
-const WIDTH = 640;
+const WIDTH_MAX = 1280;
 const FRESH_FOR_MS = 3000;
 const IDLE_MS = 250;
 
@@ -29,7 +29,8 @@ const stalest = () => [...document.querySelectorAll("canvas")].filter(isDue).sor
 /** @param {HTMLCanvasElement} canvas */
 async function paint(canvas) {
   paintedAt.set(canvas, Date.now());
-  const query = { format: "jpeg", width: WIDTH, touch: false };
+  const width = Math.min(Math.round(canvas.clientWidth * devicePixelRatio), WIDTH_MAX);
+  const query = { format: "jpeg", width, touch: false };
   // If the desktop has closed or is busy, its last picture stays and the page tells the rest.
   const picture = await getBlob(`/v1/desktops/${canvas.dataset.desktop}/screenshot`, query)
     .then(createImageBitmap)

@@ -2,7 +2,7 @@
 /** @import {Attributes, View} from "./dom.js" */
 /** @import {IconName} from "./icons.js" */
 import { h } from "./dom.js";
-import { relative, sentence } from "./format.js";
+import { percent, relative, sentence } from "./format.js";
 import { icon } from "./icons.js";
 import { currentPlace } from "./page.js";
 
@@ -97,9 +97,9 @@ export const toneOf = (share) => (share >= ALARM_AT ? "bad" : share >= WARN_AT ?
 
 /** @param {string} label @param {number} share @param {Tone} [tone] */
 export function bar(label, share, tone = "") {
-  const percent = Math.min(100, Math.max(0, 100 * share));
-  const attributes = { class: tone, role: "meter", "aria-label": label, "aria-valuenow": Math.floor(percent) };
-  return h("div.bar", attributes, h("div", { style: `width: ${percent}%` }));
+  const width = Math.min(100, Math.max(0, 100 * share));
+  const attributes = { class: tone, role: "meter", "aria-label": label, "aria-valuenow": Math.floor(width) };
+  return h("div.bar", attributes, h("div", { style: `width: ${width}%` }));
 }
 
 /** @param {{label: string, text: string, share: number, detail?: View}} reading */
@@ -108,7 +108,7 @@ export function meter({ label, text, share, detail }) {
   return h(
     "div.stat.meter.card",
     { key: label, class: tone },
-    h("span", {}, label, badge(tone, `${Math.floor(100 * share + 1e-9)}%`)),
+    h("span", {}, label, badge(tone, percent(share))),
     h("strong", {}, text),
     bar(label, share, tone),
     detail && h("small", {}, detail),

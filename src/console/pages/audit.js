@@ -4,6 +4,7 @@
 import { get, WHOLE_HOST } from "../api.js";
 import { h } from "../dom.js";
 import { COST, money } from "../format.js";
+import { showLimit } from "../limit_table.js";
 import { PAGE_SIZE } from "../page.js";
 import { pager, table } from "../table.js";
 import { code, empty, heading, time, twoLines } from "../widgets.js";
@@ -14,7 +15,9 @@ const CHANGES_SHOWN = 4;
 
 /** @param {string} name @param {unknown} value */
 function showValue(name, value) {
-  return typeof value === "number" && name.endsWith("_micros") ? money(value) : String(value ?? "none");
+  if (typeof value === "string" && name.endsWith("_at")) return time(value);
+  if (typeof value !== "number") return String(value ?? "none");
+  return name.endsWith("_micros") ? money(value) : showLimit(name.replace(/.*\./, ""), value);
 }
 
 /** @param {AuditEntry} entry */
@@ -23,7 +26,14 @@ function changeList({ changes }) {
     .filter(([name]) => !REPEATED.has(name))
     .map(([name, change]) => {
       const before = change.old !== null && [h("del", {}, showValue(name, change.old)), " → "];
-      return h("div.change", {}, code(name), " ", before, h("bdi", {}, showValue(name, change.new)));
+      return h(
+        "div.change",
+        {},
+        code(name.replace(/_micros$/, "")),
+        " ",
+        before,
+        h("bdi", {}, showValue(name, change.new)),
+      );
     });
   const rest = lines.slice(CHANGES_SHOWN);
   return [

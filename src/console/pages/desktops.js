@@ -2,7 +2,7 @@
 /** @import {Resource} from "../types.js" */
 import { getAll } from "../api.js";
 import { h } from "../dom.js";
-import { COST, count, duration, money, secondsBetween, size } from "../format.js";
+import { COST, count, money, roughDuration, secondsBetween, size } from "../format.js";
 import { icon } from "../icons.js";
 import { thumbnail } from "../thumbnails.js";
 import { badge, bar, button, chips, code, empty, facts, iconButton, toneOf } from "../widgets.js";
@@ -16,8 +16,9 @@ function timeLeft({ expires_at, last_used_at, ttl, idle_timeout }) {
   const idleLeft = (idle_timeout ?? Infinity) - secondsBetween(last_used_at ?? null, null);
   const spent = 1 - left / (ttl ?? Infinity);
   // The idle time of a desktop with a long command in progress seems to have run out, but has not begun.
-  const idle = idleLeft > 0 && idleLeft < left - 1 && h("small", {}, ` ${duration(idleLeft)} if idle`);
-  return { text: [duration(left), idle], bar: bar("Lifetime used", spent, toneOf(spent)) };
+  const idlesFirst = idleLeft > 0 && idleLeft < left - 1;
+  const idle = idlesFirst && h("small", {}, ` (${roughDuration(idleLeft)} if idle)`);
+  return { text: [roughDuration(left), idle], bar: bar("Lifetime used", spent, toneOf(spent)) };
 }
 
 /** @param {Resource} desktop @param {number} micros */

@@ -5,7 +5,7 @@ import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { readText, reasonField } from "../fields.js";
 import { COST, money, NOTHING } from "../format.js";
-import { limitMeters } from "../limit_meters.js";
+import { limitMeters, metersOf } from "../limit_meters.js";
 import { limitField, limitRow, readLimit, showLimit } from "../limit_table.js";
 import { mayManage } from "../session.js";
 import { table } from "../table.js";
@@ -60,7 +60,7 @@ export const limitsPage = {
       mayManage() ? "A change to a limit applies at once." : "Only this workspace's owners can change its limits.",
     ),
     usageTabs(),
-    limitMeters(standing),
+    limitMeters(metersOf(standing)),
     standing.credit_micros > 0 &&
       notice(
         "",

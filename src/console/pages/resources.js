@@ -24,6 +24,6 @@ export async function loadCosts(resources) {
 
 /** @param {Resource} resource */
 export function origin({ image, parent, run, task }) {
-  if (run) return h("a", { href: linkToRun(run) }, task ? `task ${task}` : run);
+  if (run) return h("a", { href: linkToRun(run) }, task ? `task: ${task}` : run);
   return parent ? ["from ", code(parent)] : `image ${image}`;
 }

@@ -6,7 +6,7 @@ import { h } from "../dom.js";
 import { bytes, COST, count, money } from "../format.js";
 import { table } from "../table.js";
 import { button, chips, code, empty, time, twoLines } from "../widgets.js";
-import { loadCosts, origin, resourcesHeading } from "./resources.js";
+import { loadCosts, resourcesHeading } from "./resources.js";
 import { openFork } from "./start_dialogs.js";
 
 /** @param {Resource} state */
@@ -45,11 +45,7 @@ export const statesPage = {
           table(
             states,
             [
-              [
-                "State",
-                (state) =>
-                  twoLines(state.name ?? code(state.id), [state.name && [code(state.id), " · "], origin(state)]),
-              ],
+              ["State", (state) => twoLines(state.name ?? "Unnamed", code(state.id))],
               ["Labels", (state) => chips(state.labels)],
               ["Saved", (state) => time(state.created_at)],
               ["Expires", (state) => (state.expires_at ? time(state.expires_at) : "Never")],

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { options } from "../fields.js";
 import { COST, hours, money, number } from "../format.js";
 import { icon } from "../icons.js";
-import { limitMeters } from "../limit_meters.js";
+import { limitMeters, quotasOf } from "../limit_meters.js";
 import { linkToRun, linkWith } from "../page.js";
 import { session } from "../session.js";
 import { table } from "../table.js";
@@ -102,6 +102,7 @@ function usageChart(report) {
     group === "day"
       ? daysOf(period).map((day) => ({ label: dayName(day), value: byDay.get(day) ?? 0 }))
       : sorted(report)
+          .filter(of)
           .slice(0, COLUMNS_MAX)
           .map((item) => ({ label: nameOf(report, item[group]), value: of(item) }));
   return chart(`${name} by ${group}`, columns, show, leastStep);
@@ -158,6 +159,7 @@ export const usagePage = {
         {},
         measures.map(([, { name, of, show }]) => stat(name, show(of(usage.total)))),
       ),
+      limitMeters(quotasOf(standing)),
       usage.items.length === 0
         ? empty(
             "chart",
@@ -175,7 +177,6 @@ export const usagePage = {
             usageChart(report),
             usageTable(report),
           ),
-      limitMeters(standing),
     ];
   },
 };
