@@ -1,0 +1,279 @@
+import json
+import re
+import time
+
+import httpx
+import pytest
+from browser import browser  # noqa: F401
+from callers import with_key
+from console_user import Console
+from harness import REPO, daemon_in_private_folder, pick, wait_until
+from selenium.webdriver.common.keys import Keys
+
+HOSTILE = "<img src=x onerror=alert(1)>\"'&amp;</script>"
+COST = "Measured cost (not billed)"
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with daemon_in_private_folder() as daemon:
+        daemon.configure("[api]\nlisten = 127.0.0.1:0\n")
+        yield daemon.start()
+
+
+@pytest.fixture
+def console(browser):  # noqa: F811
+    return Console(browser)
+
+
+def base_url(daemon):
+    return daemon.ok("POST", "/v1/console/links")["url"].split("/console/")[0]
+
+
+def assert_well_behaved(console):
+    assert console.texts("img[src=x]") == []
+    assert [url for _, url, status in console.requests() if status >= 400 and status != 410] == []
+
+
+def test_every_file_is_built_in_and_served_only_under_the_hosts_own_name(daemon):
+    folder = REPO / "src/console"
+    files = [path for path in folder.rglob("*.*") if path.name not in ("meson.build", "types.js")]
+    with httpx.Client(base_url=base_url(daemon), trust_env=False, follow_redirects=True) as web:
+        for path in files:
+            assert web.get(f"/console/{path.relative_to(folder)}").content == path.read_bytes()
+        for path in ("/", "/console"):
+            page = web.get(path)
+            assert (page.url.path, page.text) == ("/console/", (folder / "index.html").read_text())
+        policy = page.headers["Content-Security-Policy"]
+        assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+        assert web.get("/console/missing.js").status_code == 404
+        assert web.get("/console/", headers={"Host": "elsewhere.example"}).status_code == 403
+
+
+def test_a_link_works_once_and_a_member_only_reads_limits(team, console):
+    team.set_limits(max_states=0, starts_per_day=100)
+    member = with_key(team)
+    link = member.ok("POST", "/v1/console/links")["url"]
+    console.open(link).see("No live desktops")
+    assert "token" not in console.browser.current_url
+    assert console.script("return [document.cookie, localStorage.length]") == ["", 0]
+    assert console.texts("aside nav a") == ["Desktops", "Runs", "Usage"]
+
+    console.press("3")
+    console.see("Nothing was used in this period")
+    console.click("Limits")
+    console.see("Only this workspace's owners")
+    assert console.texts("main button") == []
+    team.set_limits(starts_per_day=7)
+    console.see("0 of 7", ".meter")
+    console.script("location.hash = '/host'")
+    console.see("No such page")
+
+    console.open(link).see("This link has been used", ".toast")
+    console.click("Sign out")
+    console.see("You have signed out")
+    assert [key["id"] for key in team.ok("GET", "/v1/keys")["items"] if key["workspace"]] == [member.key]
+    console.open(link).see("This link has been used", ".signed-out")
+
+    console.sign_in(member)
+    team.ok("DELETE", f"/v1/keys/{member.key}")
+    console.see("its key was revoked", ".signed-out")
+    assert console.script("return sessionStorage.length") == 0
+
+
+def test_desktops_are_started_watched_forked_saved_and_closed(team, console):
+    team.set_limits(max_live_computers=2)
+    console.sign_in(with_key(team))
+    console.press("n")
+    console.see("up to $0.2880", ".estimate")
+    console.fill("Lifetime", "soon")
+    console.click("Start")
+    console.see('"soon" is not a time', "dialog .notice.bad")
+    console.click("Labels and more")
+    console.submit("Start", {"Lifetime": "1h 30 MIN", "Labels": f"\n note = {HOSTILE}\n"})
+    [first] = team.ids()
+    before = team.record(first)
+    assert pick(before, "ttl", "labels") == (5400, {"note": HOSTILE})
+    console.see(HOSTILE, ".desktop .chip")
+    console.see(COST, ".desktop")
+
+    painted = "return document.querySelector('canvas').getContext('2d').getImageData(9, 9, 1, 1).data[3]"
+    wait_until(lambda: console.script(painted), "the thumbnail is painted")
+    console.click("Open")
+    console.browser.switch_to.window(wait_until(lambda: console.browser.window_handles[1:], "the viewer opens")[0])
+    console.see("In control")
+    assert console.script("return sessionStorage.length") == 0
+    console.browser.close()
+    console.browser.switch_to.window(console.browser.window_handles[0])
+    assert team.record(first)["last_used_at"] == before["last_used_at"]
+
+    console.click("Fork")
+    console.fill("Copies", "3")
+    console.see("live desktops", "dialog .notice")
+    console.submit("Start 1 desktop")
+    [copy] = set(team.ids()) - {first}
+    console.see(f"from {first}", ".desktop")
+
+    console.press("n")
+    console.click("Labels and more")
+    console.fill("Wait for room up to", "10 min")
+    console.click("Start")
+    wait_until(lambda: team.ok("GET", "/v1/limits")["waiting"] == 1, "the start is queued")
+    console.click("Cancel")
+    wait_until(lambda: team.ok("GET", "/v1/limits")["waiting"] == 0, "the start has left the queue")
+
+    team.close_soon(copy)
+    wait_until(lambda: len(console.texts(".desktop")) == 1, "the copy leaves the page")
+
+    console.click("Extend")
+    console.submit("Extend")
+    assert team.record(first)["ttl"] == 7200
+    console.click("Save")
+    console.submit("Save", {"Name": HOSTILE})
+    console.click("Close")
+    console.submit("Close desktop")
+    console.see("No live desktops")
+
+    console.click("Closed")
+    console.see("closed by client", "tr")
+    console.see("lease: ttl", "tr")
+    rows = team.ok("GET", "/v1/ledger", resource=first)["items"]
+    shown = float(console.texts("tbody td:last-child")[1].removeprefix("$"))
+    assert shown == pytest.approx(sum(row["amount_micros"] for row in rows) / 1e6, abs=0.00006)
+    console.click("Saved states")
+    console.see(HOSTILE, "td")
+    console.click("Delete")
+    console.submit("Delete state")
+    assert team.ids("states") == []
+    assert_well_behaved(console)
+
+
+def test_runs_are_started_scored_and_cancelled_and_their_usage_exported(team, console, tmp_path):
+    console.sign_in(with_key(team))
+    console.click("Runs")
+    console.click("New run")
+    console.submit("Start run", {"Name": HOSTILE, "Task": "half", "Command": "true", "Verify": "echo 0.5"})
+    console.see("finished", "h1")
+    assert console.texts("h1 bdi") == [HOSTILE]
+    assert console.texts("tbody tr")[0].split()[:5] == ["half", "0.5", "1", "of", "1"]
+
+    console.click("Runs")
+    console.click("New run")
+    console.see("Load a task file")
+    for task, shown in (({"verfy": "x"}, 'Task "by hand": "tasks[0].verfy"'), ({"ttl": 100}, "800 vCPU-seconds")):
+        (tmp_path / "tasks.json").write_text("\ufeff" + json.dumps({"tasks": [{"name": "by hand", **task}]}))
+        console.browser.find_element("css selector", "[type=file]").send_keys(str(tmp_path / "tasks.json"))
+        console.see(shown, "dialog footer")
+    console.submit("Start run")
+    console.see("A worker claims its copies")
+    console.click("Cancel")
+    console.submit("Cancel run")
+    console.see("cancelled", "h1")
+
+    console.browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
+    console.script("location.hash = '/usage?group=run&period=7d'")
+    console.see(HOSTILE, "td")
+    console.click("Export CSV")
+    [export] = wait_until(lambda: list(tmp_path.glob("usage-*-by-run.csv")), "the export is saved")
+    assert team.ids("runs")[1] in export.read_text()
+
+
+def test_an_owner_sets_limits_and_keys_and_meters_warn(team, console):
+    team.ok("POST", "/v1/ledger/adjustments", {"amount_micros": 6_300_000, "reason": HOSTILE})
+    console.sign_in(with_key(team, "owner"))
+    console.script("location.hash = '/usage/limits'")
+    for typed, tone in (("9.01", ":not(.warn, .bad)"), ("$9", ".warn"), ("7.01", ".warn"), ("7.00", ".bad")):
+        console.click("Edit Spend cap")
+        console.submit("Apply", {"Spend cap, in dollars": typed})
+        console.see(f"$6.30 of ${float(typed.lstrip('$')):.2f}", f".meter{tone}")
+    assert team.ok("GET", "/v1/limits")["limits"]["spend_cap_micros"] == 7_000_000
+    console.see(COST.lower(), "main > .notice.bad")
+
+    console.click("Keys")
+    console.click("New key")
+    console.click("Limits of its own")
+    console.submit("Create key", {"Name": HOSTILE, "Live desktops": "1,000"})
+    [secret] = console.texts("dialog pre")
+    headers = {"Authorization": f"Bearer {secret}"}
+    assert team.ok("GET", "/v1/limits", headers=headers)["key"]["limits"]["max_live_computers"] == 1000
+    console.press(Keys.ESCAPE)
+    console.see(HOSTILE, "td")
+    console.click("Revoke")
+    console.submit("Revoke key")
+    team.refused(401, "unauthenticated", "GET", "/v1/limits", headers=headers)
+
+    console.click("Audit")
+    console.see("spend_cap $7.01 → $7.00", "td")
+    console.see(HOSTILE, "td")
+    assert_well_behaved(console)
+
+
+def test_the_operator_runs_the_host(daemon, console):
+    console.sign_in(daemon)
+    console.click("Workspaces")
+    console.click("New workspace")
+    console.submit("Create workspace", {"Name": "acme", "Tier": "public"})
+    console.click("Edit acme")
+    console.click("Ceilings of its own")
+    console.submit("Apply", {"Live desktops": "none", "Storage": "1.5 GiB", "Reason": "asked"})
+    console.click("Suspend acme")
+    console.submit("Suspend", {"Reason": HOSTILE})
+    [acme] = [each for each in daemon.ok("GET", "/v1/workspaces")["items"] if each["name"] == "acme"]
+    assert acme["overrides"] == {"max_live_computers": None, "storage_bytes": 3 * 2**29}
+    assert pick(acme, "tier", "suspended_reason") == ("public", HOSTILE)
+
+    console.click("Host")
+    console.click("Edit prices")
+    console.submit("Apply", {"Host hour": "5.76"})
+    console.see("$0.5760", ".facts")
+    console.click("Edit switches")
+    console.submit("Apply", {"Host spend cap, in dollars": "1000", "Reason": "budget"})
+    assert daemon.ok("GET", "/v1/switches")["host_spend_cap_micros"] == 10**9
+    console.click("Host audit")
+    console.see("switches.set", "td")
+    assert_well_behaved(console)
+
+    console.click("Desktops")
+    console.see("acme", "aside select")
+    console.fill("Workspace", "acme")
+    console.see(f"This workspace is suspended: {HOSTILE}")
+
+
+def test_it_takes_a_quarter_of_a_slow_rate_rests_while_hidden_and_outlasts_a_restart(daemon, team, console):
+    team.set_limits(requests_per_minute=240)
+    console.sign_in(with_key(team))
+    console.script("location.hash = '/usage/limits'")
+    console.see("Requests a minute")
+
+    def reads():
+        return [started for started, url, _ in console.requests() if url.endswith("/v1/limits")]
+
+    earlier = len(reads())
+    wait_until(lambda: team.set_limits(max_states=len(reads())) and len(reads()) >= earlier + 3, "it has read thrice")
+    first, _, third = reads()[earlier : earlier + 3]
+    assert third - first > 1900
+
+    hide = "Object.defineProperty(document, 'hidden', {value: arguments[0], configurable: true});"
+    tell = "document.dispatchEvent(new Event('visibilitychange')); return performance.now()"
+    hidden_at = console.script(hide + tell, True)
+    team.set_limits(max_states=55)
+    time.sleep(1.5)
+    shown_at = console.script(hide + tell, False)
+    console.see("0 of 55", ".meter")
+    assert [url for started, url, _ in console.requests() if hidden_at < started < shown_at] == []
+
+    daemon.configure(f"[api]\nlisten = {re.sub('.*//', '', base_url(daemon))}\n")
+    daemon.stop()
+    console.see("Reconnecting")
+    daemon.start()
+    team.set_limits(max_states=77)
+    console.see("0 of 77", ".meter")
+    console.see("Live", ".connection")
+
+    team.set_limits(requests_per_minute=1)
+    console.click("Runs")
+    console.click("Desktops")
+    console.see("This page cannot be shown")
+    team.set_limits(requests_per_minute=None)
+    console.click("Try again")
+    console.see("No live desktops")
