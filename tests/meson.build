@@ -2,3 +2,4 @@ criterion = dependency('criterion')
 
 subdir('unit')
 subdir('fuzz')
+subdir('sim')

@@ -1,0 +1,60 @@
+/* Clients' requests. Each is followed to its one reply, and a success is looked for in the database at once: nothing
+ * later could lose it. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "world.h"
+
+typedef enum Verb {
+    VERB_CREATE,
+    VERB_FORK,
+    VERB_CLAIM,
+    VERB_SAVE,
+    VERB_AMEND,
+    VERB_RESET,
+    VERB_VERIFY,
+    VERB_CLOSE,
+    VERB_RUN,
+    VERB_END_RUN,
+    VERB_SETTING,
+} Verb;
+
+typedef struct Call {
+    TAILQ_ENTRY(Call) link;
+    Verb verb;
+    char name[ID_SIZE];    /* its own, and its receipt's */
+    char subject[ID_SIZE]; /* what it is about */
+    char key[ID_SIZE];
+    Receipt receipt;
+    Audit audit;
+
+    bool is_answered;
+    int64_t answered_at_ms;
+    Refusal refusal;     /* its code is REFUSAL_NONE after a success */
+    char first[ID_SIZE]; /* of the records in its outcome */
+} Call;
+
+/* The call lasts until calls_forget, once it is answered, or until the daemon goes down. */
+Call *call_new(Verb verb, const char *subject);
+Reply call_reply(Call *call);
+size_t calls_open(void);
+/* An unanswered call of that verb about `subject`, other than `except`. */
+Call *call_find(Verb verb, const char *subject, const Call *except);
+/* NULL if none is open. */
+Call *call_pick(void);
+void call_withdraw(Call *call);
+void calls_end_key(void *context, const char *key);
+void calls_forget(void);
+void calls_lose_daemon(void);
+
+/* Requests that the simulation and the scenarios both make. Like the API, each first has the supervisor catch up. */
+
+Call *send_start(const StartRequest *request);
+Call *send_amend(Resource *resource, const Terms *terms);
+Call *send_close(Resource *resource);
+Call *send_save(const Caller *caller, Resource *desktop, int64_t ttl);
+/* Gives the request its id. */
+Call *send_run(RunRequest *request);
+Call *send_claim(const Caller *caller, const char *run, int64_t wait_ms);
+Call *send_workspace(const WorkspaceRecord *record, const int64_t *credit_micros);

@@ -1,0 +1,229 @@
+#include "checks.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "../../src/supervisor/run.h"
+#include "calls.h"
+
+#define ADMITTED "caps and quotas hold at each admission"
+#define NEEDED "no snapshot that is needed is discarded"
+
+/* What was live after the step before. */
+static struct {
+    char ids[MACHINES_MAX][ID_SIZE];
+    size_t count;
+    int64_t desktops;
+} before;
+
+int64_t count_desktops(const Workspace *workspace, const char *key)
+{
+    int64_t count = 0;
+    FOR_EACH_LIVE (resource, world.supervisor)
+        count += resource->record.kind == KIND_DESKTOP && (!workspace || resource->workspace == workspace) &&
+                 (!key || text_equal(resource->record.key, key));
+    return count;
+}
+
+int64_t limit_of(const Workspace *workspace, LimitId id)
+{
+    const WorkspaceRecord *record = &workspace->record;
+    int64_t ceiling = record->overrides.value[id];
+    for (size_t i = 0; ceiling == FROM_TIER; i++)
+        if (text_equal(world.caps.tiers.items[i].name, record->tier))
+            ceiling = world.caps.tiers.items[i].ceilings.value[id];
+    return MIN(record->limits.value[id], ceiling);
+}
+
+static void require_within(const Record *record, const char *what, int64_t used, int64_t max)
+{
+    REQUIRE(used <= max, ADMITTED, "%s takes %s to %" PRId64 " of %" PRId64, record->id, what, used, max);
+}
+
+static bool has_just_used_credit(const Workspace *workspace)
+{
+    FOR_EACH_LIVE (resource, world.supervisor)
+        if (resource->workspace == workspace && resource->record.reservation.at_ms == world.supervisor->now_ms &&
+            resource->record.reservation.credit_vcpu_seconds > 0)
+            return workspace->tally.credit_micros >= 0;
+    return false;
+}
+
+/* What has been used in a window is taken from the supervisor here; check_books holds it to the records. */
+static void check_quotas(const Resource *desktop)
+{
+    const Record *record = &desktop->record;
+    Caller caller = {.workspace = desktop->workspace};
+    TEXT_COPY(caller.key, record->key);
+    Standing standing = supervisor_standing(world.supervisor, &caller);
+    for (LimitId id = LIMIT_VCPU_SECONDS_PER_DAY; id <= LIMIT_STARTS_PER_DAY; id++) {
+        if (id == LIMIT_STARTS_PER_DAY || !has_just_used_credit(caller.workspace))
+            require_within(record, limit_rows[id].name, standing.workspace.used[id], limit_of(caller.workspace, id));
+        if (standing.key.name)
+            require_within(record, "its key's quota", standing.key.used[id], standing.key.limits.value[id]);
+    }
+    if (has_just_used_credit(caller.workspace))
+        happened("paid by credit");
+    if (standing.key.name)
+        require_within(record, "its key's desktops", count_desktops(caller.workspace, record->key),
+                       standing.key.limits.value[LIMIT_MAX_LIVE_COMPUTERS]);
+
+    bool is_internal = text_equal(caller.workspace->record.tier, INTERNAL_TIER);
+    Admission admission = standing.switches.admission;
+    REQUIRE(admission == ADMISSION_ALL || (admission == ADMISSION_INTERNAL && is_internal), ADMITTED,
+            "%s passed the switch", record->id);
+    /* One of the exempt tier may have followed it in this step. Each open bucket and each lease is rounded. */
+    if (!is_internal && !TAILQ_NEXT(desktop, link))
+        require_within(record, "the host's spend", standing.host.spend_micros - 2 * standing.host.desktops,
+                       standing.switches.host_spend_cap_micros);
+}
+
+static void check_admission(const Resource *resource)
+{
+    const Record *record = &resource->record;
+    const Workspace *workspace = resource->workspace;
+    REQUIRE(!world.last_commit_failed, "nothing starts while commits fail", "%s did", record->id);
+    if (text_equal(record->labels, HEIR_LABELS))
+        return;
+    REQUIRE(!*workspace->record.suspended_reason, ADMITTED, "%s is suspended", record->workspace);
+
+    int64_t states = 0;
+    int64_t own_states = 0;
+    int64_t memory_mib = 0;
+    FOR_EACH_LIVE (other, world.supervisor) {
+        states += other->record.kind == KIND_STATE;
+        own_states += other->record.kind == KIND_STATE && other->workspace == workspace;
+        memory_mib += other->record.kind == KIND_DESKTOP ? other->record.shape.memory_mib : 0;
+    }
+    if (record->kind == KIND_STATE) {
+        require_within(record, "the host's states", states, world.caps.max_states);
+        require_within(record, "max_states", own_states, limit_of(workspace, LIMIT_MAX_STATES));
+        return;
+    }
+    require_within(record, "the host's desktops", count_desktops(NULL, NULL), world.caps.max_desktops);
+    require_within(record, "the host's memory", memory_mib, 32768 * world.caps.memory_overcommit_percent / 100);
+    require_within(record, "max_live_computers", count_desktops(workspace, NULL),
+                   limit_of(workspace, LIMIT_MAX_LIVE_COMPUTERS));
+    require_within(record, "max_vcpus", record->shape.vcpus, limit_of(workspace, LIMIT_MAX_VCPUS));
+    require_within(record, "max_ttl", record->ttl, limit_of(workspace, LIMIT_MAX_TTL));
+    check_quotas(resource);
+}
+
+static bool is_new(const Record *record)
+{
+    for (size_t i = 0; record->status == STATUS_PENDING && i < before.count; i++)
+        if (text_equal(before.ids[i], record->id))
+            return false;
+    return record->status == STATUS_PENDING;
+}
+
+static void remember_the_live(void)
+{
+    before.count = 0;
+    FOR_EACH_LIVE (resource, world.supervisor)
+        memcpy(before.ids[before.count++], resource->record.id, ID_SIZE);
+    before.desktops = count_desktops(NULL, NULL);
+}
+
+static void check_record(const Resource *resource)
+{
+    const Record *record = &resource->record;
+    if (record->kind == KIND_DESKTOP) {
+        const Run *run = run_find(world.supervisor, record->run);
+        REQUIRE(!*record->run || (run && run->record.status == RUN_RUNNING), "no desktop outlives its run", "%s of %s",
+                record->id, record->run);
+        REQUIRE(!*resource->workspace->record.suspended_reason, "suspension closes desktops", "%s lives", record->id);
+    }
+    if (record->status != STATUS_READY)
+        return;
+    const Machine *machine = machine_find(record->machine);
+    const Snapshot *snapshot = *record->snapshot ? snapshot_find(record->snapshot) : NULL;
+    REQUIRE(record->kind == KIND_STATE || (machine && machine->is_started), "a running desktop has a machine", "%s",
+            record->id);
+    REQUIRE(record->kind == KIND_STATE ? snapshot && snapshot->is_durable : snapshot || !*record->snapshot, NEEDED,
+            "%s lacks %s", record->id, record->snapshot);
+}
+
+static void check_machine(const Machine *machine)
+{
+    const Resource *owner = supervisor_find_resource(world.supervisor, machine->desktop);
+    REQUIRE(owner && record_is_live(&owner->record) &&
+                (text_equal(owner->record.machine, machine->id) || call_find(VERB_RESET, machine->desktop, NULL)),
+            "each machine has an owner", "%s of %s", machine->id, machine->desktop);
+}
+
+/* With nothing in progress, the database alone must account for everything. */
+static void check_at_rest(void)
+{
+    int64_t stored = sql_number("SELECT count(*) FROM resources WHERE status != 'closed'", NULL, NULL);
+    HostUse use = supervisor_host_use(world.supervisor);
+    REQUIRE(stored == use.desktops + use.states, "slots equal live records", "%" PRId64 " are stored", stored);
+    int64_t named = sql_number("SELECT count(snapshot) FROM (SELECT snapshot FROM resources WHERE status != 'closed'"
+                               " UNION SELECT snapshot FROM runs CROSS JOIN tasks ON run = id"
+                               " WHERE status = 'running')",
+                               NULL, NULL);
+    REQUIRE((int64_t)machines.snapshot_count == named, "each snapshot has an owner", "%zu exist, %" PRId64 " are named",
+            machines.snapshot_count, named);
+    REQUIRE(!TAILQ_EMPTY(&world.supervisor->runs) || calls_open() == 0, "every request gets one reply", "%zu are open",
+            calls_open());
+}
+
+void check_step(void)
+{
+    world.steps++;
+    FOR_EACH_LIVE (resource, world.supervisor) {
+        if (is_new(&resource->record))
+            check_admission(resource);
+        check_record(resource);
+    }
+    int64_t desktops = count_desktops(NULL, NULL);
+    REQUIRE(desktops <= MAX(before.desktops, world.caps.max_desktops), ADMITTED, "%" PRId64 " are live", desktops);
+    remember_the_live();
+    for (size_t i = 0; i < machines.count; i++)
+        check_machine(&machines.items[i]);
+
+    static int64_t rests;
+    bool holds_the_closed = false;
+    const Resource *resource;
+    TAILQ_FOREACH (resource, &world.supervisor->resources, link)
+        holds_the_closed |= resource->record.status == STATUS_CLOSED && resource->record.requests > 0;
+    rests = world.steps == 1 ? 0 : rests;
+    if (world.wake_at_ns > world.now_ns && supervisor_is_settled(world.supervisor) && !holds_the_closed &&
+        rests++ % 8 == 0)
+        check_at_rest();
+}
+
+json_t *list_survivors(void)
+{
+    /* A desktop that deskd drives for a run is started afresh. */
+    json_t *stored = json_loads(sql_text("SELECT json_group_object(id, ifnull(machine, '')) FROM (SELECT * FROM"
+                                         " resources WHERE status != 'closed' AND status = 'ready' AND"
+                                         " (NOT job OR episode AND (SELECT is_claimed FROM tasks"
+                                         "  WHERE tasks.run = resources.run AND tasks.name = task)))",
+                                         NULL, NULL),
+                                0, NULL);
+    REQUIRE(stored, "a check can be run", "the list of survivors is cut short");
+    json_t *survivors = json_array();
+    const char *id;
+    json_t *machine;
+    json_object_foreach (stored, id, machine)
+        if (json_string_length(machine) == 0 || machine_find(json_string_value(machine)))
+            json_array_append_new(survivors, json_string(id));
+    json_decref(stored);
+    return survivors;
+}
+
+void check_recovery(json_t *survivors)
+{
+    size_t index;
+    json_t *id;
+    json_array_foreach (survivors, index, id) {
+        const Resource *resource = supervisor_find_resource(world.supervisor, json_string_value(id));
+        REQUIRE(resource && resource->record.close_cause != CLOSE_FAILURE, "an acknowledged success survives a crash",
+                "%s is lost", json_string_value(id));
+        happened("survived a restart");
+    }
+    check_step();
+    check_books();
+}

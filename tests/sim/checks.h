@@ -1,0 +1,33 @@
+/* The oracles. They read the supervisor's records but work out what should be true of them by their own arithmetic, or
+ * by SQL. A check that fails ends the program. */
+#pragma once
+
+#include "world.h"
+
+/* The labels of a fork that closes its parent. Its last copy gets its slot well after it was admitted. */
+#define HEIR_LABELS "{\"heir\":\"yes\"}"
+
+/* check_step.c */
+
+/* After every step: admissions, slots, machines and snapshots. */
+void check_step(void);
+/* What a daemon that starts now must find again, and whether it has. */
+json_t *list_survivors(void);
+void check_recovery(json_t *survivors);
+int64_t count_desktops(const Workspace *workspace, const char *key);
+/* The lower of a workspace's limit and its ceiling. */
+int64_t limit_of(const Workspace *workspace, LimitId id);
+
+/* check_time.c */
+
+/* Whenever time has passed, before the supervisor can know of it: leases, spend caps, the queue and idle runs. */
+void check_nothing_is_late(void);
+/* Before every timer. */
+void check_wake(void);
+
+/* check_books.c */
+
+/* Now and then: spend and tallies. */
+void check_books(void);
+/* At the end, on all that the database has kept: the ledger, episodes and runs. */
+void check_history(void);

@@ -1,0 +1,290 @@
+/* What clients ask for. */
+#include "simulation.h"
+
+#include <inttypes.h>
+
+#include "../../src/supervisor/run.h"
+#include "checks.h"
+
+#define QUOTED "a quote agrees with the start that follows"
+#define CHOSEN "each choice passes"
+
+static Resource *pick(Kind kind, const Workspace *workspace)
+{
+    Resource *picked = NULL;
+    int64_t seen = 0;
+    FOR_EACH_LIVE (resource, world.supervisor)
+        if (resource->record.kind == kind && (!workspace || resource->workspace == workspace) &&
+            between(0, seen++) == 0)
+            picked = resource;
+    return picked;
+}
+
+static Run *pick_run(const Workspace *workspace)
+{
+    Run *picked = NULL;
+    int64_t seen = 0;
+    FOR_EACH_RUNNING (run, world.supervisor)
+        if ((!workspace || run->workspace == workspace) && between(0, seen++) == 0)
+            picked = run;
+    return picked;
+}
+
+static const char *pick_image(void)
+{
+    return chance(60) ? "default" : chance(50) ? "large" : chance(95) ? "small" : "missing";
+}
+
+static int64_t pick_ttl(void)
+{
+    return chance(10) ? ONE_OF(0, 1, 2, 3000, 20000, INT64_MAX) : between(3, 400);
+}
+
+/* Starts */
+
+static StartRequest with_choice(const StartRequest *request, const Choice *choice)
+{
+    StartRequest chosen = *request;
+    chosen.count = choice->count ? choice->count : request->count;
+    chosen.ttl = choice->ttl ? choice->ttl : request->ttl;
+    if (*choice->image)
+        TEXT_COPY(chosen.image, choice->image);
+    return chosen;
+}
+
+static void require_agreement(const Quote *quote, const Call *call)
+{
+    const Refusal *quoted = &quote->refusal;
+    REQUIRE(call->refusal.code == quoted->code && call->refusal.excess.limit == quoted->excess.limit, QUOTED,
+            "\"%s\", then \"%s\"", quoted->message, call->refusal.message);
+}
+
+static void quote_and_start(StartRequest *request)
+{
+    const Run *run = chance(15) ? pick_run(request->caller.workspace) : NULL;
+    TEXT_COPY(request->run, run ? run->record.id : "");
+    TEXT_COPY(request->labels, request->close_parent ? HEIR_LABELS : "{}");
+    request->ttl = pick_ttl();
+    request->idle_timeout = chance(50) ? between(1, 200) : 0;
+    request->wait_ms = chance(35) ? between(1, 300 * SECOND_MS) : 0;
+    request->priority = chance(50) ? PRIORITY_BATCH : PRIORITY_INTERACTIVE;
+
+    Quote quote;
+    supervisor_quote(world.supervisor, request, &quote);
+    for (const Choice *choice = quote.choices.items; choice < quote.choices.items + quote.choices.count; choice++) {
+        StartRequest chosen = with_choice(request, choice);
+        Quote again;
+        supervisor_quote(world.supervisor, &chosen, &again);
+        REQUIRE(!again.refusal.code && again.estimate_micros == choice->estimate_micros, CHOSEN,
+                "%" PRId64 " micros for %" PRId64 "; %s", again.estimate_micros, choice->estimate_micros,
+                again.refusal.message);
+        if (chance(10)) {
+            happened("choice taken");
+            require_agreement(&again, send_start(&chosen));
+            return;
+        }
+    }
+
+    const Call *call = send_start(request);
+    if (quote.refusal.code && !call->is_answered && request->wait_ms > 0)
+        happened("queued");
+    else if (!quote.refusal.code || request->wait_ms == 0)
+        require_agreement(&quote, call);
+}
+
+static bool create(void)
+{
+    StartRequest request = {.caller = pick_caller(pick_workspace()), .count = chance(85) ? 1 : between(2, 9)};
+    TEXT_COPY(request.image, pick_image());
+    quote_and_start(&request);
+    return true;
+}
+
+static bool fork_from(Kind kind, bool close_parent)
+{
+    StartRequest request = {.parent = pick(kind, NULL), .close_parent = close_parent};
+    if (!request.parent)
+        return false;
+    request.caller = pick_caller(request.parent->workspace);
+    request.count = chance(60) ? 1 : between(2, 4);
+    quote_and_start(&request);
+    return true;
+}
+
+static bool fork_desktop(void)
+{
+    return fork_from(KIND_DESKTOP, false);
+}
+
+static bool fork_and_close(void)
+{
+    return fork_from(KIND_DESKTOP, true);
+}
+
+static bool fork_state(void)
+{
+    return fork_from(KIND_STATE, false);
+}
+
+static bool hang_up(void)
+{
+    Call *call = call_pick();
+    if (call)
+        call_withdraw(call);
+    return call;
+}
+
+/* Desktops and states */
+
+static bool save(void)
+{
+    Resource *desktop = pick(KIND_DESKTOP, NULL);
+    if (!desktop)
+        return false;
+    Caller caller = pick_caller(desktop->workspace);
+    return send_save(&caller, desktop, chance(10) ? 0 : between(1, 900));
+}
+
+static bool amend(void)
+{
+    Resource *resource = pick(chance(85) ? KIND_DESKTOP : KIND_STATE, NULL);
+    int64_t ttl = pick_ttl();
+    int64_t idle_timeout = between(0, 300);
+    bool idles = resource && resource->record.kind == KIND_DESKTOP && chance(30);
+    return resource && send_amend(resource, &(Terms){.ttl = &ttl, .idle_timeout = idles ? &idle_timeout : NULL});
+}
+
+static bool reset(void)
+{
+    Resource *desktop = pick(KIND_DESKTOP, NULL);
+    if (!desktop)
+        return false;
+    Resource *state = chance(40) ? pick(KIND_STATE, desktop->workspace) : NULL;
+    supervisor_reset(world.supervisor, desktop, state, call_reply(call_new(VERB_RESET, desktop->record.id)));
+    return true;
+}
+
+static bool verify(void)
+{
+    Resource *desktop = pick(KIND_DESKTOP, NULL);
+    if (!desktop)
+        return false;
+    const double reward = 0.5;
+    Scoring scoring = {.timeout_ms = CHECKER_TIMEOUT_MS};
+    if (chance(50))
+        scoring.checker = chance(90) ? "2" : "100";
+    else if (chance(70))
+        scoring.reward = &reward;
+    supervisor_verify(world.supervisor, desktop, &scoring, call_reply(call_new(VERB_VERIFY, desktop->record.id)));
+    return true;
+}
+
+static bool close_one(void)
+{
+    Resource *resource = pick(chance(85) ? KIND_DESKTOP : KIND_STATE, NULL);
+    return resource && send_close(resource);
+}
+
+static void end_use(void *data)
+{
+    supervisor_catch_up(world.supervisor);
+    supervisor_end_use(world.supervisor, *(Resource **)data);
+}
+
+/* A command or a download. */
+static bool use(void)
+{
+    Resource *desktop = pick(KIND_DESKTOP, NULL);
+    if (!desktop)
+        return false;
+    Refusal refusal;
+    if (supervisor_allows_download(world.supervisor, &(Caller){.workspace = desktop->workspace}, &refusal))
+        supervisor_count_download(world.supervisor, desktop->workspace, between(0, 100));
+    supervisor_begin_use(world.supervisor, desktop);
+    world_schedule(between(0, 15000), end_use, memory_duplicate(&desktop, sizeof(Resource *)));
+    return true;
+}
+
+/* Runs */
+
+static TaskRequest pick_task(const Workspace *workspace, const char *name)
+{
+    const Resource *state = chance(25) ? pick(KIND_STATE, workspace) : NULL;
+    TaskRequest task = {.name = name, .state = state ? state->record.id : NULL};
+    task.image = pick_image();
+    task.setup = chance(60) ? "3" : NULL;
+    task.command = chance(40) ? NULL : chance(90) ? "5" : "2000";
+    task.verify = chance(70) ? "1" : NULL;
+    task.ttl = pick_ttl();
+    return task;
+}
+
+static void take_choice(RunRequest *request, const Choice *choice)
+{
+    int64_t default_ttl = limit_of(request->caller.workspace, LIMIT_DEFAULT_TTL);
+    request->copies = choice->count ? choice->count : request->copies;
+    for (TaskRequest *task = request->tasks; task < request->tasks + request->task_count; task++)
+        if (choice->ttl && (task->ttl > 0 ? task->ttl : default_ttl) > choice->ttl)
+            task->ttl = choice->ttl;
+}
+
+static bool begin_run(void)
+{
+    static const char *const names[] = {"one", "two", "three"};
+    TaskRequest tasks[ARRAY_LENGTH(names)];
+    RunRequest request = {.caller = pick_caller(pick_workspace()), .name = "run", .tasks = tasks};
+    request.task_count = (size_t)between(0, ARRAY_LENGTH(names));
+    request.copies = between(1, 3);
+    request.idle_timeout = ONE_OF(1, 20, 60, 60, 200);
+    request.retry_long = chance(50);
+    for (size_t i = 0; i < request.task_count; i++)
+        tasks[i] = pick_task(request.caller.workspace, names[i]);
+
+    Quote quote;
+    supervisor_quote_run(world.supervisor, &request, &quote);
+    if (quote.choices.count > 0 && chance(50)) {
+        take_choice(&request, &quote.choices.items[between(0, (int64_t)quote.choices.count - 1)]);
+        const Call *call = send_run(&request);
+        REQUIRE(!call->refusal.code, CHOSEN, "%s", call->refusal.message);
+        happened("choice of a run taken");
+    } else {
+        require_agreement(&quote, send_run(&request));
+    }
+    return true;
+}
+
+static bool claim(void)
+{
+    const Run *run = pick_run(NULL);
+    if (!run)
+        return false;
+    Caller caller = pick_caller(run->workspace);
+    return send_claim(&caller, run->record.id, chance(50) ? between(1, 100 * SECOND_MS) : 0);
+}
+
+static bool end_run(void)
+{
+    const Run *run = pick_run(NULL);
+    if (run)
+        supervisor_end_run(world.supervisor, run->record.id, run->record.task_count ? RUN_CANCELLED : RUN_FINISHED,
+                           call_reply(call_new(VERB_END_RUN, run->record.id)));
+    return run;
+}
+
+const Action client_actions[] = {
+    {"create", 1500, create},
+    {"fork a desktop", 500, fork_desktop},
+    {"fork and close the parent", 300, fork_and_close},
+    {"fork a state", 300, fork_state},
+    {"hang up", 150, hang_up},
+    {"save", 400, save},
+    {"amend", 600, amend},
+    {"reset", 400, reset},
+    {"verify", 600, verify},
+    {"close", 1200, close_one},
+    {"use", 400, use},
+    {"begin a run", 200, begin_run},
+    {"claim", 500, claim},
+    {"end a run", 40, end_run},
+    {0},
+};

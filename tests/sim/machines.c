@@ -1,0 +1,223 @@
+/* The hypervisor. It also holds the supervisor to its side of hypervisor.h. */
+#include "world.h"
+
+#include <errno.h>
+
+typedef struct Work {
+    char machine[ID_SIZE];
+    Snapshot snapshot;
+    HypervisorDone started;
+    CaptureDone captured;
+    void *context;
+} Work;
+
+Machines machines;
+
+static const Image images[] = {
+    {"default", "i-000000000004", "desk", .shape = {4, 4096, 1280, 800}},
+    {"large", "i-000000000008", "desk", .shape = {8, 16384, 1280, 800}},
+    {"small", "i-000000000002", "desk", .shape = {2, 1536, 1280, 800}},
+};
+
+Machine *machine_find(const char *id)
+{
+    for (size_t i = 0; i < machines.count; i++)
+        if (text_equal(machines.items[i].id, id))
+            return &machines.items[i];
+    return NULL;
+}
+
+Snapshot *snapshot_find(const char *id)
+{
+    for (size_t i = 0; i < machines.snapshot_count; i++)
+        if (text_equal(machines.snapshots[i].id, id))
+            return &machines.snapshots[i];
+    return NULL;
+}
+
+static bool available(Hypervisor *self)
+{
+    return !world.faults.libvirt_is_down;
+}
+
+static void room(Hypervisor *self, HostRoom *room)
+{
+    *room = (HostRoom){32768, world.faults.memory_is_short ? 1300 : 30000, world.faults.disk_is_short ? 10 : 100000};
+}
+
+static int find_image(Hypervisor *self, const char *name, Image *image, Error *error)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(images); i++) {
+        *image = images[i];
+        if (text_equal(image->name, name))
+            return 0;
+    }
+    return error_set(error, ENOENT, "no such image");
+}
+
+static int list_images(Hypervisor *self, Image **list, size_t *count, Error *error)
+{
+    *list = memory_duplicate(images, sizeof(images));
+    *count = ARRAY_LENGTH(images);
+    return 0;
+}
+
+static void kill_machine(Hypervisor *self, const char *id)
+{
+    Machine *machine = machine_find(id);
+    shell_interrupt(id);
+    if (machine)
+        *machine = machines.items[--machines.count];
+}
+
+void machine_die(const char *id, const char *cause)
+{
+    Machine dead = *machine_find(id);
+    kill_machine(&machines.hypervisor, dead.id);
+    if (world.supervisor)
+        machines.hypervisor.on_machine_lost(machines.hypervisor.listener, dead.id, cause);
+}
+
+/* 0, or why work on a machine has failed. */
+static int fate_of(const Machine *machine)
+{
+    return !machine                       ? ECANCELED
+           : world.faults.libvirt_is_down ? ENOTCONN
+           : chance(world.faults.percent) ? (int)ONE_OF(EIO, EIO, EIO, EIO, ENOSPC, ENOEXEC)
+                                          : 0;
+}
+
+static void begin_work(void (*finish)(void *data), const Work *work)
+{
+    int64_t takes_ms = chance(world.faults.percent) ? between(1, 30000) : world.faults.percent ? between(1, 900) : 100;
+    world_schedule(takes_ms, finish, memory_duplicate(work, sizeof(*work)));
+}
+
+static void finish_start(void *data)
+{
+    const Work *work = data;
+    Machine *machine = machine_find(work->machine);
+    Error error = {world.faults.failing_starts > 0 ? EIO : fate_of(machine), "QEMU did not start"};
+    world.faults.failing_starts -= world.faults.failing_starts > 0;
+    if (error.code) {
+        kill_machine(&machines.hypervisor, work->machine);
+    } else {
+        machine->is_started = true;
+        *machine->reading = '\0';
+    }
+    work->started(work->context, error.code ? &error : NULL);
+}
+
+static void start(Hypervisor *self, const char *id, const Source *source, const char *hostname, HypervisorDone done,
+                  void *context)
+{
+    REQUIRE(sql_number("SELECT status != 'closed' FROM resources WHERE id = ?1", hostname, NULL),
+            "a start commits, then acts", "%s is not stored", hostname);
+    REQUIRE(!*source->snapshot || snapshot_find(source->snapshot), "no snapshot that is needed is discarded",
+            "%s starts from %s", hostname, source->snapshot);
+    REQUIRE(machines.count < MACHINES_MAX, "each machine has an owner", "there are %zu", machines.count);
+    Machine *machine = &machines.items[machines.count++];
+    *machine = (Machine){0};
+    TEXT_COPY(machine->id, id);
+    TEXT_COPY(machine->desktop, hostname);
+    TEXT_COPY(machine->reading, source->snapshot);
+
+    Work work = {.started = done, .context = context};
+    TEXT_COPY(work.machine, id);
+    begin_work(finish_start, &work);
+}
+
+static void finish_capture(void *data)
+{
+    const Work *work = data;
+    Machine *machine = machine_find(work->machine);
+    Error error = {fate_of(machine), "the capture failed"};
+    if (machine)
+        machine->is_capturing = false;
+    REQUIRE(machines.snapshot_count < SNAPSHOTS_MAX, "each snapshot has an owner", "there are %d", SNAPSHOTS_MAX);
+    if (!error.code)
+        machines.snapshots[machines.snapshot_count++] = work->snapshot;
+    work->captured(work->context, error.code ? 0 : 1000, error.code ? &error : NULL);
+}
+
+static void capture(Hypervisor *self, const char *id, const char *snapshot, bool durable, CaptureDone done,
+                    void *context)
+{
+    Machine *machine = machine_find(id);
+    REQUIRE(machine && machine->is_started && !machine->is_capturing, "a capture has its machine to itself", "%s", id);
+    machine->is_capturing = true;
+    Work work = {.snapshot.is_durable = durable, .captured = done, .context = context};
+    TEXT_COPY(work.machine, id);
+    TEXT_COPY(work.snapshot.id, snapshot);
+    begin_work(finish_capture, &work);
+}
+
+static void discard(Hypervisor *self, const char *id)
+{
+    Snapshot *snapshot = snapshot_find(id);
+    if (!snapshot)
+        return;
+    const char *rule = "no snapshot that is needed is discarded";
+    for (size_t i = 0; i < machines.count; i++)
+        REQUIRE(!text_equal(machines.items[i].reading, id), rule, "%s is being read", id);
+    const char *owner = sql_text("SELECT id FROM resources WHERE status != 'closed' AND snapshot = ?1 UNION ALL"
+                                 " SELECT id FROM runs CROSS JOIN tasks ON run = id"
+                                 " WHERE status = 'running' AND snapshot = ?1",
+                                 id, NULL);
+    REQUIRE(!*owner, rule, "after a crash %s would need %s", owner, id);
+    *snapshot = machines.snapshots[--machines.snapshot_count];
+}
+
+static bool adopt(Hypervisor *self, const char *id)
+{
+    Machine *machine = machine_find(id);
+    if (machine)
+        machine->is_started = true;
+    return machine;
+}
+
+static void sweep(Hypervisor *self, const char *const *kept, size_t count)
+{
+    for (size_t i = machines.count; i-- > 0;)
+        if (!machines.items[i].is_started)
+            machines.items[i] = machines.items[--machines.count];
+    for (size_t i = machines.snapshot_count; i-- > 0;) {
+        size_t at = 0;
+        while (at < count && !text_equal(kept[at], machines.snapshots[i].id))
+            at++;
+        if (at == count)
+            discard(self, machines.snapshots[i].id);
+    }
+}
+
+void machines_lose_daemon(void)
+{
+    for (size_t i = 0; i < machines.count; i++)
+        machines.items[i].is_started = machines.items[i].is_capturing = false;
+}
+
+void machines_lose_power(void)
+{
+    machines.count = 0;
+    for (size_t i = machines.snapshot_count; i-- > 0;)
+        if (!machines.snapshots[i].is_durable)
+            machines.snapshots[i] = machines.snapshots[--machines.snapshot_count];
+}
+
+void machines_open(void)
+{
+    machines.count = machines.snapshot_count = 0;
+    machines.hypervisor = (Hypervisor){
+        .accel = "tcg",
+        .available = available,
+        .room = room,
+        .find_image = find_image,
+        .list_images = list_images,
+        .start = start,
+        .capture = capture,
+        .kill = kill_machine,
+        .discard = discard,
+        .adopt = adopt,
+        .sweep = sweep,
+    };
+}

@@ -1,0 +1,27 @@
+simulated_world = declare_dependency(
+  link_with: static_library('simulated-world',
+    files('calls.c', 'chance.c', 'check_books.c', 'check_step.c', 'check_time.c', 'clients.c', 'coverage.c',
+      'machines.c', 'operator.c', 'report.c', 'shell.c', 'simulation.c', 'sql.c', 'world.c'),
+    dependencies: supervisor,
+  ),
+  dependencies: supervisor,
+)
+
+test('simulation', executable('simulate', 'main.c', dependencies: simulated_world), timeout: 180, priority: 1)
+
+test('scenarios', executable('test-scenarios', files('scenario.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c'),
+  dependencies: [criterion, simulated_world],
+))
+
+wraps = []
+foreach name : ['admission_host_allows', 'budgets_enforce', 'journal_wait', 'journal_write', 'lease_deadline_ms',
+  'logical_clock_wait_ns', 'quota_settle', 'resource_kill', 'snapshot_let_go', 'spend_add', 'supervisor_close',
+  'supervisor_set_caps']
+  wraps += '-Wl,--wrap=' + name
+endforeach
+planted = executable('simulate-planted', 'planted.c', link_args: wraps, dependencies: simulated_world)
+foreach bug : ['slot-not-released', 'bucket-written-twice', 'deadline-dropped', 'budget-timer-dropped',
+  'cap-off-by-one', 'quota-not-given-back', 'spend-not-counted', 'reply-before-commit', 'machine-not-killed',
+  'snapshot-leaked', 'queue-not-woken', 'timer-fires-early']
+  test(bug, planted, args: bug, suite: 'planted', timeout: 60)
+endforeach

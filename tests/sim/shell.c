@@ -1,0 +1,84 @@
+#include "world.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+
+typedef struct Script {
+    LIST_ENTRY(Script) link;
+    char machine[ID_SIZE];
+    ShellResult result;
+    bool breaks;
+    ShellDone done; /* NULL once it is interrupted */
+    void *context;
+} Script;
+
+static LIST_HEAD(, Script) scripts;
+
+static void finish(void *data)
+{
+    Script *script = data;
+    if (!script->done)
+        return;
+    LIST_REMOVE(script, link);
+    script->done(script->context, script->breaks ? NULL : &script->result,
+                 script->breaks ? &(Error){EIO, "the agent went away"} : NULL);
+}
+
+static void report_interruption(void *data)
+{
+    const Script *script = data;
+    script->done(script->context, NULL, &(Error){ECANCELED, "it was cut short"});
+}
+
+void shell_interrupt(const char *machine)
+{
+    for (Script *script = LIST_FIRST(&scripts), *next; script; script = next) {
+        next = LIST_NEXT(script, link);
+        if (machine && !text_equal(script->machine, machine))
+            continue;
+        LIST_REMOVE(script, link);
+        world_schedule(0, report_interruption, memory_duplicate(script, sizeof(*script)));
+        script->done = NULL;
+    }
+}
+
+static Script *begin(const char *machine, int64_t takes_ms, ShellDone done, void *context)
+{
+    REQUIRE(machine_find(machine), "a script has a machine", "%s is gone", machine);
+    Script *script = NEW(Script);
+    *script = (Script){.breaks = chance(world.faults.percent) && chance(30), .done = done, .context = context};
+    TEXT_COPY(script->machine, machine);
+    LIST_INSERT_HEAD(&scripts, script, link);
+    world_schedule(takes_ms, finish, script);
+    return script;
+}
+
+static void run(Shell *self, const char *machine, const char *text, bool as_root, int64_t timeout_ms, ShellDone done,
+                void *context)
+{
+    int64_t seconds;
+    int64_t takes_ms = (text_to_integer(text, 0, INT32_MAX, &seconds) ? seconds : 1) * SECOND_MS;
+    ShellResult *result = &begin(machine, MIN(takes_ms, timeout_ms), done, context)->result;
+    result->timed_out = takes_ms > timeout_ms;
+    result->exit_code = chance(world.faults.percent);
+    TEXT_COPY(result->output, chance(world.faults.percent) ? "no number" : "1");
+}
+
+static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
+{
+    ShellResult *result = &begin(machine, 10, done, context)->result;
+    TEXT_COPY(result->output, chance(world.faults.percent) ? "the display died" : "");
+}
+
+static void abort_all(Shell *self)
+{
+    shell_interrupt(NULL);
+}
+
+void shell_lose_daemon(void)
+{
+    LIST_INIT(&scripts);
+}
+
+Shell fake_shell = {run, inspect, abort_all};

@@ -1,0 +1,103 @@
+#include "scenario.h"
+
+#define WAIT(...) START(.wait_ms = HOUR_MS, __VA_ARGS__)
+
+TestSuite(queue, .fini = world_close);
+
+/* Frees a slot, and requires that `next` is the one to get it. */
+static Resource *pass_slot(Resource *holder, const Call *next)
+{
+    cr_assert_not(next->is_answered);
+    send_close(holder);
+    return made(next);
+}
+
+Test(queue, an_idle_workspace_goes_ahead_of_a_busy_ones_backlog)
+{
+    begin_at("2027-03-10");
+    set_slots(4);
+    Resource *holder = made(START(.caller = in("a"), .count = 4));
+    for (int i = 0; i < 200; i++)
+        WAIT(.caller = in("a"), .priority = PRIORITY_BATCH);
+    pass_slot(holder, WAIT(.caller = in("b")));
+    cr_assert_eq(supervisor_waiting(world.supervisor, NULL), 200);
+}
+
+Test(queue, ties_go_to_the_shorter_ttl_and_then_the_older)
+{
+    begin_at("2027-03-10");
+    set_slots(1);
+    Resource *holder = made(START(.ttl = 600));
+    const Call *longer = WAIT(.caller = in("a"), .ttl = 500);
+    const Call *older = WAIT(.caller = in("b"), .ttl = 100);
+    const Call *younger = WAIT(.caller = in("a"), .ttl = 100);
+    pass_slot(pass_slot(pass_slot(holder, older), younger), longer);
+}
+
+Test(queue, weight_makes_up_for_batch_priority)
+{
+    begin_at("2027-03-10");
+    set_slots(1);
+    WorkspaceRecord heavy = *workspace_record(in("b").workspace);
+    heavy.weight = 5;
+    send_workspace(&heavy, NULL);
+    Resource *holder = made(START(.ttl = 600));
+    const Call *batch = WAIT(.caller = in("a"), .priority = PRIORITY_BATCH);
+    const Call *interactive = WAIT(.caller = in("a"));
+    const Call *weighty = WAIT(.caller = in("b"), .priority = PRIORITY_BATCH);
+    pass_slot(pass_slot(pass_slot(holder, weighty), interactive), batch);
+}
+
+static void overtake(const char *workspace)
+{
+    for (int i = 0; i < PASSES_MAX; i++)
+        made(send_close(made(START(.caller = in(workspace)))));
+}
+
+Test(queue, slots_are_held_for_one_that_was_passed_over)
+{
+    begin_at("2027-03-10");
+    set_slots(2);
+    Resource *holder = made(START(.ttl = 600));
+    const Call *pair = WAIT(.caller = in("a"), .count = 2);
+    overtake("b");
+    refused_by(START(.caller = in("b")), "max_desktops");
+    const Call *single = WAIT(.caller = in("b"));
+    pass_slot(pass_slot(holder, pair), single);
+}
+
+Test(queue, a_hold_within_a_workspace_does_not_spread_to_the_host)
+{
+    begin_at("2027-03-10");
+    set_slots(4);
+    made(START(.caller = in("a")));
+    Resource *other = made(START(.caller = in("b")));
+    WAIT(.caller = in("a"), .count = 4);
+    WAIT(.caller = in("a"), .count = 3);
+    set_limit("a", LIMIT_MAX_LIVE_COMPUTERS, 4);
+    world_pass(SECOND_MS);
+    overtake("a");
+    made(send_close(other));
+    made(START(.caller = in("b")));
+}
+
+Test(queue, limits_are_checked_again_in_a_requests_turn)
+{
+    begin_at("2027-03-10");
+    set_slots(1);
+    Resource *holder = made(START(.ttl = 600));
+    const Call *call = WAIT(.caller = in("a"));
+    set_limit("a", LIMIT_STARTS_PER_DAY, 0);
+    send_close(holder);
+    refused_by(call, "starts_per_day");
+}
+
+Test(queue, a_stop_tells_those_who_wait_to_come_back)
+{
+    begin_at("2027-03-10");
+    set_slots(1);
+    made(START(.ttl = 600));
+    const Call *call = WAIT(.caller = in("a"));
+    supervisor_stop(world.supervisor);
+    cr_assert_eq(answered(call)->refusal.code, REFUSAL_UNAVAILABLE);
+}

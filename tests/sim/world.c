@@ -1,0 +1,219 @@
+#include "world.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+
+#include <deskd/log.h>
+
+#include "calls.h"
+#include "checks.h"
+
+#define STOP_GRACE_MS (20 * SECOND_MS)
+
+typedef struct Scheduled {
+    TAILQ_ENTRY(Scheduled) link;
+    int64_t at_ns;
+    void (*step)(void *data);
+    void *data;
+} Scheduled;
+
+typedef struct Commit {
+    void (*done)(void *context, const Error *error);
+    void *context;
+} Commit;
+
+World world;
+static TAILQ_HEAD(, Scheduled) schedule = TAILQ_HEAD_INITIALIZER(schedule);
+
+/* Time */
+
+void world_schedule(int64_t after_ms, void (*step)(void *data), void *data)
+{
+    Scheduled *scheduled = NEW(Scheduled);
+    *scheduled = (Scheduled){.at_ns = world.now_ns + after_ms * MILLISECOND_NS, .step = step, .data = data};
+    Scheduled *later = TAILQ_FIRST(&schedule);
+    while (later && later->at_ns <= scheduled->at_ns)
+        later = TAILQ_NEXT(later, link);
+    if (later)
+        TAILQ_INSERT_BEFORE(later, scheduled, link);
+    else
+        TAILQ_INSERT_TAIL(&schedule, scheduled, link);
+}
+
+static Scheduled take_first(void)
+{
+    AUTO_FREE Scheduled *first = TAILQ_FIRST(&schedule);
+    TAILQ_REMOVE(&schedule, first, link);
+    return *first;
+}
+
+static void move_to(int64_t at_ns)
+{
+    bool moves = at_ns > world.now_ns;
+    world.now_ns = MAX(world.now_ns, at_ns);
+    if (moves && world.supervisor)
+        check_nothing_is_late();
+}
+
+static bool step_until(int64_t end_ns)
+{
+    int64_t next_ns = TAILQ_EMPTY(&schedule) ? INT64_MAX : TAILQ_FIRST(&schedule)->at_ns;
+    if (MIN(next_ns, world.wake_at_ns) > end_ns)
+        return false;
+    bool wakes = world.wake_at_ns < next_ns || (world.wake_at_ns == next_ns && chance(50));
+    move_to(MIN(next_ns, world.wake_at_ns));
+    if (wakes) {
+        world.wake_at_ns = INT64_MAX;
+        world.wakes++;
+        check_wake();
+        supervisor_wake(world.supervisor);
+    } else {
+        Scheduled first = take_first();
+        first.step(first.data);
+        free(first.data);
+    }
+    check_step();
+    return true;
+}
+
+void world_pass(int64_t ms)
+{
+    int64_t end_ns = world.now_ns + ms * MILLISECOND_NS;
+    /* What is due at the very end is left for later, so that a request can come between a deadline and its timer. */
+    while (step_until(end_ns - 1)) {
+    }
+    move_to(end_ns);
+}
+
+int64_t date_ms(const char *date)
+{
+    int64_t ms;
+    REQUIRE(timestamp_parse(date, &ms), "a check can be run", "%s is not a date", date);
+    return ms;
+}
+
+void world_pass_until(const char *date)
+{
+    world_pass(date_ms(date) - world.now_ns / MILLISECOND_NS);
+}
+
+static void read_clock(Clock *self, ClockReading *reading)
+{
+    TEXT_FORMAT(reading->boot_id, "%" PRId64, world.boot_ns);
+    reading->boottime_ns = world.now_ns - world.boot_ns;
+    reading->utc_ns = world.now_ns + world.utc_error_ns;
+    world.read_at_ns = world.now_ns;
+}
+
+static void wake_after(Clock *self, int64_t ns)
+{
+    /* Like the real timer, it rounds up to a microsecond. */
+    world.wake_at_ns = ns < 0 ? INT64_MAX : world.now_ns + roundup(ns, 1000);
+}
+
+/* Commits */
+
+static void apply_batch(void)
+{
+    Error error;
+    REQUIRE(store_commit(world.store, world.committing, &error) >= 0, "the database takes every batch", "%s",
+            error.message);
+}
+
+static void finish_commit(void *data)
+{
+    const Commit *commit = data;
+    world.last_commit_failed = world.faults.commits_fail || (chance(world.faults.percent) && chance(3));
+    if (world.last_commit_failed)
+        happened("commit failed");
+    else
+        apply_batch();
+    world.committing = NULL;
+    commit->done(commit->context, world.last_commit_failed ? &(Error){ENOSPC, "database: the disk is full"} : NULL);
+}
+
+static void commit(Committer *self, const Batch *batch, void (*done)(void *context, const Error *error), void *context)
+{
+    REQUIRE(!world.committing, "one commit is in flight at a time", "a second has begun");
+    world.committing = batch;
+    int64_t takes_ms = chance(world.faults.percent) ? between(1, 3000) : world.faults.percent ? between(1, 40) : 1;
+    world_schedule(takes_ms, finish_commit, memory_duplicate(&(Commit){done, context}, sizeof(Commit)));
+}
+
+/* The daemon */
+
+void world_start(void)
+{
+    static Clock clock = {read_clock, wake_after};
+    static Committer committer = {commit};
+    SupervisorParts parts = {&clock, &machines.hypervisor, &fake_shell, &committer, world.caps};
+    Error error;
+    json_auto_t *survivors = list_survivors();
+    REQUIRE(supervisor_new(&parts, world.store, &world.supervisor, &error) >= 0, "the daemon starts", "%s",
+            error.message);
+    supervisor_observe(world.supervisor, (Observer){.key_ended = calls_end_key});
+    check_recovery(survivors);
+}
+
+void world_crash(void)
+{
+    if (world.committing) {
+        bool is_applied = !world.faults.commits_fail && chance(50);
+        happened("crash with a commit %s", is_applied ? "applied" : "lost");
+        if (is_applied)
+            apply_batch();
+    }
+    supervisor_free(world.supervisor);
+    world.supervisor = NULL;
+    world.committing = NULL;
+    world.last_commit_failed = false;
+    world.wake_at_ns = INT64_MAX;
+    while (!TAILQ_EMPTY(&schedule))
+        free(take_first().data);
+    machines_lose_daemon();
+    shell_lose_daemon();
+    calls_lose_daemon();
+}
+
+void world_stop(void)
+{
+    int64_t end_ns = world.now_ns + STOP_GRACE_MS * MILLISECOND_NS;
+    supervisor_stop(world.supervisor);
+    while (!supervisor_is_settled(world.supervisor) && step_until(end_ns)) {
+    }
+    if (supervisor_is_settled(world.supervisor)) {
+        happened("clean stop");
+        REQUIRE(calls_open() == 0, "every request gets one reply", "a clean stop leaves %zu open", calls_open());
+    } else {
+        REQUIRE(!TAILQ_EMPTY(&schedule) || world.last_commit_failed, "a stop settles", "nothing is in progress");
+    }
+    world_crash();
+}
+
+void world_reboot(void)
+{
+    machines_lose_power();
+    world.boot_ns = world.now_ns;
+}
+
+void world_open(uint64_t seed, const char *date)
+{
+    world = (World){.wake_at_ns = INT64_MAX, .now_ns = date_ms(date) * MILLISECOND_NS};
+    world.caps = (HostCaps){10, 5, 8, 200, 1024, 1024, tiers_initial()};
+    chance_seed(seed);
+    log_set_threshold(is_tracing ? LOG_INFO : LOG_CRIT);
+    machines_open();
+    Error error;
+    REQUIRE(store_open(":memory:", &world.store, &error) >= 0, "the daemon starts", "%s", error.message);
+    world_start();
+}
+
+void world_close(void)
+{
+    if (world.supervisor)
+        world_crash();
+    check_history();
+    store_close(world.store);
+}

@@ -1,0 +1,134 @@
+/* A host in one thread: the real supervisor, policy and store, over a fake clock, hypervisor, shell and committer.
+ *
+ * Time moves only from one scheduled step to the next, and all chance comes from one seed, ids included. A step is a
+ * timer, a completion or a client's request; the checks of checks.h run before and after each. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include <deskd/memory.h>
+#include <deskd/supervisor_accounts.h>
+#include <deskd/supervisor_runs.h>
+
+#define MILLISECOND_NS INT64_C(1000000)
+
+/* All off in a new world, where a commit takes 1 ms, a start or a capture 100 ms and a script 1 s. */
+typedef struct Faults {
+    int percent; /* of starts, captures, scripts and commits that are slow or fail */
+    int failing_starts;
+    bool libvirt_is_down;
+    bool commits_fail;
+    bool memory_is_short;
+    bool disk_is_short;
+} Faults;
+
+typedef struct World {
+    uint64_t seed;
+    uint64_t random;
+    int64_t steps;
+    Faults faults;
+    HostCaps caps;
+    Store *store;
+    Supervisor *supervisor; /* NULL while the daemon is down */
+
+    int64_t now_ns;  /* true time, which nothing under test can read */
+    int64_t boot_ns; /* the rest are in true time too */
+    int64_t utc_error_ns;
+    int64_t read_at_ns; /* when the supervisor last looked at the clock */
+    int64_t wake_at_ns; /* INT64_MAX while its timer is off */
+    int64_t wakes;
+    int64_t room_changed_at_ns;
+
+    const Batch *committing;
+    bool last_commit_failed;
+} World;
+
+extern World world;
+
+/* world.c */
+
+void world_open(uint64_t seed, const char *date);
+void world_close(void);
+/* Runs `step` later, unless the daemon goes down first. Takes `data`. */
+void world_schedule(int64_t after_ms, void (*step)(void *data), void *data);
+void world_pass(int64_t ms);
+void world_pass_until(const char *date);
+/* A commit in flight may or may not have reached the disk. */
+void world_crash(void);
+/* Gives up after the grace that the daemon has. */
+void world_stop(void);
+void world_reboot(void);
+void world_start(void);
+int64_t date_ms(const char *date);
+
+/* chance.c */
+
+void chance_seed(uint64_t seed);
+/* Both ends included. */
+int64_t between(int64_t min, int64_t max);
+bool chance(int percent);
+#define ONE_OF(...) ((const int64_t[]){__VA_ARGS__}[between(0, ARRAY_LENGTH(((const int64_t[]){__VA_ARGS__})) - 1)])
+
+/* report.c */
+
+extern bool is_tracing;
+/* Ends the program. By default it says how to replay the seed, and fails. */
+extern void (*on_violation)(const char *rule);
+
+/* Counts, and traces, that something happened. */
+__attribute__((format(printf, 1, 2))) void happened(const char *format, ...);
+int64_t times_happened(const char *what);
+void print_what_happened(void);
+__attribute__((format(printf, 2, 3), noreturn)) void violate(const char *rule, const char *format, ...);
+#define REQUIRE(condition, rule, ...) ((condition) ? (void)0 : violate(rule, __VA_ARGS__))
+
+/* sql.c: what the database holds, read without the store's code. Statements take up to two texts, as ?1 and ?2. */
+
+/* The first column of the first row; "" or 0 without one. The text lasts until the next query. */
+const char *sql_text(const char *sql, const char *first, const char *second);
+int64_t sql_number(const char *sql, const char *first, const char *second);
+
+/* machines.c: the hypervisor and the shell. Its images are "small", "default" and "large": 2, 4 and 8 vCPUs. */
+
+typedef struct Machine {
+    char id[ID_SIZE];
+    char desktop[ID_SIZE];
+    char reading[ID_SIZE]; /* the snapshot that it is starting from */
+    bool is_started;
+    bool is_capturing;
+} Machine;
+
+typedef struct Snapshot {
+    char id[ID_SIZE];
+    bool is_durable;
+} Snapshot;
+
+enum {
+    MACHINES_MAX = 64,
+    SNAPSHOTS_MAX = 1024,
+};
+
+typedef struct Machines {
+    Hypervisor hypervisor;
+    Machine items[MACHINES_MAX];
+    size_t count;
+    Snapshot snapshots[SNAPSHOTS_MAX];
+    size_t snapshot_count;
+} Machines;
+
+extern Machines machines;
+
+void machines_open(void);
+Machine *machine_find(const char *id);
+Snapshot *snapshot_find(const char *id);
+void machine_die(const char *id, const char *cause);
+void machines_lose_daemon(void);
+void machines_lose_power(void);
+
+/* shell.c. A script that is a number runs for that many seconds. Every script that succeeds prints 1. */
+
+extern Shell fake_shell;
+
+/* Fails the scripts in one machine, or with NULL in all. */
+void shell_interrupt(const char *machine);
+void shell_lose_daemon(void);
