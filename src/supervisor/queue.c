@@ -109,6 +109,13 @@ static bool is_moot(const Supervisor *supervisor, Ticket *ticket)
            !is_entitled(supervisor, request, &ticket->refusal);
 }
 
+/* Slots are not held for a request that its limits, as they now are, would refuse in its turn. */
+static bool holds_in_vain(Ticket *ticket, const Standing *standing)
+{
+    return place_is_starved(&ticket->place) &&
+           !admission_allows(standing, &ticket->demand, CHECK_QUOTAS, &ticket->refusal);
+}
+
 /* One that meets another's hold is short where that one is, and so holds no more than it does. */
 static bool has_room(const Supervisor *supervisor, Ticket *ticket, const Standing *standing)
 {
@@ -141,6 +148,8 @@ static Ticket *next_to_dismiss(Supervisor *supervisor)
             caller = &ticket->request.caller;
             standing = supervisor_standing(supervisor, caller);
         }
+        if (holds_in_vain(ticket, &standing))
+            return ticket;
         if (has_room(supervisor, ticket, &standing) && (!best || place_is_ahead(&ticket->place, &best->place)))
             best = ticket;
     }

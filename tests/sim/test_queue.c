@@ -81,6 +81,18 @@ Test(queue, a_hold_within_a_workspace_does_not_spread_to_the_host)
     made(START(.caller = in("b")));
 }
 
+Test(queue, nothing_is_held_for_a_request_that_can_no_longer_pass)
+{
+    begin_at("2027-03-10");
+    set_slots(2);
+    made(START(.ttl = 600));
+    const Call *pair = WAIT(.caller = in("a"), .count = 2);
+    overtake("b");
+    set_limit("a", LIMIT_MAX_LIVE_COMPUTERS, 1);
+    made(START(.caller = in("b")));
+    refused_by(pair, "max_live_computers");
+}
+
 Test(queue, limits_are_checked_again_in_a_requests_turn)
 {
     begin_at("2027-03-10");
