@@ -274,7 +274,9 @@ def daemon_in_private_folder():
     daemon = Daemon(folder / "root")
     try:
         yield daemon
-        if daemon.process:
-            daemon.clean_up()
     finally:
-        shutil.rmtree(folder)
+        try:
+            if daemon.process:
+                daemon.clean_up()
+        finally:
+            shutil.rmtree(folder)

@@ -47,6 +47,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t max_size, uns
 
     size_t end = end_of_value(bytes, size, start);
     memmove(bytes + start + length, bytes + end, size - end);
-    memmove(bytes + start, value, length);
+    for (size_t i = 0; i < length; i++)
+        bytes[start + i] = (uint8_t)value[i];
     return start + length + size - end;
 }

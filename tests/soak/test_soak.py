@@ -42,7 +42,7 @@ def live_fully(daemon, number):
     daemon.ok("DELETE", f"/v1/states/{state}")
     daemon.ok("POST", f"/v1/desktops/{copy}/reset")
     for desktop in (copy, heir):
-        assert daemon.call("GET", f"/v1/desktops/{desktop}/files", path="/dev/shm/note").text == str(number)
+        assert daemon.http.get(f"/v1/desktops/{desktop}/files?path=/dev/shm/note").text == str(number)
         daemon.close(desktop)
     assert daemon.wait_closed(parent)["close_cause"] == "ttl"
     daemon.ok("GET", "/v1/usage", group_by="day")

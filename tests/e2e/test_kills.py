@@ -1,0 +1,198 @@
+"""kill -9 at random moments, under traffic, loses nothing that was acknowledged and leaks nothing that was not.
+
+The seed fixes each client's choices and the delay before each kill. What the daemon is doing by then is up to the
+scheduler.
+"""
+
+import os
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import httpx
+from harness import wait_until
+
+KILLS = int(os.environ.get("DESKD_TEST_KILLS", "4"))
+SEED = int(os.environ.get("DESKD_TEST_SEED", "1"))
+CLIENTS = 2
+SPARES = 2
+
+
+@dataclass
+class Request:
+    key: str
+    verb: str
+    subject: str | None
+    count: int = 1
+    # What a restarted daemon showed of it, though no answer had come.
+    found: set = field(default_factory=set)
+
+
+def path_of(resource):
+    return f"/v1/{'states' if resource.startswith('s-') else 'desktops'}/{resource}"
+
+
+class Client:
+    """Sends one request at a time, and repeats it under the same key until it is answered."""
+
+    def __init__(self, daemon, number):
+        self.daemon = daemon
+        self.name = f"client-{number}"
+        self.random = random.Random(f"{SEED}-{number}")
+        self.live = {}  # by id, the record that was acknowledged
+        self.notes = {}  # by id, what its memory holds
+        self.answered = Counter()
+        self.pending = None
+
+    def having(self, prefix):
+        return [resource for resource in self.live if resource.startswith(prefix)]
+
+    def choose(self):
+        desktops, states = self.having("d-"), self.having("s-")
+        choices = [("close", resource) for resource in desktops[1:] + desktops[:-1] + states]
+        if len(desktops) < 3:
+            choices += [("create", None)] + [("fork", source) for source in desktops + states]
+        if len(states) < 2:
+            choices += [("save", desktop) for desktop in desktops[:2]]
+        choices += [("reset", desktop) for desktop in desktops[:1]]
+        verb, subject = self.random.choice(choices)
+        count = self.random.randint(1, 3 - len(desktops)) if verb == "fork" else 1
+        return Request(f"{self.name}-{self.answered.total()}", verb, subject, count)
+
+    def post(self, request, path, **body):
+        body["labels"] = {"client": self.name, "request": request.key}
+        answer = self.daemon.ok("POST", path, body, {"Idempotency-Key": request.key})
+        records = {record["id"]: record for record in answer.get("items", [answer])}
+        assert len(records) == request.count
+        assert request.found in (set(), records.keys()), "a repeat made more"
+        self.live.update(records)
+        self.notes.update(dict.fromkeys(records, self.notes.get(request.subject)))
+
+    def send(self, request):
+        subject = request.subject
+        if request.verb == "close":
+            assert self.daemon.call("DELETE", path_of(subject)).status_code in (200, 410)
+            del self.live[subject]
+        elif request.verb == "reset":
+            self.notes[subject] = None
+            self.daemon.ok("POST", f"{path_of(subject)}/reset")
+        elif request.verb == "create":
+            self.post(request, "/v1/desktops")
+        elif request.verb == "save":
+            self.post(request, f"{path_of(subject)}/save")
+        else:
+            self.post(request, f"{path_of(subject)}/fork", count=request.count)
+
+    def step(self):
+        request = self.pending = self.pending or self.choose()
+        if request.verb in ("fork", "save") and not self.notes[request.subject] and request.subject.startswith("d-"):
+            self.daemon.shell(request.subject, f"echo {request.key} >/dev/shm/note")
+            self.notes[request.subject] = request.key
+        self.send(request)
+        self.answered[request.verb] += 1
+        self.pending = None
+
+    def work_until_cut_off(self):
+        try:
+            while True:
+                self.step()
+        except httpx.TransportError:
+            return self.pending.verb
+
+    def check_records(self):
+        query = {"label": f"client={self.name}"}
+        listed = self.daemon.items("/v1/desktops", **query) + self.daemon.items("/v1/states", **query)
+        found = {record["id"]: record for record in listed}
+        request = self.pending or Request("", "", None)
+        assert self.live.keys() - found.keys() <= ({request.subject} if request.verb == "close" else set())
+        for resource in self.live.keys() & found.keys():
+            for name in ("status", "created_at", "expires_at", "parent"):
+                assert found[resource][name] == self.live[resource][name]
+
+        request.found = found.keys() - self.live.keys()
+        assert len(request.found) in (0, request.count), "half a fork"
+        assert all(found[resource]["labels"]["request"] == request.key for resource in request.found)
+        return found
+
+    def check_contents(self, desktop, note):
+        assert self.daemon.shell(
+            desktop, "cat /proc/sys/kernel/hostname" + (" /dev/shm/note" if note else "")
+        ).split() == ([desktop, note] if note else [desktop])
+
+    def check(self):
+        for resource in self.check_records():
+            if resource.startswith("d-"):
+                self.check_contents(resource, self.notes.get(resource))
+
+
+def check_for_leaks(daemon):
+    desktops, states = len(daemon.ids()), len(daemon.ids("states"))
+    health = daemon.ok("GET", "/v1/health")
+    assert (health["status"], health["capacity"]["live"], health["states"]["live"]) == ("ok", desktops, states)
+
+    def all_is_owned():
+        # A desktop keeps the snapshot that it began from, for its reset.
+        return (
+            len(daemon.machine_pids()) == len(daemon.machine_folders()) == desktops
+            and len(daemon.commands()) <= 1 + desktops + SPARES
+            and len(list(daemon.root.glob("snapshots/*"))) <= states + desktops
+        )
+
+    wait_until(all_is_owned, "every process and folder has an owner")
+
+
+def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
+    unstarted.configure(spares=SPARES, memory_overcommit_percent=10_000)
+    daemon = unstarted.start()
+    daemon.close(daemon.create())
+    daemon.stop()
+    files = daemon.files()
+
+    moments = random.Random(SEED)
+    clients = [Client(daemon.start() if number == 0 else daemon, number) for number in range(CLIENTS)]
+    cut = Counter()
+    for _ in range(KILLS):
+        with ThreadPoolExecutor() as pool:
+            working = [pool.submit(client.work_until_cut_off) for client in clients]
+            time.sleep(moments.uniform(0, 1.5) ** 2)
+            assert daemon.process.poll() is None, "it died by itself"
+            daemon.kill()
+            cut.update(work.result() for work in working)
+        if moments.random() < 0.25:
+            daemon.launch()
+            time.sleep(moments.uniform(0, 0.4))
+            daemon.kill()
+            cut["start-up"] += 1
+        daemon.start()
+        for client in clients:
+            client.check()
+        check_for_leaks(daemon)
+
+    for client in clients:
+        client.step()
+        client.check()
+        for state in client.having("s-"):
+            [copy] = daemon.fork(state)
+            client.check_contents(copy, client.notes[state])
+            daemon.close(copy)
+    daemon.close_everything()
+    rows = daemon.audit_books()
+    check_for_leaks(daemon)
+    daemon.stop()
+    assert (daemon.commands(), daemon.files() - files) == ({}, set())
+    answered = sum((client.answered for client in clients), Counter())
+    print(f"{KILLS} kills, seed {SEED}: cut {dict(cut)}, answered {dict(answered)}, {len(rows)} ledger rows")
+
+
+def test_a_kill_while_libvirt_launches_qemu_leaves_no_domain(unstarted):
+    daemon = unstarted.start()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(daemon.create)
+        # libvirt writes this some milliseconds before it runs QEMU.
+        wait_until(lambda: list(daemon.root.glob("lv/run/qemu/m-*.xml")), "libvirt has a domain", every=0)
+        daemon.kill()
+    daemon.start()
+    wait_until(lambda: not any("m-" in path for path in daemon.files()), "nothing of the machine is left", seconds=20)
+    assert list(daemon.commands()) == [daemon.process.pid]
