@@ -82,10 +82,12 @@ def test_being_over_storage_or_egress_blocks_only_more_of_it(team):
     team.ok("DELETE", f"/v1/states/{state}")
     team.save(desktop)
 
-    files = f"/v1/desktops/{desktop}/files"
-    size = len(team.call("GET", files, path="/etc/passwd").content)
-    assert pick(team.refused(403, "quota_exceeded", "GET", files, path="/etc/passwd"), "used", "max") == (size, 5)
-    assert team.ok("GET", files, path="/etc")["items"]
+    def download(path):
+        return team.http.get(f"/v1/desktops/{desktop}/files", params={"path": path, "workspace": team.workspace})
+
+    size = len(download("/etc/passwd").content)
+    assert pick(download("/etc/passwd").json()["details"], "limit", "used") == ("egress_bytes_per_month", size)
+    assert download("/etc").json()["items"]
 
 
 def test_quote_reserves_nothing_and_each_choice_succeeds(team):

@@ -1,0 +1,51 @@
+"""Each released format of the database: a dump of a real one, and what the daemon of that release answered from it."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+def as_far_as(known, now):
+    """`now` without the fields that were added after `known` was recorded."""
+    if isinstance(known, dict) and isinstance(now, dict):
+        return {name: as_far_as(known[name], now[name]) for name in known if name in now}
+    if isinstance(known, list) and isinstance(now, list) and len(known) == len(now):
+        return [as_far_as(*pair) for pair in zip(known, now, strict=True)]
+    return now
+
+
+def layout(path):
+    with closing(sqlite3.connect(path)) as database:
+        version = database.execute("PRAGMA user_version").fetchone()[0]
+        return version, sorted(database.execute("SELECT name, ifnull(sql, '') FROM sqlite_schema"))
+
+
+def load(dump, path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(dump.read_text())
+    return path
+
+
+@pytest.mark.parametrize("dump", sorted(FORMATS.glob("database-*.sql")), ids=lambda dump: dump.stem)
+def test_released_database_opens_whole(unstarted, dump):
+    recorded = json.loads(dump.with_suffix(".json").read_text())
+    load(dump, unstarted.root / "deskd.db")
+    daemon = unstarted.start()
+    for path, known in recorded["answers"].items():
+        now = daemon.http.get(path, headers={"Authorization": f"Bearer {recorded['secret']}"}).json()
+        assert as_far_as(known, now) == known, path
+
+    lost = daemon.wait_closed(recorded["live_desktop"])
+    assert lost["close_cause"] == "failure"
+    daemon.audited_rows(lost)
+    assert daemon.ok("GET", f"/v1/runs/{lost['run']}")["status"] == "running"
+
+
+def test_todays_format_has_its_fixture_and_has_not_changed_under_it(shared, tmp_path):
+    today = layout(shared.root / "deskd.db")
+    assert layout(load(FORMATS / f"database-{today[0]}.sql", tmp_path / "fixture.db")) == today
