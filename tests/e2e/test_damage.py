@@ -1,8 +1,9 @@
-"""Damaged files are refused with the reason, are left as they are, and harm nothing else."""
+"""Damaged files are refused with the reason and left as they are, and a locked database prolongs no lease."""
 
 import os
+import sqlite3
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from harness import BUILD, wait_until
 
@@ -80,3 +81,22 @@ def test_neither_a_second_daemon_nor_a_damaged_database_costs_a_desktop_or_a_sta
     daemon.start()
     for survivor in (desktop, *daemon.fork(state)):
         assert daemon.shell(survivor, "cat /dev/shm/note") == "kept"
+
+
+def test_leases_end_while_the_database_cannot_be_written_and_are_recorded_later(unstarted):
+    daemon = unstarted.start()
+    expiring, idling = daemon.create(), daemon.create()
+    daemon.close_soon(expiring, seconds=3)
+    daemon.ok("PATCH", f"/v1/desktops/{idling}", {"idle_timeout": 2})
+    with closing(sqlite3.connect(daemon.root / "deskd.db", isolation_level=None, timeout=30)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        wait_until(lambda: not daemon.machine_pids(), "both machines have ended")
+        daemon.refused(503, "unavailable", "POST", "/v1/desktops")
+        records = [daemon.wait_closed(desktop) for desktop in (expiring, idling)]
+    assert [record["close_cause"] for record in records] == ["ttl", "idle"]
+
+    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the writes are made")
+    daemon.kill()
+    daemon.start()
+    assert [daemon.wait_closed(desktop) for desktop in (expiring, idling)] == records
+    daemon.audit_books()
