@@ -1,7 +1,8 @@
 simulated_world = declare_dependency(
   link_with: static_library('simulated-world',
     files('calls.c', 'chance.c', 'check_books.c', 'check_step.c', 'check_time.c', 'clients.c', 'coverage.c',
-      'machines.c', 'operator.c', 'report.c', 'shell.c', 'simulation.c', 'sql.c', 'world.c'),
+      'machines.c', 'operator.c', 'report.c', 'shell.c', 'simulation.c', 'sql.c', 'sqlite_heap.c',
+      'world.c'),
     dependencies: supervisor,
   ),
   dependencies: supervisor,

@@ -205,6 +205,7 @@ void world_open(uint64_t seed, const char *date)
     chance_seed(seed);
     log_set_threshold(is_tracing ? LOG_INFO : LOG_CRIT);
     machines_open();
+    sqlite_heap_install();
     Error error;
     REQUIRE(store_open(":memory:", &world.store, &error) >= 0, "the daemon starts", "%s", error.message);
     world_start();

@@ -88,6 +88,10 @@ __attribute__((format(printf, 2, 3), noreturn)) void violate(const char *rule, c
 const char *sql_text(const char *sql, const char *first, const char *second);
 int64_t sql_number(const char *sql, const char *first, const char *second);
 
+/* sqlite_heap.c */
+
+void sqlite_heap_install(void);
+
 /* machines.c: the hypervisor and the shell. Its images are "small", "default" and "large": 2, 4 and 8 vCPUs. */
 
 typedef struct Machine {
