@@ -295,7 +295,7 @@ void calls_fail_overdue(Guest *guest)
 
 static bool has_failed(const GuestCall *call)
 {
-    return call->failure.code || call->guest->broken.code;
+    return call->failure.code || channel_fails_calls(call->guest);
 }
 
 void calls_settle(Guest *guest)

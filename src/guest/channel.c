@@ -12,6 +12,7 @@
 
 enum {
     DEFAULT_PATIENCE_MS = 90 * 1000,
+    HANG_UP_GRACE_MS = 2000,
     TICK_MS = 500,
     PINGS_PER_PATIENCE = 16,
     READ_SIZE = 64 * 1024,
@@ -110,6 +111,15 @@ static void receive_frame(Guest *guest, const Frame *frame)
 static void hang_up(Guest *guest)
 {
     error_set(&guest->broken, EPIPE, "the desktop's machine has stopped");
+    guest->heard_at_ms = channel_now_ms();
+}
+
+/* A hang-up is the first sign that the machine has ended. Its owner is about to learn why and free the channel, and
+ * calls that failed before then would blame the guest for a desktop that still seems to be running. */
+bool channel_fails_calls(const Guest *guest)
+{
+    return guest->broken.code == EPIPE ? channel_now_ms() - guest->heard_at_ms >= HANG_UP_GRACE_MS
+                                       : guest->broken.code != 0;
 }
 
 /* One read for each turn of the loop, so that a flood takes only its share. */

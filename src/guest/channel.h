@@ -54,6 +54,8 @@ int64_t channel_now_ms(void);
 void channel_wake(Guest *guest);
 /* Whether more may be queued. Nothing that the guest can provoke is queued otherwise, which bounds our memory. */
 bool channel_has_room(const Guest *guest);
+/* Whether it is broken, and its calls are to be told now. */
+bool channel_fails_calls(const Guest *guest);
 /* Fails the calls that the agent knew of, and greets it anew. */
 void channel_restart_session(Guest *guest);
 
