@@ -237,7 +237,7 @@ static bool begin_run(void)
     request.copies = between(1, 3);
     request.idle_timeout = ONE_OF(1, 20, 60, 60, 200);
     request.retry_long = chance(50);
-    for (size_t i = 0; i < request.task_count; i++)
+    for (size_t i = 0; i < request.task_count && i < ARRAY_LENGTH(names); i++)
         tasks[i] = pick_task(request.caller.workspace, names[i]);
 
     Quote quote;
