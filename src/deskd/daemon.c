@@ -203,6 +203,7 @@ static int open_api(Daemon *daemon, Error *error)
 static void serve(Daemon *daemon)
 {
     log_message(LOG_INFO, "deskd %s is listening on %s", DESKD_VERSION, daemon->places->socket);
+    priority_favour_this_thread();
     Service service;
     service_open(&service, daemon->event);
     while (!daemon->stopping || !supervisor_is_settled(daemon->supervisor) || !api_is_settled(daemon->api)) {

@@ -18,6 +18,9 @@ typedef struct Places {
 /* Serves until SIGTERM or SIGINT. SIGHUP reloads the config. */
 int daemon_run(const Places *places, Error *error);
 
+/* priority.c: lets the event loop, but no thread or QEMU that it starts, run ahead of busy guests. */
+void priority_favour_this_thread(void);
+
 /* service.c */
 typedef struct Service {
     bool is_watched; /* whether systemd listens */
