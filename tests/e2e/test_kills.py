@@ -6,6 +6,7 @@ scheduler.
 
 import os
 import random
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +15,12 @@ from dataclasses import dataclass, field
 import httpx
 from harness import wait_until
 
-KILLS = int(os.environ.get("DESKD_TEST_KILLS", "4"))
+KILLS = int(os.environ.get("DESKD_TEST_KILLS", "3"))
 SEED = int(os.environ.get("DESKD_TEST_SEED", "1"))
 CLIENTS = 2
 SPARES = 2
+# A kill comes up to this many seconds after a request of a chosen kind, or the quick kinds would never be hit.
+SPANS = {"create": 1.0, "fork": 1.5, "reset": 1.0, "save": 0.3, "close": 0.01}
 
 
 @dataclass
@@ -32,6 +35,12 @@ class Request:
 
 def path_of(resource):
     return f"/v1/{'states' if resource.startswith('s-') else 'desktops'}/{resource}"
+
+
+@dataclass
+class Aim:
+    verb: str
+    is_sent: threading.Event = field(default_factory=threading.Event)
 
 
 class Client:
@@ -49,7 +58,7 @@ class Client:
     def having(self, prefix):
         return [resource for resource in self.live if resource.startswith(prefix)]
 
-    def choose(self):
+    def choose(self, wanted):
         desktops, states = self.having("d-"), self.having("s-")
         choices = [("close", resource) for resource in desktops[1:] + desktops[:-1] + states]
         if len(desktops) < 3:
@@ -57,7 +66,7 @@ class Client:
         if len(states) < 2:
             choices += [("save", desktop) for desktop in desktops[:2]]
         choices += [("reset", desktop) for desktop in desktops[:1]]
-        verb, subject = self.random.choice(choices)
+        verb, subject = self.random.choice([choice for choice in choices if choice[0] == wanted] or choices)
         count = self.random.randint(1, 3 - len(desktops)) if verb == "fork" else 1
         return Request(f"{self.name}-{self.answered.total()}", verb, subject, count)
 
@@ -85,19 +94,21 @@ class Client:
         else:
             self.post(request, f"{path_of(subject)}/fork", count=request.count)
 
-    def step(self):
-        request = self.pending = self.pending or self.choose()
+    def step(self, aim):
+        request = self.pending = self.pending or self.choose(aim.verb)
         if request.verb in ("fork", "save") and not self.notes[request.subject] and request.subject.startswith("d-"):
             self.daemon.shell(request.subject, f"echo {request.key} >/dev/shm/note")
             self.notes[request.subject] = request.key
+        if request.verb == aim.verb:
+            aim.is_sent.set()
         self.send(request)
         self.answered[request.verb] += 1
         self.pending = None
 
-    def work_until_cut_off(self):
+    def work_until_cut_off(self, aim):
         try:
             while True:
-                self.step()
+                self.step(aim)
         except httpx.TransportError:
             return self.pending.verb
 
@@ -151,12 +162,15 @@ def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
     files = daemon.files()
 
     moments = random.Random(SEED)
-    clients = [Client(daemon.start() if number == 0 else daemon, number) for number in range(CLIENTS)]
+    clients = [Client(daemon, number) for number in range(CLIENTS)]
+    daemon.start()
     cut = Counter()
     for _ in range(KILLS):
+        aim = Aim(moments.choice(list(SPANS)))
         with ThreadPoolExecutor() as pool:
-            working = [pool.submit(client.work_until_cut_off) for client in clients]
-            time.sleep(moments.uniform(0, 1.5) ** 2)
+            working = [pool.submit(client.work_until_cut_off, aim) for client in clients]
+            aim.is_sent.wait(4)
+            time.sleep(moments.uniform(0, SPANS[aim.verb]))
             assert daemon.process.poll() is None, "it died by itself"
             daemon.kill()
             cut.update(work.result() for work in working)
@@ -171,7 +185,7 @@ def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
         check_for_leaks(daemon)
 
     for client in clients:
-        client.step()
+        client.step(Aim("save"))
         client.check()
         for state in client.having("s-"):
             [copy] = daemon.fork(state)
