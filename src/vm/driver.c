@@ -291,4 +291,7 @@ void driver_forget(const Driver *driver, const char *machine)
     AUTO_FREE char *profile =
         text_new("/etc/apparmor.d/libvirt/libvirt-" DOMAIN_UUID_PREFIX "%s", strchr(machine, '-') + 1);
     unlink(profile);
+    /* libvirtd removes this one itself, unless it missed the machine's end. */
+    AUTO_FREE char *rules = text_new("%s.files", profile);
+    unlink(rules);
 }
