@@ -43,10 +43,13 @@ static void require_within(const Record *record, const char *what, int64_t used,
 
 static bool has_just_used_credit(const Workspace *workspace)
 {
-    FOR_EACH_LIVE (resource, world.supervisor)
-        if (resource->workspace == workspace && resource->record.reservation.at_ms == world.supervisor->now_ms &&
-            resource->record.reservation.credit_vcpu_seconds > 0)
+    const Resource *resource;
+    TAILQ_FOREACH (resource, &world.supervisor->resources, link) {
+        const Record *record = &resource->record;
+        bool is_recent = record->status == STATUS_RESERVED || record->created_at_ms == world.supervisor->now_ms;
+        if (resource->workspace == workspace && is_recent && resource->promised.credit_vcpu_seconds > 0)
             return workspace->tally.credit_micros >= 0;
+    }
     return false;
 }
 

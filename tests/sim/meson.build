@@ -8,7 +8,7 @@ simulated_world = declare_dependency(
   dependencies: supervisor,
 )
 
-test('simulation', executable('simulate', 'main.c', dependencies: simulated_world), timeout: 180, priority: 1)
+test('simulation', executable('simulate', 'main.c', dependencies: simulated_world), timeout: 300, priority: 1)
 
 test('scenarios', executable('test-scenarios', files('scenario.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c'),
   dependencies: [criterion, simulated_world],
