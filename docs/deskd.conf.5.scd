@@ -84,6 +84,10 @@ The operator on the Unix socket is exempt. A source is an IP address, or a user 
 *pending_per_key* = 256
 	Requests that each key may have in progress, up to 4096.
 
+*pending_per_workspace* = 384
+	The same for all the keys of a workspace. Keep it below
+	*connections_per_source* if clients share an address.
+
 *frames_per_second* = 2
 	Frames of each viewer link, up to 60.
 

@@ -45,6 +45,8 @@ typedef struct KeyRecord {
 } KeyRecord;
 
 bool key_is_valid(const KeyRecord *key, int64_t now_ms);
+/* An extension is charged to the key that started the desktop, so a key with a compute quota may not make it. */
+bool key_may_extend(const KeyRecord *key, const Record *desktop);
 
 typedef enum Admission {
     ADMISSION_ALL,

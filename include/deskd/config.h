@@ -26,6 +26,7 @@ typedef struct Rates {
     int64_t frames_per_second; /* of a grant */
     int64_t connections_per_source;
     int64_t pending_per_key;
+    int64_t pending_per_workspace;
 } Rates;
 
 typedef struct Config {

@@ -34,9 +34,16 @@ const KeyRecord *supervisor_find_key(const Supervisor *supervisor, const char *i
 /* The valid ones by age, starting from NULL. */
 const KeyRecord *supervisor_next_key(const Supervisor *supervisor, const KeyRecord *previous);
 
-/* Counts one request against `rate` for the key, against the key's own limit, and against the workspace's if
- * `is_shared`. Or counts nothing, and returns false with the refusal. */
-bool supervisor_allows_request(Supervisor *supervisor, const char *key, Rate rate, bool is_shared, Refusal *refusal);
+/* Which of its workspace's rates a request counts against. */
+typedef enum RateLane {
+    LANE_NONE,
+    LANE_ORDINARY,
+    LANE_REMEDY, /* an owner's means to stop a runaway, which that runaway must not use up */
+} RateLane;
+
+/* Counts one request against `rate` for the key, against the key's own limit, and against the workspace's. Or counts
+ * nothing, and returns false with the refusal. */
+bool supervisor_allows_request(Supervisor *supervisor, const char *key, Rate rate, RateLane lane, Refusal *refusal);
 
 bool supervisor_allows_download(const Supervisor *supervisor, const Caller *caller, Refusal *refusal);
 void supervisor_count_download(Supervisor *supervisor, Workspace *workspace, int64_t bytes);

@@ -47,27 +47,31 @@ static const KeyRecord *find_key(const Supervisor *supervisor, const char *heade
     return key && sodium_memcmp(hash, key->secret_hash, sizeof(hash)) == 0 ? key : NULL;
 }
 
-static Rate failure_rate(const Api *api)
+/* NULL, with the refusal, for a source that has failed too often or for a key that is not valid. */
+static const KeyRecord *check_key(Request *request, const char *header)
 {
-    return (Rate){api->parts.rates->failed_auth_per_second, SECOND_MS, api->parts.rates->failed_auth_burst};
-}
-
-bool request_may_guess(Request *request)
-{
-    Rate rate = failure_rate(request->api);
+    const Rates *rates = request->api->parts.rates;
+    Rate rate = {rates->failed_auth_per_second, SECOND_MS, rates->failed_auth_burst};
     int64_t now_ms = supervisor_now_ms(request->supervisor);
-    int64_t wait_ms = origin_wait_ms(&request->api->failures, request_peer(request)->origin, rate, now_ms);
-    return wait_ms == 0 ||
-           refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED,
-                         (Excess){LEVEL_HOST, "failed_auth_per_second", rate.count, rate.count, 1, now_ms + wait_ms},
-                         "too many calls from here had no valid key. Try again in %s ms.", figure_count(wait_ms).text);
-}
+    /* Calls with no key are counted apart. Any web page can make those, and must not lock out its visitor's keys. */
+    OriginBuckets *failures = header ? &request->api->wrong_keys : &request->api->missing_keys;
+    int64_t wait_ms = origin_wait_ms(failures, request_peer(request)->origin, rate, now_ms);
+    if (wait_ms > 0) {
+        refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED,
+                      (Excess){LEVEL_HOST, "failed_auth_per_second", rate.count, rate.count, 1, now_ms + wait_ms},
+                      "too many calls from here had no valid key. Try again in %s ms.", figure_count(wait_ms).text);
+        return NULL;
+    }
 
-bool request_guessed_wrong(Request *request, const char *message)
-{
-    origin_take(&request->api->failures, request_peer(request)->origin, failure_rate(request->api),
-                supervisor_now_ms(request->supervisor));
-    return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "%s", message);
+    const KeyRecord *key = header ? find_key(request->supervisor, header) : NULL;
+    if (!key) {
+        origin_take(failures, request_peer(request)->origin, rate, now_ms);
+        refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "%s",
+               header ? "this key is wrong, has expired or was revoked."
+                      : "send a key, as \"Authorization: Bearer KEY\" or in DESKD_KEY. Only root and the daemon's "
+                        "user, on its socket, need none.");
+    }
+    return key;
 }
 
 bool request_authenticate(Request *request)
@@ -77,13 +81,9 @@ bool request_authenticate(Request *request)
         request->role = ROLE_OPERATOR;
         return true;
     }
-    if (!request_may_guess(request))
-        return false;
-    const KeyRecord *key = header ? find_key(request->supervisor, header) : NULL;
+    const KeyRecord *key = check_key(request, header);
     if (!key)
-        return request_guessed_wrong(request, header ? "this key is wrong, has expired or was revoked."
-                                                     : "send a key, as \"Authorization: Bearer KEY\" or in DESKD_KEY. "
-                                                       "Only root and the daemon's user, on its socket, need none.");
+        return false;
     request->role = key->role;
     TEXT_COPY(request->credential, key->id);
     TEXT_COPY(request->key, key->is_stand_in ? key->parent : key->id);
@@ -107,30 +107,44 @@ static bool role_allows(Request *request)
                   role_names[request->role]);
 }
 
+static bool is_within(Request *request, Excess pending)
+{
+    return pending.used < pending.max ||
+           refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED, pending,
+                         "this %s has %s requests in progress, the most that it may. Wait for some to end.",
+                         level_names[pending.level], figure_count(pending.used).text);
+}
+
+/* A viewer's requests have their grant's bound, and must not lock out the key behind it. */
 static bool has_few_pending(Request *request)
 {
-    int64_t max = request->api->parts.rates->pending_per_key;
-    int64_t pending = 0;
+    const Rates *rates = request->api->parts.rates;
+    Excess key = {LEVEL_KEY, "pending_per_key", rates->pending_per_key, 0, 1, 0};
+    Excess workspace = {LEVEL_WORKSPACE, "pending_per_workspace", rates->pending_per_workspace, 0, 1, 0};
     const Request *other;
-    TAILQ_FOREACH (other, &request->api->requests, link)
-        pending += other != request && text_equal(other->key, request->key);
-    return pending < max ||
-           refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED,
-                         (Excess){LEVEL_KEY, "pending_per_key", max, pending, 1, 0},
-                         "this key has %s requests in progress, the most that it may. Wait for some to end.",
-                         figure_count(pending).text);
+    TAILQ_FOREACH (other, &request->api->requests, link) {
+        if (other == request || !other->route || other->route->flags & ROUTE_PUBLIC)
+            continue;
+        key.used += text_equal(other->key, request->key);
+        workspace.used += request->workspace && *other->key && other->workspace == request->workspace;
+    }
+    return is_within(request, key) && is_within(request, workspace);
 }
 
 bool request_authorize(Request *request)
 {
-    if (request->route->flags & ROUTE_PUBLIC)
+    unsigned flags = request->route->flags;
+    if (flags & ROUTE_PUBLIC)
         return true;
+    if (!*request->key)
+        return role_allows(request);
     const Rates *rates = request->api->parts.rates;
     Rate rate = {rates->requests_per_second, SECOND_MS, rates->request_burst};
-    bool is_remedy = request->route->flags & ROUTE_REMEDY && request->role == ROLE_OWNER;
-    return (!*request->key || (has_few_pending(request) &&
-                               supervisor_allows_request(request->supervisor, request->key, rate,
-                                                         request->workspace && !is_remedy, &request->refusal))) &&
+    RateLane lane = !request->workspace || flags & ROUTE_CLOSES           ? LANE_NONE
+                    : flags & ROUTE_REMEDY && request->role == ROLE_OWNER ? LANE_REMEDY
+                                                                          : LANE_ORDINARY;
+    return (flags & ROUTE_CLOSES || lane == LANE_REMEDY || has_few_pending(request)) &&
+           supervisor_allows_request(request->supervisor, request->key, rate, lane, &request->refusal) &&
            role_allows(request);
 }
 

@@ -21,7 +21,7 @@ enum {
     PATH_ARGUMENTS_MAX = 2,
     SECRET_SIZE = 80,
     SIGN_IN_LINKS_MAX = 256,
-    SIGN_IN_LINKS_PER_KEY = 8,
+    SIGN_IN_LINKS_PER_WORKSPACE = 8,
 };
 
 typedef struct Request Request;
@@ -40,6 +40,7 @@ typedef enum RouteFlags {
     ROUTE_METRICS = 1 << 8,
     ROUTE_REMEDY = 1 << 9,  /* an owner needs it to stop a runaway, so the workspace's rate does not hold it up */
     ROUTE_REPORT = 1 << 10, /* never counts as use of its target; its handler answers at once */
+    ROUTE_CLOSES = 1 << 11, /* neither the workspace's rate nor pending requests hold it up */
 } RouteFlags;
 
 typedef struct Route {
@@ -96,7 +97,8 @@ struct Api {
     TAILQ_HEAD(, Grant) grants;
     LIST_HEAD(, Follower) followers;
     SignInLink links[SIGN_IN_LINKS_MAX];
-    OriginBuckets failures; /* to authenticate */
+    OriginBuckets wrong_keys;
+    OriginBuckets missing_keys;
     bool stopping;
 };
 
@@ -243,9 +245,6 @@ bool request_authenticate(Request *request);
 bool request_authorize(Request *request);
 /* For a request that has waited since: true if its key is still valid, or else answers. */
 bool request_key_holds(Request *request);
-/* Around the look-up of any secret: whether its source may still try, and that it failed, which returns false. */
-bool request_may_guess(Request *request);
-bool request_guessed_wrong(Request *request, const char *message);
 Caller request_caller(const Request *request);
 /* Whether the caller is the operator and has named no workspace. */
 bool request_spans_host(const Request *request);

@@ -9,6 +9,10 @@
 
 #include "render.h"
 
+enum {
+    EVENT_BYTES_MAX = 8192
+};
+
 static const struct {
     unsigned status;
     const char *code;
@@ -97,7 +101,10 @@ static void note_refusal(Request *request, const Refusal *refusal, json_t *body)
     json_t *details = is_event ? json_pack("{so ss ss}", "key", render_text(request->key), "method",
                                            request->route->method, "route", request->route->path)
                                : NULL;
-    json_object_update(details, body);
+    json_object_update_new(details, json_deep_copy(body));
+    /* The choices for a run each repeat its scripts, and events are bounded by their number alone. */
+    if (details && json_dumpb(details, NULL, 0, JSON_COMPACT) > EVENT_BYTES_MAX)
+        json_object_del(json_object_get(details, "details"), "choices");
     supervisor_note_refusal(request->supervisor, request->workspace, refusal->code, details);
 }
 

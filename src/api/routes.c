@@ -18,10 +18,10 @@ const Route routes[] = {
 
     {"POST", "/v1/desktops", create_desktop, MEMBER | ROUTE_IDEMPOTENT},
     {"GET", "/v1/desktops", list_desktops, MEMBER},
-    {"DELETE", "/v1/desktops", close_matching_desktops, MEMBER},
+    {"DELETE", "/v1/desktops", close_matching_desktops, MEMBER | ROUTE_CLOSES},
     {"GET", "/v1/desktops/{id}", get_resource, ON_DESKTOP | ROUTE_MAY_NOT_TOUCH},
     {"PATCH", "/v1/desktops/{id}", amend_resource, ON_DESKTOP},
-    {"DELETE", "/v1/desktops/{id}", close_resource, ON_DESKTOP},
+    {"DELETE", "/v1/desktops/{id}", close_resource, ON_DESKTOP | ROUTE_CLOSES},
     {"POST", "/v1/desktops/{id}/fork", fork_source, ON_DESKTOP | ROUTE_IDEMPOTENT},
     {"POST", "/v1/desktops/{id}/save", save_desktop, ON_DESKTOP | ROUTE_IDEMPOTENT},
     {"POST", "/v1/desktops/{id}/reset", reset_desktop, ON_DESKTOP},

@@ -51,6 +51,7 @@ Config config_initial(const char *data_dir)
         .rates.frames_per_second = 2,
         .rates.connections_per_source = 512,
         .rates.pending_per_key = 256,
+        .rates.pending_per_workspace = 384,
     };
     TEXT_FORMAT(config.images_dir, "%s/images", data_dir);
     return config;
@@ -125,6 +126,7 @@ static const Setting settings[] = {
     {"rates", "failed_auth_burst", read_integer, offsetof(Config, rates.failed_auth_burst), 1, 1000000},
     {"rates", "connections_per_source", read_integer, offsetof(Config, rates.connections_per_source), 1, 4096},
     {"rates", "pending_per_key", read_integer, offsetof(Config, rates.pending_per_key), 1, 4096},
+    {"rates", "pending_per_workspace", read_integer, offsetof(Config, rates.pending_per_workspace), 1, 4096},
     {"rates", "frames_per_second", read_integer, offsetof(Config, rates.frames_per_second), 1, 60},
 };
 

@@ -28,3 +28,9 @@ bool key_is_valid(const KeyRecord *key, int64_t now_ms)
 {
     return !key->revoked_at_ms && now_ms < key->expires_at_ms;
 }
+
+bool key_may_extend(const KeyRecord *key, const Record *desktop)
+{
+    return text_equal(key->id, desktop->key) || (key->limits.value[LIMIT_VCPU_SECONDS_PER_DAY] == UNLIMITED &&
+                                                 key->limits.value[LIMIT_VCPU_SECONDS_PER_MONTH] == UNLIMITED);
+}

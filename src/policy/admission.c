@@ -80,7 +80,10 @@ static bool account_allows(const Standing *standing, Level level, const Demand *
         Excess excess = excess_of(account, level, demand, id);
         int64_t needed = limit_rows[id].rule == RULE_REACHED ? MIN(excess.requested, 1) : excess.requested;
         bool is_room = id == LIMIT_MAX_LIVE_COMPUTERS && excess.requested <= excess.max;
-        if (needed <= left_of(excess) || !(checks & (is_room ? CHECK_ROOM : CHECK_QUOTAS)))
+        /* Otherwise a workspace over a lowered count could renew its leases for ever, by forks that close their
+         * parents. */
+        bool renews = id == LIMIT_MAX_LIVE_COMPUTERS && demand->copies > 0 && excess.used > excess.max;
+        if ((needed <= left_of(excess) && !renews) || !(checks & (is_room ? CHECK_ROOM : CHECK_QUOTAS)))
             continue;
         if (level == LEVEL_WORKSPACE && is_paid_by_credit(id) &&
             admission_reservation(standing, demand).credit_micros <= standing->credit_micros)

@@ -41,6 +41,7 @@ struct Workspace {
     bool tally_unwritten;
     Warned warned[LIMIT_COUNT];
     Bucket requests;
+    Bucket remedies;
     Counts counts;
     Window window;
     uint64_t budget_pass; /* the last that looked at it */

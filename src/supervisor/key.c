@@ -5,6 +5,10 @@
 #include <deskd/figure.h>
 #include <deskd/memory.h>
 
+enum {
+    REMEDIES_PER_MINUTE_MIN = 60
+};
+
 Key *key_add(Supervisor *supervisor, const KeyRecord *record)
 {
     Key *key = NEW(Key);
@@ -78,13 +82,14 @@ static Rate per_minute(int64_t count)
     return (Rate){count, MINUTE_MS, count};
 }
 
-bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate, bool is_shared, Refusal *refusal)
+bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate, RateLane lane, Refusal *refusal)
 {
     Key *key = key_find(supervisor, id);
     Workspace *workspace = supervisor_find_workspace(supervisor, key->record.workspace);
     const LimitId limit = LIMIT_REQUESTS_PER_MINUTE;
     int64_t shared =
         MIN(workspace->record.limits.value[limit], supervisor_ceilings(supervisor, workspace).value[limit]);
+    shared = lane == LANE_NONE ? UNLIMITED : lane == LANE_REMEDY ? MAX(shared, REMEDIES_PER_MINUTE_MIN) : shared;
     const struct {
         Bucket *bucket;
         Rate rate;
@@ -93,7 +98,8 @@ bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate
     } gates[] = {
         {&key->second, rate, LEVEL_KEY, "requests_per_second"},
         {&key->minute, per_minute(key->record.limits.value[limit]), LEVEL_KEY, limit_rows[limit].name},
-        {&workspace->requests, per_minute(is_shared ? shared : UNLIMITED), LEVEL_WORKSPACE, limit_rows[limit].name},
+        {lane == LANE_REMEDY ? &workspace->remedies : &workspace->requests, per_minute(shared), LEVEL_WORKSPACE,
+         limit_rows[limit].name},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(gates); i++) {

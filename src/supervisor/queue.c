@@ -125,7 +125,11 @@ static bool has_room(const Supervisor *supervisor, Ticket *ticket, const Standin
     if (admission_allows(standing, &ticket->demand, CHECK_ROOM, &ticket->refusal) &&
         !is_held_from(supervisor, place, &ticket->demand, &ticket->refusal))
         return true;
+    /* Nor are others kept out for one that could not fit even if they all left. */
+    bool blocks_itself = place->live + ticket->demand.asks[LIMIT_MAX_LIVE_COMPUTERS] > standing->caps->max_desktops;
     place->short_at = ticket->refusal.excess.level;
+    if (blocks_itself && place->short_at == LEVEL_HOST)
+        place->short_at = LEVEL_WORKSPACE;
     return false;
 }
 

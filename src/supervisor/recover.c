@@ -92,9 +92,15 @@ static void close_the_lost(Supervisor *supervisor)
                  !supervisor->hypervisor->adopt(supervisor->hypervisor, record->machine))
             resource_close(supervisor, resource, CLOSE_FAILURE, "failed: %s",
                            rebooted ? "the host rebooted" : "QEMU ended while deskd was down");
-        else if (run_drives(supervisor, record))
-            resource_close(supervisor, resource, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
     }
+}
+
+/* What their scripts did meanwhile is unknown. They ran on until now, and are metered for it. */
+static void close_the_driven(Supervisor *supervisor)
+{
+    FOR_EACH_LIVE (resource, supervisor)
+        if (run_drives(supervisor, &resource->record))
+            resource_close(supervisor, resource, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
 }
 
 /* A request that was in progress when the daemon stopped counts as use until now. */
@@ -139,6 +145,7 @@ int supervisor_new(const SupervisorParts *parts, Store *store, Supervisor **supe
     self->now_ms = logical_clock_ms(&self->logical_clock);
     close_the_lost(self);
     supervisor_read_clock(self);
+    close_the_driven(self);
     end_old_requests(self);
     snapshots_sweep(self);
     if (self->price_count == 0)

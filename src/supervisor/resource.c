@@ -95,7 +95,9 @@ void resource_close(Supervisor *supervisor, Resource *resource, CloseCause cause
         resource->workspace->counts.closed[cause]++;
         quota_settle(supervisor, resource);
         run_note_close(supervisor, resource);
-        episode_end(supervisor, resource, NULL, cause == CLOSE_FAILURE ? record->closed_reason : "");
+        /* One that deskd drives would have been scored by now, had it not been cut short. */
+        bool is_void = cause == CLOSE_FAILURE || run_drives(supervisor, record);
+        episode_end(supervisor, resource, NULL, is_void ? record->closed_reason : "");
     }
     resource_write(supervisor, resource);
     event_about(supervisor, record, "closed",

@@ -41,8 +41,11 @@ void run_end(Supervisor *supervisor, Run *run, RunStatus status, const char *rea
         if (resource->record.kind == KIND_DESKTOP && text_equal(resource->record.run, record->id))
             resource_close(supervisor, resource, CLOSE_RUN, "run %s ended", record->id);
     run_write(supervisor, run);
-    for (int64_t i = 0; i < record->task_count; i++)
+    for (int64_t i = 0; i < record->task_count; i++) {
+        /* A run is kept for ever, so it sheds its scripts. */
+        journal_write(supervisor, CHANGE_TASK, &run->tasks[i].record, "{}");
         snapshot_let_go(supervisor, run->tasks[i].record.snapshot);
+    }
 
     supervisor->sweep_keys_at_ms = 0;
     supervisor_stir(supervisor, 0);

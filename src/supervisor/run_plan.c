@@ -23,6 +23,19 @@ static bool blame_task(const TaskRequest *task, Refusal *refusal)
     return false;
 }
 
+/* Looking an image up reads the disk, and a thousand tasks may share one. */
+static bool is_known_image(const RunPlan *plan, size_t position, Record *source)
+{
+    for (const TaskRecord *task = plan->tasks; task < plan->tasks + position; task++) {
+        if (!*task->state && text_equal(task->image, plan->request->tasks[position].image)) {
+            TEXT_COPY(source->image, task->image);
+            source->shape = task->shape;
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool find_sources(Supervisor *supervisor, RunPlan *plan, Refusal *refusal)
 {
     const RunRequest *request = plan->request;
@@ -33,7 +46,8 @@ static bool find_sources(Supervisor *supervisor, RunPlan *plan, Refusal *refusal
             asked->state ? plan_find_state(supervisor, request->caller.workspace, asked->state, refusal) : NULL;
         if (state)
             source = state->record;
-        else if (asked->state || !plan_from_image(supervisor, asked->image, &source, refusal))
+        else if (asked->state ||
+                 !(is_known_image(plan, i, &source) || plan_from_image(supervisor, asked->image, &source, refusal)))
             return blame_task(asked, refusal);
 
         TaskRecord *task = &plan->tasks[i];

@@ -121,6 +121,11 @@ bool supervisor_delete_image(Supervisor *supervisor, const char *name, Refusal *
         if (text_equal(resource->record.image, name))
             return refuse(refusal, REFUSAL_CONFLICT, "image \"%s\" is in use by %s %s of workspace \"%s\".", name,
                           kind_names[resource->record.kind], resource->record.id, resource->record.workspace);
+    FOR_EACH_RUNNING (run, supervisor)
+        for (int64_t i = 0; i < run->record.task_count; i++)
+            if (text_equal(run->tasks[i].record.image, name))
+                return refuse(refusal, REFUSAL_CONFLICT, "image \"%s\" is in use by run %s of workspace \"%s\".", name,
+                              run->record.id, run->record.workspace);
 
     Error error;
     int result = supervisor->hypervisor->delete_image(supervisor->hypervisor, name, &error);

@@ -5,7 +5,8 @@ import socket
 import sqlite3
 from contextlib import ExitStack, closing
 
-from callers import FAST_RATES, following, send_unanswered, status_of, with_key, with_secret
+import httpx
+from callers import FAST_RATES, credentials, following, send_unanswered, status_of, with_key, with_secret
 from harness import REPO, pick, wait_until
 
 # Every route that is not for every member. A new route is thus taken to be one that must keep workspaces apart.
@@ -155,20 +156,30 @@ def test_rates_of_a_key_a_workspace_and_a_guesser(unstarted):
     assert pick(details, "level", "limit") == ("workspace", "requests_per_minute")
     owner.ok("DELETE", f"/v1/keys/{member.key}")
 
+    owner.refused(404, "not_found", "DELETE", "/v1/desktops/d-000000000000")
+
     guesses = statuses(with_secret(daemon, "wrong"), 20)
     assert guesses[:3] == [401] * 3 and 429 in guesses
     assert statuses(daemon, 100) == [200] * 100
 
 
 def test_one_key_and_one_source_are_bounded(unstarted):
-    unstarted.configure("[rates]\npending_per_key = 2\nconnections_per_source = 5\n[api]\nlisten = 127.0.0.1:0\n")
+    unstarted.configure(
+        "[rates]\npending_per_key = 2\npending_per_workspace = 3\nconnections_per_source = 5\n[api]\nlisten = 127.0.0.1:0\n"
+    )
     daemon = unstarted.start()
     member = with_key(daemon)
-    with following(member), following(member):
+    colleague = with_key(daemon)
+    with following(member), following(member), following(colleague):
+        assert colleague.refused(429, "rate_limited", "GET", "/v1/health")["limit"] == "pending_per_workspace"
+        member.ok("DELETE", "/v1/desktops", label="a=b")
         assert member.refused(429, "rate_limited", "GET", "/v1/health")["limit"] == "pending_per_key"
     wait_until(lambda: member.call("GET", "/v1/health").is_success, "its streams are gone")
 
     port = int(re.search(r"http://127.0.0.1:(\d+)", daemon.log.read_text())[1])
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as remote:
+        assert {remote.get("/v1/health").status_code for _ in range(60)} == {401, 429}
+        assert remote.get("/v1/health", headers=credentials(member)).is_success
     with ExitStack() as stack:
         idle = [stack.enter_context(socket.create_connection(("127.0.0.1", port), 30)) for _ in range(20)]
         assert [connection.recv(1) for connection in idle[:15]] == [b""] * 15

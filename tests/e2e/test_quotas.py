@@ -24,6 +24,8 @@ def test_start_reserves_and_close_gives_back_the_unused_part(team):
     assert pick(details, "limit", "max", "used", "requested") == ("vcpu_seconds_per_day", 3000, 2400, 2400)
     assert [choice["request"] for choice in details["choices"]] == [{"ttl": 150}]
     team.refused(403, "quota_exceeded", "PATCH", f"/v1/desktops/{desktop}", {"ttl": 751})
+    limited = with_key(team, limits={"vcpu_seconds_per_day": 1000})
+    limited.refused(403, "forbidden", "PATCH", f"/v1/desktops/{desktop}", {"ttl": 750})
     team.ok("PATCH", f"/v1/desktops/{desktop}", {"ttl": 750})
     assert used(team, "vcpu_seconds_per_month") == 3000
     life = life_ms(team.close(desktop))
@@ -137,6 +139,7 @@ def test_switches_stop_starts_close_nothing_and_are_audited(unstarted):
 def test_owner_sees_who_changed_what(team):
     owner = with_key(team, "owner")
     owner.set_limits(max_ttl=60, reason="short jobs")
+    owner.set_limits(max_ttl=60)
     set_terms(team, ceilings={"max_states": 1})
     ceiling, limit, key = owner.ok("GET", "/v1/audit", order="newest", limit=3)["items"]
     assert ceiling["changes"] == {"ceilings.max_states": {"old": None, "new": 1}}

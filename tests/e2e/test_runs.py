@@ -2,6 +2,7 @@ import os
 import signal
 
 import pytest
+from callers import past_events
 from harness import at_once, pick, wait_until
 
 
@@ -134,6 +135,8 @@ def test_refused_run_offers_smaller_ones(team):
     body = {"name": "r", "copies": 8, "tasks": [{"name": "a", "ttl": 100}, {"name": "b", "ttl": 100}]}
     [choice] = team.refused(403, "quota_exceeded", "POST", "/v1/runs", body)["choices"]
     assert choice["request"] == {**body, "copies": 2}
+    team.call("POST", "/v1/runs", {**body, "tasks": [{"name": "a", "ttl": 100, "setup": "#" * 60000}]})
+    assert ["choices" in event["details"] for event in past_events(team, "refused")] == [True, False]
     run = team.ok("POST", "/v1/runs", choice["request"])
     assert run["cost"]["estimate_micros"] == choice["estimate_micros"]
     assert team.ok("DELETE", f"/v1/runs/{run['id']}")["status"] == "cancelled"

@@ -81,6 +81,16 @@ Test(queue, a_hold_within_a_workspace_does_not_spread_to_the_host)
     made(START(.caller = in("b")));
 }
 
+Test(queue, a_workspace_that_blocks_its_own_request_holds_nothing_from_others)
+{
+    begin_at("2027-03-10");
+    set_slots(2);
+    made(START(.caller = in("a"), .ttl = 600));
+    WAIT(.caller = in("a"), .count = 2);
+    overtake("b");
+    made(START(.caller = in("b")));
+}
+
 Test(queue, nothing_is_held_for_a_request_that_can_no_longer_pass)
 {
     begin_at("2027-03-10");

@@ -1,5 +1,7 @@
 #include "handlers.h"
 
+#include <string.h>
+
 #include <deskd/figure.h>
 
 static void respond_limits(Request *request)
@@ -66,6 +68,10 @@ void set_limits(Request *request)
         return;
     if (!stays_under_ceilings(request, &before->limits, &after.limits)) {
         respond_refusal(request, &request->refusal, NULL);
+        return;
+    }
+    if (memcmp(&before->limits, &after.limits, sizeof(Limits)) == 0) {
+        respond_limits(request);
         return;
     }
     const Audit *audit =

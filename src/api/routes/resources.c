@@ -35,8 +35,16 @@ void get_resource(Request *request)
 void amend_resource(Request *request)
 {
     TermValues values;
-    Terms terms = read_terms(&request->body, resource_record(request->target)->kind, NO_LABELS, &values);
-    if (request_is_valid(request))
+    const Record *record = resource_record(request->target);
+    const KeyRecord *key = supervisor_find_key(request->supervisor, request->key);
+    Terms terms = read_terms(&request->body, record->kind, NO_LABELS, &values);
+    if (!request_is_valid(request))
+        return;
+    bool may_lengthen = record->kind == KIND_DESKTOP && terms.ttl && (*terms.ttl <= 0 || *terms.ttl > record->ttl);
+    if (may_lengthen && key && !key_may_extend(key, record))
+        respond_error(request, REFUSAL_FORBIDDEN,
+                      "a key with a vCPU-second quota may extend only the desktops that it started.");
+    else
         supervisor_amend(request->supervisor, request->target, &terms, reply_with_record(request));
 }
 

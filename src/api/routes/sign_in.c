@@ -8,21 +8,27 @@
 #define LINK_LIFE_MS (5 * MINUTE_MS)
 #define SESSION_LIFE_MS (8 * HOUR_MS)
 
-/* The one that expires first, but a caller's own before another's, so that nobody's link pushes out somebody else's. */
-static SignInLink *find_place(Api *api, const char *key, int64_t now_ms)
+static bool is_from_same_quarter(const SignInLink *link, const Request *request)
 {
-    SignInLink *place = NULL;
+    return link->role == ROLE_OPERATOR ? request->role == ROLE_OPERATOR
+                                       : text_equal(link->workspace, workspace_record(request->workspace)->name);
+}
+
+/* The one that expires first, but a workspace's own once it has many, so that it cannot push out others' links. */
+static SignInLink *find_place(const Request *request, int64_t now_ms)
+{
+    SignInLink *links = request->api->links;
+    SignInLink *place = links;
     SignInLink *own = NULL;
     int own_count = 0;
-    for (SignInLink *link = api->links; link < api->links + SIGN_IN_LINKS_MAX; link++) {
-        if (!place || link->expires_at_ms < place->expires_at_ms)
-            place = link;
-        if (now_ms < link->expires_at_ms && text_equal(link->key, key)) {
+    for (SignInLink *link = links; link < links + SIGN_IN_LINKS_MAX; link++) {
+        place = link->expires_at_ms < place->expires_at_ms ? link : place;
+        if (now_ms < link->expires_at_ms && is_from_same_quarter(link, request)) {
             own_count++;
             own = own && own->expires_at_ms <= link->expires_at_ms ? own : link;
         }
     }
-    return own_count >= SIGN_IN_LINKS_PER_KEY ? own : place;
+    return own && own_count >= SIGN_IN_LINKS_PER_WORKSPACE ? own : place;
 }
 
 void create_console_link(Request *request)
@@ -41,7 +47,7 @@ void create_console_link(Request *request)
     }
 
     int64_t now_ms = supervisor_now_ms(request->supervisor);
-    SignInLink *link = find_place(request->api, request->key, now_ms);
+    SignInLink *link = find_place(request, now_ms);
     unsigned char bytes[sizeof(link->token) / 2];
     randombytes_buf(bytes, sizeof(bytes));
     *link = (SignInLink){.role = request->role, .expires_at_ms = now_ms + LINK_LIFE_MS};
@@ -64,7 +70,8 @@ static SignInLink *find_link(Request *request, const char *token)
             supervisor_now_ms(request->supervisor) < link->expires_at_ms &&
             (!*link->key || supervisor_find_key(request->supervisor, link->key)))
             return link;
-    request_guessed_wrong(request, "this link has been used or has expired. Get a new one with: deskctl console");
+    refuse(&request->refusal, REFUSAL_UNAUTHENTICATED,
+           "this link has been used or has expired. Get a new one with: deskctl console");
     return NULL;
 }
 
@@ -74,7 +81,7 @@ void open_console_session(Request *request)
     const char *token = field_text(&request->body, "token", TITLE_SIZE, "");
     if (!request_is_valid(request))
         return;
-    SignInLink *link = request_may_guess(request) ? find_link(request, token) : NULL;
+    SignInLink *link = find_link(request, token);
     if (!link) {
         respond_refusal(request, &request->refusal, NULL);
         return;

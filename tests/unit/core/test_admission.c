@@ -169,6 +169,9 @@ Test(admission, taking_a_parents_slot_needs_none_unless_it_is_another_keys)
     Refusal refusal;
     cr_assert(demand_of_wish(&standing, &wish, &demand, &refusal));
     cr_assert_eq(judge(&standing, demand, CHECK_ALL).code, REFUSAL_NONE);
+    standing.workspace.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = 1;
+    standing.workspace.used[LIMIT_MAX_LIVE_COMPUTERS] = 2;
+    expect(judge(&standing, demand, CHECK_ALL), REFUSAL_QUOTA_EXCEEDED, LEVEL_WORKSPACE, "max_live_computers");
     demand.takes_over = true;
     expect(judge(&standing, demand, CHECK_ALL), REFUSAL_QUOTA_EXCEEDED, LEVEL_KEY, "max_live_computers");
 }
