@@ -74,21 +74,22 @@ int images_list(const char *images_dir, Image **images, size_t *count, Error *er
     return 0;
 }
 
-/* Returns a locked descriptor or a negative errno. */
+/* Returns a locked descriptor or a negative errno. It never waits, since the event loop calls it. */
 static int lock_build(const char *images_dir, const char *id, int operation)
 {
     AUTO_FREE char *folder = images_build_folder(images_dir, id);
     AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* It may have been retired between the opening and the locking. */
-    if (fd < 0 || flock(fd, operation) < 0 || access(folder, F_OK) < 0)
+    if (fd < 0 || flock(fd, operation | LOCK_NB) < 0 || access(folder, F_OK) < 0)
         return -errno;
     return take_fd(&fd);
 }
 
 int images_hold(const char *images_dir, const char *id, Error *error)
 {
-    /* An exclusive lock lasts only for a rename. */
     int fd = id_is(ID_IMAGE, id) ? lock_build(images_dir, id, LOCK_SH) : -ENOENT;
+    if (fd == -EWOULDBLOCK)
+        return error_set(error, EBUSY, "another process has locked the image build %s in %s", id, images_dir);
     if (fd == -ENOENT)
         return error_set(error, ENOEXEC, "the image build %s is no longer in %s", id, images_dir);
     return fd < 0 ? error_set(error, -fd, "cannot lock the image build %s: %s", id, strerror(-fd)) : fd;
@@ -98,7 +99,8 @@ int images_begin(const char *images_dir, const char *id, Error *error)
 {
     AUTO_FREE char *builds = text_new("%s/" BUILDS, images_dir);
     AUTO_FREE char *folder = images_build_folder(images_dir, id);
-    if (folder_make(builds, 0755, error) < 0 || folder_make(folder, 0755, error) < 0)
+    /* Whoever could open the folder could lock it. */
+    if (folder_make(builds, 0755, error) < 0 || folder_make(folder, 0711, error) < 0)
         return -error->code;
     return images_hold(images_dir, id, error);
 }
@@ -164,7 +166,7 @@ int images_delete(const char *images_dir, const char *name, Error *error)
     for (size_t i = 0; i < builds->count; i++) {
         const char *id = builds->ids[i];
         bool belongs = text_equal(id, newest) || was_built_as(images_dir, id, name);
-        locks[i] = belongs ? lock_build(images_dir, id, LOCK_EX | LOCK_NB) : -ENOENT;
+        locks[i] = belongs ? lock_build(images_dir, id, LOCK_EX) : -ENOENT;
         if (locks[i] == -EWOULDBLOCK)
             result =
                 error_set(error, EBUSY, "image \"%s\" is in use by a desktop or a saved state (build %s)", name, id);
@@ -189,7 +191,7 @@ void images_retire_unused(const char *images_dir)
         if (images_is_named(images_dir, id))
             continue;
         /* Its maker may have published it and let go meanwhile. */
-        AUTO_CLOSE int lock = lock_build(images_dir, id, LOCK_EX | LOCK_NB);
+        AUTO_CLOSE int lock = lock_build(images_dir, id, LOCK_EX);
         if (lock >= 0 && !images_is_named(images_dir, id))
             retire(images_dir, id);
     }

@@ -15,7 +15,8 @@ int images_find(const char *images_dir, const char *name, Manifest *manifest, Er
 /* Every usable image, sorted by name, for the caller to free. */
 int images_list(const char *images_dir, Image **images, size_t *count, Error *error);
 
-/* Returns a descriptor that keeps a build from being removed. Fails with ENOEXEC if it is gone. */
+/* Returns a descriptor that keeps a build from being removed. Fails with ENOEXEC if it is gone, and with EBUSY
+ * if someone has it locked exclusively. */
 int images_hold(const char *images_dir, const char *id, Error *error);
 
 /* Makes the empty folder of a new build, and holds it. */

@@ -1,5 +1,8 @@
 #include "vm/images.h"
 
+#include <sys/file.h>
+#include <sys/stat.h>
+
 #include "fixture.h"
 #include "vm/library.h"
 
@@ -96,6 +99,17 @@ Test(images, deleting_changes_nothing_while_any_build_of_the_name_is_held)
     ASSERT_OK(images_delete("images", "default", &error));
     cr_assert(!exists(OLD) && !exists(NEWER) && exists(OTHER));
     cr_assert_eq(images_find("images", "default", &found, &error), -ENOENT);
+}
+
+Test(images, other_users_cannot_lock_a_build_and_a_locked_one_is_refused_at_once)
+{
+    publish("default", OLD);
+    AUTO_CLOSE int lock = file_open("images/.builds", OLD, &error);
+    struct stat status;
+    cr_assert_eq(fstat(lock, &status), 0);
+    cr_assert_eq(status.st_mode & 0777, 0711);
+    cr_assert_eq(flock(lock, LOCK_EX), 0);
+    ASSERT_FAILS(images_hold("images", OLD, &error), EBUSY, "has locked");
 }
 
 typedef struct Daemon {
