@@ -17,6 +17,11 @@ enum {
     STOP_GRACE_USEC = 20 * 1000 * 1000
 };
 
+/* How long it then waits for threads, which may be in calls to a libvirtd that hangs. */
+enum {
+    CLOSE_GRACE_S = 30
+};
+
 typedef struct Daemon {
     const Places *places;
     Config config;
@@ -48,8 +53,9 @@ static int reload(void *context, Error *error)
         log_message(LOG_ERR, "%s. The old config holds.", error->message);
         return -error->code;
     }
-    if (config.accel != daemon->config.accel || !text_equal(config.images_dir, daemon->config.images_dir))
-        log_message(LOG_WARNING, "accel and images_dir change only with a restart");
+    if (config.accel != daemon->config.accel || config.spares != daemon->config.spares ||
+        !text_equal(config.images_dir, daemon->config.images_dir))
+        log_message(LOG_WARNING, "accel, images_dir and spares change only with a restart");
     if (memcmp(&config.remote, &daemon->config.remote, sizeof(config.remote)) != 0)
         log_message(LOG_WARNING, "the settings under [api] change only with a restart");
     daemon->config.rates = config.rates;
@@ -232,6 +238,11 @@ static void daemon_clear(Daemon *daemon)
     cleanup_close(&daemon->lock_fd);
 }
 
+static void on_close_overdue(int signal_number)
+{
+    _exit(EXIT_SUCCESS);
+}
+
 int daemon_run(const Places *places, Error *error)
 {
     __attribute__((cleanup(daemon_clear))) Daemon daemon = {.places = places, .lock_fd = -1};
@@ -241,5 +252,8 @@ int daemon_run(const Places *places, Error *error)
         open_supervisor(&daemon, error) < 0 || open_api(&daemon, error) < 0)
         return -error->code;
     serve(&daemon);
+    /* All is committed, and the next start sweeps up what is left. */
+    signal(SIGALRM, on_close_overdue);
+    alarm(CLOSE_GRACE_S);
     return 0;
 }

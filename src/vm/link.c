@@ -1,10 +1,15 @@
 #include "link.h"
 
+#include <errno.h>
+#include <semaphore.h>
+#include <time.h>
+
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
 enum {
-    RETRY_US = 500 * 1000
+    RETRY_US = 500 * 1000,
+    FIRST_WAIT_S = 20,
 };
 
 struct Link {
@@ -14,6 +19,7 @@ struct Link {
     void *context;
     Workers *worker;
     sd_event_source *retry;
+    sem_t first_attempt;
     bool up;
     bool complained;
     bool stopped;
@@ -161,6 +167,25 @@ void link_survey(Link *link)
                        memory_duplicate(&(Survey){.link = link}, sizeof(Survey)));
 }
 
+static void note_first_attempt(void *job)
+{
+    Link *link = job;
+    sem_post(&link->first_attempt);
+}
+
+/* virConnectOpen has no deadline, and leases must end even if libvirtd hangs. */
+static bool await_first_attempt(Link *link)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += FIRST_WAIT_S;
+    workers_submit(link->worker, note_first_attempt, NULL, link);
+    while (sem_clockwait(&link->first_attempt, CLOCK_MONOTONIC, &deadline) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
 int link_new(sd_event *event, const Driver *driver, const LinkHandlers *handlers, void *context, Link **link,
              Error *error)
 {
@@ -170,8 +195,14 @@ int link_new(sd_event *event, const Driver *driver, const LinkHandlers *handlers
         return result;
     Link *self = NEW(Link);
     *self = (Link){.event = event, .driver = driver, .handlers = *handlers, .context = context, .worker = worker};
+    sem_init(&self->first_attempt, 0, 0);
     link_survey(self);
-    workers_drain(worker);
+    if (await_first_attempt(self)) {
+        workers_drain(worker);
+    } else {
+        log_message(LOG_WARNING, "libvirt has not answered in %d s; going on without it until it does", FIRST_WAIT_S);
+        self->complained = true;
+    }
     *link = self;
     return 0;
 }
@@ -197,5 +228,6 @@ void link_free(Link *link)
     if (!link)
         return;
     workers_free(link->worker);
+    sem_destroy(&link->first_attempt);
     free(link);
 }

@@ -17,7 +17,7 @@ typedef struct LinkHandlers {
     void (*ending)(void *context, const char *machine, const char *cause);
 } LinkHandlers;
 
-/* Waits for the first attempt to connect, and succeeds even if that fails. */
+/* Waits a while for the first attempt to connect, and succeeds even if that fails or hangs. */
 int link_new(sd_event *event, const Driver *driver, const LinkHandlers *handlers, void *context, Link **link,
              Error *error);
 
