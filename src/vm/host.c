@@ -88,9 +88,8 @@ static int take_back(Machine *machine, Error *error)
     if (process_recall(machine->qemu.folder, &machine->qemu.process, &assignment, error) < 0 ||
         machine_watch(machine, error) < 0)
         return -error->code;
-    int fd = qemu_connect_agent(&machine->qemu, error);
-    if (fd < 0 || guest_new(host->event, fd, &machine->guest, error) < 0)
-        return -error->code;
+    if (machine_reconnect(machine, error) < 0)
+        log_message(LOG_WARNING, "%s; trying again while its QEMU runs", error->message);
     if (library_acquire(host->library, assignment.image_id, &machine->build, error) < 0)
         log_message(LOG_WARNING, "%s runs on, but cannot be captured: %s", machine->qemu.id, error->message);
     machine->status = MACHINE_RUNNING;

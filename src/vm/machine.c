@@ -12,6 +12,8 @@
 enum {
     CAUSE_WAIT_MS = 200,
     CLOCK_LAG_LIMIT_MS = 250,
+    RECONNECT_US = 250 * 1000,
+    REMOVAL_WAIT_US = 30 * 1000 * 1000,
 };
 
 Machine *machine_find(const Host *host, const char *id)
@@ -52,6 +54,7 @@ void machine_free(Machine *machine)
     TAILQ_REMOVE(&machine->host->machines, machine, link);
     sd_event_source_disable_unref(machine->exit_watch);
     sd_event_source_disable_unref(machine->timer);
+    sd_event_source_disable_unref(machine->reconnect);
     workers_free(machine->worker);
     start_free(machine->start);
     qemu_release(&machine->qemu);
@@ -133,6 +136,15 @@ static void on_removed(void *job)
     machine_release(machine);
 }
 
+/* The removal is stuck behind a call to libvirt, and follows when that returns. The step in that call has its own
+ * copies of all that it reads, and can only fail if its snapshot is discarded meanwhile. */
+static int on_removal_overdue(sd_event_source *source, uint64_t now_us, void *context)
+{
+    Machine *machine = context;
+    machine_report_start(machine, &machine->ending);
+    return 0;
+}
+
 void machine_end(Machine *machine, const Error *reason)
 {
     if (machine->status == MACHINE_ENDED)
@@ -145,6 +157,10 @@ void machine_end(Machine *machine, const Error *reason)
         qemu_kill_by_name(machine->host->driver, machine->qemu.id);
     machine->exit_watch = sd_event_source_disable_unref(machine->exit_watch);
     machine->timer = sd_event_source_disable_unref(machine->timer);
+    machine->reconnect = sd_event_source_disable_unref(machine->reconnect);
+    if (machine->start_done)
+        sd_event_add_time_relative(machine->host->event, &machine->timer, CLOCK_MONOTONIC, REMOVAL_WAIT_US, 0,
+                                   on_removal_overdue, machine);
     build_release(machine->build);
     machine->build = NULL;
     spares_note_end(machine->host->spares, machine);
@@ -193,6 +209,24 @@ int machine_watch(Machine *machine, Error *error)
     int result = sd_event_add_io(machine->host->event, &machine->exit_watch, machine->qemu.process.pidfd, EPOLLIN,
                                  on_exit_of_qemu, machine);
     return result < 0 ? error_set(error, -result, "cannot watch QEMU: %s", strerror(-result)) : 0;
+}
+
+static int on_reconnect(sd_event_source *source, uint64_t now_us, void *context)
+{
+    Error ignored;
+    machine_reconnect(context, &ignored);
+    return 0;
+}
+
+int machine_reconnect(Machine *machine, Error *error)
+{
+    sd_event *event = machine->host->event;
+    machine->reconnect = sd_event_source_disable_unref(machine->reconnect);
+    int fd = qemu_connect_agent(&machine->qemu, error);
+    if (fd >= 0 && guest_new(event, fd, &machine->guest, error) == 0)
+        return 0;
+    sd_event_add_time_relative(event, &machine->reconnect, CLOCK_MONOTONIC, RECONNECT_US, 0, on_reconnect, machine);
+    return -error->code;
 }
 
 static void on_clock_set(void *context, const Error *error)

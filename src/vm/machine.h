@@ -29,10 +29,11 @@ struct Machine {
 
     Qemu qemu; /* the worker's, except that its process may be read once `exit_watch` is set */
     sd_event_source *exit_watch;
-    sd_event_source *timer; /* ends the machine with `timeout` */
+    sd_event_source *timer; /* ends the machine with `timeout`; after that, limits the wait for its removal */
     Error timeout;
     Build *build; /* NULL for a spare, once ended, or if an adopted machine's build is gone */
-    Guest *guest;
+    Guest *guest; /* NULL while an adopted machine waits for `reconnect` */
+    sd_event_source *reconnect;
     int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
 
     Start *start;              /* until it runs */
@@ -56,6 +57,9 @@ Machine *machine_for_work(const Host *host, const char *id, Error *error);
 
 /* Starts watching the process of `machine->qemu`. */
 int machine_watch(Machine *machine, Error *error);
+/* Connects to the agent of an adopted machine. After a failure, as when a stopped QEMU's backlog is full, it goes on
+ * trying until the machine ends. */
+int machine_reconnect(Machine *machine, Error *error);
 /* Loses the machine after `delay_ms`, in place of any earlier such plan. */
 void machine_set_timer(Machine *machine, int64_t delay_ms, int code, const char *cause);
 
@@ -67,7 +71,7 @@ void machine_wake(Machine *machine);
 /* Accounts for a pause, and sets the guest's clock once it is noticeably behind. */
 void machine_note_pause(Machine *machine, int64_t paused_ms);
 
-/* Ends the machine, if it has not ended. A start fails with `reason`, once all is removed. */
+/* Ends the machine, if it has not ended. A start fails with `reason`, once all is removed or that is overdue. */
 void machine_end(Machine *machine, const Error *reason);
 /* The same, and reports it lost if it was running. */
 void machine_lose(Machine *machine, int code, const char *cause);
