@@ -33,6 +33,20 @@ int base_link(Base base, const char *from, const char *to, Error *error)
     return 0;
 }
 
+bool base_can_freeze(Base base, const char *folder, int64_t disk_bytes)
+{
+    int64_t chain_bytes = 0;
+    for (unsigned level = 0; level <= base.frozen_count; level++) {
+        char name[NAME_SIZE];
+        AUTO_FREE char *path = text_new("%s/%s", folder, base_overlay_name(level, name));
+        struct stat status;
+        if (stat(path, &status) < 0)
+            return false;
+        chain_bytes += status.st_size;
+    }
+    return base.frozen_count < BASE_MAX_FROZEN && chain_bytes <= disk_bytes;
+}
+
 int base_identify(Base base, const char *image_id, const char *folder, char name[CHECKSUM_SIZE], Error *error)
 {
     Layer layers[BASE_MAX_FROZEN + 1];

@@ -27,5 +27,9 @@ size_t base_list(Base base, Layer layers[BASE_MAX_FROZEN + 1]);
 /* Links the shared layers in the folder `from` into `to`. */
 int base_link(Base base, const char *from, const char *to, Error *error);
 
+/* Whether the machine in `folder` may freeze its overlay. Frozen overlays are never merged, so together they are kept
+ * within the size of its disk. */
+bool base_can_freeze(Base base, const char *folder, int64_t disk_bytes);
+
 /* A name that two bases share only if they are the same files, for as long as those exist. An image's is its id. */
 int base_identify(Base base, const char *image_id, const char *folder, char name[CHECKSUM_SIZE], Error *error);

@@ -31,7 +31,13 @@ int file_write_at(int fd, const void *bytes, size_t size, int64_t offset);
 /* Finds the first stretch of data at or after `*start`. Returns its length, 0 at the end, or -1 with errno set. */
 int64_t file_next_data(int fd, int64_t *start);
 
-/* Copies into an empty file, keeping holes, and sharing blocks where the filesystem can. */
+/* What a file occupies, or 0 if that cannot be told. */
+int64_t file_stored_bytes(int fd);
+
+/* Fails with ENOSPC if `bytes` is a large write that would leave running guests too little of the disk under `fd`. */
+int file_check_room(int fd, int64_t bytes, Error *error);
+
+/* Copies into an empty file if there is room, keeping holes, and sharing blocks where the filesystem can. */
 int file_copy(int from, int to, Error *error);
 
 /* The same for the bytes from `start` up to `end`, into a file that is long enough and has a hole there. */

@@ -60,7 +60,8 @@ static int prepare_disk(const Taking *taking, Error *error)
     AUTO_CLOSE int overlay = qemu_open_overlay(qemu, error);
     if (overlay < 0)
         return overlay;
-    if (lseek(overlay, 0, SEEK_END) <= SHARE_OVERLAY_ABOVE || qemu->base.frozen_count == BASE_MAX_FROZEN)
+    int64_t disk_bytes = manifest_layer(taking->build->manifest, LAYER_DISK)->size;
+    if (lseek(overlay, 0, SEEK_END) <= SHARE_OVERLAY_ABOVE || !base_can_freeze(qemu->base, qemu->folder, disk_bytes))
         return 0;
     if (qemu_freeze_overlay(qemu, taking->build, error) < 0)
         log_message(LOG_WARNING, "copies of %s cannot share its disk: %s", qemu->id, error->message);
@@ -79,6 +80,7 @@ static int prepare_memory(Taking *taking, Error *error)
     }
     AUTO_CLOSE int below = file_open(qemu->base.own_memory ? qemu->folder : taking->build->folder, name, error);
     if (below < 0 || (taking->memory_fd = file_create(taking->folder, name, error)) < 0 ||
+        file_check_room(taking->memory_fd, file_stored_bytes(below) + page_set_bytes(&taking->changed), error) < 0 ||
         pages_copy_others(&taking->changed, below, taking->memory_fd, error) < 0 ||
         pages_copy(&taking->ram, &taking->changed, taking->memory_fd, error) < 0)
         return -error->code;

@@ -74,3 +74,24 @@ Test(base, a_large_layer_is_read_again_once_it_has_changed)
     cr_assert_eq(file_write_at(fd, "G", 1, 4 << 20), 0);
     ASSERT_FAILS(layer_verify(".", &layer, true, &error), ENOEXEC, "damaged");
 }
+
+Test(base, frozen_overlays_stay_within_the_size_of_the_disk)
+{
+    write_text("overlay-0", "123456");
+    write_text("overlay-1", "7890");
+    cr_assert(base_can_freeze((Base){.frozen_count = 1}, ".", 10));
+    cr_assert_not(base_can_freeze((Base){.frozen_count = 1}, ".", 9));
+
+    char name[NAME_SIZE];
+    for (unsigned level = 2; level <= BASE_MAX_FROZEN; level++)
+        write_text(base_overlay_name(level, name), "1");
+    cr_assert(base_can_freeze((Base){.frozen_count = BASE_MAX_FROZEN - 1}, ".", 100));
+    cr_assert_not(base_can_freeze((Base){.frozen_count = BASE_MAX_FROZEN}, ".", 100));
+}
+
+Test(base, a_layer_that_would_fill_the_disk_is_refused_before_it_is_written)
+{
+    AUTO_CLOSE int fd = file_create(".", "memory", &error);
+    ASSERT_OK(file_check_room(fd, 1 << 20, &error));
+    ASSERT_FAILS(file_check_room(fd, INT64_MAX, &error), ENOSPC, "too little to write");
+}
