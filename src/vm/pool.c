@@ -146,7 +146,7 @@ static PoolDecision drop(const Spare *spare)
     return decision;
 }
 
-PoolDecision pool_decide(const Pool *pool, int64_t now_ms, int64_t available_mib)
+PoolDecision pool_decide(Pool *pool, int64_t now_ms, int64_t available_mib)
 {
     bool making = false;
     for (const Spare *spare = pool->spares; spare < pool->spares + pool->count; spare++) {
@@ -154,16 +154,21 @@ PoolDecision pool_decide(const Pool *pool, int64_t now_ms, int64_t available_mib
             return drop(spare);
         making = making || !spare->ready;
     }
-    if (making || pool->work > 0)
-        return (PoolDecision){.action = POOL_REST};
 
     const Spare *unwanted = find_unwanted(pool);
     const SpareKind *missing = find_missing(pool);
     bool can_make = pool->failures < POOL_MAX_FAILURES && available_mib >= POOL_RESERVE_MIB + POOL_HEADROOM_MIB;
-    if (!unwanted && !(missing && can_make))
+    if (!unwanted && !(missing && can_make)) {
+        pool->overdue_at_ms = 0;
         return (PoolDecision){.action = POOL_REST};
-    if (now_ms < pool->quiet_at_ms)
-        return (PoolDecision){.action = POOL_WAIT, .at_ms = pool->quiet_at_ms};
+    }
+    if (pool->overdue_at_ms == 0)
+        pool->overdue_at_ms = now_ms + POOL_PATIENCE_MS;
+    if (making)
+        return (PoolDecision){.action = POOL_REST};
+    int64_t at_ms = pool->work > 0 ? pool->overdue_at_ms : MIN(pool->quiet_at_ms, pool->overdue_at_ms);
+    if (now_ms < at_ms)
+        return (PoolDecision){.action = POOL_WAIT, .at_ms = at_ms};
     return unwanted ? drop(unwanted) : (PoolDecision){.action = POOL_MAKE, .kind = *missing};
 }
 
@@ -206,6 +211,7 @@ void pool_note_failure(Pool *pool, const char *id, int64_t now_ms)
         list_remove(&pool->favourites, comes_from, &spare->kind.source);
     pool_remove(pool, id);
     pool->failures++;
+    pool->overdue_at_ms = 0;
     pool->quiet_at_ms = MAX(pool->quiet_at_ms, now_ms + POOL_RETRY_MS);
 }
 

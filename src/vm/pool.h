@@ -15,6 +15,7 @@ enum {
     POOL_HEADROOM_MIB = 512,  /* above the reserve, for one to be made */
     POOL_QUIET_MS = 250,      /* left to each started desktop for its first command */
     POOL_QUIET_MAX_MS = 2000, /* however many were started */
+    POOL_PATIENCE_MS = 2000,  /* a pool that is short for so long waits for quiet no more */
     POOL_RETRY_MS = 1000,
     POOL_MAX_FAILURES = 3, /* in a row; then nothing is made until a start succeeds */
 };
@@ -47,6 +48,7 @@ typedef struct Pool {
     KindList history;    /* a blank kind for each start */
     unsigned work;       /* starts and captures under way */
     int64_t quiet_at_ms;
+    int64_t overdue_at_ms; /* 0 unless the pool is short */
     unsigned failures;
 } Pool;
 
@@ -72,12 +74,12 @@ void pool_note_demand(Pool *pool, const SpareKind *kind);
 /* Notes that a snapshot is gone, or with none named, an image. `image` is the blank kind of that image. */
 void pool_forget(Pool *pool, const Source *source, const SpareKind *image);
 
-/* Nothing is made during a start or capture, nor just after. */
+/* Nothing is made during a start or capture, nor just after, until the pool is overdue. */
 void pool_begin_work(Pool *pool);
 void pool_end_work(Pool *pool, bool succeeded, int64_t now_ms);
 
 /* The next thing to do. After making or dropping a spare, ask again. */
-PoolDecision pool_decide(const Pool *pool, int64_t now_ms, int64_t available_mib);
+PoolDecision pool_decide(Pool *pool, int64_t now_ms, int64_t available_mib);
 
 void pool_add(Pool *pool, const char *id, const SpareKind *kind);
 void pool_note_ready(Pool *pool, const char *id, int64_t memory_mib);

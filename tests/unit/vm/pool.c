@@ -63,8 +63,9 @@ static PoolDecision review(void)
         if (decision.action == POOL_DROP) {
             pool_remove(&pool, decision.id);
         } else if (decision.action == POOL_MAKE) {
-            cr_assert(pool.count < pool.limit && pool.work == 0 && !in_the_making());
-            cr_assert(available_mib >= POOL_RESERVE_MIB + POOL_HEADROOM_MIB && now_ms >= pool.quiet_at_ms);
+            cr_assert(pool.count < pool.limit && !in_the_making());
+            cr_assert(available_mib >= POOL_RESERVE_MIB + POOL_HEADROOM_MIB);
+            cr_assert((pool.work == 0 && now_ms >= pool.quiet_at_ms) || now_ms >= pool.overdue_at_ms);
             pool_add(&pool, TEXT_FORMAT(id, "m-%u", next_id++), &decision.kind);
         } else {
             return decision;
@@ -118,11 +119,25 @@ Test(pool, the_first_commands_of_a_fork_get_the_host_to_themselves)
         pool_begin_work(&pool);
     }
     for (int i = 0; i < 4; i++) {
-        cr_assert_eq(review().action, POOL_REST);
+        cr_assert_eq(review().at_ms, now_ms + POOL_PATIENCE_MS);
         pool_end_work(&pool, true, now_ms);
     }
     cr_assert_eq(review().at_ms, now_ms + 4L * POOL_QUIET_MS);
     cr_assert_eq(pool.count, 0);
+}
+
+Test(pool, a_start_that_hangs_delays_each_refill_but_does_not_prevent_it)
+{
+    begin(3);
+    demand(kind_of(0, 0, 0, true));
+    pool_begin_work(&pool);
+    for (unsigned missing = 3; missing > 1; missing--) {
+        int64_t short_at_ms = now_ms;
+        cr_assert_eq(settle(false), missing);
+        cr_assert_eq(now_ms, short_at_ms + POOL_PATIENCE_MS);
+        while (pool.count > 1)
+            pool_remove(&pool, pool.spares[0].id);
+    }
 }
 
 Test(pool, blank_spares_on_the_image_outlive_the_fork_that_asked_for_them)
