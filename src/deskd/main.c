@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -60,6 +61,27 @@ static Arguments read_arguments(int argc, char **argv)
     return arguments;
 }
 
+/* Whoever can put a link or a config there has deskd write where they like. `folder` is a real path. */
+static int check_is_ours(const char *folder, Error *error)
+{
+    struct stat status;
+    if (stat(folder, &status) < 0)
+        return error_from_errno(error, "cannot use the folder %s", folder);
+    if (status.st_uid != geteuid())
+        return error_set(error, EPERM, "the folder %s belongs to another user (uid %u). Name one for deskd to make",
+                         folder, status.st_uid);
+    if (status.st_mode & (S_IWGRP | S_IWOTH))
+        return error_set(error, EPERM, "other users can write to the folder %s. Give it mode 0711", folder);
+
+    for (const char *slash = strchr(folder + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *parent = text_new("%.*s", (int)(slash - folder), folder);
+        if (stat(parent, &status) == 0 && (status.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH)
+            return error_set(error, EPERM, "any user can replace the folder %s, since all can write to %s", folder,
+                             parent);
+    }
+    return 0;
+}
+
 static int find_places(const Arguments *arguments, Places *places, Error *error)
 {
     *places = (Places){.socket = "/run/deskd.sock", .config = "/etc/deskd/deskd.conf"};
@@ -67,6 +89,8 @@ static int find_places(const Arguments *arguments, Places *places, Error *error)
     const char *data_dir = arguments->root ? arguments->root : "/var/lib/deskd";
     if ((mkdir(data_dir, 0711) < 0 && errno != EEXIST) || !realpath(data_dir, places->data_dir))
         return error_from_errno(error, "cannot use the folder %s", data_dir);
+    if (check_is_ours(places->data_dir, error) < 0)
+        return -error->code;
 
     if (arguments->root) {
         places->embedded = true;

@@ -1,5 +1,6 @@
 """Bad input gets an error that names the field or the line, and changes nothing."""
 
+import os
 import subprocess
 
 import pytest
@@ -111,7 +112,14 @@ def test_a_typed_config_reads_like_a_clean_one(unstarted):
 
 
 def test_bad_flags_and_folders_are_named(shared, tmp_path):
+    for name in ("open", "theirs"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "open").chmod(0o777)
+    os.chown(tmp_path / "theirs", 1, 1)
     for arguments, status, complaint in [
+        (["--root", tmp_path / "open"], 1, "other users can write"),
+        (["--root", tmp_path / "open/below"], 1, "any user can replace"),
+        (["--root", tmp_path / "theirs"], 1, "belongs to another user"),
         (["--root", tmp_path, "--colour"], 2, "--colour"),
         (["--root", tmp_path, "stray"], 2, "stray"),
         (["--root", tmp_path, "--config", tmp_path / "absent.conf"], 1, "absent.conf"),
