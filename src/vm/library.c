@@ -151,6 +151,8 @@ int library_delete(Library *library, const char *name, Error *error)
 {
     drop_unused(library);
     int result = images_delete(library->images_dir, name, error);
-    workers_submit(library->chores, library->data_dir ? collect : purge, NULL, library);
+    /* Not after a refusal: the collector's lock would make the next try look as if the image were in use. */
+    if (result == 0)
+        workers_submit(library->chores, library->data_dir ? collect : purge, NULL, library);
     return result;
 }
