@@ -25,7 +25,9 @@ def test_exec_streams_bytes_and_cp_copies_files_and_folders_both_ways(daemon, de
         (tmp_path / "tree" / name).write_bytes(data)
     (tmp_path / "tree/script").chmod(0o755)
     run(daemon, "cp", tmp_path / "tree", f"{desktop}:", status=2)
-    run(daemon, "cp", "-r", tmp_path / "tree", f"{desktop}:/tmp")
+    (tmp_path / "tree/hollow").mkdir()
+    (notice,) = run(daemon, "cp", "-r", tmp_path / "tree", f"{desktop}:/tmp").stderr.splitlines()
+    assert notice.endswith("tree/hollow, which is an empty folder")
     assert daemon.shell(desktop, "ln -s /etc/passwd /tmp/tree/link; /tmp/tree/script") == "ran"
     back = tmp_path / "back"
     assert "link" in run(daemon, "cp", "-r", f"{desktop}:/tmp/tree", back).stderr

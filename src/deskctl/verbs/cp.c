@@ -79,16 +79,22 @@ static int send_folder(Copy *copy, const char *local, const char *remote)
     if (!folder)
         return fail(copy->command, "cannot read %s: %s", local, strerror(errno));
     int result = STATUS_DONE;
+    bool is_empty = true;
     for (const struct dirent *entry; result == STATUS_DONE && (entry = readdir(folder));) {
+        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
+            continue;
+        is_empty = false;
         AUTO_FREE char *from = text_new("%s/%s", local, entry->d_name);
         AUTO_FREE char *to = text_new("%s/%s", remote, entry->d_name);
         struct stat status;
         if (lstat(from, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
             skip(from);
-        else if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+        else
             result = send_path(copy, from, to);
     }
     closedir(folder);
+    if (is_empty)
+        notice("left out %s, which is an empty folder", local);
     return result;
 }
 
