@@ -69,11 +69,14 @@ def test_programs_own_handlers_keep_their_desktop_their_meaning_and_their_status
         signals = []
         def handle(number, frame):
             signals.append(number)
+            replaced(number, frame)
             print(env.exec("echo alive").stdout, end="")
             if len(signals) == 2:
+                run.detach()
                 {leave}
-        signal.signal(signal.SIGTERM, handle)
+        replaced = signal.signal(signal.SIGTERM, handle)
         env = deskd.Client().create()
+        run = deskd.Client().create_run("kept")
         os.kill(os.getpid(), signal.SIGHUP)
         signal.raise_signal(signal.SIGTERM)
         signal.raise_signal(signal.SIGTERM)
@@ -82,6 +85,23 @@ def test_programs_own_handlers_keep_their_desktop_their_meaning_and_their_status
         assert ending(process) == (7, "")
         assert process.stdout.read() == "alive\nalive\n"
     assert causes(team) == ["client"]
+    assert [run["status"] for run in team.ok("GET", "/v1/runs")["items"]] == ["running"]
+
+
+def test_exit_waits_for_a_daemon_that_is_restarting(team, tmp_path):
+    source = f"""
+        import deskd, threading
+        link = "{tmp_path}/link"
+        os.symlink("{team.socket}", link)
+        deskd.Client(socket=link).create_run("group")
+        os.unlink(link)
+        comeback = threading.Timer(0.5, os.symlink, ("{team.socket}", link))
+        comeback.daemon = True
+        comeback.start()
+    """
+    with program(team, source) as process:
+        assert ending(process) == (0, "")
+    assert [run["status"] for run in team.ok("GET", "/v1/runs")["items"]] == ["finished"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "SIGINT"])

@@ -126,7 +126,7 @@ class Ownable(Handle[EnvT, StateT, RunT]):
 
     def detach(self) -> str:
         """Gives up ownership, so that it outlives its client and this process. Returns its id."""
-        _ownership.debts.pop(self.id, None)
+        _exits.disown(self.id)
         return self.id
 
     async def _leave(self) -> None:

@@ -16,6 +16,13 @@ SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 _finalizer: Any = None
 _forking = threading.local()
+_watcher_pipes: list[int] = []
+
+
+def disown(id: str) -> None:
+    if debts.pop(id, None):
+        for pipe in _watcher_pipes:
+            os.write(pipe, f"{id}\n".encode())
 
 
 def _release_everything() -> None:
@@ -25,7 +32,7 @@ def _release_everything() -> None:
 
 @contextmanager
 def _watched() -> Iterator[None]:
-    """If the process dies within the block, a child closes what it owned."""
+    """If the process dies within the block, a child closes what it owned and has not disowned since."""
     owned = debts.copy()
     reader, writer = os.pipe()
     watcher = os.fork()
@@ -34,14 +41,18 @@ def _watched() -> Iterator[None]:
             for number in (*SIGNALS, signal.SIGINT):
                 signal.signal(number, signal.SIG_IGN)
             os.close(writer)
-            os.read(reader, 1)
-            debts.update(owned)
+            with open(reader) as pipe:
+                disowned = pipe.read().split()
+            debts.update({name: debt for name, debt in owned.items() if name not in disowned})
             release(owed())
         finally:
             os._exit(0)
+    _watcher_pipes.append(writer)
     try:
         yield
     finally:
+        if writer in _watcher_pipes:
+            _watcher_pipes.remove(writer)
         os.kill(watcher, signal.SIGKILL)
         with suppress(ChildProcessError):
             os.waitpid(watcher, 0)
@@ -57,6 +68,8 @@ class _Handler:
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         if not callable(self.previous):
+            if signal.getsignal(number) is not self:
+                return  # The program's handler has called the one that it replaced, and decides for itself.
             try:
                 _release_everything()
             finally:
@@ -98,6 +111,7 @@ def _disown_in_child() -> None:
     global _finalizer
     _finalizer = None
     debts.clear()
+    _watcher_pipes.clear()
     exiting.clear()
     for number in SIGNALS:
         if isinstance(handler := signal.getsignal(number), _Handler):

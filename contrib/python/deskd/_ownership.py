@@ -97,7 +97,7 @@ def release(names: Iterable[str]) -> None:
             continue
         if debt.session not in lines:
             settings = replace(debt.session.settings, timeout=RELEASE_TIMEOUT_SECONDS, retry_for=RELEASE_RETRY_SECONDS)
-            lines[debt.session] = Session(settings, BlockingIo)
+            lines[debt.session] = debt.session.sibling(settings, BlockingIo)
         try:
             complete(_pay(name, debt, lines[debt.session]))
         except DeskdError as error:

@@ -125,6 +125,12 @@ class Session:
     def __reduce__(self) -> tuple[type[Self], tuple[Settings, type[Io]]]:
         return type(self), (self.settings, self._kind)
 
+    def sibling(self, settings: Settings, kind: type[Io]) -> Self:
+        """A session with connections of its own, which knows whether the daemon has been there."""
+        other = type(self)(settings, kind)
+        other._has_connected = self._has_connected
+        return other
+
     @property
     def io(self) -> Io:
         """A forked child must not speak on its parent's connections."""
