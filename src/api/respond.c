@@ -153,6 +153,17 @@ static RefusalCode code_of_guest_error(const Error *error)
     }
 }
 
+/* The agent names no field, but its words tell. Whatever else it refuses of a file is the path's fault. */
+static const char *field_refused_by_guest(const Request *request, const char *message)
+{
+    const char *field = "path";
+    if (strstr(message, "the desktop has no user ") == message)
+        field = "user";
+    else if (strstr(message, "cannot enter the folder ") == message)
+        field = "cwd";
+    return json_object_get(request->body.object, field) || json_object_get(request->query.object, field) ? field : "";
+}
+
 const Record *request_blame_guest(Request *request, const Error *error)
 {
     const Resource *target = supervisor_find_resource(request->supervisor, request->target_id);
@@ -160,6 +171,8 @@ const Record *request_blame_guest(Request *request, const Error *error)
         return resource_record(target);
     refuse(&request->refusal, code_of_guest_error(error), "%s",
            error->code == ECANCELED ? "the desktop was reset or ended during this request." : error->message);
+    if (error->code == EINVAL)
+        TEXT_COPY(request->refusal.field, field_refused_by_guest(request, error->message));
     return NULL;
 }
 

@@ -3,6 +3,7 @@ import typing
 
 import pytest
 from anthropic.types import ComputerToolsetConfigsParam, ToolUseBlock
+from harness import at_once, wait_until
 from inside import EventLog, Inside, picture
 from openai.types.responses import computer_action as openai
 from PIL import ImageChops
@@ -11,6 +12,20 @@ ASCII = string.digits + string.ascii_letters + string.punctuation + " "
 # More different characters than there are keys to borrow.
 CHINESE = "".join(chr(0x4E00 + i) for i in range(110))
 TEXT = f"{ASCII}\n--not an option\n\nПривет, Ёж! é ß\n{CHINESE}\n😀👍\n"
+
+NOISE = """
+import ctypes, os
+x11 = ctypes.CDLL("libX11.so.6")
+x11.XOpenDisplay.restype = x11.XCreateGC.restype = x11.XCreateImage.restype = ctypes.c_void_p
+display = ctypes.c_void_p(x11.XOpenDisplay(None))
+root = ctypes.c_ulong(x11.XDefaultRootWindow(display))
+context = ctypes.c_void_p(x11.XCreateGC(display, root, 0, None))
+x11.XSetSubwindowMode(display, context, 1)
+pixels = os.urandom(1280 * 4 * 100) * 8
+image = ctypes.c_void_p(x11.XCreateImage(display, None, 24, 2, 0, pixels, 1280, 800, 32, 0))
+x11.XPutImage(display, root, context, image, 0, 0, 0, 0, 1280, 800)
+x11.XSync(display, 0)
+"""
 
 
 @pytest.fixture
@@ -124,7 +139,7 @@ def test_spellings_of_a_key_act_alike_and_the_mouse_scrolls_drags_and_scales(ins
     assert picture(answer["screenshot"]).size == (640, 400)
 
 
-def test_a_batch_with_one_bad_action_does_nothing(daemon, inside):
+def test_a_batch_does_nothing_if_an_action_is_bad_and_stops_at_too_many_pictures_or_a_reset(daemon, inside):
     before = inside.act({"action": "cursor_position"})
     bad = [
         ({"action": "key", "text": "ctrl+nosuchkey"}, ".text"),
@@ -146,6 +161,20 @@ def test_a_batch_with_one_bad_action_does_nothing(daemon, inside):
         details = daemon.refused(400, "invalid_request", "POST", f"{inside.route}/actions", body)
         assert details["field"] == f"actions[1]{field}"
     assert inside.act({"action": "cursor_position"}) == before
+
+    inside.shell("python3", stdin=NOISE)
+    body = {"actions": [{"action": "screenshot"}] * 16, "screenshot": False}
+    *taken, last = daemon.ok("POST", f"{inside.route}/actions", body)["results"]
+    assert not last["ok"] and "16 MiB" in last["error"]
+    assert 12 << 20 < sum(len(result["screenshot"]) for result in taken) * 3 // 4 <= 16 << 20
+
+    def reset_once_it_has_moved():
+        wait_until(lambda: inside.act({"action": "cursor_position"})["results"][0]["x"] == 77, "the batch has begun")
+        daemon.ok("POST", f"{inside.route}/reset")
+
+    slow = {"actions": [{"action": "mouse_move", "coordinate": [77, 2]}, {"action": "wait", "duration": 300}]}
+    cut, _ = at_once(lambda: daemon.call("POST", f"{inside.route}/actions", slow), reset_once_it_has_moved)
+    assert (cut.status_code, cut.json()["code"]) in {(409, "conflict"), (502, "desktop_failed")}
 
 
 def test_a_failure_ends_the_batch_and_input_works_again_once_the_display_is_back(daemon, inside):

@@ -63,6 +63,19 @@ def test_a_command_has_none_of_the_agents_privileges_and_sees_a_new_group_at_onc
 def test_output_is_whole_or_marked_truncated(daemon, desktop):
     result = daemon.execute(desktop, command="head -c 20000000 /dev/zero | tr '\\0' x")
     assert result["truncated"] and result["stdout"] == "x" * (8 << 20)
+    result = daemon.execute(desktop, command="head -c 1500000 /dev/zero; echo late")
+    assert result["truncated"] and result["stdout"] == "\0" * ((8 << 20) // 6)
+
+    longest = "#" * 131071
+    assert daemon.execute(desktop, command=longest, env={"A": longest[2:]})["exit_code"] == 0
+    for field, body in {
+        "command": {"command": longest + "#"},
+        "argv": {"argv": ["true", longest + "#"]},
+        "env": {"command": "true", "env": {"A": longest[1:]}},
+        "user": {"command": "true", "user": "nobody-at-all", "cwd": "/"},
+        "cwd": {"command": "true", "user": "root", "cwd": "/missing"},
+    }.items():
+        assert daemon.refused(400, "invalid_request", "POST", f"/v1/desktops/{desktop}/exec", body) == {"field": field}
 
     every_byte = base64.b64encode(bytes(range(256))).decode()
     assert daemon.execute(desktop, argv=["cat"], stdin=every_byte, encoding="base64")["stdout"] == every_byte

@@ -37,6 +37,11 @@ def test_any_name_and_any_bytes_come_back_and_are_listed(inside):
     listed = [(item["name"], item["type"], item["size_bytes"]) for item in first["items"] + second["items"]]
     assert listed == [(name, "file", len(content)) for name, content in contents.items()]
     assert second["next"] is None
+    awkward = ["\x01" * 255, '\\"' + "[{," * 80 + "\\"]
+    for name in awkward:
+        inside.put(f"awkward/{name}", b"")
+    assert inside.get("awkward", limit=1).json()["next"] == awkward[0]
+    assert [item["name"] for item in inside.get("awkward", limit=2).json()["items"]] == awkward
     assert inside.get("new").json()["items"][0]["type"] == "folder"
     assert inside.get("/proc/sys/kernel/hostname").text.strip() == inside.shell("hostname")
 
@@ -50,13 +55,13 @@ def test_files_follow_the_users_rights_and_each_failure_says_why(inside):
     assert code(inside.get("/etc/shadow")) == code(inside.put("/etc/new", b"x")) == (403, "forbidden")
     assert inside.get("/etc/shadow", user="root").text.startswith("root:")
     assert code(inside.get("missing")) == (404, "not_found")
-    for response in (
-        inside.get("pipe"),
-        inside.get("/dev/zero"),
-        inside.put("/tmp", b"x"),
-        inside.get("run", user="x"),
+    for response, field in (
+        (inside.get("pipe"), "path"),
+        (inside.get("/dev/zero"), "path"),
+        (inside.put("/tmp", b"x"), "path"),
+        (inside.get("run", user="x"), "user"),
     ):
-        assert code(response) == (400, "invalid_request")
+        assert (code(response), response.json()["details"]) == ((400, "invalid_request"), {"field": field})
     assert inside.put("run", b"x", mode="rwx").json()["details"] == {"field": "mode"}
 
     inside.shell("mkdir /small; mount -t tmpfs -o size=1m,mode=777 tmpfs /small; echo old >/small/f", user="root")

@@ -1,6 +1,7 @@
 import socket
 import ssl
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from urllib.parse import urlsplit
 
 import httpx
@@ -57,6 +58,10 @@ def test_a_grant_gives_only_what_it_says_and_dies_with_its_time_or_its_desktop(d
     assert web.post(f"{control}/actions", json={"actions": [{"action": "screenshot"}] * 3}).status_code == 429
     wait_until(lambda: web.get(brief).status_code == 401, "the brief grant expires")
 
+    for step in ({"action": "wait", "duration": 300}, {"action": "hold_key", "text": "shift", "duration": 300}):
+        expiring = grant(daemon, desktop, control=True, ttl=1)
+        assert web.post(f"{expiring}/actions", json={"actions": [step]}).status_code == 401
+
     def revoke_once_it_has_moved():
         where = lambda: Inside(daemon, desktop).act({"action": "cursor_position"})["results"][0]["x"]  # noqa: E731
         wait_until(lambda: where() == 77, "the viewer's batch has begun")
@@ -66,8 +71,12 @@ def test_a_grant_gives_only_what_it_says_and_dies_with_its_time_or_its_desktop(d
     cut, revoked = at_once(lambda: web.post(f"{control}/actions", json=slow), revoke_once_it_has_moved)
     assert (cut.status_code, revoked, web.get(watch).status_code) == (401, {"revoked": 2}, 401)
 
-    last = daemon.deskctl("view", desktop).stdout.strip()
-    daemon.close(desktop)
+    last = daemon.deskctl("view", desktop, "--control").stdout.strip()
+    with ThreadPoolExecutor(6) as pool:
+        batches = as_completed([pool.submit(web.post, f"{last}/actions", json=slow) for _ in range(6)])
+        assert [next(batches).result().json()["code"] for _ in range(2)] == ["rate_limited"] * 2
+        daemon.close(desktop)
+        assert [batch.result().status_code for batch in batches] == [410] * 4
     gone = web.get(f"{last}/frame")
     assert (gone.status_code, gone.json()["details"]) == (410, {"closed_reason": "closed by client"})
 

@@ -1,4 +1,5 @@
 # One Criterion program per folder.
+subdir('api')
 subdir('base')
 subdir('core')
 subdir('guest')

@@ -2,6 +2,7 @@
 #include "handlers.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include <deskd/memory.h>
 
@@ -11,6 +12,7 @@
 enum {
     ACTIONS_MAX = 256,
     SCREENSHOTS_MAX = 16,
+    PICTURE_MIB_MAX = 16, /* in all the results */
     STEPS_MAX = 64 * 1024,
 };
 
@@ -19,7 +21,8 @@ static const GuestStep settle_for_screenshot = {.kind = GUEST_SETTLE, .value = 1
 
 /* It is apart from its request, because a screenshot cannot be cancelled. */
 typedef struct Playback {
-    Request *request; /* NULL once that has been cut */
+    Request *request;      /* NULL once that has been cut */
+    char machine[ID_SIZE]; /* a reset gives the desktop another */
     Scale scale;
     Action *actions; /* `count` of the client's, and perhaps the closing screenshot */
     size_t count;
@@ -27,7 +30,10 @@ typedef struct Playback {
     size_t current;
     json_t *results;
     json_t *screenshot;
+    size_t picture_bytes;
+    int64_t waited_ms; /* of the current action, once `timer` fires */
     sd_event_source *timer;
+    sd_event_source *expiry; /* of a viewer's grant */
     bool is_shooting;
     bool screen_may_change;
     bool focus_may_move;
@@ -43,6 +49,7 @@ static void playback_free(Playback *playback)
     json_decref(playback->results);
     json_decref(playback->screenshot);
     sd_event_source_disable_unref(playback->timer);
+    sd_event_source_disable_unref(playback->expiry);
     free(playback);
 }
 
@@ -67,6 +74,14 @@ static void complete(Playback *playback, json_t *result)
     advance(playback);
 }
 
+/* Leaves out the rest of the client's actions. */
+static void fail(Playback *playback, const char *message)
+{
+    playback->current = playback->count - 1;
+    playback->screen_may_change = false;
+    complete(playback, json_pack("{sb so}", "ok", false, "error", render_text(message)));
+}
+
 static void on_settled(void *context, int x, int y, const Error *error)
 {
     Playback *playback = context;
@@ -80,9 +95,7 @@ static void on_input(void *context, int x, int y, const Error *error)
     Playback *playback = context;
     playback->request->guest_call = NULL;
     if (error && error->code == EIO) {
-        playback->current = playback->count - 1;
-        playback->screen_may_change = false;
-        complete(playback, json_pack("{sb so}", "ok", false, "error", render_text(error->message)));
+        fail(playback, error->message);
     } else if (error) {
         respond_guest_error(playback->request, error);
         playback_free(playback);
@@ -98,8 +111,32 @@ static int on_waited(sd_event_source *source, uint64_t usec, void *userdata)
 {
     Playback *playback = userdata;
     playback->timer = sd_event_source_disable_unref(playback->timer);
-    complete(playback, json_pack("{sb}", "ok", true));
+    if (playback->waited_ms < playback->actions[playback->current].wait_ms) {
+        advance(playback);
+    } else {
+        playback->waited_ms = 0;
+        complete(playback, json_pack("{sb}", "ok", true));
+    }
     return 0;
+}
+
+static int on_expired(sd_event_source *source, uint64_t usec, void *userdata)
+{
+    const Playback *playback = userdata;
+    if (playback->request)
+        request_lose_grant(playback->request);
+    return 0;
+}
+
+static void add_picture(Playback *playback, const void *bytes, size_t size)
+{
+    char message[128];
+    playback->picture_bytes += size;
+    if (playback->picture_bytes > (size_t)PICTURE_MIB_MAX << 20)
+        fail(playback, TEXT_FORMAT(message, "a batch's pictures may take %d MiB. Ask for fewer, or a smaller width.",
+                                   PICTURE_MIB_MAX));
+    else
+        complete(playback, json_pack("{sb so}", "ok", true, "screenshot", render_base64(bytes, size)));
 }
 
 static void on_screenshot(void *context, const void *bytes, size_t size, const Error *error)
@@ -111,7 +148,7 @@ static void on_screenshot(void *context, const void *bytes, size_t size, const E
     if (!playback->request || error) {
         playback_free(playback);
     } else if (playback->current < playback->count) {
-        complete(playback, json_pack("{sb so}", "ok", true, "screenshot", render_base64(bytes, size)));
+        add_picture(playback, bytes, size);
     } else {
         playback->screenshot = render_base64(bytes, size);
         playback->current++;
@@ -136,11 +173,9 @@ static bool start_screenshot(Playback *playback, const Action *action)
         return send_input(playback, &settle_for_screenshot, 1, on_settled);
     }
     Hypervisor *hypervisor = playback->request->api->parts.hypervisor;
-    const char *machine = request_machine(playback->request);
-    playback->is_shooting = machine != NULL;
-    if (machine)
-        hypervisor->screenshot(hypervisor, machine, &action->shot, on_screenshot, playback);
-    return machine != NULL;
+    playback->is_shooting = true;
+    hypervisor->screenshot(hypervisor, playback->machine, &action->shot, on_screenshot, playback);
+    return true;
 }
 
 static bool start_input(Playback *playback, const Action *action)
@@ -154,17 +189,44 @@ static bool start_input(Playback *playback, const Action *action)
     return send_input(playback, action->steps, action->step_count, on_input);
 }
 
-static bool start_wait(Playback *playback, const Action *action)
+static bool set_timer(Playback *playback, sd_event_source **timer, int64_t ms, sd_event_time_handler_t fire)
 {
-    if (sd_event_add_time_relative(playback->request->api->parts.event, &playback->timer, CLOCK_MONOTONIC,
-                                   (uint64_t)action->wait_ms * 1000, 1, on_waited, playback) >= 0)
+    if (sd_event_add_time_relative(playback->request->api->parts.event, timer, CLOCK_MONOTONIC, (uint64_t)ms * 1000, 1,
+                                   fire, playback) >= 0)
         return true;
     respond_error(playback->request, REFUSAL_UNAVAILABLE, "deskd cannot set a timer.");
     return false;
 }
 
+/* A second at a time, so that it notices what becomes of the desktop. */
+static bool start_wait(Playback *playback, const Action *action)
+{
+    int64_t ms = MIN(action->wait_ms - playback->waited_ms, SECOND_MS);
+    playback->waited_ms += ms;
+    return set_timer(playback, &playback->timer, ms, on_waited);
+}
+
+/* Control ends with the grant, even in the middle of a step. */
+static bool watch_grant(Playback *playback)
+{
+    const Grant *grant = request_grant(playback->request);
+    return grant && set_timer(playback, &playback->expiry,
+                              grant->expires_at_ms - supervisor_now_ms(playback->request->supervisor), on_expired);
+}
+
+static bool has_its_machine(const Playback *playback)
+{
+    const char *machine = request_machine(playback->request);
+    bool is_same = machine && text_equal(machine, playback->machine);
+    if (machine && !is_same)
+        respond_guest_error(playback->request, &(Error){.code = ECANCELED});
+    return is_same;
+}
+
 static bool start_next(Playback *playback)
 {
+    if (!has_its_machine(playback))
+        return false;
     if (playback->current == playback->total) {
         respond_json(playback->request, 200,
                      json_pack("{sO sO?}", "results", playback->results, "screenshot", playback->screenshot));
@@ -228,11 +290,13 @@ void run_actions(Request *request)
     const Shape *shape = &resource_record(request->target)->shape;
     Playback *playback = NEW(Playback);
     playback->request = request;
+    TEXT_COPY(playback->machine, resource_record(request->target)->machine);
     playback->results = json_array();
     playback->scale = scale_new((Point){(int)shape->screen_width, (int)shape->screen_height},
                                 (int)field_integer(body, "width", SHOT_WIDTH_MIN, SHOT_WIDTH_MAX, 0));
     size_t screenshots = read_batch(playback, body, field_boolean(body, "screenshot", !is_viewer));
-    if (!request_is_valid(request) || (is_viewer && !request_take_frames(request, screenshots))) {
+    if (!request_is_valid(request) ||
+        (is_viewer && !(request_take_frames(request, screenshots) && watch_grant(playback)))) {
         playback_free(playback);
         return;
     }

@@ -10,9 +10,11 @@
 
 #include "../paging.h"
 #include "flow.h"
+#include "listing.h"
 
 enum {
-    LISTING_MAX = 4 << 20,
+    /* An entry in JSON, with room for a name that is all escapes. */
+    ENTRY_BYTES_MAX = 2048,
     ENTRY_NAME_SIZE = 1024,
 };
 
@@ -76,7 +78,7 @@ static void on_data(void *context, const void *bytes, size_t size)
     Download *download = request->job;
     if (!download->is_folder) {
         pass_on(request, bytes, size);
-    } else if (download->listing.size + size <= LISTING_MAX) {
+    } else if (download->listing.size + size <= (size_t)download->file.limit * ENTRY_BYTES_MAX) {
         wire_queue_append(&download->listing, bytes, size);
         flow_acknowledge(request);
     } else {
@@ -108,7 +110,7 @@ static json_t *render_entry(json_t *entry)
 static void respond_listing(Request *request, const Download *download)
 {
     json_auto_t *entries =
-        json_loadb((const char *)wire_queue_front(&download->listing), download->listing.size, 0, NULL);
+        listing_parse((const char *)wire_queue_front(&download->listing), download->listing.size, download->file.limit);
     json_auto_t *items = json_array();
     size_t index;
     json_t *entry;

@@ -2,7 +2,6 @@
 
 #include <sodium.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include <deskd/memory.h>
 
@@ -11,9 +10,9 @@
 #define DEFAULT_TIMEOUT_MS MINUTE_MS
 #define TIMEOUT_MAX_MS (7 * DAY_MS)
 
-/* Kept of each stream. The command runs on past it. */
 enum {
-    OUTPUT_MAX = 8 << 20
+    OUTPUT_MAX = 8 << 20,      /* kept of each stream; the command runs on past it */
+    ARGUMENT_SIZE = 128 << 10, /* the most that Linux passes to a program in one string, with its NUL */
 };
 
 static void clear_exec(void *job)
@@ -30,7 +29,7 @@ static void clear_exec(void *job)
 
 static const char **read_argv(Fields *body)
 {
-    const char *line = field_text(body, "command", SIZE_MAX, NULL);
+    const char *line = field_text(body, "command", ARGUMENT_SIZE, NULL);
     json_t *list = field_json(body, "argv");
     if (!line == !list)
         field_refuse(body, "command", "or \"argv\" is required, and not both");
@@ -46,6 +45,9 @@ static const char **read_argv(Fields *body)
         all_text &= (argv[i] = json_plain_text(json_array_get(list, i))) != NULL;
     if (!all_text)
         field_refuse(body, "argv", "must be a list of one or more strings");
+    for (size_t i = 0; argv[i]; i++)
+        if (strlen(argv[i]) >= ARGUMENT_SIZE)
+            field_refuse(body, "argv", "may have at most %d bytes in an item", ARGUMENT_SIZE - 1);
     return argv;
 }
 
@@ -65,6 +67,9 @@ static char **read_env(Fields *body)
         else
             field_refuse(body, "env", "must give a string for each name without \"=\", and \"%.64s\" does not", name);
     }
+    for (size_t i = 0; i < count; i++)
+        if (strlen(env[i]) >= ARGUMENT_SIZE)
+            field_refuse(body, "env", "may have at most %d bytes in a NAME=VALUE", ARGUMENT_SIZE - 1);
     return env;
 }
 
@@ -86,13 +91,30 @@ static void read_input(Fields *body, Exec *exec, GuestCommand *command)
         field_refuse(body, "stdin", "must be base64, as \"encoding\" says");
 }
 
+static size_t size_in_json(unsigned char byte)
+{
+    if (byte >= ' ')
+        return byte == '"' || byte == '\\' ? 2 : 1;
+    return byte && strchr("\b\f\n\r\t", byte) ? 2 : 6;
+}
+
+/* How many of these bytes are within the limit. Text counts as it will be escaped, which can be six times its size. */
+static size_t charge(Exec *exec, GuestStream stream, const unsigned char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        exec->charged[stream] += exec->base64 ? 1 : size_in_json(bytes[i]);
+        if (exec->charged[stream] > OUTPUT_MAX)
+            return i;
+    }
+    return size;
+}
+
 static void on_output(void *context, GuestStream stream, const void *bytes, size_t size)
 {
     Request *request = context;
     Exec *exec = request->job;
-    WireQueue *output = &exec->outputs[stream];
-    size_t kept = MIN(size, OUTPUT_MAX - output->size);
-    wire_queue_append(output, bytes, kept);
+    size_t kept = charge(exec, stream, bytes, size);
+    wire_queue_append(&exec->outputs[stream], bytes, kept);
     exec->truncated |= kept < size;
     guest_acknowledge(request->guest_call, size);
 }
@@ -117,6 +139,10 @@ static void on_done(void *context, const GuestExit *exit, const Error *error)
     Exec *exec = request->job;
     if (error) {
         respond_guest_error(request, error);
+        return;
+    }
+    if (request->is_abandoned) {
+        respond_error(request, REFUSAL_UNAVAILABLE, "the client hung up, so the output was dropped.");
         return;
     }
     const Member members[] = {

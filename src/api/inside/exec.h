@@ -12,6 +12,7 @@ typedef struct Exec {
     char **env;
     void *decoded_input;
     WireQueue outputs[2]; /* by GuestStream: what has not been sent */
+    size_t charged[2];    /* against the limit of a single answer */
     bool truncated;
 } Exec;
 

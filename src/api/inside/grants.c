@@ -15,6 +15,7 @@
 enum {
     TOKEN_BYTES = 24,
     GRANTS_PER_DESKTOP_MAX = 256,
+    REQUESTS_PER_GRANT_MAX = 4,
     /* The grants of a closed desktop are kept, to say why it closed, until there are this many in all. */
     GRANTS_KEPT = 1024,
 };
@@ -40,7 +41,7 @@ static size_t drop_where(Api *api, bool (*matches)(const Grant *grant, const voi
 
 static bool is_by_key(const Grant *grant, const void *key)
 {
-    return !key || text_equal(grant->key, key);
+    return !key || text_equal(grant->key, key) || text_equal(grant->credential, key);
 }
 
 static bool is_for_desktop(const Grant *grant, const void *desktop)
@@ -105,6 +106,7 @@ void create_grant(Request *request)
     TEXT_COPY(grant->desktop, request->target_id);
     TEXT_COPY(grant->workspace, workspace_record(request->workspace)->name);
     TEXT_COPY(grant->key, request->key);
+    TEXT_COPY(grant->credential, request->credential);
     grant->control = control;
     grant->expires_at_ms = supervisor_now_ms(request->supervisor) + ttl_ms;
     TAILQ_INSERT_TAIL(&request->api->grants, grant, link);
@@ -120,6 +122,11 @@ static const Refusal no_grant = {
     .message = "this link has expired or was revoked. Ask for a new one.",
 };
 
+void request_lose_grant(Request *request)
+{
+    request_cut(request, &no_grant);
+}
+
 void revoke_grants(Request *request)
 {
     if (!request_is_valid(request))
@@ -129,7 +136,7 @@ void revoke_grants(Request *request)
     Request *other;
     TAILQ_FOREACH (other, &request->api->requests, link)
         if (text_equal(other->target_id, request->target_id) && other->route->flags & ROUTE_PUBLIC)
-            request_cut(other, &no_grant);
+            request_lose_grant(other);
     respond_json(request, 200, json_pack("{sI}", "revoked", (json_int_t)count));
 }
 
@@ -144,6 +151,19 @@ Grant *request_grant(Request *request)
             return grant;
     respond_refusal(request, &no_grant, NULL);
     return NULL;
+}
+
+bool request_fits_grant(Request *request)
+{
+    int count = 0;
+    const Request *other;
+    TAILQ_FOREACH (other, &request->api->requests, link)
+        count += other != request && other->is_dispatched && !other->status &&
+                 text_equal(other->arguments[0], request->arguments[0]);
+    if (count >= REQUESTS_PER_GRANT_MAX)
+        respond_error(request, REFUSAL_RATE_LIMITED, "a grant may have %d requests in progress. Wait for one to end.",
+                      REQUESTS_PER_GRANT_MAX);
+    return count < REQUESTS_PER_GRANT_MAX;
 }
 
 bool request_take_frames(Request *request, size_t count)

@@ -7,8 +7,11 @@ extern const Embedded viewer_files[];
 
 static void with_desktop(Request *request, const Grant *grant, void (*found)(Request *request, Resource *desktop))
 {
+    if (!request_fits_grant(request))
+        return;
     request->workspace = supervisor_find_workspace(request->supervisor, grant->workspace);
     TEXT_COPY(request->key, grant->key);
+    TEXT_COPY(request->credential, grant->credential);
     request_look_up(request, KIND_DESKTOP, grant->desktop, found);
 }
 
