@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from browser import browser, text_of  # noqa: F401
+from callers import with_key, with_secret
 from harness import BUILD, at_once, wait_until
 from inside import EventLog, Inside, picture
 from selenium.webdriver import ActionChains, Keys
@@ -70,6 +71,14 @@ def test_a_grant_gives_only_what_it_says_and_dies_with_its_time_or_its_desktop(d
     slow = {"actions": [{"action": "mouse_move", "coordinate": [77, 2]}, {"action": "wait", "duration": 300}]}
     cut, revoked = at_once(lambda: web.post(f"{control}/actions", json=slow), revoke_once_it_has_moved)
     assert (cut.status_code, revoked, web.get(watch).status_code) == (401, {"revoked": 2}, 401)
+
+    member = with_key(daemon)
+    session = daemon.ok("POST", "/v1/console/session", {"token": member.ok("POST", "/v1/console/links")["token"]})
+    console = with_secret(daemon, session["secret"])
+    shared = grant(console, desktop)
+    assert web.get(shared).status_code == 200
+    console.ok("DELETE", "/v1/console/session")
+    assert web.get(shared).status_code == 401
 
     last = daemon.deskctl("view", desktop, "--control").stdout.strip()
     with ThreadPoolExecutor(6) as pool:
