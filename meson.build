@@ -33,6 +33,12 @@ libsystemd = dependency('libsystemd')
 libsodium = dependency('libsodium')
 threads = dependency('threads')
 
+compiler = meson.get_compiler('c')
+safe_forks = []
+if get_option('b_sanitize').contains('address') and compiler.get_id() == 'gcc' and compiler.version().version_compare('<14')
+  safe_forks = declare_dependency(sources: files('tests/sanitizer_fork.c'), link_args: '-static-libasan')
+endif
+
 # Programs by name, as arguments to executable().
 programs = {}
 

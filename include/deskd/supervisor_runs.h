@@ -51,5 +51,5 @@ RunRecord supervisor_run_so_far(const Supervisor *supervisor, const RunRecord *r
 
 /* Starts its next copy that has no command. Succeeds with no record when none is left. A task that is being prepared
  * is always waited for; `wait_ms` is for room. */
-void supervisor_claim(Supervisor *supervisor, const Caller *caller, const char *run, int64_t wait_ms, Reply reply);
-void supervisor_end_run(Supervisor *supervisor, const char *run, RunStatus status, Reply reply);
+void supervisor_claim(Supervisor *supervisor, const Caller *caller, const char *id, int64_t wait_ms, Reply reply);
+void supervisor_end_run(Supervisor *supervisor, const char *id, RunStatus status, Reply reply);

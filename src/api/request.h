@@ -233,7 +233,7 @@ bool request_names_this_host(const Request *request);
 /* peers.c */
 
 /* libmicrohttpd's callback, for a Server. */
-void peers_track(void *server, struct MHD_Connection *connection, void **state,
+void peers_track(void *context, struct MHD_Connection *connection, void **state,
                  enum MHD_ConnectionNotificationCode what);
 Peer *request_peer(const Request *request);
 
@@ -251,7 +251,7 @@ bool request_spans_host(const Request *request);
 /* Gives `key` its id and the hash of a new secret. */
 void secret_new(KeyRecord *key, char secret[SECRET_SIZE]);
 /* Ends all that is in progress under a key. */
-void auth_end_key(void *api, const char *key);
+void auth_end_key(void *context, const char *key);
 
 /* routes/events.c */
 

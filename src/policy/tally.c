@@ -28,15 +28,19 @@ Tally tally_within(const Tally *tally, const Windows *windows)
     return current;
 }
 
+static void take(Tally *tally, const Windows *windows, const Reservation *more, const Reservation *held)
+{
+    *tally = tally_within(tally, windows);
+    tally->day_starts += held->at_ms == 0;
+    tally->day_vcpu_seconds += more->day_vcpu_seconds;
+    tally->month_vcpu_seconds += more->month_vcpu_seconds;
+}
+
 void tally_reserve(Tally *workspace, Tally *key, const Windows *windows, const Reservation *more, Reservation *held)
 {
-    Tally *tallies[] = {workspace, key, NULL};
-    for (Tally **tally = tallies; *tally; tally++) {
-        **tally = tally_within(*tally, windows);
-        (*tally)->day_starts += held->at_ms == 0;
-        (*tally)->day_vcpu_seconds += more->day_vcpu_seconds;
-        (*tally)->month_vcpu_seconds += more->month_vcpu_seconds;
-    }
+    take(workspace, windows, more, held);
+    if (key)
+        take(key, windows, more, held);
     workspace->credit_micros -= more->credit_micros;
 
     /* A lease that is extended in a later window can give back to that window only what it took from it. */
@@ -49,15 +53,19 @@ void tally_reserve(Tally *workspace, Tally *key, const Windows *windows, const R
     };
 }
 
+static void give_back(Tally *tally, int64_t taken_at_ms, int64_t day, int64_t month)
+{
+    tally->day_vcpu_seconds -= taken_at_ms >= tally->day_from_ms ? day : 0;
+    tally->month_vcpu_seconds -= taken_at_ms >= tally->month_from_ms ? month : 0;
+}
+
 void tally_release(Tally *workspace, Tally *key, int64_t vcpu_seconds, Reservation *held)
 {
     int64_t day = MIN(vcpu_seconds, held->day_vcpu_seconds);
     int64_t month = MIN(vcpu_seconds, held->month_vcpu_seconds);
-    Tally *tallies[] = {workspace, key, NULL};
-    for (Tally **tally = tallies; *tally; tally++) {
-        (*tally)->day_vcpu_seconds -= held->at_ms >= (*tally)->day_from_ms ? day : 0;
-        (*tally)->month_vcpu_seconds -= held->at_ms >= (*tally)->month_from_ms ? month : 0;
-    }
+    give_back(workspace, held->at_ms, day, month);
+    if (key)
+        give_back(key, held->at_ms, day, month);
     held->day_vcpu_seconds -= day;
     held->month_vcpu_seconds -= month;
 

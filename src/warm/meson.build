@@ -1,1 +1,1 @@
-programs += {'deskd-warm': {'sources': files('boot.c', 'main.c', 'warm.c'), 'dependencies': [vm_internals]}}
+programs += {'deskd-warm': {'sources': files('boot.c', 'main.c', 'warm.c'), 'dependencies': [vm_internals, safe_forks]}}

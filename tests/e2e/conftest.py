@@ -21,8 +21,9 @@ def unstarted():
         yield daemon
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared():
+    """One for each file, so that no test depends on which files ran before it."""
     with daemon_in_private_folder() as daemon:
         daemon.configure(spares=2)
         yield daemon.start()

@@ -206,6 +206,7 @@ def test_text_typed_into_the_editor_is_exact(inside):
     inside.wait_for_text("/tmp/note", TEXT)
 
 
+@pytest.mark.slow
 def test_text_typed_into_the_browser_is_exact(inside):
     page = """<meta charset=utf-8><body onload="document.title='Ready'"><textarea autofocus rows=20 cols=100
         oninput="document.title = 'Typed ' + [...this.value].reduce((sum, c) => (sum * 31 + c.codePointAt()) % 1e9, 0)"

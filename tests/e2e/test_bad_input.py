@@ -21,7 +21,7 @@ from harness import BUILD, IMAGES, pick
         ("POST", "/v1/desktops", {"labels": {"a": 1}}, "labels"),
         ("POST", "/v1/desktops", {"labels": {"a": "x" * 100_000}}, "labels"),
         ("POST", "/v1/images/default/fork", {"count": 0}, "count"),
-        ("POST", "/v1/images/default/fork", {"image": "default"}, "image"),
+        ("POST", "/v1/images/default/fork", {"image": "another"}, "image"),
         ("PATCH", "/v1/limits", {"max_ttl": 5, "max_live_computers": -1}, "max_live_computers"),
         ("PATCH", "/v1/limits", {"max_ttl": 5, "spend_period": "year"}, "spend_period"),
         ("PATCH", "/v1/prices", {"vcpu_second_nanos": -1}, "vcpu_second_nanos"),

@@ -16,6 +16,7 @@ def task_file(folder, *tasks, name="tasks.json"):
     return folder / name
 
 
+@pytest.mark.slow
 def test_example_tasks_score_0_untouched_and_1_when_solved(team, tmp_path):
     assert run(team, "run", EXAMPLE, "--quote").startswith("Allowed")
     tasks = json.loads(EXAMPLE.read_text())["tasks"]

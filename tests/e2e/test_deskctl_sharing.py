@@ -11,7 +11,7 @@ def test_operator_sets_terms_and_an_owner_stays_within_them(daemon, team):
     assert pick(changed, "tier", "weight", "credit_micros") == ("verified", 3, 2_500_000)
     assert changed["overrides"] == {"spend_cap_micros": 5_000_000, "max_ttl": 3600}
     run(daemon, "workspace", "set", team.workspace, "--ceiling", "max_ttl=tier", "--reason", "back")
-    assert re.search(r"max_ttl +10m +4h", run(daemon, "tiers"))
+    assert re.search(r"max_ttl +- +10m +- +4h", run(daemon, "tiers"))
     run(team, "ledger", "adjust", "--amount", "4", "--reason", "imported")
     run(team, "ledger", "adjust", "--amount", "-0.50", "--reason", "refund")
 

@@ -164,9 +164,8 @@ def test_rates_of_a_key_a_workspace_and_a_guesser(unstarted):
 
 
 def test_one_key_and_one_source_are_bounded(unstarted):
-    unstarted.configure(
-        "[rates]\npending_per_key = 2\npending_per_workspace = 3\nconnections_per_source = 5\n[api]\nlisten = 127.0.0.1:0\n"
-    )
+    rates = "pending_per_key = 2\npending_per_workspace = 3\nconnections_per_source = 5\n"
+    unstarted.configure(f"[rates]\n{rates}[api]\nlisten = 127.0.0.1:0\n")
     daemon = unstarted.start()
     member = with_key(daemon)
     colleague = with_key(daemon)

@@ -97,7 +97,8 @@ Test(store, reports_from_daily_sums_agree_with_the_rows_for_any_range)
         UsageQuery query = {
             .from_ms = pick(&seed, 0, 18) * 8 * HOUR_MS, .unwritten = rows + round, .unwritten_count = 9};
         query.to_ms = query.from_ms + pick(&seed, 0, 12) * 8 * HOUR_MS + pick(&seed, 0, 1);
-        TEXT_COPY(query.groups[query.group_count++], round % 2 ? "day" : "label:team");
+        query.group_count = 1;
+        TEXT_COPY(query.groups[0], round % 2 ? "day" : "label:team");
         int64_t expected = 0;
         for (size_t i = 0; i < 300; i++)
             expected += rows[i].start_ms >= query.from_ms && rows[i].start_ms < query.to_ms ? rows[i].amount_micros : 0;
