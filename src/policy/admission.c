@@ -57,6 +57,9 @@ static bool refuse_quota(const Standing *standing, const Account *account, Limit
     else if (row->rule == RULE_SIZE)
         TEXT_FORMAT(fact, "may have %s %s and this asks for %s", figure_count(excess.max).text, row->unit,
                     figure_count(excess.requested).text);
+    else if (excess.requested == 0)
+        TEXT_FORMAT(fact, "has %s %s and may have %s, so none can be replaced by a copy",
+                    figure_count(excess.used).text, row->unit, figure_count(excess.max).text);
     else
         TEXT_FORMAT(fact, "has %s left of its %s %s and this asks for %s", figure_count(left_of(excess)).text,
                     figure_count(excess.max).text, row->unit, figure_count(excess.requested).text);
@@ -79,7 +82,7 @@ static bool account_allows(const Standing *standing, Level level, const Demand *
     for (LimitId id = 0; account->name && id < LIMIT_COUNT; id++) {
         Excess excess = excess_of(account, level, demand, id);
         int64_t needed = limit_rows[id].rule == RULE_REACHED ? MIN(excess.requested, 1) : excess.requested;
-        bool is_room = id == LIMIT_MAX_LIVE_COMPUTERS && excess.requested <= excess.max;
+        bool is_room = id == LIMIT_MAX_LIVE_COMPUTERS && MAX(excess.requested, 1) <= excess.max;
         /* Otherwise a workspace over a lowered count could renew its leases for ever, by forks that close their
          * parents. */
         bool renews = id == LIMIT_MAX_LIVE_COMPUTERS && demand->copies > 0 && excess.used > excess.max;

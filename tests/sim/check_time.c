@@ -68,10 +68,10 @@ static int shortage_of(const Ticket *ticket)
         memory_mib += record_is_live(record) && record->kind == KIND_DESKTOP ? record->shape.memory_mib : 0;
     }
 
-    if (key && (slots > 0 || takes_over) &&
+    if (key &&
         count_desktops(workspace, key->record.id) + key_slots > key->record.limits.value[LIMIT_MAX_LIVE_COMPUTERS])
         return LEVEL_KEY;
-    if (slots > 0 && count_desktops(workspace, NULL) + slots > limit_of(workspace, LIMIT_MAX_LIVE_COMPUTERS))
+    if (count_desktops(workspace, NULL) + slots > limit_of(workspace, LIMIT_MAX_LIVE_COMPUTERS))
         return LEVEL_WORKSPACE;
     bool is_full = count_desktops(NULL, NULL) + slots > world.caps.max_desktops ||
                    memory_mib > 32768 * world.caps.memory_overcommit_percent / 100;

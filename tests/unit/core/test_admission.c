@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include <deskd/cost.h>
 
 #include "fixture.h"
@@ -172,6 +174,11 @@ Test(admission, taking_a_parents_slot_needs_none_unless_it_is_another_keys)
     standing.workspace.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = 1;
     standing.workspace.used[LIMIT_MAX_LIVE_COMPUTERS] = 2;
     expect(judge(&standing, demand, CHECK_ALL), REFUSAL_QUOTA_EXCEEDED, LEVEL_WORKSPACE, "max_live_computers");
+    cr_assert(strstr(judge(&standing, demand, CHECK_ALL).message, "has 2 live desktops and may have 1"));
+    /* It may wait for others to close, but not for a limit that leaves no room for its own copy. */
+    cr_assert_eq(judge(&standing, demand, CHECK_QUOTAS).code, REFUSAL_NONE);
+    standing.workspace.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = 0;
+    expect(judge(&standing, demand, CHECK_QUOTAS), REFUSAL_QUOTA_EXCEEDED, LEVEL_WORKSPACE, "max_live_computers");
     demand.takes_over = true;
     expect(judge(&standing, demand, CHECK_ALL), REFUSAL_QUOTA_EXCEEDED, LEVEL_KEY, "max_live_computers");
 }
