@@ -417,6 +417,12 @@ These are the operator's.
 *status*
 	Show the daemon's health, version and accelerator, and how full it is. Exits 1 unless the status is ok.
 
+*reload*
+	Have the daemon read its config again. After a mistake in the file the old config holds, and this names the line.
+
+*backup* _FILE_
+	Write a consistent copy of the database while the daemon runs. It does not hold the contents of saved states.
+
 *switches*++
 *switches set* [*--admission* all|internal|none] [*--spend-cap* _DOLLARS_|none] [*--spend-period* month|day] *--reason* _TEXT_
 	Show or change who may start desktops, and the spend cap of the whole host. Both stop new starts and close

@@ -41,12 +41,15 @@ typedef struct HostRoom {
 typedef void (*HypervisorDone)(void *context, const Error *error);
 typedef void (*CaptureDone)(void *context, int64_t size_bytes, const Error *error);
 
+/* The one cause of a lost machine that is the guest's own doing. */
+#define GUEST_POWERED_OFF "the guest powered off"
+
 struct Hypervisor {
     /* "kvm" or "tcg". */
     const char *accel;
 
     /* Set by the supervisor. Reports that a started or adopted machine ended without being killed, with a cause such
-     * as "the guest powered off". The machine is already cleaned up. */
+     * as GUEST_POWERED_OFF. The machine is already cleaned up. */
     void (*on_machine_lost)(void *listener, const char *machine, const char *cause);
     void *listener;
 

@@ -17,6 +17,8 @@ typedef struct Store Store;
 /* Creates or migrates the database at `path`. One in a newer format is refused untouched. */
 int store_open(const char *path, Store **store, Error *error);
 int store_open_reader(const char *path, Store **store, Error *error);
+/* Whether store_open would start afresh there: the file is missing or has no tables. */
+bool store_is_new(const char *path);
 void store_close(Store *store);
 
 /* The id that this database's machines carry, made with the database. */

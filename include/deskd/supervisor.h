@@ -1,11 +1,11 @@
 /* The supervisor owns every workspace, desktop and state, on one thread, and never blocks.
  *
- * Invariants, which the simulation checks after every step:
+ * Invariants, which the simulation checks:
  *
  *   1. A slot is a live record. Nothing else is counted, so a slot cannot leak.
  *   2. A start commits, then acts: its record is stored before its machine exists.
  *   3. A close acts regardless: the machine dies even while the commit is being retried, and nothing starts meanwhile.
- *   4. A success is reported only once it is committed. A start, save, reset or extension whose commit fails is undone.
+ *   4. Any other success is reported only once it is committed, and is undone if its commit fails.
  *   5. The ledger rows of a resource tile its life.
  *   6. Every machine and snapshot is named by a record or by an operation in progress.
  *   7. An episode ends once.
@@ -149,6 +149,8 @@ void supervisor_end_use(Supervisor *supervisor, Resource *resource);
 int64_t supervisor_now_ms(const Supervisor *supervisor);
 /* False, with the reason, while nothing can be recorded. */
 bool supervisor_takes_changes(const Supervisor *supervisor, Refusal *refusal);
+/* Why the last commit failed, or NULL. */
+const Error *supervisor_commit_failure(const Supervisor *supervisor);
 /* False, with the reason, while the database, libvirt or a shutdown rules out starting anything. */
 bool supervisor_is_available(const Supervisor *supervisor, Refusal *refusal);
 const HostCaps *supervisor_caps(const Supervisor *supervisor);

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include <deskd/log.h>
@@ -86,6 +85,12 @@ static int lock_data_dir(Daemon *daemon, Error *error)
 
 static int on_grace_over(sd_event_source *source, uint64_t usec, void *userdata)
 {
+    const Daemon *daemon = userdata;
+    const Error *unrecorded = supervisor_commit_failure(daemon->supervisor);
+    if (unrecorded) {
+        log_message(LOG_ERR, "%s. Stopping without the closes and seconds since the last commit.", unrecorded->message);
+        _exit(EXIT_FAILURE);
+    }
     log_message(LOG_WARNING, "stopping with work in progress; the next start will roll it back");
     _exit(EXIT_SUCCESS);
 }
@@ -100,7 +105,7 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
     sd_notify(false, "STOPPING=1");
     api_stop(daemon->api);
     supervisor_stop(daemon->supervisor);
-    return sd_event_add_time_relative(daemon->event, NULL, CLOCK_MONOTONIC, STOP_GRACE_USEC, 0, on_grace_over, NULL);
+    return sd_event_add_time_relative(daemon->event, NULL, CLOCK_MONOTONIC, STOP_GRACE_USEC, 0, on_grace_over, daemon);
 }
 
 static int open_event_loop(Daemon *daemon, Error *error)
@@ -140,10 +145,7 @@ static bool holds_anything(const char *data_dir, const char *name)
 /* Start-up removes whatever the database does not name, which with a new database would be every saved state. */
 static int check_database_is_not_lost(const char *database, const char *data_dir, Error *error)
 {
-    struct stat status;
-    if (stat(database, &status) == 0 && status.st_size > 0)
-        return 0;
-    if (!holds_anything(data_dir, "snapshots") && !holds_anything(data_dir, "machines"))
+    if (!(holds_anything(data_dir, "snapshots") || holds_anything(data_dir, "machines")) || !store_is_new(database))
         return 0;
     return error_set(error, ENOENT,
                      "%s is missing or empty, but there are saved states or desktops beside it. Restore it from a "

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -119,6 +120,8 @@ int main(int argc, char **argv)
     if (sodium_init() < 0)
         return EXIT_FAILURE;
     allow_many_descriptors();
+    /* Otherwise each thread's arena in turn keeps the megabytes of a freed screenshot. */
+    mallopt(M_ARENA_MAX, 1);
 
     Places places;
     Error error;

@@ -47,6 +47,7 @@ int statement_step(Store *store, sqlite3_stmt *statement, Error *error);
 
 /* schema.c */
 
+bool schema_is_blank(Store *store);
 int schema_check(Store *store, const char *path, Error *error);
 int schema_migrate(Store *store, Error *error);
 

@@ -85,6 +85,19 @@ int store_open_reader(const char *path, Store **store, Error *error)
     return 0;
 }
 
+bool store_is_new(const char *path)
+{
+    if (access(path, F_OK) < 0)
+        return true;
+    Store *store;
+    Error ignored;
+    if (store_open_reader(path, &store, &ignored) < 0)
+        return false;
+    bool is_new = schema_is_blank(store);
+    store_close(store);
+    return is_new;
+}
+
 void store_close(Store *store)
 {
     if (!store)

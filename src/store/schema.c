@@ -147,6 +147,13 @@ static int read_format(Store *store, Format *format, Error *error)
     return result;
 }
 
+bool schema_is_blank(Store *store)
+{
+    Format format;
+    Error ignored;
+    return read_format(store, &format, &ignored) >= 0 && format.ours && format.version == 0;
+}
+
 int schema_check(Store *store, const char *path, Error *error)
 {
     Format format;

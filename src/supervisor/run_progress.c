@@ -50,7 +50,7 @@ void run_note_open(Supervisor *supervisor, const Resource *desktop)
 /* A guest that powers itself off would only do so again, and a copy that was scored has done its job. */
 static bool was_lost_by_the_host(const Record *record)
 {
-    return record->close_cause == CLOSE_FAILURE && !strstr(record->closed_reason, "the guest powered off") &&
+    return record->close_cause == CLOSE_FAILURE && !strstr(record->closed_reason, GUEST_POWERED_OFF) &&
            !record->episode.ended_at_ms && record->episode.number <= 1;
 }
 

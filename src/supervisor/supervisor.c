@@ -116,6 +116,11 @@ int64_t supervisor_now_ms(const Supervisor *supervisor)
     return supervisor->now_ms;
 }
 
+const Error *supervisor_commit_failure(const Supervisor *supervisor)
+{
+    return supervisor->journal.failure.code ? &supervisor->journal.failure : NULL;
+}
+
 bool supervisor_takes_changes(const Supervisor *supervisor, Refusal *refusal)
 {
     if (supervisor->stopping)

@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <time.h>
 
+#include <deskd/hypervisor.h>
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
@@ -51,7 +52,7 @@ static void report_ending(void *job)
 static const char *cause_of(int event, int detail)
 {
     if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_GUEST)
-        return "the guest powered off";
+        return GUEST_POWERED_OFF;
     if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_HOST)
         return "QEMU was told to quit by something other than deskd";
     return NULL;

@@ -30,7 +30,9 @@ def environment(daemon, **more):
 @contextmanager
 def program(daemon, source, **variables):
     """Runs Python source in a process of its own. Its stdin stays open, so `input()` waits."""
-    command = [sys.executable, "-uc", "import os, signal, sys, time\n" + textwrap.dedent(source)]
+    source = "import os, signal, sys, time\n" + textwrap.dedent(source)
+    # Under nohup or in the background, it would inherit ignored signals.
+    command = ["env", "--default-signal", sys.executable, "-uc", source]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, env=environment(daemon, **variables), text=True, **pipes) as process:
         try:

@@ -241,7 +241,8 @@ def test_the_operator_runs_the_host(daemon, console):
 
 def test_it_takes_a_quarter_of_a_slow_rate_rests_while_hidden_and_outlasts_a_restart(daemon, team, console):
     team.set_limits(requests_per_minute=240)
-    console.sign_in(with_key(team))
+    member = with_key(team)
+    console.sign_in(member)
     console.script("location.hash = '/usage/limits'")
     console.see("Requests a minute")
 
@@ -271,7 +272,7 @@ def test_it_takes_a_quarter_of_a_slow_rate_rests_while_hidden_and_outlasts_a_res
     console.see("Live", ".connection")
 
     team.set_limits(requests_per_minute=1)
-    console.click("Runs")
+    wait_until(lambda: member.call("GET", "/v1/desktops").status_code == 429, "the minute's one request is spent")
     console.click("Desktops")
     console.see("This page cannot be shown")
     team.set_limits(requests_per_minute=None)

@@ -78,6 +78,12 @@ def test_neither_a_second_daemon_nor_a_damaged_database_costs_a_desktop_or_a_sta
             assert "deskd.db" in start_refused(daemon), how
             assert (database.read_bytes() if database.exists() else None) == content, how
 
+    # What a young database looks like without its write-ahead log.
+    with damaged(database, "missing"):
+        with closing(sqlite3.connect(database)) as blank:
+            blank.execute("PRAGMA journal_mode = WAL")
+        assert "missing or empty" in start_refused(daemon)
+
     daemon.start()
     for survivor in (desktop, *daemon.fork(state)):
         assert daemon.shell(survivor, "cat /dev/shm/note") == "kept"

@@ -2,7 +2,9 @@ import subprocess
 from itertools import islice
 
 from callers import following, with_key
-from harness import pick
+from harness import REPO, pick
+
+PROMTOOL = REPO / "build/promtool/usr/bin/promtool"
 
 
 def test_events_come_live_and_resume_after_a_restart(unstarted):
@@ -29,6 +31,6 @@ def test_events_come_live_and_resume_after_a_restart(unstarted):
 def test_metrics_pass_promtool(daemon, team):
     team.close(team.create())
     text = with_key(daemon, "metrics").call("GET", "/metrics").text
-    check = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+    check = subprocess.run([PROMTOOL, "check", "metrics"], input=text, capture_output=True, text=True)
     assert (check.returncode, check.stdout + check.stderr) == (0, "")
     assert f'deskd_desktop_closes_total{{workspace="{team.workspace}",cause="client"}} 1\n' in text

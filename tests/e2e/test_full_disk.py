@@ -1,6 +1,7 @@
 import ctypes
 import os
 import subprocess
+import time
 from contextlib import suppress
 
 import pytest
@@ -59,3 +60,25 @@ def test_a_full_disk_fails_a_save_and_a_guests_write_while_the_rest_goes_on(cram
     wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database can be written")
     assert sum(row["amount_micros"] for row in daemon.audited_rows(closed)) == counted
     daemon.save(daemon.create())
+
+
+def test_a_full_disk_under_the_database_stops_starts_but_no_lease_and_loses_no_second(cramped):
+    daemon = cramped
+    desktop = daemon.create()
+    daemon.close_soon(desktop, seconds=5)
+
+    def commits_fail():
+        fill(daemon.root)  # again, once the reserve is given up
+        return daemon.call("PATCH", f"/v1/desktops/{desktop}", {"labels": {"at": str(time.time())}}).status_code == 503
+
+    wait_until(commits_fail, "a change cannot be recorded", every=0)
+    assert not (daemon.root / "deskd.db-ballast").exists()
+    assert daemon.call("GET", "/v1/health").json()["status"] == "degraded"
+    daemon.refused(503, "unavailable", "POST", "/v1/desktops")
+    closed = daemon.wait_closed(desktop)
+    assert closed["close_cause"] == "ttl"
+    wait_until(lambda: not daemon.machine_pids(), "its machine has ended")
+
+    (daemon.root / "filler").unlink()
+    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database can be written")
+    daemon.audited_rows(closed)

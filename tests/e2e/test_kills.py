@@ -196,6 +196,7 @@ def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
     check_for_leaks(daemon)
     daemon.stop()
     assert (daemon.commands(), daemon.files() - files) == ({}, set())
+    assert KILLS < 100 or set(SPANS) - {"close"} <= set(cut), "the kills missed a kind of request"
     answered = sum((client.answered for client in clients), Counter())
     print(f"{KILLS} kills, seed {SEED}: cut {dict(cut)}, answered {dict(answered)}, {len(rows)} ledger rows")
 

@@ -63,11 +63,13 @@ def test_what_ended_while_the_daemon_was_down_is_closed_and_metered(unstarted):
     expires_at_ms = ms(daemon.close_soon(expired)["expires_at"])
     daemon.kill()
     os.kill(lost_pid, signal.SIGKILL)
+    lost_at_ms = time.time() * 1000
     wait_until(lambda: time.time() * 1000 > expires_at_ms + 500, "the lease has run out")
     daemon.start()
 
     records = [daemon.refused(410, "gone", "GET", f"/v1/desktops/{desktop}") for desktop in (lost, expired)]
     assert [record["close_cause"] for record in records] == ["failure", "ttl"]
+    assert ms(records[0]["closed_at"]) <= lost_at_ms, "it costs only until it was last known alive"
     assert ms(records[1]["closed_at"]) >= expires_at_ms + 400, "it ran, so it costs, until it really closed"
     for record in records:
         daemon.audited_rows(record)

@@ -1,6 +1,7 @@
 """One host's life, in order: each test starts from what the last one left."""
 
 import re
+from datetime import datetime
 
 from host import next_version, wait_until
 
@@ -50,6 +51,8 @@ def test_upgrade_under_a_live_desktop(host, package, tmp_path):
 def test_reboot_and_fork_the_saved_state(host):
     desktop = only(host.ids("list"))
     host.reboot()
+    closed_at = datetime.fromisoformat(host.deskctl(f"show {desktop}")["details"]["closed_at"])
+    assert closed_at.timestamp() < int(host.run("awk '/^btime/ {print $2}' /proc/stat")), "metered past its life"
     assert "Shutting down guests" not in host.run("journalctl --boot=-1 --unit=libvirt-guests")
     assert host.closed_reason(desktop) == "failed: the host rebooted"
     copies = host.fork(only(host.ids("states")), 2)

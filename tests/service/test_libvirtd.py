@@ -1,4 +1,9 @@
+import os
+import time
+
 from host import wait_until
+
+OUTAGE_SECONDS = int(os.environ.get("DESKD_TEST_OUTAGE", "0"))
 
 # The sockets go first, or they would start it again at deskd's next try.
 STOP_LIBVIRTD = "systemctl stop 'libvirtd*.socket'; systemctl stop libvirtd.service"
@@ -25,6 +30,12 @@ def test_while_libvirtd_is_down_starts_are_refused_and_leases_end(host):
     host.run(f"deskctl extend {expiring} --idle-timeout 1s")
     wait_until(lambda: len(running - host.qemu_pids()) >= 2, "both QEMUs have ended")
     assert host.closed_reason(expiring) == "lease: idle 1 s"
+
+    time.sleep(OUTAGE_SECONDS)
+    assert host.has_mark(kept, "down")
+    host.run("systemctl start libvirtd")
+    wait_for_status(host, ok=True)
+    host.run(f"deskctl close {host.fork(kept)[0]}; {STOP_LIBVIRTD}")
 
     # It also starts without libvirtd.
     host.run("systemctl mask --runtime libvirtd.socket libvirtd.service; systemctl restart deskd")

@@ -87,7 +87,9 @@ static void check_admission(const Resource *resource)
     const Record *record = &resource->record;
     const Workspace *workspace = resource->workspace;
     REQUIRE(!world.last_commit_failed, "nothing starts while commits fail", "%s did", record->id);
-    if (text_equal(record->labels, HEIR_LABELS))
+    /* The copy that takes its parent's slot was admitted earlier, with its siblings. */
+    const Resource *parent = supervisor_find_resource(world.supervisor, record->parent);
+    if (text_equal(record->labels, HEIR_LABELS) && (!parent || !record_is_live(&parent->record)))
         return;
     REQUIRE(!*workspace->record.suspended_reason, ADMITTED, "%s is suspended", record->workspace);
 

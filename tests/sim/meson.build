@@ -8,7 +8,9 @@ simulated_world = declare_dependency(
   dependencies: supervisor,
 )
 
-test('simulation', executable('simulate', 'main.c', dependencies: simulated_world), timeout: 300, priority: 1)
+simulate = executable('simulate', 'main.c', dependencies: simulated_world)
+test('simulation', simulate, timeout: 300, priority: 1)
+test('replay', find_program('replay'), args: simulate)
 
 test('scenarios', executable('test-scenarios', files('scenario.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c'),
   dependencies: [criterion, simulated_world],
@@ -21,7 +23,7 @@ foreach name : ['admission_host_allows', 'budgets_enforce', 'journal_wait', 'jou
   wraps += '-Wl,--wrap=' + name
 endforeach
 planted = executable('simulate-planted', 'planted.c', link_args: wraps, dependencies: simulated_world)
-foreach bug : ['slot-not-released', 'bucket-written-twice', 'deadline-dropped', 'budget-timer-dropped',
+foreach bug : ['slot-not-released', 'close-ignored', 'bucket-written-twice', 'deadline-dropped', 'budget-timer-dropped',
   'cap-off-by-one', 'quota-not-given-back', 'spend-not-counted', 'reply-before-commit', 'machine-not-killed',
   'snapshot-leaked', 'queue-not-woken', 'timer-fires-early']
   test(bug, planted, args: bug, suite: 'planted', timeout: 60)

@@ -228,7 +228,7 @@ static bool lose_machine(void)
     const Machine *machine = &machines.items[between(0, (int64_t)machines.count - 1)];
     if (world.supervisor && !machine->is_started)
         return false;
-    machine_die(machine->id, chance(75) ? "QEMU died" : "the guest powered off");
+    machine_die(machine->id, chance(75) ? "QEMU died" : GUEST_POWERED_OFF);
     return true;
 }
 

@@ -16,7 +16,8 @@ static const struct {
     const char *name;
     const char *rule;
 } bugs[] = {
-    {"slot-not-released", "a close frees its slot"},
+    {"slot-not-released", "slots equal live records"},
+    {"close-ignored", "a close frees its slot"},
     {"bucket-written-twice", "ledger rows tile each life"},
     {"deadline-dropped", "no lease is over 1 s late"},
     {"budget-timer-dropped", "no spend cap is over 1 s late"},
@@ -44,11 +45,13 @@ static bool has(const char *bug)
 
 WRAP(void, supervisor_close, Supervisor *supervisor, Resource *const *resources, size_t count, Reply reply)
 {
-    __real_supervisor_close(supervisor, resources, has("slot-not-released") && chance(1) ? 0 : count, reply);
+    __real_supervisor_close(supervisor, resources, has("close-ignored") && chance(1) ? 0 : count, reply);
 }
 
 WRAP(void, journal_write, Supervisor *supervisor, ChangeKind kind, const void *record, const char *text)
 {
+    if (has("slot-not-released") && kind == CHANGE_RECORD && ((const Record *)record)->close_cause == CLOSE_IDLE)
+        return;
     __real_journal_write(supervisor, kind, record, text);
     /* A second row that costs nothing, so that no sum gives it away. */
     if (has("bucket-written-twice") && kind == CHANGE_LEDGER_ROW && chance(1)) {

@@ -86,9 +86,7 @@ def measure(daemon):
     return {**counts, "memory_kib": int(re.search(r"RssAnon:\s*(\d+)", status)[1]), "database_kib": database >> 10}
 
 
-def test_many_lifecycles_leave_nothing_behind(monkeypatch):
-    # Otherwise each of malloc's arenas in turn keeps the megabytes of a freed screenshot, which looks like growth.
-    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=131072")
+def test_many_lifecycles_leave_nothing_behind():
     rounds = LIFECYCLES // LIFECYCLES_PER_ROUND
     with daemon_in_private_folder() as daemon:
         daemon.configure(spares=SPARES)

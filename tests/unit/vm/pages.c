@@ -52,6 +52,15 @@ static void revert_to_image(void)
     cr_assert_eq(madvise(memory, RAM_BYTES, MADV_DONTNEED), 0);
 }
 
+Test(pages, a_file_of_the_first_format_loads)
+{
+    /* One run, of page 258 alone. */
+    static const char file[24 + PAGE_BYTES] = "\1\0\0\0\0\0\0\0\2\1\0\0\0\0\0\0\1\0\0\0\0\0\0\0kept";
+    cr_assert_eq(file_write_at(saved, file, sizeof(file), 0), 0);
+    ASSERT_OK(pages_load(&ram, saved, &error));
+    cr_assert_str_eq(memory + 258L * PAGE_BYTES, "kept");
+}
+
 Test(pages, pages_that_were_only_read_are_not_saved)
 {
     cr_assert_str_eq(memory + 7L * PAGE_BYTES, "image");
