@@ -17,6 +17,7 @@ enum {
     PIXEL_BYTES = 3,
     JPEG_QUALITY = 85,
     CHUNK_SIZE = 64 * 1024,
+    BAND_ROWS = 32, /* few enough to stay in the CPU's cache between copying and packing */
 };
 
 typedef struct Frame {
@@ -93,6 +94,17 @@ static int scale_frame(Frame *frame, int width, Error *error)
     return failed ? error_set(error, EIO, "cannot scale the screenshot") : 0;
 }
 
+static void write_packed(png_structp png, struct isal_zstream *packer, uint8_t chunk[CHUNK_SIZE])
+{
+    do {
+        packer->next_out = chunk;
+        packer->avail_out = CHUNK_SIZE;
+        isal_deflate(packer);
+        if (packer->avail_out < CHUNK_SIZE)
+            png_write_chunk(png, (png_const_bytep) "IDAT", chunk, CHUNK_SIZE - packer->avail_out);
+    } while (packer->avail_out == 0 && packer->internal_state.state != ZSTATE_END);
+}
+
 /* A PNG's rows, unfiltered: flat colours and repeated glyphs pack best as they are. ISA-L does it several times as fast
  * as the zlib that libpng would use. */
 static void write_rows(png_structp png, const Frame *frame)
@@ -107,21 +119,18 @@ static void write_rows(png_structp png, const Frame *frame)
     packer->level_buf_size = ISAL_DEF_LVL1_DEFAULT;
 
     size_t row_size = (size_t)frame->width * PIXEL_BYTES;
-    size_t size = (row_size + 1) * (size_t)frame->height;
-    AUTO_FREE uint8_t *rows = memory_resize(NULL, size, 1);
-    for (size_t y = 0; y < (size_t)frame->height; y++) {
-        rows[y * (row_size + 1)] = PNG_FILTER_VALUE_NONE;
-        memcpy(rows + y * (row_size + 1) + 1, frame->pixels + y * row_size, row_size);
+    AUTO_FREE uint8_t *band = memory_resize(NULL, BAND_ROWS, row_size + 1);
+    for (int top = 0; top < frame->height; top += BAND_ROWS) {
+        uint8_t *end = band;
+        for (int y = top; y < MIN(top + BAND_ROWS, frame->height); y++) {
+            *end++ = PNG_FILTER_VALUE_NONE;
+            end = mempcpy(end, frame->pixels + (size_t)y * row_size, row_size);
+        }
+        packer->next_in = band;
+        packer->avail_in = (uint32_t)(end - band);
+        packer->end_of_stream = top + BAND_ROWS >= frame->height;
+        write_packed(png, packer, chunk);
     }
-    packer->next_in = rows;
-    packer->avail_in = (uint32_t)size;
-    packer->end_of_stream = true;
-    do {
-        packer->next_out = chunk;
-        packer->avail_out = CHUNK_SIZE;
-        isal_deflate(packer);
-        png_write_chunk(png, (png_const_bytep) "IDAT", chunk, CHUNK_SIZE - packer->avail_out);
-    } while (packer->avail_out == 0 && packer->internal_state.state != ZSTATE_END);
 }
 
 /* libpng can fail here only for want of memory, and then it aborts as we would. */
