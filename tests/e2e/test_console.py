@@ -272,7 +272,11 @@ def test_it_takes_a_quarter_of_a_slow_rate_rests_while_hidden_and_outlasts_a_res
     console.see("Live", ".connection")
 
     team.set_limits(requests_per_minute=1)
-    wait_until(lambda: member.call("GET", "/v1/desktops").status_code == 429, "the minute's one request is spent")
+    # A short wait would be only what is still owed at the old rate.
+    wait_until(
+        lambda: int(member.call("GET", "/v1/desktops").headers.get("Retry-After", 0)) > 30,
+        "the minute's one request is spent",
+    )
     console.click("Desktops")
     console.see("This page cannot be shown")
     team.set_limits(requests_per_minute=None)
