@@ -39,9 +39,10 @@ class Inside:
         finally:
             assert self.get(path).text == text
 
-    def wait_for_window(self, title):
-        command = "xdotool getactivewindow getwindowname || true"
-        wait_until(lambda: title in self.shell(command), f"{title} has the focus", seconds=120)
+    def wait_for_window(self, title, seconds=120):
+        # The pause leaves an emulated guest the time to start the program.
+        command = "sleep 1; xdotool getactivewindow getwindowname || true"
+        wait_until(lambda: title in self.shell(command), f"{title} has the focus", seconds=seconds)
 
 
 class EventLog:

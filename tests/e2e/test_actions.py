@@ -216,6 +216,6 @@ def test_text_typed_into_the_browser_is_exact(inside):
         checksum = (checksum * 31 + ord(character)) % 10**9
     inside.put("/tmp/page.html", page.encode())
     inside.shell("firefox-esr /tmp/page.html &")
-    inside.wait_for_window("Ready")
+    inside.wait_for_window("Ready", seconds=480)
     inside.act({"type": "click", "x": 300, "y": 300}, {"type": "type", "text": TEXT})
     inside.wait_for_window(f"Typed {checksum} ")
