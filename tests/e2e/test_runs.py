@@ -93,13 +93,9 @@ def test_lost_copy_is_retried_and_a_restart_scores_nothing_twice(unstarted):
     run = begin(daemon, {"command": "sleep 3", "verify": "echo 1"}, copies=2)
 
     def await_attempt(number):
-        def is_running():
-            attempts = daemon.ok("GET", f"/v1/runs/{run}")["cost"]["attempts"]
-            return attempts == number and [item["status"] for item in daemon.ok("GET", "/v1/desktops")["items"]] == [
-                "running"
-            ]
-
-        wait_until(is_running, f"attempt {number} runs")
+        # A listing shows a desktop running a moment before that is committed, and an event only afterwards. The first
+        # desktop prepares the task.
+        wait_until(lambda: len(past_events(daemon, "started")) == 1 + number, f"attempt {number} runs")
 
     await_attempt(1)
     for pid in daemon.machine_pids():
