@@ -96,6 +96,8 @@ def test_lost_copy_is_retried_and_a_restart_scores_nothing_twice(unstarted):
         # A listing shows a desktop running a moment before that is committed, and an event only afterwards. The first
         # desktop prepares the task.
         wait_until(lambda: len(past_events(daemon, "started")) == 1 + number, f"attempt {number} runs")
+        assert daemon.ok("GET", f"/v1/runs/{run}")["cost"]["attempts"] == number
+        assert [item["status"] for item in daemon.ok("GET", "/v1/desktops")["items"]] == ["running"]
 
     await_attempt(1)
     for pid in daemon.machine_pids():
