@@ -31,6 +31,10 @@ A workspace's limits and the prices are not set here, but with *deskctl*(1).
 *max_fork_copies* = 8
 	Copies that one fork may make, from 1 to 1000.
 
+*max_clean_copies* = 4
+	Clean copies that may run checkers at once, from 1 to 1000. They come on
+	top of *max_desktops*.
+
 *memory_overcommit_percent* = 400
 	The desktops' memory sizes may add up to this share of the host's memory. A desktop takes only what it has changed,
 	so 100 is needed only if all of them fill their memory.

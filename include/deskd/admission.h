@@ -9,6 +9,7 @@ typedef struct HostCaps {
     int64_t max_desktops;
     int64_t max_states;
     int64_t max_fork_copies;
+    int64_t max_clean_copies;
     int64_t memory_overcommit_percent; /* of the host's memory that desktops may be promised together */
     int64_t min_free_memory_mib;
     int64_t min_free_disk_mib;

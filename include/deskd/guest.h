@@ -48,8 +48,16 @@ GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context);
  * in progress fail, though their commands run on; calls made once it is done reach the new agent. */
 GuestCall *guest_upgrade(Guest *guest, const void *program, size_t size, GuestDone done, void *context);
 
+typedef enum GuestPurpose {
+    GUEST_EXEC,
+    GUEST_CHECK,  /* no other process but root's can see it or its children */
+    GUEST_PACK,   /* `argv` lists files and folders, and the output is a bundle of them */
+    GUEST_UNPACK, /* `argv` lists them too, and they are replaced from the bundle at WIRE_BUNDLE_PATH */
+} GuestPurpose;
+
 /* Everything is copied. */
 typedef struct GuestCommand {
+    GuestPurpose purpose;
     const char *const *argv; /* ends with NULL */
     const char *const *env;  /* "NAME=VALUE" additions, ending with NULL; may be NULL */
     const char *cwd;         /* NULL: the user's home */
@@ -75,7 +83,7 @@ typedef struct GuestCommandHandlers {
     void (*output)(void *context, GuestStream stream, const void *bytes, size_t size);
     /* Runs when the command itself exits, even if children still hold its output open. */
     void (*done)(void *context, const GuestExit *exit, const Error *error);
-    /* Optional. The program is running. An old agent does not say so. */
+    /* Optional. The program is running. */
     void (*started)(void *context);
 } GuestCommandHandlers;
 
@@ -129,7 +137,7 @@ typedef enum GuestStepKind {
     GUEST_KEY,    /* the same for the X keysym `value` */
     GUEST_TYPE,   /* `text` */
     GUEST_PAUSE,  /* for `value` ms */
-    GUEST_SETTLE, /* until the desktop has been still for `value` ms, but for at most `extra` ms */
+    GUEST_SETTLE, /* until the desktop has been at rest for `value` ms, but for at most `extra` ms */
 } GuestStepKind;
 
 typedef struct GuestStep {
@@ -139,9 +147,19 @@ typedef struct GuestStep {
     const char *text;
 } GuestStep;
 
-/* `x` and `y` are where the pointer then is. An error with EIO means that the guest's display did not take the input.
- */
-typedef void (*GuestInputDone)(void *context, int x, int y, const Error *error);
+/* The display once the steps have been played. */
+typedef struct GuestDisplay {
+    int x; /* of the pointer */
+    int y;
+    int width; /* of the screen; 0 if the guest does not say */
+    int height;
+    bool settled; /* whether the last GUEST_SETTLE saw the desktop come to rest */
+} GuestDisplay;
+
+/* After an error `display` is all zeros. One with EIO means that the guest's display did not take the input. */
+typedef void (*GuestInputDone)(void *context, const GuestDisplay *display, const Error *error);
 
 /* Plays `steps`, which are copied, after any input that was asked for earlier. Cancelling lets go of every key. */
 GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestInputDone done, void *context);
+/* One GUEST_SETTLE, which ends soon after `limit_ms` even if the guest hangs or other input is ahead of it. */
+GuestCall *guest_settle(Guest *guest, int still_ms, int limit_ms, GuestInputDone done, void *context);

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 
 enum {
-    ID_SIZE = 16
+    ID_SIZE = 16,
+    FINGERPRINT_SIZE = 65,
 };
 
 typedef enum IdKind {
@@ -20,3 +21,6 @@ typedef enum IdKind {
 
 void id_new(IdKind kind, char id[ID_SIZE]);
 bool id_is(IdKind kind, const char *text);
+
+/* A hash of `text`, in hex, that no other text has. */
+void id_fingerprint(const char *text, char fingerprint[FINGERPRINT_SIZE]);

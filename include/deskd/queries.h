@@ -69,7 +69,11 @@ int store_list_events(Store *store, const PageFilter *filter, Rows *rows, Error 
 int store_list_runs(Store *store, const PageFilter *filter, Rows *rows, Error *error);
 /* All of one run's. */
 int store_list_tasks(Store *store, const PageFilter *filter, Rows *rows, Error *error);
+/* Those that have ended, in that order; `after` is the id of one. */
 int store_list_episodes(Store *store, const PageFilter *filter, Rows *rows, Error *error);
+
+/* Gives the workspace's episode with that id, open or not, if there is one; and its outputs. */
+int store_find_episode(Store *store, const char *workspace, int64_t id, Rows *episodes, Rows *outputs, Error *error);
 
 /* The id of the newest event that there has been, or 0. */
 int store_last_event(Store *store, int64_t *id, Error *error);

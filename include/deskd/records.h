@@ -11,13 +11,14 @@ enum {
     LABELS_SIZE = 4096,
     TITLE_SIZE = 256,
     REASON_SIZE = 512,
-    FINGERPRINT_SIZE = 65,
 };
 
 typedef enum Kind {
     KIND_DESKTOP,
     KIND_STATE,
-    KIND_ADJUSTMENT, /* only in the ledger */
+    /* Only in the ledger: */
+    KIND_ADJUSTMENT,
+    KIND_CLEAN_COPY, /* the machine in which a desktop's checker ran */
 } Kind;
 
 typedef enum Status {
@@ -39,10 +40,19 @@ typedef enum CloseCause {
     CLOSE_CAUSE_COUNT,
 } CloseCause;
 
+/* Whose doing it is that an episode is invalid. */
+typedef enum InvalidCause {
+    INVALID_NONE,
+    INVALID_CHECKER,
+    INVALID_GUEST,
+    INVALID_HOST,
+} InvalidCause;
+
 /* The words that stand for these values in the database. Each list ends with NULL. */
 extern const char *const kind_names[];
 extern const char *const status_names[];
 extern const char *const close_cause_names[];
+extern const char *const invalid_cause_names[];
 
 /* What a desktop holds of the vCPU-second quotas, and the part of that which credit paid for. */
 typedef struct Reservation {
@@ -57,14 +67,33 @@ typedef struct Reservation {
 /* Keeps any sum of rewards finite. */
 #define REWARD_MAX 1e100
 
+/* A moment in an episode: after so many of its steps. `episode` is its id, or 0 for none. */
+typedef struct Moment {
+    int64_t episode;
+    int64_t step;
+} Moment;
+
+typedef struct ScriptExit {
+    bool has_run;
+    bool timed_out;
+    int64_t code;
+} ScriptExit;
+
 /* A desktop's life from a start or a reset until it is verified, or else until the next reset or its close. */
 typedef struct Episode {
+    int64_t id;
     int64_t number; /* from 1 within its desktop; 0 before the first */
+    Moment parent;
+    int64_t steps; /* requests for actions, commands and uploads */
     int64_t started_at_ms;
     int64_t ended_at_ms;
     bool has_reward;
     double reward;
+    InvalidCause invalid_cause;
     char invalid_reason[TITLE_SIZE]; /* empty if it is valid */
+    ScriptExit command;              /* its task's */
+    ScriptExit checker;
+    bool is_extra; /* in a run with tasks, but not one that the run planned: a fork's, or one after a reset */
     bool is_retried;                 /* the host lost it and its run tries again, so it does not count there */
 } Episode;
 
@@ -87,6 +116,7 @@ typedef struct Record {
     Shape shape;
     char snapshot[ID_SIZE]; /* a state's contents; how a desktop began, unless that was its image */
     char machine[ID_SIZE];  /* the machine under a desktop, which a reset replaces */
+    Moment captured_at;     /* when `snapshot` was */
     int64_t size_bytes;
 
     int64_t ttl;          /* seconds from created_at_ms; 0 for a state that never expires */
@@ -100,11 +130,15 @@ typedef struct Record {
 
     Reservation reservation;
     Episode episode; /* the latest */
+    /* The snapshot or else the image from which that began; empty if it is not known. */
+    char episode_origin[ID_SIZE];
+    char episode_scoring[FINGERPRINT_SIZE]; /* of the request that ended it, if one did */
 } Record;
 
 bool record_is_live(const Record *record);
 /* "starting", "running", "saving", "saved" or "closed". */
 const char *record_status_name(const Record *record);
+bool episode_is_open(const Episode *episode);
 /* False, with the reason, for one that is still starting or saving, or closed. */
 bool record_is_ready(const Record *record, Refusal *refusal);
 

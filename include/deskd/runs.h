@@ -19,15 +19,24 @@ typedef enum RunStatus {
 
 extern const char *const run_status_names[];
 
-/* An episode that has ended. */
 typedef struct EpisodeRow {
-    int64_t id; /* given by the database */
+    int64_t position; /* in the order in which episodes ended; given by the database */
     char desktop[ID_SIZE];
     char workspace[NAME_SIZE];
     char run[ID_SIZE];
     char task[TITLE_SIZE];
     Episode episode;
 } EpisodeRow;
+
+/* What one of an episode's scripts printed travels beside this, as JSON text. A workspace keeps only the newest
+ * OUTPUT_BYTES_KEPT of those. */
+typedef struct OutputRow {
+    char workspace[NAME_SIZE];
+    int64_t episode;
+    char script[NAME_SIZE]; /* "command" or "checker" */
+} OutputRow;
+
+#define OUTPUT_BYTES_KEPT (INT64_C(256) << 20)
 
 /* Episodes that have ended. */
 typedef struct Score {
@@ -55,6 +64,7 @@ typedef struct RunRecord {
     char ended_reason[REASON_SIZE];
 
     Score score;
+    Score extra; /* of the episodes that it did not plan */
     int64_t estimate_micros;
     /* Of its desktops' closed buckets. */
     int64_t amount_micros;
@@ -82,6 +92,7 @@ typedef struct TaskRecord {
 
     char failure[REASON_SIZE]; /* why it could not be prepared */
     Score score;
+    Score extra;
     int64_t amount_micros; /* of its desktops' closed buckets */
 } TaskRecord;
 
@@ -105,7 +116,7 @@ typedef struct Job {
 /* How long to wait before trying again a job whose desktop was lost after `life_ms`; or -1 to give it up. */
 int64_t job_retry_wait_ms(const RunRecord *run, const Job *job, int64_t life_ms, int64_t retry_micros);
 
-/* Within `output`, which has no white space at its end. */
-const char *last_line(const char *output);
+/* Without the white space that ends it, for the caller to free. */
+char *last_line(const char *output);
 /* Reads a checker's reward: its last line, which must be one finite number. */
 bool reward_parse(const char *output, double *reward);

@@ -1,7 +1,8 @@
-/* The seam through which the supervisor runs a task's scripts inside a desktop.
+/* The seam through which the supervisor runs scripts inside a machine.
  *
  * `done` runs exactly once, on the event loop's thread, and never from inside a call on this interface or on the
- * hypervisor. It has a result, or else an error: the guest could not be reached, or its machine ended. */
+ * hypervisor. It has a result, or else an error: EINVAL if the guest refused the request, as it does an unknown user;
+ * otherwise the guest could not be reached, or its machine ended. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,24 +11,40 @@
 #include <deskd/error.h>
 
 enum {
-    SHELL_TAIL_SIZE = 1024
+    SHELL_TAIL_BYTES = 64 * 1024
 };
+
+typedef struct ShellScript {
+    const char *text;
+    const char *user; /* NULL for the desktop's */
+    bool is_checker;  /* so the guest's other processes must not see it */
+    int64_t timeout_ms;
+} ShellScript;
 
 typedef struct ShellResult {
     int exit_code;
     bool timed_out;
-    char output[SHELL_TAIL_SIZE]; /* the end of each stream, as text, without the white space that ends it */
-    char errors[SHELL_TAIL_SIZE];
+    const char *output; /* the last SHELL_TAIL_BYTES of each stream, as text */
+    const char *errors;
 } ShellResult;
 
 typedef void (*ShellDone)(void *context, const ShellResult *result, const Error *error);
 
 typedef struct Shell Shell;
 struct Shell {
-    void (*run)(Shell *self, const char *machine, const char *script, bool as_root, int64_t timeout_ms, ShellDone done,
-                void *context);
+    void (*run)(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context);
     /* Its output says what has broken in the desktop, and is empty if nothing has. */
     void (*inspect)(Shell *self, const char *machine, ShellDone done, void *context);
+
+    /* The two halves of bringing files from one machine to another. `paths` ends with NULL. The `errors` of a success
+     * are a line for each thing that was left out, and the exit code WIRE_EXIT_BAD_PATH blames the paths. */
+
+    /* Reads them in `machine` and stores them in `receiver`. The error is EPIPE if the receiver failed. */
+    void (*pack)(Shell *self, const char *machine, const char *receiver, const char *const *paths, ShellDone done,
+                 void *context);
+    /* Puts them in place. */
+    void (*unpack)(Shell *self, const char *receiver, const char *const *paths, ShellDone done, void *context);
+
     /* Fails every call in progress. */
     void (*abort)(Shell *self);
 };

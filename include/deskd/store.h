@@ -37,6 +37,7 @@ typedef enum ChangeKind {
     CHANGE_JOB,             /* Job */
     CHANGE_RECORD,          /* Record */
     CHANGE_EPISODE,         /* EpisodeRow */
+    CHANGE_OUTPUT,          /* OutputRow, with the output */
     CHANGE_LEDGER_ROW,      /* LedgerRow */
     CHANGE_AUDIT,           /* AuditEntry, with its changes */
     CHANGE_EVENT,           /* Event, with its details */
@@ -73,7 +74,7 @@ struct Committer {
 
 /* Gives `take` what the supervisor keeps in memory, in the order of ChangeKind, as the changes that would store it:
  * switches, prices, workspaces, the keys that still matter, tallies, warnings, runs in progress with their tasks and
- * jobs, and live records. Ledger rows follow: one without a resource for each day's sum of the last month, then each
- * live resource's latest. */
+ * jobs, live records, and an episode that has only the highest id. Ledger rows follow: one without a resource for each
+ * day's sum of the last month, then each live resource's latest. */
 int store_load(Store *store, LogicalClock *clock, void (*take)(void *context, const Change *change), void *context,
                Error *error);

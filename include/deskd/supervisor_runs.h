@@ -1,19 +1,31 @@
 /* The supervisor's runs and episodes. */
 #pragma once
 
-#include <deskd/supervisor.h>
+#include <jansson.h>
 
-/* How to score an episode. With neither of the first two, by its task's checker. */
-typedef struct Scoring {
-    const char *checker;
-    const double *reward;
-    int64_t timeout_ms; /* for the checker */
-} Scoring;
+#include <deskd/supervisor.h>
 
 #define CHECKER_TIMEOUT_MS MINUTE_MS
 
-/* Ends the desktop's episode, unless it has ended already. The outcome is the desktop, with that episode. */
-void supervisor_verify(Supervisor *supervisor, Resource *desktop, const Scoring *scoring, Reply reply);
+enum {
+    CHECKER_FILES_MAX = 256
+};
+
+/* How to score an episode is a JSON object, as which a task stores it too. Its members are all optional:
+ *
+ *   reward      the caller's own; or else
+ *   command     a checker. With neither, the members are laid over those of the desktop's task
+ *   user        who runs the checker
+ *   timeout_ms  for the checker
+ *   range       [min, max] of a valid reward
+ *   files       paths that are brought into a clean copy, where the checker then runs
+ *
+ * This ends the desktop's episode, unless the same scoring has ended it already. The outcome is the desktop, with that
+ * episode. */
+void supervisor_verify(Supervisor *supervisor, Resource *desktop, json_t *scoring, Reply reply);
+
+/* A request has begun to act on the desktop. */
+void supervisor_count_step(Resource *desktop);
 
 typedef struct TaskRequest {
     const char *name;
@@ -21,7 +33,7 @@ typedef struct TaskRequest {
     const char *state; /* this and the scripts may be NULL */
     const char *setup;
     const char *command;
-    const char *verify;
+    json_t *verify; /* a scoring */
     int64_t ttl;
 } TaskRequest;
 

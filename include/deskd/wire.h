@@ -18,11 +18,20 @@ enum {
     WIRE_PAYLOAD_MAX = 32 * 1024,
     WIRE_REQUEST_MAX = 4 * 1024 * 1024, /* for FRAME_CALL alone, which may hold a long command line */
     WIRE_WINDOW = 256 * 1024,           /* the credit that a call starts with, each way */
+    WIRE_DIGEST_SIZE = 17,
+};
+
+/* The files that go from a desktop to its clean copy, with the verbs pack and unpack. */
+#define WIRE_BUNDLE_PATH "/var/lib/deskd-bundle"
+enum {
+    WIRE_BUNDLE_BYTES_MAX = 512 << 20, /* in their contents */
+    WIRE_BUNDLE_ENTRIES_MAX = 50000,
+    WIRE_EXIT_BAD_PATH = 2, /* the status of either, when the request is at fault and not the desktop */
 };
 
 typedef enum FrameType {
     FRAME_HELLO = 1,   /* host: {version}; opens a session */
-    FRAME_WELCOME = 2, /* agent: {version, features} */
+    FRAME_WELCOME = 2, /* agent: {version, features, digest} */
     FRAME_RESET = 3,   /* agent, outside any session: it has just started or is about to stop */
     FRAME_PING = 4,    /* host */
     FRAME_PONG = 5,    /* agent */
@@ -66,6 +75,9 @@ void wire_put_credit(WireQueue *queue, Frame frame, uint32_t credit);
 json_t *wire_json(const Frame *frame);
 /* The amount in a FRAME_CREDIT, or 0 if it is malformed. */
 uint32_t wire_credit(const Frame *frame);
+
+/* What an agent gives as its `digest`: the XXH3-64 of its program, in hex. */
+void wire_digest(const void *program, size_t size, char digest[WIRE_DIGEST_SIZE]);
 
 /* Start with all zeros but `payload_max`. Longer frames are skipped, so it never holds more than that. */
 typedef struct WireParser {

@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <deskd/memory.h>
@@ -126,6 +129,18 @@ static void become_ordinary(void)
     }
 }
 
+/* A process cannot trace or see one that has a capability which it lacks itself. This one allows nothing that matters
+ * here, and passes to all descendants. */
+static bool keep_one_capability(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    sets[CAP_TO_INDEX(CAP_WAKE_ALARM)].permitted = CAP_TO_MASK(CAP_WAKE_ALARM);
+    sets[CAP_TO_INDEX(CAP_WAKE_ALARM)].inheritable = CAP_TO_MASK(CAP_WAKE_ALARM);
+    return syscall(SYS_capset, &header, sets) == 0 &&
+           prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_WAKE_ALARM, 0, 0) == 0;
+}
+
 static int enter_account(const Command *command, const Account *account, Error *error)
 {
     if (account->uid != getuid()) {
@@ -134,7 +149,8 @@ static int enter_account(const Command *command, const Account *account, Error *
             if (fchown(fd, account->uid, account->gid) < 0)
                 return error_from_errno(error, "cannot give \"%s\" its output", command->user);
         if (setgroups(account->group_count, account->groups) < 0 || setgid(account->gid) < 0 ||
-            setuid(account->uid) < 0)
+            (command->is_hidden && prctl(PR_SET_KEEPCAPS, 1) < 0) || setuid(account->uid) < 0 ||
+            (command->is_hidden && !keep_one_capability()))
             return error_from_errno(error, "cannot become \"%s\"", command->user);
     }
 

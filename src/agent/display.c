@@ -79,6 +79,19 @@ xcb_window_t display_root(xcb_connection_t *connection)
     return xcb_setup_roots_iterator(xcb_get_setup(connection)).data->root;
 }
 
+bool display_has(xcb_connection_t *connection, xcb_extension_t *extension)
+{
+    const xcb_query_extension_reply_t *reply = xcb_get_extension_data(connection, extension);
+    return reply && reply->present;
+}
+
+pid_t display_server(xcb_connection_t *connection)
+{
+    struct ucred peer = {0};
+    getsockopt(xcb_get_file_descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    return peer.pid;
+}
+
 void display_fake(xcb_connection_t *connection, uint8_t type, unsigned detail)
 {
     xcb_test_fake_input(connection, type, (uint8_t)detail, XCB_CURRENT_TIME, XCB_NONE, 0, 0, 0);

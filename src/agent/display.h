@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 #include <xcb/xcb.h>
 
 /* Runs `use`, which must make a round trip, again on a new connection if the old one proves dead. A server that
@@ -11,6 +12,8 @@ int display_use(void (*use)(xcb_connection_t *connection, void *context), void *
 /* For `use`. The first makes a round trip, and returns whether the connection is good. */
 bool display_sync(xcb_connection_t *connection);
 xcb_window_t display_root(xcb_connection_t *connection);
+bool display_has(xcb_connection_t *connection, xcb_extension_t *extension);
+pid_t display_server(xcb_connection_t *connection);
 void display_drop_events(xcb_connection_t *connection);
 /* Presses or releases a key or a button. */
 void display_fake(xcb_connection_t *connection, uint8_t type, unsigned detail);

@@ -1,15 +1,18 @@
-/* The exec verb. A job outlives its call: its output is drained for as long as anything can write to it, so that
+/* The verbs that run a command. A job outlives its call: its output is drained for as long as anything can write to it, so that
  * neither a command's children nor a command inherited by a copy block or die of SIGPIPE. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
 #include <deskd/memory.h>
 
+#include "agent.h"
 #include "command.h"
 #include "loop.h"
 #include "session.h"
@@ -214,11 +217,37 @@ static void exec_abandon(void *state, Abandonment why)
     advance(exec->job);
 }
 
-const Verb exec_verb = {
-    .name = "exec",
-    .state_size = sizeof(Exec),
-    .start = exec_start,
-    .data = exec_data,
-    .credit = exec_credit,
-    .abandon = exec_abandon,
-};
+/* A checker's text is in its arguments and those of its children. With this option /proc shows a process only to those
+ * who could trace it. It stays on, since a checker may leave children behind. */
+static void check_start(Call *call, void *state, json_t *request)
+{
+    ((Exec *)state)->command.is_hidden = true;
+    if (mount(NULL, "/proc", NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=invisible") == 0) {
+        exec_start(call, state, request);
+        return;
+    }
+    Error error;
+    error_set(&error, EIO, "cannot hide the checker from other processes: %s", strerror(errno));
+    call_fail(call, &error);
+}
+
+/* The request's `argv` holds the paths, and the command is the agent itself. */
+static void bundle_start(Call *call, void *state, json_t *request)
+{
+    json_t *argv = json_pack("[s s s s+]", "/proc/self/exe", "--user", agent_desktop_user(), "--",
+                             json_string_value(json_object_get(request, "verb")));
+    json_array_extend(argv, json_object_get(request, "argv"));
+    json_object_set_new(request, "argv", argv);
+    exec_start(call, state, request);
+}
+
+#define COMMAND_VERB(verb_name, verb_start) \
+    { \
+        .name = (verb_name), .state_size = sizeof(Exec), .start = (verb_start), .data = exec_data, \
+        .credit = exec_credit, .abandon = exec_abandon, \
+    }
+
+const Verb exec_verb = COMMAND_VERB("exec", exec_start);
+const Verb check_verb = COMMAND_VERB("check", check_start);
+const Verb pack_verb = COMMAND_VERB("pack", bundle_start);
+const Verb unpack_verb = COMMAND_VERB("unpack", bundle_start);

@@ -1,6 +1,7 @@
 /* The input verb: plays steps of mouse and keyboard through XTEST. Calls take turns, so none mixes its keys with
  * another's. */
 #include <errno.h>
+#include <sys/param.h>
 #include <xcb/xtest.h>
 
 #include <deskd/memory.h>
@@ -18,6 +19,8 @@ enum {
     /* How long a program that cannot say is assumed to need. */
     GUESS_BEFORE_REMAP_MS = 400,
     GUESS_BETWEEN_LOTS_MS = 20,
+    /* For the later waits of a call in which one has run out, as all of a drag's would over a video. */
+    RESTLESS_LIMIT_MS = 1000,
 };
 
 typedef struct Input {
@@ -29,8 +32,10 @@ typedef struct Input {
     int delay_ms; /* before the step at `index` goes on */
     Error failure;
     int held_clicks; /* presses that the window manager may still be holding back */
-    int x;
-    int y;
+    bool has_played;
+    bool is_restless;
+    bool settled; /* at the end of its last wait */
+    json_t *result;
 
     /* Of the step at `index`. */
     const char *untyped;
@@ -108,7 +113,10 @@ static int play_pause(Input *input, const Step *step)
 
 static int play_settle(Input *input, const Step *step)
 {
-    return settle_desktop(step->connection, &input->settling, step->value, step->extra);
+    int limit_ms = input->is_restless ? MIN(step->extra, RESTLESS_LIMIT_MS) : step->extra;
+    int delay_ms = settle_desktop(step->connection, &input->settling, step->value, limit_ms, &input->settled);
+    input->is_restless |= delay_ms == 0 && !input->settled;
+    return delay_ms;
 }
 
 static int play_step(Input *input, Keyboard *keyboard, const json_t *list)
@@ -116,17 +124,27 @@ static int play_step(Input *input, Keyboard *keyboard, const json_t *list)
     static const struct {
         const char *name;
         int (*play)(Input *input, const Step *step);
+        enum {
+            NO_DEVICE,
+            POINTER,
+            KEYBOARD
+        } device;
     } kinds[] = {
-        {"move", play_move}, {"button", play_button}, {"key", play_key},
-        {"type", play_type}, {"pause", play_pause},   {"settle", play_settle},
+        {"move", play_move, POINTER}, {"button", play_button, POINTER}, {"key", play_key, KEYBOARD},
+        {"type", play_type, KEYBOARD}, {"pause", play_pause, NO_DEVICE},   {"settle", play_settle, NO_DEVICE},
     };
     const char *name = json_string_value(json_array_get(list, 0));
     const char *text = json_string_value(json_array_get(list, 1));
     const Step step = {keyboard->connection, keyboard, (int)json_integer_value(json_array_get(list, 1)),
                        (int)json_integer_value(json_array_get(list, 2)), text ? text : ""};
-    for (size_t i = 0; name && i < ARRAY_LENGTH(kinds); i++)
-        if (text_equal(name, kinds[i].name))
-            return kinds[i].play(input, &step);
+    for (size_t i = 0; name && i < ARRAY_LENGTH(kinds); i++) {
+        if (!text_equal(name, kinds[i].name))
+            continue;
+        if (kinds[i].device != NO_DEVICE)
+            settle_note_input(!input->has_played, kinds[i].device == POINTER);
+        input->has_played |= kinds[i].device != NO_DEVICE;
+        return kinds[i].play(input, &step);
+    }
     error_set(&input->failure, EIO, "the agent does not know this kind of input");
     return 0;
 }
@@ -156,10 +174,13 @@ static void play(xcb_connection_t *connection, void *context)
             return;
     }
 
+    xcb_get_geometry_cookie_t asked = xcb_get_geometry(connection, display_root(connection));
     AUTO_FREE xcb_query_pointer_reply_t *pointer =
         xcb_query_pointer_reply(connection, xcb_query_pointer(connection, display_root(connection)), NULL);
-    input->x = pointer ? pointer->root_x : 0;
-    input->y = pointer ? pointer->root_y : 0;
+    AUTO_FREE xcb_get_geometry_reply_t *screen = xcb_get_geometry_reply(connection, asked, NULL);
+    if (pointer && screen && !input->failure.code)
+        input->result = json_pack("{si si si si sb}", "x", pointer->root_x, "y", pointer->root_y, "width", screen->width,
+                                  "height", screen->height, "settled", input->settled);
     display_drop_events(connection);
 }
 
@@ -167,6 +188,7 @@ static void leave_queue(Input *input)
 {
     bool was_playing = input == TAILQ_FIRST(&inputs);
     timer_stop(&input->timer);
+    settle_abandon(&input->settling);
     TAILQ_REMOVE(&inputs, input, link);
     if (was_playing && !TAILQ_EMPTY(&inputs))
         timer_start(&TAILQ_FIRST(&inputs)->timer, 0);
@@ -189,7 +211,7 @@ static void go_on(void *context)
     if (input->failure.code)
         call_fail(input->call, &input->failure);
     else
-        call_succeed(input->call, json_pack("{si si}", "x", input->x, "y", input->y));
+        call_succeed(input->call, input->result);
 }
 
 static void input_start(Call *call, void *state, json_t *request)
@@ -205,11 +227,9 @@ static void input_start(Call *call, void *state, json_t *request)
 static void input_abandon(void *state, Abandonment why)
 {
     Input *input = state;
-    if (input->settling.has_begun)
-        display_disconnect();
-    if (input->delay_ms > 0)
-        display_release_input();
     leave_queue(input);
+    if (input->has_played)
+        display_release_input();
 }
 
 const Verb input_verb = {

@@ -15,6 +15,7 @@
 #include <deskd/text.h>
 
 #include "agent.h"
+#include "bundle.h"
 #include "loop.h"
 #include "session.h"
 
@@ -23,8 +24,8 @@ enum {
 };
 
 static const Verb *const verbs[] = {
-    &await_desktop_verb, &connect_verb,   &exec_verb,    &input_verb, &read_verb,
-    &refresh_verb,       &set_clock_verb, &upgrade_verb, &write_verb, NULL,
+    &await_desktop_verb, &check_verb, &connect_verb,   &exec_verb,    &input_verb, &pack_verb, &read_verb,
+    &refresh_verb,       &set_clock_verb, &unpack_verb, &upgrade_verb, &write_verb, NULL,
 };
 
 static const char *desktop_user = "user";
@@ -108,7 +109,7 @@ static void stay_on_first_processor(void)
 
 __attribute__((noreturn)) static void refuse_usage(void)
 {
-    errx(EXIT_USAGE, "usage: deskd-agent {--port NAME | --fd NUMBER} [--user NAME]\n"
+    errx(EXIT_USAGE, "usage: deskd-agent [--user NAME] {--port NAME | --fd NUMBER | --pack PATH... | --unpack PATH...}\n"
                      "It runs inside a desktop; deskd-image-build puts it there.");
 }
 
@@ -118,13 +119,17 @@ int main(int argc, char **argv)
         {"port", required_argument, NULL, 'p'},
         {"fd", required_argument, NULL, 'f'},
         {"user", required_argument, NULL, 'u'},
+        {"pack", no_argument, NULL, 'P'},
+        {"unpack", no_argument, NULL, 'U'},
         {"version", no_argument, NULL, 'v'},
         {0},
     };
     int64_t fd = -1;
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "+", options, NULL)) != -1;) {
         if (option == 'v')
             return puts("deskd-agent " DESKD_VERSION) < 0;
+        if (option == 'P' || option == 'U')
+            return (option == 'P' ? bundle_pack : bundle_unpack)(argv + optind);
         if (option == 'p')
             fd = open_port(optarg);
         else if (option == 'u')

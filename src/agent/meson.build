@@ -2,14 +2,17 @@
 # so they are the same in every kind of build.
 programs += {'deskd-agent': {
   'sources': files(
-    'account.c', 'command.c', 'connect.c', 'display.c', 'exec.c', 'input.c', 'keyboard.c', 'listing.c', 'loop.c',
-    'main.c', 'path.c', 'read.c', 'ready.c', 'refresh.c', 'session.c', 'settle.c', 'upgrade.c', 'write.c',
+    'account.c', 'bundle.c', 'command.c', 'connect.c', 'display.c', 'exec.c', 'input.c', 'keyboard.c', 'listing.c',
+    'loop.c', 'main.c', 'pack.c', 'path.c', 'processes.c', 'program.c', 'read.c', 'ready.c', 'refresh.c', 'rest.c',
+    'servers.c', 'session.c', 'settle.c', 'unpack.c', 'upgrade.c', 'windows.c', 'write.c',
     '../base/error.c', '../base/memory.c', '../base/text.c', '../guest/wire.c',
   ),
   'include_directories': headers,
   'dependencies': [
     dependency('jansson', static: true),
     meson.get_compiler('c').find_library('xcb-damage', static: true),
+    meson.get_compiler('c').find_library('xcb-res', static: true),
+    dependency('libxxhash', static: true),
     dependency('xcb-xtest', static: true),
     meson.get_compiler('c').find_library('unistring', static: true),
   ],

@@ -11,7 +11,7 @@
 #include "account.h"
 #include "agent.h"
 
-static char *absolute(const char *path, const char *home)
+char *path_absolute(const char *path, const char *home)
 {
     if (*path == '/')
         return text_new("%s", path);
@@ -30,7 +30,7 @@ int path_use(const json_t *request, int (*use)(const char *path, void *context, 
     const Account *account = account_find(user ? user : agent_desktop_user(), error);
     if (!account)
         return -error->code;
-    AUTO_FREE char *path = absolute(given, account->home);
+    AUTO_FREE char *path = path_absolute(given, account->home);
     if (account->uid == getuid())
         return use(path, context, error);
 

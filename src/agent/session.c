@@ -1,8 +1,10 @@
 #include "session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <deskd/memory.h>
@@ -27,6 +29,7 @@ static struct {
     Watch port;
     bool port_is_socket;
     const Verb *const *verbs;
+    char digest[WIRE_DIGEST_SIZE];
     WireParser parser;
     WireQueue output;
     uint64_t id;
@@ -125,7 +128,7 @@ static void receive_hello(const Frame *frame)
     json_t *features = json_array();
     for (const Verb *const *verb = session.verbs; *verb; verb++)
         json_array_append_new(features, json_string((*verb)->name));
-    json_auto_t *welcome = json_pack("{si so}", "version", WIRE_VERSION, "features", features);
+    json_auto_t *welcome = json_pack("{si so ss}", "version", WIRE_VERSION, "features", features, "digest", session.digest);
     wire_put_json(&session.output, (Frame){.type = FRAME_WELCOME, .session = session.id}, welcome);
 }
 
@@ -211,8 +214,21 @@ uint64_t session_id(void)
     return session.id;
 }
 
+static void digest_own_program(void)
+{
+    struct stat status = {0};
+    AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    fstat(fd, &status);
+    void *program = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    if (program == MAP_FAILED)
+        return;
+    wire_digest(program, (size_t)status.st_size, session.digest);
+    munmap(program, (size_t)status.st_size);
+}
+
 void session_open(int fd, const Verb *const *verbs)
 {
+    digest_own_program();
     struct stat status;
     session.port_is_socket = fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode);
     session.verbs = verbs;

@@ -28,12 +28,15 @@ typedef struct Verb {
 } Verb;
 
 extern const Verb await_desktop_verb;
+extern const Verb check_verb;
 extern const Verb connect_verb;
 extern const Verb exec_verb;
 extern const Verb input_verb;
+extern const Verb pack_verb;
 extern const Verb read_verb;
 extern const Verb refresh_verb;
 extern const Verb set_clock_verb;
+extern const Verb unpack_verb;
 extern const Verb upgrade_verb;
 extern const Verb write_verb;
 

@@ -1,57 +1,45 @@
 #include "settle.h"
 
-#include <fcntl.h>
-#include <string.h>
+#include <sys/param.h>
+#include <time.h>
 
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "display.h"
 #include "loop.h"
+#include "windows.h"
 
 enum {
     PING_POLL_MS = 3,
-    SCREEN_POLL_MS = 10,
     PROGRAM_LIMIT_MS = 15000,
-    UNREAD_LIMIT_MS = 5000, /* in place of the caller's, while input is known to be unread */
-    /* Work that has not touched the screen for this many times `still_ms` is taken to be about something else. */
-    BUSY_FACTOR = 6,
-    PROTOCOLS_MAX = 32,
+    TICK_MS = 10, /* to which the kernel rounds a process's start down */
     SENT_EVENT = 0x80,
 };
 
-/* The fourth field counts what is runnable, and that includes the reader. */
-static bool others_are_running(void)
+/* It outlasts a call, since the wait for an input's effect may be asked for later. */
+static struct {
+    int64_t at_ms; /* on CLOCK_BOOTTIME */
+    bool used_pointer;
+} last_input = {.at_ms = NEVER_MS};
+
+void settle_note_input(bool is_first, bool uses_pointer)
 {
-    char text[128] = "";
-    AUTO_CLOSE int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
-        return false;
-    return !strstr(text, " 1/");
+    struct timespec now;
+    if (is_first && clock_gettime(CLOCK_BOOTTIME, &now) == 0)
+        last_input.at_ms = now.tv_sec * SECOND_MS + now.tv_nsec / 1000000 - TICK_MS;
+    last_input.used_pointer = uses_pointer || (last_input.used_pointer && !is_first);
+}
+
+static bool is_unread(const Settling *settling)
+{
+    return settling->probe || settling->pinged;
 }
 
 void settle_sample(Settling *settling)
 {
-    if (settling->damage && others_are_running())
-        settling->busy_at_ms = loop_now_ms();
-}
-
-static xcb_atom_t intern(xcb_connection_t *connection, const char *name)
-{
-    AUTO_FREE xcb_intern_atom_reply_t *reply =
-        xcb_intern_atom_reply(connection, xcb_intern_atom(connection, false, (uint16_t)strlen(name), name), NULL);
-    return reply ? reply->atom : XCB_NONE;
-}
-
-/* Reads a property of 32-bit items, and returns how many it has. */
-static size_t read_property(xcb_connection_t *connection, xcb_window_t window, xcb_atom_t name, uint32_t *items,
-                            uint32_t room)
-{
-    AUTO_FREE xcb_get_property_reply_t *reply = xcb_get_property_reply(
-        connection, xcb_get_property(connection, false, window, name, XCB_GET_PROPERTY_TYPE_ANY, 0, room), NULL);
-    if (!reply || reply->format != 32 || reply->value_len > room)
-        return 0;
-    memcpy(items, xcb_get_property_value(reply), reply->value_len * sizeof(*items));
-    return reply->value_len;
+    if (settling->damage && !is_unread(settling))
+        rest_sample(&settling->rest);
 }
 
 static void listen_to_root(xcb_connection_t *connection, uint32_t events)
@@ -60,16 +48,10 @@ static void listen_to_root(xcb_connection_t *connection, uint32_t events)
 }
 
 /* The ping queues up behind the input, and the program returns it to the root window. */
-static void send_ping(xcb_connection_t *connection, Settling *settling)
+static void send_ping(xcb_connection_t *connection, Settling *settling, xcb_window_t window)
 {
-    xcb_window_t window = XCB_NONE;
-    read_property(connection, display_root(connection), intern(connection, "_NET_ACTIVE_WINDOW"), &window, 1);
-    xcb_atom_t protocols = intern(connection, "WM_PROTOCOLS");
-    settling->ping = intern(connection, "_NET_WM_PING");
-
-    xcb_atom_t offered[PROTOCOLS_MAX];
-    for (size_t i = window ? read_property(connection, window, protocols, offered, PROTOCOLS_MAX) : 0; i-- > 0;)
-        settling->can_ping |= offered[i] == settling->ping;
+    settling->ping = atom_named(connection, "_NET_WM_PING");
+    settling->can_ping = window_offers(connection, window, settling->ping);
     if (!settling->can_ping)
         return;
 
@@ -77,11 +59,12 @@ static void send_ping(xcb_connection_t *connection, Settling *settling)
         .response_type = XCB_CLIENT_MESSAGE,
         .format = 32,
         .window = window,
-        .type = protocols,
+        .type = atom_named(connection, "WM_PROTOCOLS"),
         .data.data32 = {settling->ping, (uint32_t)settling->began_at_ms, window},
     };
     listen_to_root(connection, XCB_EVENT_MASK_SUBSTRUCTURE_NOTIFY);
     xcb_send_event(connection, false, window, XCB_EVENT_MASK_NO_EVENT, (const char *)&message);
+    xcb_flush(connection);
     settling->pinged = window;
 }
 
@@ -105,19 +88,46 @@ static void drop_probe(xcb_connection_t *connection, Settling *settling)
 
 static void watch_screen(xcb_connection_t *connection, Settling *settling)
 {
-    const xcb_query_extension_reply_t *extension = xcb_get_extension_data(connection, &xcb_damage_id);
-    if (!extension || !extension->present)
+    if (!display_has(connection, &xcb_damage_id))
         return;
     xcb_discard_reply(connection, xcb_damage_query_version(connection, 1, 1).sequence);
     settling->damage = xcb_generate_id(connection);
     xcb_damage_create(connection, settling->damage, display_root(connection), XCB_DAMAGE_REPORT_LEVEL_NON_EMPTY);
 }
 
+static void watch_owner(xcb_connection_t *connection, Settling *settling, xcb_window_t window)
+{
+    if (program_add_root(&settling->rest.program, window_owner(connection, window)))
+        rest_disturb(&settling->rest);
+}
+
+static void watch_program(xcb_connection_t *connection, Settling *settling)
+{
+    Program *program = &settling->rest.program;
+    program->input_at_ms = last_input.at_ms;
+    program->display_server = display_server(connection);
+    program->window_manager = window_owner(connection, window_of_manager(connection));
+    /* A panel takes a click, and any window the wheel, without becoming active. */
+    if (last_input.used_pointer)
+        watch_owner(connection, settling, window_under_pointer(connection));
+}
+
 static void begin(xcb_connection_t *connection, Settling *settling)
 {
     settling->has_begun = true;
-    settling->began_at_ms = settling->changed_at_ms = settling->busy_at_ms = loop_now_ms();
+    settling->began_at_ms = loop_now_ms();
     probe_window_manager(connection, settling);
+}
+
+static void on_window_manager_answered(xcb_connection_t *connection, Settling *settling)
+{
+    drop_probe(connection, settling);
+    if (settling->skips_program)
+        return;
+    xcb_window_t active = window_active(connection);
+    send_ping(connection, settling, active);
+    if (settling->damage)
+        watch_owner(connection, settling, active);
 }
 
 static void take_event(xcb_connection_t *connection, Settling *settling, const xcb_generic_event_t *event)
@@ -125,23 +135,15 @@ static void take_event(xcb_connection_t *connection, Settling *settling, const x
     const xcb_client_message_event_t *message = (const void *)event;
     int type = event->response_type & ~SENT_EVENT;
     if (type == XCB_CONFIGURE_NOTIFY && ((const xcb_configure_notify_event_t *)event)->window == settling->probe) {
-        drop_probe(connection, settling);
-        if (!settling->skips_program)
-            send_ping(connection, settling);
+        on_window_manager_answered(connection, settling);
     } else if (type == XCB_CLIENT_MESSAGE && message->data.data32[0] == settling->ping &&
                message->data.data32[1] == (uint32_t)settling->began_at_ms) {
         settling->pinged = XCB_NONE;
     } else if (settling->damage &&
                type == xcb_get_extension_data(connection, &xcb_damage_id)->first_event + XCB_DAMAGE_NOTIFY) {
-        settling->changed_at_ms = loop_now_ms();
+        rest_disturb(&settling->rest);
         xcb_damage_subtract(connection, settling->damage, XCB_NONE, XCB_NONE);
     }
-}
-
-static bool window_exists(xcb_connection_t *connection, xcb_window_t window)
-{
-    AUTO_FREE void *reply = xcb_get_geometry_reply(connection, xcb_get_geometry(connection, window), NULL);
-    return reply != NULL;
 }
 
 static void take_events(xcb_connection_t *connection, Settling *settling)
@@ -153,14 +155,27 @@ static void take_events(xcb_connection_t *connection, Settling *settling)
         take_event(connection, settling, event);
 }
 
+static void clear(Settling *settling)
+{
+    program_clear(&settling->rest.program);
+    *settling = (Settling){0};
+}
+
 static int end(xcb_connection_t *connection, Settling *settling)
 {
     if (settling->damage)
         xcb_damage_destroy(connection, settling->damage);
     drop_probe(connection, settling);
     listen_to_root(connection, XCB_EVENT_MASK_NO_EVENT);
-    *settling = (Settling){0};
+    clear(settling);
     return 0;
+}
+
+void settle_abandon(Settling *settling)
+{
+    if (settling->has_begun)
+        display_disconnect();
+    clear(settling);
 }
 
 int settle_program(xcb_connection_t *connection, Settling *settling, int guess_ms)
@@ -169,8 +184,7 @@ int settle_program(xcb_connection_t *connection, Settling *settling, int guess_m
         begin(connection, settling);
     take_events(connection, settling);
     int64_t waited_ms = loop_now_ms() - settling->began_at_ms;
-    bool is_over = settling->probe || settling->pinged ? waited_ms >= PROGRAM_LIMIT_MS
-                                                       : settling->can_ping || waited_ms >= guess_ms;
+    bool is_over = is_unread(settling) ? waited_ms >= PROGRAM_LIMIT_MS : settling->can_ping || waited_ms >= guess_ms;
     return is_over ? end(connection, settling) : PING_POLL_MS;
 }
 
@@ -180,20 +194,22 @@ int settle_window_manager(xcb_connection_t *connection, Settling *settling)
     return settle_program(connection, settling, 0);
 }
 
-int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_ms, int limit_ms)
+int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_ms, int limit_ms, bool *settled)
 {
+    Rest *rest = &settling->rest;
     if (!settling->has_begun) {
+        rest->limit_ms = limit_ms;
         watch_screen(connection, settling);
         begin(connection, settling);
+        watch_program(connection, settling);
     }
     take_events(connection, settling);
-    int64_t now_ms = loop_now_ms();
-    if (settling->probe || settling->pinged) {
-        settling->changed_at_ms = now_ms;
-        limit_ms = UNREAD_LIMIT_MS;
-    }
-    int64_t unchanged_ms = now_ms - settling->changed_at_ms;
-    bool is_still = unchanged_ms >= still_ms &&
-                    (now_ms - settling->busy_at_ms >= still_ms || unchanged_ms >= BUSY_FACTOR * still_ms);
-    return is_still || now_ms - settling->began_at_ms >= limit_ms ? end(connection, settling) : SCREEN_POLL_MS;
+    /* The input may have brought another program to the front. */
+    if (rest->is_reached)
+        watch_owner(connection, settling, window_active(connection));
+
+    *settled = rest->is_reached;
+    if (*settled || loop_now_ms() - settling->began_at_ms >= limit_ms)
+        return end(connection, settling);
+    return is_unread(settling) || rest->sample_count == 0 ? PING_POLL_MS : MAX(1, still_ms / REST_SAMPLES);
 }

@@ -5,19 +5,23 @@
 #include <stdbool.h>
 #include <xcb/damage.h>
 
+#include "rest.h"
+
 /* Start with all zeros. */
 typedef struct Settling {
     bool has_begun;
     bool skips_program;
     int64_t began_at_ms;
-    int64_t changed_at_ms;
-    int64_t busy_at_ms;
     xcb_window_t probe;  /* until the window manager answers */
     xcb_window_t pinged; /* until its program answers */
     bool can_ping;
     xcb_atom_t ping;
     xcb_damage_damage_t damage;
+    Rest rest;
 } Settling;
+
+/* Call this before each piece of input is played. `is_first` begins an action. */
+void settle_note_input(bool is_first, bool uses_pointer);
 
 /* Call this before each use of the display, which would itself look like work. */
 void settle_sample(Settling *settling);
@@ -29,5 +33,9 @@ int settle_window_manager(xcb_connection_t *connection, Settling *settling);
  * given `guess_ms`. */
 int settle_program(xcb_connection_t *connection, Settling *settling, int guess_ms);
 
-/* Until those have read their input, and the screen and the processors have been still for `still_ms`. */
-int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_ms, int limit_ms);
+/* Until those have read their input, and then the screen and the program have been at rest for `still_ms`; or else for
+ * `limit_ms`. At the end `*settled` says which. */
+int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_ms, int limit_ms, bool *settled);
+
+/* Gives up a wait that has begun. */
+void settle_abandon(Settling *settling);

@@ -123,6 +123,19 @@ int64_t field_duration_ms(Fields *fields, const char *name, int64_t max_ms, int6
     return fallback_ms;
 }
 
+int64_t field_wait_ms(Fields *fields, const char *name, int64_t max_ms, int64_t fallback_ms)
+{
+    json_t *value = single(fields, name);
+    json_auto_t *parsed = fields->is_query ? json_loads(json_string_value(value), JSON_DECODE_ANY, NULL) : NULL;
+    const json_t *seconds = parsed ? parsed : value;
+    double ms = json_number_value(seconds) * (double)SECOND_MS;
+    if (json_is_number(seconds) && ms >= 0 && ms <= (double)max_ms)
+        return ms > 0 && ms < 1 ? 1 : (int64_t)ms;
+    if (value)
+        field_refuse(fields, name, "must be a number of seconds from 0 to %" PRId64, max_ms / SECOND_MS);
+    return fallback_ms;
+}
+
 bool field_boolean(Fields *fields, const char *name, bool fallback)
 {
     if (fields->is_query)

@@ -33,6 +33,8 @@ json_t *field_json(Fields *fields, const char *name);
 int64_t field_integer(Fields *fields, const char *name, int64_t min, int64_t max, int64_t fallback);
 /* Seconds with any fraction, above 0 and up to `max_ms`, as milliseconds. */
 int64_t field_duration_ms(Fields *fields, const char *name, int64_t max_ms, int64_t fallback_ms);
+/* The same from 0, and in a query too. */
+int64_t field_wait_ms(Fields *fields, const char *name, int64_t max_ms, int64_t fallback_ms);
 bool field_boolean(Fields *fields, const char *name, bool fallback);
 /* Text without NULs that fits a buffer of `size`. */
 const char *field_text(Fields *fields, const char *name, size_t size, const char *fallback);

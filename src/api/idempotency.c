@@ -7,7 +7,6 @@
 #include "request.h"
 
 #include <errno.h>
-#include <sodium.h>
 #include <string.h>
 
 #include <deskd/memory.h>
@@ -28,9 +27,7 @@ static void take_fingerprint(Request *request)
 {
     AUTO_FREE char *body = memory_checked(json_dumps(request->body.object, JSON_COMPACT | JSON_SORT_KEYS));
     AUTO_FREE char *text = text_new("%s %s %s", request->route->path, request->arguments[0], body);
-    unsigned char hash[(FINGERPRINT_SIZE - 1) / 2];
-    crypto_generichash(hash, sizeof(hash), (const unsigned char *)text, strlen(text), NULL, 0);
-    sodium_bin2hex(request->receipt.fingerprint, FINGERPRINT_SIZE, hash, sizeof(hash));
+    id_fingerprint(text, request->receipt.fingerprint);
 }
 
 static Request *find_claim(const Request *request, Claim claim)

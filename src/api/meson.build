@@ -16,7 +16,7 @@ api = declare_dependency(
     files(
       'assets.c', 'audit.c', 'auth.c', 'csv.c', 'dispatch.c', 'exchange.c', 'fields.c', 'idempotency.c', 'labels.c',
       'limit_fields.c', 'listener.c', 'lookup.c', 'paging.c', 'peers.c', 'remote.c', 'render.c', 'render_run.c',
-      'respond.c', 'routes.c', 'server.c', 'stream.c',
+      'respond.c', 'routes.c', 'scoring.c', 'server.c', 'stream.c',
       'routes/adjustments.c', 'routes/backup.c', 'routes/console.c', 'routes/desktops.c', 'routes/episodes.c',
       'routes/events.c', 'routes/history.c', 'routes/host.c', 'routes/images.c', 'routes/keys.c', 'routes/ledger.c',
       'routes/limits.c', 'routes/listing.c', 'routes/openapi.c', 'routes/prices.c', 'routes/prometheus.c',

@@ -23,6 +23,7 @@ json_t *render_task(const TaskRecord *task)
         {"claimed", json_boolean(task->is_claimed)},
         {"failure", render_text(task->failure)},
         {"amount_micros", json_integer(task->amount_micros)},
+        {"extra", render_with_score(json_object(), &task->extra)},
     };
     return render_with_score(RENDER_OBJECT(members), &task->score);
 }
@@ -53,6 +54,7 @@ json_t *render_run(const RunRecord *run, json_t *tasks)
         {"task_count", json_integer(run->task_count)},
         {"tasks", tasks},
         {"planned_episodes", json_integer(run->task_count * run->copies)},
+        {"extra", render_with_score(json_object(), &run->extra)},
     };
     return render_with_score(RENDER_OBJECT(members), &run->score);
 }

@@ -302,6 +302,8 @@ void idempotency_release(Request *request);
 
 /* respond.c */
 
+/* For request_send. The bytes are copied. */
+struct MHD_Response *response_new(const char *content_type, const void *bytes, size_t size);
 /* Takes `body`. */
 void respond_json(Request *request, unsigned status, json_t *body);
 void respond_bytes(Request *request, unsigned status, const char *content_type, const void *bytes, size_t size);

@@ -39,7 +39,7 @@ const char *refusal_code_name(RefusalCode code)
     return refusal_forms[code].code;
 }
 
-static struct MHD_Response *new_response(const char *content_type, const void *bytes, size_t size)
+struct MHD_Response *response_new(const char *content_type, const void *bytes, size_t size)
 {
     struct MHD_Response *response =
         memory_checked(MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
@@ -50,12 +50,12 @@ static struct MHD_Response *new_response(const char *content_type, const void *b
 static struct MHD_Response *new_json_response(json_t *body)
 {
     AUTO_FREE char *text = render_dump(body);
-    return new_response("application/json", text, strlen(text));
+    return response_new("application/json", text, strlen(text));
 }
 
 void respond_bytes(Request *request, unsigned status, const char *content_type, const void *bytes, size_t size)
 {
-    request_send(request, status, new_response(content_type, bytes, size));
+    request_send(request, status, response_new(content_type, bytes, size));
 }
 
 void respond_json(Request *request, unsigned status, json_t *body)

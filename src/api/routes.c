@@ -59,6 +59,7 @@ const Route routes[] = {
     {"POST", "/v1/runs/{id}/claim", claim_copy, MEMBER | ROUTE_IDEMPOTENT},
     {"POST", "/v1/runs/{id}/finish", finish_run, MEMBER},
     {"GET", "/v1/episodes", list_episodes, MEMBER},
+    {"GET", "/v1/episodes/{id}", get_episode, MEMBER},
 
     {"POST", "/v1/quote", give_quote, MEMBER},
     {"GET", "/v1/limits", get_limits, MEMBER},

@@ -22,3 +22,10 @@ bool id_is(IdKind kind, const char *text)
     return text[0] == (char)kind && text[1] == '-' && strspn(text + 2, "0123456789abcdef") == digits &&
            text[2 + digits] == '\0';
 }
+
+void id_fingerprint(const char *text, char fingerprint[FINGERPRINT_SIZE])
+{
+    unsigned char hash[(FINGERPRINT_SIZE - 1) / 2];
+    crypto_generichash(hash, sizeof(hash), (const unsigned char *)text, strlen(text), NULL, 0);
+    sodium_bin2hex(fingerprint, FINGERPRINT_SIZE, hash, sizeof(hash));
+}

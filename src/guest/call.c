@@ -237,13 +237,13 @@ static bool can_transmit(const GuestCall *call)
     if (call->failure.code)
         return false;
     if (!call->started)
-        return features_allow(call);
+        return !call->guest->upgrade || call->guest->upgrade == call;
     return call->acknowledged > 0 || (call->input.size > 0 ? call->input_credit > 0 : call->owes_eof);
 }
 
 void calls_transmit(Guest *guest)
 {
-    features_provide(guest);
+    upgrade_if_outdated(guest);
     GuestCall *call;
     while (channel_has_room(guest) && (call = find(guest, can_transmit))) {
         if (!call->started)
@@ -272,7 +272,7 @@ static void fail_if_overdue(GuestCall *call, int64_t now_ms)
     const Guest *guest = call->guest;
     long long age_s = (now_ms - call->created_at_ms) / SECOND_MS;
     int64_t silence_ms = now_ms - MAX(guest->heard_at_ms, call->created_at_ms);
-    if (call->spec.booting) {
+    if (call->spec.is_punctual) {
         if (now_ms > call->due_at_ms)
             error_set(&call->failure, ETIMEDOUT, "the guest's %s did not come up within %lld s",
                       call->started ? "desktop" : "agent", age_s);

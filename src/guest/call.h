@@ -8,7 +8,7 @@ typedef struct CallSpec {
     const char *verb;
     json_t *request;    /* taken; NULL fails the call with EINVAL, as when packing met text that is not UTF-8 */
     int64_t timeout_ms; /* how long the work may take, beyond the channel's patience; NEVER_MS for no limit */
-    bool booting;       /* the agent may not exist yet, so silence is no fault and `timeout_ms` is exact */
+    bool is_punctual;   /* `timeout_ms` is exact, and silence is no fault: a booting guest has no agent yet */
     bool ends_session;  /* on success the agent is gone, and the channel greets its successor */
     bool names_causes;  /* the caller understands the errors that guest.h lists for files and ports */
 

@@ -47,7 +47,7 @@ static void release(Guest *guest)
     close(guest->fd);
     wire_parser_clear(&guest->parser);
     wire_queue_clear(&guest->output);
-    json_decref(guest->features);
+    json_decref(guest->welcome);
     free(guest);
 }
 
@@ -69,8 +69,8 @@ void channel_restart_session(Guest *guest)
     /* Drawn after any capture, so no byte that a copy inherited can carry it. */
     randombytes_buf(&guest->session, sizeof(guest->session));
     guest->session |= 1;
-    json_decref(guest->features);
-    guest->features = NULL;
+    json_decref(guest->welcome);
+    guest->welcome = NULL;
     wire_queue_clear(&guest->output);
     greet(guest);
 }
@@ -86,13 +86,13 @@ static void receive_welcome(Guest *guest, const Frame *frame)
         error_set(&guest->broken, EPROTONOSUPPORT, "the desktop's agent speaks protocol %lld and this deskd speaks %d",
                   version, WIRE_VERSION);
     else
-        guest->features = json_incref(features);
+        guest->welcome = json_incref(welcome);
 }
 
 static void receive_frame(Guest *guest, const Frame *frame)
 {
     if (frame->type == FRAME_RESET) {
-        if (guest->features)
+        if (guest->welcome)
             channel_restart_session(guest);
         else
             greet(guest);
@@ -102,7 +102,7 @@ static void receive_frame(Guest *guest, const Frame *frame)
         return;
 
     guest->heard_at_ms = channel_now_ms();
-    if (guest->features)
+    if (guest->welcome)
         calls_receive(guest, frame);
     else if (frame->type == FRAME_WELCOME)
         receive_welcome(guest, frame);
@@ -140,7 +140,7 @@ static void receive(Guest *guest)
 
 static void transmit(Guest *guest)
 {
-    if (guest->features)
+    if (guest->welcome)
         calls_transmit(guest);
     if (guest->broken.code || guest->output.size == 0)
         return;
@@ -202,7 +202,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
     Guest *guest = context;
     guest->holders++;
     bool quiet = channel_now_ms() - guest->heard_at_ms > guest->patience_ms / PINGS_PER_PATIENCE;
-    if (!guest->features)
+    if (!guest->welcome)
         greet(guest);
     else if (quiet && guest->output.size == 0)
         wire_put(&guest->output, (Frame){.type = FRAME_PING, .session = guest->session});

@@ -1,5 +1,5 @@
 /* The state shared by channel.c, which keeps the socket and the session, call.c, which keeps the calls, and
- * features.c, which keeps the agent up to them. */
+ * upgrade.c, which keeps the agent current. */
 #pragma once
 
 #include <sys/queue.h>
@@ -14,7 +14,6 @@ struct GuestCall {
     uint32_t id;
     bool started;      /* the agent knows of it */
     bool has_begun;    /* the agent has accepted it */
-    bool has_upgraded; /* the agent has been replaced for its sake */
     bool ending;       /* its last callback is running */
     Error failure;
     int64_t created_at_ms;
@@ -37,7 +36,7 @@ struct Guest {
     WireQueue output;
 
     uint64_t session;
-    json_t *features; /* NULL until the agent has welcomed this session */
+    json_t *welcome; /* NULL until the agent has welcomed this session */
     int64_t heard_at_ms;
     int64_t patience_ms;
     Error broken; /* once it has a code, every call fails with it */
@@ -45,6 +44,8 @@ struct Guest {
     TAILQ_HEAD(, GuestCall) calls;
     uint32_t last_call_id;
     GuestCall *upgrade; /* while the channel is replacing the agent of its own accord */
+    bool has_tried_upgrade;
+    Error upgrade_failure;
 
     /* A callback may free the channel, so each event handler holds it too. */
     unsigned holders;
@@ -67,7 +68,5 @@ void calls_fail_started(Guest *guest, const Error *error);
 void calls_fail_overdue(Guest *guest);
 void calls_settle(Guest *guest);
 
-/* Whether the agent can be given this call now. */
-bool features_allow(const GuestCall *call);
-/* Starts replacing the agent if a call needs that and none would be harmed, and fails those that it cannot help. */
-void features_provide(Guest *guest);
+/* Starts replacing an agent that is not this daemon's. Otherwise fails the calls whose verb the agent lacks. */
+void upgrade_if_outdated(Guest *guest);

@@ -67,9 +67,11 @@ static void on_end(void *state, json_t *result, const Error *error)
 
 GuestCall *guest_exec(Guest *guest, const GuestCommand *command, const GuestCommandHandlers *handlers, void *context)
 {
+    static const char *const verbs[] = {
+        [GUEST_EXEC] = "exec", [GUEST_CHECK] = "check", [GUEST_PACK] = "pack", [GUEST_UNPACK] = "unpack"};
     ExecState state = {*handlers, context};
     CallSpec spec = {
-        .verb = "exec",
+        .verb = verbs[command->purpose],
         .request = pack_command(command, handlers->started != NULL),
         .timeout_ms = command->background ? 0 : command->timeout_ms,
         .state = &state,

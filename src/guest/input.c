@@ -8,6 +8,7 @@
 enum {
     CHARACTER_MS = 100, /* far more than a slow program needs to take one */
     COORDINATE_MAX = INT16_MAX,
+    SETTLE_GRACE_MS = 500, /* for the answer of an agent that has reached the limit itself */
 };
 
 /* Other callers' input may come first. */
@@ -32,18 +33,17 @@ static int coordinate(const json_t *result, const char *name)
 static void on_end(void *state, json_t *result, const Error *error)
 {
     const InputState *input = state;
-    input->done(input->context, coordinate(result, "x"), coordinate(result, "y"), error);
+    const GuestDisplay display = {coordinate(result, "x"), coordinate(result, "y"), coordinate(result, "width"),
+                                  coordinate(result, "height"), json_is_true(json_object_get(result, "settled"))};
+    input->done(input->context, &display, error);
 }
 
-GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestInputDone done, void *context)
+static GuestCall *start(Guest *guest, CallSpec spec, const GuestStep *steps, size_t count, InputState state)
 {
-    CallSpec spec = {
-        .verb = "input",
-        .timeout_ms = QUEUE_MS,
-        .state = &(InputState){done, context},
-        .state_size = sizeof(InputState),
-        .end = on_end,
-    };
+    spec.verb = "input";
+    spec.state = &state;
+    spec.state_size = sizeof(state);
+    spec.end = on_end;
     json_auto_t *list = json_array();
     for (size_t i = 0; i < count; i++) {
         const GuestStep *step = &steps[i];
@@ -54,7 +54,21 @@ GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, Guest
             spec.timeout_ms += (int64_t)strlen(step->text) * CHARACTER_MS;
         else if (step->kind == GUEST_PAUSE)
             spec.timeout_ms += step->value;
+        else if (step->kind == GUEST_SETTLE)
+            spec.timeout_ms += step->extra;
     }
     spec.request = json_array_size(list) == count ? json_pack("{sO}", "steps", list) : NULL;
     return call_start(guest, &spec);
+}
+
+GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestInputDone done, void *context)
+{
+    return start(guest, (CallSpec){.timeout_ms = QUEUE_MS}, steps, count, (InputState){done, context});
+}
+
+GuestCall *guest_settle(Guest *guest, int still_ms, int limit_ms, GuestInputDone done, void *context)
+{
+    return start(guest, (CallSpec){.timeout_ms = SETTLE_GRACE_MS, .is_punctual = true},
+                 &(GuestStep){.kind = GUEST_SETTLE, .value = still_ms, .extra = limit_ms}, 1,
+                 (InputState){done, context});
 }

@@ -10,7 +10,7 @@ enum {
 
 GuestCall *guest_await_desktop(Guest *guest, int64_t timeout_ms, GuestDone done, void *context)
 {
-    CallSpec spec = {.verb = "await-desktop", .request = json_object(), .timeout_ms = timeout_ms, .booting = true};
+    CallSpec spec = {.verb = "await-desktop", .request = json_object(), .timeout_ms = timeout_ms, .is_punctual = true};
     return call_start_plain(guest, spec, done, context);
 }
 

@@ -1,6 +1,9 @@
 #include <deskd/wire.h>
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include <deskd/memory.h>
 
@@ -191,4 +194,9 @@ void wire_parser_clear(WireParser *parser)
 {
     free(parser->bytes);
     *parser = (WireParser){.payload_max = parser->payload_max};
+}
+
+void wire_digest(const void *program, size_t size, char digest[WIRE_DIGEST_SIZE])
+{
+    snprintf(digest, WIRE_DIGEST_SIZE, "%016" PRIx64, XXH3_64bits(program, size));
 }

@@ -1,7 +1,10 @@
 #include <deskd/records.h>
 
 const char *const kind_names[] = {
-    [KIND_DESKTOP] = "desktop", [KIND_STATE] = "state", [KIND_ADJUSTMENT] = "adjustment", NULL};
+    [KIND_DESKTOP] = "desktop", [KIND_STATE] = "state", [KIND_ADJUSTMENT] = "adjustment", [KIND_CLEAN_COPY] = "clean_copy", NULL,};
+
+const char *const invalid_cause_names[] = {
+    [INVALID_NONE] = "", [INVALID_CHECKER] = "checker", [INVALID_GUEST] = "guest", [INVALID_HOST] = "host", NULL,};
 
 const char *const status_names[] = {
     [STATUS_RESERVED] = "reserved",
@@ -29,6 +32,11 @@ const char *record_status_name(const Record *record)
     if (record->kind == KIND_DESKTOP)
         return record->status == STATUS_READY ? "running" : "starting";
     return record->status == STATUS_READY ? "saved" : "saving";
+}
+
+bool episode_is_open(const Episode *episode)
+{
+    return episode->number > 0 && !episode->ended_at_ms;
 }
 
 bool record_is_ready(const Record *record, Refusal *refusal)

@@ -1,8 +1,11 @@
 #include <deskd/runs.h>
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include <deskd/memory.h>
 
 #define LONG_LIFE_MS (30 * MINUTE_MS)
 
@@ -31,7 +34,7 @@ void score_add(Score *score, const Episode *episode)
 
 void run_add_cost(RunRecord *run, const LedgerRow *row)
 {
-    if (row->kind != KIND_DESKTOP || !text_equal(row->run, run->id))
+    if ((row->kind != KIND_DESKTOP && row->kind != KIND_CLEAN_COPY) || !text_equal(row->run, run->id))
         return;
     run->amount_micros += row->amount_micros;
     run->vcpu_ms += row->vcpus * (row->end_ms - row->start_ms);
@@ -46,15 +49,19 @@ int64_t job_retry_wait_ms(const RunRecord *run, const Job *job, int64_t life_ms,
     return SECOND_MS << (job->attempts - 1);
 }
 
-const char *last_line(const char *output)
+char *last_line(const char *output)
 {
-    const char *newline = strrchr(output, '\n');
-    return newline ? newline + 1 : output;
+    const char *end = output + strlen(output);
+    while (end > output && isspace((unsigned char)end[-1]))
+        end--;
+    const char *newline = memrchr(output, '\n', (size_t)(end - output));
+    const char *line = newline ? newline + 1 : output;
+    return text_new("%.*s", (int)(end - line), line);
 }
 
 bool reward_parse(const char *output, double *reward)
 {
-    const char *line = last_line(output);
+    AUTO_FREE char *line = last_line(output);
     char *end;
     *reward = strtod(line, &end);
     return end > line && !*end && fabs(*reward) <= REWARD_MAX;

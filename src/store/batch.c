@@ -14,6 +14,7 @@ const Table *const change_tables[] = {
     [CHANGE_JOB] = &job_table,
     [CHANGE_RECORD] = &record_table,
     [CHANGE_EPISODE] = &episode_table,
+    [CHANGE_OUTPUT] = &output_table,
     [CHANGE_LEDGER_ROW] = &ledger_table,
     [CHANGE_AUDIT] = &audit_table,
     [CHANGE_EVENT] = &event_table,

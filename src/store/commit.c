@@ -12,10 +12,32 @@ static int revoke_receipt(Store *store, const Receipt *receipt, Error *error)
     return statement_step(store, statement, error);
 }
 
+/* Each row has the running total of its workspace's, so that the oldest are found without adding any up. */
+static int write_output(Store *store, const Change *change, Error *error)
+{
+#define LATEST_TOTAL "(SELECT ifnull(max(total_bytes), 0) FROM outputs WHERE workspace = :workspace)"
+    static const char *const steps[] = {
+        "REPLACE INTO outputs (workspace, episode, script, output, total_bytes)"
+        " VALUES (:workspace, :episode, :script, :output, " LATEST_TOTAL " + length(CAST(:output AS BLOB)))",
+        "DELETE FROM outputs WHERE workspace = :workspace AND total_bytes <= " LATEST_TOTAL " - :kept",
+    };
+    int result = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(steps) && result >= 0; i++) {
+        AUTO_RESET sqlite3_stmt *statement = statement_cached(store, steps[i]);
+        table_bind(&output_table, statement, change->record);
+        bind_text(statement, ":output", change->text);
+        bind_integer(statement, ":kept", OUTPUT_BYTES_KEPT);
+        result = statement_step(store, statement, error);
+    }
+    return result;
+}
+
 static int write_change(Store *store, const Change *change, Error *error)
 {
     if (change->kind == CHANGE_RECEIPT_REVOKED)
         return revoke_receipt(store, change->record, error);
+    if (change->kind == CHANGE_OUTPUT)
+        return write_output(store, change, error);
     if (table_write(store, change_tables[change->kind], change->record, change->text, error) < 0)
         return -error->code;
 

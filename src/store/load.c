@@ -20,6 +20,7 @@ static const struct {
     {CHANGE_TASK, "SELECT * FROM tasks WHERE run IN " RUNNING},
     {CHANGE_JOB, "SELECT * FROM jobs WHERE run IN " RUNNING},
     {CHANGE_RECORD, "SELECT * FROM resources WHERE status != 'closed' ORDER BY created_at_ms"},
+    {CHANGE_EPISODE, "SELECT max(episode_id) AS episode_id FROM episodes"},
     {CHANGE_LEDGER_ROW, "SELECT workspace, day_ms AS start_ms, sum(amount_micros) AS amount_micros FROM usage_days"
                         " WHERE workspace IN (SELECT name FROM workspaces) AND day_ms >= " NOW_MS " - 32 * 86400000"
                         " GROUP BY 1, 2"},

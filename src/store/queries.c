@@ -129,10 +129,32 @@ int store_list_tasks(Store *store, const PageFilter *filter, Rows *rows, Error *
     return list(store, &task_table, "SELECT * FROM tasks WHERE run = :run ORDER BY position", filter, rows, error);
 }
 
+#define AFTER_EPISODE "ifnull((SELECT position FROM episodes WHERE episode_id = :after), :after)"
+#define BY_END(filter, condition) \
+    ((filter)->newest_first ? "SELECT * FROM episodes WHERE " condition " AND position < " AFTER_EPISODE \
+                              " ORDER BY position DESC LIMIT :limit" \
+                            : "SELECT * FROM episodes WHERE " condition " AND position > " AFTER_EPISODE \
+                              " ORDER BY position LIMIT :limit")
+
 int store_list_episodes(Store *store, const PageFilter *filter, Rows *rows, Error *error)
 {
     return list(store, &episode_table,
-                *filter->run ? BY_ID(filter, "SELECT * FROM episodes WHERE run = :run AND +workspace = :workspace AND")
-                             : OF_WORKSPACE_OR_ALL(filter, "episodes"),
+                *filter->run ? BY_END(filter, "run = :run AND +workspace = :workspace")
+                             : BY_END(filter, "workspace = :workspace"),
                 filter, rows, error);
+}
+
+int store_find_episode(Store *store, const char *workspace, int64_t id, Rows *episodes, Rows *outputs, Error *error)
+{
+    /* The open ones come first, so that one which ends meanwhile is not missed. */
+    static const char open[] = "SELECT id AS desktop, * FROM resources"
+                               " WHERE status != 'closed' AND episode_id = :after AND +workspace = :workspace";
+    static const char ended[] = "SELECT * FROM episodes WHERE episode_id = :after AND +workspace = :workspace";
+    static const char printed[] = "SELECT * FROM outputs WHERE episode = :after AND +workspace = :workspace";
+    PageFilter filter = {.after = id};
+    TEXT_COPY(filter.workspace, workspace);
+    int result = list(store, &episode_table, open, &filter, episodes, error);
+    if (result >= 0 && episodes->count == 0)
+        result = list(store, &episode_table, ended, &filter, episodes, error);
+    return result < 0 ? result : list(store, &output_table, printed, &filter, outputs, error);
 }

@@ -127,9 +127,46 @@ static const char first_format[] =
     "  task TEXT," EPISODE_COLUMNS ", UNIQUE (desktop, episode)) STRICT;"
     "CREATE INDEX episodes_by_workspace ON episodes (workspace);"
     "CREATE INDEX episodes_by_run ON episodes (run);";
+
+#define ADD(table, column) "ALTER TABLE " table " ADD COLUMN " column ";"
+#define ADD_EPISODE_DETAILS(table) \
+    ADD(table, "episode_id INT") ADD(table, "parent_episode INT") ADD(table, "parent_step INT") \
+    ADD(table, "steps INT") ADD(table, "is_extra INT") ADD(table, "invalid_cause TEXT") \
+    ADD(table, "command_has_run INT") ADD(table, "command_timed_out INT") ADD(table, "command_exit_code INT") \
+    ADD(table, "checker_has_run INT") ADD(table, "checker_timed_out INT") ADD(table, "checker_exit_code INT") \
+    "UPDATE " table " SET invalid_cause = CASE WHEN invalid_reason LIKE 'the checker%' THEN 'checker'" \
+    "  WHEN invalid_reason LIKE 'the desktop broke%' OR invalid_reason LIKE '%the guest powered off' THEN 'guest'" \
+    "  ELSE 'host' END WHERE invalid_reason IS NOT NULL;"
+#define ADD_EXTRA_SCORE(table) \
+    ADD(table, "extra_episodes INT") ADD(table, "extra_valid_episodes INT") ADD(table, "extra_verified_rewards INT") \
+    ADD(table, "extra_reward_sum REAL")
+
+/* An episode has its id from its start, and keeps how its scripts ended. */
+static const char second_format[] =
+    "ALTER TABLE episodes RENAME COLUMN id TO position;"
+    ADD_EPISODE_DETAILS("episodes")
+    "UPDATE episodes SET episode_id = position;"
+    "CREATE UNIQUE INDEX episodes_by_id ON episodes (episode_id);"
+
+    ADD_EPISODE_DETAILS("resources")
+    ADD("resources", "episode_origin TEXT") ADD("resources", "episode_scoring TEXT")
+    ADD("resources", "captured_in_episode INT") ADD("resources", "captured_at_step INT")
+    "UPDATE resources SET episode_origin = iif(episode = 1, ifnull(snapshot, image_id), NULL),"
+    "  episode_id = ifnull((SELECT position FROM episodes e WHERE desktop = id AND e.episode = resources.episode),"
+    "                      (SELECT ifnull(max(position), 0) FROM episodes) + rowid),"
+    "  is_extra = NOT episode_ended_at_ms AND (NOT job OR episode > 1) AND run IN (SELECT run FROM tasks)"
+    "  WHERE episode > 0;"
+    ADD_EXTRA_SCORE("runs") ADD_EXTRA_SCORE("tasks")
+    "UPDATE tasks SET scripts = json_set(scripts, '$.verify', json_object('command', scripts ->> 'verify'))"
+    "  WHERE scripts ->> 'verify' IS NOT NULL;"
+
+    "CREATE TABLE outputs ("
+    "  workspace TEXT NOT NULL REFERENCES workspaces, episode INT NOT NULL, script TEXT NOT NULL,"
+    "  total_bytes INT NOT NULL, output TEXT NOT NULL, PRIMARY KEY (episode, script)) STRICT;"
+    "CREATE INDEX outputs_by_age ON outputs (workspace, total_bytes);";
 /* clang-format on */
 
-static const char *const migrations[] = {first_format};
+static const char *const migrations[] = {first_format, second_format};
 
 typedef struct Format {
     int version;

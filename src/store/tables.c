@@ -9,7 +9,8 @@
     _Generic(MEMBER(path), int64_t: COLUMN_INTEGER, bool: COLUMN_BOOLEAN, double: COLUMN_REAL, char *: COLUMN_TEXT)
 #define NAMED(name, path) {":" #name, offsetof(Type, path), sizeof(MEMBER(path)), TYPE_OF(path), NULL}
 #define FIELD(name) NAMED(name, name)
-#define WORD(name, words) {":" #name, offsetof(Type, name), 0, COLUMN_WORD, words}
+#define NAMED_WORD(name, path, words) {":" #name, offsetof(Type, path), 0, COLUMN_WORD, words}
+#define WORD(name, words) NAMED_WORD(name, name, words)
 #define TABLE(name, columns, ...) {name, columns, ARRAY_LENGTH(columns), sizeof(Type), .writing = __VA_ARGS__}
 
 #define SHAPE_FIELDS \
@@ -18,10 +19,18 @@
 #define EPISODE_FIELDS \
     NAMED(episode, episode.number), NAMED(episode_started_at_ms, episode.started_at_ms), \
     NAMED(episode_ended_at_ms, episode.ended_at_ms), NAMED(has_reward, episode.has_reward), \
-    NAMED(reward, episode.reward), NAMED(invalid_reason, episode.invalid_reason), NAMED(is_retried, episode.is_retried)
+    NAMED(reward, episode.reward), NAMED(invalid_reason, episode.invalid_reason), NAMED(is_retried, episode.is_retried), \
+    NAMED(episode_id, episode.id), NAMED(parent_episode, episode.parent.episode), \
+    NAMED(parent_step, episode.parent.step), NAMED(steps, episode.steps), NAMED(is_extra, episode.is_extra), \
+    NAMED_WORD(invalid_cause, episode.invalid_cause, invalid_cause_names), \
+    NAMED(command_has_run, episode.command.has_run), NAMED(command_timed_out, episode.command.timed_out), \
+    NAMED(command_exit_code, episode.command.code), NAMED(checker_has_run, episode.checker.has_run), \
+    NAMED(checker_timed_out, episode.checker.timed_out), NAMED(checker_exit_code, episode.checker.code)
 #define SCORE_FIELDS \
     NAMED(episodes, score.episodes), NAMED(valid_episodes, score.valid_episodes), \
-    NAMED(verified_rewards, score.verified_rewards), NAMED(reward_sum, score.reward_sum)
+    NAMED(verified_rewards, score.verified_rewards), NAMED(reward_sum, score.reward_sum), \
+    NAMED(extra_episodes, extra.episodes), NAMED(extra_valid_episodes, extra.valid_episodes), \
+    NAMED(extra_verified_rewards, extra.verified_rewards), NAMED(extra_reward_sum, extra.reward_sum)
 
 #define Type LogicalClock
 static const Column clock_columns[] = {FIELD(boot_id), FIELD(boottime_ns), FIELD(now_ns)};
@@ -78,7 +87,8 @@ static const Column record_columns[] = {
 
     WORD(status, status_names), FIELD(name), FIELD(labels), FIELD(machine), FIELD(size_bytes), FIELD(ttl),
     FIELD(idle_timeout), FIELD(requests), FIELD(last_used_at_ms), FIELD(closed_at_ms),
-    WORD(close_cause, close_cause_names), FIELD(closed_reason), EPISODE_FIELDS,
+    WORD(close_cause, close_cause_names), FIELD(closed_reason), EPISODE_FIELDS, FIELD(episode_origin),
+    FIELD(episode_scoring), NAMED(captured_in_episode, captured_at.episode), NAMED(captured_at_step, captured_at.step),
     NAMED(reserved_at_ms, reservation.at_ms), NAMED(reserved_ttl, reservation.ttl),
     NAMED(day_vcpu_seconds, reservation.day_vcpu_seconds),
     NAMED(month_vcpu_seconds, reservation.month_vcpu_seconds),
@@ -90,9 +100,14 @@ const Table record_table = TABLE("resources", record_columns, WRITE_UPSERT, 16);
 
 #define Type EpisodeRow
 static const Column episode_columns[] = {
-    FIELD(id), FIELD(desktop), FIELD(workspace), FIELD(run), FIELD(task), EPISODE_FIELDS,
+    FIELD(position), FIELD(desktop), FIELD(workspace), FIELD(run), FIELD(task), EPISODE_FIELDS,
 };
 const Table episode_table = TABLE("episodes", episode_columns, WRITE_APPEND);
+#undef Type
+
+#define Type OutputRow
+static const Column output_columns[] = {FIELD(workspace), FIELD(episode), FIELD(script)};
+const Table output_table = TABLE("outputs", output_columns, WRITE_INSERT, .text_column = "output");
 #undef Type
 
 #define Type LedgerRow

@@ -1,36 +1,48 @@
-/* Episodes, and their scoring: run the checker, see whether the desktop broke, commit the verdict. */
+/* The life of an episode. verify.c scores it. */
 #include "run.h"
 
-typedef struct Verification {
-    Operation operation; /* its text is the checker */
-    int64_t timeout_ms;
-    bool has_reward;
-    double reward;
-    char invalid_reason[TITLE_SIZE];
-} Verification;
+#include <string.h>
 
-void episode_begin(Supervisor *supervisor, Resource *desktop)
+#include <deskd/memory.h>
+
+const char *episode_snapshot(const Record *desktop)
+{
+    return id_is(ID_SNAPSHOT, desktop->episode_origin) ? desktop->episode_origin : "";
+}
+
+void episode_begin(Supervisor *supervisor, Resource *desktop, const Record *origin)
 {
     Record *record = &desktop->record;
-    if (!record->job || !run_job_prepares(run_find(supervisor, record->run), record->job))
-        record->episode = (Episode){.number = record->episode.number + 1, .started_at_ms = supervisor->now_ms};
+    const Run *run = run_find(supervisor, record->run);
+    if (record->job && run_job_prepares(run, record->job))
+        return;
+    int64_t number = record->episode.number + 1;
+    record->episode = (Episode){
+        .id = ++supervisor->last_episode_id,
+        .number = number,
+        .parent = origin->captured_at,
+        .started_at_ms = supervisor->now_ms,
+        .is_extra = run && run->record.task_count > 0 && (!record->job || number > 1),
+    };
+    snapshot_let_go(supervisor, episode_snapshot(record));
+    TEXT_COPY(record->episode_origin, *origin->snapshot ? origin->snapshot : origin->image_id);
+    *record->episode_scoring = '\0';
 }
 
-static bool is_open(const Episode *episode)
+void supervisor_count_step(Resource *desktop)
 {
-    return episode->number > 0 && !episode->ended_at_ms;
+    desktop->record.episode.steps += episode_is_open(&desktop->record.episode);
 }
 
-void episode_end(Supervisor *supervisor, Resource *desktop, const double *reward, const char *invalid_reason)
+void episode_end(Supervisor *supervisor, Resource *desktop, const double *reward)
 {
     Record *record = &desktop->record;
     Episode *episode = &record->episode;
-    if (!is_open(episode))
+    if (!episode_is_open(episode))
         return;
     episode->ended_at_ms = supervisor->now_ms;
-    episode->has_reward = reward && !*invalid_reason;
-    episode->reward = episode->has_reward ? *reward : 0;
-    TEXT_COPY(episode->invalid_reason, invalid_reason);
+    episode->has_reward = reward;
+    episode->reward = reward ? *reward : 0;
 
     EpisodeRow row = {.episode = *episode};
     TEXT_COPY(row.desktop, record->id);
@@ -43,113 +55,46 @@ void episode_end(Supervisor *supervisor, Resource *desktop, const double *reward
     run_note_episode(supervisor, record);
 }
 
+void episode_end_invalid(Supervisor *supervisor, Resource *desktop, InvalidCause cause, const char *reason)
+{
+    Episode *episode = &desktop->record.episode;
+    if (!episode_is_open(episode))
+        return;
+    episode->invalid_cause = cause;
+    TEXT_COPY(episode->invalid_reason, reason);
+    episode_end(supervisor, desktop, NULL);
+}
+
+void episode_end_with_desktop(Supervisor *supervisor, Resource *desktop)
+{
+    const Record *record = &desktop->record;
+    bool failed = record->close_cause == CLOSE_FAILURE;
+    InvalidCause cause = failed && strstr(record->closed_reason, GUEST_POWERED_OFF) ? INVALID_GUEST : INVALID_HOST;
+    /* One that deskd drives would have been scored by now, had it not been cut short. */
+    if (failed || run_drives(supervisor, record))
+        episode_end_invalid(supervisor, desktop, cause, record->closed_reason);
+    else
+        episode_end(supervisor, desktop, NULL);
+}
+
+ScriptExit episode_keep_output(Supervisor *supervisor, const Record *desktop, const char *script,
+                               const ShellResult *result, const char *left_out)
+{
+    OutputRow row = {.episode = desktop->episode.id};
+    TEXT_COPY(row.workspace, desktop->workspace);
+    TEXT_COPY(row.script, script);
+    json_auto_t *output = json_pack("{ss ss ss*}", "stdout", result->output, "stderr", result->errors, "left_out", left_out);
+    AUTO_FREE char *text = memory_checked(json_dumps(output, JSON_COMPACT));
+    journal_write(supervisor, CHANGE_OUTPUT, &row, text);
+    return (ScriptExit){true, result->timed_out, result->exit_code};
+}
+
 void script_describe_failure(const char *what, const ShellResult *result, char *text, size_t size)
 {
+    AUTO_FREE char *complaint = last_line(result->errors);
     if (result->timed_out)
         text_format(text, size, "%s ran out of time", what);
     else
-        text_format(text, size, "%s exited with status %d%s%s", what, result->exit_code, *result->errors ? ": " : "",
-                    last_line(result->errors));
-}
-
-/* A checker that deskd itself cut short has said nothing about the episode. */
-static bool may_go_on(Operation *operation)
-{
-    supervisor_catch_up(operation->supervisor);
-    if (operation_is_intact(operation) && supervisor_takes_changes(operation->supervisor, &operation->refusal))
-        return true;
-    operation_conclude(operation);
-    return false;
-}
-
-static void on_inspected(void *context, const ShellResult *result, const Error *error)
-{
-    Verification *verification = context;
-    Operation *operation = &verification->operation;
-    if (!may_go_on(operation))
-        return;
-    if (error || result->timed_out || *result->output)
-        TEXT_FORMAT(verification->invalid_reason, "the desktop broke: %s",
-                    error               ? error->message
-                    : result->timed_out ? "it stopped answering"
-                                        : last_line(result->output));
-
-    Resource *desktop = operation->results[0];
-    const Episode *episode = &desktop->record.episode;
-    episode_end(operation->supervisor, desktop, verification->has_reward ? &verification->reward : NULL,
-                verification->invalid_reason);
-    resource_write(operation->supervisor, desktop);
-    event_about(operation->supervisor, &desktop->record, "verified",
-                json_pack("{sb so so}", "valid", !*episode->invalid_reason, "reward",
-                          episode->has_reward ? json_real(episode->reward) : json_null(), "invalid_reason",
-                          event_text(episode->invalid_reason)));
-    operation_conclude(operation);
-}
-
-static void inspect(Operation *operation)
-{
-    Shell *shell = operation->supervisor->shell;
-    shell->inspect(shell, operation->results[0]->record.machine, on_inspected, operation);
-}
-
-static void on_checked(void *context, const ShellResult *result, const Error *error)
-{
-    Verification *verification = context;
-    if (!may_go_on(context))
-        return;
-    char *reason = verification->invalid_reason;
-    size_t size = sizeof(verification->invalid_reason);
-    if (error)
-        text_format(reason, size, "the checker could not run: %s", error->message);
-    else if (result->exit_code != 0 || result->timed_out)
-        script_describe_failure("the checker", result, reason, size);
-    else if (!(verification->has_reward = reward_parse(result->output, &verification->reward)))
-        text_format(reason, size, "the checker's last line is not a number: %s", last_line(result->output));
-    inspect(context);
-}
-
-static void check(Operation *operation)
-{
-    const Record *record = &operation->results[0]->record;
-    Shell *shell = operation->supervisor->shell;
-    if (!is_open(&record->episode) || !supervisor_takes_changes(operation->supervisor, &operation->refusal))
-        operation_conclude(operation);
-    else if (operation->text)
-        shell->run(shell, record->machine, operation->text, true, ((Verification *)operation)->timeout_ms, on_checked,
-                   operation);
-    else
-        inspect(operation);
-}
-
-static bool can_be_scored(const Record *record, bool has_means, Refusal *refusal)
-{
-    if (!record_is_ready(record, refusal))
-        return false;
-    if (record->episode.number == 0)
-        return refuse(refusal, REFUSAL_CONFLICT, "desktop %s prepares a task, and has no episode.", record->id);
-    if (has_means || !is_open(&record->episode))
-        return true;
-    refuse(refusal, REFUSAL_INVALID_REQUEST,
-           "\"command\" or \"reward\" is required: this desktop has no task's checker.");
-    TEXT_COPY(refusal->field, "command");
-    return false;
-}
-
-void supervisor_verify(Supervisor *supervisor, Resource *desktop, const Scoring *scoring, Reply reply)
-{
-    const Task *task = run_task_of_desktop(supervisor, &desktop->record);
-    const char *checker = scoring->checker || scoring->reward || !task ? scoring->checker : task_script(task, "verify");
-    Refusal refusal;
-    if (!can_be_scored(&desktop->record, checker || scoring->reward || task, &refusal)) {
-        reply_refusal(reply, &refusal, desktop);
-        return;
-    }
-
-    Verification *verification = operation_new(supervisor, sizeof(Verification), NULL, reply);
-    verification->operation.text = checker ? text_new("%s", checker) : NULL;
-    verification->timeout_ms = scoring->timeout_ms;
-    verification->has_reward = scoring->reward;
-    verification->reward = scoring->reward ? *scoring->reward : 0;
-    operation_add_result(&verification->operation, desktop);
-    operation_take_turn(&verification->operation, desktop, check);
+        text_format(text, size, "%s exited with status %d%s%s", what, result->exit_code, *complaint ? ": " : "",
+                    complaint);
 }

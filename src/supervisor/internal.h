@@ -61,9 +61,10 @@ struct Resource {
     Record record;
     Workspace *workspace;
     int64_t metered_until_ms;
+    int64_t clean_copy_metered_until_ms; /* 0 unless it has one */
     uint64_t written;            /* the journal's position after the record was last written */
     bool use_unwritten;          /* last_used_at_ms or `requests` has changed since */
-    char other_machine[ID_SIZE]; /* during a reset: the machine coming in, then the one going out */
+    char other_machine[ID_SIZE]; /* its clean copy; or in a reset the one coming in, then the one going out */
     Operations turns;            /* those that need its machine to themselves; the first has it */
     Reservation promised;        /* what it will reserve once it has its slot */
     Score window_score;
@@ -133,6 +134,7 @@ struct Supervisor {
     Warned warned;
     int64_t desktop_ms;
     FailedImage failed_images[FAILED_IMAGES_MAX];
+    int64_t last_episode_id;
     uint64_t arrivals;
     uint64_t budget_pass;
 
@@ -245,8 +247,10 @@ void snapshots_sweep(Supervisor *supervisor);
 void meter_append(Supervisor *supervisor, Workspace *workspace, const LedgerRow *row);
 /* Writes the row of every bucket that has ended. */
 void meter_advance(Supervisor *supervisor, Resource *resource);
-/* Writes the remaining rows, up to now. */
+/* These write the remaining rows, up to now. */
 void meter_stop(Supervisor *supervisor, Resource *resource);
+void meter_stop_clean_copy(Supervisor *supervisor, Resource *desktop);
+/* These include a desktop's clean copy. */
 int64_t meter_open_micros(const Supervisor *supervisor, const Resource *resource);
 int64_t meter_hour_micros(const Supervisor *supervisor, const Resource *resource);
 
@@ -259,9 +263,18 @@ int64_t deadlines_enforce(Supervisor *supervisor);
 
 /* episode.c */
 
-void episode_begin(Supervisor *supervisor, Resource *desktop);
-/* Does nothing unless one is open. The caller writes the record. */
-void episode_end(Supervisor *supervisor, Resource *desktop, const double *reward, const char *invalid_reason);
+/* `origin` is the record whose snapshot or image the desktop now runs from: its own, or a state's. */
+void episode_begin(Supervisor *supervisor, Resource *desktop, const Record *origin);
+/* These do nothing unless one is open, and the caller writes the record. `reward` may be NULL. */
+void episode_end(Supervisor *supervisor, Resource *desktop, const double *reward);
+void episode_end_invalid(Supervisor *supervisor, Resource *desktop, InvalidCause cause, const char *reason);
+/* The same for a desktop that has just closed. */
+void episode_end_with_desktop(Supervisor *supervisor, Resource *desktop);
+/* Stores what the episode's "command" or "checker" printed. `left_out` may be NULL. */
+ScriptExit episode_keep_output(Supervisor *supervisor, const Record *desktop, const char *script,
+                               const ShellResult *result, const char *left_out);
+/* Empty if it began from its image, or that is not known. */
+const char *episode_snapshot(const Record *desktop);
 
 /* amend.c */
 

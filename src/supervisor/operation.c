@@ -28,6 +28,7 @@ void operation_free(Operation *operation)
     TAILQ_REMOVE(&operation->supervisor->operations, operation, link);
     free(operation->results);
     free(operation->text);
+    json_decref(operation->json);
     free(operation);
 }
 
@@ -174,6 +175,9 @@ static void on_captured(void *context, int64_t size_bytes, const Error *error)
 static void capture(Operation *operation)
 {
     Hypervisor *hypervisor = operation->supervisor->hypervisor;
+    const Episode *episode = &operation->subject->record.episode;
+    for (size_t i = 0; i < operation->result_count; i++)
+        operation->results[i]->record.captured_at = (Moment){episode->id, episode->steps};
     hypervisor->capture(hypervisor, operation->subject->record.machine, operation->snapshot, operation->is_durable,
                         on_captured, operation);
 }

@@ -28,7 +28,15 @@ struct Operation {
     char snapshot[ID_SIZE];
     bool is_durable;
     int64_t captured_bytes;
-    char *text; /* freed with it */
+
+    /* Of start_other_machine. */
+    Source source;
+    const char *purpose;
+    int tries;
+    bool awaits_clean_copy;
+
+    char *text; /* these two are freed with it */
+    json_t *json;
 };
 
 /* `size` is that of the embedding struct. The subject and the results are in use until the reply. */

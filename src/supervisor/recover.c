@@ -2,6 +2,8 @@
  * the one that a crash needs is tested by every start. */
 #include "run.h"
 
+#include <sys/param.h>
+
 #include <deskd/memory.h>
 
 static void load_tally(Supervisor *supervisor, const Tally *tally)
@@ -58,6 +60,10 @@ static void load(void *context, const Change *change)
         break;
     case CHANGE_RECORD:
         resource_add(supervisor, record)->metered_until_ms = ((const Record *)record)->created_at_ms;
+        supervisor->last_episode_id = MAX(supervisor->last_episode_id, ((const Record *)record)->episode.id);
+        break;
+    case CHANGE_EPISODE:
+        supervisor->last_episode_id = MAX(supervisor->last_episode_id, ((const EpisodeRow *)record)->episode.id);
         break;
     default:
         load_ledger_row(supervisor, record);

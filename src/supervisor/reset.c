@@ -1,11 +1,8 @@
 /* Reset: start a second machine, commit the swap, kill the first. Until the commit the old machine is untouched, so a
- * failure or a crash at any point leaves a working desktop. */
+ * failure or a crash at any point leaves a working desktop.
+ *
+ * The operation's subject is the state, or the desktop itself; its result is the desktop. */
 #include "start.h"
-
-typedef struct Reset {
-    Operation operation; /* its subject is the state, or the desktop itself; its result is the desktop */
-    int tries;
-} Reset;
 
 static void swap_machines(Operation *operation)
 {
@@ -23,7 +20,7 @@ static void swap_machines(Operation *operation)
 static void swap_back(Operation *operation)
 {
     if (*operation->results[0]->other_machine)
-        episode_end(operation->supervisor, operation->results[0], NULL, "its reset was undone");
+        episode_end_invalid(operation->supervisor, operation->results[0], INVALID_HOST, "its reset was undone");
     swap_machines(operation);
 }
 
@@ -32,40 +29,22 @@ static void kill_other_machine(Operation *operation)
     resource_kill(operation->supervisor, operation->results[0]->other_machine);
 }
 
-static void start_machine(Operation *operation);
-
-static void on_machine_started(void *context, const Error *error)
+static void on_machine_started(Operation *operation)
 {
-    Reset *reset = context;
-    Operation *operation = &reset->operation;
-    supervisor_catch_up(operation->supervisor);
-
-    if (error && operation_is_intact(operation) && start_deserves_retry(operation->results[0], reset->tries, error)) {
-        start_machine(operation);
-        return;
-    }
-    if (error)
-        operation_fail(operation, "reset the desktop, which runs on as it was", error);
-    if (operation_is_intact(operation)) {
-        Resource *desktop = operation->results[0];
-        episode_end(operation->supervisor, desktop, NULL, "");
-        episode_begin(operation->supervisor, desktop);
-        event_about(operation->supervisor, &desktop->record, "reset", json_object());
-        swap_machines(operation);
-        operation->undo = swap_back;
-    }
+    Resource *desktop = operation->results[0];
+    episode_end(operation->supervisor, desktop, NULL);
+    episode_begin(operation->supervisor, desktop, &operation->subject->record);
+    event_about(operation->supervisor, &desktop->record, "reset", json_object());
+    swap_machines(operation);
+    operation->undo = swap_back;
     operation_conclude(operation);
 }
 
 static void start_machine(Operation *operation)
 {
-    Hypervisor *hypervisor = operation->supervisor->hypervisor;
-    Resource *desktop = operation->results[0];
     Source source = resource_source(operation->subject);
-    ((Reset *)operation)->tries++;
     operation->finish = kill_other_machine;
-    id_new(ID_MACHINE, desktop->other_machine);
-    hypervisor->start(hypervisor, desktop->other_machine, &source, desktop->record.id, on_machine_started, operation);
+    start_other_machine(operation, &source, "reset the desktop, which runs on as it was", on_machine_started);
 }
 
 static bool fits(const Record *origin, const Record *desktop, Refusal *refusal)
@@ -86,7 +65,7 @@ void supervisor_reset(Supervisor *supervisor, Resource *desktop, Resource *state
                !supervisor_is_available(supervisor, &refusal)) {
         reply_refusal(reply, &refusal, origin);
     } else {
-        Operation *operation = operation_new(supervisor, sizeof(Reset), origin, reply);
+        Operation *operation = operation_new(supervisor, sizeof(Operation), origin, reply);
         operation_add_result(operation, desktop);
         operation_take_turn(operation, desktop, start_machine);
     }

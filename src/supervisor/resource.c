@@ -17,7 +17,7 @@ Resource *resource_add(Supervisor *supervisor, const Record *record)
 Record resource_offspring(const Resource *parent)
 {
     const Record *record = &parent->record;
-    Record model = {.shape = record->shape};
+    Record model = {.shape = record->shape, .captured_at = record->captured_at};
     TEXT_COPY(model.workspace, record->workspace);
     TEXT_COPY(model.parent, record->id);
     TEXT_COPY(model.run, record->run);
@@ -95,9 +95,7 @@ void resource_close(Supervisor *supervisor, Resource *resource, CloseCause cause
         resource->workspace->counts.closed[cause]++;
         quota_settle(supervisor, resource);
         run_note_close(supervisor, resource);
-        /* One that deskd drives would have been scored by now, had it not been cut short. */
-        bool is_void = cause == CLOSE_FAILURE || run_drives(supervisor, record);
-        episode_end(supervisor, resource, NULL, is_void ? record->closed_reason : "");
+        episode_end_with_desktop(supervisor, resource);
     }
     resource_write(supervisor, resource);
     event_about(supervisor, record, "closed",
@@ -118,6 +116,7 @@ void resources_collect(Supervisor *supervisor)
             continue;
         TAILQ_REMOVE(&supervisor->resources, resource, link);
         snapshot_let_go(supervisor, record->snapshot);
+        snapshot_let_go(supervisor, episode_snapshot(record));
         free(resource);
     }
 }

@@ -161,3 +161,8 @@ const char *task_script(const Task *task, const char *name)
 {
     return json_string_value(json_object_get(task->scripts, name));
 }
+
+json_t *task_scoring(const Task *task)
+{
+    return json_object_get(task->scripts, "verify");
+}

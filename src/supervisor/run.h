@@ -61,7 +61,9 @@ bool run_drives_job(const Run *run, int64_t job);
 bool run_drives(const Supervisor *supervisor, const Record *desktop);
 /* NULL if it has none. */
 Task *run_task_of_desktop(const Supervisor *supervisor, const Record *desktop);
+/* These are NULL if it has none. */
 const char *task_script(const Task *task, const char *name);
+json_t *task_scoring(const Task *task);
 
 /* run_progress.c: what becomes of a job */
 

@@ -173,7 +173,7 @@ void supervisor_begin_run(Supervisor *supervisor, const RunRequest *request, Rep
     for (size_t i = 0; i < request->task_count; i++) {
         const TaskRequest *asked = &request->tasks[i];
         json_auto_t *scripts =
-            json_pack("{ss* ss* ss*}", "setup", asked->setup, "command", asked->command, "verify", asked->verify);
+            json_pack("{ss* ss* sO*}", "setup", asked->setup, "command", asked->command, "verify", asked->verify);
         AUTO_FREE char *text = memory_checked(json_dumps(scripts, JSON_COMPACT));
         run_put_task(run, &plan.tasks[i], text);
         journal_write(supervisor, CHANGE_TASK, &plan.tasks[i], text);

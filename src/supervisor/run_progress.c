@@ -79,8 +79,8 @@ void run_note_close(Supervisor *supervisor, Resource *desktop)
     } else {
         /* A copy that never started is still one of the run's episodes. */
         if (record->episode.number == 0) {
-            episode_begin(supervisor, desktop);
-            episode_end(supervisor, desktop, NULL, record->closed_reason);
+            episode_begin(supervisor, desktop, record);
+            episode_end_invalid(supervisor, desktop, INVALID_HOST, record->closed_reason);
         }
         write_job(supervisor, job, JOB_DONE);
         let_go_if_done(supervisor, run, task);
@@ -106,11 +106,11 @@ void run_note_episode(Supervisor *supervisor, const Record *desktop)
     Run *run = run_find(supervisor, desktop->run);
     if (!run || desktop->episode.is_retried)
         return;
-    score_add(&run->record.score, &desktop->episode);
+    score_add(desktop->episode.is_extra ? &run->record.extra : &run->record.score, &desktop->episode);
     run_write(supervisor, run);
     Task *task = run_task_of_desktop(supervisor, desktop);
     if (task) {
-        score_add(&task->record.score, &desktop->episode);
+        score_add(desktop->episode.is_extra ? &task->record.extra : &task->record.score, &desktop->episode);
         journal_write(supervisor, CHANGE_TASK, &task->record, NULL);
     }
 }

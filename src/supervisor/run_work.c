@@ -76,12 +76,19 @@ static void on_set_up(void *context, const ShellResult *result, const Error *err
 static void on_verified(void *context, const Outcome *outcome)
 {
     Operation *operation = context;
-    if (!outcome->refusal) {
+    /* A client may have scored it first. */
+    if (!outcome->refusal || (outcome->refusal->code == REFUSAL_CONFLICT && desktop_of(operation)->record.episode.ended_at_ms)) {
         close_and_conclude(operation, "episode ended");
         return;
     }
     operation->refusal = *outcome->refusal;
     operation_conclude(operation);
+}
+
+static int64_t checker_timeout_ms(const Operation *operation, int64_t fallback_ms)
+{
+    const json_t *given = json_object_get(task_scoring(task_of(operation)), "timeout_ms");
+    return given ? json_integer_value(given) : fallback_ms;
 }
 
 /* However the command ended, the checker judges what it left. */
@@ -93,13 +100,18 @@ static void on_command_run(void *context, const ShellResult *result, const Error
     Supervisor *supervisor = operation->supervisor;
     if (error) {
         char reason[TITLE_SIZE];
-        episode_end(supervisor, desktop_of(operation), NULL,
+        episode_end_invalid(supervisor, desktop_of(operation), INVALID_GUEST,
                     TEXT_FORMAT(reason, "the desktop broke: %s", error->message));
         close_and_conclude(operation, "episode ended");
         return;
     }
-    int64_t left_ms = lease_expires_at_ms(&desktop_of(operation)->record) - supervisor->now_ms;
-    supervisor_verify(supervisor, desktop_of(operation), &(Scoring){.timeout_ms = MAX(left_ms * 3 / 4, 1)},
+    Record *record = &desktop_of(operation)->record;
+    if (episode_is_open(&record->episode))
+        record->episode.command = episode_keep_output(supervisor, record, "command", result, NULL);
+    int64_t left_ms = lease_expires_at_ms(record) - supervisor->now_ms;
+    int64_t timeout_ms = MAX(MIN(left_ms * 3 / 4, checker_timeout_ms(operation, INT64_MAX)), 1);
+    json_auto_t *scoring = json_pack("{sI}", "timeout_ms", (json_int_t)timeout_ms);
+    supervisor_verify(supervisor, desktop_of(operation), scoring,
                       (Reply){.done = on_verified, .context = operation});
 }
 
@@ -111,11 +123,12 @@ static void run_script(Operation *operation)
     const char *script = task_script(task_of(operation), prepares ? "setup" : "command");
     /* The end of the lease is kept for the capture or the checker. */
     int64_t left_ms = lease_expires_at_ms(record) - supervisor->now_ms;
-    int64_t timeout_ms = MAX(left_ms - MIN(left_ms / 4, CHECKER_TIMEOUT_MS), 1);
+    int64_t kept_ms = MAX(checker_timeout_ms(operation, 0), CHECKER_TIMEOUT_MS);
+    int64_t timeout_ms = MAX(left_ms - MIN(left_ms / 4, kept_ms), 1);
     if (supervisor->stopping)
         may_go_on(operation);
     else if (script)
-        supervisor->shell->run(supervisor->shell, record->machine, script, false, timeout_ms,
+        supervisor->shell->run(supervisor->shell, record->machine, &(ShellScript){script, .timeout_ms = timeout_ms},
                                prepares ? on_set_up : on_command_run, operation);
     else
         capture_task(operation);

@@ -17,8 +17,10 @@ static const char **all_names(const Supervisor *supervisor, size_t *count)
     const char **names = NULL;
     *count = 0;
     const Resource *resource;
-    TAILQ_FOREACH (resource, &supervisor->resources, link)
+    TAILQ_FOREACH (resource, &supervisor->resources, link) {
         add_name(&names, count, resource->record.snapshot);
+        add_name(&names, count, episode_snapshot(&resource->record));
+    }
     FOR_EACH_RUNNING (run, supervisor)
         for (int64_t i = 0; i < run->record.task_count; i++)
             add_name(&names, count, run->tasks[i].record.snapshot);

@@ -23,11 +23,20 @@ struct Start {
 
 static void start_machine(Copy *copy);
 
+static bool deserves_retry(const Resource *desktop, int tries, const Error *error)
+{
+    if (tries > 1 || error->code == ENOEXEC || error->code == ENOSPC || error->code == ENOTCONN)
+        return false;
+    log_resource(LOG_WARNING, desktop->record.workspace, desktop->record.id, "desktop %s gets a second try: %s",
+                 desktop->record.id, error->message);
+    return true;
+}
+
 static void mark_running(Supervisor *supervisor, Resource *desktop)
 {
     Record *record = &desktop->record;
     record->status = STATUS_READY;
-    episode_begin(supervisor, desktop);
+    episode_begin(supervisor, desktop, record);
     resource_write(supervisor, desktop);
     desktop->workspace->counts.started++;
     desktop->workspace->counts.start_ms += supervisor->now_ms - record->created_at_ms;
@@ -51,7 +60,7 @@ static void on_machine_started(void *context, const Error *error)
     if (error && error->code != ECANCELED && error->code != ENOSPC && error->code != ENOTCONN)
         plan_note_failed_image(operation->supervisor, copy->desktop->record.image_id);
 
-    if (error && operation_is_intact(operation) && start_deserves_retry(copy->desktop, copy->tries, error))
+    if (error && operation_is_intact(operation) && deserves_retry(copy->desktop, copy->tries, error))
         start_machine(copy);
     else if (error)
         operation_fail(operation, "start the desktop", error);
@@ -61,15 +70,6 @@ static void on_machine_started(void *context, const Error *error)
         operation_close_results(operation);
     if (copy->start->starting == 0)
         finish_starting(operation);
-}
-
-bool start_deserves_retry(const Resource *desktop, int tries, const Error *error)
-{
-    if (tries > 1 || error->code == ENOEXEC || error->code == ENOSPC || error->code == ENOTCONN)
-        return false;
-    log_resource(LOG_WARNING, desktop->record.workspace, desktop->record.id, "desktop %s gets a second try: %s",
-                 desktop->record.id, error->message);
-    return true;
 }
 
 static void start_machine(Copy *copy)
@@ -145,4 +145,29 @@ void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan
                           request->close_parent ? succeed_parent : start_machines);
     else
         operation_commit(operation, start_machines);
+}
+
+static void on_other_machine_started(void *context, const Error *error)
+{
+    Operation *operation = context;
+    supervisor_catch_up(operation->supervisor);
+    if (error && operation_is_intact(operation) && deserves_retry(operation->results[0], operation->tries, error)) {
+        start_other_machine(operation, &operation->source, operation->purpose, operation->next);
+        return;
+    }
+    if (error)
+        operation_fail(operation, operation->purpose, error);
+    (operation_is_intact(operation) ? operation->next : operation_conclude)(operation);
+}
+
+void start_other_machine(Operation *operation, const Source *source, const char *purpose, Step next)
+{
+    Hypervisor *hypervisor = operation->supervisor->hypervisor;
+    Resource *desktop = operation->results[0];
+    operation->source = *source;
+    operation->purpose = purpose;
+    operation->next = next;
+    operation->tries++;
+    id_new(ID_MACHINE, desktop->other_machine);
+    hypervisor->start(hypervisor, desktop->other_machine, source, desktop->record.id, on_other_machine_started, operation);
 }

@@ -50,4 +50,13 @@ bool queue_holds_room(const Supervisor *supervisor, const Caller *caller, const 
 /* start.c */
 
 void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan *plan, Reply reply);
-bool start_deserves_retry(const Resource *desktop, int tries, const Error *error);
+/* Starts the `other_machine` of the operation's first result, and goes on to `next`. Otherwise it concludes, saying that
+ * it could not `purpose`. */
+void start_other_machine(Operation *operation, const Source *source, const char *purpose, Step next);
+
+/* clean_copy.c. The operation's first result is the desktop, and it has that desktop's turn. */
+
+/* Waits for a place, and then does as start_other_machine. The copy ends with the operation, if not before. */
+void clean_copy_start(Operation *operation, Step next);
+void clean_copy_end(Operation *operation);
+void clean_copies_serve(Supervisor *supervisor);

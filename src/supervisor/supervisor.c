@@ -76,6 +76,7 @@ void supervisor_wake(Supervisor *supervisor)
         supervisor->stir_at_ms = NEVER_MS;
         queue_serve(supervisor);
         runs_advance(supervisor);
+        clean_copies_serve(supervisor);
         at_ms = deadlines_enforce(supervisor);
     }
     resources_collect(supervisor);

@@ -89,9 +89,9 @@ static void on_exit_status(void *context, const GuestExit *exit, const Error *er
     on_done(context, error);
 }
 
-static void on_input(void *context, int x, int y, const Error *error)
+static void on_input(void *context, const GuestDisplay *display, const Error *error)
 {
-    assert(x >= 0 && x <= INT16_MAX && y >= 0 && y <= INT16_MAX);
+    assert(display->x >= 0 && display->x <= INT16_MAX && display->y >= 0 && display->y <= INT16_MAX);
     on_done(context, error);
 }
 

@@ -60,7 +60,7 @@ static int give_answer(sd_event_source *source, void *userdata)
     else if (answer->screenshot)
         answer->screenshot(answer->context, "png", strlen("png"), NULL);
     else
-        answer->shell(answer->context, &(ShellResult){0}, NULL);
+        answer->shell(answer->context, &(ShellResult){.output = "", .errors = ""}, NULL);
     return 0;
 }
 
@@ -174,13 +174,23 @@ static void screenshot(Hypervisor *self, const char *machine, const Shot *shot, 
     answer_later((Answer){.screenshot = done, .context = context});
 }
 
-static void run_script(Shell *self, const char *machine, const char *script, bool as_root, int64_t timeout_ms,
-                       ShellDone done, void *context)
+static void run_script(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context)
 {
     answer_later((Answer){.shell = done, .context = context});
 }
 
 static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
+{
+    answer_later((Answer){.shell = done, .context = context});
+}
+
+static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, ShellDone done,
+                 void *context)
+{
+    answer_later((Answer){.shell = done, .context = context});
+}
+
+static void unpack(Shell *self, const char *receiver, const char *const *paths, ShellDone done, void *context)
 {
     answer_later((Answer){.shell = done, .context = context});
 }
@@ -196,7 +206,7 @@ static int reload(void *context, Error *error)
 
 static Clock fake_clock = {read_clock, wake_after};
 static Committer committer = {commit};
-static Shell shell = {run_script, inspect, abort_scripts};
+static Shell shell = {run_script, inspect, pack, unpack, abort_scripts};
 static Hypervisor hypervisor = {
     .accel = "tcg",
     .available = is_available,

@@ -195,6 +195,13 @@ Call *send_amend(Resource *resource, const Terms *terms)
     return call;
 }
 
+Call *send_verify(Resource *desktop, json_t *scoring)
+{
+    Call *call = arrive(VERB_VERIFY, desktop, NULL);
+    supervisor_verify(world.supervisor, desktop, scoring, call_reply(call));
+    return call;
+}
+
 Call *send_close(Resource *resource)
 {
     Call *call = arrive(VERB_CLOSE, resource, NULL);

@@ -52,6 +52,7 @@ void calls_lose_daemon(void);
 
 Call *send_start(const StartRequest *request);
 Call *send_amend(Resource *resource, const Terms *terms);
+Call *send_verify(Resource *desktop, json_t *scoring);
 Call *send_close(Resource *resource);
 Call *send_save(const Caller *caller, Resource *desktop, int64_t ttl);
 /* Gives the request its id. */

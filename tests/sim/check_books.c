@@ -33,7 +33,7 @@ static const Audited tallies = {
 
 static const Audited history[] = {
     {TILED, "SELECT resource FROM (SELECT resource, start_ms, end_ms, lag(end_ms) OVER (PARTITION BY resource"
-            " ORDER BY id) AS previous FROM ledger WHERE kind != 'adjustment')"
+            " ORDER BY id) AS previous FROM ledger WHERE kind IN ('desktop', 'state'))"
             " WHERE start_ms != previous OR end_ms < start_ms OR end_ms > start_ms - start_ms % 60000 + 60000"
             " OR (start_ms = end_ms AND previous IS NOT NULL)"},
     {TILED,
@@ -41,6 +41,11 @@ static const Audited history[] = {
      " (SELECT ifnull(min(start_ms), iif(status = 'closed', 0, created_at_ms)), ifnull(max(end_ms), created_at_ms)"
      "  FROM ledger WHERE resource = r.id AND kind = r.kind) != (created_at_ms,"
      " iif(status = 'closed', closed_at_ms, max(created_at_ms, now_ns / 60000000000 * 60000)))"},
+    {"a clean copy is metered once, within its desktop's life",
+     "SELECT resource FROM (SELECT *, lag(end_ms) OVER (PARTITION BY resource ORDER BY id) AS previous FROM ledger"
+     " WHERE kind = 'clean_copy') JOIN resources r ON r.id = resource WHERE start_ms < previous OR end_ms <= start_ms"
+     " OR end_ms > start_ms - start_ms % 60000 + 60000 OR start_ms < created_at_ms"
+     " OR (status = 'closed' AND end_ms > closed_at_ms)"},
     {"each row recomputes from the prices in force at its start",
      "SELECT resource FROM ledger JOIN prices ON version = price_version WHERE kind != 'adjustment' AND ("
      " effective_at_ms > start_ms OR start_ms > (SELECT effective_at_ms FROM prices WHERE version = price_version + 1)"
@@ -56,9 +61,13 @@ static const Audited history[] = {
              " (SELECT count(*) FROM episodes WHERE desktop = resources.id)"
              " OR (status = 'closed' AND episode > 0 AND NOT episode_ended_at_ms)"},
     {SCORED, "SELECT id FROM runs WHERE (episodes, valid_episodes, verified_rewards) != (SELECT count(*),"
-             " total(invalid_reason IS NULL), total(has_reward) FROM episodes WHERE run = runs.id AND NOT is_retried)"},
+             " total(invalid_reason IS NULL), total(has_reward) FROM episodes WHERE run = runs.id AND NOT is_retried"
+             " AND NOT is_extra) OR extra_episodes != (SELECT count(*) FROM episodes WHERE run = runs.id AND is_extra)"
+             " OR (task_count AND episodes > task_count * copies)"},
+    {"an invalid episode has a cause",
+     "SELECT desktop FROM episodes WHERE (invalid_cause IS NULL) != (invalid_reason IS NULL)"},
     {"a run costs what its desktops cost",
-     "SELECT id FROM runs LEFT JOIN (SELECT run, sum(amount_micros) AS cost FROM ledger WHERE kind = 'desktop'"
+     "SELECT id FROM runs LEFT JOIN (SELECT run, sum(amount_micros) AS cost FROM ledger WHERE kind IN ('desktop', 'clean_copy')"
      " GROUP BY run) ON run = id WHERE amount_micros != ifnull(cost, 0)"},
     {"a finished run has one episode for each copy",
      "SELECT id FROM runs LEFT JOIN (SELECT r.run, count(*) AS scored FROM resources r JOIN episodes e"

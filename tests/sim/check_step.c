@@ -15,6 +15,7 @@ static struct {
     char ids[MACHINES_MAX][ID_SIZE];
     size_t count;
     int64_t desktops;
+    int64_t clean_copies;
 } before;
 
 int64_t count_desktops(const Workspace *workspace, const char *key)
@@ -148,13 +149,16 @@ static void check_record(const Resource *resource)
             record->id);
     REQUIRE(record->kind == KIND_STATE ? snapshot && snapshot->is_durable : snapshot || !*record->snapshot, NEEDED,
             "%s lacks %s", record->id, record->snapshot);
+    REQUIRE(!*episode_snapshot(record) || snapshot_find(episode_snapshot(record)), NEEDED, "the episode of %s lacks %s",
+            record->id, record->episode_origin);
 }
 
 static void check_machine(const Machine *machine)
 {
     const Resource *owner = supervisor_find_resource(world.supervisor, machine->desktop);
     REQUIRE(owner && record_is_live(&owner->record) &&
-                (text_equal(owner->record.machine, machine->id) || call_find(VERB_RESET, machine->desktop, NULL)),
+                (text_equal(owner->record.machine, machine->id) || call_find(VERB_RESET, machine->desktop, NULL) ||
+                 (owner->clean_copy_metered_until_ms && text_equal(owner->other_machine, machine->id))),
             "each machine has an owner", "%s of %s", machine->id, machine->desktop);
 }
 
@@ -165,6 +169,8 @@ static void check_at_rest(void)
     HostUse use = supervisor_host_use(world.supervisor);
     REQUIRE(stored == use.desktops + use.states, "slots equal live records", "%" PRId64 " are stored", stored);
     int64_t named = sql_number("SELECT count(snapshot) FROM (SELECT snapshot FROM resources WHERE status != 'closed'"
+                               " UNION SELECT episode_origin FROM resources"
+                               " WHERE status != 'closed' AND episode_origin LIKE 'c-%'"
                                " UNION SELECT snapshot FROM runs CROSS JOIN tasks ON run = id"
                                " WHERE status = 'running')",
                                NULL, NULL);
@@ -184,6 +190,11 @@ void check_step(void)
     }
     int64_t desktops = count_desktops(NULL, NULL);
     REQUIRE(desktops <= MAX(before.desktops, world.caps.max_desktops), ADMITTED, "%" PRId64 " are live", desktops);
+    int64_t clean_copies = 0;
+    FOR_EACH_LIVE (resource, world.supervisor)
+        clean_copies += resource->clean_copy_metered_until_ms != 0;
+    REQUIRE(clean_copies <= MAX(before.clean_copies, world.caps.max_clean_copies), ADMITTED, "%" PRId64 " clean copies run", clean_copies);
+    before.clean_copies = clean_copies;
     remember_the_live();
     for (size_t i = 0; i < machines.count; i++)
         check_machine(&machines.items[i]);

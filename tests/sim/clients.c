@@ -164,19 +164,20 @@ static bool reset(void)
     return true;
 }
 
+static json_t *pick_checker(const char *seconds)
+{
+    return json_pack("{ss so*}", "command", seconds, "files", chance(40) ? json_pack("[s]", "answer") : NULL);
+}
+
 static bool verify(void)
 {
     Resource *desktop = pick(KIND_DESKTOP, NULL);
     if (!desktop)
         return false;
-    const double reward = 0.5;
-    Scoring scoring = {.timeout_ms = CHECKER_TIMEOUT_MS};
-    if (chance(50))
-        scoring.checker = chance(90) ? "2" : "100";
-    else if (chance(70))
-        scoring.reward = &reward;
-    supervisor_verify(world.supervisor, desktop, &scoring, call_reply(call_new(VERB_VERIFY, desktop->record.id)));
-    return true;
+    json_auto_t *scoring = chance(50)   ? pick_checker(chance(90) ? "2" : "100")
+                           : chance(70) ? json_pack("{sf}", "reward", 0.5)
+                                        : json_object();
+    return send_verify(desktop, scoring);
 }
 
 static bool close_one(void)
@@ -214,7 +215,7 @@ static TaskRequest pick_task(const Workspace *workspace, const char *name)
     task.image = pick_image();
     task.setup = chance(60) ? "3" : NULL;
     task.command = chance(40) ? NULL : chance(90) ? "5" : "2000";
-    task.verify = chance(70) ? "1" : NULL;
+    task.verify = chance(70) ? pick_checker("1") : NULL;
     task.ttl = pick_ttl();
     return task;
 }
@@ -231,7 +232,7 @@ static void take_choice(RunRequest *request, const Choice *choice)
 static bool begin_run(void)
 {
     static const char *const names[] = {"one", "two", "three"};
-    TaskRequest tasks[ARRAY_LENGTH(names)];
+    TaskRequest tasks[ARRAY_LENGTH(names)] = {0};
     RunRequest request = {.caller = pick_caller(pick_workspace()), .name = "run", .tasks = tasks};
     request.task_count = (size_t)between(0, ARRAY_LENGTH(names));
     request.copies = between(1, 3);
@@ -250,6 +251,8 @@ static bool begin_run(void)
     } else {
         require_agreement(&quote, send_run(&request));
     }
+    for (size_t i = 0; i < request.task_count; i++)
+        json_decref(tasks[i].verify);
     return true;
 }
 

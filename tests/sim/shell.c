@@ -47,28 +47,40 @@ static Script *begin(const char *machine, int64_t takes_ms, ShellDone done, void
 {
     REQUIRE(machine_find(machine), "a script has a machine", "%s is gone", machine);
     Script *script = NEW(Script);
-    *script = (Script){.breaks = chance(world.faults.percent) && chance(30), .done = done, .context = context};
+    *script = (Script){.result = {.output = "", .errors = ""}, .breaks = chance(world.faults.percent) && chance(30), .done = done, .context = context};
     TEXT_COPY(script->machine, machine);
     LIST_INSERT_HEAD(&scripts, script, link);
     world_schedule(takes_ms, finish, script);
     return script;
 }
 
-static void run(Shell *self, const char *machine, const char *text, bool as_root, int64_t timeout_ms, ShellDone done,
+static void run(Shell *self, const char *machine, const ShellScript *script, ShellDone done,
                 void *context)
 {
     int64_t seconds;
-    int64_t takes_ms = (text_to_integer(text, 0, INT32_MAX, &seconds) ? seconds : 1) * SECOND_MS;
-    ShellResult *result = &begin(machine, MIN(takes_ms, timeout_ms), done, context)->result;
-    result->timed_out = takes_ms > timeout_ms;
+    int64_t takes_ms = (text_to_integer(script->text, 0, INT32_MAX, &seconds) ? seconds : 1) * SECOND_MS;
+    ShellResult *result = &begin(machine, MIN(takes_ms, script->timeout_ms), done, context)->result;
+    result->timed_out = takes_ms > script->timeout_ms;
     result->exit_code = chance(world.faults.percent);
-    TEXT_COPY(result->output, chance(world.faults.percent) ? "no number" : "1");
+    result->output = chance(world.faults.percent) ? "no number" : "1\n";
 }
 
 static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
 {
     ShellResult *result = &begin(machine, 10, done, context)->result;
-    TEXT_COPY(result->output, chance(world.faults.percent) ? "the display died" : "");
+    result->output = chance(world.faults.percent) ? "the display died\n" : "";
+}
+
+static void unpack(Shell *self, const char *receiver, const char *const *paths, ShellDone done, void *context)
+{
+    begin(receiver, 10, done, context)->result.exit_code = chance(world.faults.percent) ? (int)between(1, 2) : 0;
+}
+
+static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, ShellDone done,
+                 void *context)
+{
+    REQUIRE(machine_find(receiver), "a script has a machine", "%s is gone", receiver);
+    unpack(self, machine, paths, done, context);
 }
 
 static void abort_all(Shell *self)
@@ -81,4 +93,4 @@ void shell_lose_daemon(void)
     LIST_INIT(&scripts);
 }
 
-Shell fake_shell = {run, inspect, abort_all};
+Shell fake_shell = {run, inspect, pack, unpack, abort_all};

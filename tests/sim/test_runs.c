@@ -7,7 +7,8 @@ static const char *begin_run(RunRequest request, const char *command, int64_t tt
 {
     request.caller = in("default");
     request.name = "run";
-    request.tasks = &(TaskRequest){.name = "task", .image = "default", .command = command, .verify = "1", .ttl = ttl};
+    json_auto_t *checker = json_pack("{ss}", "command", "1");
+    request.tasks = &(TaskRequest){.name = "task", .image = "default", .command = command, .verify = checker, .ttl = ttl};
     request.task_count = 1;
     const Call *call = send_run(&request);
     made(call);
@@ -76,7 +77,7 @@ Test(runs, two_runs_take_turns_on_one_slot)
     begin_run((RunRequest){.copies = 3}, "5", 600);
     world_pass(MINUTE_MS);
     cr_assert_eq(COUNT("runs WHERE status = 'finished' AND verified_rewards = 3"), 2);
-    cr_assert_eq(sql_number("SELECT count(DISTINCT run) FROM episodes WHERE id <= 3", NULL, NULL), 2);
+    cr_assert_eq(sql_number("SELECT count(DISTINCT run) FROM episodes WHERE position <= 3", NULL, NULL), 2);
 }
 
 Test(runs, waiting_for_a_slot_is_not_idling)

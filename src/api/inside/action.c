@@ -9,8 +9,6 @@
 
 enum {
     TEXT_SIZE = 64 * 1024 + 1,
-    /* Programs start a drag only after some motion with the button down, and follow it only if it takes time. */
-    DRAG_HOLD_MS = 50,
     DRAG_MOTIONS = 8,
     DRAG_MOTION_MS = 10,
 };
@@ -24,8 +22,8 @@ static int rescale(int position, int from, int to)
 Scale scale_new(Point screen, int width)
 {
     if (width == 0)
-        return (Scale){screen, screen};
-    return (Scale){screen, {width, MAX(1, (screen.y * width + screen.x / 2) / screen.x)}};
+        return (Scale){screen, screen, 0};
+    return (Scale){screen, {width, MAX(1, (screen.y * width + screen.x / 2) / screen.x)}, width};
 }
 
 Point scale_to_picture(const Scale *scale, Point on_screen)
@@ -37,6 +35,7 @@ Point scale_to_picture(const Scale *scale, Point on_screen)
 static int read_position(Draft *draft, const char *name, const json_t *value, int in_picture, int on_screen)
 {
     double position = json_number_value(value);
+    draft->action->has_coordinates = true;
     if (json_is_number(value) && position >= 0 && position < in_picture)
         return rescale((int)position, in_picture, on_screen);
     field_refuse(draft->fields, name, "must be on the screen, where x is 0 to %d and y is 0 to %d",
@@ -95,12 +94,19 @@ void draft_click(Draft *draft, Button button, int count)
     draft->action->may_move_focus = true;
 }
 
+static void let_program_follow(Draft *draft)
+{
+    draft_add(draft, GUEST_SETTLE, STILL_FOR_INPUT_MS, SETTLE_DEFAULT_MS);
+}
+
+/* Programs begin a drag only after some motion with the button down, and drop motions that come faster than they work.
+ * A target accepts a drop only once it has answered a motion over it. So each of those is waited for. */
 void draft_drag(Draft *draft, const Point *from, const Point *path, size_t count)
 {
     if (from)
         draft_add(draft, GUEST_MOVE, from->x, from->y);
     draft_add(draft, GUEST_BUTTON, BUTTON_LEFT, true);
-    draft_add(draft, GUEST_SETTLE, DRAG_HOLD_MS, 10 * DRAG_HOLD_MS);
+    let_program_follow(draft);
 
     /* A long path has motion enough of its own. */
     int motions = MAX(1, DRAG_MOTIONS / (int)count);
@@ -109,10 +115,13 @@ void draft_drag(Draft *draft, const Point *from, const Point *path, size_t count
         for (int i = 1; i <= motions; i++) {
             draft_add(draft, GUEST_MOVE, start.x + (to->x - start.x) * i / motions,
                       start.y + (to->y - start.y) * i / motions);
-            draft_add(draft, GUEST_PAUSE, DRAG_MOTION_MS, 0);
+            if (count <= DRAG_MOTIONS)
+                let_program_follow(draft);
+            else
+                draft_add(draft, GUEST_PAUSE, DRAG_MOTION_MS, 0);
         }
     }
-    draft_add(draft, GUEST_SETTLE, DRAG_HOLD_MS, 10 * DRAG_HOLD_MS);
+    let_program_follow(draft);
     draft_add(draft, GUEST_BUTTON, BUTTON_LEFT, false);
     draft->action->may_move_focus = true;
 }
@@ -131,7 +140,7 @@ void draft_type(Draft *draft)
 void draft_screenshot(Draft *draft)
 {
     draft->action->kind = ACTION_SCREENSHOT;
-    draft->action->shot = (Shot){.format = PICTURE_PNG, .width = draft->scale->picture.x};
+    draft->action->shot = (Shot){.format = PICTURE_PNG, .width = draft->scale->width};
 }
 
 void action_read(Draft *draft)

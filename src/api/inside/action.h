@@ -11,6 +11,11 @@ enum {
     CHORD_KEYS_MAX = 8,
     WHEEL_CLICKS_MAX = 1000,
     ACTION_DURATION_MAX_S = 300,
+    /* How long the desktop must be at rest before a screenshot, and before more input. */
+    STILL_FOR_SCREENSHOT_MS = 96,
+    STILL_FOR_INPUT_MS = 36,
+    SETTLE_DEFAULT_MS = 10000,
+    SETTLE_MAX_MS = ACTION_DURATION_MAX_S * 1000,
 };
 
 /* As X numbers them. */
@@ -38,6 +43,7 @@ typedef struct Action {
     GuestStep *steps; /* for the holder to free; their text is the request's */
     size_t step_count;
     bool may_move_focus; /* so the next input must let the desktop catch up */
+    bool has_coordinates; /* so it was read right only if the scale was, even if it was refused */
     int64_t wait_ms;
     Shot shot;
 } Action;
@@ -51,6 +57,7 @@ typedef struct Point {
 typedef struct Scale {
     Point screen;
     Point picture;
+    int width; /* that the client asked for, or 0 */
 } Scale;
 
 /* `width` is the picture's; 0 for the screen's own. */

@@ -69,12 +69,8 @@ static Chord read_held(Draft *draft)
 
 static int read_duration_ms(Draft *draft)
 {
-    json_t *value = field_json(draft->fields, "duration");
-    double seconds = json_number_value(value);
-    if (json_is_number(value) && seconds >= 0 && seconds <= ACTION_DURATION_MAX_S)
-        return (int)(seconds * SECOND_MS);
-    field_refuse(draft->fields, "duration", "must be a number of seconds from 0 to %d", ACTION_DURATION_MAX_S);
-    return 0;
+    field_require(draft->fields, "duration");
+    return (int)field_wait_ms(draft->fields, "duration", ACTION_DURATION_MAX_S * SECOND_MS, 0);
 }
 
 static void click(Draft *draft, Button button, int count)
@@ -166,6 +162,7 @@ static void read_wait(Draft *draft, const Form *form)
 static void read_cursor_position(Draft *draft, const Form *form)
 {
     draft->action->kind = ACTION_LOCATE;
+    draft->action->has_coordinates = true;
 }
 
 static void read_screenshot(Draft *draft, const Form *form)
@@ -182,6 +179,7 @@ static void read_zoom(Draft *draft, const Form *form)
     double y0 = 0;
     double x1 = 0;
     double y1 = 0;
+    draft->action->has_coordinates = true;
     if (json_unpack(field_json(draft->fields, "region"), "[FFFF!]", &x0, &y0, &x1, &y1) < 0 || x0 < 0 || y0 < 0 ||
         x1 < x0 + 1 || y1 < y0 + 1 || x1 > picture.x || y1 > picture.y) {
         field_refuse(draft->fields, "region", "must be [left, top, right, bottom], within [0, 0, %d, %d]", picture.x,

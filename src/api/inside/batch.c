@@ -14,15 +14,17 @@ enum {
     SCREENSHOTS_MAX = 16,
     PICTURE_MIB_MAX = 16, /* in all the results */
     STEPS_MAX = 64 * 1024,
+    /* The least that input waits for the input before it, and the most once a wait has run out, as over a video. */
+    BRIEF_SETTLE_MS = 1000,
 };
-
-static const GuestStep settle_for_input = {.kind = GUEST_SETTLE, .value = 30, .extra = 1000};
-static const GuestStep settle_for_screenshot = {.kind = GUEST_SETTLE, .value = 120, .extra = 3000};
 
 /* It is apart from its request, because a screenshot cannot be cancelled. */
 typedef struct Playback {
     Request *request;      /* NULL once that has been cut */
     char machine[ID_SIZE]; /* a reset gives the desktop another */
+    bool is_viewer;
+    bool ends_with_screenshot;
+    int settle_ms;
     Scale scale;
     Action *actions; /* `count` of the client's, and perhaps the closing screenshot */
     size_t count;
@@ -35,17 +37,24 @@ typedef struct Playback {
     sd_event_source *timer;
     sd_event_source *expiry; /* of a viewer's grant */
     bool is_shooting;
-    bool screen_may_change;
     bool focus_may_move;
+    bool has_waited; /* for a screenshot, since the last input or `wait` */
+    bool settled;    /* then */
+    bool is_restless;
 } Playback;
 
 static void advance(Playback *playback);
 
-static void playback_free(Playback *playback)
+static void free_actions(Playback *playback)
 {
     for (size_t i = 0; i < playback->total; i++)
         free(playback->actions[i].steps);
     free(playback->actions);
+}
+
+static void playback_free(Playback *playback)
+{
+    free_actions(playback);
     json_decref(playback->results);
     json_decref(playback->screenshot);
     sd_event_source_disable_unref(playback->timer);
@@ -78,19 +87,20 @@ static void complete(Playback *playback, json_t *result)
 static void fail(Playback *playback, const char *message)
 {
     playback->current = playback->count - 1;
-    playback->screen_may_change = false;
     complete(playback, json_pack("{sb so}", "ok", false, "error", render_text(message)));
 }
 
-static void on_settled(void *context, int x, int y, const Error *error)
+static void on_settled(void *context, const GuestDisplay *display, const Error *error)
 {
     Playback *playback = context;
     playback->request->guest_call = NULL;
+    playback->settled = playback->has_waited && display->settled;
+    playback->is_restless |= !display->settled;
     /* What comes next will meet the same fault if it matters: a screenshot does not need the guest. */
     advance(playback);
 }
 
-static void on_input(void *context, int x, int y, const Error *error)
+static void on_input(void *context, const GuestDisplay *display, const Error *error)
 {
     Playback *playback = context;
     playback->request->guest_call = NULL;
@@ -100,7 +110,7 @@ static void on_input(void *context, int x, int y, const Error *error)
         respond_guest_error(playback->request, error);
         playback_free(playback);
     } else if (playback->actions[playback->current].kind == ACTION_LOCATE) {
-        Point pointer = scale_to_picture(&playback->scale, (Point){x, y});
+        Point pointer = scale_to_picture(&playback->scale, (Point){display->x, display->y});
         complete(playback, json_pack("{sb si si}", "ok", true, "x", pointer.x, "y", pointer.y));
     } else {
         complete(playback, json_pack("{sb}", "ok", true));
@@ -136,7 +146,7 @@ static void add_picture(Playback *playback, const void *bytes, size_t size)
         fail(playback, TEXT_FORMAT(message, "a batch's pictures may take %d MiB. Ask for fewer, or a smaller width.",
                                    PICTURE_MIB_MAX));
     else
-        complete(playback, json_pack("{sb so}", "ok", true, "screenshot", render_base64(bytes, size)));
+        complete(playback, json_pack("{sb so sb}", "ok", true, "screenshot", render_base64(bytes, size), "settled", playback->settled));
 }
 
 static void on_screenshot(void *context, const void *bytes, size_t size, const Error *error)
@@ -158,35 +168,39 @@ static void on_screenshot(void *context, const void *bytes, size_t size, const E
 
 /* These return false if they have answered the request instead. */
 
-static bool send_input(Playback *playback, const GuestStep *steps, size_t count, GuestInputDone done)
-{
-    Guest *guest = request_guest(playback->request);
-    if (guest)
-        playback->request->guest_call = guest_input(guest, steps, count, done, playback);
-    return guest != NULL;
-}
-
 static bool start_screenshot(Playback *playback, const Action *action)
 {
-    if (playback->screen_may_change) {
-        playback->screen_may_change = playback->focus_may_move = false;
-        return send_input(playback, &settle_for_screenshot, 1, on_settled);
-    }
     Hypervisor *hypervisor = playback->request->api->parts.hypervisor;
-    playback->is_shooting = true;
-    hypervisor->screenshot(hypervisor, playback->machine, &action->shot, on_screenshot, playback);
+    Guest *guest = hypervisor->guest(hypervisor, playback->machine);
+    if (guest && !playback->has_waited && playback->settle_ms > 0) {
+        playback->has_waited = true;
+        playback->focus_may_move = false;
+        playback->request->guest_call =
+            guest_settle(guest, STILL_FOR_SCREENSHOT_MS, playback->settle_ms, on_settled, playback);
+    } else {
+        playback->is_shooting = true;
+        hypervisor->screenshot(hypervisor, playback->machine, &action->shot, on_screenshot, playback);
+    }
     return true;
 }
 
 static bool start_input(Playback *playback, const Action *action)
 {
+    Request *request = playback->request;
+    Guest *guest = request_guest(request);
+    if (!guest)
+        return false;
     if (playback->focus_may_move) {
         playback->focus_may_move = false;
-        return send_input(playback, &settle_for_input, 1, on_settled);
+        int limit_ms = MAX(playback->is_restless ? 0 : playback->settle_ms, BRIEF_SETTLE_MS);
+        request->guest_call = guest_settle(guest, STILL_FOR_INPUT_MS, limit_ms, on_settled, playback);
+        return true;
     }
     playback->focus_may_move = action->may_move_focus;
-    playback->screen_may_change |= action->step_count > 0;
-    return send_input(playback, action->steps, action->step_count, on_input);
+    if (action->step_count > 0)
+        playback->has_waited = playback->settled = false;
+    request->guest_call = guest_input(guest, action->steps, action->step_count, on_input, playback);
+    return true;
 }
 
 static bool set_timer(Playback *playback, sd_event_source **timer, int64_t ms, sd_event_time_handler_t fire)
@@ -203,6 +217,7 @@ static bool start_wait(Playback *playback, const Action *action)
 {
     int64_t ms = MIN(action->wait_ms - playback->waited_ms, SECOND_MS);
     playback->waited_ms += ms;
+    playback->has_waited = playback->settled = false;
     return set_timer(playback, &playback->timer, ms, on_waited);
 }
 
@@ -229,7 +244,7 @@ static bool start_next(Playback *playback)
         return false;
     if (playback->current == playback->total) {
         respond_json(playback->request, 200,
-                     json_pack("{sO sO?}", "results", playback->results, "screenshot", playback->screenshot));
+                     json_pack("{sO sO? sb}", "results", playback->results, "screenshot", playback->screenshot, "settled", playback->settled));
         return false;
     }
     const Action *action = &playback->actions[playback->current];
@@ -256,51 +271,97 @@ static void read_item(Playback *playback, Fields *body, size_t index, json_t *it
     action_read(&(Draft){&fields, &playback->scale, &playback->actions[index]});
 }
 
-/* Returns how many screenshots it will take. */
-static size_t read_batch(Playback *playback, Fields *body, bool ends_with_screenshot)
+static size_t count_screenshots(const Playback *playback, size_t among)
 {
+    size_t count = 0;
+    for (size_t i = 0; i < among; i++)
+        count += playback->actions[i].kind == ACTION_SCREENSHOT;
+    return count;
+}
+
+/* Reads the actions as far as the first mistake. Returns whether the screen's size mattered. */
+static bool read_actions(Playback *playback, Point screen)
+{
+    Fields *body = &playback->request->body;
     json_t *items = field_json(body, "actions");
+    free_actions(playback);
+    playback->scale = scale_new(screen, playback->scale.width);
     if (!json_is_array(items) || json_array_size(items) > ACTIONS_MAX)
         field_refuse(body, "actions", "must be a list of at most %d actions", ACTIONS_MAX);
     else
         playback->count = json_array_size(items);
-    playback->total = playback->count + ends_with_screenshot;
+    playback->total = playback->count + playback->ends_with_screenshot;
     playback->actions = memory_zeroed(playback->count + 1, sizeof(Action));
     draft_screenshot(&(Draft){body, &playback->scale, &playback->actions[playback->count]});
 
-    size_t screenshots = 0;
+    bool has_coordinates = false;
     size_t steps = 0;
     for (size_t i = 0; i < playback->count && !body->refusal->code; i++) {
         read_item(playback, body, i, json_array_get(items, i));
-        screenshots += playback->actions[i].kind == ACTION_SCREENSHOT;
+        has_coordinates |= playback->actions[i].has_coordinates;
         steps += playback->actions[i].step_count;
-        if (screenshots > SCREENSHOTS_MAX)
-            field_refuse(body, "actions", "may take at most %d screenshots", SCREENSHOTS_MAX);
         if (steps > STEPS_MAX)
             field_refuse(body, "actions", "may press, release and move at most %d times", STEPS_MAX);
     }
-    return screenshots + ends_with_screenshot;
+    if (count_screenshots(playback, playback->count) > SCREENSHOTS_MAX)
+        field_refuse(body, "actions", "may take at most %d screenshots", SCREENSHOTS_MAX);
+    return has_coordinates;
+}
+
+static void begin(Playback *playback)
+{
+    Request *request = playback->request;
+    /* A viewer has its frames, and any other screenshot counts as one. */
+    if (!request_is_valid(request) ||
+        (playback->is_viewer &&
+         !(request_take_frames(request, count_screenshots(playback, playback->total)) && watch_grant(playback)))) {
+        playback_free(playback);
+        return;
+    }
+    supervisor_count_step(request->target);
+    advance(playback);
+}
+
+/* A display that does not answer will say so to the first input. */
+static void on_measured(void *context, const GuestDisplay *display, const Error *error)
+{
+    Playback *playback = context;
+    playback->request->guest_call = NULL;
+    if (error && error->code != EIO) {
+        respond_guest_error(playback->request, error);
+        playback_free(playback);
+        return;
+    }
+    bool is_known = display->width > 0 && display->height > 0;
+    read_actions(playback, is_known ? (Point){display->width, display->height} : playback->scale.screen);
+    begin(playback);
 }
 
 void run_actions(Request *request)
 {
-    /* A viewer has its frames, and any other screenshot counts as one. */
-    bool is_viewer = request->route->flags & ROUTE_PUBLIC;
     Fields *body = &request->body;
-    const Shape *shape = &resource_record(request->target)->shape;
+    const Record *record = resource_record(request->target);
     Playback *playback = NEW(Playback);
-    playback->request = request;
-    TEXT_COPY(playback->machine, resource_record(request->target)->machine);
-    playback->results = json_array();
-    playback->scale = scale_new((Point){(int)shape->screen_width, (int)shape->screen_height},
-                                (int)field_integer(body, "width", SHOT_WIDTH_MIN, SHOT_WIDTH_MAX, 0));
-    size_t screenshots = read_batch(playback, body, field_boolean(body, "screenshot", !is_viewer));
-    if (!request_is_valid(request) ||
-        (is_viewer && !(request_take_frames(request, screenshots) && watch_grant(playback)))) {
-        playback_free(playback);
-        return;
-    }
     *(Playback **)request_new_job(request, sizeof(Playback *), NULL) = playback;
     request->stop = on_stop;
-    advance(playback);
+    playback->request = request;
+    TEXT_COPY(playback->machine, record->machine);
+    playback->results = json_array();
+    playback->is_viewer = request->route->flags & ROUTE_PUBLIC;
+    playback->ends_with_screenshot = field_boolean(body, "screenshot", !playback->is_viewer);
+    playback->settle_ms =
+        (int)field_wait_ms(body, "settle", SETTLE_MAX_MS, playback->is_viewer ? BRIEF_SETTLE_MS : SETTLE_DEFAULT_MS);
+    playback->scale.width = (int)field_integer(body, "width", SHOT_WIDTH_MIN, SHOT_WIDTH_MAX, 0);
+    if (!read_actions(playback, (Point){(int)record->shape.screen_width, (int)record->shape.screen_height})) {
+        begin(playback);
+        return;
+    }
+
+    /* The guest may have changed its resolution, so they are read again once it has said. */
+    request->refusal = (Refusal){0};
+    Guest *guest = request_guest(request);
+    if (guest)
+        request->guest_call = guest_input(guest, NULL, 0, on_measured, playback);
+    else
+        playback_free(playback);
 }

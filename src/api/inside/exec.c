@@ -176,6 +176,8 @@ void exec_command(Request *request)
     read_input(body, exec, &command);
 
     Guest *guest = request_is_valid(request) ? request_guest(request) : NULL;
+    if (guest)
+        supervisor_count_step(request->target);
     const char *accept = request_header(request, MHD_HTTP_HEADER_ACCEPT);
     if (guest && accept && strcasestr(accept, NDJSON_TYPE))
         exec_stream(request, guest, &command);

@@ -72,6 +72,7 @@ void put_file(Request *request)
     Guest *guest = request_is_valid(request) ? request_guest(request) : NULL;
     if (!guest)
         return;
+    supervisor_count_step(request->target);
     request->stop = flow_stop;
     request->guest_call = guest_write_file(guest, &file, &handlers, request);
 }

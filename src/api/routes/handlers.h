@@ -9,12 +9,11 @@
 #include "../paging.h"
 #include "../render.h"
 #include "../request.h"
+#include "../scoring.h"
 
 #define DEFAULT_IMAGE "default"
 
 enum {
-    /* A script reaches its shell as one argument, which Linux bounds at twice this. */
-    SCRIPT_SIZE = 64 * 1024,
     STAND_INS_MAX = 64, /* consoles signed in for one key */
 };
 
@@ -64,6 +63,7 @@ void finish_run(Request *request);
 void claim_copy(Request *request);
 void verify_desktop(Request *request);
 void list_episodes(Request *request);
+void get_episode(Request *request);
 
 /* limits.c, workspaces.c, switches.c */
 void get_limits(Request *request);

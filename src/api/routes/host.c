@@ -40,6 +40,7 @@ void get_host(Request *request)
         {"max_desktops", json_integer(caps->max_desktops)},
         {"max_states", json_integer(caps->max_states)},
         {"max_fork_copies", json_integer(caps->max_fork_copies)},
+        {"max_clean_copies", json_integer(caps->max_clean_copies)},
         {"memory_total_mib", json_integer(use.memory_total_mib)},
         {"memory_available_mib", json_integer(use.memory_available_mib)},
         {"disk_available_mib", json_integer(use.disk_available_mib)},

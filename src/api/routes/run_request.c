@@ -8,7 +8,10 @@
 
 static void clear_run_request(void *job)
 {
-    free(((RunRequest *)job)->tasks);
+    const RunRequest *run = job;
+    for (size_t i = 0; i < run->task_count; i++)
+        json_decref(run->tasks[i].verify);
+    free(run->tasks);
 }
 
 static void read_task(Fields *fields, const RunRequest *run, TaskRequest *task)
@@ -26,7 +29,7 @@ static void read_task(Fields *fields, const RunRequest *run, TaskRequest *task)
         field_refuse(fields, "state", "cannot be given together with \"image\"");
     task->setup = field_text(fields, "setup", SCRIPT_SIZE, NULL);
     task->command = field_text(fields, "command", SCRIPT_SIZE, NULL);
-    task->verify = field_text(fields, "verify", SCRIPT_SIZE, NULL);
+    task->verify = scoring_read_member(fields, "verify");
     task->ttl = field_integer(fields, "ttl", INT64_MIN, INT64_MAX, 0);
     fields_finish(fields);
 }

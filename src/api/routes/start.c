@@ -25,9 +25,7 @@ static void read_start(Request *request, StartRequest *start, bool takes_count)
 
 int64_t request_read_wait_ms(Request *request)
 {
-    json_t *value = field_json(&request->body, "wait");
-    bool is_zero = json_is_number(value) && json_number_value(value) == 0;
-    int64_t wait_ms = is_zero ? 0 : field_duration_ms(&request->body, "wait", 7 * DAY_MS, 0);
+    int64_t wait_ms = field_wait_ms(&request->body, "wait", 7 * DAY_MS, 0);
     return request->is_abandoned ? 0 : wait_ms;
 }
 
