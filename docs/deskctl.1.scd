@@ -152,10 +152,11 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	With *-r* a folder is copied with the files in it. Links and devices in it are left out, with a notice, and so
 	are empty folders on the way in.
 
-*screenshot* _DESKTOP_ [*-o*, *--output* _FILE_] [*--width* _PIXELS_]
+*screenshot* _DESKTOP_ [*-o*, *--output* _FILE_] [*--width* _PIXELS_] [*--settle* _DURATION_]
 	Write the screen to _FILE_ and print its name. The extension chooses the format: *.png*, *.jpg* or *.jpeg*. The
 	default is the desktop's id with *.png*, and *-* writes a PNG to standard output. With *--json*, prints
-	*{"path", "size_bytes"}*.
+	*{"path", "size_bytes", "settled"}*. After input, give *--settle*: it waits up to that long for the desktop to
+	come to rest, and says so on standard error if it did not.
 
 *type* _DESKTOP_ [_TEXT_]
 	Type _TEXT_, or else standard input, into the window that has the focus. A line break is Enter.
@@ -198,7 +199,7 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 
 *run* [_OPTION_...] _FILE_
 	Run the tasks in _FILE_. Shows the estimate and the progress on standard error, redrawn in place on a terminal.
-	Then prints each task's mean reward, valid episodes and cost, and why a task failed or an episode was invalid.
+	Then prints each task's mean reward, valid episodes and cost, and which tasks, commands or episodes went wrong.
 	SIGINT or SIGTERM cancels the run and prints what it had reached; a second one ends deskctl at once.
 
 	The exit status is 0 if the run finished with every task prepared and every episode valid, whatever the rewards.
@@ -239,12 +240,29 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 *run finish* _RUN_
 	Open a run without tasks and print its id, or end one. It groups the desktops that are started with *--run*.
 
-*verify* _DESKTOP_ [*-c*, *--command* _LINE_ | *--reward* _NUMBER_] [*--timeout* _DURATION_]
-	End the desktop's episode and print its reward: the last line of a checker run as root, by default its task's, or
-	the number given. The desktop stays open, and a repeat gives the same. Exits 1 if the episode is invalid.
+*verify* _DESKTOP_ [*-c*, *--command* _LINE_ | *--reward* _NUMBER_] [_OPTION_...]
+	End the desktop's episode and print its reward: the last line of a checker, by default its task's, or the number
+	given. The desktop stays open. A repeat gives the same, and a different request is refused. Exits 1 if the episode
+	is invalid.
+
+	*-f*, *--file* _GUEST_PATH_
+		Run the checker in a clean copy of how the episode began, into which only this file or folder is brought. The
+		path is absolute or starts from the home of the desktop's user. May be repeated.
+
+	*--user* _NAME_
+		Who runs the checker: root unless given.
+
+	*--range* _MIN_,_MAX_
+		A reward outside this makes the episode invalid.
+
+	*--timeout* _DURATION_
+		How long the checker may take: 60s unless given.
 
 *episodes* [*--run* _RUN_]
 	List the episodes that have ended.
+
+*episode show* _EPISODE_
+	Show an episode, with how its command and its checker ended and what they wrote.
 
 *metrics* [_DESKTOP_]++
 *metrics reset*
@@ -266,7 +284,10 @@ tasks that use mouse and keyboard.
   "name": "greet",
   "setup": "echo world >~/name",
   "command": "echo hello $(cat ~/name) >~/greeting",
-  "verify": "grep -sqx 'hello world' ~user/greeting && echo 1 || echo 0",
+  "verify": {
+    "files": ["greeting"],
+    "command": "echo hello world | cmp -s - ~user/greeting && echo 1 || echo 0"
+  },
   "ttl": 300
 }]}
 ```
@@ -282,7 +303,7 @@ tasks that use mouse and keyboard.
 |  command
 :  A shell line, run in each copy as that user. Without one, copies wait to be claimed.
 |  verify
-:  A shell line, run as root. It must exit 0, and its last line is the reward.
+:  A shell line, run as root, that exits 0 and prints the reward last. Or an object with that as *command*, and any of *files*, *user*, *range* and *timeout*.
 |  ttl
 :  Each desktop's lifetime in seconds. The estimate counts all of it.
 

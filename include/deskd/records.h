@@ -93,8 +93,8 @@ typedef struct Episode {
     char invalid_reason[TITLE_SIZE]; /* empty if it is valid */
     ScriptExit command;              /* its task's */
     ScriptExit checker;
-    bool is_extra; /* in a run with tasks, but not one that the run planned: a fork's, or one after a reset */
-    bool is_retried;                 /* the host lost it and its run tries again, so it does not count there */
+    bool is_extra;   /* in a run with tasks, but not one that the run planned: a fork's, or one after a reset */
+    bool is_retried; /* the host lost it and its run tries again, so it does not count there */
 } Episode;
 
 /* A desktop or a saved state. They share one record because they share one life: a slot, a lease, a meter, a close. */

@@ -21,7 +21,7 @@ typedef struct Command {
     json_int_t input_size;
     json_int_t timeout_ms;
     bool background;
-    bool announce; /* the host wants to hear that it has started */
+    bool announce;  /* the host wants to hear that it has started */
     bool is_hidden; /* even from its own user's other processes; command_parse leaves this as it is */
 } Command;
 

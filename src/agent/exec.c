@@ -1,5 +1,5 @@
-/* The verbs that run a command. A job outlives its call: its output is drained for as long as anything can write to it, so that
- * neither a command's children nor a command inherited by a copy block or die of SIGPIPE. */
+/* The verbs that run a command. A job outlives its call: its output is drained for as long as anything can write to it,
+ * so that neither a command's children nor a command inherited by a copy block or die of SIGPIPE. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -130,8 +130,8 @@ static int play_step(Input *input, Keyboard *keyboard, const json_t *list)
             KEYBOARD
         } device;
     } kinds[] = {
-        {"move", play_move, POINTER}, {"button", play_button, POINTER}, {"key", play_key, KEYBOARD},
-        {"type", play_type, KEYBOARD}, {"pause", play_pause, NO_DEVICE},   {"settle", play_settle, NO_DEVICE},
+        {"move", play_move, POINTER},  {"button", play_button, POINTER}, {"key", play_key, KEYBOARD},
+        {"type", play_type, KEYBOARD}, {"pause", play_pause, NO_DEVICE}, {"settle", play_settle, NO_DEVICE},
     };
     const char *name = json_string_value(json_array_get(list, 0));
     const char *text = json_string_value(json_array_get(list, 1));
@@ -179,8 +179,8 @@ static void play(xcb_connection_t *connection, void *context)
         xcb_query_pointer_reply(connection, xcb_query_pointer(connection, display_root(connection)), NULL);
     AUTO_FREE xcb_get_geometry_reply_t *screen = xcb_get_geometry_reply(connection, asked, NULL);
     if (pointer && screen && !input->failure.code)
-        input->result = json_pack("{si si si si sb}", "x", pointer->root_x, "y", pointer->root_y, "width", screen->width,
-                                  "height", screen->height, "settled", input->settled);
+        input->result = json_pack("{si si si si sb}", "x", pointer->root_x, "y", pointer->root_y, "width",
+                                  screen->width, "height", screen->height, "settled", input->settled);
     display_drop_events(connection);
 }
 

@@ -24,8 +24,8 @@ enum {
 };
 
 static const Verb *const verbs[] = {
-    &await_desktop_verb, &check_verb, &connect_verb,   &exec_verb,    &input_verb, &pack_verb, &read_verb,
-    &refresh_verb,       &set_clock_verb, &unpack_verb, &upgrade_verb, &write_verb, NULL,
+    &await_desktop_verb, &check_verb,     &connect_verb, &exec_verb,    &input_verb, &pack_verb, &read_verb,
+    &refresh_verb,       &set_clock_verb, &unpack_verb,  &upgrade_verb, &write_verb, NULL,
 };
 
 static const char *desktop_user = "user";
@@ -109,8 +109,9 @@ static void stay_on_first_processor(void)
 
 __attribute__((noreturn)) static void refuse_usage(void)
 {
-    errx(EXIT_USAGE, "usage: deskd-agent [--user NAME] {--port NAME | --fd NUMBER | --pack PATH... | --unpack PATH...}\n"
-                     "It runs inside a desktop; deskd-image-build puts it there.");
+    errx(EXIT_USAGE,
+         "usage: deskd-agent [--user NAME] {--port NAME | --fd NUMBER | --pack PATH... | --unpack PATH...}\n"
+         "It runs inside a desktop; deskd-image-build puts it there.");
 }
 
 int main(int argc, char **argv)

@@ -97,8 +97,9 @@ static int compare_pids(const void *a, const void *b)
 
 const Task *processes_find(const Processes *processes, pid_t pid)
 {
-    return processes->count ? bsearch(&(Task){.pid = pid}, processes->items, processes->count, sizeof(Task), compare_pids)
-                            : NULL;
+    return processes->count
+               ? bsearch(&(Task){.pid = pid}, processes->items, processes->count, sizeof(Task), compare_pids)
+               : NULL;
 }
 
 /* A busy host leaves a virtual processor waiting. A thread that was woken on it, or whose timer is due there, does not

@@ -128,7 +128,8 @@ static void receive_hello(const Frame *frame)
     json_t *features = json_array();
     for (const Verb *const *verb = session.verbs; *verb; verb++)
         json_array_append_new(features, json_string((*verb)->name));
-    json_auto_t *welcome = json_pack("{si so ss}", "version", WIRE_VERSION, "features", features, "digest", session.digest);
+    json_auto_t *welcome =
+        json_pack("{si so ss}", "version", WIRE_VERSION, "features", features, "digest", session.digest);
     wire_put_json(&session.output, (Frame){.type = FRAME_WELCOME, .session = session.id}, welcome);
 }
 

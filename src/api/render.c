@@ -69,7 +69,9 @@ json_t *render_record(const Record *record)
         {"parent", render_text(record->parent)},
         {"run", render_text(record->run)},
         {"task", is_desktop ? render_text(record->task) : NULL},
-        {"episode", !is_desktop ? NULL : record->episode.id ? json_integer(record->episode.id) : json_null()},
+        {"episode", !is_desktop          ? NULL
+                    : record->episode.id ? json_integer(record->episode.id)
+                                         : json_null()},
         {"labels", json_loads(record->labels, 0, NULL)},
         {"vcpus", json_integer(record->shape.vcpus)},
         {"memory_mib", json_integer(record->shape.memory_mib)},

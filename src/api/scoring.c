@@ -85,7 +85,8 @@ json_t *scoring_read(Fields *fields)
     if (!command && (user || files))
         field_refuse(fields, user ? "user" : "files", "needs a \"command\"");
     return json_pack("{ss* ss* so* so* so* so*}", "command", command, "user", user, "timeout_ms",
-                     timeout_ms && !reward ? json_integer(timeout_ms) : NULL, "reward", reward, "range", range, "files", files);
+                     timeout_ms && !reward ? json_integer(timeout_ms) : NULL, "reward", reward, "range", range, "files",
+                     files);
 }
 
 json_t *scoring_read_member(Fields *fields, const char *name)

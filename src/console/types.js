@@ -47,17 +47,28 @@
  * @property {string | null} ended_reason
  * @property {{estimate_micros: number, amount_micros: number}} cost
  * @property {Task[]} [tasks]
+ * @property {Score} extra
  * @typedef {RunFields & Score} Run
  */
 
+/** @typedef {{exit_code: number, timed_out: boolean, stdout?: string | null, stderr?: string | null}} ScriptResult */
+
 /**
  * @typedef {object} Episode
+ * @property {number} id
  * @property {string} desktop
  * @property {string | null} task
  * @property {string} started_at
  * @property {string} ended_at
  * @property {boolean} valid
  * @property {boolean} retried
+ * @property {boolean} extra
+ * @property {{episode: number, step: number} | null} parent
+ * @property {number} steps
+ * @property {ScriptResult | null} command
+ * @property {ScriptResult | null} checker
+ * @property {string[]} [left_out]
+ * @property {string | null} invalid_cause
  * @property {number | null} reward
  * @property {string | null} invalid_reason
  */

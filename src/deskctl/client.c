@@ -157,6 +157,9 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
                             transfer->upload ? "read what is to be sent" : "write what came", strerror(intake.failure));
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response->status);
     curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &response->retry_after);
+    struct curl_header *settled = NULL;
+    response->is_settled = curl_easy_header(curl, "Deskd-Settled", 0, CURLH_HEADER, -1, &settled) == CURLHE_OK &&
+                           text_equal(settled->value, "true");
 
     curl_easy_reset(curl);
     curl_slist_free_all(headers);

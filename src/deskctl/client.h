@@ -19,6 +19,7 @@ typedef struct Client {
 typedef struct Response {
     long status;
     curl_off_t retry_after; /* seconds */
+    bool is_settled;        /* of a screenshot */
     char *bytes;            /* with a NUL after them */
     size_t size;
     json_t *json; /* NULL unless the body is a JSON object */

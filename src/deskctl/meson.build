@@ -15,7 +15,7 @@ programs += {
       'quote.c', 'resource.c', 'run_report.c', 'run_watch.c', 'saved_file.c', 'upgrade.c', 'verb_table.c',
       'verbs/backup.c', 'verbs/close.c', 'verbs/cp.c', 'verbs/desktop.c', 'verbs/doctor.c', 'verbs/episodes.c',
       'verbs/exec.c', 'verbs/forward.c', 'verbs/history.c', 'verbs/image.c', 'verbs/input.c', 'verbs/keys.c',
-      'verbs/label.c', 'verbs/lease.c', 'verbs/limits.c', 'verbs/prices.c', 'verbs/run.c', 'verbs/runs.c',
+      'verbs/label.c', 'verbs/lease.c', 'verbs/limits.c', 'verbs/metrics.c', 'verbs/prices.c', 'verbs/run.c', 'verbs/runs.c',
       'verbs/screenshot.c', 'verbs/state.c', 'verbs/status.c', 'verbs/switches.c', 'verbs/usage.c', 'verbs/view.c',
       'verbs/workspace.c',
     ),

@@ -31,6 +31,7 @@ static const Column RECORD[] = {
     {"Parent", "parent", cell_plain, LEFT},
     {"Run", "run", cell_plain, LEFT},
     {"Task", "task", cell_plain, LEFT},
+    {"Episode", "episode", cell_plain, LEFT},
     {"Labels", "labels", cell_labels, LEFT},
     {"vCPUs", "vcpus", cell_plain, LEFT},
     {"Memory", "memory_mib", cell_mib, LEFT},

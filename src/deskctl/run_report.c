@@ -10,6 +10,14 @@ char *cell_valid_episodes(const json_t *record, const char *field)
     return text_new("%" PRId64 "/%" PRId64, field_integer(record, field), field_integer(record, "episodes"));
 }
 
+char *cell_script_end(const json_t *episode, const char *field)
+{
+    const json_t *script = json_object_get(episode, field);
+    if (json_is_true(json_object_get(script, "timed_out")))
+        return text_new("ran out of time");
+    return json_is_object(script) ? text_new("exited with status %" PRId64, field_integer(script, "exit_code")) : NULL;
+}
+
 size_t run_failed_tasks(const json_t *run)
 {
     const json_t *tasks = json_object_get(run, "tasks");
@@ -34,24 +42,45 @@ static void print_tasks(const json_t *tasks)
     putchar('\n');
 }
 
-/* Equal reasons within a task make one line. An episode that was retried is not one of the run's. */
-static void print_invalid(const json_t *episodes)
+/* What follows the count in the episode's line, or NULL if nothing went wrong. */
+static char *describe_trouble(const json_t *episode)
 {
-    json_auto_t *counts = json_object();
+    const char *task = field_text(episode, "task");
+    const char *reason = field_text(episode, "invalid_reason");
+    const json_t *command = json_object_get(episode, "command");
+    AUTO_FREE char *of_task = *task ? text_new(" of task \"%s\"", task) : text_new("%s", "");
+    AUTO_FREE char *ending = cell_script_end(episode, "command");
+    if (*reason)
+        return text_new("%s: %s", of_task, reason);
+    if (field_integer(command, "exit_code") != 0 || json_is_true(json_object_get(command, "timed_out")))
+        return text_new("%s: the command %s", of_task, ending);
+    return NULL;
+}
+
+/* Equal troubles within a task make one line. Episodes that were retried or extra are not in the run's counts. */
+static void print_troubles(const json_t *episodes)
+{
+    json_auto_t *groups = json_object();
     for (size_t i = 0; i < json_array_size(episodes); i++) {
-        const json_t *episode = json_array_get(episodes, i);
-        const char *task = field_text(episode, "task");
-        const char *reason = field_text(episode, "invalid_reason");
-        if (!*reason || json_is_true(json_object_get(episode, "retried")))
+        json_t *episode = json_array_get(episodes, i);
+        AUTO_FREE char *line = describe_trouble(episode);
+        if (!line || json_is_true(json_object_get(episode, "retried")) ||
+            json_is_true(json_object_get(episode, "extra")))
             continue;
-        AUTO_FREE char *line = *task ? text_new(" of task \"%s\": %s", task, reason) : text_new(": %s", reason);
-        json_object_set_new(counts, line, json_integer(field_integer(counts, line) + 1));
+        if (!json_object_get(groups, line))
+            json_object_set_new(groups, line, json_array());
+        json_array_append(json_object_get(groups, line), episode);
     }
+    if (json_object_size(groups) > 0)
+        putchar('\n');
     const char *line;
-    json_t *count;
-    json_object_foreach (counts, line, count)
-        print_line("%" JSON_INTEGER_FORMAT " invalid episode%s%s", json_integer_value(count),
-                   json_integer_value(count) == 1 ? "" : "s", line);
+    json_t *group;
+    json_object_foreach (groups, line, group) {
+        const json_t *first = json_array_get(group, 0);
+        print_line("%zu %sepisode%s%s", json_array_size(group), *field_text(first, "invalid_reason") ? "invalid " : "",
+                   json_array_size(group) == 1 ? "" : "s", line);
+        print_line("  deskctl episode show %" PRId64, field_integer(first, "id"));
+    }
 }
 
 static void print_failures(const json_t *tasks)
@@ -78,6 +107,12 @@ static char *cell_episodes(const json_t *run, const char *field)
     return planned ? cell_append(text, ", ", "%" PRId64 " planned", planned) : text;
 }
 
+static char *cell_extra(const json_t *run, const char *field)
+{
+    const json_t *extra = json_object_get(run, field);
+    return field_integer(extra, "episodes") ? cell_episodes(extra, "episodes") : NULL;
+}
+
 static char *cell_cost(const json_t *run, const char *field)
 {
     const json_t *cost = json_object_get(run, field);
@@ -97,6 +132,7 @@ int run_report(Command *command, const json_t *run)
         {"Time", "created_at", cell_run_time, LEFT},
         {"Episodes", "episodes", cell_episodes, LEFT},
         {"Mean reward", "mean_reward", cell_decimal, LEFT},
+        {"Resets and forks", "extra", cell_extra, LEFT},
         {"Cost", "cost", cell_cost, LEFT},
         {0},
     };
@@ -107,15 +143,12 @@ int run_report(Command *command, const json_t *run)
     print_tasks(json_object_get(run, "tasks"));
     print_record(run, SUMMARY);
 
-    bool has_invalid = field_integer(run, "valid_episodes") < field_integer(run, "episodes");
-    if (has_invalid || run_failed_tasks(run) > 0)
+    if (run_failed_tasks(run) > 0)
         putchar('\n');
     print_failures(json_object_get(run, "tasks"));
-    if (!has_invalid)
-        return STATUS_DONE;
     json_auto_t *query = json_pack("{ss si}", "run", field_text(run, "id"), "limit", 1000);
     json_auto_t *episodes = NULL;
     int status = api_fetch_list(command, "/v1/episodes", query, &episodes);
-    print_invalid(json_object_get(episodes, "items"));
+    print_troubles(json_object_get(episodes, "items"));
     return status;
 }

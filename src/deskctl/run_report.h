@@ -11,3 +11,5 @@ size_t run_failed_tasks(const json_t *run);
 
 /* Of a run or a task: "3/4". */
 Cell cell_valid_episodes;
+/* Of an episode's command or checker: "ran out of time". */
+Cell cell_script_end;

@@ -15,6 +15,7 @@ static const char *const EXPECTED[] = {
     [VALUE_PATH] = "a path",
     [VALUE_INTEGER] = "a whole number of 0 or more",
     [VALUE_REAL] = "a number such as 0.5",
+    [VALUE_RANGE] = "two numbers such as 0,1",
     [VALUE_DURATION] = "a duration such as 90s, 1h30m or 7d",
     [VALUE_LIFETIME] = "\"never\" or a duration such as 90s, 1h30m or 7d",
     [VALUE_MICROS] = "a sum in dollars such as 5.00, with at most 6 decimals",
@@ -31,6 +32,16 @@ static json_t *parse_real(const char *text)
     char *end;
     double number = strtod(text, &end);
     return end > text && !*end && isfinite(number) ? json_real(number) : NULL;
+}
+
+static json_t *parse_range(const char *text)
+{
+    AUTO_FREE char *min = text_new("%s", text);
+    char *comma = strchr(min, ',');
+    if (!comma)
+        return NULL;
+    *comma = '\0';
+    return json_pack("[oo]", parse_real(min), parse_real(comma + 1));
 }
 
 static json_t *parse_signed_micros(const char *text)
@@ -79,6 +90,8 @@ static json_t *parse(ValueType type, const char *text, json_t *earlier)
         return text_to_integer(text, 0, INT64_MAX, &number) ? json_integer(number) : NULL;
     case VALUE_REAL:
         return parse_real(text);
+    case VALUE_RANGE:
+        return parse_range(text);
     case VALUE_LIFETIME:
         if (strcasecmp(text, "never") == 0 || strcasecmp(text, "none") == 0)
             return json_null();

@@ -11,6 +11,7 @@ typedef enum ValueType {
     VALUE_FLAG, /* takes no text, and gives true */
     VALUE_INTEGER,
     VALUE_REAL,
+    VALUE_RANGE, /* MIN,MAX gives an array of the two */
     VALUE_DURATION,
     VALUE_LIFETIME, /* a duration, or "never" for null */
     VALUE_MICROS,   /* dollars */

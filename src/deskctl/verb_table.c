@@ -15,7 +15,7 @@ extern const Verb verb_workspaces, verb_workspace_create, verb_workspace_suspend
 extern const Verb verb_workspace_set, verb_tiers, verb_keys, verb_keys_create, verb_keys_revoke, verb_console;
 extern const Verb verb_quote, verb_ledger_adjust, verb_switches, verb_switches_set, verb_events, verb_audit;
 extern const Verb verb_run, verb_runs, verb_run_show, verb_run_watch, verb_run_cancel, verb_run_claim, verb_run_create;
-extern const Verb verb_run_finish, verb_verify, verb_episodes, verb_metrics, verb_metrics_reset;
+extern const Verb verb_run_finish, verb_verify, verb_episodes, verb_episode_show, verb_metrics, verb_metrics_reset;
 
 #define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
 
@@ -27,7 +27,7 @@ const VerbGroup VERB_GROUPS[] = {
     {"Saved states", VERBS(&verb_save, &verb_states, &verb_state_show, &verb_state_set, &verb_state_delete)},
     {"Runs and episodes",
      VERBS(&verb_run, &verb_runs, &verb_run_show, &verb_run_watch, &verb_run_cancel, &verb_run_claim, &verb_run_create,
-           &verb_run_finish, &verb_verify, &verb_episodes, &verb_metrics, &verb_metrics_reset)},
+           &verb_run_finish, &verb_verify, &verb_episodes, &verb_episode_show, &verb_metrics, &verb_metrics_reset)},
     {"Images", VERBS(&verb_images, &verb_image_build, &verb_image_delete)},
     {"Limits and cost", VERBS(&verb_limits, &verb_limits_set, &verb_quote, &verb_usage, &verb_ledger,
                               &verb_ledger_adjust, &verb_prices, &verb_prices_set)},

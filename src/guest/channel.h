@@ -12,9 +12,9 @@ struct GuestCall {
     CallSpec spec;
     void *state;
     uint32_t id;
-    bool started;      /* the agent knows of it */
-    bool has_begun;    /* the agent has accepted it */
-    bool ending;       /* its last callback is running */
+    bool started;   /* the agent knows of it */
+    bool has_begun; /* the agent has accepted it */
+    bool ending;    /* its last callback is running */
     Error failure;
     int64_t created_at_ms;
     int64_t due_at_ms;

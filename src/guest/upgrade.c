@@ -57,5 +57,6 @@ void upgrade_if_outdated(Guest *guest)
     TAILQ_FOREACH (call, &guest->calls, link)
         if (!call->started && !call->failure.code && !agent_offers(guest, call->spec.verb))
             error_set(&call->failure, ENOTSUP, "the desktop's agent is too old for \"%s\" and cannot be replaced: %s",
-                      call->spec.verb, guest->upgrade_failure.code ? guest->upgrade_failure.message : "rebuild its image");
+                      call->spec.verb,
+                      guest->upgrade_failure.code ? guest->upgrade_failure.message : "rebuild its image");
 }

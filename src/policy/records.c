@@ -1,10 +1,16 @@
 #include <deskd/records.h>
 
 const char *const kind_names[] = {
-    [KIND_DESKTOP] = "desktop", [KIND_STATE] = "state", [KIND_ADJUSTMENT] = "adjustment", [KIND_CLEAN_COPY] = "clean_copy", NULL,};
+    [KIND_DESKTOP] = "desktop",
+    [KIND_STATE] = "state",
+    [KIND_ADJUSTMENT] = "adjustment",
+    [KIND_CLEAN_COPY] = "clean_copy",
+    NULL,
+};
 
 const char *const invalid_cause_names[] = {
-    [INVALID_NONE] = "", [INVALID_CHECKER] = "checker", [INVALID_GUEST] = "guest", [INVALID_HOST] = "host", NULL,};
+    [INVALID_NONE] = "", [INVALID_CHECKER] = "checker", [INVALID_GUEST] = "guest", [INVALID_HOST] = "host", NULL,
+};
 
 const char *const status_names[] = {
     [STATUS_RESERVED] = "reserved",

@@ -37,8 +37,8 @@ typedef struct Table {
 } Table;
 
 extern const Table clock_table, switches_table, prices_table, workspace_table, key_table, tally_table, warning_table,
-    record_table, episode_table, output_table, ledger_table, unwritten_table, receipt_table, audit_table, event_table, run_table,
-    task_table, job_table;
+    record_table, episode_table, output_table, ledger_table, unwritten_table, receipt_table, audit_table, event_table,
+    run_table, task_table, job_table;
 
 /* By ChangeKind. */
 extern const Table *const change_tables[];

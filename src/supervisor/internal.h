@@ -62,11 +62,11 @@ struct Resource {
     Workspace *workspace;
     int64_t metered_until_ms;
     int64_t clean_copy_metered_until_ms; /* 0 unless it has one */
-    uint64_t written;            /* the journal's position after the record was last written */
-    bool use_unwritten;          /* last_used_at_ms or `requests` has changed since */
-    char other_machine[ID_SIZE]; /* its clean copy; or in a reset the one coming in, then the one going out */
-    Operations turns;            /* those that need its machine to themselves; the first has it */
-    Reservation promised;        /* what it will reserve once it has its slot */
+    uint64_t written;                    /* the journal's position after the record was last written */
+    bool use_unwritten;                  /* last_used_at_ms or `requests` has changed since */
+    char other_machine[ID_SIZE];         /* its clean copy; or in a reset the one coming in, then the one going out */
+    Operations turns;                    /* those that need its machine to themselves; the first has it */
+    Reservation promised;                /* what it will reserve once it has its slot */
     Score window_score;
     bool is_worked; /* its run has begun to drive it */
 };

@@ -77,7 +77,8 @@ static void on_verified(void *context, const Outcome *outcome)
 {
     Operation *operation = context;
     /* A client may have scored it first. */
-    if (!outcome->refusal || (outcome->refusal->code == REFUSAL_CONFLICT && desktop_of(operation)->record.episode.ended_at_ms)) {
+    if (!outcome->refusal ||
+        (outcome->refusal->code == REFUSAL_CONFLICT && desktop_of(operation)->record.episode.ended_at_ms)) {
         close_and_conclude(operation, "episode ended");
         return;
     }
@@ -101,7 +102,7 @@ static void on_command_run(void *context, const ShellResult *result, const Error
     if (error) {
         char reason[TITLE_SIZE];
         episode_end_invalid(supervisor, desktop_of(operation), INVALID_GUEST,
-                    TEXT_FORMAT(reason, "the desktop broke: %s", error->message));
+                            TEXT_FORMAT(reason, "the desktop broke: %s", error->message));
         close_and_conclude(operation, "episode ended");
         return;
     }
@@ -111,8 +112,7 @@ static void on_command_run(void *context, const ShellResult *result, const Error
     int64_t left_ms = lease_expires_at_ms(record) - supervisor->now_ms;
     int64_t timeout_ms = MAX(MIN(left_ms * 3 / 4, checker_timeout_ms(operation, INT64_MAX)), 1);
     json_auto_t *scoring = json_pack("{sI}", "timeout_ms", (json_int_t)timeout_ms);
-    supervisor_verify(supervisor, desktop_of(operation), scoring,
-                      (Reply){.done = on_verified, .context = operation});
+    supervisor_verify(supervisor, desktop_of(operation), scoring, (Reply){.done = on_verified, .context = operation});
 }
 
 static void run_script(Operation *operation)

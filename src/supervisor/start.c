@@ -169,5 +169,6 @@ void start_other_machine(Operation *operation, const Source *source, const char 
     operation->next = next;
     operation->tries++;
     id_new(ID_MACHINE, desktop->other_machine);
-    hypervisor->start(hypervisor, desktop->other_machine, source, desktop->record.id, on_other_machine_started, operation);
+    hypervisor->start(hypervisor, desktop->other_machine, source, desktop->record.id, on_other_machine_started,
+                      operation);
 }

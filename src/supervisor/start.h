@@ -50,8 +50,8 @@ bool queue_holds_room(const Supervisor *supervisor, const Caller *caller, const 
 /* start.c */
 
 void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan *plan, Reply reply);
-/* Starts the `other_machine` of the operation's first result, and goes on to `next`. Otherwise it concludes, saying that
- * it could not `purpose`. */
+/* Starts the `other_machine` of the operation's first result, and goes on to `next`. Otherwise it concludes, saying
+ * that it could not `purpose`. */
 void start_other_machine(Operation *operation, const Source *source, const char *purpose, Step next);
 
 /* clean_copy.c. The operation's first result is the desktop, and it has that desktop's turn. */

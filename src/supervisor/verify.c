@@ -87,7 +87,9 @@ static void on_inspected(void *context, const ShellResult *result, const Error *
     Verification *verification = context;
     if (!may_go_on(verification, NULL))
         return;
-    AUTO_FREE char *damage = last_line(error ? error->message : result->timed_out ? "it stopped answering" : result->output);
+    AUTO_FREE char *damage = last_line(error               ? error->message
+                                       : result->timed_out ? "it stopped answering"
+                                                           : result->output);
     if (*damage)
         blame(verification, INVALID_GUEST, "the desktop broke: %s", damage);
     end_episode(verification);
@@ -115,8 +117,8 @@ static void take_reward(Verification *verification, double reward)
 static void judge(Verification *verification, const ShellResult *result)
 {
     const Operation *operation = &verification->operation;
-    verification->checker =
-        episode_keep_output(operation->supervisor, &desktop_of(verification)->record, "checker", result, operation->text);
+    verification->checker = episode_keep_output(operation->supervisor, &desktop_of(verification)->record, "checker",
+                                                result, operation->text);
     AUTO_FREE char *line = last_line(result->output);
     double reward;
     if (result->exit_code != 0 || result->timed_out)
@@ -134,7 +136,8 @@ static void on_checked(void *context, const ShellResult *result, const Error *er
     if (!may_go_on(verification, asked(verification, "files") && !is_refused ? error : NULL))
         return;
     if (error)
-        blame(verification, is_refused ? INVALID_CHECKER : INVALID_GUEST, "the checker could not run: %s", error->message);
+        blame(verification, is_refused ? INVALID_CHECKER : INVALID_GUEST, "the checker could not run: %s",
+              error->message);
     else
         judge(verification, result);
     inspect(verification);
@@ -167,7 +170,8 @@ static const char **list_files(const Verification *verification)
 static bool files_have_moved(Verification *verification, const char *what, const ShellResult *result)
 {
     if (result->exit_code != 0) {
-        blame_script(verification, result->exit_code == WIRE_EXIT_BAD_PATH ? INVALID_CHECKER : INVALID_GUEST, what, result);
+        blame_script(verification, result->exit_code == WIRE_EXIT_BAD_PATH ? INVALID_CHECKER : INVALID_GUEST, what,
+                     result);
         inspect(verification);
         return false;
     }
@@ -218,7 +222,8 @@ static bool has_work(Verification *verification)
     const Episode *episode = &record->episode;
     if (episode_is_open(episode) && asked(verification, "files") && !*record->episode_origin)
         return refuse(&operation->refusal, REFUSAL_CONFLICT,
-                      "it is not known how episode %" PRId64 " began, so it has no clean copy. Reset the desktop.", episode->id);
+                      "it is not known how episode %" PRId64 " began, so it has no clean copy. Reset the desktop.",
+                      episode->id);
     if (episode_is_open(episode))
         return supervisor_takes_changes(operation->supervisor, &operation->refusal);
 
@@ -226,7 +231,8 @@ static bool has_work(Verification *verification)
     bool was_cut_short = episode->invalid_cause == INVALID_HOST;
     if (!was_cut_short && !text_equal(record->episode_scoring, verification->fingerprint))
         refuse(&operation->refusal, REFUSAL_CONFLICT,
-               "episode %" PRId64 " has been scored already, by a different request. Reset the desktop to begin another.",
+               "episode %" PRId64
+               " has been scored already, by a different request. Reset the desktop to begin another.",
                episode->id);
     return false;
 }

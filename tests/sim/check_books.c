@@ -66,9 +66,9 @@ static const Audited history[] = {
              " OR (task_count AND episodes > task_count * copies)"},
     {"an invalid episode has a cause",
      "SELECT desktop FROM episodes WHERE (invalid_cause IS NULL) != (invalid_reason IS NULL)"},
-    {"a run costs what its desktops cost",
-     "SELECT id FROM runs LEFT JOIN (SELECT run, sum(amount_micros) AS cost FROM ledger WHERE kind IN ('desktop', 'clean_copy')"
-     " GROUP BY run) ON run = id WHERE amount_micros != ifnull(cost, 0)"},
+    {"a run costs what its desktops cost", "SELECT id FROM runs LEFT JOIN (SELECT run, sum(amount_micros) AS cost FROM "
+                                           "ledger WHERE kind IN ('desktop', 'clean_copy')"
+                                           " GROUP BY run) ON run = id WHERE amount_micros != ifnull(cost, 0)"},
     {"a finished run has one episode for each copy",
      "SELECT id FROM runs LEFT JOIN (SELECT r.run, count(*) AS scored FROM resources r JOIN episodes e"
      "  ON desktop = r.id WHERE job AND e.episode = 1 AND NOT e.is_retried GROUP BY r.run) ON run = id"

@@ -193,7 +193,8 @@ void check_step(void)
     int64_t clean_copies = 0;
     FOR_EACH_LIVE (resource, world.supervisor)
         clean_copies += resource->clean_copy_metered_until_ms != 0;
-    REQUIRE(clean_copies <= MAX(before.clean_copies, world.caps.max_clean_copies), ADMITTED, "%" PRId64 " clean copies run", clean_copies);
+    REQUIRE(clean_copies <= MAX(before.clean_copies, world.caps.max_clean_copies), ADMITTED,
+            "%" PRId64 " clean copies run", clean_copies);
     before.clean_copies = clean_copies;
     remember_the_live();
     for (size_t i = 0; i < machines.count; i++)

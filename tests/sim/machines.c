@@ -160,10 +160,11 @@ static void discard(Hypervisor *self, const char *id)
     const char *rule = "no snapshot that is needed is discarded";
     for (size_t i = 0; i < machines.count; i++)
         REQUIRE(!text_equal(machines.items[i].reading, id), rule, "%s is being read", id);
-    const char *owner = sql_text("SELECT id FROM resources WHERE status != 'closed' AND ?1 IN (snapshot, episode_origin) UNION ALL"
-                                 " SELECT id FROM runs CROSS JOIN tasks ON run = id"
-                                 " WHERE status = 'running' AND snapshot = ?1",
-                                 id, NULL);
+    const char *owner =
+        sql_text("SELECT id FROM resources WHERE status != 'closed' AND ?1 IN (snapshot, episode_origin) UNION ALL"
+                 " SELECT id FROM runs CROSS JOIN tasks ON run = id"
+                 " WHERE status = 'running' AND snapshot = ?1",
+                 id, NULL);
     REQUIRE(!*owner, rule, "after a crash %s would need %s", owner, id);
     *snapshot = machines.snapshots[--machines.snapshot_count];
 }

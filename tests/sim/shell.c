@@ -47,15 +47,17 @@ static Script *begin(const char *machine, int64_t takes_ms, ShellDone done, void
 {
     REQUIRE(machine_find(machine), "a script has a machine", "%s is gone", machine);
     Script *script = NEW(Script);
-    *script = (Script){.result = {.output = "", .errors = ""}, .breaks = chance(world.faults.percent) && chance(30), .done = done, .context = context};
+    *script = (Script){.result = {.output = "", .errors = ""},
+                       .breaks = chance(world.faults.percent) && chance(30),
+                       .done = done,
+                       .context = context};
     TEXT_COPY(script->machine, machine);
     LIST_INSERT_HEAD(&scripts, script, link);
     world_schedule(takes_ms, finish, script);
     return script;
 }
 
-static void run(Shell *self, const char *machine, const ShellScript *script, ShellDone done,
-                void *context)
+static void run(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context)
 {
     int64_t seconds;
     int64_t takes_ms = (text_to_integer(script->text, 0, INT32_MAX, &seconds) ? seconds : 1) * SECOND_MS;

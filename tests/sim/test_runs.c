@@ -8,7 +8,8 @@ static const char *begin_run(RunRequest request, const char *command, int64_t tt
     request.caller = in("default");
     request.name = "run";
     json_auto_t *checker = json_pack("{ss}", "command", "1");
-    request.tasks = &(TaskRequest){.name = "task", .image = "default", .command = command, .verify = checker, .ttl = ttl};
+    request.tasks =
+        &(TaskRequest){.name = "task", .image = "default", .command = command, .verify = checker, .ttl = ttl};
     request.task_count = 1;
     const Call *call = send_run(&request);
     made(call);

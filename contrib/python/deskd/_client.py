@@ -123,3 +123,8 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
     async def episodes(self) -> list[Json]:
         """The workspace's episodes that have ended, in a run or not."""
         return await self._session.all("/v1/episodes")
+
+    @operation
+    async def get_episode(self, id: int) -> Json:
+        """An episode, open or ended, with what its command and its checker wrote."""
+        return await self._session.get(route("episodes", str(id)))

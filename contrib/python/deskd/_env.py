@@ -48,8 +48,8 @@ def _plain_actions(actions: Sequence[Action | Sequence[Action]]) -> Iterator[Any
             yield action.model_dump(exclude_none=True) if hasattr(action, "model_dump") else action
 
 
-def _picture(text: str | None) -> Screenshot | None:
-    return Screenshot(base64.b64decode(text)) if text else None
+def _picture(answer: Json) -> Screenshot | None:
+    return Screenshot(base64.b64decode(answer["screenshot"]), answer["settled"]) if answer["screenshot"] else None
 
 
 class BaseEnv(Ownable[EnvT, StateT, RunT]):
@@ -136,21 +136,35 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
 
     @operation
     async def step(
-        self, *actions: Action | Sequence[Action], screenshot: bool = True, width: int | None = None
+        self,
+        *actions: Action | Sequence[Action],
+        screenshot: bool = True,
+        width: int | None = None,
+        settle: float | None = None,
     ) -> Step:
-        """Performs actions in Anthropic's or OpenAI's form. With `width`, they and the screenshot are scaled to it."""
-        body = given(actions=list(_plain_actions(actions)), screenshot=screenshot, width=width)
+        """Performs actions in Anthropic's or OpenAI's form. With `width`, they and the screenshot are scaled to it.
+
+        The screenshot waits until the desktop has come to rest, for at most `settle` seconds: 10 unless given.
+        """
+        body = given(actions=list(_plain_actions(actions)), screenshot=screenshot, width=width, settle=settle)
         answer = await self._session.json(Call("POST", f"{self._path}/actions", body))
         for result in answer["results"]:
             if "screenshot" in result:
-                result["screenshot"] = _picture(result["screenshot"])
-        return Step(answer["results"], _picture(answer["screenshot"]))
+                result["screenshot"] = _picture(result)
+        return Step(answer["results"], _picture(answer), answer["settled"])
 
     @operation
-    async def screenshot(self, *, format: Literal["png", "jpeg"] = "png", width: int | None = None) -> Screenshot:
-        """The screen as it is now."""
-        call = Call("GET", f"{self._path}/screenshot", query={"format": format, "width": width})
-        return Screenshot(await self._session.fetch(call))
+    async def screenshot(
+        self, *, format: Literal["png", "jpeg"] = "png", width: int | None = None, settle: float | None = None
+    ) -> Screenshot:
+        """The screen as it is now. With `settle`, waits up to that many seconds for the desktop to come to rest."""
+        call = Call("GET", f"{self._path}/screenshot", query={"format": format, "width": width, "settle": settle})
+
+        async def take() -> Screenshot:
+            async with self._session.attempt(call) as response:
+                return Screenshot(await self._session.read(response), response.headers["Deskd-Settled"] == "true")
+
+        return await self._session.retry(call, take)
 
     async def _put(self, path: str, content: Callable[[], Iterator[bytes]], mode: int | None, user: str | None) -> None:
         query = {"path": path, "user": user, "mode": None if mode is None else f"{mode:03o}"}
@@ -241,14 +255,28 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
 
     @operation
     async def verify(
-        self, command: str | None = None, *, reward: float | None = None, timeout: float | None = None
+        self,
+        command: str | None = None,
+        *,
+        reward: float | None = None,
+        timeout: float | None = None,
+        user: str | None = None,
+        range: Sequence[float] | None = None,
+        files: Sequence[str] | None = None,
     ) -> Json:
-        """Ends the episode with `{valid, reward, invalid_reason}`, from `reward`, a checker or the task's checker.
+        """Ends the episode with `{valid, reward, invalid_cause, invalid_reason}`, from `reward` or a checker.
 
-        A checker runs as root, and its last line is the reward.
+        The checker is `command`, or else the task's. It runs as `user`, or root, and its last line is the reward.
+        With `files` it runs in a clean copy of how the episode began, into which only those are brought.
         """
-        body = given(command=command, reward=reward, timeout=timeout)
+        body = given(command=command, reward=reward, timeout=timeout, user=user, range=range, files=files)
         return await self._session.json(Call("POST", f"{self._path}/verify", body, repeatable=True))
+
+    @operation
+    async def episode(self) -> Json:
+        """The latest episode, open or ended, with what its command and its checker wrote."""
+        record = await self._session.get(self._path, touch=False)
+        return await self._session.get(f"/v1/episodes/{record['episode']}")
 
     @operation
     async def metrics(self) -> Json:

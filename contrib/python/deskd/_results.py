@@ -4,7 +4,7 @@ import base64
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 Json = dict[str, Any]
 LocalPath = str | os.PathLike[str]
@@ -33,6 +33,14 @@ class ExecResult:
 class Screenshot(bytes):
     """The bytes of a PNG or JPEG file. A notebook shows the picture."""
 
+    settled: bool
+    """Whether the desktop had come to rest."""
+
+    def __new__(cls, content: bytes, settled: bool = False) -> Self:
+        screenshot = super().__new__(cls, content)
+        screenshot.settled = settled
+        return screenshot
+
     @property
     def media_type(self) -> str:
         return "image/png" if self.startswith(b"\x89PNG") else "image/jpeg"
@@ -58,10 +66,11 @@ class Screenshot(bytes):
 
 @dataclass(frozen=True)
 class Step:
-    """What a batch of actions gave: a result for each that ran, and the screen once it had settled."""
+    """What a batch of actions gave: a result for each that ran, the screen, and whether that had come to rest."""
 
     results: list[Json]
     _screenshot: Screenshot | None
+    settled: bool
 
     @property
     def ok(self) -> bool:

@@ -42,7 +42,7 @@ typedef struct Action {
     ActionKind kind;
     GuestStep *steps; /* for the holder to free; their text is the request's */
     size_t step_count;
-    bool may_move_focus; /* so the next input must let the desktop catch up */
+    bool may_move_focus;  /* so the next input must let the desktop catch up */
     bool has_coordinates; /* so it was read right only if the scale was, even if it was refused */
     int64_t wait_ms;
     Shot shot;

@@ -146,7 +146,8 @@ static void add_picture(Playback *playback, const void *bytes, size_t size)
         fail(playback, TEXT_FORMAT(message, "a batch's pictures may take %d MiB. Ask for fewer, or a smaller width.",
                                    PICTURE_MIB_MAX));
     else
-        complete(playback, json_pack("{sb so sb}", "ok", true, "screenshot", render_base64(bytes, size), "settled", playback->settled));
+        complete(playback, json_pack("{sb so sb}", "ok", true, "screenshot", render_base64(bytes, size), "settled",
+                                     playback->settled));
 }
 
 static void on_screenshot(void *context, const void *bytes, size_t size, const Error *error)
@@ -244,7 +245,8 @@ static bool start_next(Playback *playback)
         return false;
     if (playback->current == playback->total) {
         respond_json(playback->request, 200,
-                     json_pack("{sO sO? sb}", "results", playback->results, "screenshot", playback->screenshot, "settled", playback->settled));
+                     json_pack("{sO sO? sb}", "results", playback->results, "screenshot", playback->screenshot,
+                               "settled", playback->settled));
         return false;
     }
     const Action *action = &playback->actions[playback->current];

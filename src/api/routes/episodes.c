@@ -35,8 +35,9 @@ static json_t *render_exit(const ScriptExit *exit)
 
 static json_t *render_moment(const Moment *moment)
 {
-    return moment->episode ? json_pack("{sI sI}", "episode", (json_int_t)moment->episode, "step", (json_int_t)moment->step)
-                           : json_null();
+    return moment->episode
+               ? json_pack("{sI sI}", "episode", (json_int_t)moment->episode, "step", (json_int_t)moment->step)
+               : json_null();
 }
 
 static json_t *render_episode(const void *record, const char *text)

@@ -8,17 +8,19 @@ import { icon } from "../icons.js";
 import { PAGE_SIZE } from "../page.js";
 import { pager, table } from "../table.js";
 import { thumbnail } from "../thumbnails.js";
-import { badge, bar, card, code, heading, notice, stat, time, twoLines } from "../widgets.js";
+import { badge, bar, button, card, code, heading, notice, stat, time, twoLines } from "../widgets.js";
 import { openViewer } from "./desktop_actions.js";
+import { ending, openEpisode } from "./episode_dialog.js";
 import { cancelButton, progress, RUN_EVENTS, runStatus } from "./run_parts.js";
 
 /** @param {Run} run */
 function figures(run) {
   const done = number(run.episodes) + (run.planned_episodes ? ` of ${number(run.planned_episodes)}` : "");
+  const extra = run.extra.episodes ? `; ${number(run.extra.episodes)} more from resets and forks` : "";
   return h(
     "div.stats",
     {},
-    stat("Episodes", done, `${number(run.valid_episodes)} valid`),
+    stat("Episodes", done, `${number(run.valid_episodes)} valid${extra}`),
     stat("Mean reward", reward(run.mean_reward), "of the valid episodes"),
     stat(
       COST,
@@ -65,9 +67,10 @@ function taskTable(tasks, { copies, status }) {
 }
 
 /** @param {Episode} episode */
-function verdict({ valid, retried, invalid_reason }) {
+function verdict({ valid, retried, extra, command, invalid_reason }) {
   const mark = valid ? badge("good", "valid") : badge("warn", retried ? "retried" : "invalid");
-  return h("div.reason", {}, mark, h("span", {}, invalid_reason));
+  const failure = command && (command.exit_code !== 0 || command.timed_out) && `the command ${ending(command)}`;
+  return h("div.reason", {}, mark, extra && badge("", "extra"), h("span", {}, invalid_reason ?? failure));
 }
 
 /** @param {List<Episode>} episodes */
@@ -76,6 +79,7 @@ function episodeTable({ items, next }) {
     "Episodes",
     null,
     table(items, [
+      ["Episode", ({ id }) => button(String(id), () => openEpisode(id), { "aria-label": `Show episode ${id}` })],
       ["Desktop", (episode) => code(episode.desktop)],
       ["Task", (episode) => episode.task],
       ["Verdict", verdict],

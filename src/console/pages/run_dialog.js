@@ -35,12 +35,14 @@ function readTask(form, index) {
   /** @param {string} name */
   const text = (name) => readText(form, `tasks[${index}].${name}`);
   const [kind = "image", source] = text("source")?.split(":") ?? [];
+  const command = text("verify");
+  const files = text("verify.files")?.match(/\S(.*\S)?/g);
   return {
     name: text("name") ?? `task-${index + 1}`,
     [kind]: source,
     setup: text("setup"),
     command: text("command"),
-    verify: text("verify"),
+    verify: files ? { command, files } : command,
     ttl: readQuantity(form, `tasks[${index}].ttl`, DURATION),
   };
 }
@@ -73,6 +75,11 @@ class RunForm {
       textarea("Setup", `${prefix}setup`, "Runs once, before the copies are made"),
       textarea("Command", `${prefix}command`, "Runs in each copy. Without one, your workers claim the copies"),
       textarea("Verify", `${prefix}verify`, "Runs as root. Its last line is the reward"),
+      textarea(
+        "Files to check",
+        `${prefix}verify.files`,
+        "One a line. Verify then runs in a clean copy with only these",
+      ),
     );
   }
 

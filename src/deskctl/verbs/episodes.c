@@ -1,9 +1,14 @@
-/* Scoring episodes, listing them, and what they cost. */
+/* Scoring episodes, and looking at them. */
+#include <inttypes.h>
+#include <string.h>
+
 #include <deskd/memory.h>
+#include <deskd/text.h>
 
 #include "arguments.h"
 #include "options.h"
 #include "resource.h"
+#include "run_report.h"
 
 static int run_verify(Command *command)
 {
@@ -33,7 +38,15 @@ static const Option VERIFY_OPTIONS[] = {
      .letter = 'c',
      .value = "LINE",
      .field = "command",
-     .help = "The checker: it runs as root, and its last line is the reward (the task's)"},
+     .help = "The checker, whose last line is the reward (the task's)"},
+    {.name = "file",
+     .letter = 'f',
+     .type = VALUE_LIST,
+     .value = "GUEST_PATH",
+     .field = "files",
+     .help = "Check in a clean copy that is given only this file or folder; may be repeated"},
+    {.name = "user", .value = "NAME", .field = "user", .help = "Who runs the checker (root)"},
+    {.name = "range", .type = VALUE_RANGE, .value = "MIN,MAX", .field = "range", .help = "Any other reward is invalid"},
     {.name = "reward", .type = VALUE_REAL, .value = "NUMBER", .field = "reward", .help = "Give the reward yourself"},
     {.name = "timeout",
      .type = VALUE_DURATION,
@@ -51,13 +64,14 @@ const Verb verb_verify = {
     .options = {VERIFY_OPTIONS},
     .summary = "End a desktop's episode and print its reward",
     .details = "The desktop stays open, and a repeat gives the same. Exits 1 if the episode is invalid.",
-    .example = "deskctl verify \"$id\" -c 'test -s ~user/report.txt && echo 1 || echo 0'",
+    .example = "deskctl verify \"$id\" -f answer -c 'echo 42 | cmp -s - ~user/answer && echo 1 || echo 0'",
     .run = run_verify,
 };
 
 static int run_episodes(Command *command)
 {
     static const Column COLUMNS[] = {
+        {"EPISODE", "id", cell_plain, RIGHT},
         {"DESKTOP", "desktop", cell_plain, LEFT},
         {"NUMBER", "number", cell_plain, RIGHT},
         {"RUN", "run", cell_plain, LEFT},
@@ -65,6 +79,7 @@ static int run_episodes(Command *command)
         {"ENDED", "ended_at", cell_time, LEFT},
         {"REWARD", "reward", cell_decimal, RIGHT},
         {"RETRIED", "retried", cell_plain, LEFT},
+        {"EXTRA", "extra", cell_plain, LEFT},
         {"INVALID", "invalid_reason", cell_plain, LEFT},
         {0},
     };
@@ -81,69 +96,72 @@ const Verb verb_episodes = {
     .run = run_episodes,
 };
 
-static void print_window(const Command *command, const json_t *window)
+static char *cell_parent(const json_t *episode, const char *field)
 {
-    static const Column FIGURES[] = {
-        {"Window", "wall_seconds", cell_duration, LEFT},
-        {"Desktop time", "desktop_seconds", cell_duration, LEFT},
-        {"Episodes", "episodes", cell_plain, LEFT},
-        {"Valid episodes", "valid_episodes", cell_plain, LEFT},
-        {"Verified rewards", "verified_rewards", cell_plain, LEFT},
-        {"Mean reward", "mean_reward", cell_decimal, LEFT},
-        {"Share of host cost", "host_cost_micros", cell_micros, LEFT},
-        {"Per valid episode", "cost_per_valid_episode_micros", cell_micros, LEFT},
-        {"Per verified reward", "cost_per_verified_reward_micros", cell_micros, LEFT},
+    const json_t *parent = json_object_get(episode, field);
+    if (!json_is_object(parent))
+        return NULL;
+    return text_new("episode %" PRId64 ", after step %" PRId64, field_integer(parent, "episode"),
+                    field_integer(parent, "step"));
+}
+
+static void print_stream(const json_t *episode, const char *script, const char *stream)
+{
+    const char *text = field_text(json_object_get(episode, script), stream);
+    if (*text)
+        printf("\nThe %s's %s:\n", script, stream);
+    while (*text) {
+        int length = (int)strcspn(text, "\n");
+        print_line("  %.*s", length, text);
+        text += length + (text[length] == '\n');
+    }
+}
+
+static void print_episode(const Command *command, const json_t *episode)
+{
+    static const Column FIELDS[] = {
+        {"Episode", "id", cell_plain, LEFT},
+        {"Desktop", "desktop", cell_plain, LEFT},
+        {"Number", "number", cell_plain, LEFT},
+        {"Run", "run", cell_plain, LEFT},
+        {"Task", "task", cell_plain, LEFT},
+        {"Parent", "parent", cell_parent, LEFT},
+        {"Steps", "steps", cell_plain, LEFT},
+        {"Started", "started_at", cell_time, LEFT},
+        {"Ended", "ended_at", cell_time, LEFT},
+        {"Command", "command", cell_script_end, LEFT},
+        {"Checker", "checker", cell_script_end, LEFT},
+        {"Valid", "valid", cell_plain, LEFT},
+        {"Reward", "reward", cell_plain, LEFT},
+        {"Cause", "invalid_cause", cell_plain, LEFT},
+        {"Reason", "invalid_reason", cell_plain, LEFT},
         {0},
     };
-    print_record(window, FIGURES);
-    print_line("Money is " COST_NOTICE ".");
+    print_record(episode, FIELDS);
+    const json_t *left_out = json_object_get(episode, "left_out");
+    for (size_t i = 0; i < json_array_size(left_out); i++)
+        print_line("Left out of the clean copy: %s", json_string_value(json_array_get(left_out, i)));
+    print_stream(episode, "command", "stdout");
+    print_stream(episode, "command", "stderr");
+    print_stream(episode, "checker", "stdout");
+    print_stream(episode, "checker", "stderr");
 }
 
-static int print_prometheus(Command *command)
+static int run_show(Command *command)
 {
-    if (command->json || command->operand_count > 0)
-        return fail_usage(command, "--prometheus goes with neither --json nor a desktop");
-    AUTO_RESPONSE Response response = {0};
-    int status = api_fetch_bytes(command, "GET", "/metrics", NULL, &response);
-    if (status == STATUS_DONE)
-        fwrite(response.bytes, 1, response.size, stdout);
-    return status;
+    int64_t id = 0;
+    char route[ROUTE_SIZE];
+    if (!text_to_integer(command->operands[0], 1, INT64_MAX, &id))
+        return fail_usage(command, "\"%s\" is not an episode's id, which is a number", command->operands[0]);
+    return api_show(command, "GET", TEXT_FORMAT(route, "/v1/episodes/%" PRId64, id), print_episode);
 }
 
-static int run_metrics(Command *command)
-{
-    if (command_has(command, "prometheus"))
-        return print_prometheus(command);
-    if (command->operand_count > 0)
-        return resource_call(command, DESKTOP, "GET", "/metrics", print_window);
-    return api_show(command, "GET", "/v1/metrics", print_window);
-}
-
-static const Option METRICS_OPTIONS[] = {
-    {.name = "prometheus", .type = VALUE_FLAG, .help = "Print the host's Prometheus metrics instead"},
-    {0},
-};
-
-const Verb verb_metrics = {
-    .name = "metrics",
-    .operands = "[DESKTOP]",
+const Verb verb_episode_show = {
+    .name = "episode show",
+    .operands = "EPISODE",
+    .min_operands = 1,
     .max_operands = 1,
-    .options = {METRICS_OPTIONS},
-    .summary = "Show episodes and what each has cost",
-    .details = "Covers the window since the daemon's start or the last reset, or one desktop's share of it.",
-    .example = "deskctl metrics",
-    .run = run_metrics,
-};
-
-static int run_reset(Command *command)
-{
-    return api_show(command, "POST", "/v1/metrics/reset", NULL);
-}
-
-const Verb verb_metrics_reset = {
-    .name = "metrics reset",
-    .summary = "Begin a new window",
-    .details = "The ledger and the quotas are not touched.",
-    .example = "deskctl metrics reset && deskctl run tasks.json && deskctl metrics",
-    .run = run_reset,
+    .summary = "Show an episode, with what its command and its checker wrote",
+    .example = "deskctl episode show 12",
+    .run = run_show,
 };

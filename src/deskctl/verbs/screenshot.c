@@ -36,7 +36,8 @@ static int deliver(const Command *command, const char *path, const Response *pic
 
     size_t length;
     AUTO_FREE char *name = text_from_bytes(path, strlen(path), &length);
-    json_auto_t *result = json_pack("{s:s, s:I}", "path", name, "size_bytes", (json_int_t)picture->size);
+    json_auto_t *result =
+        json_pack("{ss sI sb}", "path", name, "size_bytes", (json_int_t)picture->size, "settled", picture->is_settled);
     if (command->json)
         print_json(result);
     else
@@ -62,6 +63,8 @@ static int run(Command *command)
 
     AUTO_RESPONSE Response picture = {0};
     status = api_fetch_bytes(command, "GET", route, command->fields, &picture);
+    if (status == STATUS_DONE && field_integer(command->fields, "settle") > 0 && !picture.is_settled)
+        notice("the desktop had not come to rest");
     return status != STATUS_DONE ? status : deliver(command, path, &picture);
 }
 
@@ -72,6 +75,11 @@ static const Option OPTIONS[] = {
      .value = "FILE",
      .help = "A .png or .jpg file, or - for standard output (DESKTOP.png)"},
     {.name = "width", .type = VALUE_INTEGER, .value = "PIXELS", .field = "width", .help = "Scale it to this width"},
+    {.name = "settle",
+     .type = VALUE_DURATION,
+     .value = "DURATION",
+     .field = "settle",
+     .help = "Wait up to this long for the desktop to come to rest (0s)"},
     {0},
 };
 

@@ -8,6 +8,7 @@
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
+#include "../../../src/guest/channel.h"
 #include "bench.h"
 
 TestSuite(agent, .init = bench_open_with_agent, .fini = bench_close, .timeout = 60);
@@ -94,8 +95,16 @@ Test(agent, a_silent_command_outlasts_the_patience_but_a_frozen_agent_does_not)
     assert_answers();
 }
 
+Test(agent, the_daemons_own_agent_is_left_in_place)
+{
+    assert_answers();
+    cr_assert_not(bench.guest->has_tried_upgrade);
+}
+
 Test(agent, an_upgrade_runs_the_new_program_and_old_commands_carry_on)
 {
+    /* Or the channel would put its own agent back. */
+    bench.guest->has_tried_upgrade = true;
     Outcome *writer = start_shell("mkfifo go; echo; cat go; head -c 1000000 /dev/zero && touch wrote");
     RUN_UNTIL(writer->streams[GUEST_STDOUT].size > 0);
     pid_t sleeper = start_sleeper(2000);

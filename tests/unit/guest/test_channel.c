@@ -72,24 +72,18 @@ static uint32_t expect_call(const char *verb)
     return frame.call;
 }
 
-Test(channel, an_old_agent_is_replaced_once_its_calls_have_ended)
+Test(channel, another_agent_is_replaced_before_a_call_even_if_it_knows_the_verb)
 {
     welcome(OLD_WELCOME);
-    Outcome *earlier = outcome_new();
-    guest_set_clock(bench.guest, outcome_record, earlier);
-    uint32_t call = expect_call("set-clock");
-    Outcome *needy = start_shell("true");
-    bench_turn();
-    cr_assert_null(bench.guest->upgrade);
-
-    say(FRAME_END, call, "{}");
+    Outcome *outcome = outcome_new();
+    guest_set_clock(bench.guest, outcome_record, outcome);
     say(FRAME_END, expect_call("upgrade"), "{}");
     welcome(WELCOME);
-    say(FRAME_END, expect_call("exec"), "{\"code\":0,\"timed_out\":false,\"pid\":2}");
-    cr_assert(outcome_wait(needy)->error.code == 0 && earlier->error.code == 0);
+    say(FRAME_END, expect_call("set-clock"), "{}");
+    cr_assert_eq(outcome_wait(outcome)->error.code, 0);
 }
 
-Test(channel, a_replacement_that_fails_or_does_not_help_is_tried_once_a_call)
+Test(channel, an_agent_that_cannot_be_replaced_is_asked_once_and_serves_what_it_knows)
 {
     welcome(OLD_WELCOME);
     Outcome *outcome = start_shell("true");
@@ -97,10 +91,10 @@ Test(channel, a_replacement_that_fails_or_does_not_help_is_tried_once_a_call)
     cr_assert_eq(outcome_wait(outcome)->error.code, ENOTSUP);
     cr_assert_not_null(strstr(outcome->error.message, "no room"));
 
-    outcome = start_shell("true");
-    say(FRAME_END, expect_call("upgrade"), "{}");
-    welcome(OLD_WELCOME);
-    cr_assert_eq(outcome_wait(outcome)->error.code, ENOTSUP);
+    outcome = outcome_new();
+    guest_set_clock(bench.guest, outcome_record, outcome);
+    say(FRAME_END, expect_call("set-clock"), "{}");
+    cr_assert_eq(outcome_wait(outcome)->error.code, 0);
 }
 
 static void ignore_opening(void *context, const GuestOpening *opening)

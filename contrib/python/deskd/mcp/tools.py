@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from mcp.server.fastmcp import FastMCP
-from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
+from mcp.types import CallToolResult, ContentBlock, ImageContent, TextContent, ToolAnnotations
 from pydantic import Field
 
 from .. import AsyncClient, AsyncEnv, Screenshot
@@ -23,6 +23,7 @@ GuestPath = Annotated[str, Field(description="Absolute, or from the home folder 
 Width = Annotated[
     int | None, Field(description="Scale screenshots to this width; coordinates are then in those pixels")
 ]
+Settle = Annotated[float, Field(description="The most seconds to wait for the screen to come to rest")]
 Json = dict[str, Any]
 
 
@@ -36,8 +37,11 @@ def _shortened(text: str) -> str:
     return f"{text[: TEXT_MAX // 2]}\n[{len(text) - TEXT_MAX:,} characters left out]\n{text[-TEXT_MAX // 2 :]}"
 
 
-def _image(screenshot: Screenshot) -> ImageContent:
-    return ImageContent(type="image", data=screenshot.base64, mimeType=screenshot.media_type)
+def _view(screenshot: Screenshot, settle: float) -> list[ContentBlock]:
+    image = ImageContent(type="image", data=screenshot.base64, mimeType=screenshot.media_type)
+    if screenshot.settled or not settle:
+        return [image]
+    return [TextContent(type="text", text=f"The desktop was still busy after {settle:g} s, so this may change."), image]
 
 
 class Tools:
@@ -89,12 +93,14 @@ class Tools:
         output = {"stdout": _shortened(result.stdout), "stderr": _shortened(result.stderr)}
         return {"exit_code": result.exit_code, **output, "timed_out": result.timed_out, "truncated": result.truncated}
 
-    async def screenshot(self, desktop: Desktop, width: Width = None) -> CallToolResult:
+    async def screenshot(self, desktop: Desktop, width: Width = None, settle: Settle = 0) -> CallToolResult:
         """Look at a desktop's screen."""
         env = await self._client.get(desktop)
-        return CallToolResult(content=[_image(await env.screenshot(width=width))])
+        return CallToolResult(content=_view(await env.screenshot(width=width, settle=settle), settle))
 
-    async def act(self, desktop: Desktop, actions: list[Json], width: Width = None) -> CallToolResult:
+    async def act(
+        self, desktop: Desktop, actions: list[Json], width: Width = None, settle: Settle = 10
+    ) -> CallToolResult:
         """Use the mouse and keyboard, then see the screen once it has settled. The actions run in order:
 
         {"action": "left_click", "coordinate": [x, y]}; also right_click, middle_click, double_click, triple_click
@@ -103,15 +109,15 @@ class Tools:
         {"action": "scroll", "coordinate": [x, y], "scroll_direction": "down", "scroll_amount": 3}
         {"action": "type", "text": "any text; a line break is Enter"}
         {"action": "key", "text": "ctrl+s"}
-        {"action": "wait", "duration": 2}, for a program that is still starting
+        {"action": "wait", "duration": 2}
         {"action": "zoom", "region": [left, top, right, bottom]}, to read small print
         {"action": "cursor_position"}
         """
-        step = await (await self._client.get(desktop)).step(actions, width=width)
+        step = await (await self._client.get(desktop)).step(actions, width=width, settle=settle)
         content: list[Any] = []
         for number, result in enumerate(step.results, 1):
             if "screenshot" in result:
-                content.append(_image(result["screenshot"]))
+                content += _view(result["screenshot"], settle)
             elif "x" in result:
                 content.append(TextContent(type="text", text=f"The pointer is at [{result['x']}, {result['y']}]."))
             elif not result["ok"]:
@@ -119,7 +125,7 @@ class Tools:
                     TextContent(type="text", text=f"Action {number} failed, and was the last: {result['error']}")
                 )
         if step.ok:
-            content.append(_image(step.screenshot))
+            content += _view(step.screenshot, settle)
         return CallToolResult(content=content, isError=not step.ok)
 
     async def read_file(self, desktop: Desktop, path: GuestPath) -> str:
