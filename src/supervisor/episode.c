@@ -24,7 +24,6 @@ void episode_begin(Supervisor *supervisor, Resource *desktop, const Record *orig
         .started_at_ms = supervisor->now_ms,
         .is_extra = run && run->record.task_count > 0 && (!record->job || number > 1),
     };
-    snapshot_let_go(supervisor, episode_snapshot(record));
     TEXT_COPY(record->episode_origin, *origin->snapshot ? origin->snapshot : origin->image_id);
     *record->episode_scoring = '\0';
 }

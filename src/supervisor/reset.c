@@ -32,10 +32,13 @@ static void kill_other_machine(Operation *operation)
 static void on_machine_started(Operation *operation)
 {
     Resource *desktop = operation->results[0];
+    char former_origin[ID_SIZE];
+    TEXT_COPY(former_origin, episode_snapshot(&desktop->record));
     episode_end(operation->supervisor, desktop, NULL);
     episode_begin(operation->supervisor, desktop, &operation->subject->record);
     event_about(operation->supervisor, &desktop->record, "reset", json_object());
     swap_machines(operation);
+    snapshot_let_go(operation->supervisor, former_origin);
     operation->undo = swap_back;
     operation_conclude(operation);
 }

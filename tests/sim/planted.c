@@ -50,7 +50,10 @@ WRAP(void, supervisor_close, Supervisor *supervisor, Resource *const *resources,
 
 WRAP(void, journal_write, Supervisor *supervisor, ChangeKind kind, const void *record, const char *text)
 {
-    if (has("slot-not-released") && kind == CHANGE_RECORD && ((const Record *)record)->close_cause == CLOSE_IDLE)
+    /* Not one with a snapshot, whose loss another rule would notice first. */
+    const Record *resource = kind == CHANGE_RECORD ? record : NULL;
+    if (has("slot-not-released") && resource && resource->close_cause == CLOSE_IDLE && !*resource->snapshot &&
+        !id_is(ID_SNAPSHOT, resource->episode_origin))
         return;
     __real_journal_write(supervisor, kind, record, text);
     /* A second row that costs nothing, so that no sum gives it away. */

@@ -153,3 +153,19 @@ Test(store, only_so_many_events_are_kept)
     commit_at(0);
     cr_assert_eq(events_kept(), 2);
 }
+
+Test(store, a_workspace_past_its_share_of_outputs_loses_only_its_own_oldest)
+{
+    char sql[2 * TITLE_SIZE];
+    TEXT_FORMAT(sql,
+                "INSERT INTO outputs (workspace, episode, script, output, total_bytes) VALUES"
+                " ('other', 1, 'checker', '{}', 2), ('acme', 2, 'checker', '{}', 2), ('acme', 3, 'checker', '{}', %d)",
+                (int)OUTPUT_BYTES_KEPT);
+    cr_assert_eq(run_sql(path, sql), SQLITE_OK);
+    batch_add(&batch, CHANGE_OUTPUT, &(OutputRow){.workspace = "acme", .episode = 4, .script = "checker"}, "{}");
+    commit_at(0);
+    /* The query fails unless the rows are these. */
+    cr_assert_eq(run_sql(path, "SELECT json(iif(group_concat(episode) = '1,3,4', '1', 'no'))"
+                               " FROM (SELECT episode FROM outputs ORDER BY episode)"),
+                 SQLITE_OK);
+}
