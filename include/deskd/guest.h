@@ -131,6 +131,13 @@ void guest_send_end(GuestCall *call);
 
 /* Mouse and keyboard */
 
+enum {
+    /* How long the desktop must be at rest before a screenshot or a checker, and before more input. */
+    STILL_FOR_RESULT_MS = 96,
+    STILL_FOR_INPUT_MS = 36,
+    SETTLE_DEFAULT_MS = 10000,
+};
+
 typedef enum GuestStepKind {
     GUEST_MOVE,   /* to `value`, `extra` */
     GUEST_BUTTON, /* X button `value` goes down if `extra`, or else up */
@@ -138,6 +145,7 @@ typedef enum GuestStepKind {
     GUEST_TYPE,   /* `text` */
     GUEST_PAUSE,  /* for `value` ms */
     GUEST_SETTLE, /* until the desktop has been at rest for `value` ms, but for at most `extra` ms */
+    GUEST_FINISH, /* the same, unless it has been seen at rest since its last input */
 } GuestStepKind;
 
 typedef struct GuestStep {
@@ -161,5 +169,6 @@ typedef void (*GuestInputDone)(void *context, const GuestDisplay *display, const
 
 /* Plays `steps`, which are copied, after any input that was asked for earlier. Cancelling lets go of every key. */
 GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestInputDone done, void *context);
-/* One GUEST_SETTLE, which ends soon after `limit_ms` even if the guest hangs or other input is ahead of it. */
-GuestCall *guest_settle(Guest *guest, int still_ms, int limit_ms, GuestInputDone done, void *context);
+/* One GUEST_SETTLE or GUEST_FINISH, which ends soon after its limit even if the guest hangs or other input is ahead of
+ * it. */
+GuestCall *guest_settle(Guest *guest, GuestStep wait, GuestInputDone done, void *context);

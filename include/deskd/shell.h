@@ -33,6 +33,8 @@ typedef void (*ShellDone)(void *context, const ShellResult *result, const Error 
 typedef struct Shell Shell;
 struct Shell {
     void (*run)(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context);
+    /* Waits for a while, if the desktop has not come to rest since its last input. */
+    void (*settle)(Shell *self, const char *machine, ShellDone done, void *context);
     /* Its output says what has broken in the desktop, and is empty if nothing has. */
     void (*inspect)(Shell *self, const char *machine, ShellDone done, void *context);
 

@@ -97,6 +97,12 @@ void display_fake(xcb_connection_t *connection, uint8_t type, unsigned detail)
     xcb_test_fake_input(connection, type, (uint8_t)detail, XCB_CURRENT_TIME, XCB_NONE, 0, 0, 0);
 }
 
+void display_set_repeat(xcb_connection_t *connection, bool is_on)
+{
+    uint32_t mode = is_on ? XCB_AUTO_REPEAT_MODE_ON : XCB_AUTO_REPEAT_MODE_OFF;
+    xcb_change_keyboard_control(connection, XCB_KB_AUTO_REPEAT_MODE, &mode);
+}
+
 void display_drop_events(xcb_connection_t *connection)
 {
     for (void *event; (event = xcb_poll_for_queued_event(connection));)
@@ -105,6 +111,7 @@ void display_drop_events(xcb_connection_t *connection)
 
 static void release_input(xcb_connection_t *connection, void *context)
 {
+    display_set_repeat(connection, false);
     /* The server ignores the release of a button that is up, and cannot be asked about those past the fifth. */
     for (unsigned button = 1; button <= BUTTONS; button++)
         display_fake(connection, XCB_BUTTON_RELEASE, button);

@@ -18,8 +18,12 @@ void display_drop_events(xcb_connection_t *connection);
 /* Presses or releases a key or a button. */
 void display_fake(xcb_connection_t *connection, uint8_t type, unsigned detail);
 
+/* Whether keys repeat while they are down. They must not unless one is meant to be held: a busy host can stall the
+ * guest between any press and its release, and the server would type the character several times. */
+void display_set_repeat(xcb_connection_t *connection, bool is_on);
+
 /* Makes the server forget whatever it has been asked to report. */
 void display_disconnect(void);
 
-/* Lets go of every key and button. */
+/* Lets go of every key and button, and turns repeating off. */
 int display_release_input(void);

@@ -119,6 +119,17 @@ static int play_settle(Input *input, const Step *step)
     return delay_ms;
 }
 
+static int play_finish(Input *input, const Step *step)
+{
+    return input->settling.has_begun || settle_is_due() ? play_settle(input, step) : 0;
+}
+
+static const char *step_name(const json_t *list)
+{
+    const char *name = json_string_value(json_array_get(list, 0));
+    return name ? name : "";
+}
+
 static int play_step(Input *input, Keyboard *keyboard, const json_t *list)
 {
     static const struct {
@@ -130,18 +141,22 @@ static int play_step(Input *input, Keyboard *keyboard, const json_t *list)
             KEYBOARD
         } device;
     } kinds[] = {
-        {"move", play_move, POINTER},  {"button", play_button, POINTER}, {"key", play_key, KEYBOARD},
-        {"type", play_type, KEYBOARD}, {"pause", play_pause, NO_DEVICE}, {"settle", play_settle, NO_DEVICE},
+        {"move", play_move, POINTER},       {"button", play_button, POINTER}, {"key", play_key, KEYBOARD},
+        {"type", play_type, KEYBOARD},      {"pause", play_pause, NO_DEVICE}, {"settle", play_settle, NO_DEVICE},
+        {"finish", play_finish, NO_DEVICE},
     };
-    const char *name = json_string_value(json_array_get(list, 0));
     const char *text = json_string_value(json_array_get(list, 1));
     const Step step = {keyboard->connection, keyboard, (int)json_integer_value(json_array_get(list, 1)),
                        (int)json_integer_value(json_array_get(list, 2)), text ? text : ""};
-    for (size_t i = 0; name && i < ARRAY_LENGTH(kinds); i++) {
-        if (!text_equal(name, kinds[i].name))
+    for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++) {
+        if (!text_equal(step_name(list), kinds[i].name))
             continue;
         if (kinds[i].device != NO_DEVICE)
             settle_note_input(!input->has_played, kinds[i].device == POINTER);
+        /* A key that is followed by a pause is being held. */
+        if (kinds[i].device == KEYBOARD)
+            display_set_repeat(step.connection,
+                               text_equal(step_name(json_array_get(input->steps, input->index + 1)), "pause"));
         input->has_played |= kinds[i].device != NO_DEVICE;
         return kinds[i].play(input, &step);
     }

@@ -11,7 +11,8 @@
 #include "windows.h"
 
 enum {
-    PING_POLL_MS = 3,
+    POLL_MS_MIN = 3,
+    POLL_MS_MAX = 30,
     PROGRAM_LIMIT_MS = 15000,
     TICK_MS = 10, /* to which the kernel rounds a process's start down */
     SENT_EVENT = 0x80,
@@ -21,6 +22,7 @@ enum {
 static struct {
     int64_t at_ms; /* on CLOCK_BOOTTIME */
     bool used_pointer;
+    bool is_unsettled;
 } last_input = {.at_ms = NEVER_MS};
 
 void settle_note_input(bool is_first, bool uses_pointer)
@@ -29,6 +31,12 @@ void settle_note_input(bool is_first, bool uses_pointer)
     if (is_first && clock_gettime(CLOCK_BOOTTIME, &now) == 0)
         last_input.at_ms = now.tv_sec * SECOND_MS + now.tv_nsec / 1000000 - TICK_MS;
     last_input.used_pointer = uses_pointer || (last_input.used_pointer && !is_first);
+    last_input.is_unsettled = true;
+}
+
+bool settle_is_due(void)
+{
+    return last_input.is_unsettled;
 }
 
 static bool is_unread(const Settling *settling)
@@ -155,6 +163,12 @@ static void take_events(xcb_connection_t *connection, Settling *settling)
         take_event(connection, settling, event);
 }
 
+/* Polling takes time from a program that is slow already. */
+static int poll_ms(const Settling *settling)
+{
+    return (int)MAX(POLL_MS_MIN, MIN((loop_now_ms() - settling->began_at_ms) / 16, POLL_MS_MAX));
+}
+
 static void clear(Settling *settling)
 {
     program_clear(&settling->rest.program);
@@ -185,7 +199,7 @@ int settle_program(xcb_connection_t *connection, Settling *settling, int guess_m
     take_events(connection, settling);
     int64_t waited_ms = loop_now_ms() - settling->began_at_ms;
     bool is_over = is_unread(settling) ? waited_ms >= PROGRAM_LIMIT_MS : settling->can_ping || waited_ms >= guess_ms;
-    return is_over ? end(connection, settling) : PING_POLL_MS;
+    return is_over ? end(connection, settling) : poll_ms(settling);
 }
 
 int settle_window_manager(xcb_connection_t *connection, Settling *settling)
@@ -209,7 +223,8 @@ int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_m
         watch_owner(connection, settling, window_active(connection));
 
     *settled = rest->is_reached;
+    last_input.is_unsettled &= !*settled;
     if (*settled || loop_now_ms() - settling->began_at_ms >= limit_ms)
         return end(connection, settling);
-    return is_unread(settling) || rest->sample_count == 0 ? PING_POLL_MS : MAX(1, still_ms / REST_SAMPLES);
+    return is_unread(settling) || rest->sample_count == 0 ? poll_ms(settling) : MAX(1, still_ms / REST_SAMPLES);
 }

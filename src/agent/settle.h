@@ -23,6 +23,9 @@ typedef struct Settling {
 /* Call this before each piece of input is played. `is_first` begins an action. */
 void settle_note_input(bool is_first, bool uses_pointer);
 
+/* Whether there has been input since the desktop was last seen at rest. */
+bool settle_is_due(void);
+
 /* Call this before each use of the display, which would itself look like work. */
 void settle_sample(Settling *settling);
 

@@ -124,14 +124,21 @@ static ShellCall *call_new(Shell *self, ShellDone done, void *context)
     return call;
 }
 
+/* Ends the call if it returns NULL. */
+static Guest *reach(ShellCall *call, const char *machine)
+{
+    Guest *guest = call->shell->hypervisor->guest(call->shell->hypervisor, machine);
+    if (!guest)
+        end(call, &(Error){EIO, "the desktop's agent cannot be reached"});
+    return guest;
+}
+
 static void start(ShellCall *call, const char *machine, const GuestCommand *command)
 {
     static const GuestCommandHandlers handlers = {.output = on_output, .done = on_exited};
-    Guest *guest = call->shell->hypervisor->guest(call->shell->hypervisor, machine);
+    Guest *guest = reach(call, machine);
     if (guest)
         call->command = guest_exec(guest, command, &handlers, call);
-    else
-        end(call, &(Error){EIO, "the desktop's agent cannot be reached"});
 }
 
 static void run(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context)
@@ -143,6 +150,20 @@ static void run(Shell *self, const char *machine, const ShellScript *script, She
         .timeout_ms = MIN(script->timeout_ms, 7 * DAY_MS),
     };
     start(call_new(self, done, context), machine, &command);
+}
+
+static void on_settled(void *context, const GuestDisplay *display, const Error *error)
+{
+    on_exited(context, &(GuestExit){0}, error);
+}
+
+static void settle(Shell *self, const char *machine, ShellDone done, void *context)
+{
+    ShellCall *call = call_new(self, done, context);
+    Guest *guest = reach(call, machine);
+    if (guest)
+        call->command = guest_settle(guest, (GuestStep){GUEST_FINISH, STILL_FOR_RESULT_MS, SETTLE_DEFAULT_MS, NULL},
+                                     on_settled, call);
 }
 
 static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
@@ -206,5 +227,6 @@ static void abort_calls(Shell *self)
 
 void guest_shell_open(GuestShell *shell, sd_event *event, Hypervisor *hypervisor)
 {
-    *shell = (GuestShell){.shell = {run, inspect, pack, unpack, abort_calls}, .event = event, .hypervisor = hypervisor};
+    *shell = (GuestShell){
+        .shell = {run, settle, inspect, pack, unpack, abort_calls}, .event = event, .hypervisor = hypervisor};
 }

@@ -20,8 +20,8 @@ typedef struct InputState {
 } InputState;
 
 static const char *const step_names[] = {
-    [GUEST_MOVE] = "move", [GUEST_BUTTON] = "button", [GUEST_KEY] = "key",
-    [GUEST_TYPE] = "type", [GUEST_PAUSE] = "pause",   [GUEST_SETTLE] = "settle",
+    [GUEST_MOVE] = "move",   [GUEST_BUTTON] = "button", [GUEST_KEY] = "key",       [GUEST_TYPE] = "type",
+    [GUEST_PAUSE] = "pause", [GUEST_SETTLE] = "settle", [GUEST_FINISH] = "finish",
 };
 
 static int coordinate(const json_t *result, const char *name)
@@ -54,7 +54,7 @@ static GuestCall *start(Guest *guest, CallSpec spec, const GuestStep *steps, siz
             spec.timeout_ms += (int64_t)strlen(step->text) * CHARACTER_MS;
         else if (step->kind == GUEST_PAUSE)
             spec.timeout_ms += step->value;
-        else if (step->kind == GUEST_SETTLE)
+        else if (step->kind == GUEST_SETTLE || step->kind == GUEST_FINISH)
             spec.timeout_ms += step->extra;
     }
     spec.request = json_array_size(list) == count ? json_pack("{sO}", "steps", list) : NULL;
@@ -66,9 +66,8 @@ GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, Guest
     return start(guest, (CallSpec){.timeout_ms = QUEUE_MS}, steps, count, (InputState){done, context});
 }
 
-GuestCall *guest_settle(Guest *guest, int still_ms, int limit_ms, GuestInputDone done, void *context)
+GuestCall *guest_settle(Guest *guest, GuestStep wait, GuestInputDone done, void *context)
 {
-    return start(guest, (CallSpec){.timeout_ms = SETTLE_GRACE_MS, .is_punctual = true},
-                 &(GuestStep){.kind = GUEST_SETTLE, .value = still_ms, .extra = limit_ms}, 1,
+    return start(guest, (CallSpec){.timeout_ms = SETTLE_GRACE_MS, .is_punctual = true}, &wait, 1,
                  (InputState){done, context});
 }

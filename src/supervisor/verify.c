@@ -1,5 +1,6 @@
-/* Scoring an episode: bring its files into a clean copy if it names any, run the checker, see whether the desktop
- * broke, commit the verdict. A step that finds the episode invalid goes straight to the inspection. */
+/* Scoring an episode: let its last input take effect, bring its files into a clean copy if it names any, run the
+ * checker, see whether the desktop broke, commit the verdict. A step that finds the episode invalid goes straight to
+ * the inspection. */
 #include "start.h"
 
 #include <errno.h>
@@ -237,15 +238,26 @@ static bool has_work(Verification *verification)
     return false;
 }
 
+/* If the wait failed, the checker will meet the same fault. */
+static void on_settled(void *context, const ShellResult *result, const Error *error)
+{
+    Verification *verification = context;
+    if (!may_go_on(verification, NULL))
+        return;
+    if (asked(verification, "files"))
+        clean_copy_start(&verification->operation, pack_files);
+    else
+        run_checker(verification, desktop_of(verification)->record.machine);
+}
+
 static void begin(Operation *operation)
 {
     Verification *verification = (Verification *)operation;
+    Shell *shell = operation->supervisor->shell;
     if (!has_work(verification)) {
         operation_conclude(operation);
-    } else if (asked(verification, "files")) {
-        clean_copy_start(operation, pack_files);
     } else if (asked(verification, "command")) {
-        run_checker(verification, desktop_of(verification)->record.machine);
+        shell->settle(shell, desktop_of(verification)->record.machine, on_settled, verification);
     } else {
         if (asked(verification, "reward"))
             take_reward(verification, json_number_value(asked(verification, "reward")));

@@ -1,6 +1,7 @@
 """Real applications, each open on something that shows in one block of colour what has been done to it."""
 
 import os
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -29,16 +30,16 @@ def drag(start, end):
 
 
 @contextmanager
-def busy_host(times=4):
-    """`times` as many spinning processes as there are cores. Each has a session, and so a full share of the host."""
-    count = times * os.cpu_count()
-    spinners = [subprocess.Popen(["sh", "-c", "while :; do :; done"], start_new_session=True) for _ in range(count)]
+def busy_host():
+    """Four spinning processes for each core. Each four have a session, and so the share of one busy desktop."""
+    line = "for _ in 1 2 3 4; do while :; do :; done & done; wait"
+    groups = [subprocess.Popen(["sh", "-c", line], start_new_session=True) for _ in range(os.cpu_count())]
     try:
         yield
     finally:
-        for spinner in spinners:
-            spinner.kill()
-            spinner.wait()
+        for group in groups:
+            os.killpg(group.pid, signal.SIGKILL)
+            group.wait()
 
 
 def launch(inside, command, title):

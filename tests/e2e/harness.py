@@ -51,7 +51,7 @@ def cost_micros(row, prices):
     gib = Fraction(row["memory_mib"], 1024)
     second_nanos = row["vcpus"] * prices["vcpu_second_nanos"] + gib * prices["gib_second_nanos"]
     desktop_hour = prices["desktop_hour_micros"] + Fraction("3.6") * second_nanos
-    hour = desktop_hour if row["kind"] == "desktop" else prices["state_hour_micros"]
+    hour = prices["state_hour_micros"] if row["kind"] == "state" else desktop_hour
     return int(Fraction(row["milliseconds"], 3_600_000) * hour + Fraction(1, 2))
 
 
@@ -210,11 +210,12 @@ class Daemon:
         return self.ok("PATCH", f"/v1/desktops/{desktop}", {"ttl": int(age + seconds)})
 
     def audited_rows(self, record):
-        """Returns a closed record's ledger rows, having checked that they tile its life and follow from the prices."""
+        """Returns a closed record's ledger rows, having checked their prices and that its own tile its life."""
         rows = self.ok("GET", "/v1/ledger", resource=record["id"])["items"]
-        starts, ends = [row["start"] for row in rows], [row["end"] for row in rows]
+        own = [row for row in rows if row["kind"] != "clean_copy"]
+        starts, ends = [row["start"] for row in own], [row["end"] for row in own]
         assert [*starts, record["closed_at"]] == [record["created_at"], *ends]
-        assert all(ms(row["end"]) % 60_000 == 0 for row in rows[:-1])
+        assert all(ms(row["end"]) % 60_000 == 0 for row in own[:-1])
         for row in rows:
             assert row["milliseconds"] == ms(row["end"]) - ms(row["start"]) <= 60_000 - ms(row["start"]) % 60_000
             assert row["amount_micros"] == cost_micros(row, self.ok("GET", f"/v1/prices/{row['price_version']}"))

@@ -44,7 +44,7 @@ static void read_at_width(json_t *item, int width)
     Action action = {0};
     Scale scale = scale_new(screen, width);
     Fields fields = fields_open(item, &refusal);
-    action_read(&(Draft){&fields, &scale, &action});
+    action_read(&(Draft){&fields, &scale, &(Point){0}, &action});
     if (refusal.code)
         assert(refusal.code == REFUSAL_INVALID_REQUEST && *refusal.message);
     else

@@ -206,7 +206,7 @@ static int reload(void *context, Error *error)
 
 static Clock fake_clock = {read_clock, wake_after};
 static Committer committer = {commit};
-static Shell shell = {run_script, inspect, pack, unpack, abort_scripts};
+static Shell shell = {run_script, inspect, inspect, pack, unpack, abort_scripts};
 static Hypervisor hypervisor = {
     .accel = "tcg",
     .available = is_available,

@@ -67,6 +67,11 @@ static void run(Shell *self, const char *machine, const ShellScript *script, She
     result->output = chance(world.faults.percent) ? "no number" : "1\n";
 }
 
+static void settle(Shell *self, const char *machine, ShellDone done, void *context)
+{
+    begin(machine, 10, done, context);
+}
+
 static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
 {
     ShellResult *result = &begin(machine, 10, done, context)->result;
@@ -95,4 +100,4 @@ void shell_lose_daemon(void)
     LIST_INIT(&scripts);
 }
 
-Shell fake_shell = {run, inspect, pack, unpack, abort_all};
+Shell fake_shell = {run, settle, inspect, pack, unpack, abort_all};

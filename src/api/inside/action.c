@@ -9,7 +9,7 @@
 
 enum {
     TEXT_SIZE = 64 * 1024 + 1,
-    DRAG_MOTIONS = 8,
+    DRAG_MOTIONS = 3,
     DRAG_MOTION_MS = 10,
 };
 
@@ -70,6 +70,8 @@ void draft_add(Draft *draft, GuestStepKind kind, int value, int extra)
     Action *action = draft->action;
     action->steps = memory_grow(action->steps, action->step_count, sizeof(GuestStep));
     action->steps[action->step_count++] = (GuestStep){.kind = kind, .value = value, .extra = extra};
+    if (kind == GUEST_MOVE)
+        *draft->pointer = (Point){value, extra};
 }
 
 void draft_press(Draft *draft, const Chord *chord)
@@ -99,28 +101,35 @@ static void let_program_follow(Draft *draft)
     draft_add(draft, GUEST_SETTLE, STILL_FOR_INPUT_MS, SETTLE_DEFAULT_MS);
 }
 
-/* Programs begin a drag only after some motion with the button down, and drop motions that come faster than they work.
- * A target accepts a drop only once it has answered a motion over it. So each of those is waited for. */
-void draft_drag(Draft *draft, const Point *from, const Point *path, size_t count)
+static int pixel_toward(int from, int to)
 {
-    if (from)
-        draft_add(draft, GUEST_MOVE, from->x, from->y);
+    return from + (to > from) - (to < from);
+}
+
+/* Programs begin a drag only after some motion with the button down, and drop motions that come faster than they work.
+ * A target accepts a drop only once it has answered a motion into it and another within it. Each is waited for. */
+void draft_drag(Draft *draft, const Point *path, size_t count)
+{
     draft_add(draft, GUEST_BUTTON, BUTTON_LEFT, true);
     let_program_follow(draft);
 
     /* A long path has motion enough of its own. */
     int motions = MAX(1, DRAG_MOTIONS / (int)count);
-    for (const Point *to = path; to < path + count; from = to++) {
-        Point start = from ? *from : *to;
+    for (size_t leg = 0; leg < count; leg++) {
+        Point to = path[leg];
+        Point start = *draft->pointer;
+        if (leg == count - 1)
+            to = (Point){pixel_toward(to.x, start.x), pixel_toward(to.y, start.y)};
         for (int i = 1; i <= motions; i++) {
-            draft_add(draft, GUEST_MOVE, start.x + (to->x - start.x) * i / motions,
-                      start.y + (to->y - start.y) * i / motions);
-            if (count <= DRAG_MOTIONS)
+            draft_add(draft, GUEST_MOVE, start.x + (to.x - start.x) * i / motions,
+                      start.y + (to.y - start.y) * i / motions);
+            if (leg < DRAG_MOTIONS || leg == count - 1)
                 let_program_follow(draft);
             else
                 draft_add(draft, GUEST_PAUSE, DRAG_MOTION_MS, 0);
         }
     }
+    draft_add(draft, GUEST_MOVE, path[count - 1].x, path[count - 1].y);
     let_program_follow(draft);
     draft_add(draft, GUEST_BUTTON, BUTTON_LEFT, false);
     draft->action->may_move_focus = true;

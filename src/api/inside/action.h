@@ -11,10 +11,6 @@ enum {
     CHORD_KEYS_MAX = 8,
     WHEEL_CLICKS_MAX = 1000,
     ACTION_DURATION_MAX_S = 300,
-    /* How long the desktop must be at rest before a screenshot, and before more input. */
-    STILL_FOR_SCREENSHOT_MS = 96,
-    STILL_FOR_INPUT_MS = 36,
-    SETTLE_DEFAULT_MS = 10000,
     SETTLE_MAX_MS = ACTION_DURATION_MAX_S * 1000,
 };
 
@@ -74,6 +70,7 @@ typedef struct Chord {
 typedef struct Draft {
     Fields *fields;
     const Scale *scale;
+    Point *pointer; /* where the steps so far leave it */
     Action *action;
 } Draft;
 
@@ -94,8 +91,8 @@ void draft_add(Draft *draft, GuestStepKind kind, int value, int extra);
 void draft_press(Draft *draft, const Chord *chord);
 void draft_release(Draft *draft, const Chord *chord);
 void draft_click(Draft *draft, Button button, int count);
-/* From where the pointer is, unless `from` is given, through `path`. */
-void draft_drag(Draft *draft, const Point *from, const Point *path, size_t count);
+/* From where the pointer is, through `path`. */
+void draft_drag(Draft *draft, const Point *path, size_t count);
 /* Types the field "text". */
 void draft_type(Draft *draft);
 void draft_screenshot(Draft *draft);

@@ -117,7 +117,9 @@ static void read_drag(Draft *draft, const Form *form)
     read_point(draft, "coordinate", &to);
     Chord held = read_held(draft);
     draft_press(draft, &held);
-    draft_drag(draft, has_start ? &from : NULL, &to, 1);
+    if (has_start)
+        draft_add(draft, GUEST_MOVE, from.x, from.y);
+    draft_drag(draft, &to, 1);
     draft_release(draft, &held);
 }
 
@@ -241,7 +243,7 @@ static void read_block(Draft *draft)
     AUTO_FREE char *prefix = text_new("%sinput.", block->prefix ? block->prefix : "");
     __attribute__((cleanup(fields_clear))) Fields input = fields_open(object, block->refusal);
     input.prefix = prefix;
-    Draft inner = {&input, draft->scale, draft->action};
+    Draft inner = {&input, draft->scale, draft->pointer, draft->action};
     if (field_is_given(&input, "action"))
         read_named(&inner, &input, "action");
     else

@@ -24,8 +24,10 @@ typedef struct Playback {
     char machine[ID_SIZE]; /* a reset gives the desktop another */
     bool is_viewer;
     bool ends_with_screenshot;
+    bool ends_with_wait; /* even without one */
     int settle_ms;
     Scale scale;
+    Point pointer;   /* while the actions are read */
     Action *actions; /* `count` of the client's, and perhaps the closing screenshot */
     size_t count;
     size_t total;
@@ -167,21 +169,28 @@ static void on_screenshot(void *context, const void *bytes, size_t size, const E
     }
 }
 
+/* Returns false if there is nothing to wait for. */
+static bool start_settling(Playback *playback)
+{
+    Hypervisor *hypervisor = playback->request->api->parts.hypervisor;
+    Guest *guest = hypervisor->guest(hypervisor, playback->machine);
+    if (!guest || playback->has_waited || playback->settle_ms == 0)
+        return false;
+    playback->has_waited = true;
+    playback->focus_may_move = false;
+    playback->request->guest_call = guest_settle(
+        guest, (GuestStep){GUEST_SETTLE, STILL_FOR_RESULT_MS, playback->settle_ms, NULL}, on_settled, playback);
+    return true;
+}
+
 /* These return false if they have answered the request instead. */
 
 static bool start_screenshot(Playback *playback, const Action *action)
 {
     Hypervisor *hypervisor = playback->request->api->parts.hypervisor;
-    Guest *guest = hypervisor->guest(hypervisor, playback->machine);
-    if (guest && !playback->has_waited && playback->settle_ms > 0) {
-        playback->has_waited = true;
-        playback->focus_may_move = false;
-        playback->request->guest_call =
-            guest_settle(guest, STILL_FOR_SCREENSHOT_MS, playback->settle_ms, on_settled, playback);
-    } else {
-        playback->is_shooting = true;
+    playback->is_shooting = !start_settling(playback);
+    if (playback->is_shooting)
         hypervisor->screenshot(hypervisor, playback->machine, &action->shot, on_screenshot, playback);
-    }
     return true;
 }
 
@@ -194,7 +203,8 @@ static bool start_input(Playback *playback, const Action *action)
     if (playback->focus_may_move) {
         playback->focus_may_move = false;
         int limit_ms = MAX(playback->is_restless ? 0 : playback->settle_ms, BRIEF_SETTLE_MS);
-        request->guest_call = guest_settle(guest, STILL_FOR_INPUT_MS, limit_ms, on_settled, playback);
+        request->guest_call =
+            guest_settle(guest, (GuestStep){GUEST_SETTLE, STILL_FOR_INPUT_MS, limit_ms, NULL}, on_settled, playback);
         return true;
     }
     playback->focus_may_move = action->may_move_focus;
@@ -244,6 +254,8 @@ static bool start_next(Playback *playback)
     if (!has_its_machine(playback))
         return false;
     if (playback->current == playback->total) {
+        if (playback->ends_with_wait && start_settling(playback))
+            return true;
         respond_json(playback->request, 200,
                      json_pack("{sO sO? sb}", "results", playback->results, "screenshot", playback->screenshot,
                                "settled", playback->settled));
@@ -270,7 +282,7 @@ static void read_item(Playback *playback, Fields *body, size_t index, json_t *it
     }
     __attribute__((cleanup(fields_clear))) Fields fields = fields_open(item, body->refusal);
     fields.prefix = TEXT_FORMAT(name, "actions[%zu].", index);
-    action_read(&(Draft){&fields, &playback->scale, &playback->actions[index]});
+    action_read(&(Draft){&fields, &playback->scale, &playback->pointer, &playback->actions[index]});
 }
 
 static size_t count_screenshots(const Playback *playback, size_t among)
@@ -294,7 +306,7 @@ static bool read_actions(Playback *playback, Point screen)
         playback->count = json_array_size(items);
     playback->total = playback->count + playback->ends_with_screenshot;
     playback->actions = memory_zeroed(playback->count + 1, sizeof(Action));
-    draft_screenshot(&(Draft){body, &playback->scale, &playback->actions[playback->count]});
+    draft_screenshot(&(Draft){body, &playback->scale, &playback->pointer, &playback->actions[playback->count]});
 
     bool has_coordinates = false;
     size_t steps = 0;
@@ -334,6 +346,7 @@ static void on_measured(void *context, const GuestDisplay *display, const Error 
         playback_free(playback);
         return;
     }
+    playback->pointer = (Point){display->x, display->y};
     bool is_known = display->width > 0 && display->height > 0;
     read_actions(playback, is_known ? (Point){display->width, display->height} : playback->scale.screen);
     begin(playback);
@@ -353,6 +366,7 @@ void run_actions(Request *request)
     playback->ends_with_screenshot = field_boolean(body, "screenshot", !playback->is_viewer);
     playback->settle_ms =
         (int)field_wait_ms(body, "settle", SETTLE_MAX_MS, playback->is_viewer ? BRIEF_SETTLE_MS : SETTLE_DEFAULT_MS);
+    playback->ends_with_wait = field_json(body, "settle");
     playback->scale.width = (int)field_integer(body, "width", SHOT_WIDTH_MIN, SHOT_WIDTH_MAX, 0);
     if (!read_actions(playback, (Point){(int)record->shape.screen_width, (int)record->shape.screen_height})) {
         begin(playback);

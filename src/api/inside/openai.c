@@ -64,7 +64,8 @@ static void read_drag(Draft *draft)
         path[i].x = draft_read_x(draft, "path", json_object_get(json_array_get(list, i), "x"));
         path[i].y = draft_read_y(draft, "path", json_object_get(json_array_get(list, i), "y"));
     }
-    draft_drag(draft, path, path + 1, count - 1);
+    draft_add(draft, GUEST_MOVE, path->x, path->y);
+    draft_drag(draft, path + 1, count - 1);
 }
 
 static void turn_wheel(Draft *draft, const char *name, Button backward, Button forward)

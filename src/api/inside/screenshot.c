@@ -56,7 +56,8 @@ void get_screenshot(Request *request)
     Hypervisor *hypervisor = request->api->parts.hypervisor;
     Guest *guest = settle_ms > 0 ? hypervisor->guest(hypervisor, machine) : NULL;
     if (guest)
-        request->guest_call = guest_settle(guest, STILL_FOR_SCREENSHOT_MS, settle_ms, on_settled, request);
+        request->guest_call =
+            guest_settle(guest, (GuestStep){GUEST_SETTLE, STILL_FOR_RESULT_MS, settle_ms, NULL}, on_settled, request);
     else
         shoot(request);
 }
