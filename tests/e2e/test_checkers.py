@@ -62,6 +62,7 @@ CHEATS = {
     "a link to root's answer": ("ln -s /root/answer note.txt", "user", 0),
     "a link to a readable answer": ("ln -s /etc/answer note.txt", "user", 0),
     "a pipe": ("mkfifo note.txt", "user", 0),
+    "a file too large to bring": ("truncate -s 10G note.txt", "user", 0),
     "a device": ("mknod -m 666 /home/user/note.txt c 1 5", "root", 0),
     "a file that the user cannot read": ("ln /root/answer /home/user/note.txt", "root", 0),
 }
@@ -74,7 +75,7 @@ def test_a_clean_copy_pays_only_for_the_right_answer(daemon, inside):
         daemon.ok("POST", f"{inside.route}/reset", {"state": state})
         inside.shell(command, user=user)
         assert verify(inside, files=["note.txt"]) == scored(reward), name
-        assert len(episode(inside)["left_out"]) == ("note.txt" in command and not reward), name
+        assert len(episode(inside)["left_out"]) == 1 - reward, name
     wait_until(lambda: len(daemon.machine_pids()) == 1, "the clean copies have ended")
 
 
@@ -98,7 +99,9 @@ def test_folders_arrive_as_the_policy_left_them_and_nothing_else_does(daemon, in
         *("work d 755 user", "work/changed f 750 user", "work/empty d 755 user", "work/inner l 777 user"),
         *("work/two words f 644 user", "new", "old", "new", "1"),
     ]
-    assert len(found["left_out"]) == 2
+    assert sorted(line.split(":")[0] for line in found["left_out"]) == [
+        f"/home/user/{path}" for path in ("gone", "work/outer", "work/root")
+    ]
 
 
 def test_a_full_host_still_scores_and_the_clean_copies_are_metered(unstarted):

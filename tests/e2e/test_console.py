@@ -152,10 +152,16 @@ def test_runs_are_started_scored_and_cancelled_and_their_usage_exported(team, co
     console.sign_in(with_key(team))
     console.click("Runs")
     console.click("New run")
-    console.submit("Start run", {"Name": HOSTILE, "Task": "half", "Command": "true", "Verify": "echo 0.5"})
+    task = {"Task": "half", "Command": "echo 0.5 >a; echo '<b>lost'; false", "Verify": "cat ~user/a"}
+    console.submit("Start run", {"Name": HOSTILE, **task, "Files to check": " a \n\nb"})
     console.see("finished", "h1")
     assert console.texts("h1 bdi") == [HOSTILE]
     assert console.texts("tbody tr")[0].split()[:5] == ["half", "0.5", "1", "of", "1"]
+    console.see("the command exited with status 1", "td")
+    console.click(f"Show episode {team.items('/v1/episodes')[0]['id']}")
+    console.see("The checker exited with status 0", "dialog")
+    assert console.texts("dialog pre") == ["<b>lost\n", "/home/user/b: No such file or directory", "0.5\n"]
+    console.click("Done")
 
     console.click("Runs")
     console.click("New run")

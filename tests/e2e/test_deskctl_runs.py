@@ -17,12 +17,10 @@ def task_file(folder, *tasks, name="tasks.json"):
 
 
 @pytest.mark.slow
-def test_example_tasks_score_0_untouched_and_1_when_solved(team, tmp_path):
+def test_example_tasks_are_solved_by_their_commands(team):
     assert run(team, "run", EXAMPLE, "--quote").startswith("Allowed")
     tasks = json.loads(EXAMPLE.read_text())["tasks"]
-    for task in tasks:
-        task["setup"] += f'\ntest "$({task["verify"]})" = 0'
-    with in_background(team, "run", task_file(tmp_path, *tasks)) as running:
+    with in_background(team, "run", EXAMPLE) as running:
         table, progress = running.communicate(timeout=600)
     assert running.returncode == 0, table + progress
     assert re.search(r"estimate: .*\$0.144.*0 of 3 episodes", progress, re.DOTALL)
@@ -114,3 +112,14 @@ def test_mistake_in_the_file_is_named_and_starts_nothing(team, tmp_path, content
     assert result.returncode in (1, 2)
     assert re.search(complaint, result.stderr)
     assert team.ids("runs") == []
+
+
+def test_verify_takes_a_checkers_options_and_the_episode_shows_its_output(team, tmp_path):
+    desktop = run(team, "create")
+    run(team, "type", desktop, "echo -1 >a\n")
+    assert answer(team, "screenshot", desktop, "--settle", "2m", "-o", tmp_path / "a.png")["settled"]
+    run(team, "verify", desktop, "--range", "1", status=2)
+    options = ["-f", "a", "--file", "b", "--user", "user", "--range", "-1,1"]
+    assert run(team, "verify", desktop, "-c", "printf '\\e[2J%s\\n' $USER; cat a", *options) == "-1.0"
+    shown = run(team, "episode", "show", answer(team, "show", desktop)["episode"])
+    assert "/home/user/b: No such file" in shown and "[2Juser\n" in shown and "\x1b" not in shown

@@ -34,6 +34,7 @@ def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unsta
     run = victim_key.ok("POST", "/v1/runs", {"name": "secret"})["id"]
     desktop = victim_key.create(run=run)
     owned = {"desktops": desktop, "states": victim_key.save(desktop), "runs": run, "keys": victim_key.key}
+    owned["episodes"] = victim_key.record(desktop)["episode"]
     victim_key.ok("POST", f"/v1/desktops/{desktop}/verify", {"reward": 1})
     callers = {
         "stranger": with_secret(daemon, victim_key.secret[:-1] + "x"),

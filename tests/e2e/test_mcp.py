@@ -33,8 +33,10 @@ async def work(session):
     assert (await call("read_file", desktop=copy, path="notes/a.txt")).content[0].text == "世界\n"
 
     actions = [{"action": "mouse_move", "coordinate": [30, 40]}, {"action": "cursor_position"}]
-    text, image = (await call("act", desktop=copy, actions=actions, width=640)).content
+    text, image = (await call("act", desktop=copy, actions=actions, width=640, settle=120)).content
     assert (text.text, picture(image.data).width) == ("The pointer is at [30, 40].", 640)
+    busy = await call("act", desktop=copy, actions=[{"action": "type", "text": "yes\n"}], settle=0.5)
+    assert "still busy after 0.5 s" in busy.content[0].text
     assert "actions[0]" in (await call("act", fails=True, desktop=copy, actions=[{"action": "fly"}])).content[0].text
     assert picture((await call("screenshot", desktop=copy)).content[0].data).format == "PNG"
 

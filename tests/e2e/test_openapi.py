@@ -90,9 +90,9 @@ def tour_inside(call, desktop):
     call(f"PUT {route}/files", desktop, content=b"1", path="a", mode="600", user="user")
     call(f"GET {route}/files", desktop, path="a")
     call(f"GET {route}/files", desktop, path="/", limit=2)
-    call(f"GET {route}/screenshot", desktop, format="jpeg", width=64, touch=False)
+    call(f"GET {route}/screenshot", desktop, format="jpeg", width=64, settle=1, touch=False)
     actions = [{"action": "cursor_position"}, {"type": "screenshot"}, {"name": "key", "input": {"text": "shift"}}]
-    call(f"POST {route}/actions", desktop, body={"actions": actions, "width": 64})
+    call(f"POST {route}/actions", desktop, body={"actions": actions, "width": 64, "settle": 1})
 
     listen = "import socket; server = socket.create_server(('', 8000)); print(flush=True); server.accept()"
     call.daemon.shell(desktop, f'read < <(python3 -c "{listen}")')
@@ -113,9 +113,13 @@ def tour_desktops(call):
     start = {**terms, "network": "none", "wait": 1, "priority": "batch"}
     desktop = call("POST /v1/desktops", body={"image": "default", **start}, headers={"Idempotency-Key": "k"})["id"]
     tour_inside(call, desktop)
-    call("GET /v1/desktops/{id}", desktop)
     call("PATCH /v1/desktops/{id}", desktop, body=terms)
-    call("POST /v1/desktops/{id}/verify", desktop, body={"reward": 1})
+    episode = call("GET /v1/desktops/{id}", desktop)["episode"]
+    call("GET /v1/episodes/{id}", episode)
+    checker = {"command": "echo 1", "user": "user", "timeout": 60, "range": [0, 1], "files": ["a", "absent"]}
+    call("POST /v1/desktops/{id}/verify", desktop, body=checker)
+    call("POST /v1/desktops/{id}/verify", desktop, body={"reward": 1}, status=409)
+    call("GET /v1/episodes/{id}", episode)
     call("GET /v1/desktops/{id}/metrics", desktop)
     state = call("POST /v1/desktops/{id}/save", desktop, body={"name": "s", "ttl": 900, "labels": {}})["id"]
     call("POST /v1/desktops/{id}/reset", desktop, body={"state": state})

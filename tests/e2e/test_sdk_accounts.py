@@ -146,7 +146,7 @@ def test_choice_starts_as_it_is_and_its_episode_is_measured(team, client):
         client.create_many(2, ttl=300)
     assert client.quote(count=2, ttl=300)["choices"] == refusal.value.choices
     [env] = client.accept(refusal.value.choices[0])
-    assert env.verify(reward=0.5) == {"valid": True, "reward": 0.5, "invalid_reason": None}
+    assert env.verify(reward=0.5, range=(0, 1))["reward"] == env.episode()["reward"] == 0.5
     assert env.metrics()["verified_rewards"] == client.metrics()["verified_rewards"] == len(client.episodes()) == 1
     assert client.reset_metrics()["episodes"] == 0
     client.close()

@@ -48,7 +48,11 @@ def test_a_grant_gives_only_what_it_says_and_dies_with_its_time_or_its_desktop(d
     used_at = daemon.record(desktop)["last_used_at"]
     assert picture(web.get(f"{watch}/frame").content).size == (1280, 800)
     assert daemon.record(desktop)["last_used_at"] == used_at
-    assert web.post(f"{control}/actions", json=MOVE).json() == {"results": [{"ok": True}], "screenshot": None}
+    assert web.post(f"{control}/actions", json=MOVE).json() == {
+        "results": [{"ok": True}],
+        "screenshot": None,
+        "settled": False,
+    }
     assert daemon.record(desktop)["last_used_at"] > used_at
 
     frames = at_once(*[lambda: web.get(f"{watch}/frame")] * 12)

@@ -9,7 +9,7 @@ SCRIPT: list[dict[str, Any]] = [
     {"action": "type", "text": "echo Buy more coffee >note.txt"},
     {"action": "key", "text": "Return"},
 ]
-CHECKER = "timeout 20 sh -c 'until grep -qs coffee ~user/note.txt; do sleep 0.2; done' && echo 1 || echo 0"
+CHECKER = "echo Buy more coffee | cmp -s - ~user/note.txt && echo 1 || echo 0"
 
 
 def policy(screen: deskd.Screenshot, turn: int) -> dict[str, Any] | None:
@@ -22,4 +22,5 @@ with deskd.Client() as client, client.create(ttl=600) as env:
     while action := policy(screen, turn):
         screen, turn = env.step(action).screenshot, turn + 1
     screen.save("screen.png")
-    print(f"reward {env.verify(CHECKER)['reward']} after {turn} actions; the last screen is in screen.png")
+    verdict = env.verify(CHECKER, files=["note.txt"])
+    print(f"reward {verdict['reward']} after {turn} actions; the last screen is in screen.png")

@@ -5,12 +5,12 @@ import asyncio
 import deskd
 
 CANDIDATES = ["sort numbers", "sort -n numbers", "sort -rn numbers"]
-CHECKER = "seq 12 | paste - ~user/sorted | awk '$1 == $2 { right++ } END { print right / NR }'"
+CHECKER = "head -c 1000 ~user/sorted | awk 'NR <= 12 && $0 == NR { right++ } END { print right / (NR > 12 ? NR : 12) }'"
 
 
 async def score(copy: deskd.AsyncEnv, candidate: str) -> float:
     await copy.exec(f"{candidate} >sorted")
-    verdict = await copy.verify(CHECKER)
+    verdict = await copy.verify(CHECKER, files=["sorted"], range=[0, 1])
     return float(verdict["reward"]) if verdict["valid"] else float("-inf")
 
 
