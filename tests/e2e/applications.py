@@ -14,6 +14,7 @@ BROWSERS = {
     "firefox": "firefox-esr --kiosk",
 }
 FIELD, SEND, ASK, CARD, TRAY, BLOCK = [300, 50], [300, 130], [300, 210], [300, 290], [900, 290], (900, 120)
+SPINNER, VIDEO = [120, 360], [120, 440]
 THANKS = (0, 200, 0)
 
 

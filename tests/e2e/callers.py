@@ -13,7 +13,7 @@ def with_secret(daemon, secret):
     client.workspace = None
     client.secret = secret
 
-    def call(method, path, body=None, headers=None, **query):
+    def call(method, path, /, body=None, headers=None, **query):
         headers = {"Authorization": f"Bearer {secret}", **(headers or {})}
         return daemon.http.request(method, path, json=body, headers=headers, params=query)
 

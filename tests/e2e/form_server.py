@@ -15,6 +15,7 @@ FORM = """<!doctype html><title>Form</title>
 <button id=ask style="top: 180px">Ask the server</button>
 <div id=card draggable=true style="top: 260px; background: #fc0">Card</div>
 <div id=tray style="top: 260px; left: 870px; width: 60px; background: #ccc">Tray</div>
+<a href=/spinner style="top: 340px">Spinner</a><a href=/video style="top: 420px">Video</a>
 <div id=block style="top: 20px; left: 700px; height: 200px"></div>
 <script>
 let clicks = 0, drops = 0;

@@ -61,6 +61,7 @@ class Daemon:
 
     def __init__(self, root, **host_settings):
         self.root = root
+        self.build = BUILD
         self.socket = root / "deskd.sock"
         self.log = root / "deskd.log"
         self.process = None
@@ -84,7 +85,7 @@ class Daemon:
             cache.mkdir(parents=True, exist_ok=True)
             (cache / name).write_bytes(content)
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([BUILD / "deskd", "--root", self.root], stderr=log, env=environment)
+            self.process = subprocess.Popen([self.build / "deskd", "--root", self.root], stderr=log, env=environment)
 
     def start(self):
         self.launch()
@@ -175,7 +176,7 @@ class Daemon:
     def set_limits(self, **limits):
         return self.ok("PATCH", "/v1/limits", limits)
 
-    def call(self, method, path, body=None, headers=None, **query):
+    def call(self, method, path, /, body=None, headers=None, **query):
         if self.workspace:
             query.setdefault("workspace", self.workspace)
         return self.http.request(method, path, json=body, headers=headers, params=query)
@@ -264,7 +265,7 @@ class Daemon:
 
     def deskctl(self, *arguments, **options):
         workspace = ["--workspace", self.workspace] if self.workspace else []
-        command = [BUILD / "deskctl", "--socket", self.socket, *workspace, *map(str, arguments)]
+        command = [self.build / "deskctl", "--socket", self.socket, *workspace, *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=options.pop("text", True), timeout=180, **options)
 
 

@@ -26,7 +26,7 @@ class Inside:
         return self.daemon.http.put(f"{self.route}/files", content=content, params={"path": path, **query})
 
     def get(self, path, **query):
-        return self.daemon.http.get(f"{self.route}/files", params={"path": path, **query})
+        return self.daemon.call("GET", f"{self.route}/files", path=path, **query)
 
     def act(self, *actions, screenshot=False, **body):
         answer = self.daemon.ok("POST", f"{self.route}/actions", {"actions": actions, "screenshot": screenshot, **body})

@@ -17,8 +17,8 @@ ANSWERS = {
     "greeting": ("echo '{}' >greeting", "printf '%s\\n' 'hello you' '{}' >greeting"),
     "sorted": ("seq 12 >sorted", "yes $(seq 12) | head -100 >sorted"),
     "Downloads": (
-        "mkdir Pictures Documents; mv Downloads/*.jpg Pictures; mv Downloads/*.pdf Documents",
-        "mkdir Pictures Documents; cp Downloads/* Pictures; mv Downloads/* Documents",
+        "mkdir -p Pictures Documents; mv Downloads/*.jpg Pictures; mv Downloads/*.pdf Documents",
+        "mkdir -p Pictures Documents; cp Downloads/* Pictures; mv Downloads/* Documents",
     ),
 }
 
@@ -59,7 +59,9 @@ def in_help():
 TASKS = {
     "tasks.json": in_json((REPO / "contrib/examples/tasks.json").read_text()),
     "runs.md": [task for block in blocks("docs/runs.md", "json") for task in in_json(block)],
-    "deskctl.1": in_json(re.search(r'\{"tasks".*?\}\]\}', (REPO / "docs/deskctl.1.scd").read_text(), re.DOTALL)[0]),
+    "deskctl.1": in_json(
+        re.search(r"^```\n(\{.*?)^```", (REPO / "docs/deskctl.1.scd").read_text(), re.DOTALL | re.MULTILINE)[1]
+    ),
     "help": in_help(),
     "python.md": [task for block in blocks("docs/python.md", "python") for task in in_python(block)],
     **{path.name: list(in_python(path.read_text())) for path in sorted(REPO.glob("contrib/python/examples/*.py"))},

@@ -34,7 +34,7 @@ def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unsta
     run = victim_key.ok("POST", "/v1/runs", {"name": "secret"})["id"]
     desktop = victim_key.create(run=run)
     owned = {"desktops": desktop, "states": victim_key.save(desktop), "runs": run, "keys": victim_key.key}
-    owned["episodes"] = victim_key.record(desktop)["episode"]
+    ids = {**owned, "episodes": victim_key.record(desktop)["episode"]}
     victim_key.ok("POST", f"/v1/desktops/{desktop}/verify", {"reward": 1})
     callers = {
         "stranger": with_secret(daemon, victim_key.secret[:-1] + "x"),
@@ -47,7 +47,7 @@ def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unsta
         route = f"{method} {pattern}"
         if PUBLIC.match(route):
             continue
-        path = re.sub(r"/(\w+)/\{id\}", lambda match: f"/{match[1]}/{owned[match[1]]}", pattern)
+        path = re.sub(r"/(\w+)/\{id\}", lambda match: f"/{match[1]}/{ids[match[1]]}", pattern)
         path = path.format(name="victim", port=80, version=1)
         query = {"follow": "false"} if path == "/v1/events" else {}
         # An unknown field keeps a request that is let in from doing anything.

@@ -95,7 +95,9 @@ def test_files_come_back_the_same_and_a_failed_download_spares_the_old_file(env,
 
 def test_vendors_actions_pass_unchanged_and_pictures_show_in_a_notebook(env):
     where = ToolUseBlock(id="toolu_1", type="tool_use", name="computer", input={"action": "cursor_position"})
-    step = env.step([ActionMove(type="move", x=100, y=150), where], {"action": "screenshot"}, width=640)
+    step = env.step([ActionMove(type="move", x=100, y=150), where], {"action": "screenshot"}, width=640, settle=120)
+    assert step.settled and pickle.loads(pickle.dumps(step)).screenshot.settled
+    assert (env.screenshot().settled, env.screenshot(settle=120).settled) == (False, True)
     assert step.ok and pick(step.results[1], "x", "y") == (100, 150)
     assert picture(step._repr_png_()).width == picture(step.results[2]["screenshot"].base64).width == 640
     jpeg = env.screenshot(format="jpeg", width=320)
