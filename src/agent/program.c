@@ -90,7 +90,8 @@ bool program_survey(Program *program)
         program->members[program->member_count++] = (Member){
             .pid = task->pid,
             .cpu_ns = is_known ? before[at].cpu_ns : process_cpu_ns(task->pid),
-            .is_in_terminal = task->group == task->foreground_group,
+            .has_terminal = task->foreground_group > 0,
+            .is_in_foreground = task->group == task->foreground_group,
         };
     }
     return has_grown;
@@ -107,12 +108,20 @@ int64_t program_take_cpu_ns(Program *program)
     return used_ns;
 }
 
+/* A shell's job goes on between these questions, so their order matters. A sleeper that wakes after the first is active
+ * at the second, or has used the processor by the third; so has one that lies down in between. */
 bool program_is_working(const Program *program, int64_t sleep_ms)
 {
+    const Member *end = program->members + program->member_count;
+    for (const Member *member = program->members; member < end; member++)
+        if (member->is_in_foreground && process_sleeps_briefly(member->pid, sleep_ms))
+            return true;
     bool may_be_active = processes_are_active();
-    for (const Member *member = program->members; member < program->members + program->member_count; member++)
-        if ((may_be_active && process_is_active(member->pid)) ||
-            (member->is_in_terminal && process_sleeps_briefly(member->pid, sleep_ms)))
+    for (const Member *member = program->members; member < end; member++)
+        if (may_be_active && process_is_active(member->pid))
+            return true;
+    for (const Member *member = program->members; member < end; member++)
+        if (member->has_terminal && process_cpu_ns(member->pid) != member->cpu_ns)
             return true;
     return may_be_active && process_is_active(program->display_server);
 }

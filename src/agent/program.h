@@ -14,7 +14,8 @@ enum {
 typedef struct Member {
     pid_t pid;
     int64_t cpu_ns;
-    bool is_in_terminal;
+    bool has_terminal;
+    bool is_in_foreground; /* of that terminal */
 } Member;
 
 /* Start with all zeros but the first three. */

@@ -1,11 +1,13 @@
 """Real applications, each open on something that shows in one block of colour what has been done to it."""
 
+import itertools
 import os
 import signal
 import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from inside import Inside, picture
 
@@ -31,10 +33,13 @@ def drag(start, end):
 
 
 @contextmanager
-def busy_host():
-    """Four spinning processes for each core. Each four have a session, and so the share of one busy desktop."""
+def busy_host(desktops=None):
+    """Spins four processes for each of `desktops`, or else for each core. Each four have a session, as a QEMU does."""
     line = "for _ in 1 2 3 4; do while :; do :; done & done; wait"
-    groups = [subprocess.Popen(["sh", "-c", line], start_new_session=True) for _ in range(os.cpu_count())]
+    groups = [
+        subprocess.Popen(["sh", "-c", line], start_new_session=True)
+        for _ in range(os.cpu_count() if desktops is None else desktops)
+    ]
     try:
         yield
     finally:
@@ -117,24 +122,34 @@ def sheet_steps(_word):
     ]
 
 
+class Outcome(NamedTuple):
+    is_current: bool
+    settled: bool
+    seconds: float
+
+
 def play(inside, steps, block=BLOCK, **body):
-    """One step for each action. Returns (whether its picture is current, settled, seconds) for each."""
+    """One step for each action. A picture that is called settled must be current, and every step must get there."""
     outcomes = []
     for action, colour in steps:
         began = time.monotonic()
         answer = inside.act(action, screenshot=True, **body)
         seconds = time.monotonic() - began
-        outcomes.append((picture(answer["screenshot"]).getpixel(block)[:3] == colour, answer["settled"], seconds))
+        rested = answer if answer["settled"] else inside.act(screenshot=True, settle=150)
+        first, last = (picture(each["screenshot"]).getpixel(block)[:3] for each in (answer, rested))
+        assert (rested["settled"], last) == (True, colour), action
+        outcomes.append(Outcome(first == colour, answer["settled"], seconds))
     return outcomes
 
 
-def play_in_copies(daemon, state, steps, block, count):
-    """`count` steps, in episodes from `state` that begin in turn with a fork and with a reset."""
-    outcomes, desktop = [], daemon.fork(state)[0]
-    for number in range(count // len(steps(""))):
-        outcomes += play(Inside(daemon, desktop), steps(f"word {number}"), block)
-        daemon.ok("POST", f"/v1/desktops/{desktop}/reset")
-        if number % 2:
-            desktop = daemon.fork(desktop, close_parent=True)[0]
-    daemon.close(desktop)
-    return outcomes
+def play_in_copies(daemon, state, steps, block):
+    """Yields each step's outcome, for ever. Its episodes begin in turn with a fork and with a reset."""
+    [desktop] = daemon.fork(state)
+    try:
+        for number in itertools.count():
+            yield from play(Inside(daemon, desktop), steps(f"word {number}"), block)
+            daemon.ok("POST", f"/v1/desktops/{desktop}/reset")
+            if number % 2:
+                [desktop] = daemon.fork(desktop, close_parent=True)
+    finally:
+        daemon.close(desktop)

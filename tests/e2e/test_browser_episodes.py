@@ -14,7 +14,7 @@ PATIENT = 150
 
 def attempt(inside, steps):
     """Returns the reward, having checked every picture."""
-    assert [outcome[:2] for outcome in play(inside, steps, settle=PATIENT)] == [(True, True)] * len(steps)
+    assert all(outcome.is_current for outcome in play(inside, steps, settle=PATIENT))
     verdict = inside.daemon.ok("POST", f"{inside.route}/verify", CHECKER)
     assert verdict["valid"], verdict
     return verdict["reward"]

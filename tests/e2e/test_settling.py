@@ -19,7 +19,7 @@ def is_red(screenshot):
     return picture(screenshot).getpixel((900, 600))[:3] == (200, 0, 0)
 
 
-@pytest.mark.parametrize("job", [WORK, "sleep 2"], ids=["work", "sleep"])
+@pytest.mark.parametrize("job", [WORK, "for _ in {1..10}; do sleep 0.3; done"], ids=["work", "sleeps"])
 def test_a_step_waits_for_the_terminals_foreground_job(inside, job):
     answer = inside.act(typing(f"{job}; {RED}\n"), screenshot=True, settle=PATIENT)
     assert answer["settled"] and is_red(answer["screenshot"])
