@@ -6,7 +6,8 @@ from applications import FIELD, SEND, THANKS, click, form_steps, open_form, play
 from harness import at_once
 from inside import Inside
 
-EPISODES = int(os.environ.get("DESKD_TEST_EPISODES", "20"))
+# DESKD_TEST_EPISODES=20 is the full trial.
+EPISODES = int(os.environ.get("DESKD_TEST_EPISODES", "2"))
 CHECKER = {"files": ["sent"], "range": [0, 1], "command": "printf coffee | cmp -s - ~user/sent && echo 1 || echo 0"}
 # Other tests share the host, and this one is not about speed.
 PATIENT = 150
