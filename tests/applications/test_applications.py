@@ -46,11 +46,9 @@ def playing(daemon, states, name):
 
 def report(title, outcomes):
     current, settled, seconds = zip(*outcomes, strict=True)
-    stale_places = [current[place::5].count(False) for place in range(5)]
-    print(
-        f"\n{title}: {current.count(False)} stale {stale_places} and {settled.count(False)} unsettled of {len(outcomes)};"
-        f" median {statistics.median(seconds):.1f} s"
-    )
+    stale = [current[place::5].count(False) for place in range(5)]
+    counts = f"{sum(stale)} stale (by place in the episode: {stale}), {settled.count(False)} unsettled"
+    print(f"\n{title}: of {len(outcomes)} steps, {counts}; median {statistics.median(seconds):.1f} s")
 
 
 @pytest.mark.parametrize("name", NAMES)
