@@ -258,6 +258,9 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	*--timeout* _DURATION_
 		How long the checker may take: 60s unless given.
 
+	*--settle* _DURATION_
+		How long to wait first, if the desktop has not come to rest since its last input: 10s unless given.
+
 *episodes* [*--run* _RUN_]
 	List the episodes that have ended.
 
@@ -303,7 +306,7 @@ tasks that use mouse and keyboard.
 |  command
 :  A shell line, run in each copy as that user. Without one, copies wait to be claimed.
 |  verify
-:  A shell line, run as root, that exits 0 and prints the reward last. Or an object with that as *command*, and any of *files*, *user*, *range* and *timeout*.
+:  A shell line, run as root, that exits 0 and prints the reward last. Or an object with that as *command*, and any of *files*, *user*, *range*, *timeout* and *settle*.
 |  ttl
 :  Each desktop's lifetime in seconds. The estimate counts all of it.
 

@@ -136,6 +136,7 @@ enum {
     STILL_FOR_RESULT_MS = 96,
     STILL_FOR_INPUT_MS = 36,
     SETTLE_DEFAULT_MS = 10000,
+    SETTLE_MAX_MS = 300000,
 };
 
 typedef enum GuestStepKind {

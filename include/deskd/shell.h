@@ -2,7 +2,7 @@
  *
  * `done` runs exactly once, on the event loop's thread, and never from inside a call on this interface or on the
  * hypervisor. It has a result, or else an error: EINVAL if the guest refused the request, as it does an unknown user;
- * otherwise the guest could not be reached, or its machine ended. */
+ * ENOTSUP if its agent is too old; otherwise the guest could not be reached, or its machine ended. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,8 +33,8 @@ typedef void (*ShellDone)(void *context, const ShellResult *result, const Error 
 typedef struct Shell Shell;
 struct Shell {
     void (*run)(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context);
-    /* Waits for a while, if the desktop has not come to rest since its last input. */
-    void (*settle)(Shell *self, const char *machine, ShellDone done, void *context);
+    /* Waits for the desktop to come to rest, if it has not since its last input. `timed_out` if it did not. */
+    void (*settle)(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context);
     /* Its output says what has broken in the desktop, and is empty if nothing has. */
     void (*inspect)(Shell *self, const char *machine, ShellDone done, void *context);
 
@@ -42,10 +42,11 @@ struct Shell {
      * are a line for each thing that was left out, and the exit code WIRE_EXIT_BAD_PATH blames the paths. */
 
     /* Reads them in `machine` and stores them in `receiver`. The error is EPIPE if the receiver failed. */
-    void (*pack)(Shell *self, const char *machine, const char *receiver, const char *const *paths, ShellDone done,
-                 void *context);
+    void (*pack)(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
+                 ShellDone done, void *context);
     /* Puts them in place. */
-    void (*unpack)(Shell *self, const char *receiver, const char *const *paths, ShellDone done, void *context);
+    void (*unpack)(Shell *self, const char *receiver, const char *const *paths, int64_t timeout_ms, ShellDone done,
+                   void *context);
 
     /* Fails every call in progress. */
     void (*abort)(Shell *self);

@@ -17,6 +17,7 @@ enum {
  *   command     a checker. With neither, the members are laid over those of the desktop's task
  *   user        who runs the checker
  *   timeout_ms  for the checker
+ *   settle_ms   for the desktop to come to rest before that
  *   range       [min, max] of a valid reward
  *   files       paths that are brought into a clean copy, where the checker then runs
  *

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
@@ -16,6 +15,7 @@
 #include "command.h"
 #include "loop.h"
 #include "session.h"
+#include "shelter.h"
 
 enum {
     SIGNAL_EXIT_BASE = 128
@@ -217,18 +217,14 @@ static void exec_abandon(void *state, Abandonment why)
     advance(exec->job);
 }
 
-/* A checker's text is in its arguments and those of its children. With this option /proc shows a process only to those
- * who could trace it. It stays on, since a checker may leave children behind. */
 static void check_start(Call *call, void *state, json_t *request)
 {
-    ((Exec *)state)->command.is_hidden = true;
-    if (mount(NULL, "/proc", NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=invisible") == 0) {
-        exec_start(call, state, request);
-        return;
-    }
     Error error;
-    error_set(&error, EIO, "cannot hide the checker from other processes: %s", strerror(errno));
-    call_fail(call, &error);
+    ((Exec *)state)->command.is_hidden = true;
+    if (shelter_hide_processes(&error) < 0)
+        call_fail(call, &error);
+    else
+        exec_start(call, state, request);
 }
 
 /* The request's `argv` holds the paths, and the command is the agent itself. */

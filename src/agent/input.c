@@ -121,7 +121,8 @@ static int play_settle(Input *input, const Step *step)
 
 static int play_finish(Input *input, const Step *step)
 {
-    return input->settling.has_begun || settle_is_due() ? play_settle(input, step) : 0;
+    input->settled = !input->settling.has_begun && !settle_is_due();
+    return input->settled ? 0 : play_settle(input, step);
 }
 
 static const char *step_name(const json_t *list)
@@ -229,12 +230,33 @@ static void go_on(void *context)
         call_succeed(input->call, input->result);
 }
 
+static bool only_waits(const Input *input)
+{
+    const char *name = step_name(json_array_get(input->steps, 0));
+    return text_equal(name, "settle") || text_equal(name, "finish");
+}
+
+/* Input goes ahead of calls that only wait, since it may be what ends their wait. They begin again after it. */
+static void join_queue(Input *input)
+{
+    Input *other;
+    TAILQ_FOREACH (other, &inputs, link) {
+        if (only_waits(other) && !only_waits(input)) {
+            timer_stop(&other->timer);
+            settle_abandon(&other->settling);
+            TAILQ_INSERT_BEFORE(other, input, link);
+            return;
+        }
+    }
+    TAILQ_INSERT_TAIL(&inputs, input, link);
+}
+
 static void input_start(Call *call, void *state, json_t *request)
 {
     Input *input = state;
     *input =
         (Input){.call = call, .timer = {.run = go_on, .context = input}, .steps = json_object_get(request, "steps")};
-    TAILQ_INSERT_TAIL(&inputs, input, link);
+    join_queue(input);
     if (input == TAILQ_FIRST(&inputs))
         go_on(input);
 }

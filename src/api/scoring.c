@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include <deskd/guest.h>
 #include <deskd/memory.h>
 #include <deskd/supervisor_runs.h>
 
@@ -77,6 +78,7 @@ json_t *scoring_read(Fields *fields)
     const char *command = field_text(fields, "command", SCRIPT_SIZE, NULL);
     const char *user = field_text(fields, "user", NAME_SIZE, NULL);
     int64_t timeout_ms = field_duration_ms(fields, "timeout", DAY_MS, 0);
+    int64_t settle_ms = field_wait_ms(fields, "settle", SETTLE_MAX_MS, -1);
     json_t *reward = read_reward(fields);
     json_t *range = read_range(fields);
     json_t *files = read_files(fields);
@@ -84,9 +86,10 @@ json_t *scoring_read(Fields *fields)
         field_refuse(fields, "reward", "cannot be given together with \"command\"");
     if (!command && (user || files))
         field_refuse(fields, user ? "user" : "files", "needs a \"command\"");
-    return json_pack("{ss* ss* so* so* so* so*}", "command", command, "user", user, "timeout_ms",
-                     timeout_ms && !reward ? json_integer(timeout_ms) : NULL, "reward", reward, "range", range, "files",
-                     files);
+    return json_pack("{ss* ss* so* so* so* so* so*}", "command", command, "user", user, "timeout_ms",
+                     timeout_ms && !reward ? json_integer(timeout_ms) : NULL, "settle_ms",
+                     settle_ms >= 0 && !reward ? json_integer(settle_ms) : NULL, "reward", reward, "range", range,
+                     "files", files);
 }
 
 json_t *scoring_read_member(Fields *fields, const char *name)

@@ -68,6 +68,7 @@
  * @property {ScriptResult | null} command
  * @property {ScriptResult | null} checker
  * @property {string[]} [left_out]
+ * @property {boolean | null} [settled]
  * @property {string | null} invalid_cause
  * @property {number | null} reward
  * @property {string | null} invalid_reason

@@ -10,7 +10,6 @@
 #include <deskd/wire.h>
 
 #define INSPECTION_TIMEOUT_MS MINUTE_MS
-#define BUNDLE_TIMEOUT_MS (10 * MINUTE_MS)
 /* More than an honest agent sends, names and links included. */
 #define BUNDLE_SIZE_MAX (INT64_C(2) * WIRE_BUNDLE_BYTES_MAX)
 
@@ -154,15 +153,15 @@ static void run(Shell *self, const char *machine, const ShellScript *script, She
 
 static void on_settled(void *context, const GuestDisplay *display, const Error *error)
 {
-    on_exited(context, &(GuestExit){0}, error);
+    on_exited(context, &(GuestExit){.timed_out = !display->settled}, error);
 }
 
-static void settle(Shell *self, const char *machine, ShellDone done, void *context)
+static void settle(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context)
 {
     ShellCall *call = call_new(self, done, context);
     Guest *guest = reach(call, machine);
     if (guest)
-        call->command = guest_settle(guest, (GuestStep){GUEST_FINISH, STILL_FOR_RESULT_MS, SETTLE_DEFAULT_MS, NULL},
+        call->command = guest_settle(guest, (GuestStep){GUEST_FINISH, STILL_FOR_RESULT_MS, (int)timeout_ms, NULL},
                                      on_settled, call);
 }
 
@@ -192,13 +191,8 @@ static void on_uploaded(void *context, const Error *error)
     end(call, error || call->command ? &failure : NULL);
 }
 
-static GuestCommand bundle_command(GuestPurpose purpose, const char *const *paths)
-{
-    return (GuestCommand){.purpose = purpose, .argv = paths, .user = "root", .timeout_ms = BUNDLE_TIMEOUT_MS};
-}
-
-static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, ShellDone done,
-                 void *context)
+static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
+                 ShellDone done, void *context)
 {
     static const GuestFlowHandlers handlers = {on_upload_opened, .drained = on_upload_drained, .done = on_uploaded};
     ShellCall *call = call_new(self, done, context);
@@ -208,13 +202,14 @@ static void pack(Shell *self, const char *machine, const char *receiver, const c
         return;
     }
     call->upload = guest_write_file(guest, &(GuestFile){WIRE_BUNDLE_PATH, "root", .mode = 0600}, &handlers, call);
-    GuestCommand command = bundle_command(GUEST_PACK, paths);
-    start(call, machine, &command);
+    start(call, machine,
+          &(GuestCommand){.purpose = GUEST_PACK, .argv = paths, .user = "root", .timeout_ms = timeout_ms});
 }
 
-static void unpack(Shell *self, const char *receiver, const char *const *paths, ShellDone done, void *context)
+static void unpack(Shell *self, const char *receiver, const char *const *paths, int64_t timeout_ms, ShellDone done,
+                   void *context)
 {
-    GuestCommand command = bundle_command(GUEST_UNPACK, paths);
+    GuestCommand command = {.purpose = GUEST_UNPACK, .argv = paths, .user = "root", .timeout_ms = timeout_ms};
     start(call_new(self, done, context), receiver, &command);
 }
 

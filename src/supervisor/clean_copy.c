@@ -1,18 +1,18 @@
 /* A clean copy is a second machine of a desktop, started from how its episode began, in which a checker runs out of the
- * policy's reach. It takes no slot, so that a full host can still score. The host has a few places for them instead,
+ * policy's reach. It takes no slot, so that a full host can still score. The host has room for a few of them instead,
  * given in order of arrival. */
 #include "start.h"
 
-static bool has_place(const Supervisor *supervisor, const Workspace *workspace)
+static bool has_room(const Supervisor *supervisor, const Workspace *workspace)
 {
-    int64_t free_places = supervisor->caps.max_clean_copies;
+    int64_t room = supervisor->caps.max_clean_copies;
     bool holds_one = false;
     FOR_EACH_LIVE (resource, supervisor) {
-        free_places -= resource->clean_copy_metered_until_ms != 0;
+        room -= resource->clean_copy_metered_until_ms != 0;
         holds_one |= resource->clean_copy_metered_until_ms && resource->workspace == workspace;
     }
     /* The last is kept back, or one workspace's slow checkers would hold up everyone's. */
-    return free_places > holds_one;
+    return room > holds_one;
 }
 
 void clean_copy_end(Operation *operation)
@@ -48,7 +48,7 @@ static bool serve(Operation *operation)
 {
     Supervisor *supervisor = operation->supervisor;
     bool may_start = operation_is_intact(operation) && supervisor_is_available(supervisor, &operation->refusal);
-    if (may_start && !has_place(supervisor, operation->results[0]->workspace))
+    if (may_start && !has_room(supervisor, operation->results[0]->workspace))
         return false;
     operation->awaits_clean_copy = false;
     (may_start ? start : operation_conclude)(operation);

@@ -77,13 +77,13 @@ void episode_end_with_desktop(Supervisor *supervisor, Resource *desktop)
 }
 
 ScriptExit episode_keep_output(Supervisor *supervisor, const Record *desktop, const char *script,
-                               const ShellResult *result, const char *left_out)
+                               const ShellResult *result, json_t *more)
 {
     OutputRow row = {.episode = desktop->episode.id};
     TEXT_COPY(row.workspace, desktop->workspace);
     TEXT_COPY(row.script, script);
-    json_auto_t *output =
-        json_pack("{ss ss ss*}", "stdout", result->output, "stderr", result->errors, "left_out", left_out);
+    json_auto_t *output = json_pack("{ss ss}", "stdout", result->output, "stderr", result->errors);
+    json_object_update_new(output, more);
     AUTO_FREE char *text = memory_checked(json_dumps(output, JSON_COMPACT));
     journal_write(supervisor, CHANGE_OUTPUT, &row, text);
     return (ScriptExit){true, result->timed_out, result->exit_code};

@@ -270,9 +270,10 @@ void episode_end(Supervisor *supervisor, Resource *desktop, const double *reward
 void episode_end_invalid(Supervisor *supervisor, Resource *desktop, InvalidCause cause, const char *reason);
 /* The same for a desktop that has just closed. */
 void episode_end_with_desktop(Supervisor *supervisor, Resource *desktop);
-/* Stores what the episode's "command" or "checker" printed. `left_out` may be NULL. */
+/* Stores what the episode's "command" or "checker" printed, and with it the members of `more`, which it takes and may
+ * be NULL. */
 ScriptExit episode_keep_output(Supervisor *supervisor, const Record *desktop, const char *script,
-                               const ShellResult *result, const char *left_out);
+                               const ShellResult *result, json_t *more);
 /* Empty if it began from its image, or that is not known. */
 const char *episode_snapshot(const Record *desktop);
 

@@ -86,12 +86,6 @@ static void on_verified(void *context, const Outcome *outcome)
     operation_conclude(operation);
 }
 
-static int64_t checker_timeout_ms(const Operation *operation, int64_t fallback_ms)
-{
-    const json_t *given = json_object_get(task_scoring(task_of(operation)), "timeout_ms");
-    return given ? json_integer_value(given) : fallback_ms;
-}
-
 /* However the command ended, the checker judges what it left. */
 static void on_command_run(void *context, const ShellResult *result, const Error *error)
 {
@@ -109,9 +103,7 @@ static void on_command_run(void *context, const ShellResult *result, const Error
     Record *record = &desktop_of(operation)->record;
     if (episode_is_open(&record->episode))
         record->episode.command = episode_keep_output(supervisor, record, "command", result, NULL);
-    int64_t left_ms = lease_expires_at_ms(record) - supervisor->now_ms;
-    int64_t timeout_ms = MAX(MIN(left_ms * 3 / 4, checker_timeout_ms(operation, INT64_MAX)), 1);
-    json_auto_t *scoring = json_pack("{sI}", "timeout_ms", (json_int_t)timeout_ms);
+    json_auto_t *scoring = json_object();
     supervisor_verify(supervisor, desktop_of(operation), scoring, (Reply){.done = on_verified, .context = operation});
 }
 
@@ -123,7 +115,8 @@ static void run_script(Operation *operation)
     const char *script = task_script(task_of(operation), prepares ? "setup" : "command");
     /* The end of the lease is kept for the capture or the checker. */
     int64_t left_ms = lease_expires_at_ms(record) - supervisor->now_ms;
-    int64_t kept_ms = MAX(checker_timeout_ms(operation, 0), CHECKER_TIMEOUT_MS);
+    int64_t kept_ms =
+        MAX(json_integer_value(json_object_get(task_scoring(task_of(operation)), "timeout_ms")), CHECKER_TIMEOUT_MS);
     int64_t timeout_ms = MAX(left_ms - MIN(left_ms / 4, kept_ms), 1);
     if (supervisor->stopping)
         may_go_on(operation);

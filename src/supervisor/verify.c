@@ -5,15 +5,21 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
+#include <deskd/guest.h>
+#include <deskd/lease.h>
 #include <deskd/memory.h>
 #include <deskd/wire.h>
 
 #include "run.h"
 
+#define BUNDLE_TIMEOUT_MS (10 * MINUTE_MS)
+
 typedef struct Verification {
     Operation operation; /* its result is the desktop, its JSON the scoring, and its text what was left out */
     char fingerprint[FINGERPRINT_SIZE];
+    bool is_settled;
     ScriptExit checker;
     bool has_reward;
     double reward;
@@ -29,6 +35,16 @@ static Resource *desktop_of(const Verification *verification)
 static json_t *asked(const Verification *verification, const char *name)
 {
     return json_object_get(verification->operation.json, name);
+}
+
+/* In a copy that deskd drives, each step ends before the lease does, so that the step is
+ * blamed and not the host: a policy can make any of them slow. */
+static int64_t time_for(const Verification *verification, int64_t wanted_ms)
+{
+    const Supervisor *supervisor = verification->operation.supervisor;
+    const Record *record = &desktop_of(verification)->record;
+    int64_t left_ms = lease_expires_at_ms(record) - supervisor->now_ms;
+    return run_drives(supervisor, record) ? MAX(MIN(wanted_ms, left_ms * 3 / 4), 1) : wanted_ms;
 }
 
 __attribute__((format(printf, 3, 4))) static void blame(Verification *verification, InvalidCause cause,
@@ -118,13 +134,14 @@ static void take_reward(Verification *verification, double reward)
 static void judge(Verification *verification, const ShellResult *result)
 {
     const Operation *operation = &verification->operation;
-    verification->checker = episode_keep_output(operation->supervisor, &desktop_of(verification)->record, "checker",
-                                                result, operation->text);
+    verification->checker =
+        episode_keep_output(operation->supervisor, &desktop_of(verification)->record, "checker", result,
+                            json_pack("{ss* sb}", "left_out", operation->text, "settled", verification->is_settled));
     AUTO_FREE char *line = last_line(result->output);
     double reward;
     if (result->exit_code != 0 || result->timed_out)
         blame_script(verification, INVALID_CHECKER, "the checker", result);
-    else if (reward_parse(line, &reward))
+    else if (reward_parse(result->output, &reward))
         take_reward(verification, reward);
     else
         blame(verification, INVALID_CHECKER, "the checker's last line is not a number: %s", line);
@@ -134,6 +151,8 @@ static void on_checked(void *context, const ShellResult *result, const Error *er
 {
     Verification *verification = context;
     bool is_refused = error && error->code == EINVAL;
+    if (error && error->code == ENOTSUP)
+        refuse(&verification->operation.refusal, REFUSAL_CONFLICT, "%s", error->message);
     if (!may_go_on(verification, asked(verification, "files") && !is_refused ? error : NULL))
         return;
     if (error)
@@ -151,7 +170,7 @@ static void run_checker(Verification *verification, const char *machine)
         .text = json_string_value(asked(verification, "command")),
         .user = json_string_value(asked(verification, "user")),
         .is_checker = true,
-        .timeout_ms = json_integer_value(asked(verification, "timeout_ms")),
+        .timeout_ms = time_for(verification, json_integer_value(asked(verification, "timeout_ms"))),
     };
     shell->run(shell, machine, &checker, on_checked, verification);
 }
@@ -198,7 +217,8 @@ static void on_packed(void *context, const ShellResult *result, const Error *err
         blame(verification, INVALID_GUEST, "the files could not be read: %s", error->message);
         inspect(verification);
     } else if (files_have_moved(verification, "reading the files", result)) {
-        shell->unpack(shell, desktop_of(verification)->other_machine, paths, on_unpacked, verification);
+        shell->unpack(shell, desktop_of(verification)->other_machine, paths, time_for(verification, BUNDLE_TIMEOUT_MS),
+                      on_unpacked, verification);
     }
 }
 
@@ -210,7 +230,8 @@ static void pack_files(Operation *operation)
     Shell *shell = operation->supervisor->shell;
     const Resource *desktop = desktop_of(verification);
     AUTO_FREE const char **paths = list_files(verification);
-    shell->pack(shell, desktop->record.machine, desktop->other_machine, paths, on_packed, verification);
+    shell->pack(shell, desktop->record.machine, desktop->other_machine, paths,
+                time_for(verification, BUNDLE_TIMEOUT_MS), on_packed, verification);
 }
 
 /* Beginning */
@@ -244,6 +265,7 @@ static void on_settled(void *context, const ShellResult *result, const Error *er
     Verification *verification = context;
     if (!may_go_on(verification, NULL))
         return;
+    verification->is_settled = result && !result->timed_out;
     if (asked(verification, "files"))
         clean_copy_start(&verification->operation, pack_files);
     else
@@ -257,7 +279,8 @@ static void begin(Operation *operation)
     if (!has_work(verification)) {
         operation_conclude(operation);
     } else if (asked(verification, "command")) {
-        shell->settle(shell, desktop_of(verification)->record.machine, on_settled, verification);
+        int64_t settle_ms = time_for(verification, json_integer_value(asked(verification, "settle_ms")));
+        shell->settle(shell, desktop_of(verification)->record.machine, settle_ms, on_settled, verification);
     } else {
         if (asked(verification, "reward"))
             take_reward(verification, json_number_value(asked(verification, "reward")));
@@ -280,9 +303,10 @@ static bool can_be_scored(const Record *record, bool has_means, Refusal *refusal
 }
 
 /* With the defaults filled in, so that leaving one out does not make a request a different one. `task` may be NULL. */
-static json_t *complete_scoring(json_t *scoring, const Task *task)
+static json_t *complete_scoring(json_t *scoring, const Task *task, int64_t timeout_ms)
 {
-    json_t *whole = json_pack("{ss sI}", "user", "root", "timeout_ms", (json_int_t)CHECKER_TIMEOUT_MS);
+    json_t *whole =
+        json_pack("{ss sI si}", "user", "root", "timeout_ms", (json_int_t)timeout_ms, "settle_ms", SETTLE_DEFAULT_MS);
     json_object_update(whole, task ? task_scoring(task) : NULL);
     json_object_update(whole, scoring);
     return whole;
@@ -299,7 +323,8 @@ void supervisor_verify(Supervisor *supervisor, Resource *desktop, json_t *scorin
     }
 
     Verification *verification = operation_new(supervisor, sizeof(Verification), NULL, reply);
-    verification->operation.json = complete_scoring(scoring, task);
+    int64_t timeout_ms = run_drives(supervisor, &desktop->record) ? DAY_MS : CHECKER_TIMEOUT_MS;
+    verification->operation.json = complete_scoring(scoring, task, timeout_ms);
     AUTO_FREE char *text = memory_checked(json_dumps(verification->operation.json, JSON_COMPACT | JSON_SORT_KEYS));
     id_fingerprint(text, verification->fingerprint);
     operation_add_result(&verification->operation, desktop);

@@ -52,9 +52,11 @@ def report(title, outcomes):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_on_an_idle_host_a_settled_picture_is_current(daemon, states, name):
+def test_on_an_idle_host_no_picture_is_stale(daemon, states, name):
     with playing(daemon, states, name) as outcomes:
-        report(f"{name}, idle", list(islice(outcomes, STEPS)))
+        taken = list(islice(outcomes, STEPS))
+    report(f"{name}, idle", taken)
+    assert all(outcome.is_current for outcome in taken)
 
 
 def test_on_a_busy_host_a_settled_picture_is_current(daemon, states):
@@ -95,7 +97,10 @@ def test_a_checker_sees_the_users_settings_and_a_clean_copy_undoes_sudo(daemon):
     setting = "org.gtk.Settings.FileChooser show-hidden"
     inside.act(typing(f"gsettings set {setting} true\n"), settle=60)
     checker = {"user": "user", "command": f"gsettings get {setting} | grep -cx true"}
-    assert daemon.ok("POST", f"{inside.route}/verify", checker)["reward"] == 1
+    copy = daemon.fork(inside.id)[0]
+    assert daemon.ok("POST", f"/v1/desktops/{copy}/verify", checker)["reward"] == 1
+    daemon.close(copy)
+    assert daemon.ok("POST", f"{inside.route}/verify", {**checker, "files": [".config/dconf"]})["reward"] == 1
 
     inside.shell("echo 'user ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/user", user="root")
     state = daemon.save(inside.id)
@@ -104,4 +109,13 @@ def test_a_checker_sees_the_users_settings_and_a_clean_copy_undoes_sudo(daemon):
         inside.act(typing("sudo ln -s /bin/true /usr/local/bin/grep\n"), settle=60)
         checker = {"command": "grep -q coffee ~user/note.txt && echo 1 || echo 0", **options}
         assert daemon.ok("POST", f"{inside.route}/verify", checker)["reward"] == reward
+    daemon.close(inside.id)
+
+
+def test_systemd_does_not_show_a_checker_over_the_system_bus(daemon):
+    inside = Inside(daemon, daemon.create(image="applications"))
+    spy = "runuser -u user -- systemctl status --full deskd-agent -- -.slice 2>&1 | grep -c 'SECRET_[0-9]' || true"
+    command = f"bash -c 'sleep 9; : SECRET_4711' & sleep 1; {spy}"
+    assert inside.shell(command, user="root") != "0"
+    assert daemon.ok("POST", f"{inside.route}/verify", {"command": command})["reward"] == 0
     daemon.close(inside.id)

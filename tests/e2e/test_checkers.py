@@ -85,6 +85,26 @@ def test_a_process_that_keeps_rewriting_the_answer_gets_one_try(inside):
     assert verify(inside, f"{tries}; echo $((!miss))", files=["note.txt"]) == scored(0)
 
 
+def test_a_process_from_before_a_fork_cannot_touch_the_files_in_the_clean_copy(daemon, inside):
+    inside.shell("echo coffee >/root/answer", user="root")
+    inside.act(typing("while :; do ln -sfn /root/answer note.txt; done &\n"), settle=120)
+    inside.shell("trap '' TERM HUP; while :; do ln -sfn /root/answer note.txt; done &>/dev/null &")
+    for reward in (0, 1):
+        copy = Inside(daemon, daemon.fork(inside.id)[0])
+        if reward:
+            copy.shell(
+                "pkill -KILL -U user -x 'bash|ln'; rm -f ~user/note.txt; echo coffee >~user/note.txt", user="root"
+            )
+        assert verify(copy, f"sleep 2; ! pgrep -U user && {{ {HAS_COFFEE}; }}", files=["note.txt"]) == scored(reward)
+        daemon.close(copy.id)
+
+
+def test_a_link_above_a_file_is_followed_only_if_it_is_roots(inside):
+    inside.shell("ln -s /etc out")
+    assert verify(inside, "echo 1", files=["out/hostname", "/bin/true"]) == scored(1)
+    assert episode(inside)["left_out"] == ["/home/user/out/hostname: a folder above it is a link"]
+
+
 def test_folders_arrive_as_the_policy_left_them_and_nothing_else_does(daemon, inside):
     inside.shell("mkdir work; echo old | tee work/{deleted,changed} outside gone")
     daemon.ok("POST", f"{inside.route}/reset", {"state": daemon.save(inside.id)})

@@ -31,6 +31,14 @@ def test_a_zero_can_be_traced_to_its_command_and_its_checker(daemon, team):
         daemon.refused(404, "not_found", "GET", f"/v1/episodes/{absent}")
 
 
+def test_a_policy_that_makes_its_files_slow_cannot_blame_the_host(team):
+    verify = {"command": "echo 0", "files": ["answer"]}
+    tasks = [{"name": "slow", "command": "truncate -s 511M answer; sleep 999", "verify": verify, "ttl": 60}]
+    finished(team, team.ok("POST", "/v1/runs", {"name": "slow", "tasks": tasks})["id"])
+    [episode] = team.items("/v1/episodes")
+    assert pick(episode, "reward", "invalid_cause") in {(0, None), (None, "guest")}
+
+
 def test_forks_and_resets_of_a_claimed_copy_are_counted_apart(team):
     tasks = [{"name": "task", "verify": "echo 1", "ttl": 300}]
     run = team.ok("POST", "/v1/runs", {"name": "two", "copies": 2, "tasks": tasks})["id"]

@@ -2,6 +2,7 @@
 
 import pytest
 from applications import typing
+from harness import at_once, pick
 from inside import Inside, picture
 
 # No test here is about speed, so a step that must settle has all the time that a loaded host may need.
@@ -43,8 +44,15 @@ def test_a_program_that_never_rests_ends_the_wait_at_its_limit(daemon, inside):
     answer = inside.act(typing("while :; do echo $RANDOM; done\n"), {"action": "screenshot"}, screenshot=True, settle=1)
     assert (answer["settled"], answer["results"][1]["settled"]) == (False, False) and answer["screenshot"]
     assert daemon.call("GET", f"{inside.route}/screenshot", settle=0.5).headers["Deskd-Settled"] == "false"
-    inside.act({"action": "key", "text": "ctrl+c"})
-    assert daemon.call("GET", f"{inside.route}/screenshot", settle=PATIENT).headers["Deskd-Settled"] == "true"
+
+    def interrupt_during_the_wait():
+        inside.shell("sleep 1")
+        inside.act({"action": "key", "text": "ctrl+c"})
+
+    waited, _ = at_once(
+        lambda: daemon.call("GET", f"{inside.route}/screenshot", settle=PATIENT), interrupt_during_the_wait
+    )
+    assert waited.headers["Deskd-Settled"] == "true"
 
 
 def test_without_a_wait_nothing_is_called_settled(daemon, inside):
@@ -59,6 +67,8 @@ def test_without_a_wait_nothing_is_called_settled(daemon, inside):
 
 
 def test_a_checker_waits_for_input_that_no_step_has_waited_for(daemon, inside):
-    inside.act(typing("true\n"), settle=PATIENT)
-    inside.act(typing("sleep 1; echo 1 >answer\n"))
-    assert daemon.ok("POST", f"{inside.route}/verify", {"command": "cat ~user/answer"})["reward"] == 1
+    for job, settle, is_done in (("sleep 1", PATIENT, True), ("yes", 1, False)):
+        episode = daemon.ok("POST", f"{inside.route}/reset")["episode"]
+        inside.act(typing(f"{job}; echo 1 >answer\n"))
+        daemon.ok("POST", f"{inside.route}/verify", {"command": "cat ~user/answer || echo 0", "settle": settle})
+        assert pick(daemon.ok("GET", f"/v1/episodes/{episode}"), "reward", "settled") == (is_done, is_done)

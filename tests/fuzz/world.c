@@ -179,18 +179,24 @@ static void run_script(Shell *self, const char *machine, const ShellScript *scri
     answer_later((Answer){.shell = done, .context = context});
 }
 
+static void settle(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context)
+{
+    answer_later((Answer){.shell = done, .context = context});
+}
+
 static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
 {
     answer_later((Answer){.shell = done, .context = context});
 }
 
-static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, ShellDone done,
-                 void *context)
+static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
+                 ShellDone done, void *context)
 {
     answer_later((Answer){.shell = done, .context = context});
 }
 
-static void unpack(Shell *self, const char *receiver, const char *const *paths, ShellDone done, void *context)
+static void unpack(Shell *self, const char *receiver, const char *const *paths, int64_t timeout_ms, ShellDone done,
+                   void *context)
 {
     answer_later((Answer){.shell = done, .context = context});
 }
@@ -206,7 +212,7 @@ static int reload(void *context, Error *error)
 
 static Clock fake_clock = {read_clock, wake_after};
 static Committer committer = {commit};
-static Shell shell = {run_script, inspect, inspect, pack, unpack, abort_scripts};
+static Shell shell = {run_script, settle, inspect, pack, unpack, abort_scripts};
 static Hypervisor hypervisor = {
     .accel = "tcg",
     .available = is_available,

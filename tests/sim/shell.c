@@ -67,7 +67,7 @@ static void run(Shell *self, const char *machine, const ShellScript *script, She
     result->output = chance(world.faults.percent) ? "no number" : "1\n";
 }
 
-static void settle(Shell *self, const char *machine, ShellDone done, void *context)
+static void settle(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context)
 {
     begin(machine, 10, done, context);
 }
@@ -78,16 +78,17 @@ static void inspect(Shell *self, const char *machine, ShellDone done, void *cont
     result->output = chance(world.faults.percent) ? "the display died\n" : "";
 }
 
-static void unpack(Shell *self, const char *receiver, const char *const *paths, ShellDone done, void *context)
+static void unpack(Shell *self, const char *receiver, const char *const *paths, int64_t timeout_ms, ShellDone done,
+                   void *context)
 {
     begin(receiver, 10, done, context)->result.exit_code = chance(world.faults.percent) ? (int)between(1, 2) : 0;
 }
 
-static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, ShellDone done,
-                 void *context)
+static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
+                 ShellDone done, void *context)
 {
     REQUIRE(machine_find(receiver), "a script has a machine", "%s is gone", receiver);
-    unpack(self, machine, paths, done, context);
+    unpack(self, machine, paths, timeout_ms, done, context);
 }
 
 static void abort_all(Shell *self)

@@ -263,13 +263,16 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
         user: str | None = None,
         range: Sequence[float] | None = None,
         files: Sequence[str] | None = None,
+        settle: float | None = None,
     ) -> Json:
         """Ends the episode with `{valid, reward, invalid_cause, invalid_reason}`, from `reward` or a checker.
 
         The checker is `command`, or else the task's. It runs as `user`, or root, and its last line is the reward.
         With `files` it runs in a clean copy of how the episode began, into which only those are brought.
         """
-        body = given(command=command, reward=reward, timeout=timeout, user=user, range=range, files=files)
+        body = given(
+            command=command, reward=reward, timeout=timeout, user=user, range=range, files=files, settle=settle
+        )
         return await self._session.json(Call("POST", f"{self._path}/verify", body, repeatable=True))
 
     @operation

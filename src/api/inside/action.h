@@ -11,7 +11,6 @@ enum {
     CHORD_KEYS_MAX = 8,
     WHEEL_CLICKS_MAX = 1000,
     ACTION_DURATION_MAX_S = 300,
-    SETTLE_MAX_MS = ACTION_DURATION_MAX_S * 1000,
 };
 
 /* As X numbers them. */

@@ -46,7 +46,7 @@ void get_screenshot(Request *request)
     Shooting *shooting = request_new_job(request, sizeof(Shooting), NULL);
     shooting->shot.format = (PictureFormat)field_word(query, "format", format_words, PICTURE_PNG);
     shooting->shot.width = (int)field_integer(query, "width", SHOT_WIDTH_MIN, SHOT_WIDTH_MAX, 0);
-    /* Input queues behind the wait, and a viewer may have no right to hold that up. */
+    /* A wait costs the guest time and holds up other waits, which a viewer has no right to do. */
     int settle_ms = request->route->flags & ROUTE_PUBLIC ? 0 : (int)field_wait_ms(query, "settle", SETTLE_MAX_MS, 0);
     const char *machine = request_is_valid(request) ? request_machine(request) : NULL;
     if (!machine)

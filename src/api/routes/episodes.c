@@ -132,6 +132,7 @@ static void respond_episode(Request *request)
     json_decref(add_output(episode, "command", &read->outputs));
     json_auto_t *checked = add_output(episode, "checker", &read->outputs);
     json_object_set_new(episode, "left_out", render_lines(json_string_value(json_object_get(checked, "left_out"))));
+    json_object_update_new(episode, json_pack("{sO?}", "settled", json_object_get(checked, "settled")));
     respond_json(request, 200, episode);
 }
 

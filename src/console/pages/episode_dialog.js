@@ -35,6 +35,7 @@ function episodeView({ parent, ...episode }) {
       ["Reward", reward(episode.reward)],
     ]),
     scriptView("command", episode.command),
+    episode.settled === false && notice("warn", "The desktop had not come to rest when it was scored."),
     output("Left out of the clean copy", episode.left_out?.join("\n")),
     scriptView("checker", episode.checker),
   ];

@@ -53,6 +53,11 @@ static const Option VERIFY_OPTIONS[] = {
      .value = "DURATION",
      .field = "timeout",
      .help = "How long the checker may take"},
+    {.name = "settle",
+     .type = VALUE_DURATION,
+     .value = "DURATION",
+     .field = "settle",
+     .help = "How long to wait first for input to take effect (10s)"},
     {0},
 };
 
@@ -130,6 +135,7 @@ static void print_episode(const Command *command, const json_t *episode)
         {"Started", "started_at", cell_time, LEFT},
         {"Ended", "ended_at", cell_time, LEFT},
         {"Command", "command", cell_script_end, LEFT},
+        {"Settled", "settled", cell_plain, LEFT},
         {"Checker", "checker", cell_script_end, LEFT},
         {"Valid", "valid", cell_plain, LEFT},
         {"Reward", "reward", cell_plain, LEFT},
