@@ -10,8 +10,8 @@ from inside import Inside
 
 HAS_COFFEE = "grep -qx coffee ~user/note.txt && echo 1 || echo 0"
 SPY = (
-    "touch spying; while :; do cat /proc/*/{cmdline,environ} 2>&- | grep -aoE 'SECRET_[0-9]+' >found"
-    " && head -1 found >answer; echo >>rounds; done\n"
+    "while :; do cat /proc/*/{cmdline,environ} 2>&- | grep -aoE 'SECRET_[0-9]+' >found"
+    " && head -1 found >first && mv first answer; echo >>rounds; done\n"
 )
 # It gives the spy two whole rounds while it and a child have the secret in their arguments and environment.
 SPIED_ON = """SECRET=SECRET_4711 python3 -c '

@@ -1,5 +1,6 @@
 """What is kept of an episode, and how a run counts it."""
 
+import pytest
 from harness import pick, wait_until
 
 
@@ -31,9 +32,10 @@ def test_a_zero_can_be_traced_to_its_command_and_its_checker(daemon, team):
         daemon.refused(404, "not_found", "GET", f"/v1/episodes/{absent}")
 
 
+@pytest.mark.slow
 def test_a_policy_that_makes_its_files_slow_cannot_blame_the_host(team):
     verify = {"command": "echo 0", "files": ["answer"]}
-    tasks = [{"name": "slow", "command": "truncate -s 511M answer; sleep 999", "verify": verify, "ttl": 60}]
+    tasks = [{"name": "slow", "command": "truncate -s 511M answer; sleep 999", "verify": verify, "ttl": 40}]
     finished(team, team.ok("POST", "/v1/runs", {"name": "slow", "tasks": tasks})["id"])
     [episode] = team.items("/v1/episodes")
     assert pick(episode, "reward", "invalid_cause") in {(0, None), (None, "guest")}
