@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from harness import wait_until
 from inside import Inside, picture
 
 BROWSERS = {
@@ -51,8 +52,8 @@ def busy_host(desktops=None):
 def launch(inside, command, title):
     inside.shell(f"{command} >/dev/null 2>&1 &")
     inside.wait_for_window(title, seconds=480)
-    answer = inside.daemon.call("GET", f"{inside.route}/screenshot", settle=150)
-    assert answer.headers["Deskd-Settled"] == "true"
+    # A browser goes on starting long after its window is there: minutes, when other tests share the host.
+    wait_until(lambda: inside.act(settle=150)["settled"], f"{title} has come to rest", seconds=480)
 
 
 def open_form(inside, browser):
