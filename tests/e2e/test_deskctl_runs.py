@@ -27,7 +27,7 @@ def test_example_tasks_are_solved_by_their_commands(team):
     assert "\r" not in progress
     for task in tasks:
         assert re.search(rf"{task['name']} +1.000 +1/1 +\$0.0*[1-9]", table)
-    assert re.search(r"tasks +finished .* 3/3 +1.000", run(team, "runs"))
+    assert re.search(r"examples +finished .* 3/3 +1.000", run(team, "runs"))
 
 
 def test_failed_tasks_and_invalid_episodes_are_explained(team, tmp_path):
