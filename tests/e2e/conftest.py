@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import IMAGES, daemon_in_private_folder  # noqa: E402
+from inside import Inside  # noqa: E402
 
 workspace_numbers = itertools.count(1)
 
@@ -39,6 +40,11 @@ def daemon(shared):
 @pytest.fixture
 def desktop(daemon):
     return daemon.create()
+
+
+@pytest.fixture
+def inside(daemon, desktop):
+    return Inside(daemon, desktop)
 
 
 @pytest.fixture

@@ -263,6 +263,11 @@ class Daemon:
 
         return wait_until(record, f"{desktop} closes")
 
+    def wait_finished(self, run):
+        """Returns its final record."""
+        wait_until(lambda: self.ok("GET", f"/v1/runs/{run}")["status"] == "finished", f"{run} finishes", seconds=180)
+        return self.ok("GET", f"/v1/runs/{run}")
+
     def deskctl(self, *arguments, **options):
         workspace = ["--workspace", self.workspace] if self.workspace else []
         command = [self.build / "deskctl", "--socket", self.socket, *workspace, *map(str, arguments)]

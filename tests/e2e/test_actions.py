@@ -4,7 +4,7 @@ import typing
 import pytest
 from anthropic.types import ComputerToolsetConfigsParam, ToolUseBlock
 from harness import at_once, wait_until
-from inside import EventLog, Inside, picture
+from inside import EventLog, picture
 from openai.types.responses import computer_action as openai
 from PIL import ImageChops
 
@@ -26,11 +26,6 @@ image = ctypes.c_void_p(x11.XCreateImage(display, None, 24, 2, 0, pixels, 1280, 
 x11.XPutImage(display, root, context, image, 0, 0, 0, 0, 1280, 800)
 x11.XSync(display, 0)
 """
-
-
-@pytest.fixture
-def inside(daemon, desktop):
-    return Inside(daemon, desktop)
 
 
 def presses(events):

@@ -25,11 +25,6 @@ child.communicate()
 print(int(os.path.exists("answer") and open("answer").read().strip() == "SECRET_4711"))'"""
 
 
-@pytest.fixture
-def inside(daemon, desktop):
-    return Inside(daemon, desktop)
-
-
 def verify(inside, command=HAS_COFFEE, **body):
     return inside.daemon.ok("POST", f"{inside.route}/verify", {"command": command, **body})
 

@@ -1,12 +1,7 @@
 """What is kept of an episode, and how a run counts it."""
 
 import pytest
-from harness import pick, wait_until
-
-
-def finished(daemon, run):
-    wait_until(lambda: daemon.ok("GET", f"/v1/runs/{run}")["status"] == "finished", "the run ends", seconds=180)
-    return daemon.ok("GET", f"/v1/runs/{run}")
+from harness import pick
 
 
 def test_a_zero_can_be_traced_to_its_command_and_its_checker(daemon, team):
@@ -15,7 +10,7 @@ def test_a_zero_can_be_traced_to_its_command_and_its_checker(daemon, team):
         {"name": "missing", "command": "echo before; no-such-agent", "verify": checker, "ttl": 120},
         {"name": "endless", "command": "seq 100000; sleep 999", "verify": checker, "ttl": 30},
     ]
-    run = finished(team, team.ok("POST", "/v1/runs", {"name": "zeros", "tasks": tasks})["id"])
+    run = team.wait_finished(team.ok("POST", "/v1/runs", {"name": "zeros", "tasks": tasks})["id"])
     ids = {episode["task"]: episode["id"] for episode in team.items("/v1/episodes", run=run["id"])}
     missing, endless = (team.ok("GET", f"/v1/episodes/{ids[task['name']]}") for task in tasks)
     assert pick(missing["command"], "exit_code", "timed_out", "stdout") == (127, False, "before\n")
@@ -36,7 +31,7 @@ def test_a_zero_can_be_traced_to_its_command_and_its_checker(daemon, team):
 def test_a_policy_that_makes_its_files_slow_cannot_blame_the_host(team):
     verify = {"command": "echo 0", "files": ["answer"]}
     tasks = [{"name": "slow", "command": "truncate -s 511M answer; sleep 999", "verify": verify, "ttl": 40}]
-    finished(team, team.ok("POST", "/v1/runs", {"name": "slow", "tasks": tasks})["id"])
+    team.wait_finished(team.ok("POST", "/v1/runs", {"name": "slow", "tasks": tasks})["id"])
     [episode] = team.items("/v1/episodes")
     assert pick(episode, "reward", "invalid_cause") in {(0, None), (None, "guest")}
 
@@ -55,7 +50,7 @@ def test_forks_and_resets_of_a_claimed_copy_are_counted_apart(team):
     for desktop in (fork, first["id"], second["id"]):
         team.close(desktop)
 
-    record = finished(team, run)
+    record = team.wait_finished(run)
     for score in (record, *record["tasks"]):
         assert pick(score, "episodes", "mean_reward") == (2, 1)
         assert pick(score["extra"], "episodes", "mean_reward") == (2, 0)

@@ -11,11 +11,6 @@ from inside import Inside
 MIB = 1 << 20
 
 
-@pytest.fixture
-def inside(daemon, desktop):
-    return Inside(daemon, desktop)
-
-
 def code(response):
     return response.status_code, response.json()["code"]
 

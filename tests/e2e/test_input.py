@@ -30,11 +30,6 @@ assert randr.XRRSetScreenConfig(display, screen, root, index, 1, c_ulong(0)) == 
 """
 
 
-@pytest.fixture
-def inside(daemon, desktop):
-    return Inside(daemon, desktop)
-
-
 def test_coordinates_follow_a_changed_resolution_in_a_fork_too(daemon, inside):
     daemon.ok("POST", f"{inside.route}/exec", {"argv": ["python3", "-c", RESIZE]})
     for desktop in (inside, Inside(daemon, daemon.fork(inside.id)[0])):

@@ -9,6 +9,9 @@ from harness import at_once, wait_until
 # DESKD_TEST_FORKS=100 is the full trial.
 FORKS = int(os.environ.get("DESKD_TEST_FORKS", "3"))
 WRITER = (Path(__file__).parent / "checksummed_writer.py").read_text()
+FILL = "seq 100000 >seed; for i in $(seq 125); do cat seed; done >big; cat big big >/dev/shm/big; sync"
+# Dropping the guest's cache makes it read the disk.
+SUMS = "echo 1 >/proc/sys/vm/drop_caches; cksum /home/user/big /dev/shm/big"
 
 
 def verdict(daemon, desktop, kind):
@@ -63,11 +66,8 @@ def flip_last_byte(path):
 def test_shared_layers_outlive_their_state_and_the_daemon_and_are_refused_when_damaged(unstarted):
     daemon = unstarted.start()
     parent = daemon.create()
-    fill = "seq 100000 >seed; for i in $(seq 125); do cat seed; done >big; cat big big >/dev/shm/big; sync"
-    # Dropping the guest's cache makes it read the disk.
-    check = "echo 1 >/proc/sys/vm/drop_caches; cksum /home/user/big /dev/shm/big"
-    daemon.shell(parent, fill)
-    sums = daemon.shell(parent, check, user="root")
+    daemon.shell(parent, FILL)
+    sums = daemon.shell(parent, SUMS, user="root")
     first = daemon.save(parent)
     daemon.shell(parent, "rm /dev/shm/big; echo spoilt | dd of=big conv=notrunc,fsync")
     daemon.close(parent)
@@ -83,7 +83,7 @@ def test_shared_layers_outlive_their_state_and_the_daemon_and_are_refused_when_d
     daemon.kill()
     daemon.start()
     [sibling] = daemon.fork(copy)
-    assert daemon.shell(sibling, check, user="root") == sums
+    assert daemon.shell(sibling, SUMS, user="root") == sums
     for desktop in (copy, sibling):
         daemon.close(desktop)
     wait_until(lambda: len(layers_left(daemon)) == 1, "only the second state is left")
@@ -97,7 +97,7 @@ def test_shared_layers_outlive_their_state_and_the_daemon_and_are_refused_when_d
         flip_last_byte(layer)
 
     [heir] = daemon.fork(second)
-    assert daemon.shell(heir, f"{check}; cat /home/user/note", user="root") == f"{sums}\nsecond"
+    assert daemon.shell(heir, f"{SUMS}; cat /home/user/note", user="root") == f"{sums}\nsecond"
     daemon.close_everything()
     wait_until(lambda: not layers_left(daemon) and not list(daemon.root.glob("machines/*/memory")), "no layer is left")
 

@@ -3,17 +3,12 @@
 import pytest
 from applications import typing
 from harness import at_once, pick
-from inside import Inside, picture
+from inside import picture
 
 # No test here is about speed, so a step that must settle has all the time that a loaded host may need.
 PATIENT = 120
 RED = r"printf '\e[48;2;200;0;0m\e[2J'"
 WORK = "python3 -c 'import time\nwhile time.process_time() < 2: pass'"
-
-
-@pytest.fixture
-def inside(daemon, desktop):
-    return Inside(daemon, desktop)
 
 
 def is_red(screenshot):

@@ -15,22 +15,16 @@ pytest.register_assert_rewrite("harness")
 
 from applications import typing  # noqa: E402
 from callers import FAST_RATES, with_key  # noqa: E402
-from harness import BUILD, daemon_in_private_folder, pick, wait_until  # noqa: E402
+from harness import BUILD, daemon_in_private_folder, pick  # noqa: E402
 from inside import Inside  # noqa: E402
 from sdk import environment  # noqa: E402
 from test_checkers import scored, spy_on_checker, verify  # noqa: E402
 from test_formats import as_far_as  # noqa: E402
-from test_layers import layers  # noqa: E402
+from test_layers import FILL, SUMS, layers  # noqa: E402
 
 RELEASE = Path(os.environ["DESKD_TEST_RELEASE"])
-FILL = "seq 100000 >seed; for i in $(seq 125); do cat seed; done >big; cat big big >/dev/shm/big; sync"
-SUMS = "echo 1 >/proc/sys/vm/drop_caches; cksum /home/user/big /dev/shm/big"
 CHECKER = "grep -c ready ~user/note"
 HISTORY = ("/v1/ledger", "/v1/episodes", "/v1/audit", "/v1/states", "/v1/images")
-
-
-def run_has_finished(team, run):
-    wait_until(lambda: team.ok("GET", f"/v1/runs/{run}")["status"] == "finished", "the run ends", seconds=180)
 
 
 def store(daemon):
@@ -50,7 +44,7 @@ def store(daemon):
 
     task = {"name": "note", "setup": "echo ready >note", "verify": CHECKER, "ttl": 900}
     done = team.ok("POST", "/v1/runs", {"name": "done", "copies": 2, "tasks": [{**task, "command": "true"}]})["id"]
-    run_has_finished(team, done)
+    team.wait_finished(done)
     running = team.ok("POST", "/v1/runs", {"name": "running", "copies": 2, "tasks": [task]})["id"]
     claimed = team.ok("POST", f"/v1/runs/{running}/claim", {"wait": 120})["id"]
 
@@ -98,7 +92,7 @@ def test_a_run_goes_on(stored):
     for desktop in (stored.claimed, team.ok("POST", f"/v1/runs/{stored.running}/claim", {"wait": 120})["id"]):
         assert team.ok("POST", f"/v1/desktops/{desktop}/verify") == scored(1)
         team.close(desktop)
-    run_has_finished(team, stored.running)
+    team.wait_finished(stored.running)
     assert pick(team.ok("GET", f"/v1/runs/{stored.running}"), "episodes", "mean_reward") == (2, 1)
 
 
