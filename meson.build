@@ -34,9 +34,15 @@ libsodium = dependency('libsodium')
 threads = dependency('threads')
 
 compiler = meson.get_compiler('c')
-safe_forks = []
-if get_option('b_sanitize').contains('address') and compiler.get_id() == 'gcc' and compiler.version().version_compare('<14')
-  safe_forks = declare_dependency(sources: files('tests/sanitizer_fork.c'), link_args: '-static-libasan')
+libvirt_under_asan = []
+if get_option('b_sanitize').contains('address')
+  libvirt_under_asan += declare_dependency(
+    sources: files('tests/sanitizer_replies.c'),
+    link_args: '-Wl,--export-dynamic-symbol=virJSONValueFromString',
+  )
+  if compiler.get_id() == 'gcc' and compiler.version().version_compare('<14')
+    libvirt_under_asan += declare_dependency(sources: files('tests/sanitizer_fork.c'), link_args: '-static-libasan')
+  endif
 endif
 
 # Programs by name, as arguments to executable().

@@ -1,1 +1,1 @@
-programs += {'deskd-warm': {'sources': files('boot.c', 'main.c', 'warm.c'), 'dependencies': [vm_internals, safe_forks]}}
+programs += {'deskd-warm': {'sources': files('boot.c', 'main.c', 'warm.c'), 'dependencies': [vm_internals, libvirt_under_asan]}}

@@ -2,7 +2,9 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from harness import at_once, wait_until
@@ -84,6 +86,35 @@ def test_a_qemu_killed_under_its_callers_leaves_each_a_whole_result_or_none(team
     team.close_everything()
     wait_until(lambda: not team.leftovers(), "nothing is left")
     team.audit_books()
+
+
+def test_a_qemu_that_answers_and_dies_during_its_launch_is_replaced(unstarted):
+    daemon = unstarted.start()
+    deskd = daemon.process.pid
+    # As on a busy host, a thread that is woken does not run at once.
+    for thread in map(int, os.listdir(f"/proc/{deskd}/task")):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, {min(os.sched_getaffinity(0))})
+            os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
+
+    def qemu_with_vcpus():
+        for path in daemon.root.glob("lv/run/qemu/m-*.pid"):
+            pid = path.read_text().strip()
+            return pid and len(os.listdir(f"/proc/{pid}/task")) > 4 and int(pid)
+
+    with ThreadPoolExecutor() as pool:
+        created = pool.submit(daemon.create)
+        qemu = wait_until(qemu_with_vcpus, "QEMU is being set up", every=0.001)
+        # A command waits for QEMU, which then answers it and dies while deskd cannot read.
+        for pid, name in ((qemu, "STOP"), (deskd, "STOP"), (qemu, "CONT"), (qemu, "KILL"), (deskd, "CONT")):
+            os.kill(pid, signal.Signals[f"SIG{name}"])
+            time.sleep(0.5)
+        desktop = created.result()
+
+    assert daemon.shell(desktop, "hostname") == desktop
+    daemon.close(desktop)
+    wait_until(lambda: not daemon.leftovers(), "nothing is left")
+    daemon.stop()  # fails on a leak, under ASan
 
 
 def test_a_killed_agent_fails_its_commands_and_comes_back(daemon, desktop):
