@@ -69,6 +69,8 @@ static void begin(Supervisor *supervisor, const StartRequest *request, const Pla
     if (plan->demand.asks[LIMIT_MAX_LIVE_COMPUTERS] > 0)
         note_overtaking(supervisor, place);
     start_begin(supervisor, request, plan, reply);
+    /* It may have taken quota or a key's slot from a request for which room is held, and so ended that hold. */
+    supervisor_stir(supervisor, 0);
 }
 
 /* Its key may have ended while it waited. A run's own starts outlast the key's expiry. */

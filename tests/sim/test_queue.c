@@ -103,6 +103,52 @@ Test(queue, nothing_is_held_for_a_request_that_can_no_longer_pass)
     refused_by(pair, "max_live_computers");
 }
 
+static Caller with_key(const char *workspace, int64_t slots)
+{
+    KeyRecord key = {.secret_hash = "-", .limits = limits_all(UNLIMITED), .expires_at_ms = NEVER_MS};
+    id_new(ID_KEY, key.id);
+    TEXT_COPY(key.workspace, workspace);
+    key.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = slots;
+    Call *call = call_new(VERB_SETTING, "");
+    supervisor_put_key(world.supervisor, &key, &call->audit, call_reply(call));
+    Caller caller = in(workspace);
+    TEXT_COPY(caller.key, key.id);
+    return caller;
+}
+
+Test(queue, a_hold_on_the_host_ends_when_its_key_takes_over_a_slot)
+{
+    begin_at("2027-03-10");
+    set_slots(3);
+    made(START(.ttl = 600));
+    Resource *parent = made(START(.caller = in("a"), .ttl = 600));
+    Caller caller = with_key("a", 2);
+    WAIT(.caller = caller, .count = 2);
+    overtake("b");
+    WAIT(.caller = in("b"));
+    world_pass(3 * SECOND_MS);
+    cr_assert_eq(supervisor_waiting(world.supervisor, NULL), 2);
+    START(.caller = caller, .parent = parent, .close_parent = true);
+    world_pass(1);
+    cr_assert_eq(supervisor_waiting(world.supervisor, NULL), 1);
+}
+
+Test(queue, a_hold_ends_when_an_extension_uses_up_the_quota_that_it_needs)
+{
+    begin_at("2027-03-10");
+    set_slots(3);
+    set_limit("a", LIMIT_VCPU_SECONDS_PER_DAY, 4 * 1000);
+    made(START(.ttl = 600));
+    Resource *desktop = made(START(.caller = in("a"), .ttl = 600));
+    const Call *pair = WAIT(.caller = in("a"), .count = 2, .ttl = 200);
+    overtake("b");
+    const Call *single = WAIT(.caller = in("b"));
+    world_pass(SECOND_MS);
+    made(send_amend(desktop, &(Terms){.ttl = &(int64_t){700}}));
+    refused_by(pair, "vcpu_seconds_per_day");
+    made(single);
+}
+
 Test(queue, limits_are_checked_again_in_a_requests_turn)
 {
     begin_at("2027-03-10");
