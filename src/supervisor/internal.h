@@ -39,6 +39,7 @@ struct Workspace {
     Spend spend; /* of the buckets that are closed */
     Tally tally;
     bool tally_unwritten;
+    int64_t reserved_at_ms; /* when a lease last took from the tally */
     Warned warned[LIMIT_COUNT];
     Bucket requests;
     Bucket remedies;

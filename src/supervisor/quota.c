@@ -23,7 +23,7 @@ void quota_reserve(Supervisor *supervisor, Resource *desktop, const Reservation 
     Windows windows = workspace_windows(supervisor, workspace);
     Reservation *held = &desktop->record.reservation;
     tally_reserve(&workspace->tally, key ? &key->tally : NULL, &windows, more, held);
-    held->at_ms = supervisor->now_ms;
+    held->at_ms = workspace->reserved_at_ms = supervisor->now_ms;
     held->ttl = desktop->record.ttl;
     write_tallies(supervisor, workspace, key);
 }

@@ -28,7 +28,14 @@ Windows workspace_windows(const Supervisor *supervisor, const Workspace *workspa
 {
     Limits ceilings = supervisor_ceilings(supervisor, workspace);
     Limits limits = limits_in_force(&workspace->record.limits, &ceilings, (int64_t[PERIOD_COUNT]){0});
-    return tally_windows(&workspace->tally, (DayWindow)limits.value[LIMIT_DAY_WINDOW], supervisor->now_ms);
+    Windows windows = tally_windows(&workspace->tally, (DayWindow)limits.value[LIMIT_DAY_WINDOW], supervisor->now_ms);
+    /* A lease finds its window by the time of its reservation. So if a change of day_window ends a window in the very
+     * millisecond of one, the window lasts through that millisecond. */
+    if (workspace->reserved_at_ms == supervisor->now_ms && windows.day_from_ms != workspace->tally.day_from_ms) {
+        windows.day_from_ms = workspace->tally.day_from_ms;
+        windows.day_until_ms = supervisor->now_ms + 1;
+    }
+    return windows;
 }
 
 /* A copy that waits for its parent's slot has been admitted, so what it will take is spoken for. */

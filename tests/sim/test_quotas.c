@@ -183,3 +183,18 @@ Test(quotas, a_shortened_lease_frees_nothing_under_the_hosts_spend_cap)
     made(send_amend(made(START(.ttl = 900)), &(Terms){.ttl = &(int64_t){10}}));
     refused_by(START(.ttl = 900), "host_spend_cap_micros");
 }
+
+Test(quotas, a_lease_is_given_back_to_its_own_window_even_if_that_changed_in_the_same_millisecond)
+{
+    begin_at("2027-03-10T23:00:00Z");
+    set_limit(DEFAULT_WORKSPACE, LIMIT_DAY_WINDOW, DAY_WINDOW_FIRST_USE);
+    made(send_close(made(START(.ttl = 10))));
+    world_pass_until("2027-03-11T01:00:00Z");
+    const Call *before = START(.ttl = 600);
+    set_limit(DEFAULT_WORKSPACE, LIMIT_DAY_WINDOW, DAY_WINDOW_UTC);
+    made(START(.ttl = 100));
+    made(START(.ttl = 100));
+    int64_t taken = used(LIMIT_VCPU_SECONDS_PER_DAY);
+    made(send_close(made(before)));
+    cr_assert_eq(used(LIMIT_VCPU_SECONDS_PER_DAY), taken);
+}
