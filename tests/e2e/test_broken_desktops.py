@@ -94,6 +94,7 @@ def test_a_qemu_that_answers_and_dies_during_its_launch_is_replaced(unstarted):
     # As on a busy host, a thread that is woken does not run at once.
     for thread in map(int, os.listdir(f"/proc/{deskd}/task")):
         with suppress(ProcessLookupError):
+            os.setpriority(os.PRIO_PROCESS, thread, 0)  # or QEMU would inherit the event loop's
             os.sched_setaffinity(thread, {min(os.sched_getaffinity(0))})
             os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
 
@@ -107,7 +108,8 @@ def test_a_qemu_that_answers_and_dies_during_its_launch_is_replaced(unstarted):
         qemu = wait_until(qemu_with_vcpus, "QEMU is being set up", every=0.001)
         # A command waits for QEMU, which then answers it and dies while deskd cannot read.
         for pid, name in ((qemu, "STOP"), (deskd, "STOP"), (qemu, "CONT"), (qemu, "KILL"), (deskd, "CONT")):
-            os.kill(pid, signal.Signals[f"SIG{name}"])
+            with suppress(ProcessLookupError):  # if the launch was over, deskd has removed the stopped QEMU
+                os.kill(pid, signal.Signals[f"SIG{name}"])
             time.sleep(0.5)
         desktop = created.result()
 
