@@ -85,10 +85,8 @@ void supervisor_amend(Supervisor *supervisor, Resource *resource, const Terms *t
     amendment->operation.undo = restore_terms;
     resource->record = amended;
     Reservation more = admission_reservation(&standing, &demand);
-    if (extends) {
+    if (extends)
         quota_reserve(supervisor, resource, &more);
-        supervisor_stir(supervisor, 0); /* room may be held for a request that needed this quota */
-    }
     operation_add_result(&amendment->operation, resource);
     resource_write(supervisor, resource);
     operation_conclude(&amendment->operation);

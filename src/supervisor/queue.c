@@ -8,7 +8,8 @@
 
 #include "run.h"
 
-/* Memory and disk come free without a close to tell of it. */
+/* Memory and disk come free without a close to tell of it, and a request for which room is held can lose the quota or
+ * the budget that it needs. */
 #define LOOK_AGAIN_MS SECOND_MS
 
 static Place place_of(const Supervisor *supervisor, const Caller *caller)
@@ -192,7 +193,8 @@ void queue_serve(Supervisor *supervisor)
         bool lacks_slots =
             ticket->refusal.excess.level != LEVEL_HOST || text_equal(ticket->refusal.excess.limit, "max_desktops");
         supervisor_stir(supervisor, ticket->deadline_ms);
-        supervisor_stir(supervisor, lacks_slots ? NEVER_MS : supervisor->now_ms + LOOK_AGAIN_MS);
+        if (!lacks_slots || place_is_starved(&ticket->place))
+            supervisor_stir(supervisor, supervisor->now_ms + LOOK_AGAIN_MS);
     }
 }
 

@@ -149,6 +149,28 @@ Test(queue, a_hold_ends_when_an_extension_uses_up_the_quota_that_it_needs)
     made(single);
 }
 
+Test(queue, a_hold_ends_when_saved_states_use_up_the_budget_that_it_needs)
+{
+    begin_at("2027-03-10");
+    set_slots(2);
+    Call *call = call_new(VERB_SETTING, "");
+    supervisor_put_prices(world.supervisor, &(Prices){.state_hour_micros = 3600 * 1000}, &call->audit,
+                          call_reply(call));
+    made(START(.ttl = 600));
+    Caller caller = in("a");
+    Resource *desktop = made(START(.caller = caller));
+    made(send_save(&caller, desktop, 0));
+    made(send_close(desktop));
+    set_limit("a", LIMIT_SPEND_CAP_MICROS, 30 * 1000);
+    const Call *pair = WAIT(.caller = caller, .count = 2);
+    overtake("b");
+    const Call *single = WAIT(.caller = in("b"));
+    world_pass(10 * SECOND_MS);
+    cr_assert_not(single->is_answered);
+    refused_by(pair, "spend_cap_micros");
+    made(single);
+}
+
 Test(queue, limits_are_checked_again_in_a_requests_turn)
 {
     begin_at("2027-03-10");
