@@ -87,9 +87,9 @@ def test_a_process_from_before_a_fork_cannot_touch_the_files_in_the_clean_copy(d
     for reward in (0, 1):
         copy = Inside(daemon, daemon.fork(inside.id)[0])
         if reward:
-            copy.shell(
-                "pkill -KILL -U user -x 'bash|ln'; rm -f ~user/note.txt; echo coffee >~user/note.txt", user="root"
-            )
+            # One pkill can miss a child that is being forked.
+            copy.shell("while pkill -KILL -U user -x 'bash|ln'; do :; done", user="root")
+            copy.shell("rm -f ~user/note.txt; echo coffee >~user/note.txt", user="root")
         assert verify(copy, f"sleep 2; ! pgrep -U user && {{ {HAS_COFFEE}; }}", files=["note.txt"]) == scored(reward)
         daemon.close(copy.id)
 
