@@ -1,0 +1,1 @@
+# libmicrohttpd, and nothing of deskd.
