@@ -1,7 +1,12 @@
-# One Criterion program per folder.
-subdir('api')
-subdir('base')
-subdir('core')
-subdir('guest')
-subdir('vm')
-subdir('deskctl')
+unit_support = declare_dependency(
+  link_with: static_library('unit_support', 'support.c', dependencies: [criterion, base]),
+  include_directories: include_directories('.'),
+  dependencies: [criterion, base],
+)
+
+# One Criterion program for each folder of src that has unit tests.
+foreach folder : ['base', 'policy', 'store', 'guest', 'vm', 'session', 'http', 'api', 'deskd', 'deskctl']
+  if import('fs').exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import httpx
 
-REPO = Path(__file__).resolve().parents[2]
+REPO = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("DESKD_TEST_BUILD", REPO / "build"))
 IMAGES = Path(os.environ.get("DESKD_TEST_IMAGES", REPO / "build/images"))
 CAPABILITIES = "lv/cache/qemu/capabilities"

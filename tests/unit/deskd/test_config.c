@@ -2,7 +2,7 @@
 
 #include <deskd/config.h>
 
-#include "fixture.h"
+#include "support.h"
 
 TestSuite(config, .fini = remove_scratch);
 
