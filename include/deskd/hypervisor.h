@@ -5,8 +5,8 @@
  * not name after a restart is swept away.
  *
  * Everything here is called on the event loop's thread and returns without waiting. A `done` callback runs exactly
- * once, on that thread, and never from inside a call on this interface. Its `error` is NULL on success; otherwise the
- * code is one of
+ * once, on that thread, and except for sync_images never from inside a call on this interface. Its `error` is NULL on
+ * success; otherwise the code is one of
  *
  *   ECANCELED  the machine was killed or died meanwhile
  *   ENOTCONN   libvirt cannot be reached
@@ -51,16 +51,27 @@ struct Hypervisor {
     /* Set by the supervisor. Reports that a started or adopted machine ended without being killed, with a cause such
      * as GUEST_POWERED_OFF. The machine is already cleaned up. */
     void (*on_machine_lost)(void *listener, const char *machine, const char *cause);
+    /* Set by the supervisor. Reports that a started or adopted machine ended without being killed, and is already
+     * cleaned up. The code of `cause` is ESHUTDOWN if the guest powered off, the one cause that is its own doing. */
+    void (*on_machine_ended)(void *listener, const char *machine, const Error *cause);
     void *listener;
 
     /* Whether libvirt is connected. Adopting, killing and the guest channel work without it. */
     bool (*available)(Hypervisor *self);
     void (*room)(Hypervisor *self, HostRoom *room);
 
-    /* The newest build of `name`. Fails with ENOENT if there is none. */
+    /* The images are records in memory, which follow their folder a moment behind. This is done once they show all
+     * that was in the folder, and every removal that was asked for, when it was called. It cannot fail. If they
+     * already do, as is usual, it calls `done` before it returns. */
+    void (*sync_images)(Hypervisor *self, HypervisorDone done, void *context);
+    /* The newest build of `name`, which no rebuild removes for the next 10 s. Fails with ENOENT if there is none. A
+     * damaged image is filled in, and fails with its `damage`. */
     int (*find_image)(Hypervisor *self, const char *name, Image *image, Error *error);
-    /* The newest build of every name, sorted by name, for the caller to free. */
+    /* The images that are ready, sorted by name, for the caller to free. */
     int (*list_images)(Hypervisor *self, Image **images, size_t *count, Error *error);
+    /* Done when the name and its record are gone; its builds go soon after. Fails with ENOENT if there is no such
+     * name, and with EBUSY, changing nothing, if a machine or snapshot of any daemon uses one of its builds. */
+    void (*remove_image)(Hypervisor *self, const char *name, HypervisorDone done, void *context);
     /* Removes a name at once and its builds soon after. Fails with EBUSY if a machine or snapshot uses one. */
     int (*delete_image)(Hypervisor *self, const char *name, Error *error);
 
@@ -79,6 +90,9 @@ struct Hypervisor {
 
     /* At start-up: takes back a machine from before. Returns false if its QEMU is gone. One left paused is resumed. */
     bool (*adopt)(Hypervisor *self, const char *machine);
+    /* At start-up: takes back a machine from before. Returns false if its QEMU is gone. With `resume`, one that a
+     * capture left paused runs again; without, a paused one stays so, also when libvirt comes back. */
+    bool (*adopt_machine)(Hypervisor *self, const char *machine, bool resume);
     /* At start-up, after adopting: removes every machine that was not adopted and every snapshot not listed. */
     void (*sweep)(Hypervisor *self, const char *const *snapshots, size_t count);
 

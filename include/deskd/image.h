@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include <deskd/error.h>
 #include <deskd/id.h>
 #include <deskd/text.h>
 
@@ -14,6 +15,11 @@ typedef struct Shape {
     int64_t screen_height;
 } Shape;
 
+typedef enum ImageStatus {
+    IMAGE_READY,
+    IMAGE_DAMAGED, /* or from a newer deskd; only its name, owner and id are known */
+} ImageStatus;
+
 typedef struct Image {
     char name[NAME_SIZE];
     char id[ID_SIZE];
@@ -21,4 +27,7 @@ typedef struct Image {
     Shape shape;
     int64_t size_bytes; /* what the build occupies on the host */
     int64_t created_at_ms;
+    char workspace[NAME_SIZE]; /* its owner; empty for the host's own */
+    ImageStatus status;
+    Error damage; /* why it is damaged */
 } Image;

@@ -7,6 +7,7 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
+#include "images.h"
 #include "machine.h"
 #include "snapshot.h"
 #include "spares.h"
@@ -15,6 +16,7 @@ typedef struct Capture {
     Host *host;
     Machine *machine; /* NULL if it was refused */
     Build *build;
+    Manifest image; /* the build's */
     char id[ID_SIZE];
     char *folder;
     bool folder_made;
@@ -59,9 +61,8 @@ static bool give_up(Capture *capture)
 static void seal(void *job)
 {
     Capture *capture = job;
-    Manifest manifest = {
-        .kind = MANIFEST_SNAPSHOT, .platform = capture->build->manifest.platform, .base = capture->report.base};
-    TEXT_COPY(manifest.image.id, capture->build->manifest.image.id);
+    Manifest manifest = {.kind = MANIFEST_SNAPSHOT, .platform = capture->image.platform, .base = capture->report.base};
+    TEXT_COPY(manifest.image.id, capture->image.image.id);
     capture->result = manifest_seal(capture->folder, &manifest, capture->durable, &capture->error);
     if (capture->result == 0)
         capture->result =
@@ -85,7 +86,12 @@ static void on_sealed(void *job)
 static void write_layers(void *job)
 {
     Capture *capture = job;
-    Contents build = {capture->build->folder, &capture->build->manifest};
+    const char *images_dir = capture->host->images_dir;
+    AUTO_FREE char *build_folder = images_build_folder(images_dir, build_id(capture->build));
+    Contents build = {build_folder, &capture->image};
+    capture->result = images_read_build(images_dir, build_id(capture->build), &capture->image, &capture->error);
+    if (capture->result < 0)
+        return;
     capture->folder_made = mkdir(capture->folder, 0700) == 0;
     if (capture->folder_made)
         capture->result =

@@ -58,6 +58,14 @@ IdList *folder_list_ids(const char *path, IdKind kind)
     return list;
 }
 
+bool id_list_has(const IdList *list, const char *id)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (text_equal(list->ids[i], id))
+            return true;
+    return false;
+}
+
 int file_open(const char *folder, const char *name, Error *error)
 {
     AUTO_FREE char *path = text_new("%s/%s", folder, name);

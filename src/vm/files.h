@@ -19,6 +19,7 @@ typedef struct IdList {
     char ids[][ID_SIZE];
 } IdList;
 IdList *folder_list_ids(const char *path, IdKind kind);
+bool id_list_has(const IdList *list, const char *id);
 
 /* These two return a descriptor. A created file is empty, and private to this user. */
 int file_open(const char *folder, const char *name, Error *error);

@@ -51,21 +51,42 @@ static void host_room(Hypervisor *self, HostRoom *room)
 
 static int host_find_image(Hypervisor *self, const char *name, Image *image, Error *error)
 {
-    return library_find(host_of(self)->library, name, image, error);
+    return catalog_find(host_of(self)->catalog, name, image, error);
 }
 
 static int host_list_images(Hypervisor *self, Image **images, size_t *count, Error *error)
 {
-    return library_list(host_of(self)->library, images, count, error);
+    return catalog_list(host_of(self)->catalog, images, count, error);
+}
+
+static void host_sync_images(Hypervisor *self, HypervisorDone done, void *context)
+{
+    catalog_sync(host_of(self)->catalog, done, context);
+}
+
+static void host_remove_image(Hypervisor *self, const char *name, HypervisorDone done, void *context)
+{
+    catalog_remove(host_of(self)->catalog, name, done, context);
+}
+
+static void on_deleted(void *context, const Error *error)
+{
+    *(Error *)context = error ? *error : (Error){0};
 }
 
 static int host_delete_image(Hypervisor *self, const char *name, Error *error)
 {
-    Host *host = host_of(self);
-    int result = library_delete(host->library, name, error);
-    if (result == 0)
-        spares_forget_image(host->spares, name);
-    return result;
+    host_remove_image(self, name, on_deleted, error);
+    catalog_drain(host_of(self)->catalog);
+    return -error->code;
+}
+
+static void on_build_dropped(void *context, const char *id)
+{
+    const Host *host = context;
+    Source build = {0};
+    TEXT_COPY(build.image_id, id);
+    spares_forget(host->spares, &build);
 }
 
 static void host_kill(Hypervisor *self, const char *id)
@@ -90,7 +111,7 @@ static int take_back(Machine *machine, Error *error)
         return -error->code;
     if (machine_reconnect(machine, error) < 0)
         log_message(LOG_WARNING, "%s; trying again while its QEMU runs", error->message);
-    if (library_acquire(host->library, assignment.image_id, &machine->build, error) < 0)
+    if (catalog_acquire_now(host->catalog, assignment.image_id, &machine->build, error) < 0)
         log_message(LOG_WARNING, "%s runs on, but cannot be captured: %s", machine->qemu.id, error->message);
     machine->status = MACHINE_RUNNING;
     machine_wake(machine);
@@ -114,7 +135,7 @@ static void find_qemu(const Host *host, const char *machine, char qemu[ID_SIZE])
     }
 }
 
-static bool host_adopt(Hypervisor *self, const char *id)
+static bool host_adopt_machine(Hypervisor *self, const char *id, bool resume)
 {
     char qemu[ID_SIZE];
     find_qemu(host_of(self), id, qemu);
@@ -122,6 +143,7 @@ static bool host_adopt(Hypervisor *self, const char *id)
     Error error;
     if (machine_new(host_of(self), qemu, &machine, &error) == 0) {
         TEXT_COPY(machine->id, id);
+        machine->stays_paused = !resume;
         if (take_back(machine, &error) == 0)
             return true;
     }
@@ -129,6 +151,11 @@ static bool host_adopt(Hypervisor *self, const char *id)
     if (machine)
         machine_end(machine, &error);
     return false;
+}
+
+static bool host_adopt(Hypervisor *self, const char *id)
+{
+    return host_adopt_machine(self, id, true);
 }
 
 static void remove_strays(Host *host, const IdList *ids)
@@ -151,7 +178,7 @@ static void host_sweep(Hypervisor *self, const char *const *snapshots, size_t co
     AUTO_FREE IdList *folders = folder_list_ids(host->driver->machines_dir, ID_MACHINE);
     remove_strays(host, folders);
     if (host_sweep_snapshots(host, snapshots, count))
-        library_start_collecting(host->library, host->data_dir);
+        catalog_start_collecting(host->catalog, host->data_dir);
     host->swept = true;
     link_survey(host->link);
 }
@@ -170,11 +197,11 @@ static void on_surveyed(void *context, const IdList *machines)
         machine_wake(machine);
 }
 
-static void on_ending(void *context, const char *id, const char *cause)
+static void on_ending(void *context, const char *id, const Error *cause)
 {
     Machine *machine = machine_find(context, id);
     if (machine)
-        machine_lose(machine, ECANCELED, cause);
+        machine_lose(machine, cause);
 }
 
 static int set_up(Host *host, const VmOptions *options, Error *error)
@@ -182,10 +209,10 @@ static int set_up(Host *host, const VmOptions *options, Error *error)
     static const LinkHandlers handlers = {.surveyed = on_surveyed, .ending = on_ending};
     if (folder_make(host->snapshots_dir, 0700, error) < 0 ||
         workers_new(host->event, "vm-files", CHORE_THREADS, &host->chores, error) < 0 ||
+        catalog_new(host->event, host->chores, host->images_dir, on_build_dropped, host, &host->catalog, error) < 0 ||
         driver_new(options, &host->driver, error) < 0)
         return -error->code;
     host->hypervisor.accel = host->driver->platform.accel;
-    host->library = library_new(host->event, host->chores, options->images_dir);
     return link_new(host->event, host->driver, &handlers, host, &host->link, error);
 }
 
@@ -195,14 +222,17 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
     host->hypervisor = (Hypervisor){
         .available = host_available,
         .room = host_room,
+        .sync_images = host_sync_images,
         .find_image = host_find_image,
         .list_images = host_list_images,
+        .remove_image = host_remove_image,
         .delete_image = host_delete_image,
         .start = host_start,
         .capture = host_capture,
         .kill = host_kill,
         .discard = host_discard,
         .adopt = host_adopt,
+        .adopt_machine = host_adopt_machine,
         .sweep = host_sweep,
         .guest = host_guest,
         .screenshot = host_screenshot,
@@ -210,6 +240,7 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
     host->event = event;
     host->spares = spares_new(host, (size_t)options->spares);
     host->data_dir = text_new("%s", options->data_dir);
+    host->images_dir = text_new("%s", options->images_dir);
     host->snapshots_dir = text_new("%s/snapshots", options->data_dir);
     TAILQ_INIT(&host->machines);
     TAILQ_INIT(&host->snapshots);
@@ -225,10 +256,11 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
 /* Callbacks may ask for more work, so this goes round until only running machines with nothing to do are left. */
 static void finish_work(Host *host)
 {
-    for (bool busy = host->chores != NULL; busy;) {
+    for (bool busy = host->catalog != NULL; busy;) {
         Machine *machine;
         TAILQ_FOREACH (machine, &host->machines, link)
             workers_drain(machine->worker);
+        catalog_drain(host->catalog);
         workers_drain(host->chores);
         busy = false;
         TAILQ_FOREACH (machine, &host->machines, link)
@@ -261,12 +293,13 @@ void vm_close(Hypervisor *hypervisor)
     while ((machine = TAILQ_FIRST(&host->machines)))
         machine_free(machine);
     host_forget_snapshots(host);
+    catalog_free(host->catalog);
     workers_free(host->chores);
     spares_free(host->spares);
-    library_free(host->library);
     driver_free(host->driver);
     link_free(host->link);
     free(host->snapshots_dir);
+    free(host->images_dir);
     free(host->data_dir);
     free(host);
 }

@@ -6,8 +6,9 @@
 
 #include <deskd/hypervisor.h>
 
-#include "library.h"
+#include "catalog.h"
 #include "link.h"
+#include "manifest.h"
 
 typedef struct Machine Machine;
 typedef struct Spares Spares;
@@ -25,10 +26,11 @@ typedef struct Host {
     Hypervisor hypervisor; /* first, so that one converts to the other */
     sd_event *event;
     char *data_dir;
+    char *images_dir;
     char *snapshots_dir;
     Driver *driver;
     Link *link;
-    Library *library;
+    Catalog *catalog;
     Spares *spares;
     Workers *chores; /* for work that waits only on files, and for deferred callbacks */
     TAILQ_HEAD(, Machine) machines;

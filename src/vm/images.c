@@ -7,12 +7,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
-
-#include "files.h"
 
 /* No image can have these names. */
 #define BUILDS ".builds"
@@ -33,18 +32,80 @@ static bool resolve(const char *images_dir, const char *name, char id[ID_SIZE])
     return true;
 }
 
+static IdList *list_builds(const char *images_dir, const char *subfolder)
+{
+    AUTO_FREE char *path = text_new("%s/%s", images_dir, subfolder);
+    return folder_list_ids(path, ID_IMAGE);
+}
+
+int images_error_missing(const char *images_dir, const char *name, Error *error)
+{
+    return error_set(error, ENOENT, "there is no image \"%s\" in %s", name, images_dir);
+}
+
+static int error_gone(const char *images_dir, const char *id, Error *error)
+{
+    return error_set(error, ENOEXEC, "the image build %s is no longer in %s", id, images_dir);
+}
+
+int images_read_build(const char *images_dir, const char *id, Manifest *manifest, Error *error)
+{
+    AUTO_FREE char *folder = images_build_folder(images_dir, id);
+    if (manifest_read(folder, MANIFEST_IMAGE, manifest, error) == 0)
+        return 0;
+    if (access(folder, F_OK) < 0)
+        return error_gone(images_dir, id, error);
+    return error_set(error, error->code, "the image build %s cannot be used: %s", id, error->message);
+}
+
+static int read_named(const char *folder, const char *name, Manifest *manifest, Error *error)
+{
+    if (manifest_read(folder, MANIFEST_IMAGE, manifest, error) < 0)
+        return error_set(error, error->code, "image \"%s\" cannot be used: %s", name, error->message);
+    if (!text_equal(manifest->image.id, basename(folder)))
+        return error_set(error, ENOEXEC, "image \"%s\" cannot be used: %s holds another build", name, folder);
+    TEXT_COPY(manifest->image.name, name);
+    return 0;
+}
+
 int images_find(const char *images_dir, const char *name, Manifest *manifest, Error *error)
 {
     char id[ID_SIZE];
     if (!resolve(images_dir, name, id))
-        return error_set(error, ENOENT, "there is no image \"%s\" in %s", name, images_dir);
+        return images_error_missing(images_dir, name, error);
     AUTO_FREE char *folder = images_build_folder(images_dir, id);
-    if (manifest_read(folder, MANIFEST_IMAGE, manifest, error) < 0)
-        return error_set(error, error->code, "image \"%s\" cannot be used: %s", name, error->message);
-    if (!text_equal(manifest->image.id, id))
-        return error_set(error, ENOEXEC, "image \"%s\" cannot be used: %s holds another build", name, folder);
-    TEXT_COPY(manifest->image.name, name);
-    return 0;
+    return read_named(folder, name, manifest, error);
+}
+
+/* A watch reports once, so those that a later scan has no use for go by themselves. If the folder is missing, this
+ * watches the nearest one above it and returns false. */
+static bool watch(int inotify_fd, const char *folder)
+{
+    uint32_t mask = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
+    AUTO_FREE char *path = text_new("%s", folder);
+    while (inotify_add_watch(inotify_fd, path, mask | IN_ONESHOT | IN_MASK_ADD) < 0) {
+        char *slash = strrchr(path, '/');
+        if (errno != ENOENT || !slash)
+            return false;
+        *slash = '\0';
+        mask = IN_CREATE | IN_MOVED_TO;
+    }
+    return text_equal(path, folder);
+}
+
+static void scan_name(const char *images_dir, const char *name, int inotify_fd, ImageScan *scan)
+{
+    Image image = {.status = IMAGE_DAMAGED};
+    if (!resolve(images_dir, name, image.id))
+        return;
+    TEXT_COPY(image.name, name);
+    AUTO_FREE char *folder = images_build_folder(images_dir, image.id);
+    scan->watched &= watch(inotify_fd, folder);
+    Manifest manifest;
+    int result = read_named(folder, name, &manifest, &image.damage);
+    /* Another failure, such as running out of descriptors, may pass without any change to the folder. */
+    scan->watched &= result == 0 || result == -ENOEXEC;
+    scan->images[scan->count++] = result == 0 ? manifest.image : image;
 }
 
 static int compare_names(const struct dirent **a, const struct dirent **b)
@@ -52,29 +113,47 @@ static int compare_names(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-int images_list(const char *images_dir, Image **images, size_t *count, Error *error)
+void images_scan(const char *images_dir, int inotify_fd, ImageScan *scan)
 {
+    *scan = (ImageScan){.watched = watch(inotify_fd, images_dir)};
     AUTO_FREE struct dirent **entries = NULL;
     int total = scandir(images_dir, &entries, NULL, compare_names);
     if (total < 0 && errno != ENOENT)
-        return error_from_errno(error, "cannot list %s", images_dir);
-
-    *images = memory_zeroed(total > 0 ? (size_t)total : 1, sizeof(Image));
-    *count = 0;
+        error_from_errno(&scan->failure, "cannot list %s", images_dir);
+    scan->watched &= total >= 0;
+    scan->images = memory_zeroed(total > 0 ? (size_t)total : 1, sizeof(Image));
     for (int i = 0; i < total; i++) {
-        Manifest manifest;
-        Error reason;
-        int result = images_find(images_dir, entries[i]->d_name, &manifest, &reason);
-        if (result == 0)
-            (*images)[(*count)++] = manifest.image;
-        else if (result != -ENOENT)
-            log_message(LOG_WARNING, "%s", reason.message);
+        scan_name(images_dir, entries[i]->d_name, inotify_fd, scan);
         free(entries[i]);
     }
-    return 0;
+    scan->builds = list_builds(images_dir, BUILDS);
 }
 
-/* Returns a locked descriptor or a negative errno. It never waits, since the event loop calls it. */
+void image_scan_clear(ImageScan *scan)
+{
+    free(scan->images);
+    free(scan->builds);
+}
+
+static int compare_with_image(const void *name, const void *image)
+{
+    return strcmp(name, ((const Image *)image)->name);
+}
+
+const Image *image_scan_find(const ImageScan *scan, const char *name)
+{
+    return scan->count > 0 ? bsearch(name, scan->images, scan->count, sizeof(Image), compare_with_image) : NULL;
+}
+
+bool image_scan_names(const ImageScan *scan, const char *id)
+{
+    for (size_t i = 0; i < scan->count; i++)
+        if (text_equal(scan->images[i].id, id))
+            return true;
+    return false;
+}
+
+/* Returns a locked descriptor or a negative errno. It never waits for another process. */
 static int lock_build(const char *images_dir, const char *id, int operation)
 {
     AUTO_FREE char *folder = images_build_folder(images_dir, id);
@@ -91,7 +170,7 @@ int images_hold(const char *images_dir, const char *id, Error *error)
     if (fd == -EWOULDBLOCK)
         return error_set(error, EBUSY, "another process has locked the image build %s in %s", id, images_dir);
     if (fd == -ENOENT)
-        return error_set(error, ENOEXEC, "the image build %s is no longer in %s", id, images_dir);
+        return error_gone(images_dir, id, error);
     return fd < 0 ? error_set(error, -fd, "cannot lock the image build %s: %s", id, strerror(-fd)) : fd;
 }
 
@@ -127,18 +206,11 @@ static void retire(const char *images_dir, const char *id)
         log_message(LOG_INFO, "removed the image build %s", id);
 }
 
-static IdList *list_builds(const char *images_dir, const char *subfolder)
-{
-    AUTO_FREE char *path = text_new("%s/%s", images_dir, subfolder);
-    return folder_list_ids(path, ID_IMAGE);
-}
-
 static bool was_built_as(const char *images_dir, const char *id, const char *name)
 {
-    AUTO_FREE char *folder = images_build_folder(images_dir, id);
     Manifest manifest;
     Error ignored;
-    return manifest_read(folder, MANIFEST_IMAGE, &manifest, &ignored) == 0 && text_equal(manifest.image.name, name);
+    return images_read_build(images_dir, id, &manifest, &ignored) == 0 && text_equal(manifest.image.name, name);
 }
 
 bool images_is_named(const char *images_dir, const char *id)
@@ -158,7 +230,7 @@ int images_delete(const char *images_dir, const char *name, Error *error)
 {
     char newest[ID_SIZE];
     if (!resolve(images_dir, name, newest))
-        return error_set(error, ENOENT, "there is no image \"%s\" in %s", name, images_dir);
+        return images_error_missing(images_dir, name, error);
 
     AUTO_FREE IdList *builds = list_builds(images_dir, BUILDS);
     AUTO_FREE int *locks = memory_zeroed(builds->count + 1, sizeof(int));
@@ -183,12 +255,12 @@ int images_delete(const char *images_dir, const char *name, Error *error)
     return result;
 }
 
-void images_retire_unused(const char *images_dir)
+void images_retire_unused(const char *images_dir, const ImageScan *earlier)
 {
     AUTO_FREE IdList *builds = list_builds(images_dir, BUILDS);
     for (size_t i = 0; i < builds->count; i++) {
         const char *id = builds->ids[i];
-        if (images_is_named(images_dir, id))
+        if (image_scan_names(earlier, id) || images_is_named(images_dir, id))
             continue;
         /* Its maker may have published it and let go meanwhile. */
         AUTO_CLOSE int lock = lock_build(images_dir, id, LOCK_EX);

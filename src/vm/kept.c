@@ -48,7 +48,7 @@ void host_discard(Hypervisor *self, const char *snapshot)
         workers_submit(host->chores, remove_folder, free, host_snapshot_folder(host, snapshot));
     if (kept && kept->build) {
         Source source;
-        TEXT_COPY(source.image_id, kept->build->manifest.image.id);
+        TEXT_COPY(source.image_id, build_id(kept->build));
         TEXT_COPY(source.snapshot, snapshot);
         spares_forget(host->spares, &source);
     }
@@ -64,7 +64,7 @@ static bool take_back(Host *host, const char *snapshot)
     char base[CHECKSUM_SIZE] = "";
     Error error;
     if (manifest_read(folder, MANIFEST_SNAPSHOT, &manifest, &error) < 0 ||
-        library_acquire(host->library, manifest.image.id, &build, &error) < 0 ||
+        catalog_acquire_now(host->catalog, manifest.image.id, &build, &error) < 0 ||
         base_identify(manifest.base, manifest.image.id, folder, base, &error) < 0)
         log_message(LOG_WARNING, "snapshot %s cannot be used: %s", snapshot, error.message);
     host_keep_snapshot(host, snapshot, build, base, true);

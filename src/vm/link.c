@@ -39,7 +39,7 @@ typedef struct Survey {
 typedef struct Ending {
     Link *link;
     char machine[ID_SIZE];
-    const char *cause;
+    const Error *cause;
 } Ending;
 
 static void report_ending(void *job)
@@ -49,13 +49,13 @@ static void report_ending(void *job)
         ending->link->handlers.ending(ending->link->context, ending->machine, ending->cause);
 }
 
-static const char *cause_of(int event, int detail)
+static const Error *cause_of(int event, int detail)
 {
+    static const Error powered_off = {ESHUTDOWN, GUEST_POWERED_OFF};
+    static const Error told_to_quit = {ECANCELED, "QEMU was told to quit by something other than deskd"};
     if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_GUEST)
-        return GUEST_POWERED_OFF;
-    if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_HOST)
-        return "QEMU was told to quit by something other than deskd";
-    return NULL;
+        return &powered_off;
+    return event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_HOST ? &told_to_quit : NULL;
 }
 
 /* On libvirt's thread. */

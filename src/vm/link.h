@@ -13,8 +13,9 @@ typedef struct LinkHandlers {
     /* After each connection and each link_survey: the machines that have a domain with our instance id. Events from
      * while the link was down are lost. */
     void (*surveyed)(void *context, const IdList *machines);
-    /* libvirt says that a machine is ending, and why. It may be another daemon's. */
-    void (*ending)(void *context, const char *machine, const char *cause);
+    /* libvirt says that a machine is ending, and why: ESHUTDOWN if its guest powered off.
+     * It may be another daemon's. */
+    void (*ending)(void *context, const char *machine, const Error *cause);
 } LinkHandlers;
 
 /* Waits a while for the first attempt to connect, and succeeds even if that fails or hangs. */

@@ -151,6 +151,8 @@ void machine_end(Machine *machine, const Error *reason)
         return;
     machine->status = MACHINE_ENDED;
     machine->ending = *reason;
+    if (reason->code == ESHUTDOWN)
+        machine->ending.code = ECANCELED;
     if (machine->exit_watch)
         process_kill(&machine->qemu.process);
     else
@@ -170,21 +172,21 @@ void machine_end(Machine *machine, const Error *reason)
     workers_submit(machine->worker, remove_qemu, on_removed, machine);
 }
 
-void machine_lose(Machine *machine, int code, const char *cause)
+void machine_lose(Machine *machine, const Error *cause)
 {
     Hypervisor *hypervisor = &machine->host->hypervisor;
     bool was_running = machine->status == MACHINE_RUNNING;
-    Error reason;
-    error_set(&reason, code, "%s", cause);
-    machine_end(machine, &reason);
+    machine_end(machine, cause);
+    if (was_running && hypervisor->on_machine_ended)
+        hypervisor->on_machine_ended(hypervisor->listener, machine->id, cause);
     if (was_running && hypervisor->on_machine_lost)
-        hypervisor->on_machine_lost(hypervisor->listener, machine->id, reason.message);
+        hypervisor->on_machine_lost(hypervisor->listener, machine->id, cause->message);
 }
 
 static int on_timer(sd_event_source *source, uint64_t now_us, void *context)
 {
     Machine *machine = context;
-    machine_lose(machine, machine->timeout.code, machine->timeout.message);
+    machine_lose(machine, &machine->timeout);
     return 0;
 }
 
@@ -274,7 +276,7 @@ static void on_woken(void *job)
 
 void machine_wake(Machine *machine)
 {
-    if (machine->status == MACHINE_RUNNING)
+    if (machine->status == MACHINE_RUNNING && !machine->stays_paused)
         workers_submit(machine->worker, resume_if_paused, on_woken,
                        memory_duplicate(&(Wake){.machine = machine_hold(machine)}, sizeof(Wake)));
 }

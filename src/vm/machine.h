@@ -34,6 +34,7 @@ struct Machine {
     Build *build; /* NULL for a spare, once ended, or if an adopted machine's build is gone */
     Guest *guest; /* NULL while an adopted machine waits for `reconnect` */
     sd_event_source *reconnect;
+    bool stays_paused;    /* it is not to be resumed */
     int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
 
     Start *start;              /* until it runs */
@@ -66,7 +67,7 @@ void machine_set_timer(Machine *machine, int64_t delay_ms, int code, const char 
 /* Runs the callback of the machine's start, if one waits. */
 void machine_report_start(Machine *machine, const Error *error);
 
-/* Resumes the machine if it was left paused. */
+/* Resumes the machine if a capture left it paused. */
 void machine_wake(Machine *machine);
 /* Accounts for a pause, and sets the guest's clock once it is noticeably behind. */
 void machine_note_pause(Machine *machine, int64_t paused_ms);
@@ -74,7 +75,7 @@ void machine_note_pause(Machine *machine, int64_t paused_ms);
 /* Ends the machine, if it has not ended. A start fails with `reason`, once all is removed or that is overdue. */
 void machine_end(Machine *machine, const Error *reason);
 /* The same, and reports it lost if it was running. */
-void machine_lose(Machine *machine, int code, const char *cause);
+void machine_lose(Machine *machine, const Error *cause);
 
 /* The outcome of an operation: ECANCELED if the machine has ended or is about to, else `error` if `result` < 0. */
 const Error *machine_outcome(const Machine *machine, int result, Error *error);

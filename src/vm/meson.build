@@ -25,7 +25,7 @@ vm = declare_dependency(
       'account.c', 'domain_xml.c', 'driver.c', 'monitor.c', 'process.c', 'qemu.c', 'reach.c', 'snapshot.c',
       'unclaimed.c',
       # The Hypervisor, on the event loop.
-      'capture.c', 'host.c', 'kept.c', 'library.c', 'link.c', 'machine.c', 'pool.c', 'screenshot.c',
+      'capture.c', 'host.c', 'kept.c', 'catalog.c', 'link.c', 'machine.c', 'pool.c', 'screenshot.c',
       'spares.c', 'start.c',
     ),
     dependencies: vm_dependencies,

@@ -33,30 +33,21 @@ static SpareKind image_kind(const char *image_id)
     return kind;
 }
 
-static void forget_build(Spares *spares, const char *image_id)
-{
-    SpareKind image = image_kind(image_id);
-    pool_forget(&spares->pool, &image.source, &image);
-}
-
 static void make(Spares *spares, const SpareKind *kind)
 {
     char id[ID_SIZE];
     id_new(ID_MACHINE, id);
-    Build *build = NULL;
-    Machine *machine = NULL;
+    SpareKind image = image_kind(kind->source.image_id);
+    Machine *machine;
     Error error;
-    if (library_acquire(spares->host->library, kind->source.image_id, &build, &error) == 0 &&
-        machine_new(spares->host, id, &machine, &error) == 0) {
-        pool_add(&spares->pool, id, kind);
-        SpareKind image = image_kind(kind->source.image_id);
-        bool needs_snapshot = kind->restored || !text_equal(kind->base, image.base);
-        start_spare(machine, build, needs_snapshot ? &kind->source : &image.source, kind->restored);
-    } else {
+    if (machine_new(spares->host, id, &machine, &error) < 0) {
         log_message(LOG_INFO, "keeping no spares of %s: %s", kind->source.image_id, error.message);
-        forget_build(spares, kind->source.image_id);
+        pool_forget(&spares->pool, &image.source, &image);
+        return;
     }
-    build_release(build);
+    pool_add(&spares->pool, id, kind);
+    bool needs_snapshot = kind->restored || !text_equal(kind->base, image.base);
+    start_spare(machine, needs_snapshot ? &kind->source : &image.source, kind->restored);
 }
 
 static void review_at(Spares *spares, int64_t at_ms)
@@ -135,7 +126,7 @@ void spares_open(Spares *spares)
 
     Image image;
     Error ignored;
-    if (library_find(host->library, "default", &image, &ignored) < 0)
+    if (catalog_find(host->catalog, "default", &image, &ignored) < 0)
         return;
     SpareKind kind = image_kind(image.id);
     kind.restored = true;
@@ -150,20 +141,8 @@ void spares_renew(Spares *spares)
     review_soon(spares);
 }
 
-/* Otherwise the restored spare of an image's old build would stay among the favourites, and keep its files on disk. */
-static void forget_older_builds(Spares *spares, const Image *image)
+Machine *spares_take(Spares *spares, const Source *source)
 {
-    for (const Spare *spare = spares->pool.spares; spare < spares->pool.spares + spares->pool.count; spare++) {
-        const Image *other = start_image(machine_find(spares->host, spare->id));
-        if (spare->kind.restored && !spare->kind.source.snapshot[0] && text_equal(other->name, image->name) &&
-            other->created_at_ms < image->created_at_ms)
-            forget_build(spares, other->id);
-    }
-}
-
-Machine *spares_take(Spares *spares, const Image *image, const Source *source)
-{
-    forget_older_builds(spares, image);
     SpareKind wanted = image_kind(source->image_id);
     wanted.source = *source;
     wanted.restored = true;
@@ -191,16 +170,6 @@ void spares_forget(Spares *spares, const Source *source)
 {
     SpareKind image = image_kind(source->image_id);
     pool_forget(&spares->pool, source, &image);
-    review_soon(spares);
-}
-
-void spares_forget_image(Spares *spares, const char *name)
-{
-    for (size_t i = 0; i < spares->pool.count; i++) {
-        const Image *image = start_image(machine_find(spares->host, spares->pool.spares[i].id));
-        if (text_equal(image->name, name))
-            forget_build(spares, image->id);
-    }
     review_soon(spares);
 }
 

@@ -15,11 +15,9 @@ void spares_open(Spares *spares);
 void spares_renew(Spares *spares);
 
 /* Notes a start from `source`, and takes a machine that can serve it out of the pool. Returns NULL if there is none. */
-Machine *spares_take(Spares *spares, const Image *image, const Source *source);
+Machine *spares_take(Spares *spares, const Source *source);
 /* Drops what was made from a snapshot, or with none named, from an image build. */
 void spares_forget(Spares *spares, const Source *source);
-/* The same for the builds of a deleted image. */
-void spares_forget_image(Spares *spares, const char *name);
 
 /* These enclose each start and capture, which refilling must not slow. */
 void spares_begin_work(Spares *spares);

@@ -8,10 +8,12 @@
 #include "start.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
+#include "images.h"
 #include "snapshot.h"
 #include "spares.h"
 
@@ -36,17 +38,17 @@ typedef int (*Step)(Start *start, Qemu *qemu, Error *error);
 struct Start {
     Machine *machine;
     Stage stage;
-    bool busy; /* a step is under way, and holds the machine */
+    bool busy;        /* a step is under way, and holds the machine */
+    bool awaits_lock; /* on its build; no step begins until then */
     bool restored;
     Source wanted;
     char *hostname; /* NULL until a desktop has claimed the machine */
 
-    /* The worker's during a step. They are copies, since a machine lets go of its build the moment that it is killed,
-     * and a claim may change what is wanted. */
+    /* The worker's during a step. They are copies, since a desktop that takes a spare may change what is wanted. */
     Step step;
     bool spare;
     char *build_folder;
-    Manifest image;
+    Manifest image;        /* as it was at the launch */
     char *snapshot_folder; /* NULL when starting from the image itself */
     Manifest snapshot;
     int agent_fd;
@@ -72,11 +74,6 @@ void start_free(Start *start)
     free(start);
 }
 
-const Image *start_image(const Machine *machine)
-{
-    return &machine->start->image.image;
-}
-
 /* Steps on the machine's worker */
 
 static Contents build_of(const Start *start)
@@ -99,7 +96,8 @@ static int launch(Start *start, Qemu *qemu, Error *error)
 {
     Contents build = build_of(start);
     Contents source = source_of(start);
-    if (check_source(start, qemu, error) < 0 || qemu_prepare(qemu, &build, &source, start->spare, error) < 0)
+    if (images_read_build(start->machine->host->images_dir, basename(start->build_folder), &start->image, error) < 0 ||
+        check_source(start, qemu, error) < 0 || qemu_prepare(qemu, &build, &source, start->spare, error) < 0)
         return -error->code;
     return qemu_launch(qemu, &build, false, error);
 }
@@ -163,8 +161,7 @@ static void end_step(void *job)
         start->error.code = EIO;
     if (machine->status != MACHINE_ENDED && (start->result < 0 || follow_up(start, &start->error) < 0))
         machine_end(machine, &start->error);
-    if (machine->status != MACHINE_ENDED)
-        advance(start);
+    advance(start);
     machine_release(machine);
 }
 
@@ -240,6 +237,8 @@ static void finish(Machine *machine)
 static void advance(Start *start)
 {
     bool claimed = start->hostname != NULL;
+    if (start->busy || start->awaits_lock || start->machine->status == MACHINE_ENDED)
+        return;
     switch (start->stage) {
     case STAGE_NEW:
         submit(start, launch, STAGE_LAUNCHED);
@@ -277,28 +276,23 @@ static void advance(Start *start)
     }
 }
 
-static void attach_start(Machine *machine, const Build *build)
+static void attach_start(Machine *machine, const Source *source)
 {
     machine->start = NEW(Start);
-    *machine->start = (Start){
-        .machine = machine,
-        .build_folder = text_new("%s", build->folder),
-        .image = build->manifest,
-        .agent_fd = -1,
-    };
+    *machine->start = (Start){.machine = machine, .agent_fd = -1};
+    machine->start->build_folder = images_build_folder(machine->host->images_dir, source->image_id);
 }
 
 static void head_for(Machine *machine, const Source *source)
 {
     machine->start->wanted = *source;
     machine_set_timer(machine, START_TIMEOUT_MS, ETIMEDOUT, "the machine did not start within 3 minutes");
-    if (!machine->start->busy)
-        advance(machine->start);
+    advance(machine->start);
 }
 
-void start_spare(Machine *machine, const Build *build, const Source *source, bool restored)
+void start_spare(Machine *machine, const Source *source, bool restored)
 {
-    attach_start(machine, build);
+    attach_start(machine, source);
     machine->start->restored = restored;
     head_for(machine, source);
 }
@@ -320,37 +314,37 @@ static int check_request(const Host *host, const char *id, const Source *source,
     return machine_check_name(host, id, error);
 }
 
-static Machine *claim_machine(Host *host, const char *id, const Source *source, Error *error)
+static void on_build_locked(void *context, const Error *error)
 {
-    Build *build;
-    if (check_request(host, id, source, error) < 0 ||
-        library_acquire(host->library, source->image_id, &build, error) < 0)
-        return NULL;
-    Machine *machine = spares_take(host->spares, &build->manifest.image, source);
-    if (!machine && machine_new(host, id, &machine, error) < 0) {
-        build_release(build);
-        return NULL;
-    }
-    if (!machine->start)
-        attach_start(machine, build);
-    TEXT_COPY(machine->id, id);
-    machine->build = build;
-    return machine;
+    Machine *machine = context;
+    machine->start->awaits_lock = false;
+    if (error)
+        machine_end(machine, error);
+    advance(machine->start);
+    machine_release(machine);
 }
 
-void host_start(Hypervisor *self, const char *machine, const Source *source, const char *hostname, HypervisorDone done,
+void host_start(Hypervisor *self, const char *id, const Source *source, const char *hostname, HypervisorDone done,
                 void *context)
 {
     Host *host = host_of(self);
     Refused refused = {.done = done, .context = context};
-    Machine *claimed = claim_machine(host, machine, source, &refused.error);
-    if (!claimed) {
+    Machine *machine = NULL;
+    if (check_request(host, id, source, &refused.error) < 0 ||
+        (!(machine = spares_take(host->spares, source)) && machine_new(host, id, &machine, &refused.error) < 0)) {
         workers_post(host->chores, report_refused, memory_duplicate(&refused, sizeof(refused)));
         return;
     }
+    if (!machine->start)
+        attach_start(machine, source);
+    TEXT_COPY(machine->id, id);
+    machine->start_done = done;
+    machine->start_context = context;
+    machine->start->hostname = text_new("%s", hostname);
+    machine->build = catalog_acquire(host->catalog, source->image_id);
+    machine->start->awaits_lock = !build_is_locked(machine->build);
+    if (machine->start->awaits_lock)
+        build_lock(machine->build, on_build_locked, machine_hold(machine));
     spares_begin_work(host->spares);
-    claimed->start_done = done;
-    claimed->start_context = context;
-    claimed->start->hostname = text_new("%s", hostname);
-    head_for(claimed, source);
+    head_for(machine, source);
 }

@@ -60,3 +60,23 @@ void seal_sample(const char *folder, Manifest *manifest)
     Error error;
     ASSERT_OK(manifest_seal(folder, manifest, false, &error));
 }
+
+void publish(const char *name, const char *id)
+{
+    Error error;
+    Manifest manifest = sample_manifest(MANIFEST_IMAGE);
+    TEXT_COPY(manifest.image.name, name);
+    TEXT_COPY(manifest.image.id, id);
+    AUTO_FREE char *folder = images_build_folder("images", id);
+    ASSERT_OK(folder_make("images", 0755, &error));
+    AUTO_CLOSE int hold = images_begin("images", id, &error);
+    ASSERT_OK(hold);
+    seal_sample(folder, &manifest);
+    ASSERT_OK(images_publish("images", name, id, &error));
+}
+
+bool exists(const char *id)
+{
+    AUTO_FREE char *folder = images_build_folder("images", id);
+    return access(folder, F_OK) == 0;
+}
