@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deskd/store.h>
+#include <deskd/usage.h>
 
 /* Starts zeroed. */
 typedef struct Rows {
@@ -77,42 +78,3 @@ int store_find_episode(Store *store, const char *workspace, int64_t id, Rows *ep
 
 /* The id of the newest event that there has been, or 0. */
 int store_last_event(Store *store, int64_t *id, Error *error);
-
-enum {
-    USAGE_GROUPS_MAX = 8
-};
-
-typedef struct UsageQuery {
-    char workspace[NAME_SIZE]; /* empty for all */
-    int64_t from_ms;
-    int64_t to_ms;
-    char groups[USAGE_GROUPS_MAX][TITLE_SIZE]; /* names that usage_group_exists() accepts */
-    size_t group_count;
-    /* Open buckets and rows on their way to the database. Any that has arrived meanwhile is counted once. */
-    LedgerRow *unwritten;
-    size_t unwritten_count;
-} UsageQuery;
-
-typedef struct UsageSums {
-    int64_t desktop_ms;
-    int64_t state_ms;
-    int64_t vcpu_ms;
-    int64_t mib_ms;
-    int64_t amount_micros;
-} UsageSums;
-
-typedef struct UsageItem {
-    char *groups[USAGE_GROUPS_MAX]; /* NULL where the rows have no such value */
-    UsageSums sums;
-} UsageItem;
-
-typedef struct UsageReport {
-    UsageItem *items;
-    size_t count;
-    UsageSums total;
-} UsageReport;
-
-/* "day", "run", "resource", "key", "image", "workspace" or "label:NAME". */
-bool usage_group_exists(const char *name);
-int store_report_usage(Store *store, const UsageQuery *query, UsageReport *report, Error *error);
-void usage_report_clear(UsageReport *report);

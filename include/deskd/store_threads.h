@@ -14,10 +14,11 @@ void store_threads_free(StoreThreads *threads);
 
 Committer *store_threads_committer(StoreThreads *threads);
 
-/* Look-ups have threads of their own, so that reports cannot hold up a start. */
+/* Each lane has threads of its own, so that reports cannot hold up a start. */
 typedef enum ReadLane {
-    READ_LOOKUP,
-    READ_REPORT,
+    READ_LOOKUP, /* one at a time, in order */
+    READ_REPORT, /* several at once; reports.h shares them between workspaces */
+    READ_SPOOL,  /* for the files of finished reports; its work gets no connection */
     READ_LANE_COUNT,
 } ReadLane;
 

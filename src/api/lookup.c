@@ -5,6 +5,7 @@
 
 #include <deskd/memory.h>
 #include <deskd/queries.h>
+#include <deskd/reports.h>
 
 typedef struct Lookup {
     Request *request;
@@ -91,7 +92,12 @@ static void on_read(void *job, const Error *error)
 static void on_flushed(void *context, const Outcome *outcome)
 {
     Read *read = context;
-    store_read(read->request->api->parts.store, read->lane, do_read, on_read, read);
+    const Request *request = read->request;
+    const char *owner = request->role == ROLE_OPERATOR ? "" : workspace_record(request->workspace)->name;
+    if (read->lane == READ_REPORT)
+        report_read(request->api->parts.store, owner, do_read, on_read, read);
+    else
+        store_read(request->api->parts.store, read->lane, do_read, on_read, read);
 }
 
 void request_read(Request *request, ReadLane lane, ReadWork work, Handler done)

@@ -14,7 +14,7 @@ api = declare_dependency(
     inside_sources,
     openapi_source,
     files(
-      'assets.c', 'audit.c', 'auth.c', 'csv.c', 'dispatch.c', 'exchange.c', 'fields.c', 'idempotency.c', 'labels.c',
+      'assets.c', 'audit.c', 'auth.c', 'dispatch.c', 'exchange.c', 'fields.c', 'idempotency.c', 'labels.c',
       'limit_fields.c', 'listener.c', 'lookup.c', 'paging.c', 'peers.c', 'remote.c', 'render.c', 'render_run.c',
       'respond.c', 'routes.c', 'scoring.c', 'server.c', 'stream.c',
       'routes/adjustments.c', 'routes/backup.c', 'routes/console.c', 'routes/desktops.c', 'routes/episodes.c',

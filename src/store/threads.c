@@ -1,23 +1,35 @@
 #include <deskd/store_threads.h>
 
+#include <pthread.h>
+
 #include <deskd/memory.h>
 #include <deskd/workers.h>
 
-/* One thread with its own connection. */
+enum {
+    REPORT_THREADS = 16
+};
+
+/* Threads, and the connections that they are not using. Both are made on demand, and then kept. */
 typedef struct Lane {
     Workers *workers;
-    Store *store;
+    const char *path;     /* NULL if its work needs no reading connection */
+    pthread_mutex_t lock; /* guards what follows */
+    Store *idle[REPORT_THREADS];
+    size_t idle_count;
 } Lane;
 
 struct StoreThreads {
     Committer committer;
-    Lane writer;
-    Lane readers[READ_LANE_COUNT];
+    Store *writer;
+    Workers *writing;
+    char *path;
+    Lane lanes[READ_LANE_COUNT];
 };
 
 typedef struct StoreJob {
-    Store *store;
-    const Batch *batch; /* to commit; without one, `work` is run */
+    Store *writer;
+    const Batch *batch;
+    Lane *lane;
     ReadWork work;
     ReadDone done;
     void *context;
@@ -25,11 +37,29 @@ typedef struct StoreJob {
     Error error;
 } StoreJob;
 
-static void run(void *data)
+static void run_commit(void *data)
 {
     StoreJob *job = data;
-    job->result = job->batch ? store_commit(job->store, job->batch, &job->error)
-                             : job->work(job->store, job->context, &job->error);
+    job->result = store_commit(job->writer, job->batch, &job->error);
+}
+
+static void run_read(void *data)
+{
+    StoreJob *job = data;
+    Lane *lane = job->lane;
+    pthread_mutex_lock(&lane->lock);
+    Store *reader = lane->idle_count > 0 ? lane->idle[--lane->idle_count] : NULL;
+    pthread_mutex_unlock(&lane->lock);
+
+    if (!reader && lane->path)
+        job->result = store_open_reader(lane->path, &reader, &job->error);
+    if (job->result >= 0)
+        job->result = job->work(reader, job->context, &job->error);
+
+    pthread_mutex_lock(&lane->lock);
+    if (reader)
+        lane->idle[lane->idle_count++] = reader;
+    pthread_mutex_unlock(&lane->lock);
 }
 
 static void finish(void *data)
@@ -38,20 +68,17 @@ static void finish(void *data)
     job->done(job->context, job->result < 0 ? &job->error : NULL);
 }
 
-static void submit(const Lane *lane, StoreJob job)
-{
-    job.store = lane->store;
-    workers_submit(lane->workers, run, finish, memory_duplicate(&job, sizeof(job)));
-}
-
 static void commit(Committer *self, const Batch *batch, void (*done)(void *context, const Error *error), void *context)
 {
-    submit(&((StoreThreads *)self)->writer, (StoreJob){.batch = batch, .done = done, .context = context});
+    StoreThreads *threads = (StoreThreads *)self;
+    StoreJob job = {.writer = threads->writer, .batch = batch, .done = done, .context = context};
+    workers_submit(threads->writing, run_commit, finish, memory_duplicate(&job, sizeof(job)));
 }
 
 void store_read(StoreThreads *threads, ReadLane lane, ReadWork work, ReadDone done, void *job)
 {
-    submit(&threads->readers[lane], (StoreJob){.work = work, .done = done, .context = job});
+    StoreJob read = {.lane = &threads->lanes[lane], .work = work, .done = done, .context = job};
+    workers_submit(read.lane->workers, run_read, finish, memory_duplicate(&read, sizeof(read)));
 }
 
 Committer *store_threads_committer(StoreThreads *threads)
@@ -61,14 +88,16 @@ Committer *store_threads_committer(StoreThreads *threads)
 
 int store_threads_new(sd_event *event, Store *writer, const char *path, StoreThreads **threads, Error *error)
 {
+    static const unsigned thread_counts[] = {[READ_LOOKUP] = 1, [READ_REPORT] = REPORT_THREADS, [READ_SPOOL] = 4};
     StoreThreads *self = NEW(StoreThreads);
-    self->committer.commit = commit;
-    self->writer.store = writer;
-    int result = workers_new(event, "store-write", 1, &self->writer.workers, error);
-    for (Lane *lane = self->readers; lane < self->readers + READ_LANE_COUNT && result >= 0; lane++) {
-        result = store_open_reader(path, &lane->store, error);
-        if (result >= 0)
-            result = workers_new(event, "store-read", 1, &lane->workers, error);
+    *self = (StoreThreads){.committer.commit = commit, .writer = writer, .path = text_new("%s", path)};
+    int result = workers_new(event, "store-write", 1, &self->writing, error);
+    for (ReadLane id = 0; id < READ_LANE_COUNT && result >= 0; id++) {
+        Lane *lane = &self->lanes[id];
+        *lane = (Lane){.path = id == READ_SPOOL ? NULL : self->path, .lock = PTHREAD_MUTEX_INITIALIZER};
+        result = workers_new(event, "store-read", thread_counts[id], &lane->workers, error);
+        if (result >= 0 && lane->path)
+            result = store_open_reader(path, &lane->idle[lane->idle_count++], error);
     }
     if (result < 0) {
         store_threads_free(self);
@@ -82,10 +111,13 @@ void store_threads_free(StoreThreads *threads)
 {
     if (!threads)
         return;
-    workers_free(threads->writer.workers);
-    for (Lane *lane = threads->readers; lane < threads->readers + READ_LANE_COUNT; lane++) {
+    workers_free(threads->writing);
+    /* In this order, since a report that ends leaves work for READ_SPOOL. */
+    for (Lane *lane = threads->lanes; lane < threads->lanes + READ_LANE_COUNT; lane++) {
         workers_free(lane->workers);
-        store_close(lane->store);
+        while (lane->idle_count > 0)
+            store_close(lane->idle[--lane->idle_count]);
     }
+    free(threads->path);
     free(threads);
 }

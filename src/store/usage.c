@@ -1,7 +1,13 @@
 /* The usage report. Whole days come from their stored sums where those can answer; the days at the edges, and any
- * grouping that needs to know the resource, come from ledger rows. */
-#include <deskd/queries.h>
+ * grouping that needs to know the resource, come from ledger rows.
+ *
+ * They are added up in a temporary table rather than with GROUP BY, whose sorter would keep a copy of every row and
+ * takes no limit. The table has one row for each item of the answer, in the answer's order. */
+#include <deskd/usage.h>
 
+#include <ctype.h>
+#include <errno.h>
+#include <jansson.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,6 +16,7 @@
 #include "table.h"
 
 #define LABEL_PREFIX "label:"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 typedef struct Group {
     const char *name;
@@ -46,7 +53,21 @@ static const char facts_sql[] =
     " UNION ALL " ROW_FACTS " FROM unwritten WHERE" IN_SCOPE " AND start_ms >= :from AND start_ms < :to"
     "  AND NOT EXISTS (SELECT 1 FROM ledger WHERE (resource, start_ms, kind) ="
     "                  (unwritten.resource, unwritten.start_ms, unwritten.kind)))"
-    " SELECT sum(desktop_ms), sum(state_ms), sum(vcpu_ms), sum(mib_ms), sum(amount_micros)";
+    " INSERT INTO items SELECT desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros";
+
+static const char add_up_sql[] =
+    " FROM facts WHERE true ON CONFLICT DO UPDATE SET desktop_ms = desktop_ms + excluded.desktop_ms,"
+    " state_ms = state_ms + excluded.state_ms, vcpu_ms = vcpu_ms + excluded.vcpu_ms,"
+    " mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros";
+
+/* A key cannot hold NULL, so 0 stands for a missing value: it too sorts before any text. */
+#define GROUP_COLUMNS "g0, g1, g2, g3, g4, g5, g6, g7"
+static const char tables_sql[] =
+    "PRAGMA temp_store = FILE; PRAGMA temp.page_size = 4096; PRAGMA temp.max_page_count = 131072;" /* 512 MiB */
+    "CREATE TEMP TABLE IF NOT EXISTS unwritten AS SELECT * FROM ledger LIMIT 0;"
+    "CREATE TEMP TABLE IF NOT EXISTS items (desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros, " GROUP_COLUMNS ","
+    " PRIMARY KEY (" GROUP_COLUMNS ")) WITHOUT ROWID";
+static const char items_sql[] = "SELECT * FROM items ORDER BY " GROUP_COLUMNS;
 
 enum {
     SUM_COLUMNS = 5
@@ -66,30 +87,17 @@ bool usage_group_exists(const char *name)
     return find_group(name) != NULL;
 }
 
-static int stage_unwritten(Store *store, const UsageQuery *query, Error *error)
-{
-    int result = database_run(
-        store, "CREATE TEMP TABLE IF NOT EXISTS unwritten AS SELECT * FROM ledger LIMIT 0; DELETE FROM unwritten",
-        error);
-    for (size_t i = 0; i < query->unwritten_count && result >= 0; i++)
-        result = table_write(store, &unwritten_table, &query->unwritten[i], NULL, error);
-    return result;
-}
-
 /* The text is made of this file's constants alone; label names are bound. */
 static sqlite3_stmt *prepare_report(Store *store, const UsageQuery *query)
 {
     sqlite3_str *sql = sqlite3_str_new(store->db);
     sqlite3_str_appendall(sql, facts_sql);
-    for (int i = 0; i < (int)query->group_count; i++) {
-        const Group *group = find_group(query->groups[i]);
-        sqlite3_str_appendf(sql, group == &label_group ? ", %s%d)" : ", %s", group->sql, i);
+    for (int i = 0; i < USAGE_GROUPS_MAX; i++) {
+        const Group *group = i < (int)query->group_count ? find_group(query->groups[i]) : NULL;
+        sqlite3_str_appendf(sql, group == &label_group ? ", ifnull(%s%d), 0)" : ", ifnull(%s, 0)",
+                            group ? group->sql : "0", i);
     }
-    sqlite3_str_appendall(sql, " FROM facts");
-    const char *const clauses[] = {" GROUP BY ", " ORDER BY "};
-    for (size_t clause = 0; clause < ARRAY_LENGTH(clauses); clause++)
-        for (int i = 0; i < (int)query->group_count; i++)
-            sqlite3_str_appendf(sql, "%s%d", i ? ", " : clauses[clause], SUM_COLUMNS + 1 + i);
+    sqlite3_str_appendall(sql, add_up_sql);
 
     char *text = memory_checked(sqlite3_str_finish(sql));
     sqlite3_stmt *statement = NULL;
@@ -117,43 +125,176 @@ static void bind_report(sqlite3_stmt *statement, const UsageQuery *query)
     bind_integer(statement, ":to", query->to_ms);
 }
 
-static void take_item(sqlite3_stmt *row, size_t group_count, UsageReport *report)
+static int add_up(Store *store, const UsageQuery *query, Error *error)
 {
-    UsageItem item = {.sums = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
-                               sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)}};
-    for (int i = 0; i < (int)group_count; i++)
-        if (sqlite3_column_type(row, SUM_COLUMNS + i) != SQLITE_NULL)
-            item.groups[i] = text_new("%s", column_text(row, SUM_COLUMNS + i));
+    for (size_t i = 0; i < query->unwritten_count; i++)
+        if (table_write(store, &unwritten_table, &query->unwritten[i], NULL, error) < 0)
+            return -error->code;
+    AUTO_FINALIZE sqlite3_stmt *statement = prepare_report(store, query);
+    bind_report(statement, query);
+    int result = statement_step(store, statement, error);
+    if (result == -ENOSPC)
+        error_set(error, ENOSPC, "the report has run out of temporary space. Ask for less time or fewer groups.");
+    return result;
+}
 
-    report->items = memory_grow(report->items, report->count, sizeof(UsageItem));
-    report->items[report->count++] = item;
-    report->total.desktop_ms += item.sums.desktop_ms;
-    report->total.state_ms += item.sums.state_ms;
-    report->total.vcpu_ms += item.sums.vcpu_ms;
-    report->total.mib_ms += item.sums.mib_ms;
-    report->total.amount_micros += item.sums.amount_micros;
+static json_t *ratio(int64_t count, int64_t per_unit)
+{
+    return count % per_unit == 0 ? json_integer(count / per_unit) : json_real((double)count / (double)per_unit);
+}
+
+static json_t *add_sums(json_t *object, const UsageSums *sums)
+{
+    json_object_set_new(object, "desktop_seconds", ratio(sums->desktop_ms, SECOND_MS));
+    json_object_set_new(object, "state_seconds", ratio(sums->state_ms, SECOND_MS));
+    json_object_set_new(object, "vcpu_seconds", ratio(sums->vcpu_ms, SECOND_MS));
+    json_object_set_new(object, "gib_seconds", ratio(sums->mib_ms, 1024 * SECOND_MS));
+    json_object_set_new(object, "amount_micros", json_integer(sums->amount_micros));
+    return object;
+}
+
+/* Without a `row`, every group is null. CSV also has the money in dollars. */
+static json_t *new_item(const UsageQuery *query, sqlite3_stmt *row, const UsageSums *sums)
+{
+    json_t *item = json_object();
+    for (int i = 0; i < (int)query->group_count; i++) {
+        bool is_text = row && sqlite3_column_type(row, SUM_COLUMNS + i) == SQLITE_TEXT;
+        json_object_set_new(item, query->groups[i],
+                            is_text ? json_string(column_text(row, SUM_COLUMNS + i)) : json_null());
+    }
+    add_sums(item, sums);
+    if (query->as_csv)
+        json_object_set_new(item, COST_NOTE, ratio(sums->amount_micros, 1000000));
+    return item;
+}
+
+static void write_text(Spool *out, const char *text)
+{
+    spool_write(out, text, strlen(text));
+}
+
+/* Takes `value`. Fifteen digits print 0.1 as 0.1. */
+static void write_json(Spool *out, const char *before, json_t *value)
+{
+    AUTO_FREE char *text = memory_checked(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
+    json_decref(value);
+    write_text(out, before);
+    write_text(out, text);
+}
+
+static void write_csv_text(Spool *out, const char *text)
+{
+    /* A spreadsheet would run these as formulas; the apostrophe keeps them text. */
+    bool looks_like_formula = *text && strchr("=+-@\t\r", *text);
+    bool needs_quotes = looks_like_formula || strpbrk(text, "\",;\t\r\n");
+    write_text(out, looks_like_formula ? "\"'" : needs_quotes ? "\"" : "");
+    for (; *text; text++) {
+        if (!isascii(*text))
+            out->position = 0; /* deliver the byte order mark */
+        spool_write(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
+    }
+    write_text(out, needs_quotes ? "\"" : "");
+}
+
+/* Takes `item`, and writes its names or its values. */
+static void write_csv_row(Spool *out, json_t *item, bool names)
+{
+    const char *separator = "";
+    const char *name;
+    json_t *value;
+    json_object_foreach (item, name, value) {
+        write_text(out, separator);
+        separator = ",";
+        if (names || json_is_string(value))
+            write_csv_text(out, names ? name : json_string_value(value));
+        else if (json_is_number(value))
+            write_json(out, "", json_incref(value));
+    }
+    write_text(out, "\r\n");
+    json_decref(item);
+}
+
+static json_t *new_time(int64_t ms)
+{
+    char text[TIMESTAMP_SIZE];
+    return ms == 0 || ms == NEVER_MS ? json_null() : json_string(timestamp_format(ms, text));
+}
+
+static int write_items(Store *store, const UsageQuery *query, UsageReport *report, Error *error)
+{
+    Spool *out = &report->text;
+    if (query->as_csv) {
+        /* Excel needs the mark to read UTF-8, but it trips simple scripts, so plain ASCII goes without. */
+        write_text(out, BYTE_ORDER_MARK);
+        out->position = out->size;
+        write_csv_row(out, new_item(query, NULL, &report->total), true);
+    } else {
+        write_json(out, "{\"from\":", new_time(query->from_ms));
+        write_json(out, ",\"to\":", new_time(query->to_ms));
+        write_text(out, ",\"items\":[");
+    }
+
+    AUTO_RESET sqlite3_stmt *row = statement_cached(store, items_sql);
+    int result;
+    for (bool is_first = true; (result = statement_step(store, row, error)) > 0 && !out->error.code; is_first = false) {
+        UsageSums sums = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
+                          sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)};
+        if (query->as_csv)
+            write_csv_row(out, new_item(query, row, &sums), false);
+        else
+            write_json(out, is_first ? "" : ",", new_item(query, row, &sums));
+        report->total.desktop_ms += sums.desktop_ms;
+        report->total.state_ms += sums.state_ms;
+        report->total.vcpu_ms += sums.vcpu_ms;
+        report->total.mib_ms += sums.mib_ms;
+        report->total.amount_micros += sums.amount_micros;
+    }
+
+    if (!query->as_csv) {
+        write_json(out, "],\"total\":", add_sums(json_object(), &report->total));
+        write_json(out, ",\"note\":", json_string(COST_NOTE));
+        write_text(out, "}");
+    }
+    if (out->error.code)
+        *error = out->error;
+    return out->error.code ? -error->code : result;
 }
 
 int store_report_usage(Store *store, const UsageQuery *query, UsageReport *report, Error *error)
 {
     *report = (UsageReport){0};
-    if (stage_unwritten(store, query, error) < 0)
+    bool has_tables = statement_find(store, items_sql) != NULL;
+    if ((!has_tables && database_run(store, tables_sql, error) < 0) || database_run(store, "BEGIN", error) < 0)
         return -error->code;
-
-    AUTO_FINALIZE sqlite3_stmt *statement = prepare_report(store, query);
-    bind_report(statement, query);
-    int result;
-    while ((result = statement_step(store, statement, error)) > 0)
-        if (sqlite3_column_type(statement, 0) != SQLITE_NULL) /* the sum of no rows */
-            take_item(statement, query->group_count, report);
+    int result = add_up(store, query, error) < 0 ? -error->code : write_items(store, query, report, error);
+    /* Empties the temporary tables and gives their disk space back. A failure may have done so already. */
+    Error ignored;
+    database_run(store, "ROLLBACK", &ignored);
     return result;
 }
 
 void usage_report_clear(UsageReport *report)
 {
-    for (size_t i = 0; i < report->count; i++)
-        for (size_t group = 0; group < USAGE_GROUPS_MAX; group++)
-            free(report->items[i].groups[group]);
-    free(report->items);
-    *report = (UsageReport){0};
+    spool_clear(&report->text);
+}
+
+static int write_report(Store *reader, void *query, Spool *text, Error *error)
+{
+    UsageReport report;
+    int result = store_report_usage(reader, query, &report, error);
+    *text = report.text;
+    return result;
+}
+
+static void free_query(void *query)
+{
+    free(((UsageQuery *)query)->unwritten);
+    free(query);
+}
+
+ReportSource usage_report_source(UsageQuery *query)
+{
+    ReportSource source = {write_report, free_query, memory_duplicate(query, sizeof(*query))};
+    query->unwritten = NULL;
+    return source;
 }

@@ -1,91 +1,64 @@
 #include "handlers.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include <deskd/cost.h>
 #include <deskd/memory.h>
-
-#include "../csv.h"
+#include <deskd/usage.h>
 
 typedef struct UsageJob {
     UsageQuery query;
-    UsageReport report;
-    bool as_csv;
+    Report *report;
 } UsageJob;
 
-static json_t *render_sums(const UsageSums *sums)
+static void stop_report(Request *request, const Refusal *why)
 {
-    const Member members[] = {
-        {"desktop_seconds", render_ratio(sums->desktop_ms, SECOND_MS)},
-        {"state_seconds", render_ratio(sums->state_ms, SECOND_MS)},
-        {"vcpu_seconds", render_ratio(sums->vcpu_ms, SECOND_MS)},
-        {"gib_seconds", render_ratio(sums->mib_ms, 1024 * SECOND_MS)},
-        {"amount_micros", json_integer(sums->amount_micros)},
-    };
-    return RENDER_OBJECT(members);
+    UsageJob *job = request->job;
+    report_free(job->report);
+    job->report = NULL;
 }
 
-static json_t *render_item(const UsageQuery *query, const UsageItem *item)
+static void ask_for_more(Request *request)
 {
-    json_t *object = json_object();
-    for (size_t i = 0; i < query->group_count; i++)
-        json_object_set_new(object, query->groups[i], item->groups[i] ? json_string(item->groups[i]) : json_null());
-    json_object_update_new(object, render_sums(&item->sums));
-    return object;
+    report_continue(((UsageJob *)request->job)->report);
 }
 
-/* The item's names or its values, then the same money in dollars. */
-static json_t *render_csv_row(const UsageQuery *query, const UsageItem *item, bool names)
+static void send_piece(void *context, const ReportPiece *piece, const Error *error)
 {
-    json_auto_t *object = render_item(query, item);
-    json_object_set_new(object, COST_NOTE, render_ratio(item->sums.amount_micros, 1000000));
-    json_t *row = json_array();
-    const char *name;
-    json_t *value;
-    json_object_foreach (object, name, value)
-        json_array_append_new(row, names ? json_string(name) : json_incref(value));
-    return row;
-}
-
-static void respond_csv(Request *request, const UsageJob *job)
-{
-    json_auto_t *rows = json_pack("[o]", render_csv_row(&job->query, &(UsageItem){0}, true));
-    for (size_t i = 0; i < job->report.count; i++)
-        json_array_append_new(rows, render_csv_row(&job->query, &job->report.items[i], false));
-    size_t size;
-    AUTO_FREE char *text = csv_from_rows(rows, &size);
-    respond_bytes(request, 200, "text/csv; charset=utf-8", text, size);
-}
-
-static void respond_report(Request *request)
-{
-    const UsageJob *job = request->job;
-    if (job->as_csv) {
-        respond_csv(request, job);
+    Request *request = context;
+    if (error) {
+        refuse(&request->refusal, error->code == EFBIG ? REFUSAL_TOO_LARGE : REFUSAL_UNAVAILABLE, "%s", error->message);
+        request_cut(request, &request->refusal);
         return;
     }
-    json_t *items = json_array();
-    for (size_t i = 0; i < job->report.count; i++)
-        json_array_append_new(items, render_item(&job->query, &job->report.items[i]));
-    const Member members[] = {
-        {"from", render_time(job->query.from_ms)},  {"to", render_time(job->query.to_ms)}, {"items", items},
-        {"total", render_sums(&job->report.total)}, {"note", json_string(COST_NOTE)},
-    };
-    respond_json(request, 200, RENDER_OBJECT(members));
+    const char *type = ((UsageJob *)request->job)->query.as_csv ? "text/csv; charset=utf-8" : "application/json";
+    if (piece->is_first)
+        request_send(request, 200, stream_new(request, type, piece->report_size, ask_for_more));
+    stream_push(request, piece->bytes, piece->size);
+    if (piece->is_last) {
+        stop_report(request, NULL);
+        stream_end(request, true);
+    }
 }
 
-static int read_report(Store *reader, void *data, Error *error)
+static void start_report(void *context, const Outcome *outcome)
 {
-    UsageJob *job = data;
-    return store_report_usage(reader, &job->query, &job->report, error);
+    Request *request = context;
+    UsageJob *job = request->job;
+    if (request->is_abandoned || request->api->stopping) {
+        respond_error(request, REFUSAL_UNAVAILABLE, "the report was cut short.");
+        return;
+    }
+    const char *owner = request->role == ROLE_OPERATOR ? "" : workspace_record(request->workspace)->name;
+    request->stop = stop_report;
+    job->report = report_start(request->api->parts.store, owner, usage_report_source(&job->query), send_piece, request);
 }
 
-static void clear_job(void *data)
+static void clear_job(void *job)
 {
-    UsageJob *job = data;
-    usage_report_clear(&job->report);
-    free(job->query.unwritten);
+    free(((UsageJob *)job)->query.unwritten);
 }
 
 /* Takes both "group_by=a,b" and "group_by=a&group_by=b". */
@@ -127,12 +100,12 @@ void report_usage(Request *request)
     if (query->to_ms < query->from_ms)
         field_refuse(fields, "to", "must not be before \"from\"");
     read_groups(fields, query);
-    job->as_csv = field_word(fields, "format", (const char *const[]){"json", "csv", NULL}, 0);
+    query->as_csv = field_word(fields, "format", (const char *const[]){"json", "csv", NULL}, 0);
     if (!request_is_valid(request))
         return;
 
     if (!spans_workspaces(request, query))
         TEXT_COPY(query->workspace, workspace_record(request->workspace)->name);
     query->unwritten = supervisor_unwritten_rows(request->supervisor, &query->unwritten_count);
-    request_read(request, READ_REPORT, read_report, respond_report);
+    supervisor_flush(request->supervisor, (Reply){.done = start_report, .context = request});
 }
