@@ -4,24 +4,28 @@
 #include <systemd/sd-event.h>
 
 #include <deskd/config.h>
+#include <deskd/session.h>
 #include <deskd/store_threads.h>
 #include <deskd/supervisor_accounts.h>
 #include <deskd/supervisor_runs.h>
 
 typedef struct Api Api;
 
+typedef void (*ReloadDone)(void *caller, const Error *error);
+
 /* All of these must outlive the Api. */
 typedef struct ApiParts {
     sd_event *event;
     Supervisor *supervisor;
     Hypervisor *hypervisor;
+    Sessions *sessions;
     StoreThreads *store;
     const char *data_dir;
     const char *images_dir;
     const char *accel_setting;
     const Rates *rates; /* read at each use, so a reload applies at once */
-    /* Reads the config again. After a failure the old one holds. */
-    int (*reload)(void *context, Error *error);
+    /* Reads the config again on a worker, and calls `done` later. After a failure the old one holds. */
+    void (*reload)(void *context, ReloadDone done, void *caller);
     void *reload_context;
 } ApiParts;
 

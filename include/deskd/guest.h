@@ -135,8 +135,6 @@ enum {
     /* How long the desktop must be at rest before a screenshot or a checker, and before more input. */
     STILL_FOR_RESULT_MS = 96,
     STILL_FOR_INPUT_MS = 36,
-    SETTLE_DEFAULT_MS = 10000,
-    SETTLE_MAX_MS = 300000,
 };
 
 typedef enum GuestStepKind {

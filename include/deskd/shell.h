@@ -5,13 +5,19 @@
  * ENOTSUP if its agent is too old; otherwise the guest could not be reached, or its machine ended. */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include <deskd/error.h>
 
 enum {
-    SHELL_TAIL_BYTES = 64 * 1024
+    SHELL_TAIL_BYTES = 64 * 1024,
+    SHELL_EXIT_BAD_PATH = 2,
+    SHELL_RECEIVER_FAILED = EPIPE, /* an error's code, which nothing else here has */
+    /* How long a wait for the desktop to come to rest may take. */
+    SETTLE_DEFAULT_MS = 10000,
+    SETTLE_MAX_MS = 300000,
 };
 
 typedef struct ShellScript {
@@ -39,9 +45,10 @@ struct Shell {
     void (*inspect)(Shell *self, const char *machine, ShellDone done, void *context);
 
     /* The two halves of bringing files from one machine to another. `paths` ends with NULL. The `errors` of a success
-     * are a line for each thing that was left out, and the exit code WIRE_EXIT_BAD_PATH blames the paths. */
+     * are a line for each thing that was left out, and the exit code SHELL_EXIT_BAD_PATH blames the paths. */
 
-    /* Reads them in `machine` and stores them in `receiver`. The error is EPIPE if the receiver failed. */
+    /* Reads them in `machine` and stores them in `receiver`. An error blames `machine` unless it is
+     * SHELL_RECEIVER_FAILED. */
     void (*pack)(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
                  ShellDone done, void *context);
     /* Puts them in place. */

@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <deskd/byte_queue.h>
+
 enum {
     WIRE_VERSION = 1,
     WIRE_MARK = 0xf8,
@@ -19,6 +21,9 @@ enum {
     WIRE_REQUEST_MAX = 4 * 1024 * 1024, /* for FRAME_CALL alone, which may hold a long command line */
     WIRE_WINDOW = 256 * 1024,           /* the credit that a call starts with, each way */
     WIRE_DIGEST_SIZE = 17,
+    /* Once a wait for the desktop to come to rest has run out, as over a video, later ones before input take at most
+     * this. The agent applies that within a call, and the host across the calls of a batch. */
+    WIRE_BRIEF_SETTLE_MS = 1000,
 };
 
 /* The files that go from a desktop to its clean copy, with the verbs pack and unpack. */
@@ -53,23 +58,10 @@ typedef struct Frame {
     size_t size;
 } Frame;
 
-/* Bytes waiting their turn. All zeros is an empty queue. */
-typedef struct WireQueue {
-    uint8_t *bytes;
-    size_t start;
-    size_t size;
-    size_t capacity;
-} WireQueue;
-
-void wire_queue_append(WireQueue *queue, const void *bytes, size_t size);
-const uint8_t *wire_queue_front(const WireQueue *queue);
-void wire_queue_drop(WireQueue *queue, size_t size);
-void wire_queue_clear(WireQueue *queue);
-
 /* Each appends one frame. The last two supply its payload. */
-void wire_put(WireQueue *queue, Frame frame);
-void wire_put_json(WireQueue *queue, Frame frame, const json_t *object);
-void wire_put_credit(WireQueue *queue, Frame frame, uint32_t credit);
+void wire_put(ByteQueue *queue, Frame frame);
+void wire_put_json(ByteQueue *queue, Frame frame, const json_t *object);
+void wire_put_credit(ByteQueue *queue, Frame frame, uint32_t credit);
 
 /* A payload as a new JSON object, or NULL. */
 json_t *wire_json(const Frame *frame);

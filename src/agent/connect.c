@@ -18,7 +18,7 @@ typedef struct Connection {
     uint16_t port;
     bool is_open;
     bool owes_eof;
-    WireQueue pending; /* from the host, and no more than its window */
+    ByteQueue pending; /* from the host, and no more than its window */
 } Connection;
 
 static void close_socket(Connection *connection)
@@ -32,7 +32,7 @@ static void connect_abandon(void *state, Abandonment why)
 {
     Connection *connection = state;
     close_socket(connection);
-    wire_queue_clear(&connection->pending);
+    byte_queue_clear(&connection->pending);
 }
 
 static bool dial(Connection *connection, int family)
@@ -66,15 +66,15 @@ static void dial_next(Connection *connection)
 static void advance(Call *call, void *state)
 {
     Connection *connection = state;
-    WireQueue *pending = &connection->pending;
+    ByteQueue *pending = &connection->pending;
     if (!connection->is_open)
         return;
-    ssize_t sent = pending->size ? write(connection->fd, wire_queue_front(pending), pending->size) : 0;
+    ssize_t sent = pending->size ? write(connection->fd, byte_queue_front(pending), pending->size) : 0;
     /* A peer that has stopped listening may still have something to say. */
     if (sent < 0 && errno != EAGAIN)
         sent = (ssize_t)pending->size;
     if (sent > 0) {
-        wire_queue_drop(pending, (size_t)sent);
+        byte_queue_drop(pending, (size_t)sent);
         call_acknowledge(call, (size_t)sent);
     }
     if (connection->owes_eof && pending->size == 0) {
@@ -138,7 +138,7 @@ static void connect_start(Call *call, void *state, json_t *request)
 
 static void connect_data(Call *call, void *state, const void *bytes, size_t size)
 {
-    wire_queue_append(&((Connection *)state)->pending, bytes, size);
+    byte_queue_append(&((Connection *)state)->pending, bytes, size);
     advance(call, state);
 }
 

@@ -5,7 +5,7 @@ programs += {'deskd-agent': {
     'account.c', 'bundle.c', 'command.c', 'connect.c', 'display.c', 'exec.c', 'input.c', 'keyboard.c', 'listing.c',
     'loop.c', 'main.c', 'pack.c', 'path.c', 'processes.c', 'program.c', 'read.c', 'ready.c', 'refresh.c', 'rest.c',
     'servers.c', 'session.c', 'settle.c', 'shelter.c', 'unpack.c', 'upgrade.c', 'windows.c', 'write.c',
-    '../base/error.c', '../base/memory.c', '../base/text.c', '../guest/wire.c',
+    '../base/byte_queue.c', '../base/error.c', '../base/memory.c', '../base/text.c', '../guest/wire.c',
   ),
   'include_directories': headers,
   'dependencies': [

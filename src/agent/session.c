@@ -31,7 +31,7 @@ static struct {
     const Verb *const *verbs;
     char digest[WIRE_DIGEST_SIZE];
     WireParser parser;
-    WireQueue output;
+    ByteQueue output;
     uint64_t id;
     TAILQ_HEAD(, Call) calls;
 } session;
@@ -39,10 +39,10 @@ static struct {
 static void flush(void)
 {
     while (session.output.size > 0) {
-        ssize_t written = write(session.port.fd, wire_queue_front(&session.output), session.output.size);
+        ssize_t written = write(session.port.fd, byte_queue_front(&session.output), session.output.size);
         if (written <= 0)
             return;
-        wire_queue_drop(&session.output, (size_t)written);
+        byte_queue_drop(&session.output, (size_t)written);
     }
 }
 
@@ -121,7 +121,7 @@ static void receive_hello(const Frame *frame)
 {
     if (frame->session != session.id) {
         abandon_all();
-        wire_queue_clear(&session.output);
+        byte_queue_clear(&session.output);
         session.id = frame->session;
     }
 
@@ -255,7 +255,7 @@ int session_close(void)
     struct pollfd port = {.fd = session.port.fd, .events = POLLOUT};
     while (session.output.size > 0 && poll(&port, 1, CLOSE_WAIT_MS) == 1 && port.revents == POLLOUT)
         flush();
-    wire_queue_clear(&session.output);
+    byte_queue_clear(&session.output);
     watch_stop(&session.port);
     return session.port.fd;
 }

@@ -13,15 +13,15 @@
 #include "session.h"
 
 typedef struct Upgrade {
-    WireQueue program;
+    ByteQueue program;
     json_int_t size;
 } Upgrade;
 
-static int write_program(const char *path, const WireQueue *program, Error *error)
+static int write_program(const char *path, const ByteQueue *program, Error *error)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0755);
     errno = ENOSPC; /* what a short write means */
-    if (fd < 0 || write(fd, wire_queue_front(program), program->size) != (ssize_t)program->size || fsync(fd) < 0)
+    if (fd < 0 || write(fd, byte_queue_front(program), program->size) != (ssize_t)program->size || fsync(fd) < 0)
         return error_from_errno(error, "cannot write %s", path);
     return 0;
 }
@@ -37,7 +37,7 @@ static int check_program(const char *path, Error *error)
     return 0;
 }
 
-static int install(const char *path, const WireQueue *program, Error *error)
+static int install(const char *path, const ByteQueue *program, Error *error)
 {
     AUTO_FREE char *candidate = text_new("%s.new", path);
     int status = write_program(candidate, program, error);
@@ -61,7 +61,7 @@ static void upgrade_start(Call *call, void *state, json_t *request)
 static void upgrade_data(Call *call, void *state, const void *bytes, size_t size)
 {
     Upgrade *upgrade = state;
-    wire_queue_append(&upgrade->program, bytes, size);
+    byte_queue_append(&upgrade->program, bytes, size);
     if ((json_int_t)upgrade->program.size < upgrade->size) {
         call_acknowledge(call, size);
         return;
@@ -71,7 +71,7 @@ static void upgrade_data(Call *call, void *state, const void *bytes, size_t size
     const char *path = program_invocation_name;
     Error error;
     int status = install(path, &upgrade->program, &error);
-    wire_queue_clear(&upgrade->program);
+    byte_queue_clear(&upgrade->program);
     if (status < 0) {
         call_fail(call, &error);
         return;
@@ -83,7 +83,7 @@ static void upgrade_data(Call *call, void *state, const void *bytes, size_t size
 static void upgrade_abandon(void *state, Abandonment why)
 {
     Upgrade *upgrade = state;
-    wire_queue_clear(&upgrade->program);
+    byte_queue_clear(&upgrade->program);
 }
 
 const Verb upgrade_verb = {

@@ -66,7 +66,7 @@ void exchange_resume(Request *request)
 
 void request_finish(Request *request)
 {
-    request->guest_call = NULL;
+    request->call = NULL;
     request->stop = NULL;
     request_release_target(request);
 }
@@ -86,7 +86,7 @@ void request_send(Request *request, unsigned status, struct MHD_Response *respon
 static void stop_work(Request *request, const Refusal *why)
 {
     void (*stop)(Request *, const Refusal *) = request->stop;
-    guest_cancel(request->guest_call);
+    session_cancel(request->call);
     request_finish(request);
     if (stop)
         stop(request, why);
@@ -94,7 +94,7 @@ static void stop_work(Request *request, const Refusal *why)
 
 void request_cut(Request *request, const Refusal *why)
 {
-    if (request->is_dispatched && !request->guest_call && !request->stop) {
+    if (request->is_dispatched && !request->call && !request->stop) {
         supervisor_withdraw(request->supervisor, request, why);
         return;
     }
@@ -238,7 +238,7 @@ void exchange_free(void *server, struct MHD_Connection *connection, void **state
         MHD_destroy_response(request->response);
     if (request->clear_job)
         request->clear_job(request->job);
-    wire_queue_clear(&request->stream.backlog);
+    byte_queue_clear(&request->stream.backlog);
     fields_clear(&request->body);
     fields_clear(&request->query);
     free(request->job);

@@ -3,7 +3,7 @@
 
 #include <deskd/records.h>
 
-#include "fields.h"
+#include <deskd/fields.h>
 
 #define NO_LABELS "{}"
 

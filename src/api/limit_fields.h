@@ -3,7 +3,7 @@
 
 #include <deskd/admission.h>
 
-#include "fields.h"
+#include <deskd/fields.h>
 
 typedef enum LimitsOf {
     LIMITS_OF_WORKSPACE,

@@ -115,13 +115,3 @@ const char *request_machine(Request *request)
     respond_refusal(request, &request->refusal, record);
     return NULL;
 }
-
-Guest *request_guest(Request *request)
-{
-    Hypervisor *hypervisor = request->api->parts.hypervisor;
-    const char *machine = request_machine(request);
-    Guest *guest = machine ? hypervisor->guest(hypervisor, machine) : NULL;
-    if (machine && !guest)
-        respond_error(request, REFUSAL_DESKTOP_FAILED, "the desktop's agent cannot be reached.");
-    return guest;
-}

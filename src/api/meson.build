@@ -7,14 +7,14 @@ openapi_source = custom_target(
   capture: true,
 )
 
-api_dependencies = [supervisor, guest, dependency('libmicrohttpd'), inside_dependencies]
+api_dependencies = [supervisor, session, dependency('libmicrohttpd')]
 api = declare_dependency(
   link_with: static_library('api',
     console_sources,
     inside_sources,
     openapi_source,
     files(
-      'assets.c', 'audit.c', 'auth.c', 'dispatch.c', 'exchange.c', 'fields.c', 'idempotency.c', 'labels.c',
+      'assets.c', 'audit.c', 'auth.c', 'dispatch.c', 'exchange.c', 'idempotency.c', 'labels.c',
       'limit_fields.c', 'listener.c', 'lookup.c', 'paging.c', 'peers.c', 'remote.c', 'render.c', 'render_run.c',
       'respond.c', 'routes.c', 'scoring.c', 'server.c', 'stream.c',
       'routes/adjustments.c', 'routes/backup.c', 'routes/console.c', 'routes/desktops.c', 'routes/episodes.c',

@@ -3,7 +3,7 @@
 
 #include <deskd/id.h>
 
-#include "fields.h"
+#include <deskd/fields.h>
 
 int64_t paging_read_limit(Fields *query);
 

@@ -8,11 +8,10 @@
 #include <sys/queue.h>
 
 #include <deskd/api.h>
+#include <deskd/byte_queue.h>
 #include <deskd/embedded.h>
-#include <deskd/guest.h>
-#include <deskd/wire.h>
 
-#include "fields.h"
+#include <deskd/fields.h>
 
 enum {
     JSON_BODY_MAX = 1 << 20,
@@ -111,7 +110,7 @@ typedef struct UploadHandlers {
 typedef struct Stream {
     bool is_open; /* the handler may push */
     bool is_whole;
-    WireQueue backlog;
+    ByteQueue backlog;
     Handler drained;
 } Stream;
 
@@ -144,8 +143,8 @@ struct Request {
     /* What a handler keeps while it waits; freed with the request, after `clear_job` if that is set. */
     void *job;
     void (*clear_job)(void *job);
-    GuestCall *guest_call; /* the one that it waits for */
-    /* Set by a handler whose work is no use without its client. It runs at most once, after `guest_call` has been
+    SessionCall *call; /* the one that it waits for */
+    /* Set by a handler whose work is no use without its client. It runs at most once, after `call` has been
      * cancelled, if the client hangs up or the request is cut before the handler is through. The handler then lets go
      * of the request for good; at most it ends its stream with some last words. */
     void (*stop)(Request *request, const Refusal *why);
@@ -200,7 +199,7 @@ void request_send(Request *request, unsigned status, struct MHD_Response *respon
 /* Says that the handler is through. An ordinary answer and the end of a stream both imply it. */
 void request_finish(Request *request);
 /* Ends a request whatever it is doing: sending its body, waiting on a guest, streaming or tunnelling. It is answered
- * with `why` if it still can be. One that has left the queue, or waits on the database or a screenshot, is left to get
+ * with `why` if it still can be. One that has left the queue, or waits on the database, is left to get
  * its own answer. No request is freed from inside this call. */
 void request_cut(Request *request, const Refusal *why);
 
@@ -290,9 +289,8 @@ void *request_new_job(Request *request, size_t size, void (*clear)(void *job));
 void request_look_up(Request *request, Kind kind, const char *id, void (*found)(Request *request, Resource *resource));
 /* Once the database has all that happened so far, runs `work` on the request's job, then `done` or a 503. */
 void request_read(Request *request, ReadLane lane, ReadWork work, Handler done);
-/* The running target's machine, or the channel to its guest; or NULL, having answered. */
+/* The running target's machine; or NULL, having answered. */
 const char *request_machine(Request *request);
-Guest *request_guest(Request *request);
 
 /* idempotency.c */
 
@@ -314,9 +312,6 @@ void respond_refusal(Request *request, const Refusal *refusal, const Record *gon
 __attribute__((format(printf, 3, 4))) void respond_error(Request *request, RefusalCode code, const char *format, ...);
 /* The body of such an answer. */
 json_t *render_refusal(const Request *request, const Refusal *refusal, const Record *gone);
-/* For a failure of the target's guest or machine. The first fills `request->refusal` and returns its `gone`. */
-const Record *request_blame_guest(Request *request, const Error *error);
-void respond_guest_error(Request *request, const Error *error);
 
 /* Replies that answer with the outcome's one record, or with all its records as {items}. */
 Reply reply_with_record(Request *request);

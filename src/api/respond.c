@@ -1,6 +1,5 @@
 #include "request.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
@@ -137,48 +136,6 @@ void respond_error(Request *request, RefusalCode code, const char *format, ...)
     text_vformat(refusal.message, sizeof(refusal.message), format, list);
     va_end(list);
     respond_refusal(request, &refusal, NULL);
-}
-
-static RefusalCode code_of_guest_error(const Error *error)
-{
-    switch (error->code) {
-    case ENOTCONN:
-        return REFUSAL_UNAVAILABLE;
-    case EINVAL:
-        return REFUSAL_INVALID_REQUEST;
-    case ENOTSUP:
-        return REFUSAL_CONFLICT;
-    default:
-        return REFUSAL_DESKTOP_FAILED;
-    }
-}
-
-/* The agent names no field, but its words tell. Whatever else it refuses of a file is the path's fault. */
-static const char *field_refused_by_guest(const Request *request, const char *message)
-{
-    const char *field = "path";
-    if (strstr(message, "the desktop has no user ") == message)
-        field = "user";
-    else if (strstr(message, "cannot enter the folder ") == message)
-        field = "cwd";
-    return json_object_get(request->body.object, field) || json_object_get(request->query.object, field) ? field : "";
-}
-
-const Record *request_blame_guest(Request *request, const Error *error)
-{
-    const Resource *target = supervisor_find_resource(request->supervisor, request->target_id);
-    if (target && !record_is_ready(resource_record(target), &request->refusal))
-        return resource_record(target);
-    refuse(&request->refusal, code_of_guest_error(error), "%s",
-           error->code == ECANCELED ? "the desktop was reset or ended during this request." : error->message);
-    if (error->code == EINVAL)
-        TEXT_COPY(request->refusal.field, field_refused_by_guest(request, error->message));
-    return NULL;
-}
-
-void respond_guest_error(Request *request, const Error *error)
-{
-    respond_refusal(request, &request->refusal, request_blame_guest(request, error));
 }
 
 bool respond_if_refused(Request *request, const Outcome *outcome)

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include <deskd/guest.h>
 #include <deskd/memory.h>
 #include <deskd/supervisor_runs.h>
 

@@ -1,7 +1,7 @@
 /* How to score an episode, as the body of a verify and a task's `verify` give it. */
 #pragma once
 
-#include "fields.h"
+#include <deskd/fields.h>
 
 enum {
     /* A script reaches its shell as one argument, which Linux bounds at twice this. */

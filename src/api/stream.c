@@ -21,8 +21,8 @@ static ssize_t supply(void *context, uint64_t position, char *buffer, size_t roo
         return 0;
     }
 
-    memcpy(buffer, wire_queue_front(&stream->backlog), size);
-    wire_queue_drop(&stream->backlog, size);
+    memcpy(buffer, byte_queue_front(&stream->backlog), size);
+    byte_queue_drop(&stream->backlog, size);
     if (stream->backlog.size == 0 && stream->is_open && stream->drained)
         stream->drained(request);
     return (ssize_t)size;
@@ -40,7 +40,7 @@ struct MHD_Response *stream_new(Request *request, const char *content_type, int6
 
 void stream_push(Request *request, const void *bytes, size_t size)
 {
-    wire_queue_append(&request->stream.backlog, bytes, size);
+    byte_queue_append(&request->stream.backlog, bytes, size);
     exchange_resume(request);
 }
 

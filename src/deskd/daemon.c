@@ -10,6 +10,7 @@
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
+#include <deskd/workers.h>
 
 /* How long a stop waits for starts and saves in progress. Past it, the next start-up rolls them back. */
 enum {
@@ -31,7 +32,8 @@ typedef struct Daemon {
     StoreThreads *store_threads;
     Hypervisor *hypervisor;
     SystemClock clock;
-    GuestShell shell;
+    Sessions *sessions;
+    Workers *config_reader;
     Supervisor *supervisor;
     Api *api;
     bool stopping;
@@ -44,29 +46,54 @@ static int load_config(const Places *places, Config *config, Error *error)
     return result == -ENOENT && !places->config_required ? 0 : result;
 }
 
-static int reload(void *context, Error *error)
-{
-    Daemon *daemon = context;
+typedef struct Reload {
+    Daemon *daemon;
+    ReloadDone done; /* may be NULL */
+    void *caller;
     Config config;
-    if (load_config(daemon->places, &config, error) < 0) {
-        log_message(LOG_ERR, "%s. The old config holds.", error->message);
-        return -error->code;
-    }
-    if (config.accel != daemon->config.accel || config.spares != daemon->config.spares ||
-        !text_equal(config.images_dir, daemon->config.images_dir))
+    Error error;
+    bool has_failed;
+} Reload;
+
+static void read_config(void *job)
+{
+    Reload *reload = job;
+    reload->has_failed = load_config(reload->daemon->places, &reload->config, &reload->error) < 0;
+}
+
+static void apply_config(Daemon *daemon, const Config *config)
+{
+    if (config->accel != daemon->config.accel || config->spares != daemon->config.spares ||
+        !text_equal(config->images_dir, daemon->config.images_dir))
         log_message(LOG_WARNING, "accel, images_dir and spares change only with a restart");
-    if (memcmp(&config.remote, &daemon->config.remote, sizeof(config.remote)) != 0)
+    if (memcmp(&config->remote, &daemon->config.remote, sizeof(config->remote)) != 0)
         log_message(LOG_WARNING, "the settings under [api] change only with a restart");
-    daemon->config.rates = config.rates;
-    supervisor_set_caps(daemon->supervisor, &config.caps);
+    daemon->config.rates = config->rates;
+    supervisor_set_caps(daemon->supervisor, &config->caps);
     log_message(LOG_INFO, "reloaded %s", daemon->places->config);
-    return 0;
+}
+
+static void on_config_read(void *job)
+{
+    AUTO_FREE Reload *reload = job;
+    if (reload->has_failed)
+        log_message(LOG_ERR, "%s. The old config holds.", reload->error.message);
+    else if (!reload->daemon->stopping)
+        apply_config(reload->daemon, &reload->config);
+    if (reload->done)
+        reload->done(reload->caller, reload->has_failed ? &reload->error : NULL);
+}
+
+static void start_reload(void *context, ReloadDone done, void *caller)
+{
+    Reload *reload = NEW(Reload);
+    *reload = (Reload){.daemon = context, .done = done, .caller = caller};
+    workers_submit(reload->daemon->config_reader, read_config, on_config_read, reload);
 }
 
 static int on_reload_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
 {
-    Error error;
-    reload(userdata, &error);
+    start_reload(userdata, NULL, NULL);
     return 0;
 }
 
@@ -173,9 +200,9 @@ static int open_machines_and_store(Daemon *daemon, Error *error)
 
 static int open_supervisor(Daemon *daemon, Error *error)
 {
-    guest_shell_open(&daemon->shell, daemon->event, daemon->hypervisor);
+    daemon->sessions = sessions_new(daemon->event, daemon->hypervisor);
     SupervisorParts parts = {
-        .shell = &daemon->shell.shell,
+        .shell = sessions_shell(daemon->sessions),
         .clock = &daemon->clock.clock,
         .hypervisor = daemon->hypervisor,
         .committer = store_threads_committer(daemon->store_threads),
@@ -194,15 +221,17 @@ static int open_api(Daemon *daemon, Error *error)
         .event = daemon->event,
         .supervisor = daemon->supervisor,
         .hypervisor = daemon->hypervisor,
+        .sessions = daemon->sessions,
         .store = daemon->store_threads,
         .data_dir = daemon->places->data_dir,
         .images_dir = daemon->config.images_dir,
         .accel_setting = accel_settings[daemon->config.accel],
         .rates = &daemon->config.rates,
-        .reload = reload,
+        .reload = start_reload,
         .reload_context = daemon,
     };
-    if (api_new(&parts, &daemon->api, error) < 0 || api_listen_remote(daemon->api, &daemon->config.remote, error) < 0)
+    if (workers_new(daemon->event, "config", 1, &daemon->config_reader, error) < 0 ||
+        api_new(&parts, &daemon->api, error) < 0 || api_listen_remote(daemon->api, &daemon->config.remote, error) < 0)
         return -error->code;
     int fd = daemon->passed_socket >= 0 ? daemon->passed_socket : socket_listen(daemon->places->socket, error);
     return fd < 0 ? fd : api_listen(daemon->api, fd, error);
@@ -229,11 +258,14 @@ static void serve(Daemon *daemon)
 
 static void daemon_clear(Daemon *daemon)
 {
+    if (daemon->config_reader)
+        workers_free(daemon->config_reader);
     api_free(daemon->api);
     supervisor_free(daemon->supervisor);
     system_clock_close(&daemon->clock);
     if (daemon->hypervisor)
         vm_close(daemon->hypervisor);
+    sessions_free(daemon->sessions);
     store_threads_free(daemon->store_threads);
     store_close(daemon->store);
     sd_event_unref(daemon->event);

@@ -1,8 +1,6 @@
 /* The daemon: its parts, put together in order and taken apart in reverse. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include <deskd/api.h>
 #include <deskd/config.h>
 
@@ -36,17 +34,6 @@ int service_take_socket(void);
 
 /* socket.c: a listening socket at `path`, replacing any that is there. */
 __attribute__((nonnull)) int socket_listen(const char *path, Error *error);
-
-/* guest_shell.c */
-typedef struct ShellCall ShellCall;
-typedef struct GuestShell {
-    Shell shell;
-    sd_event *event;
-    Hypervisor *hypervisor;
-    LIST_HEAD(, ShellCall) calls;
-} GuestShell;
-
-void guest_shell_open(GuestShell *shell, sd_event *event, Hypervisor *hypervisor);
 
 /* system_clock.c */
 typedef struct SystemClock {

@@ -53,7 +53,7 @@ GuestCall *call_start_plain(Guest *guest, CallSpec spec, GuestDone done, void *c
 
 bool guest_send(GuestCall *call, const void *bytes, size_t size)
 {
-    wire_queue_append(&call->input, bytes, size);
+    byte_queue_append(&call->input, bytes, size);
     channel_wake(call->guest);
     return call->input.size < WIRE_WINDOW;
 }
@@ -91,7 +91,7 @@ static void withdraw(GuestCall *call)
 static void call_free(GuestCall *call)
 {
     json_decref(call->spec.request);
-    wire_queue_clear(&call->input);
+    byte_queue_clear(&call->input);
     free(call->state);
     free(call);
 }
@@ -213,10 +213,10 @@ static void transmit_credit(GuestCall *call)
 static void transmit_input(GuestCall *call)
 {
     Frame frame = frame_of(call, FRAME_DATA);
-    frame.payload = wire_queue_front(&call->input);
+    frame.payload = byte_queue_front(&call->input);
     frame.size = MIN(MIN(call->input.size, call->input_credit), WIRE_PAYLOAD_MAX);
     wire_put(&call->guest->output, frame);
-    wire_queue_drop(&call->input, frame.size);
+    byte_queue_drop(&call->input, frame.size);
     call->input_credit -= frame.size;
 
     /* To the back of the line, so that an upload holds up no other call. */

@@ -46,7 +46,7 @@ static void release(Guest *guest)
     sd_event_unref(guest->event);
     close(guest->fd);
     wire_parser_clear(&guest->parser);
-    wire_queue_clear(&guest->output);
+    byte_queue_clear(&guest->output);
     json_decref(guest->welcome);
     free(guest);
 }
@@ -71,7 +71,7 @@ void channel_restart_session(Guest *guest)
     guest->session |= 1;
     json_decref(guest->welcome);
     guest->welcome = NULL;
-    wire_queue_clear(&guest->output);
+    byte_queue_clear(&guest->output);
     greet(guest);
 }
 
@@ -110,7 +110,7 @@ static void receive_frame(Guest *guest, const Frame *frame)
 
 static void hang_up(Guest *guest)
 {
-    error_set(&guest->broken, EPIPE, "the desktop's machine has stopped");
+    error_set(&guest->broken, ESHUTDOWN, "the desktop's machine has stopped");
     guest->heard_at_ms = channel_now_ms();
 }
 
@@ -118,8 +118,8 @@ static void hang_up(Guest *guest)
  * calls that failed before then would blame the guest for a desktop that still seems to be running. */
 bool channel_fails_calls(const Guest *guest)
 {
-    return guest->broken.code == EPIPE ? channel_now_ms() - guest->heard_at_ms >= HANG_UP_GRACE_MS
-                                       : guest->broken.code != 0;
+    return guest->broken.code == ESHUTDOWN ? channel_now_ms() - guest->heard_at_ms >= HANG_UP_GRACE_MS
+                                           : guest->broken.code != 0;
 }
 
 /* One read for each turn of the loop, so that a flood takes only its share. */
@@ -145,14 +145,14 @@ static void transmit(Guest *guest)
     if (guest->broken.code || guest->output.size == 0)
         return;
 
-    ssize_t sent = send(guest->fd, wire_queue_front(&guest->output), guest->output.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent = send(guest->fd, byte_queue_front(&guest->output), guest->output.size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         hang_up(guest);
     if (sent <= 0)
         return;
     if (!channel_has_room(guest))
         channel_wake(guest);
-    wire_queue_drop(&guest->output, (size_t)sent);
+    byte_queue_drop(&guest->output, (size_t)sent);
 }
 
 static void schedule(Guest *guest)

@@ -19,7 +19,7 @@ struct GuestCall {
     int64_t created_at_ms;
     int64_t due_at_ms;
 
-    WireQueue input;
+    ByteQueue input;
     bool owes_eof; /* once `input` has gone */
     uint64_t input_credit;
     size_t unacknowledged; /* given to the handler */
@@ -33,7 +33,7 @@ struct Guest {
     sd_event_source *work; /* sends and fails calls, outside the functions that asked for it */
     sd_event_source *tick; /* runs only while calls are open */
     WireParser parser;
-    WireQueue output;
+    ByteQueue output;
 
     uint64_t session;
     json_t *welcome; /* NULL until the agent has welcomed this session */

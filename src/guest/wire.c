@@ -34,45 +34,6 @@ static uint64_t load_number(const uint8_t *bytes, size_t width)
     return value;
 }
 
-/* Returns the queue's end, with room for `size` more bytes. */
-static uint8_t *reserve(WireQueue *queue, size_t size)
-{
-    if (queue->start + queue->size + size >= queue->capacity) {
-        if (queue->start > 0)
-            memmove(queue->bytes, queue->bytes + queue->start, queue->size);
-        queue->start = 0;
-        if (queue->size + size >= queue->capacity) {
-            queue->capacity = 2 * queue->size + size + 1;
-            queue->bytes = memory_resize(queue->bytes, queue->capacity, 1);
-        }
-    }
-    return queue->bytes + queue->start + queue->size;
-}
-
-void wire_queue_append(WireQueue *queue, const void *bytes, size_t size)
-{
-    if (size > 0)
-        memcpy(reserve(queue, size), bytes, size);
-    queue->size += size;
-}
-
-const uint8_t *wire_queue_front(const WireQueue *queue)
-{
-    return queue->bytes ? queue->bytes + queue->start : NULL;
-}
-
-void wire_queue_drop(WireQueue *queue, size_t size)
-{
-    queue->size -= size;
-    queue->start = queue->size > 0 ? queue->start + size : 0;
-}
-
-void wire_queue_clear(WireQueue *queue)
-{
-    free(queue->bytes);
-    *queue = (WireQueue){0};
-}
-
 static uint8_t *escape(uint8_t *out, const uint8_t *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
@@ -86,20 +47,20 @@ static uint8_t *escape(uint8_t *out, const uint8_t *bytes, size_t size)
     return out;
 }
 
-void wire_put(WireQueue *queue, Frame frame)
+void wire_put(ByteQueue *queue, Frame frame)
 {
     uint8_t header[WIRE_HEADER_SIZE] = {[AT_TYPE] = frame.type, [AT_STREAM] = frame.stream};
     store_number(header + AT_SESSION, sizeof(uint64_t), frame.session);
     store_number(header + AT_CALL, sizeof(uint32_t), frame.call);
     store_number(header + AT_SIZE, sizeof(uint32_t), frame.size);
 
-    uint8_t *start = reserve(queue, 1 + 2 * (sizeof(header) + frame.size));
+    uint8_t *start = byte_queue_reserve(queue, 1 + 2 * (sizeof(header) + frame.size));
     *start = WIRE_MARK;
     uint8_t *end = escape(escape(start + 1, header, sizeof(header)), frame.payload, frame.size);
     queue->size += (size_t)(end - start);
 }
 
-void wire_put_json(WireQueue *queue, Frame frame, const json_t *object)
+void wire_put_json(ByteQueue *queue, Frame frame, const json_t *object)
 {
     AUTO_FREE char *text = memory_checked(json_dumps(object, JSON_COMPACT));
     frame.payload = text;
@@ -107,7 +68,7 @@ void wire_put_json(WireQueue *queue, Frame frame, const json_t *object)
     wire_put(queue, frame);
 }
 
-void wire_put_credit(WireQueue *queue, Frame frame, uint32_t credit)
+void wire_put_credit(ByteQueue *queue, Frame frame, uint32_t credit)
 {
     uint8_t payload[sizeof(credit)];
     store_number(payload, sizeof(payload), credit);

@@ -5,7 +5,7 @@
 
 #include <deskd/memory.h>
 
-#include "../../src/api/inside/action.h"
+#include "../../src/session/forms.h"
 
 static const Point screen = {1280, 800};
 

@@ -114,15 +114,15 @@ static void open_calls(Guest *guest, Watched calls[CALLS])
 
 static void say(Guest *guest, int fd, Frame frame)
 {
-    WireQueue queue = {0};
+    ByteQueue queue = {0};
     /* The real one is random, and no fuzzer would guess it. */
     guest->session = frame.session = SESSION;
     if (frame.type)
         wire_put(&queue, frame);
     else
-        wire_queue_append(&queue, frame.payload, frame.size);
-    send(fd, wire_queue_front(&queue), queue.size, MSG_DONTWAIT);
-    wire_queue_clear(&queue);
+        byte_queue_append(&queue, frame.payload, frame.size);
+    send(fd, byte_queue_front(&queue), queue.size, MSG_DONTWAIT);
+    byte_queue_clear(&queue);
     while (sd_event_run(guest->event, 0) > 0)
         continue;
     assert(guest->parser.capacity <= WIRE_HEADER_SIZE + WIRE_PAYLOAD_MAX && guest->output.size <= WIRE_WINDOW);

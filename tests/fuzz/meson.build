@@ -1,5 +1,5 @@
 fuzz_targets = {
-  'actions': [files('actions.c', 'values.c'), api],
+  'actions': [files('actions.c', 'values.c'), session],
   'channel': [files('channel.c'), guest],
   'config': [files('config.c', 'values.c'), config],
   'requests': [files('requests.c', 'values.c', 'world.c'), [api, config]],

@@ -26,37 +26,37 @@ enum {
     ANSWER_SIZE = 256 * 1024,
 };
 
-typedef struct Session {
+typedef struct Client {
     char values[UINT8_MAX + 1][VALUE_SIZE]; /* by the letter after the '$' */
     char header[2 * VALUE_SIZE];
-} Session;
+} Client;
 
-static char *expand(const Session *session, const char *line)
+static char *expand(const Client *client, const char *line)
 {
     char *text = memory_zeroed(strlen(line) + 1, VALUE_SIZE);
     for (char *end = text; *line; line++) {
-        if (*line == '$' && *session->values[(uint8_t)line[1]])
-            end = stpcpy(end, session->values[(uint8_t) * ++line]);
+        if (*line == '$' && *client->values[(uint8_t)line[1]])
+            end = stpcpy(end, client->values[(uint8_t) * ++line]);
         else
             *end++ = *line;
     }
     return text;
 }
 
-static void remember(Session *session, const json_t *answer)
+static void remember(Client *client, const json_t *answer)
 {
     const char *id = json_string_value(json_object_get(answer, "id"));
     const char *secret = json_string_value(json_object_get(answer, "secret"));
     const char *token = json_string_value(json_object_get(answer, "token"));
     if (id)
-        TEXT_COPY(session->values[(uint8_t)*id], id);
+        TEXT_COPY(client->values[(uint8_t)*id], id);
     if (secret)
-        TEXT_COPY(session->values['x'], secret);
+        TEXT_COPY(client->values['x'], secret);
     if (token)
-        TEXT_COPY(session->values['t'], token);
+        TEXT_COPY(client->values['t'], token);
 }
 
-static void check_answer(Session *session, const char *answer)
+static void check_answer(Client *client, const char *answer)
 {
     const char *body = strstr(answer, "\r\n\r\n");
     /* What libmicrohttpd refuses by itself does not have this header. */
@@ -73,52 +73,52 @@ static void check_answer(Session *session, const char *answer)
         puts(answer);
     fflush(stdout);
     assert(!is_bad);
-    remember(session, json);
+    remember(client, json);
 }
 
-static void send_request(Session *session, char *line)
+static void send_request(Client *client, char *line)
 {
     static char answer[ANSWER_SIZE];
     const char *method = strsep(&line, " ");
     const char *target = line ? strsep(&line, " ") : "/";
     const char *body = line ? line : "";
     AUTO_FREE char *request = text_new("%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %zu\r\n%s\r\n%s", method,
-                                       target, strlen(body), session->header, body);
-    *session->header = '\0';
+                                       target, strlen(body), client->header, body);
+    *client->header = '\0';
 
     int fd = world_connect();
     send(fd, request, strlen(request), MSG_NOSIGNAL);
     world_settle();
     ssize_t size = recv(fd, answer, sizeof(answer) - 1, 0);
     answer[size > 0 ? size : 0] = '\0';
-    check_answer(session, answer);
+    check_answer(client, answer);
     close(fd);
     world_settle();
 }
 
-static void play(Session *session, const char *pattern)
+static void play(Client *client, const char *pattern)
 {
-    AUTO_FREE char *line = expand(session, pattern);
+    AUTO_FREE char *line = expand(client, pattern);
     int64_t seconds;
     if (*line == '+' && text_to_integer(line + 1, 0, WAIT_SECONDS_MAX, &seconds))
         world_wait(seconds);
     else if (*line == '!')
         world_restart();
     else if (line[strcspn(line, ": ")] == ':')
-        TEXT_FORMAT(session->header, "%.200s\r\n", line);
+        TEXT_FORMAT(client->header, "%.200s\r\n", line);
     else if (*line)
-        send_request(session, line);
+        send_request(client, line);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     AUTO_FREE char *text = memory_checked(strndup((const char *)bytes, size));
-    AUTO_FREE Session *session = NEW(Session);
+    AUTO_FREE Client *client = NEW(Client);
     char *rest = text;
     signal(SIGPIPE, SIG_IGN);
     world_open();
     for (int lines = 0; rest && lines < LINES_MAX; lines++)
-        play(session, strsep(&rest, "\n"));
+        play(client, strsep(&rest, "\n"));
     world_restart();
     world_close();
     return 0;

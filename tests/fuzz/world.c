@@ -23,6 +23,7 @@ static struct {
     Config config;
     Store *store;
     Supervisor *supervisor;
+    Sessions *sessions;
     Api *api;
     Guest *guest;
     int guest_fd;
@@ -138,6 +139,16 @@ static int delete_image(Hypervisor *self, const char *name, Error *error)
     return error_set(error, EBUSY, "the image is in use");
 }
 
+static void remove_image(Hypervisor *self, const char *name, HypervisorDone done, void *context)
+{
+    answer_later((Answer){.plain = done, .context = context, .error = {EBUSY, "the image is in use"}});
+}
+
+static void sync_images(Hypervisor *self, HypervisorDone done, void *context)
+{
+    done(context, NULL);
+}
+
 static void start(Hypervisor *self, const char *machine, const Source *source, const char *hostname,
                   HypervisorDone done, void *context)
 {
@@ -156,6 +167,11 @@ static void forget(Hypervisor *self, const char *id)
 }
 
 static bool adopt(Hypervisor *self, const char *machine)
+{
+    return true;
+}
+
+static bool adopt_machine(Hypervisor *self, const char *machine, bool resume)
 {
     return true;
 }
@@ -205,9 +221,9 @@ static void abort_scripts(Shell *self)
 {
 }
 
-static int reload(void *context, Error *error)
+static void reload(void *context, ReloadDone done, void *caller)
 {
-    return 0;
+    answer_later((Answer){.plain = done, .context = caller});
 }
 
 static Clock fake_clock = {read_clock, wake_after};
@@ -220,6 +236,9 @@ static Hypervisor hypervisor = {
     .find_image = find_image,
     .list_images = list_images,
     .delete_image = delete_image,
+    .remove_image = remove_image,
+    .sync_images = sync_images,
+    .adopt_machine = adopt_machine,
     .start = start,
     .capture = capture,
     .kill = forget,
@@ -257,6 +276,7 @@ static void start_daemon(void)
         .event = world.event,
         .supervisor = world.supervisor,
         .hypervisor = &hypervisor,
+        .sessions = world.sessions,
         .data_dir = "/data",
         .images_dir = world.config.images_dir,
         .accel_setting = "auto",
@@ -299,6 +319,7 @@ void world_open(void)
     world.guest_fd = pair[1];
     require(guest_new(world.event, pair[0], &world.guest, &error), &error);
     require(store_open(":memory:", &world.store, &error), &error);
+    world.sessions = sessions_new(world.event, &hypervisor);
     start_daemon();
 }
 
@@ -306,6 +327,7 @@ void world_close(void)
 {
     stop_daemon();
     guest_free(world.guest);
+    sessions_free(world.sessions);
     close(world.guest_fd);
     store_close(world.store);
     sd_event_unref(world.event);

@@ -5,15 +5,23 @@
 
 #include <deskd/memory.h>
 
-#include "exec.h"
+#include "call.h"
 
+#define NDJSON_TYPE "application/x-ndjson"
 #define DEFAULT_TIMEOUT_MS MINUTE_MS
 #define TIMEOUT_MAX_MS (7 * DAY_MS)
 
 enum {
-    OUTPUT_MAX = 8 << 20,      /* kept of each stream; the command runs on past it */
     ARGUMENT_SIZE = 128 << 10, /* the most that Linux passes to a program in one string, with its NUL */
 };
+
+typedef struct Exec {
+    bool base64;
+    bool background;
+    const char **argv;
+    char **env;
+    void *decoded_input;
+} Exec;
 
 static void clear_exec(void *job)
 {
@@ -23,8 +31,6 @@ static void clear_exec(void *job)
     free(exec->env);
     free(exec->argv);
     free(exec->decoded_input);
-    wire_queue_clear(&exec->outputs[GUEST_STDOUT]);
-    wire_queue_clear(&exec->outputs[GUEST_STDERR]);
 }
 
 static const char **read_argv(Fields *body)
@@ -91,74 +97,95 @@ static void read_input(Fields *body, Exec *exec, GuestCommand *command)
         field_refuse(body, "stdin", "must be base64, as \"encoding\" says");
 }
 
-static size_t size_in_json(unsigned char byte)
+static json_t *render_output(const Exec *exec, const void *bytes, size_t size)
 {
-    if (byte >= ' ')
-        return byte == '"' || byte == '\\' ? 2 : 1;
-    return byte && strchr("\b\f\n\r\t", byte) ? 2 : 6;
+    return (exec->base64 ? render_base64 : render_bytes_as_text)(size ? bytes : "", size);
 }
 
-/* How many of these bytes are within the limit. Text counts as it will be escaped, which can be six times its size. */
-static size_t charge(Exec *exec, GuestStream stream, const unsigned char *bytes, size_t size)
+static json_t *render_exit(const Exec *exec, const SessionResult *result, bool has_output)
 {
-    for (size_t i = 0; i < size; i++) {
-        exec->charged[stream] += exec->base64 ? 1 : size_in_json(bytes[i]);
-        if (exec->charged[stream] > OUTPUT_MAX)
-            return i;
-    }
-    return size;
-}
-
-static void on_output(void *context, GuestStream stream, const void *bytes, size_t size)
-{
-    Request *request = context;
-    Exec *exec = request->job;
-    size_t kept = charge(exec, stream, bytes, size);
-    wire_queue_append(&exec->outputs[stream], bytes, kept);
-    exec->truncated |= kept < size;
-    guest_acknowledge(request->guest_call, size);
-}
-
-json_t *exec_take_output(Exec *exec, GuestStream stream, size_t size)
-{
-    WireQueue *output = &exec->outputs[stream];
-    const void *bytes = size ? (const void *)wire_queue_front(output) : "";
-    json_t *text = (exec->base64 ? render_base64 : render_bytes_as_text)(bytes, size);
-    wire_queue_drop(output, size);
-    return text;
-}
-
-json_t *exec_render_code(const Exec *exec, const GuestExit *exit)
-{
-    return exec->background && !exit->code ? json_null() : json_integer(exit->code);
-}
-
-static void on_done(void *context, const GuestExit *exit, const Error *error)
-{
-    Request *request = context;
-    Exec *exec = request->job;
-    if (error) {
-        respond_guest_error(request, error);
-        return;
-    }
-    if (request->is_abandoned) {
-        respond_error(request, REFUSAL_UNAVAILABLE, "the client hung up, so the output was dropped.");
-        return;
-    }
+    const Bytes *out = &result->output[GUEST_STDOUT];
+    const Bytes *err = &result->output[GUEST_STDERR];
     const Member members[] = {
-        {"exit_code", exec_render_code(exec, exit)},
-        {"stdout", exec_take_output(exec, GUEST_STDOUT, exec->outputs[GUEST_STDOUT].size)},
-        {"stderr", exec_take_output(exec, GUEST_STDERR, exec->outputs[GUEST_STDERR].size)},
-        {"timed_out", json_boolean(exit->timed_out)},
-        {"truncated", json_boolean(exec->truncated)},
-        {"pid", exec->background ? json_integer(exit->pid) : NULL},
+        {"exit_code", exec->background && !result->exit.code ? json_null() : json_integer(result->exit.code)},
+        {"stdout", has_output ? render_output(exec, out->bytes, out->size) : NULL},
+        {"stderr", has_output ? render_output(exec, err->bytes, err->size) : NULL},
+        {"timed_out", json_boolean(result->exit.timed_out)},
+        {"truncated", has_output ? json_boolean(result->truncated) : NULL},
+        {"pid", exec->background ? json_integer(result->exit.pid) : NULL},
     };
-    respond_json(request, 200, RENDER_OBJECT(members));
+    return RENDER_OBJECT(members);
+}
+
+static void on_done(void *context, const SessionResult *result)
+{
+    Request *request = context;
+    if (respond_if_failed(request, result))
+        return;
+    if (request->is_abandoned)
+        respond_error(request, REFUSAL_UNAVAILABLE, "the client hung up, so the output was dropped.");
+    else
+        respond_json(request, 200, render_exit(request->job, result, true));
+}
+
+/* The streamed form. The command goes only as fast as its client reads, and dies if that hangs up. */
+
+/* Put off until the command is running, so that a bad user or folder still gets an ordinary refusal. */
+static void begin_stream(void *context, int64_t size)
+{
+    Request *request = context;
+    if (!request->response)
+        request_send(request, 200, stream_new(request, NDJSON_TYPE, -1, call_acknowledge_all));
+}
+
+static void push_line(Request *request, json_t *line)
+{
+    json_auto_t *taken = line;
+    AUTO_FREE char *text = memory_checked(json_dumps(taken, JSON_COMPACT));
+    begin_stream(request, -1);
+    stream_push(request, text, strlen(text));
+    stream_push(request, "\n", 1);
+}
+
+static void push_output(void *context, GuestStream stream, const void *bytes, size_t size)
+{
+    Request *request = context;
+    if (size > 0)
+        push_line(request, json_pack("{ss so}", "stream", stream == GUEST_STDOUT ? "stdout" : "stderr", "data",
+                                     render_output(request->job, bytes, size)));
+}
+
+static void end_stream(Request *request, json_t *last_line)
+{
+    push_line(request, last_line);
+    stream_end(request, true);
+}
+
+static void on_stream_stop(Request *request, const Refusal *why)
+{
+    if (request->response)
+        end_stream(request, json_pack("{so}", "error", render_refusal(request, why, NULL)));
+}
+
+static void on_stream_done(void *context, const SessionResult *result)
+{
+    Request *request = context;
+    if (!request->response && respond_if_failed(request, result))
+        return;
+    for (GuestStream stream = GUEST_STDOUT; stream <= GUEST_STDERR; stream++)
+        push_output(request, stream, result->output[stream].bytes, result->output[stream].size);
+    if (result->refusal.code)
+        end_stream(request,
+                   json_pack("{so}", "error",
+                             render_refusal(request, &request->refusal, request_take_failure(request, result))));
+    else
+        end_stream(request, render_exit(request->job, result, false));
 }
 
 void exec_command(Request *request)
 {
-    static const GuestCommandHandlers handlers = {.output = on_output, .done = on_done};
+    static const SessionHandlers whole = {.done = on_done};
+    static const SessionHandlers streamed = {.opened = begin_stream, .data = push_output, .done = on_stream_done};
     Fields *body = &request->body;
     Exec *exec = request_new_job(request, sizeof(Exec), clear_exec);
     exec->base64 = field_word(body, "encoding", (const char *const[]){"utf-8", "base64", NULL}, 0);
@@ -175,12 +202,12 @@ void exec_command(Request *request)
     };
     read_input(body, exec, &command);
 
-    Guest *guest = request_is_valid(request) ? request_guest(request) : NULL;
-    if (guest)
-        supervisor_count_step(request->target);
+    Session session;
+    if (!request_session(request, &session))
+        return;
     const char *accept = request_header(request, MHD_HTTP_HEADER_ACCEPT);
-    if (guest && accept && strcasestr(accept, NDJSON_TYPE))
-        exec_stream(request, guest, &command);
-    else if (guest)
-        request->guest_call = guest_exec(guest, &command, &handlers, request);
+    bool streams = accept && strcasestr(accept, NDJSON_TYPE);
+    request->stop = streams ? on_stream_stop : NULL;
+    request->call =
+        session_exec(&session, &command, exec->base64 ? OUTPUT_BINARY : OUTPUT_TEXT, streams ? &streamed : &whole);
 }

@@ -140,7 +140,7 @@ void revoke_grants(Request *request)
     respond_json(request, 200, json_pack("{sI}", "revoked", (json_int_t)count));
 }
 
-Grant *request_grant(Request *request)
+static Grant *find_grant(const Request *request)
 {
     /* Comparing hashes tells a guesser nothing by its timing. */
     unsigned char hash[TOKEN_HASH_SIZE];
@@ -149,8 +149,15 @@ Grant *request_grant(Request *request)
     TAILQ_FOREACH (grant, &request->api->grants, link)
         if (memcmp(grant->token_hash, hash, sizeof(hash)) == 0 && !has_expired(grant, request->supervisor))
             return grant;
-    respond_refusal(request, &no_grant, NULL);
     return NULL;
+}
+
+Grant *request_grant(Request *request)
+{
+    Grant *grant = find_grant(request);
+    if (!grant)
+        respond_refusal(request, &no_grant, NULL);
+    return grant;
 }
 
 bool request_fits_grant(Request *request)
@@ -166,19 +173,17 @@ bool request_fits_grant(Request *request)
     return count < REQUESTS_PER_GRANT_MAX;
 }
 
-bool request_take_frames(Request *request, size_t count)
+bool request_take_frames(Request *request, size_t count, Refusal *refusal)
 {
-    Grant *grant = request_grant(request);
+    Grant *grant = find_grant(request);
     if (!grant)
-        return false;
+        return refuse(refusal, no_grant.code, "%s", no_grant.message);
     /* A second's worth may be taken at once, so that a steady viewer is not refused for its jitter. */
     int64_t rate = request->api->parts.rates->frames_per_second;
     int64_t now_ms = supervisor_now_ms(request->supervisor);
     int64_t paid_until_ms = MAX(grant->frames_paid_until_ms, now_ms) + (int64_t)count * (SECOND_MS / rate);
-    if (paid_until_ms > now_ms + SECOND_MS) {
-        respond_error(request, REFUSAL_RATE_LIMITED, "a grant gives %" PRId64 " frames a second.", rate);
-        return false;
-    }
+    if (paid_until_ms > now_ms + SECOND_MS)
+        return refuse(refusal, REFUSAL_RATE_LIMITED, "a grant gives %" PRId64 " frames a second.", rate);
     grant->frames_paid_until_ms = paid_until_ms;
     return true;
 }

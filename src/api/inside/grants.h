@@ -25,5 +25,5 @@ Grant *request_grant(Request *request);
 bool request_fits_grant(Request *request);
 /* Ends a request whose grant is no more. */
 void request_lose_grant(Request *request);
-/* Counts `count` frames against that grant's rate and returns true, or answers. */
-bool request_take_frames(Request *request, size_t count);
+/* Counts `count` frames against that grant's rate and returns true, or fills `refusal`. */
+bool request_take_frames(Request *request, size_t count, Refusal *refusal);

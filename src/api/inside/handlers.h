@@ -4,11 +4,6 @@
 #include "../render.h"
 #include "../request.h"
 
-enum {
-    SHOT_WIDTH_MIN = 16,
-    SHOT_WIDTH_MAX = 4096,
-};
-
 void exec_command(Request *request);
 void get_screenshot(Request *request);
 void get_file(Request *request);

@@ -8,7 +8,7 @@
 
 #include <deskd/memory.h>
 
-#include "flow.h"
+#include "call.h"
 
 enum {
     READ_SIZE = 64 * 1024,
@@ -22,7 +22,7 @@ typedef struct Tunnel {
     int fd;
     sd_event_source *io;
     sd_event_source *linger;
-    WireQueue to_client;
+    ByteQueue to_client;
     bool is_paused; /* the guest has enough to take for now */
     bool client_has_finished;
     bool is_over; /* nothing more will come from the guest */
@@ -33,13 +33,13 @@ static void clear_tunnel(void *job)
     Tunnel *tunnel = job;
     tunnel->io = sd_event_source_disable_unref(tunnel->io);
     tunnel->linger = sd_event_source_disable_unref(tunnel->linger);
-    wire_queue_clear(&tunnel->to_client);
+    byte_queue_clear(&tunnel->to_client);
 }
 
 static void close_tunnel(Tunnel *tunnel)
 {
     Request *request = tunnel->request;
-    guest_cancel(request->guest_call);
+    session_cancel(request->call);
     request_finish(request);
     clear_tunnel(tunnel);
     tunnel->is_over = true;
@@ -64,14 +64,14 @@ static void advance(Tunnel *tunnel)
 {
     if (!tunnel->handle)
         return;
-    WireQueue *queue = &tunnel->to_client;
+    ByteQueue *queue = &tunnel->to_client;
     ssize_t sent =
-        queue->size ? send(tunnel->fd, wire_queue_front(queue), queue->size, MSG_DONTWAIT | MSG_NOSIGNAL) : 0;
+        queue->size ? send(tunnel->fd, byte_queue_front(queue), queue->size, MSG_DONTWAIT | MSG_NOSIGNAL) : 0;
     bool is_broken = sent < 0 && errno != EAGAIN && errno != EINTR;
     if (sent > 0)
-        wire_queue_drop(queue, (size_t)sent);
+        byte_queue_drop(queue, (size_t)sent);
     if (sent > 0 && !tunnel->is_over)
-        guest_acknowledge(tunnel->request->guest_call, (size_t)sent);
+        session_acknowledge(tunnel->request->call, (size_t)sent);
     if (is_broken || (tunnel->is_over && queue->size == 0)) {
         close_tunnel(tunnel);
         return;
@@ -89,10 +89,10 @@ static void receive(Tunnel *tunnel)
     char bytes[READ_SIZE];
     ssize_t size = recv(tunnel->fd, bytes, sizeof(bytes), MSG_DONTWAIT);
     if (size > 0) {
-        tunnel->is_paused = !guest_send(tunnel->request->guest_call, bytes, (size_t)size);
+        tunnel->is_paused = !session_send(tunnel->request->call, bytes, (size_t)size);
     } else if (size == 0 || (errno != EAGAIN && errno != EINTR)) {
         tunnel->client_has_finished = true;
-        guest_send_end(tunnel->request->guest_call);
+        session_send_end(tunnel->request->call);
     }
 }
 
@@ -121,43 +121,43 @@ static void on_upgraded(void *context, struct MHD_Connection *connection, void *
     tunnel->handle = handle;
     tunnel->fd = fd;
     if (!tunnel->is_over)
-        guest_send(tunnel->request->guest_call, early_bytes, early_size);
+        session_send(tunnel->request->call, early_bytes, early_size);
     if (sd_event_add_io(tunnel->request->api->parts.event, &tunnel->io, fd, 0, on_io, tunnel) < 0)
         close_tunnel(tunnel);
     advance(tunnel);
 }
 
-static void on_opened(void *context, const GuestOpening *opening)
+static void on_opened(void *context, int64_t size)
 {
-    Tunnel *tunnel = context;
+    Tunnel *tunnel = ((Request *)context)->job;
     struct MHD_Response *response = memory_checked(MHD_create_response_for_upgrade(on_upgraded, tunnel));
     MHD_add_response_header(response, MHD_HTTP_HEADER_UPGRADE, "tcp");
     tunnel->request->outlasts_response = true;
     request_send(tunnel->request, 101, response);
 }
 
-static void on_data(void *context, const void *bytes, size_t size)
+static void on_data(void *context, GuestStream stream, const void *bytes, size_t size)
 {
-    Tunnel *tunnel = context;
-    wire_queue_append(&tunnel->to_client, bytes, size);
+    Tunnel *tunnel = ((Request *)context)->job;
+    byte_queue_append(&tunnel->to_client, bytes, size);
     advance(tunnel);
 }
 
 static void on_drained(void *context)
 {
-    Tunnel *tunnel = context;
+    Tunnel *tunnel = ((Request *)context)->job;
     tunnel->is_paused = false;
     advance(tunnel);
 }
 
-static void on_done(void *context, const Error *error)
+static void on_done(void *context, const SessionResult *result)
 {
-    Tunnel *tunnel = context;
-    tunnel->request->guest_call = NULL;
+    Tunnel *tunnel = ((Request *)context)->job;
+    tunnel->request->call = NULL;
     tunnel->is_over = true;
     if (!tunnel->request->response)
-        flow_respond_error(tunnel->request, error);
-    else if (error)
+        respond_if_failed(tunnel->request, result);
+    else if (result->refusal.code)
         close_tunnel(tunnel);
     else
         advance(tunnel);
@@ -165,7 +165,7 @@ static void on_done(void *context, const Error *error)
 
 void open_tunnel(Request *request)
 {
-    static const GuestFlowHandlers handlers = {on_opened, on_data, on_drained, on_done};
+    static const SessionHandlers handlers = {on_opened, on_data, on_drained, on_done};
     const char *upgrade = request_header(request, MHD_HTTP_HEADER_UPGRADE);
     int64_t port = 0;
     if (!text_to_integer(request->arguments[1], 1, UINT16_MAX, &port))
@@ -173,11 +173,11 @@ void open_tunnel(Request *request)
     if (!upgrade || strcasecmp(upgrade, "tcp") != 0)
         field_refuse(&request->query, "Upgrade", "must be sent as a header, with the value \"tcp\"");
 
-    Guest *guest = request_is_valid(request) ? request_guest(request) : NULL;
-    if (!guest)
+    Session session;
+    if (!request_session(request, &session))
         return;
     Tunnel *tunnel = request_new_job(request, sizeof(Tunnel), clear_tunnel);
     tunnel->request = request;
     request->stop = on_stop;
-    request->guest_call = guest_connect(guest, (int)port, &handlers, tunnel);
+    request->call = session_connect(&session, (int)port, &handlers);
 }

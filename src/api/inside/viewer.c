@@ -49,8 +49,10 @@ void get_viewer_page(Request *request)
 
 static void show_frame(Request *request, Resource *desktop)
 {
-    if (request_take_frames(request, 1))
+    if (request_take_frames(request, 1, &request->refusal))
         request_take_target(request, desktop, false, get_screenshot);
+    else
+        respond_refusal(request, &request->refusal, NULL);
 }
 
 void get_viewer_frame(Request *request)

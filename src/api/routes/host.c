@@ -48,14 +48,17 @@ void get_host(Request *request)
     respond_json(request, 200, RENDER_OBJECT(members));
 }
 
-void reload_host(Request *request)
+static void on_reloaded(void *request, const Error *error)
 {
-    if (!request_is_valid(request))
-        return;
-    const ApiParts *parts = &request->api->parts;
-    Error error;
-    if (parts->reload(parts->reload_context, &error) < 0)
-        respond_error(request, REFUSAL_CONFLICT, "%s. The old config holds.", error.message);
+    if (error)
+        respond_error(request, REFUSAL_CONFLICT, "%s. The old config holds.", error->message);
     else
         get_host(request);
+}
+
+void reload_host(Request *request)
+{
+    const ApiParts *parts = &request->api->parts;
+    if (request_is_valid(request))
+        parts->reload(parts->reload_context, on_reloaded, request);
 }

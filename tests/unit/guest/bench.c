@@ -86,8 +86,8 @@ void bench_close(void)
     bench_kill_agent();
     nftw(bench.folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     for (size_t i = 0; i < outcome_count; i++) {
-        wire_queue_clear(&outcomes[i].streams[GUEST_STDOUT]);
-        wire_queue_clear(&outcomes[i].streams[GUEST_STDERR]);
+        byte_queue_clear(&outcomes[i].streams[GUEST_STDOUT]);
+        byte_queue_clear(&outcomes[i].streams[GUEST_STDERR]);
     }
 }
 
@@ -124,16 +124,16 @@ Outcome *outcome_wait(Outcome *outcome)
 
 const char *outcome_text(Outcome *outcome, GuestStream stream)
 {
-    WireQueue *queue = &outcome->streams[stream];
-    wire_queue_append(queue, "", 1);
+    ByteQueue *queue = &outcome->streams[stream];
+    byte_queue_append(queue, "", 1);
     queue->size--;
-    return (const char *)wire_queue_front(queue);
+    return (const char *)byte_queue_front(queue);
 }
 
 static void on_output(void *context, GuestStream stream, const void *bytes, size_t size)
 {
     Outcome *outcome = context;
-    wire_queue_append(&outcome->streams[stream], bytes, size);
+    byte_queue_append(&outcome->streams[stream], bytes, size);
     if (!outcome->hoard)
         guest_acknowledge(outcome->call, size);
 }

@@ -22,7 +22,7 @@ typedef struct Outcome {
     int endings;
     Error error;
     GuestExit exit;
-    WireQueue streams[2];
+    ByteQueue streams[2];
 } Outcome;
 
 extern Bench bench;

@@ -37,22 +37,22 @@ static Outcome *upgrade(const void *program, size_t size)
 
 Test(agent, a_copy_answers_wherever_both_streams_were_cut)
 {
-    WireQueue forged = {0};
-    WireQueue stream = {0};
+    ByteQueue forged = {0};
+    ByteQueue stream = {0};
     wire_put(&forged, (Frame){.type = FRAME_RESET});
     wire_put(&forged, (Frame){.type = FRAME_HELLO, .session = 5});
     wire_put(&stream,
-             (Frame){.type = FRAME_DATA, .call = 1, .payload = wire_queue_front(&forged), .size = forged.size});
+             (Frame){.type = FRAME_DATA, .call = 1, .payload = byte_queue_front(&forged), .size = forged.size});
 
     for (size_t at = 0; at < stream.size; at++) {
-        const uint8_t *bytes = wire_queue_front(&stream);
+        const uint8_t *bytes = byte_queue_front(&stream);
         cr_assert_eq(write(bench.host_fd, bytes, at), (ssize_t)at);
         cr_assert_gt(write(bench.guest_fd, bytes + at, stream.size - at), 0);
         bench_reconnect();
         assert_answers();
     }
-    wire_queue_clear(&forged);
-    wire_queue_clear(&stream);
+    byte_queue_clear(&forged);
+    byte_queue_clear(&stream);
 }
 
 Test(agent, a_copy_gets_none_of_an_inherited_commands_output_and_the_command_finishes)

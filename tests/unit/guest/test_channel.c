@@ -30,16 +30,16 @@ static Frame expect(FrameType type)
 
 static void say(FrameType type, uint32_t call, const char *text)
 {
-    WireQueue queue = {0};
+    ByteQueue queue = {0};
     wire_put(&queue, (Frame){.session = session, .call = call, .type = type, .payload = text, .size = strlen(text)});
     while (queue.size > 0) {
-        ssize_t sent = send(bench.guest_fd, wire_queue_front(&queue), queue.size, MSG_DONTWAIT);
+        ssize_t sent = send(bench.guest_fd, byte_queue_front(&queue), queue.size, MSG_DONTWAIT);
         if (sent > 0)
-            wire_queue_drop(&queue, (size_t)sent);
+            byte_queue_drop(&queue, (size_t)sent);
         else
             bench_turn();
     }
-    wire_queue_clear(&queue);
+    byte_queue_clear(&queue);
 }
 
 static void welcome(const char *text)
@@ -235,10 +235,10 @@ Test(channel, a_hang_up_fails_present_and_later_calls_from_the_loop)
 {
     Outcome *present = start_shell("true");
     close(bench.guest_fd);
-    cr_assert_eq(outcome_wait(present)->error.code, EPIPE);
+    cr_assert_eq(outcome_wait(present)->error.code, ESHUTDOWN);
     Outcome *later = start_shell("true");
     cr_assert_eq(later->endings, 0);
-    cr_assert_eq(outcome_wait(later)->error.code, EPIPE);
+    cr_assert_eq(outcome_wait(later)->error.code, ESHUTDOWN);
 }
 
 static void free_channel(void *outcome, const Error *error)

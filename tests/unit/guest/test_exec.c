@@ -70,9 +70,9 @@ Test(exec, twenty_megabytes_of_every_byte_go_in_and_come_out)
     for (size_t i = 0; i < size; i++)
         input[i] = (uint8_t)(i + i / 4099);
     Outcome *outcome = start_command((GuestCommand){.argv = ARGV("cat"), .input = input, .input_size = size});
-    const WireQueue *output = &outcome_wait(outcome)->streams[GUEST_STDOUT];
+    const ByteQueue *output = &outcome_wait(outcome)->streams[GUEST_STDOUT];
     cr_assert_eq(output->size, size);
-    cr_assert_eq(memcmp(wire_queue_front(output), input, size), 0);
+    cr_assert_eq(memcmp(byte_queue_front(output), input, size), 0);
 }
 
 Test(exec, a_child_left_behind_does_not_delay_the_answer_and_can_still_write)

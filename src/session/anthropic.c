@@ -1,6 +1,6 @@
 /* Anthropic's computer-use form: a tool's input, or a whole tool_use block. In a block from the single tool the input
  * names the action; in one from the toolset the block's name does. */
-#include "action.h"
+#include "forms.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -164,7 +164,6 @@ static void read_wait(Draft *draft, const Form *form)
 static void read_cursor_position(Draft *draft, const Form *form)
 {
     draft->action->kind = ACTION_LOCATE;
-    draft->action->has_coordinates = true;
 }
 
 static void read_screenshot(Draft *draft, const Form *form)
@@ -181,7 +180,6 @@ static void read_zoom(Draft *draft, const Form *form)
     double y0 = 0;
     double x1 = 0;
     double y1 = 0;
-    draft->action->has_coordinates = true;
     if (json_unpack(field_json(draft->fields, "region"), "[FFFF!]", &x0, &y0, &x1, &y1) < 0 || x0 < 0 || y0 < 0 ||
         x1 < x0 + 1 || y1 < y0 + 1 || x1 > picture.x || y1 > picture.y) {
         field_refuse(draft->fields, "region", "must be [left, top, right, bottom], within [0, 0, %d, %d]", picture.x,
@@ -257,4 +255,14 @@ void anthropic_read(Draft *draft)
         read_named(draft, draft->fields, "action");
     else
         read_block(draft);
+}
+
+bool anthropic_needs_screen(const json_t *item)
+{
+    static const char *const names[] = {"zoom", "cursor_position", NULL};
+    const json_t *input = json_object_get(item, "action") ? item : json_object_get(item, "input");
+    const json_t *action = json_object_get(input, "action");
+    const char *name = json_string_value(action ? action : json_object_get(item, "name"));
+    return json_is_array(json_object_get(input, "coordinate")) ||
+           json_is_array(json_object_get(input, "start_coordinate")) || (name && text_index(names, name) >= 0);
 }

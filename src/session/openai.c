@@ -1,9 +1,10 @@
 /* OpenAI's computer-use form: the `action`, or one of the `actions`, of a computer_call. */
-#include "action.h"
+#include "forms.h"
 
 #include <sys/param.h>
 
 #include <deskd/memory.h>
+#include <deskd/text.h>
 
 enum {
     PATH_POINTS_MAX = 1000,
@@ -122,4 +123,11 @@ void openai_read(Draft *draft)
     draft_press(draft, &held);
     forms[index].read(draft);
     draft_release(draft, &held);
+}
+
+bool openai_needs_screen(const json_t *item)
+{
+    static const char *const types[] = {"click", "double_click", "drag", "move", "scroll", NULL};
+    const char *type = json_string_value(json_object_get(item, "type"));
+    return type && text_index(types, type) >= 0;
 }

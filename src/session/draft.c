@@ -1,4 +1,4 @@
-#include "action.h"
+#include "draft.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -35,7 +35,6 @@ Point scale_to_picture(const Scale *scale, Point on_screen)
 static int read_position(Draft *draft, const char *name, const json_t *value, int in_picture, int on_screen)
 {
     double position = json_number_value(value);
-    draft->action->has_coordinates = true;
     if (json_is_number(value) && position >= 0 && position < in_picture)
         return rescale((int)position, in_picture, on_screen);
     field_refuse(draft->fields, name, "must be on the screen, where x is 0 to %d and y is 0 to %d",
@@ -150,15 +149,4 @@ void draft_screenshot(Draft *draft)
 {
     draft->action->kind = ACTION_SCREENSHOT;
     draft->action->shot = (Shot){.format = PICTURE_PNG, .width = draft->scale->width};
-}
-
-void action_read(Draft *draft)
-{
-    if (field_is_given(draft->fields, "action") || field_is_given(draft->fields, "input"))
-        anthropic_read(draft);
-    else if (field_is_given(draft->fields, "type"))
-        openai_read(draft);
-    else
-        field_refuse(draft->fields, "action", "is required in Anthropic's form, or \"type\" in OpenAI's");
-    fields_finish(draft->fields);
 }

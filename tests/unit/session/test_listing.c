@@ -2,9 +2,9 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "../../../src/api/inside/listing.h"
+#include "../../../src/session/call.h"
 
-static bool is_parsed(const char *text, int limit)
+static bool is_parsed(const char *text, size_t limit)
 {
     json_auto_t *entries = listing_parse(text, strlen(text), limit);
     return entries != NULL;

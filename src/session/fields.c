@@ -1,4 +1,4 @@
-#include "fields.h"
+#include <deskd/fields.h>
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,11 +1,9 @@
-/* One action of a computer-use model, whichever vendor's form it came in. Reading it checks it and turns it into steps
- * for the guest, so that a whole batch is known to be good before any of it runs. */
+/* One action of a computer-use model as it is being read: its fields are checked and turned into steps for the guest.
+ */
 #pragma once
 
-#include <deskd/guest.h>
-#include <deskd/screen.h>
-
-#include "../fields.h"
+#include <deskd/fields.h>
+#include <deskd/session.h>
 
 enum {
     CHORD_KEYS_MAX = 8,
@@ -37,16 +35,10 @@ typedef struct Action {
     ActionKind kind;
     GuestStep *steps; /* for the holder to free; their text is the request's */
     size_t step_count;
-    bool may_move_focus;  /* so the next input must let the desktop catch up */
-    bool has_coordinates; /* so it was read right only if the scale was, even if it was refused */
+    bool may_move_focus; /* so the next input must let the desktop catch up */
     int64_t wait_ms;
     Shot shot;
 } Action;
-
-typedef struct Point {
-    int x;
-    int y;
-} Point;
 
 /* The size of the screen, and of the picture of it in which the client counts pixels. */
 typedef struct Scale {
@@ -65,20 +57,13 @@ typedef struct Chord {
     size_t count;
 } Chord;
 
-/* An action being read. Mistakes go to `fields`. */
+/* Mistakes go to `fields`. */
 typedef struct Draft {
     Fields *fields;
     const Scale *scale;
     Point *pointer; /* where the steps so far leave it */
     Action *action;
 } Draft;
-
-/* Reads the item in `draft->fields`, in either form. */
-void action_read(Draft *draft);
-
-/* For the two forms: */
-void anthropic_read(Draft *draft);
-void openai_read(Draft *draft);
 
 /* Where `value`, a number of the picture's pixels, is on the screen. `name` is the field to blame. */
 int draft_read_x(Draft *draft, const char *name, const json_t *value);

@@ -1,0 +1,288 @@
+/* Batches of actions. All are read before the first runs, and before a screenshot the desktop is given time to show
+ * what was done. A lone screenshot is a batch with no actions. */
+#include "call.h"
+
+#include <sys/param.h>
+
+#include <deskd/memory.h>
+#include <deskd/timestamp.h>
+
+#include "forms.h"
+
+enum {
+    SCREENSHOTS_MAX = 16,
+    PICTURE_MIB_MAX = 16, /* in all the results */
+    STEPS_MAX = 64 * 1024,
+};
+
+typedef struct Playback {
+    SessionCall call;
+    ActionBatch batch;
+    size_t count;    /* of the batch's actions */
+    Action *actions; /* those, and then the closing screenshot */
+
+    /* Reading */
+    size_t read;
+    size_t step_count;
+    bool has_asked_screen;
+    Scale scale;
+    Point pointer;
+
+    /* Playing */
+    size_t current;
+    int64_t waited_ms; /* of the current action, once the timer fires */
+    bool focus_may_move;
+    bool has_waited; /* for a screenshot, since the last input or `wait` */
+    bool wait_ran_out;
+} Playback;
+
+static void play_next(Playback *playback);
+
+static void clear_playback(SessionCall *call)
+{
+    Playback *playback = (Playback *)call;
+    for (size_t i = 0; i < playback->count; i++) {
+        free(playback->actions[i].steps);
+        free(call->result.actions[i].error);
+        free(call->result.actions[i].picture.bytes);
+    }
+    free(playback->actions);
+    free(call->result.actions);
+    free(call->result.picture.bytes);
+    json_decref(playback->batch.actions);
+}
+
+static void complete(Playback *playback, ActionResult outcome)
+{
+    SessionResult *result = &playback->call.result;
+    result->actions[result->action_count++] = outcome;
+    playback->current = outcome.error ? playback->count : playback->current + 1;
+    play_next(playback);
+}
+
+/* An error is ignored. What comes next will meet it again if it matters, and a screenshot does not need the guest. */
+static void on_settled(void *context, const GuestDisplay *display, const Error *error)
+{
+    Playback *playback = context;
+    playback->call.pending = NULL;
+    playback->call.result.settled = playback->has_waited && display->settled;
+    playback->wait_ran_out |= !display->settled;
+    play_next(playback);
+}
+
+static void on_input(void *context, const GuestDisplay *display, const Error *error)
+{
+    Playback *playback = context;
+    playback->call.pending = NULL;
+    if (error && error->code != EIO)
+        call_end(context, error);
+    else if (error)
+        complete(playback, (ActionResult){.error = text_new("%s", error->message)});
+    else
+        complete(playback,
+                 (ActionResult){.has_pointer = playback->actions[playback->current].kind == ACTION_LOCATE,
+                                .pointer = scale_to_picture(&playback->scale, (Point){display->x, display->y})});
+}
+
+static int on_waited(sd_event_source *source, uint64_t usec, void *userdata)
+{
+    Playback *playback = userdata;
+    playback->call.timer = sd_event_source_disable_unref(playback->call.timer);
+    if (playback->waited_ms < playback->actions[playback->current].wait_ms) {
+        play_next(playback);
+    } else {
+        playback->waited_ms = 0;
+        complete(playback, (ActionResult){0});
+    }
+    return 0;
+}
+
+static Bytes keep_picture(SessionCall *call, const void *bytes, size_t size)
+{
+    call->picture_bytes += size;
+    call_recount(call);
+    return (Bytes){memory_duplicate(bytes, size), size};
+}
+
+static void on_screenshot(void *context, const void *bytes, size_t size, const Error *error)
+{
+    Playback *playback = context;
+    SessionCall *call = context;
+    call->awaits_screenshot = false;
+    if (call->is_cancelled) {
+        session_cancel(call);
+    } else if (error) {
+        call_end(call, error);
+    } else if (playback->current == playback->count) {
+        call->result.picture = keep_picture(call, bytes, size);
+        playback->current++;
+        play_next(playback);
+    } else if (call->picture_bytes + size > (size_t)PICTURE_MIB_MAX << 20) {
+        complete(playback, (ActionResult){.error = text_new(
+                                              "a batch's pictures may take %d MiB. Ask for fewer, or a smaller width.",
+                                              PICTURE_MIB_MAX)});
+    } else {
+        complete(playback, (ActionResult){.picture = keep_picture(call, bytes, size), .settled = call->result.settled});
+    }
+}
+
+static void start_settling(Playback *playback, Guest *guest, int still_ms, int limit_ms)
+{
+    playback->focus_may_move = false;
+    playback->call.pending =
+        guest_settle(guest, (GuestStep){GUEST_SETTLE, still_ms, limit_ms, NULL}, on_settled, playback);
+}
+
+/* Returns false if there is nothing to wait for. */
+static bool settle_for_result(Playback *playback)
+{
+    Guest *guest = call_find_guest(&playback->call);
+    if (!guest || playback->has_waited || playback->batch.settle_ms == 0)
+        return false;
+    playback->has_waited = true;
+    start_settling(playback, guest, STILL_FOR_RESULT_MS, playback->batch.settle_ms);
+    return true;
+}
+
+static void start_screenshot(Playback *playback, const Action *action)
+{
+    Hypervisor *hypervisor = playback->call.session.sessions->hypervisor;
+    playback->call.awaits_screenshot = !settle_for_result(playback);
+    if (playback->call.awaits_screenshot)
+        hypervisor->screenshot(hypervisor, playback->call.machine, &action->shot, on_screenshot, playback);
+}
+
+static void start_input(Playback *playback, const Action *action)
+{
+    Guest *guest = call_guest(&playback->call);
+    if (guest && playback->focus_may_move) {
+        start_settling(playback, guest, STILL_FOR_INPUT_MS,
+                       MAX(playback->wait_ran_out ? 0 : playback->batch.settle_ms, WIRE_BRIEF_SETTLE_MS));
+    } else if (guest) {
+        playback->focus_may_move = action->may_move_focus;
+        if (action->step_count > 0)
+            playback->has_waited = playback->call.result.settled = false;
+        playback->call.pending = guest_input(guest, action->steps, action->step_count, on_input, playback);
+    }
+}
+
+/* A second at a time, so that it notices what becomes of the desktop. */
+static void start_wait(Playback *playback, const Action *action)
+{
+    SessionCall *call = &playback->call;
+    int64_t ms = MIN(action->wait_ms - playback->waited_ms, SECOND_MS);
+    playback->waited_ms += ms;
+    playback->has_waited = call->result.settled = false;
+    sd_event_add_time_relative(call->session.sessions->event, &call->timer, CLOCK_MONOTONIC, (uint64_t)ms * 1000, 1,
+                               on_waited, playback);
+    (void)memory_checked(call->timer);
+}
+
+static void play_next(Playback *playback)
+{
+    SessionCall *call = &playback->call;
+    const Action *action = &playback->actions[playback->current];
+    if (call->session.is_current && !call->session.is_current(call->session.context, call->machine)) {
+        call_end(call, &(Error){.code = ECANCELED});
+    } else if (playback->current == playback->count + playback->batch.ends_with_screenshot) {
+        if (!playback->batch.ends_with_wait || !settle_for_result(playback))
+            call_end(call, NULL);
+    } else if (action->kind == ACTION_SCREENSHOT) {
+        start_screenshot(playback, action);
+    } else if (action->kind == ACTION_WAIT) {
+        start_wait(playback, action);
+    } else {
+        start_input(playback, action);
+    }
+}
+
+static void read_item(Playback *playback, Fields *list, json_t *item)
+{
+    char name[NAME_SIZE];
+    if (!json_is_object(item)) {
+        field_refuse(list, TEXT_FORMAT(name, "actions[%zu]", playback->read), "must be an object");
+        return;
+    }
+    Action *action = &playback->actions[playback->read];
+    __attribute__((cleanup(fields_clear))) Fields fields = fields_open(item, list->refusal);
+    fields.prefix = TEXT_FORMAT(name, "actions[%zu].", playback->read);
+    action_read(&(Draft){&fields, &playback->scale, &playback->pointer, action});
+    playback->step_count += action->step_count;
+    if (playback->step_count > STEPS_MAX)
+        field_refuse(list, "actions", "may press, release and move at most %d times", STEPS_MAX);
+}
+
+static void on_screen_known(void *context, const GuestDisplay *display, const Error *error);
+
+/* Reads on from where it stopped, and then starts playing. The guest may have changed its resolution, so reading stops
+ * at the first action that needs the screen, until the guest has described it. */
+static void read_actions(Playback *playback)
+{
+    SessionCall *call = &playback->call;
+    Fields list = {.refusal = &call->result.refusal};
+    for (; playback->read < playback->count && !list.refusal->code; playback->read++) {
+        json_t *item = json_array_get(playback->batch.actions, playback->read);
+        if (!playback->has_asked_screen &&
+            (is_anthropic_form(item) ? anthropic_needs_screen : openai_needs_screen)(item)) {
+            playback->has_asked_screen = true;
+            Guest *guest = call_guest(call);
+            call->pending = guest ? guest_input(guest, NULL, 0, on_screen_known, playback) : NULL;
+            return;
+        }
+        read_item(playback, &list, item);
+    }
+
+    size_t screenshots = 0;
+    for (size_t i = 0; i < playback->count; i++)
+        screenshots += playback->actions[i].kind == ACTION_SCREENSHOT;
+    if (screenshots > SCREENSHOTS_MAX)
+        field_refuse(&list, "actions", "may take at most %d screenshots", SCREENSHOTS_MAX);
+    if (list.refusal->code)
+        call_end(call, NULL);
+    else if (call_begin_step(call, &(SessionStep){screenshots + playback->batch.ends_with_screenshot}))
+        play_next(playback);
+}
+
+/* A display that does not answer (EIO) will say so to the first input. */
+static void on_screen_known(void *context, const GuestDisplay *display, const Error *error)
+{
+    Playback *playback = context;
+    playback->call.pending = NULL;
+    playback->pointer = (Point){display->x, display->y};
+    if (display->width > 0 && display->height > 0)
+        playback->scale = scale_new((Point){display->width, display->height}, playback->batch.width);
+    if (error && error->code != EIO)
+        call_end(context, error);
+    else
+        read_actions(playback);
+}
+
+static Playback *playback_new(const Session *session, const ActionBatch *batch, const Shot *closing,
+                              const SessionHandlers *handlers)
+{
+    Playback *playback = call_new(session, sizeof(Playback), handlers);
+    playback->call.clear = clear_playback;
+    playback->batch = *batch;
+    playback->count = json_array_size(json_incref(batch->actions));
+    playback->call.result.actions = memory_zeroed(playback->count + 1, sizeof(ActionResult));
+    playback->actions = memory_zeroed(playback->count + 1, sizeof(Action));
+    playback->actions[playback->count] = (Action){.kind = ACTION_SCREENSHOT, .shot = *closing};
+    return playback;
+}
+
+SessionCall *session_act(const Session *session, const ActionBatch *batch, const SessionHandlers *handlers)
+{
+    Playback *playback = playback_new(session, batch, &(Shot){.format = PICTURE_PNG, .width = batch->width}, handlers);
+    playback->scale = scale_new(batch->screen, batch->width);
+    read_actions(playback);
+    return &playback->call;
+}
+
+SessionCall *session_screenshot(const Session *session, const Shot *shot, int settle_ms,
+                                const SessionHandlers *handlers)
+{
+    Playback *playback =
+        playback_new(session, &(ActionBatch){.settle_ms = settle_ms, .ends_with_screenshot = true}, shot, handlers);
+    play_next(playback);
+    return &playback->call;
+}

@@ -1,0 +1,162 @@
+/* Files, folders and ports. A guest chose every byte, so a listing is built afresh from what passes the checks. */
+#include "call.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include <deskd/memory.h>
+#include <deskd/timestamp.h>
+
+enum {
+    /* Of an entry in JSON, with room for a name that is all escapes. */
+    ENTRY_BYTES_MAX = 2048,
+    ENTRY_VALUES_MAX = 8,
+};
+
+/* The last moment that RFC 3339 can write. */
+#define TIME_MAX_MS INT64_C(253402300799999)
+
+typedef struct Transfer {
+    SessionCall call;
+    size_t entries_max; /* 0 unless it is reading */
+    bool is_folder;
+    bool is_writing;
+} Transfer;
+
+/* NULL if it is malformed. */
+static json_t *check_entry(json_t *entry)
+{
+    static const char *const types[] = {"file", "folder", "link", "other", NULL};
+    const char *name = NULL;
+    const char *type = NULL;
+    json_int_t size = 0;
+    json_int_t modified_at_ms = 0;
+    if (json_unpack(entry, "{ss ss sI sI}", "name", &name, "type", &type, "size_bytes", &size, "modified_at_ms",
+                    &modified_at_ms) < 0 ||
+        text_index(types, type) < 0 || size < 0)
+        return NULL;
+    /* A client may well join this name to a folder of its own. */
+    if (!*name || strlen(name) >= ENTRY_NAME_SIZE || strchr(name, '/') || text_equal(name, ".") ||
+        text_equal(name, ".."))
+        return NULL;
+    char time[TIMESTAMP_SIZE];
+    return json_pack("{ss ss sI ss}", "name", name, "type", type, "size_bytes", size, "modified_at",
+                     timestamp_format(MAX(0, MIN(modified_at_ms, TIME_MAX_MS)), time));
+}
+
+json_t *listing_parse(const char *text, size_t size, size_t entries_max)
+{
+    /* Values are counted first, since each costs the parser far more than its few bytes. */
+    size_t values = 0;
+    bool is_quoted = false;
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == '"')
+            is_quoted = !is_quoted;
+        else if (is_quoted)
+            i += text[i] == '\\';
+        else
+            values += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    }
+    return values <= entries_max * ENTRY_VALUES_MAX ? json_loadb(text, size, 0, NULL) : NULL;
+}
+
+static bool take_listing(Transfer *transfer)
+{
+    const ByteQueue *text = transfer->call.outputs;
+    json_auto_t *sent = listing_parse((const char *)byte_queue_front(text), text->size, transfer->entries_max);
+    json_t *checked = transfer->call.result.entries = json_array();
+    for (size_t i = 0; i < json_array_size(sent); i++)
+        json_array_append_new(checked, check_entry(json_array_get(sent, i)));
+    return json_is_array(sent) && json_array_size(checked) == json_array_size(sent);
+}
+
+static void on_opened(void *context, const GuestOpening *opening)
+{
+    Transfer *transfer = context;
+    const SessionCall *call = context;
+    transfer->is_folder = opening->is_folder && transfer->entries_max > 0;
+    if (!transfer->is_folder && call->handlers.opened)
+        call->handlers.opened(call->session.context, opening->size);
+}
+
+static void on_data(void *context, const void *bytes, size_t size)
+{
+    const Transfer *transfer = context;
+    SessionCall *call = context;
+    if (!transfer->is_folder) {
+        call_deliver(call, GUEST_STDOUT, bytes, size);
+    } else if (call->outputs->size + size <= transfer->entries_max * ENTRY_BYTES_MAX) {
+        byte_queue_append(call->outputs, bytes, size);
+        session_acknowledge(call, size);
+    } else {
+        call_end(call, &(Error){EPROTO, "the desktop's listing is too long."});
+    }
+}
+
+static void on_drained(void *context)
+{
+    SessionCall *call = context;
+    call->unsent = 0;
+    call_recount(call);
+    call->handlers.drained(call->session.context);
+}
+
+static void on_done(void *context, const Error *error)
+{
+    static const Error malformed = {EPROTO, "the desktop's agent sent a malformed listing"};
+    static const Error cut_short = {EPROTO, "the desktop's agent ended the transfer early"};
+    Transfer *transfer = context;
+    Refusal *refusal = &transfer->call.result.refusal;
+    if (!error && transfer->is_folder && !take_listing(transfer))
+        error = &malformed;
+    else if (!error && transfer->is_writing && !transfer->call.has_sent_all)
+        error = &cut_short;
+    else if (error && error->code == ENOENT)
+        refuse(refusal, REFUSAL_NOT_FOUND, "%s.", error->message);
+    else if (error && error->code == EACCES)
+        refuse(refusal, REFUSAL_FORBIDDEN, "%s. The user \"root\" may.", error->message);
+    else if (error && error->code == ENOSPC)
+        refuse(refusal, REFUSAL_TOO_LARGE, "%s. The desktop's disk is full.", error->message);
+    else if (error && error->code == ECONNREFUSED)
+        refuse(refusal, REFUSAL_CONFLICT, "%s.", error->message);
+    call_end_pending(context, error);
+}
+
+static Transfer *transfer_new(const Session *session, const GuestFile *file, const SessionHandlers *handlers)
+{
+    Transfer *transfer = call_new(session, sizeof(Transfer), handlers);
+    transfer->call.user = file->user ? text_new("%s", file->user) : NULL;
+    transfer->call.place_field = "path";
+    return transfer;
+}
+
+SessionCall *session_read_file(const Session *session, const GuestFile *file, const SessionHandlers *handlers)
+{
+    Transfer *transfer = transfer_new(session, file, handlers);
+    SessionCall *call = &transfer->call;
+    transfer->entries_max = (size_t)file->limit;
+    Guest *guest = call_guest(call);
+    if (guest)
+        call->pending = guest_read_file(guest, file, &(GuestFlowHandlers){on_opened, on_data, NULL, on_done}, call);
+    return call;
+}
+
+SessionCall *session_write_file(const Session *session, const GuestFile *file, const SessionHandlers *handlers)
+{
+    Transfer *transfer = transfer_new(session, file, handlers);
+    SessionCall *call = &transfer->call;
+    transfer->is_writing = true;
+    Guest *guest = call_guest(call);
+    if (guest && call_begin_step(call, &(SessionStep){0}))
+        call->pending = guest_write_file(guest, file, &(GuestFlowHandlers){on_opened, NULL, on_drained, on_done}, call);
+    return call;
+}
+
+SessionCall *session_connect(const Session *session, int port, const SessionHandlers *handlers)
+{
+    SessionCall *call = call_new(session, sizeof(Transfer), handlers);
+    Guest *guest = call_guest(call);
+    if (guest)
+        call->pending = guest_connect(guest, port, &(GuestFlowHandlers){on_opened, on_data, on_drained, on_done}, call);
+    return call;
+}
