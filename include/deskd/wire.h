@@ -27,7 +27,9 @@ enum {
 };
 
 /* The files that go from a desktop to its clean copy, with the verbs pack and unpack. */
+#ifndef WIRE_BUNDLE_PATH
 #define WIRE_BUNDLE_PATH "/var/lib/deskd-bundle"
+#endif
 enum {
     WIRE_BUNDLE_BYTES_MAX = 512 << 20, /* in their contents */
     WIRE_BUNDLE_ENTRIES_MAX = 50000,

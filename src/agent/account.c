@@ -9,6 +9,8 @@
 #define USERS_FILE "/etc/passwd"
 #define GROUPS_FILE "/etc/group"
 
+const char *account_desktop_user = "user";
+
 /* Parsing the files is a large part of starting a short command, so the last account is kept while they are the same.
  */
 static struct {

@@ -21,5 +21,8 @@ typedef struct Account {
     size_t group_count;
 } Account;
 
+/* The account that commands run as unless they name another. */
+extern const char *account_desktop_user;
+
 /* Good until the next call. NULL, with an error that blames the request, if there is no such user. */
 const Account *account_find(const char *name, Error *error);

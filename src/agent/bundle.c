@@ -7,7 +7,6 @@
 #include <deskd/wire.h>
 
 #include "account.h"
-#include "agent.h"
 #include "path.h"
 
 char *bundle_locate(const char *path)
@@ -17,7 +16,7 @@ char *bundle_locate(const char *path)
     AUTO_FREE char *user = name_length ? text_new("%.*s", (int)name_length, path + 1) : NULL;
     AUTO_FREE char *plain = user ? text_new("~%s", path + 1 + name_length) : NULL;
     Error error;
-    const Account *account = account_find(user ? user : agent_desktop_user(), &error);
+    const Account *account = account_find(user ? user : account_desktop_user, &error);
     if (account)
         return path_absolute(plain ? plain : path, account->home);
     fprintf(stderr, "%s\n", error.message);

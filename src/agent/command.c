@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -18,7 +19,6 @@
 #include <deskd/text.h>
 
 #include "account.h"
-#include "agent.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -67,7 +67,7 @@ int command_parse(json_t *request, Command *command, Error *error)
     }
 
     const char *user = json_string_value(json_object_get(request, "user"));
-    command->user = user ? user : agent_desktop_user();
+    command->user = user ? user : account_desktop_user;
     command->cwd = json_string_value(json_object_get(request, "cwd"));
     command->background = background;
     command->announce = json_is_true(json_object_get(request, "announce"));
@@ -94,7 +94,7 @@ static json_t *gather_environment(const Command *command, const Account *account
     json_object_del(entries, "INVOCATION_ID");
     json_object_del(entries, "JOURNAL_STREAM");
     json_object_del(entries, "SYSTEMD_EXEC_PID");
-    if (!text_equal(account->name, agent_desktop_user())) {
+    if (!text_equal(account->name, account_desktop_user)) {
         json_object_del(entries, "DBUS_SESSION_BUS_ADDRESS");
         json_object_del(entries, "XDG_RUNTIME_DIR");
     }
@@ -185,9 +185,9 @@ static int run_child(void *context)
     _exit(launch->status > 0 ? launch->status : EXIT_CANNOT_RUN);
 }
 
-/* The agent is sheltered from the OOM killer and its children must not be. Stepping out for a moment is cheaper than
+/* The agent is protected from the OOM killer and its children must not be. Stepping out for a moment is cheaper than
  * having each child open its own entry in /proc. */
-static void set_sheltered(bool sheltered)
+static void set_oom_protection(bool is_protected)
 {
     static int fd = -1;
     static char score[16];
@@ -195,7 +195,7 @@ static void set_sheltered(bool sheltered)
         fd = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
     if (!*score && pread(fd, score, sizeof(score) - 1, 0) <= 0)
         return;
-    const char *text = sheltered ? score : "0";
+    const char *text = is_protected ? score : "0";
     (void)!pwrite(fd, text, strlen(text), 0);
 }
 
@@ -208,11 +208,11 @@ static pid_t start_child(Launch *launch, int *pidfd)
     /* execvp searches the PATH of `environ`. */
     char **own_environment = environ;
     environ = launch->environment;
-    set_sheltered(false);
+    set_oom_protection(false);
     pid_t pid = clone(run_child, stack + stack_size, CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, launch, pidfd);
     if (pid < 0)
         launch->status = error_from_errno(launch->error, "cannot start a process");
-    set_sheltered(true);
+    set_oom_protection(true);
     environ = own_environment;
     return pid;
 }
@@ -249,4 +249,21 @@ int command_spawn(const Command *command, int input, Process *process, Error *er
     else if (pid > 0)
         waitpid(pid, NULL, 0);
     return launch.status;
+}
+
+bool child_succeeds(pid_t child)
+{
+    int status = 0;
+    return waitpid(child, &status, WUNTRACED) == child && status == 0;
+}
+
+bool command_run(const char *const *argv)
+{
+    posix_spawn_file_actions_t quiet;
+    posix_spawn_file_actions_init(&quiet);
+    posix_spawn_file_actions_addopen(&quiet, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    pid_t child = 0;
+    bool has_started = posix_spawnp(&child, argv[0], &quiet, NULL, (char *const *)argv, environ) == 0;
+    posix_spawn_file_actions_destroy(&quiet);
+    return has_started && child_succeeds(child);
 }

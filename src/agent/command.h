@@ -37,3 +37,9 @@ int command_parse(json_t *request, Command *command, Error *error);
 /* `input` becomes its stdin; -1 gives it none. Returns 0 if the program started, the shell's exit code if the process
  * could not run it, or a negative errno if there is no process. */
 int command_spawn(const Command *command, int input, Process *process, Error *error);
+
+/* For the agent's own needs: runs a program without its stderr, waits for it, and returns whether it succeeded. */
+#define COMMAND_RUN(...) command_run((const char *const[]){__VA_ARGS__, NULL})
+bool command_run(const char *const *argv);
+/* Waits until it exits or is stopped. */
+bool child_succeeds(pid_t child);

@@ -10,11 +10,11 @@
 
 #include <deskd/memory.h>
 
-#include "agent.h"
+#include "account.h"
 #include "command.h"
+#include "isolation.h"
 #include "loop.h"
 #include "session.h"
-#include "shelter.h"
 
 enum {
     SIGNAL_EXIT_BASE = 128
@@ -220,7 +220,7 @@ static void check_start(Call *call, void *state, json_t *request)
 {
     Error error;
     ((Exec *)state)->command.is_hidden = true;
-    if (shelter_hide_processes(&error) < 0)
+    if (isolation_hide_processes(&error) < 0)
         call_fail(call, &error);
     else
         exec_start(call, state, request);
@@ -229,7 +229,7 @@ static void check_start(Call *call, void *state, json_t *request)
 /* The request's `argv` holds the paths, and the command is the agent itself. */
 static void bundle_start(Call *call, void *state, json_t *request)
 {
-    json_t *argv = json_pack("[s s s s+]", "/proc/self/exe", "--user", agent_desktop_user(), "--",
+    json_t *argv = json_pack("[s s s s+]", "/proc/self/exe", "--user", account_desktop_user, "--",
                              json_string_value(json_object_get(request, "verb")));
     json_array_extend(argv, json_object_get(request, "argv"));
     json_object_set_new(request, "argv", argv);

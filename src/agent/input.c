@@ -19,8 +19,6 @@ enum {
     /* How long a program that cannot say is assumed to need. */
     GUESS_BEFORE_REMAP_MS = 400,
     GUESS_BETWEEN_LOTS_MS = 20,
-    /* For the later waits of a call in which one has run out, as all of a drag's would over a video. */
-    RESTLESS_LIMIT_MS = 1000,
 };
 
 typedef struct Input {
@@ -33,7 +31,7 @@ typedef struct Input {
     Error failure;
     int held_clicks; /* presses that the window manager may still be holding back */
     bool has_played;
-    bool is_restless;
+    bool wait_ran_out;
     bool settled; /* at the end of its last wait */
     json_t *result;
 
@@ -113,9 +111,9 @@ static int play_pause(Input *input, const Step *step)
 
 static int play_settle(Input *input, const Step *step)
 {
-    int limit_ms = input->is_restless ? MIN(step->extra, RESTLESS_LIMIT_MS) : step->extra;
+    int limit_ms = input->wait_ran_out ? MIN(step->extra, WIRE_BRIEF_SETTLE_MS) : step->extra;
     int delay_ms = settle_desktop(step->connection, &input->settling, step->value, limit_ms, &input->settled);
-    input->is_restless |= delay_ms == 0 && !input->settled;
+    input->wait_ran_out |= delay_ms == 0 && !input->settled;
     return delay_ms;
 }
 

@@ -9,7 +9,8 @@
 #include <deskd/timestamp.h>
 
 static int epoll_fd;
-static unsigned watch_count;
+/* A list and not a count, so that a leak checker can reach what only epoll points to. */
+static LIST_HEAD(, Watch) watches;
 static TAILQ_HEAD(, Timer) timers = TAILQ_HEAD_INITIALIZER(timers);
 
 int64_t loop_now_ms(void)
@@ -35,7 +36,7 @@ void watch_start(Watch *watch, int fd, uint32_t events)
     watch->fd = fd;
     watch->events = events;
     watch->active = true;
-    watch_count++;
+    LIST_INSERT_HEAD(&watches, watch, link);
 }
 
 void watch_stop(Watch *watch)
@@ -44,7 +45,7 @@ void watch_stop(Watch *watch)
         return;
     epoll_ctl(epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
     watch->active = false;
-    watch_count--;
+    LIST_REMOVE(watch, link);
 }
 
 void timer_start(Timer *timer, int64_t delay_ms)
@@ -74,7 +75,7 @@ static Timer *earliest_timer(void)
 
 void loop_run(void)
 {
-    while (watch_count > 0 || !TAILQ_EMPTY(&timers)) {
+    while (!LIST_EMPTY(&watches) || !TAILQ_EMPTY(&timers)) {
         Timer *timer = earliest_timer();
         int64_t wait_ms = timer ? timer->due_at_ms - loop_now_ms() : -1;
         if (timer && wait_ms <= 0) {

@@ -13,6 +13,7 @@ typedef struct Watch {
     int fd;
     uint32_t events;
     bool active;
+    LIST_ENTRY(Watch) link;
 } Watch;
 
 typedef struct Timer {

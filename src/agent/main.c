@@ -6,15 +6,13 @@
 #include <libgen.h>
 #include <limits.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/signalfd.h>
 
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
-#include "agent.h"
+#include "account.h"
 #include "bundle.h"
 #include "loop.h"
 #include "session.h"
@@ -27,31 +25,6 @@ static const Verb *const verbs[] = {
     &await_desktop_verb, &check_verb,     &connect_verb, &exec_verb,    &input_verb, &pack_verb, &read_verb,
     &refresh_verb,       &set_clock_verb, &unpack_verb,  &upgrade_verb, &write_verb, NULL,
 };
-
-static const char *desktop_user = "user";
-static Watch termination;
-
-const char *agent_desktop_user(void)
-{
-    return desktop_user;
-}
-
-void agent_become(const char *program)
-{
-    AUTO_CLOSE int port = session_close();
-    watch_stop(&termination);
-    if (fork() == 0) {
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
-        return;
-    }
-
-    char number[16];
-    fcntl(port, F_SETFD, 0);
-    execl(program, program, "--fd", TEXT_FORMAT(number, "%d", port), "--user", desktop_user, NULL);
-    err(EXIT_FAILURE, "cannot run %s", program);
-}
 
 static bool port_has_name(const char *name_file, const char *name)
 {
@@ -78,23 +51,6 @@ static int open_port(const char *name)
         return fd;
     }
     errx(EXIT_FAILURE, "this machine has no virtio-serial port named %s", name);
-}
-
-static void on_termination(void *context)
-{
-    session_say_goodbye();
-    exit(EXIT_SUCCESS);
-}
-
-static void handle_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    termination.run = on_termination;
-    watch_start(&termination, signalfd(-1, &signals, SFD_CLOEXEC), EPOLLIN);
 }
 
 /* The port's interrupt comes to the first processor. Waking another virtual one, for the agent and again for each
@@ -134,7 +90,7 @@ int main(int argc, char **argv)
         if (option == 'p')
             fd = open_port(optarg);
         else if (option == 'u')
-            desktop_user = optarg;
+            account_desktop_user = optarg;
         else if (option != 'f' || !text_to_integer(optarg, 0, INT_MAX, &fd))
             refuse_usage();
     }
@@ -143,7 +99,6 @@ int main(int argc, char **argv)
 
     if (fcntl((int)fd, F_SETFL, O_NONBLOCK) < 0 || fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0 || loop_open() < 0)
         err(EXIT_FAILURE, "cannot serve descriptor %d", (int)fd);
-    handle_signals();
     stay_on_first_processor();
     session_open((int)fd, verbs);
     loop_run();

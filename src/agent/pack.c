@@ -14,7 +14,6 @@
 #include <deskd/wire.h>
 
 #include "account.h"
-#include "agent.h"
 #include "bundle.h"
 
 typedef struct Packing {
@@ -135,7 +134,7 @@ static void pack(Packing *packing, const Entry *entry)
 static void take_users_rights(void)
 {
     Error error;
-    const Account *account = account_find(agent_desktop_user(), &error);
+    const Account *account = account_find(account_desktop_user, &error);
     if (!account)
         errx(EXIT_FAILURE, "%s", error.message);
     if (account->uid != getuid() && (setgroups(account->group_count, account->groups) < 0 ||

@@ -9,7 +9,6 @@
 #include <deskd/text.h>
 
 #include "account.h"
-#include "agent.h"
 
 char *path_absolute(const char *path, const char *home)
 {
@@ -27,7 +26,7 @@ int path_use(const json_t *request, int (*use)(const char *path, void *context, 
     const char *user = json_string_value(json_object_get(request, "user"));
     if (!given)
         return error_set(error, EINVAL, "the request names no path");
-    const Account *account = account_find(user ? user : agent_desktop_user(), error);
+    const Account *account = account_find(user ? user : account_desktop_user, error);
     if (!account)
         return -error->code;
     AUTO_FREE char *path = path_absolute(given, account->home);

@@ -25,7 +25,6 @@ enum {
 
 enum {
     KERNEL_THREAD_FLAG = 0x00200000,
-    TICK_MS = 10,
     STAT_SIZE = 512,
 };
 

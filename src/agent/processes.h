@@ -6,6 +6,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+enum {
+    TICK_MS = 10 /* to which the kernel rounds a process's start down */
+};
+
 typedef struct Task {
     pid_t pid;
     pid_t parent;

@@ -32,12 +32,34 @@ typedef struct Program {
 
 void program_clear(Program *program);
 
-/* Returns whether that is news. It counts from the next program_survey. */
+/* Returns whether that is news. It counts from the next sample. */
 bool program_add_root(Program *program, pid_t pid);
-/* Finds its processes afresh, and returns whether any is new. */
-bool program_survey(Program *program);
-/* The processor time that they have used since the last call. */
-int64_t program_take_cpu_ns(Program *program);
-/* Whether one of them, or the display server, wants a processor or waits for the disk; or a job in a terminal sleeps
- * for no longer than `sleep_ms`. */
-bool program_is_working(const Program *program, int64_t sleep_ms);
+
+/* Whether a program has come to rest. No length of silence shows that, since a busy host can hold a program up for any
+ * time. What shows it is that its processes have used next to no processor time of late, and want none now. */
+
+enum {
+    REST_SAMPLES = 6
+};
+
+typedef struct Sample {
+    int64_t at_ms;
+    int64_t cpu_ns; /* in all so far */
+} Sample;
+
+/* Start with all zeros but `program` and `limit_ms`. */
+typedef struct Rest {
+    Program program;
+    int64_t limit_ms;
+    Sample samples[REST_SAMPLES + 1]; /* the latest, oldest first */
+    size_t sample_count;
+    int64_t cpu_ns;
+    int64_t surveyed_at_ms;
+    bool is_reached;
+} Rest;
+
+/* Takes one sample and sets `is_reached`, which needs REST_SAMPLES intervals without a disturbance. Counting samples
+ * and not time makes the wait longer on a host that is slow to wake the guest. */
+void rest_sample(Rest *rest);
+/* Something has happened, so the count begins again. */
+void rest_disturb(Rest *rest);

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include <deskd/memory.h>
@@ -27,6 +29,7 @@ struct Call {
 
 static struct {
     Watch port;
+    Watch termination;
     bool port_is_socket;
     const Verb *const *verbs;
     char digest[WIRE_DIGEST_SIZE];
@@ -227,8 +230,27 @@ static void digest_own_program(void)
     munmap(program, (size_t)status.st_size);
 }
 
+static void on_termination(void *context)
+{
+    wire_put(&session.output, (Frame){.type = FRAME_RESET});
+    flush();
+    exit(EXIT_SUCCESS);
+}
+
+static void handle_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    session.termination.run = on_termination;
+    watch_start(&session.termination, signalfd(-1, &signals, SFD_CLOEXEC), EPOLLIN);
+}
+
 void session_open(int fd, const Verb *const *verbs)
 {
+    handle_signals();
     digest_own_program();
     struct stat status;
     session.port_is_socket = fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode);
@@ -243,12 +265,6 @@ void session_open(int fd, const Verb *const *verbs)
     flush();
 }
 
-void session_say_goodbye(void)
-{
-    wire_put(&session.output, (Frame){.type = FRAME_RESET});
-    flush();
-}
-
 int session_close(void)
 {
     abandon_all();
@@ -257,5 +273,6 @@ int session_close(void)
         flush();
     byte_queue_clear(&session.output);
     watch_stop(&session.port);
+    watch_stop(&session.termination);
     return session.port.fd;
 }

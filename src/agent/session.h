@@ -40,10 +40,8 @@ extern const Verb unpack_verb;
 extern const Verb upgrade_verb;
 extern const Verb write_verb;
 
-/* Serves `verbs`, which ends with NULL, on the port or socket `fd`. */
+/* Serves `verbs`, which ends with NULL, on the port or socket `fd`. At SIGTERM it tells the host, and exits. */
 void session_open(int fd, const Verb *const *verbs);
-/* Tells the host that the agent is going, if it can without waiting. */
-void session_say_goodbye(void);
 /* Abandons every call, waits briefly for what is queued to go, stops serving and returns the descriptor. */
 int session_close(void);
 

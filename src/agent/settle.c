@@ -8,13 +8,11 @@
 
 #include "display.h"
 #include "loop.h"
-#include "windows.h"
 
 enum {
     POLL_MS_MIN = 3,
     POLL_MS_MAX = 30,
     PROGRAM_LIMIT_MS = 15000,
-    TICK_MS = 10, /* to which the kernel rounds a process's start down */
     SENT_EVENT = 0x80,
 };
 

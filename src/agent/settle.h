@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <xcb/damage.h>
 
-#include "rest.h"
+#include "program.h"
 
 /* Start with all zeros. */
 typedef struct Settling {

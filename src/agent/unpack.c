@@ -15,7 +15,7 @@
 #include <deskd/wire.h>
 
 #include "bundle.h"
-#include "shelter.h"
+#include "isolation.h"
 
 enum {
     FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW
@@ -207,7 +207,7 @@ int bundle_unpack(char **paths)
     unpacking.bundle = fopen(WIRE_BUNDLE_PATH, "re");
     if (!unpacking.bundle || unlink(WIRE_BUNDLE_PATH) < 0)
         err(EXIT_FAILURE, "cannot open " WIRE_BUNDLE_PATH);
-    shelter_end_users_processes();
+    isolation_end_users_processes();
     for (; *paths; paths++) {
         unpacking.roots = memory_grow(unpacking.roots, unpacking.root_count, sizeof(char *));
         unpacking.roots[unpacking.root_count++] = resolve_folders(bundle_locate(*paths));

@@ -1,15 +1,16 @@
 /* The upgrade verb. The new program replaces the old on disk, so it also survives a reboot, but only once it has been
  * seen to run: a guest with a broken agent is lost. */
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
+#include <signal.h>
 #include <stdio.h>
-#include <sys/wait.h>
 
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
-#include "agent.h"
+#include "account.h"
+#include "command.h"
 #include "session.h"
 
 typedef struct Upgrade {
@@ -26,28 +27,35 @@ static int write_program(const char *path, const ByteQueue *program, Error *erro
     return 0;
 }
 
-static int check_program(const char *path, Error *error)
-{
-    const char *argv[] = {path, "--version", NULL};
-    pid_t pid = 0;
-    int status = 0;
-    if (posix_spawn(&pid, path, NULL, NULL, (char *const *)argv, environ) != 0 || waitpid(pid, &status, 0) < 0 ||
-        status != 0)
-        return error_set(error, EINVAL, "the new agent does not run in this desktop");
-    return 0;
-}
-
 static int install(const char *path, const ByteQueue *program, Error *error)
 {
     AUTO_FREE char *candidate = text_new("%s.new", path);
     int status = write_program(candidate, program, error);
-    if (status == 0)
-        status = check_program(candidate, error);
+    if (status == 0 && !COMMAND_RUN(candidate, "--version"))
+        status = error_set(error, EINVAL, "the new agent does not run in this desktop");
     if (status == 0 && rename(candidate, path) < 0)
         status = error_from_errno(error, "cannot replace %s", path);
     if (status < 0)
         unlink(candidate);
     return status;
+}
+
+/* Ends the session and turns this process into `program`, on the same channel. Returns only in a forked remainder,
+ * which serves no calls and exits when the commands that are still running no longer need it. */
+static void become(const char *program)
+{
+    AUTO_CLOSE int port = session_close();
+    if (fork() == 0) {
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        return;
+    }
+
+    char number[16];
+    fcntl(port, F_SETFD, 0);
+    execl(program, program, "--fd", TEXT_FORMAT(number, "%d", port), "--user", account_desktop_user, NULL);
+    err(EXIT_FAILURE, "cannot run %s", program);
 }
 
 static void upgrade_start(Call *call, void *state, json_t *request)
@@ -67,7 +75,7 @@ static void upgrade_data(Call *call, void *state, const void *bytes, size_t size
         return;
     }
 
-    /* systemd and agent_become both start the agent by its full path. */
+    /* systemd and become() both start the agent by its full path. */
     const char *path = program_invocation_name;
     Error error;
     int status = install(path, &upgrade->program, &error);
@@ -77,7 +85,7 @@ static void upgrade_data(Call *call, void *state, const void *bytes, size_t size
         return;
     }
     call_succeed(call, NULL);
-    agent_become(path);
+    become(path);
 }
 
 static void upgrade_abandon(void *state, Abandonment why)

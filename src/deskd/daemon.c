@@ -12,6 +12,8 @@
 #include <deskd/memory.h>
 #include <deskd/workers.h>
 
+#include "system.h"
+
 /* How long a stop waits for starts and saves in progress. Past it, the next start-up rolls them back. */
 enum {
     STOP_GRACE_USEC = 20 * 1000 * 1000

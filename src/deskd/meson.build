@@ -5,6 +5,6 @@ config = declare_dependency(
 )
 
 programs += {'deskd': {
-  'sources': files('daemon.c', 'main.c', 'priority.c', 'service.c', 'socket.c', 'system_clock.c'),
+  'sources': files('daemon.c', 'main.c', 'system.c'),
   'dependencies': [api, config, vm, libvirt_under_asan],
 }}

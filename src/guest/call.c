@@ -1,4 +1,4 @@
-#include "channel.h"
+#include "call.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -8,10 +8,27 @@
 #include <deskd/text.h>
 #include <deskd/timestamp.h>
 
-typedef struct PlainState {
-    GuestDone done;
-    void *context;
-} PlainState;
+enum {
+    HANG_UP_GRACE_MS = 2000,
+    OUTPUT_ROOM = 64 * 1024,
+};
+
+int64_t channel_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+void channel_wake(Guest *guest)
+{
+    sd_event_source_set_enabled(guest->work, SD_EVENT_ONESHOT);
+}
+
+bool channel_has_room(const Guest *guest)
+{
+    return guest->output.size < OUTPUT_ROOM;
+}
 
 static Frame frame_of(const GuestCall *call, FrameType type)
 {
@@ -34,21 +51,6 @@ GuestCall *call_start(Guest *guest, const CallSpec *spec)
     TAILQ_INSERT_TAIL(&guest->calls, call, link);
     channel_wake(guest);
     return call;
-}
-
-static void end_plain(void *state, json_t *result, const Error *error)
-{
-    const PlainState *plain = state;
-    plain->done(plain->context, error);
-}
-
-GuestCall *call_start_plain(Guest *guest, CallSpec spec, GuestDone done, void *context)
-{
-    PlainState plain = {done, context};
-    spec.state = &plain;
-    spec.state_size = sizeof(plain);
-    spec.end = end_plain;
-    return call_start(guest, &spec);
 }
 
 bool guest_send(GuestCall *call, const void *bytes, size_t size)
@@ -142,8 +144,7 @@ static void receive_end(GuestCall *call, const Frame *frame)
     } else if (message) {
         error_set(&call->failure, code_of_failure(call, result), "%s", message);
     } else {
-        if (call->spec.ends_session)
-            channel_restart_session(call->guest);
+        call->guest->agent_has_left = call->spec.ends_session;
         finish(call, result, NULL);
     }
 }
@@ -243,7 +244,6 @@ static bool can_transmit(const GuestCall *call)
 
 void calls_transmit(Guest *guest)
 {
-    upgrade_if_outdated(guest);
     GuestCall *call;
     while (channel_has_room(guest) && (call = find(guest, can_transmit))) {
         if (!call->started)
@@ -293,12 +293,20 @@ void calls_fail_overdue(Guest *guest)
             fail_if_overdue(call, now_ms);
 }
 
+/* A hang-up is the first sign that the machine has ended. Its owner is about to learn why and free the channel, and
+ * calls that failed before then would blame the guest for a desktop that still seems to be running. */
+static bool channel_fails_calls(const Guest *guest)
+{
+    return guest->broken.code == ESHUTDOWN ? channel_now_ms() - guest->heard_at_ms >= HANG_UP_GRACE_MS
+                                           : guest->broken.code != 0;
+}
+
 static bool has_failed(const GuestCall *call)
 {
     return call->failure.code || channel_fails_calls(call->guest);
 }
 
-void calls_settle(Guest *guest)
+void calls_report_failed(Guest *guest)
 {
     GuestCall *call;
     while ((call = find(guest, has_failed))) {

@@ -1,40 +1,22 @@
-#include "channel.h"
+/* The socket to an agent, the session on it, and the replacing of an old agent. */
+#include "call.h"
 
 #include <errno.h>
 #include <sodium.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
-#include <time.h>
 
+#include <deskd/embedded.h>
 #include <deskd/memory.h>
-#include <deskd/timestamp.h>
+#include <deskd/text.h>
 
 enum {
     DEFAULT_PATIENCE_MS = 90 * 1000,
-    HANG_UP_GRACE_MS = 2000,
-    TICK_MS = 500,
+    CHECK_EVERY_MS = 500,
     PINGS_PER_PATIENCE = 16,
     READ_SIZE = 64 * 1024,
-    OUTPUT_ROOM = 64 * 1024,
 };
-
-int64_t channel_now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
-}
-
-void channel_wake(Guest *guest)
-{
-    sd_event_source_set_enabled(guest->work, SD_EVENT_ONESHOT);
-}
-
-bool channel_has_room(const Guest *guest)
-{
-    return guest->output.size < OUTPUT_ROOM;
-}
 
 static void release(Guest *guest)
 {
@@ -60,7 +42,8 @@ static void greet(Guest *guest)
     wire_put_json(&guest->output, (Frame){.type = FRAME_HELLO, .session = guest->session}, hello);
 }
 
-void channel_restart_session(Guest *guest)
+/* Fails the calls that the agent knew of, and greets it anew. */
+static void restart_session(Guest *guest)
 {
     Error error;
     error_set(&error, ECONNRESET, "the desktop or its agent restarted");
@@ -71,6 +54,7 @@ void channel_restart_session(Guest *guest)
     guest->session |= 1;
     json_decref(guest->welcome);
     guest->welcome = NULL;
+    guest->agent_has_left = false;
     byte_queue_clear(&guest->output);
     greet(guest);
 }
@@ -93,7 +77,7 @@ static void receive_frame(Guest *guest, const Frame *frame)
 {
     if (frame->type == FRAME_RESET) {
         if (guest->welcome)
-            channel_restart_session(guest);
+            restart_session(guest);
         else
             greet(guest);
         return;
@@ -106,20 +90,14 @@ static void receive_frame(Guest *guest, const Frame *frame)
         calls_receive(guest, frame);
     else if (frame->type == FRAME_WELCOME)
         receive_welcome(guest, frame);
+    if (guest->agent_has_left)
+        restart_session(guest);
 }
 
 static void hang_up(Guest *guest)
 {
     error_set(&guest->broken, ESHUTDOWN, "the desktop's machine has stopped");
     guest->heard_at_ms = channel_now_ms();
-}
-
-/* A hang-up is the first sign that the machine has ended. Its owner is about to learn why and free the channel, and
- * calls that failed before then would blame the guest for a desktop that still seems to be running. */
-bool channel_fails_calls(const Guest *guest)
-{
-    return guest->broken.code == ESHUTDOWN ? channel_now_ms() - guest->heard_at_ms >= HANG_UP_GRACE_MS
-                                           : guest->broken.code != 0;
 }
 
 /* One read for each turn of the loop, so that a flood takes only its share. */
@@ -138,10 +116,68 @@ static void receive(Guest *guest)
         receive_frame(guest, &frame);
 }
 
+extern const Embedded current_agent[];
+
+static size_t current_size(void)
+{
+    return (size_t)(current_agent->end - current_agent->start);
+}
+
+static bool agent_is_current(const Guest *guest)
+{
+    static char digest[WIRE_DIGEST_SIZE];
+    if (!*digest)
+        wire_digest(current_agent->start, current_size(), digest);
+    const char *running = json_string_value(json_object_get(guest->welcome, "digest"));
+    return running && text_equal(running, digest);
+}
+
+static bool agent_offers(const Guest *guest, const char *verb)
+{
+    size_t index;
+    json_t *feature;
+    json_array_foreach (json_object_get(guest->welcome, "features"), index, feature)
+        if (json_is_string(feature) && text_equal(json_string_value(feature), verb))
+            return true;
+    return false;
+}
+
+static void on_upgraded(void *context, const Error *error)
+{
+    Guest *guest = context;
+    guest->upgrade = NULL;
+    /* An agent that was silent, as in a frozen guest, has not refused. */
+    guest->has_tried_upgrade = !error || error->code != ETIMEDOUT;
+    if (error)
+        guest->upgrade_failure = *error;
+    channel_wake(guest);
+}
+
+/* An agent lives on in images and saved states, so it may be another than this daemon's. It is replaced as soon as a
+ * call is made, before that call is sent. That is tried once on a channel: a guest that cannot take the new agent goes
+ * on with the one that it has, which still serves the verbs that it knows. Calls of other verbs fail. */
+static void upgrade_if_outdated(Guest *guest)
+{
+    if (!guest->upgrade && !guest->has_tried_upgrade && !TAILQ_EMPTY(&guest->calls) && !agent_is_current(guest) &&
+        agent_offers(guest, "upgrade"))
+        guest->upgrade = guest_upgrade(guest, current_agent->start, current_size(), on_upgraded, guest);
+    if (guest->upgrade)
+        return;
+
+    GuestCall *call;
+    TAILQ_FOREACH (call, &guest->calls, link)
+        if (!call->started && !call->failure.code && !agent_offers(guest, call->spec.verb))
+            error_set(&call->failure, ENOTSUP, "the desktop's agent is too old for \"%s\" and cannot be replaced: %s",
+                      call->spec.verb,
+                      guest->upgrade_failure.code ? guest->upgrade_failure.message : "rebuild its image");
+}
+
 static void transmit(Guest *guest)
 {
-    if (guest->welcome)
+    if (guest->welcome) {
+        upgrade_if_outdated(guest);
         calls_transmit(guest);
+    }
     if (guest->broken.code || guest->output.size == 0)
         return;
 
@@ -165,7 +201,7 @@ static void schedule(Guest *guest)
     if (TAILQ_EMPTY(&guest->calls)) {
         sd_event_source_set_enabled(guest->tick, SD_EVENT_OFF);
     } else if (sd_event_source_get_enabled(guest->tick, NULL) == 0) {
-        sd_event_source_set_time_relative(guest->tick, (uint64_t)MIN(TICK_MS, guest->patience_ms / 4) * 1000);
+        sd_event_source_set_time_relative(guest->tick, (uint64_t)MIN(CHECK_EVERY_MS, guest->patience_ms / 4) * 1000);
         sd_event_source_set_enabled(guest->tick, SD_EVENT_ONESHOT);
     }
 }
@@ -175,7 +211,7 @@ static int advance(Guest *guest)
 {
     if (!guest->broken.code)
         transmit(guest);
-    calls_settle(guest);
+    calls_report_failed(guest);
     schedule(guest);
     release(guest);
     return 0;
@@ -231,7 +267,7 @@ int guest_new(sd_event *event, int fd, Guest **guest, Error *error)
     }
 
     sd_event_source_set_enabled(channel->tick, SD_EVENT_OFF);
-    channel_restart_session(channel);
+    restart_session(channel);
     *guest = channel;
     return 0;
 }
@@ -246,6 +282,6 @@ void guest_free(Guest *guest)
     if (!guest || guest->broken.code == ECANCELED)
         return;
     error_set(&guest->broken, ECANCELED, "the connection to the desktop was closed");
-    calls_settle(guest);
+    calls_report_failed(guest);
     release(guest);
 }

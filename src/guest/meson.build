@@ -8,7 +8,7 @@ current_agent = custom_target(
   capture: true,
 )
 
-guest_sources = files('call.c', 'channel.c', 'exec.c', 'flow.c', 'input.c', 'machine.c', 'upgrade.c', 'wire.c')
+guest_sources = files('call.c', 'channel.c', 'verbs.c', 'wire.c')
 guest_dependencies = [base, dependency('libxxhash')]
 guest = declare_dependency(
   link_with: static_library('guest', guest_sources, current_agent, dependencies: guest_dependencies),

@@ -13,7 +13,7 @@
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
-#include "../../src/guest/channel.h"
+#include "../../src/guest/call.h"
 
 enum {
     CALLS = 6,

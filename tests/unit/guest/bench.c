@@ -6,13 +6,15 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <deskd/embedded.h>
 #include <deskd/memory.h>
 #include <deskd/text.h>
 #include <deskd/timestamp.h>
+
+extern const Embedded current_agent[];
 
 Bench bench;
 
@@ -52,12 +54,10 @@ void bench_start_agent(void)
 /* An upgrade overwrites the program, so each test has its own. */
 static void copy_agent(void)
 {
-    const char *built = getenv("DESKD_AGENT");
-    cr_assert_not_null(built, "DESKD_AGENT must name deskd-agent");
     AUTO_FREE char *program = text_new("%s/agent", bench.folder);
-    AUTO_CLOSE int from = open(built ? built : "", O_RDONLY);
-    AUTO_CLOSE int to = open(program, O_WRONLY | O_CREAT, 0700);
-    cr_assert_gt(sendfile(to, from, NULL, INT32_MAX), 0);
+    AUTO_CLOSE int fd = open(program, O_WRONLY | O_CREAT, 0700);
+    ssize_t size = current_agent->end - current_agent->start;
+    cr_assert_eq(write(fd, current_agent->start, (size_t)size), size);
 }
 
 void bench_open_with_agent(void)
@@ -65,6 +65,15 @@ void bench_open_with_agent(void)
     bench_open();
     copy_agent();
     bench_start_agent();
+}
+
+void bench_stop_agent(void)
+{
+    int status = 0;
+    if (bench.agent > 0 && kill(bench.agent, SIGTERM) == 0)
+        waitpid(bench.agent, &status, 0);
+    bench.agent = 0;
+    cr_assert_eq(status, 0, "the agent did not exit cleanly");
 }
 
 void bench_kill_agent(void)

@@ -31,10 +31,22 @@ void bench_open(void);
 void bench_open_with_agent(void);
 void bench_close(void);
 void bench_start_agent(void);
+/* Fails the test unless the agent exits with 0, which it does not after a sanitizer has found an error or a leak. */
+void bench_stop_agent(void);
 void bench_kill_agent(void);
 /* A new channel on the same byte stream, which is what a copy's agent sees. The old one gets to say nothing more. */
 void bench_reconnect(void);
 void bench_turn(void);
+
+/* A test of the real agent. Criterion does not count a failure in a teardown, so the agent is stopped before that. */
+#define AGENT_TEST(suite, name) \
+    static void suite##_##name##_body(void); \
+    Test(suite, name) \
+    { \
+        suite##_##name##_body(); \
+        bench_stop_agent(); \
+    } \
+    static void suite##_##name##_body(void)
 
 #define RUN_UNTIL(condition) \
     while (!(condition)) \

@@ -8,7 +8,7 @@
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
-#include "../../../src/guest/channel.h"
+#include "../../../src/guest/call.h"
 #include "bench.h"
 
 TestSuite(agent, .init = bench_open_with_agent, .fini = bench_close, .timeout = 60);
@@ -35,7 +35,7 @@ static Outcome *upgrade(const void *program, size_t size)
     return outcome_wait(outcome);
 }
 
-Test(agent, a_copy_answers_wherever_both_streams_were_cut)
+AGENT_TEST(agent, a_copy_answers_wherever_both_streams_were_cut)
 {
     ByteQueue forged = {0};
     ByteQueue stream = {0};
@@ -55,7 +55,7 @@ Test(agent, a_copy_answers_wherever_both_streams_were_cut)
     byte_queue_clear(&stream);
 }
 
-Test(agent, a_copy_gets_none_of_an_inherited_commands_output_and_the_command_finishes)
+AGENT_TEST(agent, a_copy_gets_none_of_an_inherited_commands_output_and_the_command_finishes)
 {
     Outcome *parent = start_shell("head -c 30000000 /dev/urandom && touch finished");
     RUN_UNTIL(parent->streams[GUEST_STDOUT].size > 0);
@@ -65,7 +65,7 @@ Test(agent, a_copy_gets_none_of_an_inherited_commands_output_and_the_command_fin
     RUN_UNTIL(bench_has_file("finished"));
 }
 
-Test(agent, an_inherited_command_still_times_out)
+AGENT_TEST(agent, an_inherited_command_still_times_out)
 {
     pid_t pid = start_sleeper(1000);
     bench_reconnect();
@@ -73,7 +73,7 @@ Test(agent, an_inherited_command_still_times_out)
     RUN_UNTIL(!process_is_alive(pid));
 }
 
-Test(agent, a_restart_fails_the_open_calls_and_the_next_one_works)
+AGENT_TEST(agent, a_restart_fails_the_open_calls_and_the_next_one_works)
 {
     Outcome *outcome = start_shell("echo started; while echo; do sleep 0.05; done");
     RUN_UNTIL(outcome->streams[GUEST_STDOUT].size > 0);
@@ -83,7 +83,7 @@ Test(agent, a_restart_fails_the_open_calls_and_the_next_one_works)
     assert_answers();
 }
 
-Test(agent, a_silent_command_outlasts_the_patience_but_a_frozen_agent_does_not)
+AGENT_TEST(agent, a_silent_command_outlasts_the_patience_but_a_frozen_agent_does_not)
 {
     assert_answers();
     guest_set_patience(bench.guest, 1000);
@@ -95,13 +95,13 @@ Test(agent, a_silent_command_outlasts_the_patience_but_a_frozen_agent_does_not)
     assert_answers();
 }
 
-Test(agent, the_daemons_own_agent_is_left_in_place)
+AGENT_TEST(agent, the_daemons_own_agent_is_left_in_place)
 {
     assert_answers();
     cr_assert_not(bench.guest->has_tried_upgrade);
 }
 
-Test(agent, an_upgrade_runs_the_new_program_and_old_commands_carry_on)
+AGENT_TEST(agent, an_upgrade_runs_the_new_program_and_old_commands_carry_on)
 {
     /* Or the channel would put its own agent back. */
     bench.guest->has_tried_upgrade = true;
@@ -125,7 +125,7 @@ Test(agent, an_upgrade_runs_the_new_program_and_old_commands_carry_on)
     RUN_UNTIL(bench_has_file("wrote") && !process_is_alive(sleeper));
 }
 
-Test(agent, an_upgrade_that_cannot_run_is_refused)
+AGENT_TEST(agent, an_upgrade_that_cannot_run_is_refused)
 {
     cr_assert_eq(upgrade("junk", 4)->error.code, EINVAL);
     cr_assert_eq(upgrade("", 0)->error.code, EINVAL);

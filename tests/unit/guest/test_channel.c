@@ -5,7 +5,7 @@
 
 #include <deskd/memory.h>
 
-#include "../../../src/guest/channel.h"
+#include "../../../src/guest/call.h"
 #include "bench.h"
 
 #define WELCOME "{\"version\":1,\"features\":[\"exec\",\"refresh\",\"set-clock\"]}"

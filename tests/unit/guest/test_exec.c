@@ -17,7 +17,7 @@ static pid_t printed_pid(Outcome *outcome)
     return pid;
 }
 
-Test(exec, streams_and_exit_code_come_back_apart)
+AGENT_TEST(exec, streams_and_exit_code_come_back_apart)
 {
     Outcome *outcome = run_shell("echo out; echo err >/dev/stderr; cat; exit 7");
     cr_assert_str_eq(outcome_text(outcome, GUEST_STDOUT), "out\n");
@@ -25,7 +25,7 @@ Test(exec, streams_and_exit_code_come_back_apart)
     cr_assert(outcome->exit.code == 7 && !outcome->exit.timed_out && outcome->error.code == 0);
 }
 
-Test(exec, arguments_and_environment_are_never_interpreted)
+AGENT_TEST(exec, arguments_and_environment_are_never_interpreted)
 {
     Outcome *outcome = outcome_wait(start_command((GuestCommand){
         .argv = ARGV("sh", "-c", "printf '%s|' \"$@\" \"$X\"", "sh", "$HOME; *", "", "--你好"),
@@ -34,7 +34,7 @@ Test(exec, arguments_and_environment_are_never_interpreted)
     cr_assert_str_eq(outcome_text(outcome, GUEST_STDOUT), "$HOME; *||--你好|a=`b`|");
 }
 
-Test(exec, failures_have_the_codes_of_a_shell)
+AGENT_TEST(exec, failures_have_the_codes_of_a_shell)
 {
     cr_assert_eq(outcome_wait(start_command((GuestCommand){.argv = ARGV("no-such-program")}))->exit.code, 127);
     cr_assert_eq(outcome_wait(start_command((GuestCommand){.argv = ARGV("/etc/passwd")}))->exit.code, 126);
@@ -42,7 +42,7 @@ Test(exec, failures_have_the_codes_of_a_shell)
     cr_assert_eq(run_shell("kill -PIPE $$")->exit.code, 128 + SIGPIPE);
 }
 
-Test(exec, a_bad_request_is_refused_with_its_cause)
+AGENT_TEST(exec, a_bad_request_is_refused_with_its_cause)
 {
     AUTO_FREE char *huge = memset(memory_zeroed(1, WIRE_REQUEST_MAX + 1), 'x', WIRE_REQUEST_MAX);
     const struct {
@@ -63,7 +63,7 @@ Test(exec, a_bad_request_is_refused_with_its_cause)
     }
 }
 
-Test(exec, twenty_megabytes_of_every_byte_go_in_and_come_out)
+AGENT_TEST(exec, twenty_megabytes_of_every_byte_go_in_and_come_out)
 {
     size_t size = 20 << 20;
     AUTO_FREE uint8_t *input = memory_zeroed(1, size);
@@ -75,7 +75,7 @@ Test(exec, twenty_megabytes_of_every_byte_go_in_and_come_out)
     cr_assert_eq(memcmp(byte_queue_front(output), input, size), 0);
 }
 
-Test(exec, a_child_left_behind_does_not_delay_the_answer_and_can_still_write)
+AGENT_TEST(exec, a_child_left_behind_does_not_delay_the_answer_and_can_still_write)
 {
     Outcome *outcome = run_shell("mkfifo go; (cat go; head -c 1000000 /dev/zero && touch wrote) & echo ok");
     cr_assert_str_eq(outcome_text(outcome, GUEST_STDOUT), "ok\n");
@@ -83,7 +83,7 @@ Test(exec, a_child_left_behind_does_not_delay_the_answer_and_can_still_write)
     RUN_UNTIL(bench_has_file("wrote"));
 }
 
-Test(exec, a_timeout_kills_the_whole_group)
+AGENT_TEST(exec, a_timeout_kills_the_whole_group)
 {
     Outcome *outcome =
         start_command((GuestCommand){.argv = ARGV("sh", "-c", "sleep 99 & echo $!; wait"), .timeout_ms = 1000});
@@ -92,7 +92,7 @@ Test(exec, a_timeout_kills_the_whole_group)
     RUN_UNTIL(!process_is_alive(child));
 }
 
-Test(exec, cancelling_kills_the_group_without_a_callback)
+AGENT_TEST(exec, cancelling_kills_the_group_without_a_callback)
 {
     Outcome *outcome = start_shell("sleep 99 & echo $!; wait");
     pid_t child = printed_pid(outcome);
@@ -102,7 +102,7 @@ Test(exec, cancelling_kills_the_group_without_a_callback)
     cr_assert_eq(outcome->endings, 0);
 }
 
-Test(exec, a_background_command_is_done_once_started_and_has_no_timeout)
+AGENT_TEST(exec, a_background_command_is_done_once_started_and_has_no_timeout)
 {
     Outcome *outcome = outcome_wait(start_command(
         (GuestCommand){.argv = ARGV("sh", "-c", "sleep 0.2; touch lived"), .background = true, .timeout_ms = 1}));
@@ -112,7 +112,7 @@ Test(exec, a_background_command_is_done_once_started_and_has_no_timeout)
     cr_assert_eq(outcome->exit.code, 127);
 }
 
-Test(exec, an_unread_command_stops_at_its_window_and_holds_up_no_other)
+AGENT_TEST(exec, an_unread_command_stops_at_its_window_and_holds_up_no_other)
 {
     Outcome *slow = start_shell("head -c 1000000 /dev/zero");
     slow->hoard = true;

@@ -1,1 +1,4 @@
-test('session', executable('test_session', files('test_listing.c'), dependencies: [criterion, session]))
+test('session',
+  executable('test_session', files('test_calls.c', 'test_listing.c'), dependencies: [agent_bench, session]),
+  timeout: 120,
+)

@@ -5,8 +5,8 @@
 
 /* From now on a process is shown only to those who could trace it, since a checker's text is in its arguments and those
  * of its children. It stays so, because a checker may leave children behind. */
-int shelter_hide_processes(Error *error);
+int isolation_hide_processes(Error *error);
 
 /* For a clean copy: ends every process of the desktop's user, or exits. They would go on changing the files, be they an
  * editor that saves by itself or something that the policy started before a fork. */
-void shelter_end_users_processes(void);
+void isolation_end_users_processes(void);

@@ -1,0 +1,282 @@
+/* Session calls against the real agent, on the machine "m". None sends input, which would reach the host's display. */
+#include <arpa/inet.h>
+#include <pwd.h>
+#include <string.h>
+
+#include <deskd/memory.h>
+#include <deskd/session.h>
+#include <deskd/text.h>
+
+#include "bench.h"
+
+static Session session;
+static struct {
+    int steps;
+    bool refuses_steps;
+    ScreenshotDone screenshot;
+    void *screenshot_context;
+} host;
+
+/* What the latest call has told. */
+static struct Seen {
+    SessionCall *call;
+    bool is_open;
+    bool is_done;
+    bool hoards;
+    ByteQueue data;
+    SessionResult result; /* without what it points to */
+    char text[256];       /* the start of stdout, or the entries */
+} seen;
+
+static Guest *find_guest(Hypervisor *self, const char *machine)
+{
+    return text_equal(machine, "m") ? bench.guest : NULL;
+}
+
+static void screenshot(Hypervisor *self, const char *machine, const Shot *shot, ScreenshotDone done, void *context)
+{
+    host.screenshot = done;
+    host.screenshot_context = context;
+}
+
+static bool admit_step(void *context, const SessionStep *step, Refusal *refusal)
+{
+    host.steps++;
+    return !host.refuses_steps || refuse(refusal, REFUSAL_RATE_LIMITED, "%zu screenshots", step->screenshots);
+}
+
+static void open_session(void)
+{
+    static Hypervisor hypervisor = {.guest = find_guest, .screenshot = screenshot};
+    bench_open_with_agent();
+    session = (Session){sessions_new(bench.event, &hypervisor), "m", "acme", .admit_step = admit_step};
+}
+
+static void close_session(void)
+{
+    bench_close();
+    sessions_free(session.sessions);
+    byte_queue_clear(&seen.data);
+}
+
+TestSuite(calls, .init = open_session, .fini = close_session, .timeout = 60);
+
+static void on_opened(void *context, int64_t size)
+{
+    seen.is_open = true;
+}
+
+static void on_data(void *context, GuestStream stream, const void *bytes, size_t size)
+{
+    byte_queue_append(&seen.data, bytes, size);
+    if (!seen.hoards)
+        session_acknowledge(seen.call, size);
+}
+
+static void on_drained(void *context)
+{
+}
+
+static void on_done(void *context, const SessionResult *result)
+{
+    seen.is_done = true;
+    seen.result = *result;
+    AUTO_FREE char *entries = json_dumps(result->entries, JSON_COMPACT);
+    const Bytes *output = &result->output[GUEST_STDOUT];
+    if (entries || output->size)
+        TEXT_FORMAT(seen.text, "%.*s", entries ? 255 : (int)output->size, entries ? entries : (char *)output->bytes);
+}
+
+static const SessionHandlers whole = {.done = on_done};
+static const SessionHandlers flowing = {on_opened, on_data, on_drained, on_done};
+
+static void watch(SessionCall *call)
+{
+    byte_queue_clear(&seen.data);
+    seen = (struct Seen){.call = call};
+}
+
+static const SessionResult *await_done(void)
+{
+    RUN_UNTIL(seen.is_done);
+    return &seen.result;
+}
+
+static const SessionResult *finish(SessionCall *call)
+{
+    watch(call);
+    return await_done();
+}
+
+static SessionCall *shell(const char *line, OutputForm form, const SessionHandlers *handlers)
+{
+    GuestCommand command = {.argv = ARGV("sh", "-c", line), .cwd = bench.folder, .timeout_ms = 60000};
+    return session_exec(&session, &command, form, handlers);
+}
+
+static const char *in_folder(const char *name)
+{
+    static char path[128];
+    return TEXT_FORMAT(path, "%s/%s", bench.folder, name);
+}
+
+static SessionCall *act(const char *actions)
+{
+    json_auto_t *list = json_loads(actions, 0, NULL);
+    return session_act(&session, &(ActionBatch){list, {1280, 800}, .ends_with_screenshot = true}, &whole);
+}
+
+static size_t held(const char *owner)
+{
+    return sessions_held_bytes(session.sessions, owner);
+}
+
+AGENT_TEST(calls, output_is_kept_from_its_start_as_escaped_or_from_its_end)
+{
+    const SessionResult *result = finish(shell("head -c 8388608 /dev/zero", OUTPUT_BINARY, &whole));
+    cr_assert(result->output[GUEST_STDOUT].size == 8 << 20 && !result->truncated);
+    finish(shell("head -c 8388608 /dev/zero", OUTPUT_TEXT, &whole));
+    cr_assert(result->output[GUEST_STDOUT].size == (8 << 20) / 6 && result->truncated);
+    finish(shell("echo lost; printf kept; head -c 65532 /dev/zero", OUTPUT_TAIL, &whole));
+    cr_assert_eq(result->output[GUEST_STDOUT].size, SHELL_TAIL_BYTES);
+    cr_assert_str_eq(seen.text, "kept");
+}
+
+AGENT_TEST(calls, streamed_text_is_not_cut_inside_a_character)
+{
+    finish(shell("printf 'a\\344\\275'", OUTPUT_TEXT, &flowing));
+    cr_assert_eq(seen.data.size, 1);
+    cr_assert_eq(seen.result.output[GUEST_STDOUT].size, 2);
+}
+
+AGENT_TEST(calls, held_bytes_are_counted_for_their_owner_until_the_call_ends)
+{
+    SessionCall *collecting = shell("head -c 1000 /dev/zero; exec sleep 99", OUTPUT_BINARY, &whole);
+    watch(shell("head -c 1000000 /dev/zero", OUTPUT_BINARY, &flowing));
+    seen.hoards = true;
+    RUN_UNTIL(held("acme") == 1000 + WIRE_WINDOW);
+    cr_assert_eq(held("other"), 0);
+    session_cancel(seen.call);
+    cr_assert_eq(held("acme"), 1000);
+    session_cancel(collecting);
+    cr_assert_eq(held("acme"), 0);
+    cr_assert_eq(finish(shell("true", OUTPUT_TEXT, &whole))->refusal.code, REFUSAL_NONE);
+}
+
+AGENT_TEST(calls, a_refusal_by_the_guest_names_the_field)
+{
+    const char *me = getpwuid(getuid())->pw_name;
+    const struct {
+        const char *user, *place, *exec_field, *file_field;
+    } cases[] = {
+        {"no-such-user", "/dev/null", "user", "user"},
+        {me, "/dev/null", "cwd", "path"},
+        {NULL, "/dev/null", "cwd", "path"},
+        {"no-such-user", NULL, "user", NULL},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        GuestCommand command = {.argv = ARGV("true"), .user = cases[i].user, .cwd = cases[i].place};
+        const Refusal *refusal = &finish(session_exec(&session, &command, OUTPUT_TEXT, &whole))->refusal;
+        cr_assert_eq(refusal->code, REFUSAL_INVALID_REQUEST);
+        cr_assert_str_eq(refusal->field, cases[i].exec_field);
+        if (!cases[i].place)
+            continue;
+        finish(session_read_file(&session, &(GuestFile){cases[i].place, cases[i].user, .limit = 1}, &flowing));
+        cr_assert_str_eq(refusal->field, cases[i].file_field);
+        cr_assert_not(seen.is_open);
+    }
+}
+
+AGENT_TEST(calls, a_file_is_written_read_and_listed)
+{
+    static uint8_t bytes[3 * WIRE_WINDOW];
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        bytes[i] = (uint8_t)(i + i / 4099);
+    watch(session_write_file(&session, &(GuestFile){in_folder("new/b"), .mode = 0600}, &flowing));
+    cr_assert_not(session_send(seen.call, bytes, sizeof(bytes)));
+    session_send_end(seen.call);
+    cr_assert(await_done()->sent == sizeof(bytes) && !seen.result.refusal.code);
+
+    finish(session_read_file(&session, &(GuestFile){in_folder("new/b"), .limit = 1}, &flowing));
+    cr_assert(seen.data.size == sizeof(bytes) && memcmp(byte_queue_front(&seen.data), bytes, sizeof(bytes)) == 0);
+
+    run_shell("cd new; touch a c; touch -d 2020-01-02T03:04:05Z b");
+    finish(session_read_file(&session, &(GuestFile){in_folder("new"), .after = "a", .limit = 1}, &flowing));
+    cr_assert_str_eq(seen.text, "[{\"name\":\"b\",\"type\":\"file\",\"size_bytes\":786432,"
+                                "\"modified_at\":\"2020-01-02T03:04:05.000Z\"}]");
+    cr_assert_eq(host.steps, 1);
+}
+
+AGENT_TEST(calls, a_cancelled_write_leaves_no_file)
+{
+    watch(session_write_file(&session, &(GuestFile){in_folder("half"), .mode = -1}, &flowing));
+    session_send(seen.call, "half", 4);
+    RUN_UNTIL(seen.is_open);
+    session_cancel(seen.call);
+    finish(session_read_file(&session, &(GuestFile){in_folder("half"), .limit = 1}, &flowing));
+    cr_assert_eq(seen.result.refusal.code, REFUSAL_NOT_FOUND);
+}
+
+AGENT_TEST(calls, a_port_carries_bytes_both_ways)
+{
+    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    AUTO_CLOSE int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    cr_assert(bind(listener, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(listener, 1) == 0);
+    getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    watch(session_connect(&session, ntohs(address.sin_port), &flowing));
+    session_send(seen.call, "ping", 4);
+    RUN_UNTIL(seen.is_open);
+
+    char heard[5] = "";
+    int peer = accept(listener, NULL, NULL);
+    RUN_UNTIL(recv(peer, heard, 4, MSG_DONTWAIT) > 0);
+    cr_assert_str_eq(heard, "ping");
+    cr_assert_eq(write(peer, "pong", 4), 4);
+    close(peer);
+    cr_assert_eq(await_done()->refusal.code, REFUSAL_NONE);
+    cr_assert(seen.data.size == 4 && memcmp(byte_queue_front(&seen.data), "pong", 4) == 0);
+}
+
+AGENT_TEST(calls, a_step_that_is_not_admitted_does_not_run)
+{
+    host.refuses_steps = true;
+    cr_assert_eq(finish(shell("touch ran", OUTPUT_TEXT, &whole))->refusal.code, REFUSAL_RATE_LIMITED);
+    cr_assert_str_eq(finish(act("[{\"type\":\"screenshot\"}]"))->refusal.message, "2 screenshots");
+    run_shell("true");
+    cr_assert(!bench_has_file("ran") && !host.screenshot);
+}
+
+AGENT_TEST(calls, a_mistake_before_the_first_coordinate_needs_no_guest)
+{
+    session.machine = "gone";
+    finish(act("[{\"action\":\"key\",\"text\":\"nokey\"},{\"type\":\"move\",\"x\":1,\"y\":1}]"));
+    cr_assert_str_eq(seen.result.refusal.field, "actions[0].text");
+    finish(act("[{\"type\":\"move\",\"x\":1,\"y\":1},{\"action\":\"key\",\"text\":\"nokey\"}]"));
+    cr_assert_eq(seen.result.refusal.code, REFUSAL_DESKTOP_FAILED);
+    cr_assert_eq(host.steps, 0);
+    run_shell("true");
+}
+
+AGENT_TEST(calls, a_screenshot_may_outlast_its_cancelled_call)
+{
+    watch(session_screenshot(&session, &(Shot){0}, 0, &whole));
+    session_cancel(seen.call);
+    host.screenshot(host.screenshot_context, "png", 3, NULL);
+    run_shell("true");
+    cr_assert(!seen.is_done && held("acme") == 0);
+}
+
+static void on_packed(void *context, const ShellResult *result, const Error *error)
+{
+    outcome_record(context, error);
+}
+
+AGENT_TEST(calls, a_pack_whose_receiver_is_gone_blames_the_receiver)
+{
+    Shell *scripts = sessions_shell(session.sessions);
+    Outcome *outcome = outcome_new();
+    scripts->pack(scripts, "m", "gone", ARGV(in_folder("none")), 60000, on_packed, outcome);
+    cr_assert_eq(outcome->endings, 0);
+    cr_assert_eq(outcome_wait(outcome)->error.code, SHELL_RECEIVER_FAILED);
+    run_shell("true");
+}
