@@ -6,7 +6,10 @@
  *   +SECONDS               time passes
  *   !                      the daemon restarts
  *
- * $d, $s, $r and $k stand for the desktop, state, run and key last seen, $x for a secret and $t for a token. */
+ * $d, $s, $r and $k stand for the desktop, state, run and key last seen, $x for a secret and $t for a token.
+ *
+ * Every input starts from the same world, which `preparation` makes, so a finding replays alone. The target "requests"
+ * plays the first two lines of an input, and the much slower "sequences" the first 24. */
 #include "fuzz.h"
 
 #include <jansson.h>
@@ -19,8 +22,11 @@
 
 #include "world.h"
 
+#ifndef LINES_MAX
+#define LINES_MAX 2
+#endif
+
 enum {
-    LINES_MAX = 24,
     WAIT_SECONDS_MAX = 600,
     VALUE_SIZE = 128,
     ANSWER_SIZE = 256 * 1024,
@@ -29,11 +35,22 @@ enum {
 typedef struct Client {
     char values[UINT8_MAX + 1][VALUE_SIZE]; /* by the letter after the '$' */
     char header[2 * VALUE_SIZE];
+    bool needs_rewind; /* it may have changed what the daemon keeps only in memory */
 } Client;
+
+static const char *const preparation[] = {
+    "POST /v1/keys {\"role\":\"owner\"}",
+    "POST /v1/runs {\"name\":\"group\"}",
+    "POST /v1/desktops {\"ttl\":600,\"labels\":{\"c\":\"d\"}}",
+    "POST /v1/desktops/$d/save",
+};
 
 static char *expand(const Client *client, const char *line)
 {
-    char *text = memory_zeroed(strlen(line) + 1, VALUE_SIZE);
+    size_t size = strlen(line) + 1;
+    for (const char *at = line; (at = strchr(at, '$')); at++)
+        size += VALUE_SIZE;
+    char *text = memory_zeroed(size, 1);
     for (char *end = text; *line; line++) {
         if (*line == '$' && *client->values[(uint8_t)line[1]])
             end = stpcpy(end, client->values[(uint8_t) * ++line]);
@@ -84,7 +101,6 @@ static void send_request(Client *client, char *line)
     const char *body = line ? line : "";
     AUTO_FREE char *request = text_new("%s %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %zu\r\n%s\r\n%s", method,
                                        target, strlen(body), client->header, body);
-    *client->header = '\0';
 
     int fd = world_connect();
     send(fd, request, strlen(request), MSG_NOSIGNAL);
@@ -92,6 +108,11 @@ static void send_request(Client *client, char *line)
     ssize_t size = recv(fd, answer, sizeof(answer) - 1, 0);
     answer[size > 0 ? size : 0] = '\0';
     check_answer(client, answer);
+    /* A refusal of the operator's request changes nothing. Keys have rates, and a request that waits has begun work. */
+    bool is_refused = strncmp(answer, "HTTP/1.1 4", strlen("HTTP/1.1 4")) == 0;
+    bool is_read = size > 0 && text_equal(method, "GET");
+    client->needs_rewind |= !(is_refused || is_read) || strcasestr(request, "Authorization:");
+    *client->header = '\0';
     close(fd);
     world_settle();
 }
@@ -110,16 +131,31 @@ static void play(Client *client, const char *pattern)
         send_request(client, line);
 }
 
+static const Client *prepared_client(void)
+{
+    static Client client;
+    if (*client.values['d'])
+        return &client;
+    signal(SIGPIPE, SIG_IGN);
+    world_open();
+    for (size_t i = 0; i < ARRAY_LENGTH(preparation); i++)
+        play(&client, preparation[i]);
+    for (const char *letter = "kxrds"; *letter; letter++)
+        assert(*client.values[(uint8_t)*letter]);
+    client.needs_rewind = false;
+    world_mark();
+    return &client;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     AUTO_FREE char *text = memory_checked(strndup((const char *)bytes, size));
-    AUTO_FREE Client *client = NEW(Client);
+    static Client client;
     char *rest = text;
-    signal(SIGPIPE, SIG_IGN);
-    world_open();
+    client = *prepared_client();
     for (int lines = 0; rest && lines < LINES_MAX; lines++)
-        play(client, strsep(&rest, "\n"));
-    world_restart();
-    world_close();
+        play(&client, strsep(&rest, "\n"));
+    if (client.needs_rewind || world_has_changed())
+        world_rewind();
     return 0;
 }

@@ -3,14 +3,15 @@
 #include <assert.h>
 #include <errno.h>
 #include <sodium.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
-
-#include "../../src/api/request.h"
 
 #define SECOND_NS INT64_C(1000000000)
 /* 2030-01-31T23:58:00Z, so that a short wait turns the day and the month. */
@@ -26,11 +27,23 @@ static struct {
     Sessions *sessions;
     Api *api;
     Guest *guest;
-    int guest_fd;
+    struct sockaddr_un address;
+    socklen_t address_size;
     int64_t now_ns;
     int64_t wake_at_ns;
     uint64_t draws;
+    bool has_changed;
 } world;
+
+/* Opening a database and preparing its statements takes as long as a hundred requests. So the one connection works on
+ * `bytes`, and a rewind puts back their old contents. SQLite notices by the change counter, as it would in a file. */
+static struct {
+    sqlite3 *connection;
+    unsigned char bytes[64 << 20];
+    unsigned char *marked;
+    sqlite3_int64 marked_size;
+    uint64_t marked_draws;
+} database;
 
 static void require(int result, const Error *error)
 {
@@ -85,6 +98,7 @@ void store_read(StoreThreads *threads, ReadLane lane, ReadWork work, ReadDone do
 static void commit(Committer *self, const Batch *batch, void (*done)(void *context, const Error *error), void *context)
 {
     Error error;
+    world.has_changed = true;
     require(store_commit(world.store, batch, &error), &error);
     answer_later((Answer){.plain = done, .context = context});
 }
@@ -105,6 +119,7 @@ static void draw(void *bytes, size_t size)
 {
     unsigned char seed[randombytes_SEEDBYTES] = {0};
     world.draws++;
+    world.has_changed = true;
     memcpy(seed, &world.draws, sizeof(world.draws));
     randombytes_buf_deterministic(bytes, size, seed);
 }
@@ -263,8 +278,21 @@ void world_settle(void)
 
 void world_wait(int64_t seconds)
 {
+    world.has_changed = true;
     for (int64_t until_ns = world.now_ns + seconds * SECOND_NS; world.now_ns < until_ns; world_settle())
         world.now_ns = MIN(until_ns, world.wake_at_ns);
+}
+
+/* The kernel picks an abstract name for it. */
+static int open_listener(void)
+{
+    struct sockaddr *address = (struct sockaddr *)&world.address;
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    world.address_size = sizeof(world.address);
+    if (bind(fd, &(struct sockaddr){AF_UNIX, {0}}, sizeof(sa_family_t)) < 0 || listen(fd, 1) < 0 ||
+        getsockname(fd, address, &world.address_size) < 0)
+        abort();
+    return fd;
 }
 
 static void start_daemon(void)
@@ -284,7 +312,9 @@ static void start_daemon(void)
         .reload = reload,
     };
     require(api_new(&api_parts, &world.api, &error), &error);
-    TEXT_COPY(world.api->url, "http://localhost");
+    require(api_listen(world.api, open_listener(), &error), &error);
+    /* Nothing connects there, but sign-in links need it. */
+    require(api_listen_remote(world.api, &world.config.remote, &error), &error);
     world_settle();
 }
 
@@ -300,8 +330,15 @@ static void stop_daemon(void)
 
 void world_restart(void)
 {
+    world.has_changed = true;
     stop_daemon();
     start_daemon();
+}
+
+static int note_connection(sqlite3 *connection, char **message, const void *routines)
+{
+    database.connection = connection;
+    return SQLITE_OK;
 }
 
 void world_open(void)
@@ -309,35 +346,59 @@ void world_open(void)
     static randombytes_implementation repeatable = {.buf = draw};
     Error error;
     int pair[2];
-    memset(&world, 0, sizeof(world));
     world.config = config_initial("/data");
+    world.config.remote = (RemoteConfig){.listen = "127.0.0.1:0", .public_url = "http://localhost"};
     world.wake_at_ns = INT64_MAX;
     log_set_threshold(LOG_ERR);
     randombytes_set_implementation(&repeatable);
     if (sodium_init() < 0 || sd_event_new(&world.event) < 0 || socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0)
         abort();
-    world.guest_fd = pair[1];
     require(guest_new(world.event, pair[0], &world.guest, &error), &error);
+    sqlite3_auto_extension((void (*)(void))note_connection);
     require(store_open(":memory:", &world.store, &error), &error);
     world.sessions = sessions_new(world.event, &hypervisor);
     start_daemon();
 }
 
-void world_close(void)
+static void start_at_mark(void)
 {
+    memcpy(database.bytes, database.marked, (size_t)database.marked_size);
+    world.draws = database.marked_draws;
+    world.now_ns = 0;
+    world.wake_at_ns = INT64_MAX;
+    start_daemon();
+    world.has_changed = false;
+}
+
+void world_mark(void)
+{
+    assert(world.now_ns == 0);
     stop_daemon();
-    guest_free(world.guest);
-    sessions_free(world.sessions);
-    close(world.guest_fd);
-    store_close(world.store);
-    sd_event_unref(world.event);
+    database.marked_draws = world.draws;
+    database.marked = memory_checked(sqlite3_serialize(database.connection, "main", &database.marked_size, 0));
+    memcpy(database.bytes, database.marked, (size_t)database.marked_size);
+    if (sqlite3_deserialize(database.connection, "main", database.bytes, database.marked_size, sizeof(database.bytes),
+                            0) != SQLITE_OK)
+        abort();
+    start_at_mark();
+}
+
+bool world_has_changed(void)
+{
+    return world.has_changed;
+}
+
+void world_rewind(void)
+{
+    world_restart();
+    stop_daemon();
+    start_at_mark();
 }
 
 int world_connect(void)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) < 0)
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    if (connect(fd, (struct sockaddr *)&world.address, world.address_size) < 0)
         abort();
-    server_add_connection(&world.api->local, pair[0], &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t));
-    return pair[1];
+    return fd;
 }

@@ -4,8 +4,14 @@
 
 #include <deskd/api.h>
 
+/* Once for the process. */
 void world_open(void);
-void world_close(void);
+/* Once, before any time has passed: restarts the daemon, and makes that the moment to rewind to. */
+void world_mark(void);
+/* Whether anything was committed, time passed or a random number was drawn since that moment. */
+bool world_has_changed(void);
+/* Checks that the daemon can start from what it has stored, then goes back to that moment. */
+void world_rewind(void);
 
 /* Runs the event loop until nothing is left to do. */
 void world_settle(void);
