@@ -4,7 +4,8 @@
  * a fork are both snapshots. The supervisor names both, and its records alone say which should exist: whatever they do
  * not name after a restart is swept away.
  *
- * Everything here is called on the event loop's thread and returns without waiting. A `done` callback runs exactly
+ * Everything here is called on the event loop's thread and returns without waiting or touching the disk, except
+ * for adopting and sweeping, which come before the loop runs. A `done` callback runs exactly
  * once, on that thread, and except for sync_images never from inside a call on this interface. Its `error` is NULL on
  * success; otherwise the code is one of
  *
@@ -58,6 +59,7 @@ struct Hypervisor {
 
     /* Whether libvirt is connected. Adopting, killing and the guest channel work without it. */
     bool (*available)(Hypervisor *self);
+    /* Costs next to nothing. The memory was measured in the last 20 ms, and the disk about a second ago at most. */
     void (*room)(Hypervisor *self, HostRoom *room);
 
     /* The images are records in memory, which follow their folder a moment behind. This is done once they show all

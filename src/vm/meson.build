@@ -1,37 +1,48 @@
-# What a host can run, for programs that do not link libvirt.
+# Three layers, each a library that may use only those before it. Private headers are included as "vm/LAYER/NAME.h".
+vm_headers = declare_dependency(include_directories: include_directories('..'))
+
+# What a host can run, for programs that link nothing else of this.
 vm_platform = declare_dependency(
-  link_with: static_library('vm_platform', files('platform.c'), dependencies: base),
+  link_with: static_library('vm_platform', files('files/platform.c'), dependencies: base),
   dependencies: base,
 )
 
-vm_dependencies = [
-  guest,
+# Files and formats.
+vm_needs = [
   vm_platform,
+  jansson,
+  threads,
   dependency('libisal'),
   dependency('libpng'),
   dependency('libturbojpeg'),
+  dependency('libxxhash'),
+  compiler.find_library('yuv'),
+]
+vm_sources = files('files/files.c', 'files/hardware.c', 'files/images.c', 'files/layer.c', 'files/manifest.c',
+  'files/picture.c')
+vm_files = declare_dependency(link_with: static_library('vm_files', vm_sources, dependencies: vm_needs), dependencies: vm_needs)
+
+# libvirt and QEMU, in calls that block.
+vm_needs = [
+  vm_files,
   dependency('libvirt'),
   dependency('libvirt-qemu'),
   dependency('libxml-2.0', include_type: 'system'),
-  dependency('libxxhash'),
-  meson.get_compiler('c').find_library('yuv'),
 ]
-vm = declare_dependency(
-  link_with: static_library('vm',
-    files(
-      # Files and formats.
-      'base.c', 'files.c', 'images.c', 'layer.c', 'manifest.c', 'memo.c', 'pages.c', 'picture.c',
-      # libvirt and QEMU, in calls that block.
-      'account.c', 'domain_xml.c', 'driver.c', 'monitor.c', 'process.c', 'qemu.c', 'reach.c', 'snapshot.c',
-      'unclaimed.c',
-      # The Hypervisor, on the event loop.
-      'capture.c', 'host.c', 'kept.c', 'catalog.c', 'link.c', 'machine.c', 'pool.c', 'screenshot.c',
-      'spares.c', 'start.c',
-    ),
-    dependencies: vm_dependencies,
-  ),
-  dependencies: vm_dependencies,
+vm_sources = files('qemu/account.c', 'qemu/domain_xml.c', 'qemu/driver.c', 'qemu/monitor.c', 'qemu/pages.c',
+  'qemu/process.c', 'qemu/qemu.c', 'qemu/snapshot.c')
+vm_qemu = declare_dependency(
+  link_with: static_library('vm_qemu', vm_sources, dependencies: [vm_needs, vm_headers]),
+  dependencies: vm_needs,
 )
 
-# With the private headers, as "vm/NAME.h", for deskd-warm and the tests.
-vm_internals = declare_dependency(dependencies: vm, include_directories: include_directories('..'))
+# The Hypervisor, on the event loop.
+vm_needs = [vm_qemu, guest]
+vm_sources = files('host/catalog.c', 'host/connection.c', 'host/host.c', 'host/machine.c', 'host/pool.c',
+  'host/snapshots.c', 'host/spares.c', 'host/start.c')
+vm = declare_dependency(
+  link_with: static_library('vm_host', vm_sources, dependencies: [vm_needs, vm_headers]),
+  dependencies: vm_needs,
+)
+
+vm_internals = [vm, vm_headers]

@@ -11,9 +11,9 @@
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
-#include "vm/domain_xml.h"
-#include "vm/files.h"
-#include "vm/snapshot.h"
+#include "vm/files/files.h"
+#include "vm/qemu/domain_xml.h"
+#include "vm/qemu/snapshot.h"
 
 #define BOOT_TIMEOUT_MS (10 * MINUTE_MS)
 
@@ -64,13 +64,13 @@ static int await_desktop(Qemu *qemu, sd_event *event, Wait *wait, Guest **guest)
         return error_set(error, -result, "cannot watch the machine: %s", strerror(-result));
 
     int fd = qemu_connect_agent(qemu, error);
-    if (fd < 0 || guest_new(event, fd, guest, error) < 0 || qemu_resume(qemu, error) < 0)
+    if (fd < 0 || guest_new(event, fd, guest, error) < 0 || monitor_set_running(qemu->domain, true, error) < 0)
         return -error->code;
     guest_await_desktop(*guest, BOOT_TIMEOUT_MS, on_desktop, wait);
     while (!wait->over)
         if (sd_event_run(event, UINT64_MAX) < 0)
             finish(wait, EIO, "the event loop failed");
-    return wait->result < 0 ? wait->result : qemu_pause(qemu, error);
+    return wait->result < 0 ? wait->result : monitor_set_running(qemu->domain, false, error);
 }
 
 static void show_console(const Qemu *qemu)
@@ -92,8 +92,8 @@ static void show_console(const Qemu *qemu)
 
 static int save_devices(Qemu *qemu, const char *folder, Error *error)
 {
-    AUTO_OUTBOX Outbox devices = OUTBOX_NONE;
-    if (outbox_open(qemu->domain, &devices, error) < 0 || monitor_save_devices(&devices, error) < 0)
+    AUTO_OUTPUT_FILE OutputFile devices = OUTPUT_FILE_NONE;
+    if (output_file_open(qemu->domain, &devices, error) < 0 || monitor_save_devices(&devices, error) < 0)
         return -error->code;
     return snapshot_keep_devices(&devices, folder, error);
 }

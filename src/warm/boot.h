@@ -1,7 +1,7 @@
 /* The one boot of an image's life. */
 #pragma once
 
-#include "vm/qemu.h"
+#include "vm/qemu/qemu.h"
 
 /* Boots the build in `folder`, waits for its desktop, pauses it and writes its device state there. Fills in the
  * manifest's machine type. SIGINT, SIGTERM and SIGHUP must be blocked; they end the wait. If the desktop does not come

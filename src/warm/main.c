@@ -9,7 +9,7 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
-#include "vm/images.h"
+#include "vm/files/images.h"
 #include "warm.h"
 
 enum {

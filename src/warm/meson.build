@@ -1,1 +1,6 @@
-programs += {'deskd-warm': {'sources': files('boot.c', 'main.c', 'warm.c'), 'dependencies': [vm_internals, libvirt_under_asan]}}
+programs += {
+  'deskd-warm': {
+    'sources': files('boot.c', 'main.c', 'warm.c'),
+    'dependencies': [vm_qemu, vm_headers, guest, libvirt_under_asan],
+  },
+}

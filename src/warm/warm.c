@@ -13,8 +13,8 @@
 #include <deskd/memory.h>
 
 #include "boot.h"
-#include "vm/files.h"
-#include "vm/images.h"
+#include "vm/files/files.h"
+#include "vm/files/images.h"
 
 enum {
     HOLE_BYTES = 256 * 1024
@@ -25,86 +25,86 @@ static const struct {
     LayerRole role;
 } staged_files[] = {{"disk.raw", LAYER_DISK}, {"vmlinuz", LAYER_KERNEL}, {"initrd", LAYER_INITRD}};
 
-typedef struct Workshop {
+typedef struct Warming {
     WarmRequest *request;
     char data_dir[32]; /* of the temporary driver: short, for its sockets */
     char machine[ID_SIZE];
     char *build_folder;
-} Workshop;
+} Warming;
 
-static void clean_up(const Workshop *shop)
+static void clean_up(const Warming *warming)
 {
-    AUTO_FREE char *root = driver_embedded_root(shop->data_dir);
-    qemu_kill_by_name(&(Driver){.root = root}, shop->machine);
-    folder_remove(shop->data_dir);
+    AUTO_FREE char *root = driver_embedded_root(warming->data_dir);
+    driver_kill(&(Driver){.root = root}, warming->machine);
+    folder_remove(warming->data_dir);
 
-    const WarmRequest *request = shop->request;
+    const WarmRequest *request = warming->request;
     if (!images_is_named(request->images_dir, request->manifest.image.id))
-        folder_remove(shop->build_folder);
+        folder_remove(warming->build_folder);
 }
 
 /* QEMU would outlive us, so a child cleans up when its pipe closes, however we end. Returns our end of the pipe. */
-static int start_janitor(const Workshop *shop, pid_t *janitor, Error *error)
+static int start_cleaner(const Warming *warming, pid_t *cleaner, Error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_from_errno(error, "cannot make a pipe");
     AUTO_CLOSE int reader = ends[0];
     AUTO_CLOSE int writer = ends[1];
-    *janitor = fork();
-    if (*janitor != 0)
-        return *janitor < 0 ? error_from_errno(error, "cannot fork") : take_fd(&writer);
+    *cleaner = fork();
+    if (*cleaner != 0)
+        return *cleaner < 0 ? error_from_errno(error, "cannot fork") : take_fd(&writer);
 
     setsid();
     close(take_fd(&writer));
     char byte;
     while (read(reader, &byte, 1) > 0)
         continue;
-    clean_up(shop);
+    clean_up(warming);
     _exit(EXIT_SUCCESS);
 }
 
 /* Links, so that the staging folder is still whole after a failure. */
-static int link_staged_files(const Workshop *shop, Error *error)
+static int link_staged_files(const Warming *warming, Error *error)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(staged_files); i++) {
-        AUTO_FREE char *from = text_new("%s/%s", shop->request->staging, staged_files[i].name);
-        AUTO_FREE char *to = text_new("%s/%s", shop->build_folder, layer_role_name(staged_files[i].role));
+        AUTO_FREE char *from = text_new("%s/%s", warming->request->staging, staged_files[i].name);
+        AUTO_FREE char *to = text_new("%s/%s", warming->build_folder, layer_role_name(staged_files[i].role));
         struct stat status;
         if (lstat(from, &status) < 0)
             return error_from_errno(error, "cannot find %s", from);
         if (!S_ISREG(status.st_mode) || status.st_size == 0)
             return error_set(error, EINVAL, "%s must be a regular file with something in it", from);
         if (link(from, to) < 0)
-            return error_from_errno(error, "cannot move %s into %s", from, shop->request->images_dir);
+            return error_from_errno(error, "cannot move %s into %s", from, warming->request->images_dir);
     }
     return 0;
 }
 
-static void unlink_staged_files(const Workshop *shop)
+static void unlink_staged_files(const Warming *warming)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(staged_files); i++) {
-        AUTO_FREE char *path = text_new("%s/%s", shop->request->staging, staged_files[i].name);
+        AUTO_FREE char *path = text_new("%s/%s", warming->request->staging, staged_files[i].name);
         unlink(path);
     }
 }
 
-static int create_memory(const Workshop *shop, Error *error)
+static int create_memory(const Warming *warming, Error *error)
 {
-    AUTO_CLOSE int fd = file_create(shop->build_folder, layer_role_name(LAYER_MEMORY), error);
+    AUTO_CLOSE int fd = file_create(warming->build_folder, layer_role_name(LAYER_MEMORY), error);
     if (fd < 0)
         return fd;
-    if (ftruncate(fd, shop->request->manifest.image.shape.memory_mib << 20) < 0)
+    if (ftruncate(fd, warming->request->manifest.image.shape.memory_mib << 20) < 0)
         return error_from_errno(error, "cannot size the memory file");
     return 0;
 }
 
 /* A quarter of what the guest touched while booting is zeros, which every large capture would copy. */
-static int dig_holes(const Workshop *shop, Error *error)
+static int dig_holes(const Warming *warming, Error *error)
 {
     static const char zeros[HOLE_BYTES];
     static char bytes[HOLE_BYTES];
-    AUTO_FREE char *path = text_new("%s/%s", shop->build_folder, layer_role_name(LAYER_MEMORY));
+    AUTO_FREE char *path = text_new("%s/%s", warming->build_folder, layer_role_name(LAYER_MEMORY));
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(error, "cannot open %s", path);
@@ -120,11 +120,11 @@ static int dig_holes(const Workshop *shop, Error *error)
 }
 
 /* The empty overlay that each machine gets a copy of. It names no backing file: the domain does. */
-static int create_overlay(const Workshop *shop, Error *error)
+static int create_overlay(const Warming *warming, Error *error)
 {
-    AUTO_FREE char *disk = text_new("%s/%s", shop->build_folder, layer_role_name(LAYER_DISK));
+    AUTO_FREE char *disk = text_new("%s/%s", warming->build_folder, layer_role_name(LAYER_DISK));
     /* An absolute path, which qemu-img cannot take for an option or a protocol. */
-    AUTO_FREE char *folder = memory_checked(realpath(shop->build_folder, NULL));
+    AUTO_FREE char *folder = memory_checked(realpath(warming->build_folder, NULL));
     AUTO_FREE char *overlay = text_new("%s/%s", folder, layer_role_name(LAYER_OVERLAY));
     struct stat status;
     if (stat(disk, &status) < 0)
@@ -142,76 +142,78 @@ static int create_overlay(const Workshop *shop, Error *error)
 }
 
 /* Gives QEMU's group the files that it opens itself. */
-static int grant_files(const Workshop *shop, const Accounts *accounts, mode_t memory, mode_t disk, Error *error)
+static int grant_files(const Warming *warming, const Accounts *accounts, mode_t memory, mode_t disk, Error *error)
 {
     const mode_t modes[LAYER_ROLE_COUNT] = {
         [LAYER_MEMORY] = memory, [LAYER_DISK] = disk, [LAYER_KERNEL] = 0640, [LAYER_INITRD] = 0640};
     int result = 0;
     for (LayerRole role = 0; result == 0 && role < LAYER_ROLE_COUNT; role++)
         if (modes[role] != 0)
-            result = accounts_grant(accounts, shop->build_folder, layer_role_name(role), geteuid(), modes[role], error);
+            result =
+                accounts_grant(accounts, warming->build_folder, layer_role_name(role), geteuid(), modes[role], error);
     return result;
 }
 
-static int run_machine(const Workshop *shop, const Driver *driver, Error *error)
+static int run_machine(const Warming *warming, const Driver *driver, Error *error)
 {
-    Manifest *manifest = &shop->request->manifest;
+    Manifest *manifest = &warming->request->manifest;
     Qemu qemu;
-    qemu_init(&qemu, driver, shop->machine);
-    int result = grant_files(shop, &driver->accounts, 0660, 0660, error);
+    qemu_init(&qemu, driver, warming->machine);
+    int result = grant_files(warming, &driver->accounts, 0660, 0660, error);
     if (result == 0)
-        result = boot_and_capture(&qemu, shop->build_folder, manifest, error);
+        result = boot_and_capture(&qemu, warming->build_folder, manifest, error);
     if (result == 0)
-        result = grant_files(shop, &driver->accounts, platform_maps_read_only(&manifest->platform) ? 0640 : 0660, 0640,
-                             error);
+        result = grant_files(warming, &driver->accounts, platform_maps_read_only(&manifest->platform) ? 0640 : 0660,
+                             0640, error);
     qemu_remove(&qemu);
     qemu_release(&qemu);
     return result;
 }
 
-static int run_driver(const Workshop *shop, Error *error)
+static int run_driver(const Warming *warming, Error *error)
 {
     char instance[ID_SIZE];
     id_new(ID_INSTANCE, instance);
     VmOptions options = {
         .embedded = true,
-        .data_dir = shop->data_dir,
-        .images_dir = shop->request->images_dir,
+        .data_dir = warming->data_dir,
+        .images_dir = warming->request->images_dir,
         .instance = instance,
-        .accel = shop->request->accel,
+        .accel = warming->request->accel,
     };
     Driver *driver;
-    if (folder_make(shop->data_dir, 0711, error) < 0 || vm_prepare_process(&options, error) < 0 ||
+    if (folder_make(warming->data_dir, 0711, error) < 0 || vm_prepare_process(&options, error) < 0 ||
         driver_new(&options, &driver, error) < 0)
         return -error->code;
-    Manifest *manifest = &shop->request->manifest;
+    Manifest *manifest = &warming->request->manifest;
     manifest->platform = driver->platform;
+    manifest->hardware = hardware_first(&driver->platform);
     /* QEMU translates a program's code anew at each new address, which doubles the time of a short command. */
     if (!platform_uses_kvm(&driver->platform)) {
         AUTO_FREE char *arguments = text_new("norandmaps %s", manifest->kernel_arguments);
         TEXT_COPY(manifest->kernel_arguments, arguments);
     }
-    int result = run_machine(shop, driver, error);
+    int result = run_machine(warming, driver, error);
     driver_free(driver);
     return result;
 }
 
-static int build(const Workshop *shop, Error *error)
+static int build(const Warming *warming, Error *error)
 {
-    WarmRequest *request = shop->request;
+    WarmRequest *request = warming->request;
     Image *image = &request->manifest.image;
-    AUTO_CLOSE int hold = images_begin(request->images_dir, image->id, error);
-    if (hold < 0 || link_staged_files(shop, error) < 0 || create_memory(shop, error) < 0 ||
-        create_overlay(shop, error) < 0 || run_driver(shop, error) < 0 || dig_holes(shop, error) < 0)
+    AUTO_CLOSE int lock = images_begin(request->images_dir, image->id, error);
+    if (lock < 0 || link_staged_files(warming, error) < 0 || create_memory(warming, error) < 0 ||
+        create_overlay(warming, error) < 0 || run_driver(warming, error) < 0 || dig_holes(warming, error) < 0)
         return -error->code;
 
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     image->created_at_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
-    if (manifest_seal(shop->build_folder, &request->manifest, true, error) < 0 ||
+    if (manifest_seal(warming->build_folder, &request->manifest, true, error) < 0 ||
         images_publish(request->images_dir, image->name, image->id, error) < 0)
         return -error->code;
-    unlink_staged_files(shop);
+    unlink_staged_files(warming);
     return 0;
 }
 
@@ -224,22 +226,22 @@ int warm_image(WarmRequest *request, Error *error)
     sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
-    Workshop shop = {.request = request, .data_dir = "/tmp/deskd-warm.XXXXXX"};
-    if (!mkdtemp(shop.data_dir))
+    Warming warming = {.request = request, .data_dir = "/tmp/deskd-warm.XXXXXX"};
+    if (!mkdtemp(warming.data_dir))
         return error_from_errno(error, "cannot make a folder in /tmp");
-    id_new(ID_MACHINE, shop.machine);
+    id_new(ID_MACHINE, warming.machine);
     id_new(ID_IMAGE, request->manifest.image.id);
     AUTO_FREE char *build_folder = images_build_folder(request->images_dir, request->manifest.image.id);
-    shop.build_folder = build_folder;
+    warming.build_folder = build_folder;
 
-    pid_t janitor = -1;
-    int leash = start_janitor(&shop, &janitor, error);
-    if (leash < 0) {
-        clean_up(&shop);
-        return leash;
+    pid_t cleaner = -1;
+    int cleaner_pipe = start_cleaner(&warming, &cleaner, error);
+    if (cleaner_pipe < 0) {
+        clean_up(&warming);
+        return cleaner_pipe;
     }
-    int result = build(&shop, error);
-    close(leash);
-    waitpid(janitor, NULL, 0);
+    int result = build(&warming, error);
+    close(cleaner_pipe);
+    waitpid(cleaner, NULL, 0);
     return result;
 }

@@ -1,7 +1,7 @@
 /* Boots a staged disk once and keeps the running desktop as an image's build. */
 #pragma once
 
-#include "vm/manifest.h"
+#include "vm/files/manifest.h"
 
 typedef struct WarmRequest {
     const char *images_dir;

@@ -10,9 +10,9 @@
 
 #include <deskd/memory.h>
 
-#include "vm/files.h"
-#include "vm/manifest.h"
-#include "vm/pages.h"
+#include "vm/files/files.h"
+#include "vm/files/manifest.h"
+#include "vm/qemu/pages.h"
 
 enum {
     RAM_PAGES = 64
@@ -22,6 +22,10 @@ static void check_manifest(const Manifest *manifest)
 {
     assert(manifest->layer_count <= MANIFEST_MAX_LAYERS && id_is(ID_IMAGE, manifest->image.id));
     assert(manifest_layer(manifest, LAYER_DEVICES) && manifest_layer(manifest, LAYER_OVERLAY));
+    json_auto_t *description = hardware_to_json(manifest->hardware);
+    Hardware again;
+    Error error;
+    assert(hardware_from_json(description, &again, &error) == 0 && again == manifest->hardware);
     for (const Layer *layer = manifest->layers; layer < manifest->layers + manifest->layer_count; layer++)
         assert(layer->size >= 0 && text_is_name(layer->file));
 }

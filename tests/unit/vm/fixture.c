@@ -38,7 +38,7 @@ char *read_text(const char *path)
 
 Manifest sample_manifest(ManifestKind kind)
 {
-    return (Manifest){
+    Manifest manifest = {
         .kind = kind,
         .platform = {.accel = "tcg", .cpu = "x86-64-v2", .machine_type = "pc-i440fx-7.2"},
         .image = {.name = "default",
@@ -49,6 +49,8 @@ Manifest sample_manifest(ManifestKind kind)
         .recipe = "f00d",
         .kernel_arguments = "root=/dev/vda rw",
     };
+    manifest.hardware = hardware_first(&manifest.platform);
+    return manifest;
 }
 
 void seal_sample(const char *folder, Manifest *manifest)

@@ -7,7 +7,7 @@
 
 #include <deskd/memory.h>
 
-#include "vm/images.h"
+#include "vm/files/images.h"
 
 /* Each test runs in a process of its own, inside a fresh folder that these make and remove. */
 void enter_scratch(void);

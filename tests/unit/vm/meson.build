@@ -1,6 +1,10 @@
 test('vm', executable('test-vm',
-  files('base.c', 'catalog.c', 'domain_xml.c', 'fixture.c', 'images.c', 'manifest.c', 'pages.c', 'picture.c', 'pool.c',
-    'process.c'),
+  files(
+    'fixture.c',
+    'files/test_hardware.c', 'files/test_images.c', 'files/test_layer.c', 'files/test_manifest.c', 'files/test_picture.c',
+    'qemu/test_domain_xml.c', 'qemu/test_pages.c', 'qemu/test_process.c',
+    'host/test_catalog.c', 'host/test_pool.c',
+  ),
   c_args: '-DGOLDEN_DIR="@0@"'.format(meson.current_source_dir() / 'golden'),
   dependencies: [criterion, vm_internals],
 ))

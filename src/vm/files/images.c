@@ -1,0 +1,279 @@
+#include "images.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+/* No image can have these names. */
+#define BUILDS ".builds"
+#define RETIRED ".retired"
+
+char *images_build_folder(const char *images_dir, const char *id)
+{
+    return text_new("%s/" BUILDS "/%s", images_dir, id);
+}
+
+static bool resolve(const char *images_dir, const char *name, char id[ID_SIZE])
+{
+    AUTO_FREE char *link = text_new("%s/%s", images_dir, name);
+    char target[PATH_MAX] = "";
+    if (!text_is_name(name) || readlink(link, target, sizeof(target) - 1) < 0 || !id_is(ID_IMAGE, basename(target)))
+        return false;
+    text_format(id, ID_SIZE, "%s", basename(target));
+    return true;
+}
+
+static IdList *list_builds(const char *images_dir, const char *subfolder)
+{
+    AUTO_FREE char *path = text_new("%s/%s", images_dir, subfolder);
+    return folder_list_ids(path, ID_IMAGE);
+}
+
+int images_error_missing(const char *images_dir, const char *name, Error *error)
+{
+    return error_set(error, ENOENT, "there is no image \"%s\" in %s", name, images_dir);
+}
+
+static int error_gone(const char *images_dir, const char *id, Error *error)
+{
+    return error_set(error, ENOEXEC, "the image build %s is no longer in %s", id, images_dir);
+}
+
+int images_read_build(const char *images_dir, const char *id, Manifest *manifest, Error *error)
+{
+    AUTO_FREE char *folder = images_build_folder(images_dir, id);
+    if (manifest_read(folder, MANIFEST_IMAGE, manifest, error) == 0)
+        return 0;
+    if (access(folder, F_OK) < 0)
+        return error_gone(images_dir, id, error);
+    return error_set(error, error->code, "the image build %s cannot be used: %s", id, error->message);
+}
+
+static int read_named(const char *folder, const char *name, Manifest *manifest, Error *error)
+{
+    if (manifest_read(folder, MANIFEST_IMAGE, manifest, error) < 0)
+        return error_set(error, error->code, "image \"%s\" cannot be used: %s", name, error->message);
+    if (!text_equal(manifest->image.id, basename(folder)))
+        return error_set(error, ENOEXEC, "image \"%s\" cannot be used: %s holds another build", name, folder);
+    TEXT_COPY(manifest->image.name, name);
+    return 0;
+}
+
+int images_find(const char *images_dir, const char *name, Manifest *manifest, Error *error)
+{
+    char id[ID_SIZE];
+    if (!resolve(images_dir, name, id))
+        return images_error_missing(images_dir, name, error);
+    AUTO_FREE char *folder = images_build_folder(images_dir, id);
+    return read_named(folder, name, manifest, error);
+}
+
+/* A watch reports once, so those that a later scan has no use for go by themselves. If the folder is missing, this
+ * watches the nearest one above it and returns false. */
+static bool watch(int inotify_fd, const char *folder)
+{
+    uint32_t mask = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
+    AUTO_FREE char *path = text_new("%s", folder);
+    while (inotify_add_watch(inotify_fd, path, mask | IN_ONESHOT | IN_MASK_ADD) < 0) {
+        char *slash = strrchr(path, '/');
+        if (errno != ENOENT || !slash)
+            return false;
+        *slash = '\0';
+        mask = IN_CREATE | IN_MOVED_TO;
+    }
+    return text_equal(path, folder);
+}
+
+static void scan_name(const char *images_dir, const char *name, int inotify_fd, ImageScan *scan)
+{
+    Image image = {.status = IMAGE_DAMAGED};
+    if (!resolve(images_dir, name, image.id))
+        return;
+    TEXT_COPY(image.name, name);
+    AUTO_FREE char *folder = images_build_folder(images_dir, image.id);
+    scan->watched &= watch(inotify_fd, folder);
+    Manifest manifest;
+    int result = read_named(folder, name, &manifest, &image.damage);
+    /* Another failure, such as running out of descriptors, may pass without any change to the folder. */
+    scan->watched &= result == 0 || result == -ENOEXEC;
+    scan->images[scan->count++] = result == 0 ? manifest.image : image;
+}
+
+static int compare_names(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+void images_scan(const char *images_dir, int inotify_fd, ImageScan *scan)
+{
+    *scan = (ImageScan){.watched = watch(inotify_fd, images_dir)};
+    AUTO_FREE struct dirent **entries = NULL;
+    int total = scandir(images_dir, &entries, NULL, compare_names);
+    if (total < 0 && errno != ENOENT)
+        error_from_errno(&scan->failure, "cannot list %s", images_dir);
+    scan->watched &= total >= 0;
+    scan->images = memory_zeroed(total > 0 ? (size_t)total : 1, sizeof(Image));
+    for (int i = 0; i < total; i++) {
+        scan_name(images_dir, entries[i]->d_name, inotify_fd, scan);
+        free(entries[i]);
+    }
+    scan->builds = list_builds(images_dir, BUILDS);
+}
+
+void image_scan_clear(ImageScan *scan)
+{
+    free(scan->images);
+    free(scan->builds);
+}
+
+static int compare_with_image(const void *name, const void *image)
+{
+    return strcmp(name, ((const Image *)image)->name);
+}
+
+const Image *image_scan_find(const ImageScan *scan, const char *name)
+{
+    return scan->count > 0 ? bsearch(name, scan->images, scan->count, sizeof(Image), compare_with_image) : NULL;
+}
+
+bool image_scan_names(const ImageScan *scan, const char *id)
+{
+    for (size_t i = 0; i < scan->count; i++)
+        if (text_equal(scan->images[i].id, id))
+            return true;
+    return false;
+}
+
+/* Returns a locked descriptor or a negative errno. It never waits for another process. */
+static int lock_build(const char *images_dir, const char *id, int operation)
+{
+    AUTO_FREE char *folder = images_build_folder(images_dir, id);
+    AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* It may have been retired between the opening and the locking. */
+    if (fd < 0 || flock(fd, operation | LOCK_NB) < 0 || access(folder, F_OK) < 0)
+        return -errno;
+    return take_fd(&fd);
+}
+
+int images_lock(const char *images_dir, const char *id, Error *error)
+{
+    int fd = id_is(ID_IMAGE, id) ? lock_build(images_dir, id, LOCK_SH) : -ENOENT;
+    if (fd == -EWOULDBLOCK)
+        return error_set(error, EBUSY, "another process has locked the image build %s in %s", id, images_dir);
+    if (fd == -ENOENT)
+        return error_gone(images_dir, id, error);
+    return fd < 0 ? error_set(error, -fd, "cannot lock the image build %s: %s", id, strerror(-fd)) : fd;
+}
+
+int images_begin(const char *images_dir, const char *id, Error *error)
+{
+    AUTO_FREE char *builds = text_new("%s/" BUILDS, images_dir);
+    AUTO_FREE char *folder = images_build_folder(images_dir, id);
+    /* Whoever could open the folder could lock it. */
+    if (folder_make(builds, 0755, error) < 0 || folder_make(folder, 0711, error) < 0)
+        return -error->code;
+    return images_lock(images_dir, id, error);
+}
+
+int images_publish(const char *images_dir, const char *name, const char *id, Error *error)
+{
+    AUTO_FREE char *target = text_new(BUILDS "/%s", id);
+    AUTO_FREE char *draft = text_new("%s/%s/link", images_dir, target);
+    AUTO_FREE char *link = text_new("%s/%s", images_dir, name);
+    if (symlink(target, draft) < 0 || rename(draft, link) < 0)
+        return error_from_errno(error, "cannot publish %s", link);
+    return file_sync(images_dir, ".", error);
+}
+
+/* The caller has the build locked exclusively. */
+static void retire(const char *images_dir, const char *id)
+{
+    AUTO_FREE char *retired = text_new("%s/" RETIRED, images_dir);
+    AUTO_FREE char *from = images_build_folder(images_dir, id);
+    AUTO_FREE char *to = text_new("%s/%s", retired, id);
+    if ((mkdir(retired, 0700) < 0 && errno != EEXIST) || rename(from, to) < 0)
+        log_message(LOG_WARNING, "cannot remove the image build %s: %s", id, strerror(errno));
+    else
+        log_message(LOG_INFO, "removed the image build %s", id);
+}
+
+static bool was_built_as(const char *images_dir, const char *id, const char *name)
+{
+    Manifest manifest;
+    Error ignored;
+    return images_read_build(images_dir, id, &manifest, &ignored) == 0 && text_equal(manifest.image.name, name);
+}
+
+bool images_is_named(const char *images_dir, const char *id)
+{
+    DIR *folder = opendir(images_dir);
+    if (!folder)
+        return true;
+    bool named = false;
+    char target[ID_SIZE];
+    for (const struct dirent *entry; !named && (entry = readdir(folder));)
+        named = resolve(images_dir, entry->d_name, target) && text_equal(target, id);
+    closedir(folder);
+    return named;
+}
+
+int images_delete(const char *images_dir, const char *name, Error *error)
+{
+    char newest[ID_SIZE];
+    if (!resolve(images_dir, name, newest))
+        return images_error_missing(images_dir, name, error);
+
+    AUTO_FREE IdList *builds = list_builds(images_dir, BUILDS);
+    AUTO_FREE int *locks = memory_zeroed(builds->count + 1, sizeof(int));
+    int result = 0;
+    for (size_t i = 0; i < builds->count; i++) {
+        const char *id = builds->ids[i];
+        bool belongs = text_equal(id, newest) || was_built_as(images_dir, id, name);
+        locks[i] = belongs ? lock_build(images_dir, id, LOCK_EX) : -ENOENT;
+        if (locks[i] == -EWOULDBLOCK)
+            result =
+                error_set(error, EBUSY, "image \"%s\" is in use by a desktop or a saved state (build %s)", name, id);
+    }
+
+    AUTO_FREE char *link = text_new("%s/%s", images_dir, name);
+    if (result == 0 && unlink(link) < 0)
+        result = error_from_errno(error, "cannot remove %s", link);
+    for (size_t i = 0; i < builds->count; i++) {
+        AUTO_CLOSE int lock = locks[i];
+        if (result == 0 && lock >= 0 && !images_is_named(images_dir, builds->ids[i]))
+            retire(images_dir, builds->ids[i]);
+    }
+    return result;
+}
+
+void images_retire_unused(const char *images_dir, const ImageScan *earlier)
+{
+    AUTO_FREE IdList *builds = list_builds(images_dir, BUILDS);
+    for (size_t i = 0; i < builds->count; i++) {
+        const char *id = builds->ids[i];
+        if (image_scan_names(earlier, id) || images_is_named(images_dir, id))
+            continue;
+        /* Its maker may have published it and let go meanwhile. */
+        AUTO_CLOSE int lock = lock_build(images_dir, id, LOCK_EX);
+        if (lock >= 0 && !images_is_named(images_dir, id))
+            retire(images_dir, id);
+    }
+}
+
+void images_purge(const char *images_dir)
+{
+    AUTO_FREE IdList *builds = list_builds(images_dir, RETIRED);
+    for (size_t i = 0; i < builds->count; i++) {
+        AUTO_FREE char *folder = text_new("%s/" RETIRED "/%s", images_dir, builds->ids[i]);
+        folder_remove(folder);
+    }
+}

@@ -1,0 +1,58 @@
+/* The folder of images, which several processes may share.
+ *
+ *   DIR/NAME            a symbolic link to the name's newest build
+ *   DIR/.builds/i-...   a build; whoever uses or is making it holds a shared flock on this folder */
+#pragma once
+
+#include "files.h"
+#include "manifest.h"
+
+/* What the folder held at one moment. */
+typedef struct ImageScan {
+    Image *images; /* sorted by name */
+    size_t count;
+    IdList *builds; /* with or without a name */
+    bool watched;   /* any change since is sure to be reported */
+    Error failure;  /* the code is 0 unless the folder could not be listed */
+} ImageScan;
+
+/* For the caller to free. */
+char *images_build_folder(const char *images_dir, const char *id);
+
+/* The manifest of the newest build of `name`. Fails with ENOENT if there is none. */
+int images_find(const char *images_dir, const char *name, Manifest *manifest, Error *error);
+
+/* Fills `error` for a name that does not exist. */
+int images_error_missing(const char *images_dir, const char *name, Error *error);
+/* Fails with ENOEXEC if the build is gone or its manifest is damaged. */
+int images_read_build(const char *images_dir, const char *id, Manifest *manifest, Error *error);
+
+/* Reads the folder, and has `inotify_fd` report its next change. A missing folder is an empty one. */
+void images_scan(const char *images_dir, int inotify_fd, ImageScan *scan);
+void image_scan_clear(ImageScan *scan);
+/* The image of that name, or NULL. */
+const Image *image_scan_find(const ImageScan *scan, const char *name);
+/* Whether a name pointed at the build. */
+bool image_scan_names(const ImageScan *scan, const char *id);
+
+/* Returns a descriptor that keeps a build from being removed. Fails with ENOEXEC if it is gone, and with EBUSY
+ * if someone has it locked exclusively. */
+int images_lock(const char *images_dir, const char *id, Error *error);
+
+/* Makes the empty folder of a new build, and locks it likewise. */
+int images_begin(const char *images_dir, const char *id, Error *error);
+
+/* Points `name` at a sealed build, atomically and durably. */
+int images_publish(const char *images_dir, const char *name, const char *id, Error *error);
+
+/* Whether a name points at the build. If that cannot be told, it is taken to. */
+bool images_is_named(const char *images_dir, const char *id);
+
+/* Removes `name` and retires all its builds. Fails with EBUSY, changing nothing, if one is locked. */
+int images_delete(const char *images_dir, const char *name, Error *error);
+
+/* Retires the builds that no name points at, now or in `earlier`, and that nobody has locked. */
+void images_retire_unused(const char *images_dir, const ImageScan *earlier);
+
+/* Frees the space of retired builds, which takes a while. */
+void images_purge(const char *images_dir);

@@ -1,0 +1,73 @@
+/* Layers, the immutable files of an image or a snapshot, and the bases that they make up. Safe on any thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <deskd/error.h>
+#include <deskd/text.h>
+
+typedef enum LayerRole {
+    LAYER_MEMORY,  /* all of the guest's RAM, sparse; machines map it privately */
+    LAYER_PAGES,   /* the pages that differ from the memory below */
+    LAYER_DISK,    /* a raw disk, which machines share read-only */
+    LAYER_FROZEN,  /* a qcow2 file over the disk below, which machines share read-only */
+    LAYER_OVERLAY, /* a qcow2 file over the disk below; each machine gets a copy */
+    LAYER_DEVICES, /* QEMU's device state */
+    LAYER_KERNEL,
+    LAYER_INITRD,
+    LAYER_ROLE_COUNT,
+} LayerRole;
+
+enum {
+    CHECKSUM_SIZE = 33,
+    BASE_MAX_FROZEN = 8,
+};
+
+typedef struct Layer {
+    LayerRole role;
+    char file[NAME_SIZE];
+    int64_t size;
+    char checksum[CHECKSUM_SIZE]; /* empty if it has none */
+} Layer;
+
+/* A role's name in manifests, which is also the name of a new layer's file. */
+const char *layer_role_name(LayerRole role);
+
+/* A layer of `role` with that role's name, yet to be described. */
+Layer layer_named(LayerRole role);
+
+/* Fills in the size of a layer's finished file in `folder` and, with `contents`, its checksum. */
+int layer_describe(const char *folder, Layer *layer, bool contents, Error *error);
+
+/* Fails with ENOEXEC if the file is missing or has another size, or with `contents`, another checksum. */
+int layer_verify(const char *folder, const Layer *layer, bool contents, Error *error);
+
+/* XXH3-128 in hexadecimal. It detects damage; the files' modes are what prevents forgery. */
+void checksum_bytes(const void *bytes, size_t size, char checksum[CHECKSUM_SIZE]);
+
+/* A base: the memory file and the backing chain that a QEMU is launched on and can never exchange.
+ *
+ * It is the image's own, plus the shared layers of a large snapshot: a memory file in place of the image's, and frozen
+ * overlays on top of its disk. Those never change. Every snapshot and machine that needs one has a hard link to it in
+ * its own folder, so the filesystem counts the references, across crashes too. */
+typedef struct Base {
+    bool own_memory;
+    unsigned frozen_count;
+} Base;
+
+/* The file of a chain's overlay, counting from the lowest. A machine writes to the one above its frozen ones. */
+char *base_overlay_name(unsigned level, char name[NAME_SIZE]);
+
+/* The files of the shared layers, lowest first; returns their number. Only the roles and names are filled in. */
+size_t base_list(Base base, Layer layers[BASE_MAX_FROZEN + 1]);
+
+/* Links the shared layers in the folder `from` into `to`. */
+int base_link(Base base, const char *from, const char *to, Error *error);
+
+/* Whether the machine in `folder` may freeze its overlay. Frozen overlays are never merged, so together they are kept
+ * within the size of its disk. */
+bool base_can_freeze(Base base, const char *folder, int64_t disk_bytes);
+
+/* A name that two bases share only if they are the same files, for as long as those exist. An image's is its id. */
+int base_identify(Base base, const char *image_id, const char *folder, char name[CHECKSUM_SIZE], Error *error);

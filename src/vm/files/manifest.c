@@ -1,0 +1,273 @@
+#include "manifest.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include <deskd/memory.h>
+
+#include "files.h"
+
+enum {
+    MANIFEST_MAX_BYTES = 64 * 1024
+};
+
+static const char *const kind_names[] = {[MANIFEST_IMAGE] = "image", [MANIFEST_SNAPSHOT] = "snapshot"};
+
+/* A deskd that reads only format 1 may know nothing of the hardware description, and take any for version 1. */
+static int format_for(Hardware hardware)
+{
+    return hardware_version(hardware) > 1 ? 2 : 1;
+}
+
+static bool start_copies(LayerRole role)
+{
+    return role == LAYER_PAGES || role == LAYER_OVERLAY || role == LAYER_DEVICES;
+}
+
+/* Whether the layer is one of the manifest's own, as opposed to the shared ones of its base. */
+static bool needs(const Manifest *manifest, LayerRole role)
+{
+    if (manifest->kind == MANIFEST_SNAPSHOT)
+        return start_copies(role);
+    if (role == LAYER_KERNEL || role == LAYER_INITRD)
+        return hardware_has(manifest->hardware, PART_DIRECT_KERNEL);
+    return role != LAYER_PAGES && role != LAYER_FROZEN;
+}
+
+/* The roles and files that a manifest must have, in order. */
+static size_t list_layers(const Manifest *manifest, Layer layers[MANIFEST_MAX_LAYERS])
+{
+    size_t count = base_list(manifest->base, layers);
+    for (LayerRole role = 0; role < LAYER_ROLE_COUNT; role++)
+        if (needs(manifest, role))
+            layers[count++] = layer_named(role);
+    return count;
+}
+
+const Layer *manifest_layer(const Manifest *manifest, LayerRole role)
+{
+    for (size_t i = manifest->layer_count; i > 0; i--)
+        if (manifest->layers[i - 1].role == role)
+            return &manifest->layers[i - 1];
+    return NULL;
+}
+
+int64_t manifest_disk_usage(const char *folder, const Manifest *manifest)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < manifest->layer_count; i++) {
+        AUTO_FREE char *path = text_new("%s/%s", folder, manifest->layers[i].file);
+        struct stat status;
+        if (stat(path, &status) == 0)
+            total += status.st_blocks * S_BLKSIZE;
+    }
+    return total;
+}
+
+static void checksum_json(const json_t *json, char checksum[CHECKSUM_SIZE])
+{
+    AUTO_FREE char *text = memory_checked(json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS));
+    checksum_bytes(text, strlen(text), checksum);
+}
+
+static json_t *layers_to_json(const Manifest *manifest)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < manifest->layer_count; i++) {
+        const Layer *layer = &manifest->layers[i];
+        json_array_append_new(list,
+                              json_pack("{ss ss sI ss}", "role", layer_role_name(layer->role), "file", layer->file,
+                                        "size", (json_int_t)layer->size, "checksum", layer->checksum));
+    }
+    return list;
+}
+
+static json_t *build_to_json(const Manifest *manifest)
+{
+    const Image *image = &manifest->image;
+    return json_pack("{ss ss ss ss sI sI sI sI sI sI}", "name", image->name, "family", image->family, "recipe",
+                     manifest->recipe, "kernel_arguments", manifest->kernel_arguments, "vcpus",
+                     (json_int_t)image->shape.vcpus, "memory_mib", (json_int_t)image->shape.memory_mib, "screen_width",
+                     (json_int_t)image->shape.screen_width, "screen_height", (json_int_t)image->shape.screen_height,
+                     "size_bytes", (json_int_t)image->size_bytes, "created_at_ms", (json_int_t)image->created_at_ms);
+}
+
+static int write_manifest(const char *folder, const Manifest *manifest, Error *error)
+{
+    const Platform *platform = &manifest->platform;
+    json_auto_t *json = json_pack("{si ss ss ss ss ss so so}", "format", format_for(manifest->hardware), "kind",
+                                  kind_names[manifest->kind], "image_id", manifest->image.id, "machine_type",
+                                  platform->machine_type, "accel", platform->accel, "cpu", platform->cpu, "hardware",
+                                  hardware_to_json(manifest->hardware), "layers", layers_to_json(manifest));
+    if (!json || (manifest->kind == MANIFEST_IMAGE && json_object_set_new(json, "build", build_to_json(manifest)) < 0))
+        return error_set(error, EINVAL, "a manifest's text must be UTF-8");
+    char checksum[CHECKSUM_SIZE];
+    checksum_json(json, checksum);
+    json_object_set_new(json, "checksum", json_string(checksum));
+
+    AUTO_FREE char *text = memory_checked(json_dumps(json, JSON_INDENT(2)));
+    AUTO_CLOSE int fd = file_create(folder, MANIFEST_FILE, error);
+    if (fd < 0)
+        return fd;
+    if (file_write_at(fd, text, strlen(text), 0) < 0 || fchmod(fd, 0644) < 0)
+        return error_from_errno(error, "cannot write %s/" MANIFEST_FILE, folder);
+    return 0;
+}
+
+static int sync_folder(const char *folder, const Manifest *manifest, Error *error)
+{
+    static const char *const rest[] = {MANIFEST_FILE, ".", ".."};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < manifest->layer_count; i++)
+        result = file_sync(folder, manifest->layers[i].file, error);
+    for (size_t i = 0; result == 0 && i < ARRAY_LENGTH(rest); i++)
+        result = file_sync(folder, rest[i], error);
+    return result;
+}
+
+int manifest_seal(const char *folder, Manifest *manifest, bool durable, Error *error)
+{
+    int result = 0;
+    manifest->layer_count = list_layers(manifest, manifest->layers);
+    for (Layer *layer = manifest->layers; result == 0 && layer < manifest->layers + manifest->layer_count; layer++)
+        result = layer_describe(folder, layer, durable || needs(manifest, layer->role), error);
+    if (result < 0)
+        return result;
+
+    if (manifest->kind == MANIFEST_IMAGE)
+        manifest->image.size_bytes = manifest_disk_usage(folder, manifest);
+    result = write_manifest(folder, manifest, error);
+    return result == 0 && durable ? sync_folder(folder, manifest, error) : result;
+}
+
+static bool get_text(const json_t *object, const char *key, char *buffer, size_t size)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    if (!text || strlen(text) >= size)
+        return false;
+    text_format(buffer, size, "%s", text);
+    return true;
+}
+
+#define GET_TEXT(object, key, array) get_text(object, key, array, sizeof(array))
+
+static bool get_count(const json_t *object, const char *key, int64_t *count)
+{
+    const json_t *value = json_object_get(object, key);
+    *count = json_integer_value(value);
+    return json_is_integer(value) && *count >= 0;
+}
+
+static bool layer_from_json(const json_t *json, Layer *layer)
+{
+    char role[NAME_SIZE];
+    if (!GET_TEXT(json, "role", role))
+        return false;
+    for (layer->role = 0; !text_equal(role, layer_role_name(layer->role));)
+        if (++layer->role == LAYER_ROLE_COUNT)
+            return false;
+    return GET_TEXT(json, "file", layer->file) && get_count(json, "size", &layer->size) &&
+           GET_TEXT(json, "checksum", layer->checksum);
+}
+
+static bool layers_from_json(const json_t *list, Manifest *manifest)
+{
+    manifest->layer_count = json_array_size(list);
+    if (manifest->layer_count > MANIFEST_MAX_LAYERS)
+        return false;
+    size_t counts[LAYER_ROLE_COUNT] = {0};
+    for (size_t i = 0; i < manifest->layer_count; i++) {
+        if (!layer_from_json(json_array_get(list, i), &manifest->layers[i]))
+            return false;
+        counts[manifest->layers[i].role]++;
+    }
+    if (counts[LAYER_FROZEN] > BASE_MAX_FROZEN)
+        return false;
+    if (manifest->kind == MANIFEST_SNAPSHOT)
+        manifest->base = (Base){counts[LAYER_MEMORY] > 0, (unsigned)counts[LAYER_FROZEN]};
+
+    /* A layer that a start would pass over would corrupt the guest. */
+    Layer expected[MANIFEST_MAX_LAYERS];
+    if (list_layers(manifest, expected) != manifest->layer_count)
+        return false;
+    for (size_t i = 0; i < manifest->layer_count; i++)
+        if (manifest->layers[i].role != expected[i].role || !text_equal(manifest->layers[i].file, expected[i].file))
+            return false;
+    return true;
+}
+
+static bool build_from_json(const json_t *json, Manifest *manifest)
+{
+    Image *image = &manifest->image;
+    GET_TEXT(json, "family", image->family);
+    return GET_TEXT(json, "name", image->name) && GET_TEXT(json, "recipe", manifest->recipe) &&
+           GET_TEXT(json, "kernel_arguments", manifest->kernel_arguments) &&
+           get_count(json, "vcpus", &image->shape.vcpus) && get_count(json, "memory_mib", &image->shape.memory_mib) &&
+           get_count(json, "screen_width", &image->shape.screen_width) &&
+           get_count(json, "screen_height", &image->shape.screen_height) &&
+           get_count(json, "size_bytes", &image->size_bytes) && get_count(json, "created_at_ms", &image->created_at_ms);
+}
+
+static bool manifest_from_json(const json_t *json, Manifest *manifest)
+{
+    char kind[NAME_SIZE];
+    return GET_TEXT(json, "kind", kind) && text_equal(kind, kind_names[manifest->kind]) &&
+           GET_TEXT(json, "image_id", manifest->image.id) && id_is(ID_IMAGE, manifest->image.id) &&
+           GET_TEXT(json, "machine_type", manifest->platform.machine_type) &&
+           GET_TEXT(json, "accel", manifest->platform.accel) && GET_TEXT(json, "cpu", manifest->platform.cpu) &&
+           (manifest->kind != MANIFEST_IMAGE || build_from_json(json_object_get(json, "build"), manifest));
+}
+
+static bool remove_true_checksum(json_t *json)
+{
+    char stated[CHECKSUM_SIZE];
+    char actual[CHECKSUM_SIZE];
+    if (!GET_TEXT(json, "checksum", stated))
+        return false;
+    json_object_del(json, "checksum");
+    checksum_json(json, actual);
+    return text_equal(stated, actual);
+}
+
+int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Error *error)
+{
+    AUTO_CLOSE int fd = file_open(folder, MANIFEST_FILE, error);
+    if (fd < 0)
+        return fd == -ENOENT ? error_set(error, ENOEXEC, "%s/" MANIFEST_FILE " is missing", folder) : fd;
+    AUTO_FREE char *text = memory_zeroed(1, MANIFEST_MAX_BYTES);
+    ssize_t size = read(fd, text, MANIFEST_MAX_BYTES);
+    if (size < 0)
+        return error_from_errno(error, "cannot read %s/" MANIFEST_FILE, folder);
+
+    json_error_t fault;
+    json_auto_t *json = json_loadb(text, (size_t)size, JSON_REJECT_DUPLICATES, &fault);
+    if (!json)
+        return error_set(error, ENOEXEC, "its manifest is damaged at line %d: %s", fault.line, fault.text);
+    json_int_t format = json_integer_value(json_object_get(json, "format"));
+    if (format > format_for(HARDWARE_ALL))
+        return error_set(error, ENOEXEC, "it has format %lld, from a newer deskd; this one reads up to %d", format,
+                         format_for(HARDWARE_ALL));
+    if (!remove_true_checksum(json))
+        return error_set(error, ENOEXEC, "its manifest is damaged: the checksum differs");
+
+    *manifest = (Manifest){.kind = kind};
+    bool whole = format >= 1 && manifest_from_json(json, manifest);
+    const json_t *hardware = json_object_get(json, "hardware");
+    manifest->hardware = hardware_first(&manifest->platform);
+    if (hardware && hardware_from_json(hardware, &manifest->hardware, error) < 0)
+        return -ENOEXEC;
+    if (!whole || !layers_from_json(json_object_get(json, "layers"), manifest))
+        return error_set(error, ENOEXEC, "its manifest does not describe a whole %s", kind_names[kind]);
+    return 0;
+}
+
+int manifest_verify(const char *folder, const Manifest *manifest, bool thorough, Error *error)
+{
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < manifest->layer_count; i++) {
+        const Layer *layer = &manifest->layers[i];
+        result = layer_verify(folder, layer, thorough || start_copies(layer->role), error);
+    }
+    return result;
+}

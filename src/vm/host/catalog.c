@@ -1,0 +1,370 @@
+#include "catalog.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/queue.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+#include "vm/files/images.h"
+#include "vm/files/monotonic.h"
+
+enum {
+    LINGER_US = 10 * 1000 * 1000,
+    MAX_AGE_MS = 5000, /* inotify misses a new mount, and what another host writes to a network filesystem */
+};
+
+struct Build {
+    LIST_ENTRY(Build) link;
+    Catalog *catalog;
+    char id[ID_SIZE];
+    unsigned users;
+    bool locked;
+    sd_event_source *linger;
+    int lock_fd; /* the worker's */
+};
+
+struct Catalog {
+    sd_event *event;
+    Workers *worker;
+    Workers *files;
+    char *images_dir;
+    char *data_dir; /* NULL until collecting starts */
+    BuildDropped dropped;
+    void *context;
+    int inotify_fd; /* -1 if the host has none to give */
+    sd_event_source *changes;
+    ImageScan scan;
+    int64_t scanned_at_ms;
+    unsigned scans_pending;
+    bool wants_collecting;
+    LIST_HEAD(, Build) builds;
+};
+
+/* A job of the worker. */
+typedef struct Task {
+    Catalog *catalog;
+    Build *build;   /* to lock */
+    char *removing; /* a name to remove before the scan */
+    bool collects;  /* before the scan */
+    ImageScan scan;
+    int result;
+    Error error;
+    HypervisorDone done;
+    void *context;
+} Task;
+
+static void submit(const Task *task, JobStep work, JobStep done)
+{
+    workers_submit(task->catalog->worker, work, done, memory_duplicate(task, sizeof(Task)));
+}
+
+static void report(void *job)
+{
+    AUTO_FREE Task *task = job;
+    if (task->done)
+        task->done(task->context, task->result < 0 ? &task->error : NULL);
+}
+
+/* Records */
+
+static void purge(void *job)
+{
+    images_purge(job);
+}
+
+/* The recorded builds stay even if they have just lost their names, since the event loop may be handing one out. The
+ * records cannot change meanwhile: no other scan was pending when this one was asked for. */
+static void retire_unused(const Catalog *catalog)
+{
+    AUTO_FREE char *images = realpath(catalog->images_dir, NULL);
+    AUTO_FREE char *data = realpath(catalog->data_dir, NULL);
+    if (images && data && strncmp(images, data, strlen(data)) == 0 && images[strlen(data)] == '/')
+        images_retire_unused(images, &catalog->scan);
+}
+
+static void scan_folder(void *job)
+{
+    Task *task = job;
+    const Catalog *catalog = task->catalog;
+    if (task->removing)
+        task->result = images_delete(catalog->images_dir, task->removing, &task->error);
+    if (task->collects)
+        retire_unused(catalog);
+    images_scan(catalog->images_dir, catalog->inotify_fd, &task->scan);
+}
+
+static void report_differences(const Catalog *catalog, const ImageScan *old, const ImageScan *new)
+{
+    for (const Image *image = new->images; image < new->images + new->count; image++) {
+        const Image *before = image_scan_find(old, image->name);
+        if (image->status == IMAGE_DAMAGED && !(before && text_equal(before->damage.message, image->damage.message)))
+            log_message(LOG_WARNING, "%s", image->damage.message);
+    }
+    for (size_t i = 0; old->builds && i < old->builds->count; i++) {
+        const char *id = old->builds->ids[i];
+        if (!id_list_has(new->builds, id) || (image_scan_names(old, id) && !image_scan_names(new, id)))
+            catalog->dropped(catalog->context, id);
+    }
+}
+
+static void collect_if_wanted(Catalog *catalog);
+
+static void on_scanned(void *job)
+{
+    Task *task = job;
+    Catalog *catalog = task->catalog;
+    ImageScan old = catalog->scan;
+    catalog->scan = task->scan;
+    catalog->scans_pending--;
+    report_differences(catalog, &old, &catalog->scan);
+    image_scan_clear(&old);
+
+    bool removed = task->removing && task->result == 0;
+    if (removed || task->collects)
+        workers_submit(catalog->files, purge, free, text_new("%s", catalog->images_dir));
+    catalog->wants_collecting |= removed;
+    collect_if_wanted(catalog);
+    free(task->removing);
+    report(task);
+}
+
+static void scan(const Task *task)
+{
+    task->catalog->scans_pending++;
+    task->catalog->scanned_at_ms = monotonic_ms();
+    submit(task, scan_folder, on_scanned);
+}
+
+static void collect_if_wanted(Catalog *catalog)
+{
+    if (!catalog->wants_collecting || !catalog->data_dir || catalog->scans_pending > 0)
+        return;
+    catalog->wants_collecting = false;
+    scan(&(Task){.catalog = catalog, .collects = true});
+}
+
+void catalog_start_collecting(Catalog *catalog, const char *data_dir)
+{
+    if (!catalog->data_dir)
+        catalog->data_dir = text_new("%s", data_dir);
+    catalog->wants_collecting = true;
+    collect_if_wanted(catalog);
+}
+
+/* Empties the queue of events. */
+static bool has_changed(const Catalog *catalog)
+{
+    char events[4096];
+    bool changed = false;
+    while (read(catalog->inotify_fd, events, sizeof(events)) > 0)
+        changed = true;
+    return changed;
+}
+
+static int on_change(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+    if (has_changed(context))
+        scan(&(Task){.catalog = context});
+    return 0;
+}
+
+static void wait_for_turn(void *job)
+{
+}
+
+void catalog_sync(Catalog *catalog, HypervisorDone done, void *context)
+{
+    Task task = {.catalog = catalog, .done = done, .context = context};
+    if (has_changed(catalog) || !catalog->scan.watched || monotonic_ms() - catalog->scanned_at_ms > MAX_AGE_MS)
+        scan(&task);
+    else if (catalog->scans_pending > 0)
+        submit(&task, wait_for_turn, report);
+    else
+        done(context, NULL);
+}
+
+int catalog_find(Catalog *catalog, const char *name, Image *image, Error *error)
+{
+    const Image *found = image_scan_find(&catalog->scan, name);
+    if (!found)
+        return images_error_missing(catalog->images_dir, name, error);
+    *image = *found;
+    if (found->status == IMAGE_DAMAGED)
+        return error_set(error, found->damage.code, "%s", found->damage.message);
+    Build *build = catalog_acquire(catalog, found->id);
+    if (!build->locked)
+        build_lock(build, NULL, NULL);
+    build_release(build);
+    return 0;
+}
+
+int catalog_list(const Catalog *catalog, Image **images, size_t *count, Error *error)
+{
+    const ImageScan *scan = &catalog->scan;
+    if (scan->failure.code)
+        return error_set(error, scan->failure.code, "%s", scan->failure.message);
+    *images = memory_zeroed(scan->count + 1, sizeof(Image));
+    *count = 0;
+    for (size_t i = 0; i < scan->count; i++)
+        if (scan->images[i].status == IMAGE_READY)
+            (*images)[(*count)++] = scan->images[i];
+    return 0;
+}
+
+/* Builds */
+
+static void lock(void *job)
+{
+    Task *task = job;
+    Build *build = task->build;
+    if (build->lock_fd < 0)
+        task->result = build->lock_fd = images_lock(task->catalog->images_dir, build->id, &task->error);
+}
+
+static void on_locked(void *job)
+{
+    Task *task = job;
+    task->build->locked = task->result >= 0;
+    report(task);
+}
+
+void build_lock(Build *build, HypervisorDone done, void *context)
+{
+    submit(&(Task){.catalog = build->catalog, .build = build, .done = done, .context = context}, lock, on_locked);
+}
+
+static void unlock(void *job)
+{
+    const Build *build = job;
+    cleanup_close(&build->lock_fd);
+}
+
+/* It is freed behind the worker's other jobs, which may name it. */
+static void drop(Build *build)
+{
+    LIST_REMOVE(build, link);
+    sd_event_source_disable_unref(build->linger);
+    workers_submit(build->catalog->worker, unlock, free, build);
+}
+
+static void drop_unused(Catalog *catalog)
+{
+    for (Build *build = LIST_FIRST(&catalog->builds), *next; build; build = next) {
+        next = LIST_NEXT(build, link);
+        if (build->users == 0)
+            drop(build);
+    }
+}
+
+static int on_linger_over(sd_event_source *source, uint64_t now_us, void *context)
+{
+    Catalog *catalog = ((Build *)context)->catalog;
+    drop(context);
+    catalog->wants_collecting = true;
+    collect_if_wanted(catalog);
+    return 0;
+}
+
+Build *build_share(Build *build)
+{
+    if (build) {
+        build->users++;
+        build->linger = sd_event_source_disable_unref(build->linger);
+    }
+    return build;
+}
+
+void build_release(Build *build)
+{
+    /* If there can be no timer, the loop has ended and catalog_free follows. */
+    if (build && --build->users == 0)
+        sd_event_add_time_relative(build->catalog->event, &build->linger, CLOCK_MONOTONIC, LINGER_US, 0, on_linger_over,
+                                   build);
+}
+
+Build *catalog_acquire(Catalog *catalog, const char *id)
+{
+    Build *build;
+    LIST_FOREACH (build, &catalog->builds, link)
+        if (text_equal(build->id, id))
+            return build_share(build);
+    build = memory_duplicate(&(Build){.catalog = catalog, .users = 1, .lock_fd = -1}, sizeof(Build));
+    TEXT_COPY(build->id, id);
+    LIST_INSERT_HEAD(&catalog->builds, build, link);
+    return build;
+}
+
+static void copy_error(void *context, const Error *error)
+{
+    if (error)
+        *(Error *)context = *error;
+}
+
+int catalog_acquire_now(Catalog *catalog, const char *id, Build **build, Error *error)
+{
+    *build = catalog_acquire(catalog, id);
+    if (!(*build)->locked) {
+        build_lock(*build, copy_error, error);
+        catalog_drain(catalog);
+    }
+    if ((*build)->locked)
+        return 0;
+    build_release(*build);
+    *build = NULL;
+    return -error->code;
+}
+
+const char *build_id(const Build *build)
+{
+    return build->id;
+}
+
+bool build_is_locked(const Build *build)
+{
+    return build->locked;
+}
+
+void catalog_remove(Catalog *catalog, const char *name, HypervisorDone done, void *context)
+{
+    drop_unused(catalog);
+    scan(&(Task){.catalog = catalog, .removing = text_new("%s", name), .done = done, .context = context});
+}
+
+int catalog_new(sd_event *event, Workers *files, const char *images_dir, BuildDropped dropped, void *context,
+                Catalog **catalog, Error *error)
+{
+    Workers *worker;
+    if (workers_new(event, "vm-images", 1, &worker, error) < 0)
+        return -error->code;
+    Catalog *self = *catalog = NEW(Catalog);
+    *self = (Catalog){.event = event, .worker = worker, .files = files, .dropped = dropped, .context = context};
+    self->images_dir = text_new("%s", images_dir);
+    self->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (self->inotify_fd >= 0)
+        sd_event_add_io(event, &self->changes, self->inotify_fd, EPOLLIN, on_change, self);
+    scan(&(Task){.catalog = self});
+    catalog_drain(self);
+    return 0;
+}
+
+void catalog_drain(Catalog *catalog)
+{
+    workers_drain(catalog->worker);
+}
+
+void catalog_free(Catalog *catalog)
+{
+    if (!catalog)
+        return;
+    drop_unused(catalog);
+    workers_free(catalog->worker);
+    sd_event_source_disable_unref(catalog->changes);
+    cleanup_close(&catalog->inotify_fd);
+    image_scan_clear(&catalog->scan);
+    free(catalog->images_dir);
+    free(catalog->data_dir);
+    free(catalog);
+}

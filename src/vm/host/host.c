@@ -1,0 +1,362 @@
+/* The Hypervisor's operations, and keeping its machines in step with libvirt and the files. */
+#include "host.h"
+
+#include <errno.h>
+#include <sys/statvfs.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+#include "snapshots.h"
+#include "spares.h"
+#include "start.h"
+#include "vm/files/monotonic.h"
+
+enum {
+    FILE_THREADS = 8,
+    ROOM_REUSE_MS = 20,           /* a measurement serves every admission for so long */
+    ROOM_PERIOD_US = 1000 * 1000, /* so that the disk's is recent even for the first admission after a lull */
+};
+
+static bool host_available(Hypervisor *self)
+{
+    return connection_is_up(host_of(self)->connection);
+}
+
+static void measure_disk(void *job)
+{
+    Host *host = job;
+    struct statvfs disk = {0};
+    statvfs(host->snapshots_dir, &disk);
+    host->disk_mib = (int64_t)((disk.f_bavail * disk.f_frsize) >> 20);
+}
+
+static void on_disk_measured(void *job)
+{
+    Host *host = job;
+    host->room.disk_available_mib = host->disk_mib;
+    host->measuring_disk = false;
+}
+
+static void measure_room(Host *host)
+{
+    host->measured_at_ms = monotonic_ms();
+    process_host_memory_mib(&host->room.memory_total_mib, &host->room.memory_available_mib);
+    host->room.memory_available_mib += spares_check_memory(host->spares);
+    if (!host->measuring_disk)
+        workers_submit(host->disk_worker, measure_disk, on_disk_measured, host);
+    host->measuring_disk = true;
+}
+
+static int on_room_timer(sd_event_source *source, uint64_t now_us, void *context)
+{
+    measure_room(context);
+    sd_event_source_set_time_relative(source, ROOM_PERIOD_US);
+    return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
+static void host_room(Hypervisor *self, HostRoom *room)
+{
+    Host *host = host_of(self);
+    if (monotonic_ms() - host->measured_at_ms >= ROOM_REUSE_MS)
+        measure_room(host);
+    *room = host->room;
+}
+
+static int host_find_image(Hypervisor *self, const char *name, Image *image, Error *error)
+{
+    return catalog_find(host_of(self)->catalog, name, image, error);
+}
+
+static int host_list_images(Hypervisor *self, Image **images, size_t *count, Error *error)
+{
+    return catalog_list(host_of(self)->catalog, images, count, error);
+}
+
+static void host_sync_images(Hypervisor *self, HypervisorDone done, void *context)
+{
+    catalog_sync(host_of(self)->catalog, done, context);
+}
+
+static void host_remove_image(Hypervisor *self, const char *name, HypervisorDone done, void *context)
+{
+    catalog_remove(host_of(self)->catalog, name, done, context);
+}
+
+static void on_deleted(void *context, const Error *error)
+{
+    *(Error *)context = error ? *error : (Error){0};
+}
+
+static int host_delete_image(Hypervisor *self, const char *name, Error *error)
+{
+    host_remove_image(self, name, on_deleted, error);
+    catalog_drain(host_of(self)->catalog);
+    return -error->code;
+}
+
+static void on_build_dropped(void *context, const char *id)
+{
+    spares_forget(((Host *)context)->spares, id, "");
+}
+
+typedef struct StartCall {
+    Host *host;
+    Source source;
+    HypervisorDone done;
+    void *context;
+    Error refusal;
+} StartCall;
+
+static void on_started(void *context, const Error *error)
+{
+    AUTO_FREE StartCall *call = context;
+    Snapshot *snapshot = host_find_snapshot(call->host, call->source.snapshot);
+    if (snapshot && !error)
+        snapshot->reusable = true;
+    spares_end_work(call->host->spares, !error);
+    call->done(call->context, error);
+}
+
+static void report_refusal(void *job)
+{
+    on_started(job, &((StartCall *)job)->refusal);
+}
+
+static int get_machine(Host *host, const char *id, const Source *source, Machine **machine, Error *error)
+{
+    if (host->closing)
+        return error_set(error, ECANCELED, "deskd is stopping");
+    if (!connection_is_up(host->connection))
+        return error_set(error, ENOTCONN, "libvirt cannot be reached");
+    if (source->snapshot[0] && !id_is(ID_SNAPSHOT, source->snapshot))
+        return error_set(error, ENOEXEC, "\"%s\" cannot name a snapshot", source->snapshot);
+    if (machine_check_name(host, id, error) < 0)
+        return -error->code;
+
+    const Snapshot *snapshot = host_find_snapshot(host, source->snapshot);
+    if (!source->snapshot[0])
+        *machine = spares_take(host->spares, source, source->image_id, true);
+    else if (snapshot && snapshot->build)
+        *machine = spares_take(host->spares, source, snapshot->base, snapshot->reusable);
+    return *machine ? 0 : machine_new(host, id, machine, error);
+}
+
+static void host_start(Hypervisor *self, const char *id, const Source *source, const char *hostname,
+                       HypervisorDone done, void *context)
+{
+    Host *host = host_of(self);
+    StartCall *call = NEW(StartCall);
+    *call = (StartCall){.host = host, .source = *source, .done = done, .context = context};
+    Machine *machine = NULL;
+    spares_begin_work(host->spares);
+    if (get_machine(host, id, source, &machine, &call->refusal) < 0) {
+        workers_post(host->file_workers, report_refusal, call);
+        return;
+    }
+    machine_rename(machine, id);
+    start_desktop(machine, source, hostname, on_started, call);
+}
+
+static void host_kill(Hypervisor *self, const char *id)
+{
+    Machine *machine = machine_find(host_of(self), id);
+    if (machine)
+        machine_end(machine, &(Error){ECANCELED, "the machine was killed"});
+}
+
+static Guest *host_guest(Hypervisor *self, const char *id)
+{
+    const Machine *machine = machine_find(host_of(self), id);
+    return machine && machine->status == MACHINE_RUNNING ? machine->guest : NULL;
+}
+
+/* A folder is named after its machine unless that began as a spare. */
+static void find_machines(Host *host)
+{
+    AUTO_FREE IdList *folders = folder_list_ids(host->driver->machines_dir, ID_MACHINE);
+    for (size_t i = 0; i < folders->count; i++) {
+        Machine *machine;
+        Assignment assignment;
+        Error ignored;
+        if (machine_new(host, folders->ids[i], &machine, &ignored) < 0)
+            continue;
+        machine->status = MACHINE_FOUND;
+        process_load(machine->qemu.folder, &machine->qemu.process, &assignment, &machine->ending);
+        TEXT_COPY(machine->image_id, assignment.image_id);
+        if (machine_check_name(host, assignment.machine, &ignored) == 0)
+            machine_rename(machine, assignment.machine);
+    }
+}
+
+static bool host_adopt_machine(Hypervisor *self, const char *id, bool resume)
+{
+    Machine *machine = machine_find(host_of(self), id);
+    Error error = {ESRCH, "it has no record of a process"};
+    if (machine && machine->status == MACHINE_FOUND) {
+        machine->stays_paused = !resume;
+        if (machine_adopt(machine, &error) == 0)
+            return true;
+        machine_end(machine, &error);
+    }
+    log_message(LOG_INFO, "cannot take back %s: %s", id, error.message);
+    return false;
+}
+
+static bool host_adopt(Hypervisor *self, const char *id)
+{
+    return host_adopt_machine(self, id, true);
+}
+
+static void remove_stray(Machine *machine)
+{
+    log_message(LOG_INFO, "removing %s, which belongs to no desktop", machine->qemu.id);
+    machine_end(machine, &(Error){ECANCELED, "the machine was a stray"});
+}
+
+static void host_sweep(Hypervisor *self, const char *const *snapshots, size_t count)
+{
+    Host *host = host_of(self);
+    Machine *machine;
+    TAILQ_FOREACH (machine, &host->machines, link)
+        if (machine->status == MACHINE_FOUND)
+            remove_stray(machine);
+    if (host_sweep_snapshots(host, snapshots, count))
+        catalog_start_collecting(host->catalog, host->data_dir);
+    host->swept = true;
+    connection_list_machines(host->connection);
+}
+
+static void on_listed(void *context, const IdList *machines)
+{
+    Host *host = context;
+    Machine *machine;
+    Error known;
+    if (host->swept) {
+        for (size_t i = 0; i < machines->count; i++)
+            if (machine_new(host, machines->ids[i], &machine, &known) == 0)
+                remove_stray(machine);
+        /* A libvirtd that has restarted cannot know what became of a QEMU that waits for its state. */
+        spares_renew(host->spares);
+        spares_open(host->spares);
+    }
+    TAILQ_FOREACH (machine, &host->machines, link)
+        machine_resume_if_paused(machine);
+}
+
+static void on_ending(void *context, const char *id, const Error *cause)
+{
+    Machine *machine = machine_find(context, id);
+    if (machine)
+        machine_lose(machine, cause);
+}
+
+static int set_up(Host *host, const VmOptions *options, Error *error)
+{
+    static const ConnectionHandlers handlers = {.listed = on_listed, .ending = on_ending};
+    if (folder_make(host->snapshots_dir, 0700, error) < 0 ||
+        workers_new(host->event, "vm-files", FILE_THREADS, &host->file_workers, error) < 0 ||
+        workers_new(host->event, "vm-disk", 1, &host->disk_worker, error) < 0 ||
+        catalog_new(host->event, host->file_workers, host->images_dir, on_build_dropped, host, &host->catalog, error) <
+            0 ||
+        driver_new(options, &host->driver, error) < 0 ||
+        connection_new(host->event, host->driver, &handlers, host, &host->connection, error) < 0)
+        return -error->code;
+    host->hypervisor.accel = host->driver->platform.accel;
+    find_machines(host);
+    measure_room(host);
+    workers_drain(host->disk_worker);
+    int result = sd_event_add_time_relative(host->event, &host->room_timer, CLOCK_MONOTONIC, ROOM_PERIOD_US, 0,
+                                            on_room_timer, host);
+    return result < 0 ? error_set(error, -result, "cannot make a timer: %s", strerror(-result)) : 0;
+}
+
+int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, Error *error)
+{
+    Host *host = NEW(Host);
+    host->hypervisor = (Hypervisor){
+        .available = host_available,
+        .room = host_room,
+        .sync_images = host_sync_images,
+        .find_image = host_find_image,
+        .list_images = host_list_images,
+        .remove_image = host_remove_image,
+        .delete_image = host_delete_image,
+        .start = host_start,
+        .capture = host_capture,
+        .kill = host_kill,
+        .discard = host_discard,
+        .adopt = host_adopt,
+        .adopt_machine = host_adopt_machine,
+        .sweep = host_sweep,
+        .guest = host_guest,
+        .screenshot = host_screenshot,
+    };
+    host->event = event;
+    host->spares = spares_new(host, (size_t)options->spares);
+    host->data_dir = text_new("%s", options->data_dir);
+    host->images_dir = text_new("%s", options->images_dir);
+    host->snapshots_dir = text_new("%s/snapshots", options->data_dir);
+    TAILQ_INIT(&host->machines);
+    int result = set_up(host, options, error);
+    if (result < 0) {
+        vm_close(&host->hypervisor);
+        return result;
+    }
+    *hypervisor = &host->hypervisor;
+    return 0;
+}
+
+/* Callbacks may ask for more work, so this goes round until no machine is starting, ending or busy. */
+static void finish_work(Host *host)
+{
+    for (bool busy = host->catalog != NULL; busy;) {
+        Machine *machine;
+        TAILQ_FOREACH (machine, &host->machines, link)
+            workers_drain(machine->worker);
+        catalog_drain(host->catalog);
+        workers_drain(host->file_workers);
+        busy = false;
+        TAILQ_FOREACH (machine, &host->machines, link)
+            busy = busy || machine->status == MACHINE_STARTING || machine->status == MACHINE_ENDED ||
+                   machine->references > 1;
+    }
+}
+
+void vm_close(Hypervisor *hypervisor)
+{
+    if (!hypervisor)
+        return;
+    Host *host = host_of(hypervisor);
+    host->closing = true;
+    connection_stop(host->connection);
+    /* A start cannot finish without the event loop, and spares are not kept. */
+    Machine *machine;
+    TAILQ_FOREACH (machine, &host->machines, link)
+        if (machine->status == MACHINE_STARTING)
+            machine_end(machine, &(Error){ECANCELED, "deskd is stopping"});
+    finish_work(host);
+
+    TAILQ_FOREACH (machine, &host->machines, link) {
+        Guest *guest = machine->guest;
+        machine->guest = NULL;
+        if (guest)
+            guest_free(guest);
+    }
+    finish_work(host);
+
+    while ((machine = TAILQ_FIRST(&host->machines)))
+        machine_free(machine);
+    host_forget_snapshots(host);
+    catalog_free(host->catalog);
+    workers_free(host->file_workers);
+    sd_event_source_disable_unref(host->room_timer);
+    workers_free(host->disk_worker);
+    spares_free(host->spares);
+    driver_free(host->driver);
+    connection_free(host->connection);
+    free(host->snapshots_dir);
+    free(host->images_dir);
+    free(host->data_dir);
+    free(host);
+}

@@ -1,0 +1,56 @@
+/* The state behind the real Hypervisor. All of it belongs to the event loop's thread, but workers may read the paths.
+ * hypervisor.h has the contract of each operation. */
+#pragma once
+
+#include <search.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "catalog.h"
+#include "connection.h"
+
+typedef struct Machine Machine;
+typedef struct Spares Spares;
+
+typedef struct Host {
+    Hypervisor hypervisor; /* first, so that one converts to the other */
+    sd_event *event;
+    char *data_dir;
+    char *images_dir;
+    char *snapshots_dir;
+    Driver *driver;
+    Connection *connection;
+    Catalog *catalog;
+    Spares *spares;
+    Workers *file_workers; /* for work that waits only on files, and for deferred callbacks */
+    TAILQ_HEAD(, Machine) machines;
+    void *machine_names; /* these three are trees of tsearch */
+    void *qemu_names;
+    void *snapshots;
+    bool swept; /* until then, an unknown domain may be one that is about to be adopted */
+    bool closing;
+
+    HostRoom room; /* the latest measurements */
+    int64_t measured_at_ms;
+    sd_event_source *room_timer;
+    Workers *disk_worker;
+    bool measuring_disk;
+    int64_t disk_mib; /* that worker's while it is measuring */
+} Host;
+
+static inline Host *host_of(Hypervisor *hypervisor)
+{
+    return (Host *)hypervisor;
+}
+
+/* Orders the trees, whose keys are ids. */
+static inline int compare_ids(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* For the caller to free. */
+static inline char *host_snapshot_folder(const Host *host, const char *snapshot)
+{
+    return text_new("%s/%s", host->snapshots_dir, snapshot);
+}

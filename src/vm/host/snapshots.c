@@ -1,0 +1,213 @@
+#include "snapshots.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include <deskd/log.h>
+#include <deskd/memory.h>
+
+#include "spares.h"
+#include "vm/files/images.h"
+#include "vm/qemu/snapshot.h"
+
+Snapshot *host_find_snapshot(const Host *host, const char *id)
+{
+    Snapshot **found = tfind(id, &host->snapshots, compare_ids);
+    return found ? *found : NULL;
+}
+
+/* The record takes over the use of its build. */
+static void add(Host *host, const Snapshot *snapshot)
+{
+    memory_checked(tsearch(memory_duplicate(snapshot, sizeof(Snapshot)), &host->snapshots, compare_ids));
+}
+
+static void free_record(void *record)
+{
+    AUTO_FREE Snapshot *snapshot = record;
+    build_release(snapshot->build);
+}
+
+void host_forget_snapshots(Host *host)
+{
+    tdestroy(host->snapshots, free_record);
+}
+
+static void remove_folder(void *job)
+{
+    folder_remove(job);
+}
+
+void host_discard(Hypervisor *self, const char *id)
+{
+    Host *host = host_of(self);
+    Snapshot *snapshot = host_find_snapshot(host, id);
+    if (id_is(ID_SNAPSHOT, id))
+        workers_submit(host->file_workers, remove_folder, free, host_snapshot_folder(host, id));
+    if (!snapshot)
+        return;
+    if (snapshot->build)
+        spares_forget(host->spares, build_id(snapshot->build), id);
+    tdelete(id, &host->snapshots, compare_ids);
+    free_record(snapshot);
+}
+
+static bool load(Host *host, const char *id)
+{
+    AUTO_FREE char *folder = host_snapshot_folder(host, id);
+    Snapshot snapshot = {.reusable = true};
+    TEXT_COPY(snapshot.id, id);
+    Manifest manifest;
+    Error error;
+    if (manifest_read(folder, MANIFEST_SNAPSHOT, &manifest, &error) < 0 ||
+        catalog_acquire_now(host->catalog, manifest.image.id, &snapshot.build, &error) < 0 ||
+        base_identify(manifest.base, manifest.image.id, folder, snapshot.base, &error) < 0)
+        log_message(LOG_WARNING, "snapshot %s cannot be used: %s", id, error.message);
+    add(host, &snapshot);
+    return snapshot.build != NULL;
+}
+
+bool host_sweep_snapshots(Host *host, const char *const *ids, size_t count)
+{
+    bool all_known = true;
+    for (size_t i = 0; i < count; i++)
+        if (id_is(ID_SNAPSHOT, ids[i]) && !host_find_snapshot(host, ids[i]) && !load(host, ids[i]))
+            all_known = false;
+
+    AUTO_FREE IdList *present = folder_list_ids(host->snapshots_dir, ID_SNAPSHOT);
+    for (size_t i = 0; i < present->count; i++)
+        if (!host_find_snapshot(host, present->ids[i]))
+            host_discard(&host->hypervisor, present->ids[i]);
+    return all_known;
+}
+
+/* A capture: the machine's worker pauses it and writes the layers; then a shared worker seals them, so that checksums
+ * and flushes hold up neither the guest nor its screenshots. */
+typedef struct Capture {
+    Host *host;
+    Machine *machine; /* NULL if it was refused */
+    Snapshot snapshot;
+    Manifest image; /* of its build */
+    char *folder;
+    bool folder_made;
+    bool durable;
+    CaptureReport report;
+    int64_t size_bytes;
+    int result;
+    Error error;
+    CaptureDone done;
+    void *context;
+} Capture;
+
+static void finish(void *job)
+{
+    AUTO_FREE Capture *capture = job;
+    build_release(capture->snapshot.build);
+    spares_end_work(capture->host->spares, false);
+    capture->done(capture->context, capture->size_bytes, capture->result < 0 ? &capture->error : NULL);
+    machine_unref(capture->machine);
+    free(capture->folder);
+}
+
+static void remove_layers(void *job)
+{
+    const Capture *capture = job;
+    if (capture->folder_made)
+        folder_remove(capture->folder);
+}
+
+/* Returns true if the capture is not to go on. */
+static bool give_up(Capture *capture)
+{
+    if (!machine_outcome(capture->machine, capture->result, &capture->error))
+        return false;
+    capture->result = -capture->error.code;
+    capture->size_bytes = 0;
+    workers_submit(capture->host->file_workers, remove_layers, finish, capture);
+    return true;
+}
+
+static void seal(void *job)
+{
+    Capture *capture = job;
+    Manifest manifest = {.kind = MANIFEST_SNAPSHOT,
+                         .platform = capture->image.platform,
+                         .hardware = capture->image.hardware,
+                         .base = capture->report.base};
+    TEXT_COPY(manifest.image.id, capture->image.image.id);
+    capture->result = manifest_seal(capture->folder, &manifest, capture->durable, &capture->error);
+    if (capture->result == 0)
+        capture->result =
+            base_identify(manifest.base, manifest.image.id, capture->folder, capture->snapshot.base, &capture->error);
+    capture->size_bytes = manifest_disk_usage(capture->folder, &manifest);
+}
+
+static void on_sealed(void *job)
+{
+    Capture *capture = job;
+    if (give_up(capture))
+        return;
+    log_message(LOG_INFO,
+                "captured %s: paused %" PRId64 " ms, %" PRId64 " MiB of memory changed, %" PRId64 " MiB in %s",
+                capture->machine->id, capture->report.paused_ms, capture->report.memory_bytes >> 20,
+                capture->size_bytes >> 20, capture->snapshot.id);
+    build_share(capture->snapshot.build);
+    add(capture->host, &capture->snapshot);
+    finish(capture);
+}
+
+static void write_layers(void *job)
+{
+    Capture *capture = job;
+    const char *images_dir = capture->host->images_dir;
+    AUTO_FREE char *build_folder = images_build_folder(images_dir, build_id(capture->snapshot.build));
+    Contents build = {build_folder, &capture->image};
+    capture->result =
+        images_read_build(images_dir, build_id(capture->snapshot.build), &capture->image, &capture->error);
+    if (capture->result < 0)
+        return;
+    capture->folder_made = mkdir(capture->folder, 0700) == 0;
+    if (capture->folder_made)
+        capture->result =
+            snapshot_capture(&capture->machine->qemu, &build, capture->folder, &capture->report, &capture->error);
+    else
+        capture->result = error_from_errno(&capture->error, "cannot make the folder %s", capture->folder);
+}
+
+static void on_written(void *job)
+{
+    Capture *capture = job;
+    machine_note_pause(capture->machine, capture->report.paused_ms);
+    if (capture->result < 0)
+        machine_resume_if_paused(capture->machine);
+    if (!give_up(capture))
+        workers_submit(capture->host->file_workers, seal, on_sealed, capture);
+}
+
+static int check_capture(Capture *capture, const char *machine, Error *error)
+{
+    if (!id_is(ID_SNAPSHOT, capture->snapshot.id))
+        return error_set(error, EINVAL, "\"%s\" cannot name a snapshot", capture->snapshot.id);
+    capture->machine = machine_for_work(capture->host, machine, error);
+    if (!capture->machine)
+        return -error->code;
+    capture->snapshot.build = build_share(capture->machine->build);
+    return capture->snapshot.build ? 0 : error_set(error, ENOEXEC, "the image build that the machine runs on is gone");
+}
+
+void host_capture(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
+                  void *context)
+{
+    Capture *capture = NEW(Capture);
+    *capture = (Capture){
+        .host = host_of(self), .snapshot.reusable = durable, .durable = durable, .done = done, .context = context};
+    TEXT_COPY(capture->snapshot.id, snapshot);
+    capture->folder = host_snapshot_folder(capture->host, snapshot);
+    spares_begin_work(capture->host->spares);
+    capture->result = check_capture(capture, machine, &capture->error);
+    if (capture->snapshot.build)
+        workers_submit(capture->machine->worker, write_layers, on_written, capture);
+    else
+        workers_post(capture->host->file_workers, finish, capture);
+}

@@ -1,0 +1,22 @@
+/* The snapshots that exist: capturing them, finding them again after a restart, and removing them. */
+#pragma once
+
+#include "machine.h"
+
+typedef struct Snapshot {
+    char id[ID_SIZE];         /* first, as the key */
+    Build *build;             /* that it was made on; NULL if that is not known */
+    char base[CHECKSUM_SIZE]; /* as base_identify names it */
+    bool reusable;            /* false for the moment of a fork, until its copies have started */
+} Snapshot;
+
+/* NULL if there is none. */
+Snapshot *host_find_snapshot(const Host *host, const char *id);
+/* At start-up: keeps the listed ones and removes the others. Returns false if it cannot tell which builds they need. */
+bool host_sweep_snapshots(Host *host, const char *const *ids, size_t count);
+/* Frees their records, and leaves their files. */
+void host_forget_snapshots(Host *host);
+
+void host_capture(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
+                  void *context);
+void host_discard(Hypervisor *self, const char *snapshot);

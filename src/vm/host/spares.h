@@ -1,0 +1,28 @@
+/* The spares: machines that no desktop has yet. pool.h decides, and this carries it out on the event loop.
+ *
+ * A spare does not lock its image's build, so it blocks no deletion; the start that takes it does. */
+#pragma once
+
+#include "host.h"
+
+Spares *spares_new(Host *host, size_t limit);
+/* The spares' machines must have ended. */
+void spares_free(Spares *spares);
+
+/* Starts filling the pool, with the image "default" until starts show what is wanted. */
+void spares_open(Spares *spares);
+/* Drops every spare. They are made again if libvirt can be reached. */
+void spares_renew(Spares *spares);
+
+/* Notes a start from `source`, whose base is `base`, and takes a machine that can serve it out of the pool. Returns
+ * NULL if there is none. `reusable` says that more starts from it are likely. */
+Machine *spares_take(Spares *spares, const Source *source, const char *base, bool reusable);
+/* Drops what was made from a snapshot, or with `snapshot` empty, from an image build. */
+void spares_forget(Spares *spares, const char *image_id, const char *snapshot);
+
+/* These enclose each start and capture, which refilling must not slow. */
+void spares_begin_work(Spares *spares);
+void spares_end_work(Spares *spares, bool succeeded);
+
+/* Has the pool look at the host's memory again soon, and returns what dropping all spares would free. */
+int64_t spares_check_memory(Spares *spares);

@@ -1,0 +1,282 @@
+/* A start is a row of steps, each of which ends in `advance`:
+ *
+ *   launch -> load -> hand over -> refresh
+ *
+ * A blank spare rests after the launch. A restored spare rests after the load and a rehearsal: it runs a refresh and a
+ * command and is paused again, so that the code and the pages which those need are at hand. A desktop can take a spare
+ * at any point, and the steps go on from there. */
+#include "start.h"
+
+#include <errno.h>
+
+#include <deskd/memory.h>
+#include <deskd/timestamp.h>
+
+#include "vm/files/images.h"
+#include "vm/qemu/snapshot.h"
+
+#define START_TIMEOUT_MS (3 * MINUTE_MS)
+#define REHEARSAL_TIMEOUT_MS (10 * SECOND_MS)
+
+/* What was done last. */
+typedef enum Stage {
+    STAGE_NEW,
+    STAGE_LAUNCHED,
+    STAGE_LOADED,
+    STAGE_RESUMED_TO_REHEARSE,
+    STAGE_REFRESHED_TO_REHEARSE,
+    STAGE_COMMAND_REHEARSED,
+    STAGE_PAUSED_AGAIN,
+    STAGE_HANDED_OVER,
+    STAGE_REFRESHED,
+} Stage;
+
+typedef int (*Step)(Start *start, Qemu *qemu, Error *error);
+
+struct Start {
+    Machine *machine;
+    Stage stage;
+    bool busy;        /* a step is under way, with a reference to the machine */
+    bool awaits_lock; /* on its build; no step begins until then */
+    bool restored;
+    Source wanted;
+    char hostname[NAME_SIZE + 1]; /* empty until a desktop has the machine */
+    void (*on_ready)(Machine *spare);
+
+    /* The worker's during a step. Two are copies, since a desktop may take the spare meanwhile. */
+    Step step;
+    bool spare;
+    char snapshot_id[ID_SIZE]; /* empty when starting from the image itself */
+    Manifest image;            /* as it was at the launch */
+    Manifest snapshot;
+    Contents build; /* these two last for one step */
+    Contents source;
+    int result;
+    Error error;
+};
+
+/* Steps on the machine's worker */
+
+static int check_source(Start *start, const Qemu *qemu, Error *error)
+{
+    const char *folder = start->snapshot_id[0] ? start->source.folder : NULL;
+    return snapshot_check(&start->build, folder, &qemu->driver->platform, &start->snapshot, error);
+}
+
+static int launch(Start *start, Qemu *qemu, Error *error)
+{
+    const Machine *machine = start->machine;
+    if (images_read_build(machine->host->images_dir, machine->image_id, &start->image, error) < 0 ||
+        check_source(start, qemu, error) < 0 ||
+        qemu_prepare(qemu, &start->build, &start->source, start->spare, error) < 0)
+        return -error->code;
+    return qemu_launch(qemu, &start->build, false, error);
+}
+
+static int load(Start *start, Qemu *qemu, Error *error)
+{
+    if (check_source(start, qemu, error) < 0 || qemu_attach(qemu, error) < 0 ||
+        (start->machine->agent_fd = qemu_connect_agent(qemu, error)) < 0)
+        return -error->code;
+    return snapshot_load(qemu, &start->image, &start->source, error);
+}
+
+static int resume(Start *start, Qemu *qemu, Error *error)
+{
+    return monitor_set_running(qemu->domain, true, error);
+}
+
+static int pause_again(Start *start, Qemu *qemu, Error *error)
+{
+    return monitor_set_running(qemu->domain, false, error);
+}
+
+static int hand_over(Start *start, Qemu *qemu, Error *error)
+{
+    /* A source that was damaged since it was loaded is refused, as it would be without a spare. */
+    if ((start->restored && check_source(start, qemu, error) < 0) || qemu_attach(qemu, error) < 0 ||
+        qemu_assign(qemu, start->machine->id, start->image.image.id, error) < 0)
+        return -error->code;
+    return monitor_set_running(qemu->domain, true, error);
+}
+
+/* Steps on the event loop */
+
+static void advance(Start *start);
+
+static void begin_step(Start *start, Stage stage)
+{
+    machine_ref(start->machine);
+    start->busy = true;
+    start->stage = stage;
+}
+
+static int follow_up(Start *start, Error *error)
+{
+    Machine *machine = start->machine;
+    if (start->stage == STAGE_LAUNCHED)
+        return machine_watch(machine, error);
+    if (start->stage != STAGE_LOADED && machine->agent_fd >= 0)
+        return guest_new(machine->host->event, take_fd(&machine->agent_fd), &machine->guest, error);
+    return 0;
+}
+
+static void end_step(void *job)
+{
+    Start *start = job;
+    Machine *machine = start->machine;
+    start->busy = false;
+    /* A spare may have been made from another source than the desktop's that took it, so a second try may work. */
+    if (start->result < 0 && start->spare && start->error.code == ENOEXEC)
+        start->error.code = EIO;
+    if (machine->status != MACHINE_ENDED && (start->result < 0 || follow_up(start, &start->error) < 0))
+        machine_end(machine, &start->error);
+    advance(start);
+    machine_unref(machine);
+}
+
+static void run_step(void *job)
+{
+    Start *start = job;
+    Machine *machine = start->machine;
+    AUTO_FREE char *build_folder = images_build_folder(machine->host->images_dir, machine->image_id);
+    AUTO_FREE char *snapshot_folder = host_snapshot_folder(machine->host, start->snapshot_id);
+    start->build = (Contents){build_folder, &start->image};
+    start->source = start->snapshot_id[0] ? (Contents){snapshot_folder, &start->snapshot} : start->build;
+    start->result = start->step(start, &machine->qemu, &start->error);
+}
+
+static void submit(Start *start, Step step, Stage stage)
+{
+    begin_step(start, stage);
+    start->step = step;
+    start->spare = !start->hostname[0];
+    TEXT_COPY(start->snapshot_id, start->wanted.snapshot);
+    workers_submit(start->machine->worker, run_step, end_step, start);
+}
+
+static void on_refreshed(void *context, const Error *error)
+{
+    Start *start = context;
+    if (error || process_has_ended(&start->machine->qemu.process, 0))
+        start->result = error_set(&start->error, EIO, "the guest did not take up work: %s",
+                                  error ? error->message : "QEMU has ended");
+    end_step(start);
+}
+
+static void refresh(Start *start, const char *hostname, Stage stage)
+{
+    begin_step(start, stage);
+    guest_refresh(start->machine->guest, hostname, on_refreshed, start);
+}
+
+static void ignore_output(void *context, GuestStream stream, const void *bytes, size_t size)
+{
+}
+
+/* A guest that cannot run the command is still a true copy of its source. */
+static void on_rehearsed(void *context, const GuestExit *exit, const Error *error)
+{
+    end_step(context);
+}
+
+static void rehearse_command(Start *start)
+{
+    static const char *const argv[] = {"/bin/bash", "-c", "--", "echo; /bin/true", NULL};
+    static const GuestCommandHandlers handlers = {.output = ignore_output, .done = on_rehearsed};
+    begin_step(start, STAGE_COMMAND_REHEARSED);
+    guest_exec(start->machine->guest, &(GuestCommand){.argv = argv, .timeout_ms = REHEARSAL_TIMEOUT_MS}, &handlers,
+               start);
+}
+
+static void rest(Machine *machine)
+{
+    machine->timer = sd_event_source_disable_unref(machine->timer);
+    machine->start->on_ready(machine);
+}
+
+static void advance(Start *start)
+{
+    bool taken = start->hostname[0] != '\0';
+    if (start->busy || start->awaits_lock || start->machine->status == MACHINE_ENDED)
+        return;
+    switch (start->stage) {
+    case STAGE_NEW:
+        submit(start, launch, STAGE_LAUNCHED);
+        break;
+    case STAGE_LAUNCHED:
+        if (taken || start->restored)
+            submit(start, load, STAGE_LOADED);
+        else
+            rest(start->machine);
+        break;
+    case STAGE_LOADED:
+        submit(start, taken ? hand_over : resume, taken ? STAGE_HANDED_OVER : STAGE_RESUMED_TO_REHEARSE);
+        break;
+    case STAGE_RESUMED_TO_REHEARSE:
+        refresh(start, "spare", STAGE_REFRESHED_TO_REHEARSE);
+        break;
+    case STAGE_REFRESHED_TO_REHEARSE:
+        rehearse_command(start);
+        break;
+    case STAGE_COMMAND_REHEARSED:
+        submit(start, pause_again, STAGE_PAUSED_AGAIN);
+        break;
+    case STAGE_PAUSED_AGAIN:
+        if (taken)
+            submit(start, hand_over, STAGE_HANDED_OVER);
+        else
+            rest(start->machine);
+        break;
+    case STAGE_HANDED_OVER:
+        refresh(start, start->hostname, STAGE_REFRESHED);
+        break;
+    case STAGE_REFRESHED:
+        machine_set_running(start->machine);
+        break;
+    }
+}
+
+static Start *head_for(Machine *machine, const Source *source)
+{
+    static const Error timeout = {ETIMEDOUT, "the machine did not start within 3 minutes"};
+    if (!machine->start) {
+        machine->start = NEW(Start);
+        machine->start->machine = machine;
+        TEXT_COPY(machine->image_id, source->image_id);
+    }
+    machine->start->wanted = *source;
+    machine_set_timer(machine, START_TIMEOUT_MS, &timeout);
+    return machine->start;
+}
+
+void start_spare(Machine *machine, const Source *source, bool restored, void (*on_ready)(Machine *machine))
+{
+    Start *start = head_for(machine, source);
+    start->restored = restored;
+    start->on_ready = on_ready;
+    advance(start);
+}
+
+static void on_build_locked(void *context, const Error *error)
+{
+    Machine *machine = context;
+    machine->start->awaits_lock = false;
+    if (error)
+        machine_end(machine, error);
+    advance(machine->start);
+    machine_unref(machine);
+}
+
+void start_desktop(Machine *machine, const Source *source, const char *hostname, HypervisorDone done, void *context)
+{
+    Start *start = head_for(machine, source);
+    TEXT_COPY(start->hostname, hostname);
+    machine->start_done = done;
+    machine->start_context = context;
+    machine->build = catalog_acquire(machine->host->catalog, source->image_id);
+    start->awaits_lock = !build_is_locked(machine->build);
+    if (start->awaits_lock)
+        build_lock(machine->build, on_build_locked, machine_ref(machine));
+    advance(start);
+}

@@ -1,0 +1,35 @@
+/* libvirt's XML for a machine, made from the hardware in its image's manifest. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "vm/files/manifest.h"
+
+#define DOMAIN_EMULATOR "/usr/bin/qemu-system-x86_64"
+#define DOMAIN_METADATA_URI "urn:deskd:machine:1"
+/* The digits of the machine's id follow, so that what libvirt files under the UUID can be found again. */
+#define DOMAIN_UUID_PREFIX "de5cd000-0000-4000-8000-"
+
+/* Files in a machine's folder, beside its overlay and the links to its base. */
+#define MACHINE_SPARE "spare" /* empty; marks a machine that no desktop has yet */
+#define MACHINE_AGENT "agent"
+#define MACHINE_CONSOLE "console"
+
+typedef struct DomainSpec {
+    const char *name;
+    const char *instance;
+    const char *folder; /* the machine's */
+    const char *build_folder;
+    const Manifest *image;
+    Base base;
+    bool warming;  /* boots, writing into the build's own memory and disk; otherwise waits for a state */
+    bool labelled; /* runs as `uid` and `gid` */
+    uid_t uid;
+    gid_t gid;
+} DomainSpec;
+
+/* For the caller to free. */
+char *domain_xml(const DomainSpec *spec);
+
+/* A snapshot that sends the disk's writes to the existing file `overlay`. For the caller to free. */
+char *domain_freeze_xml(const char *overlay);

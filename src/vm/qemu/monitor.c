@@ -1,0 +1,152 @@
+#include "monitor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <libvirt/libvirt-qemu.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include <deskd/memory.h>
+
+#include "driver.h"
+#include "vm/files/files.h"
+
+enum {
+    LOAD_POLL_US = 1000
+};
+
+/* Takes `arguments`. Passes `fd` along unless it is -1. `value` may be NULL. */
+static int run(virDomainPtr domain, const char *command, json_t *arguments, int fd, json_t **value, Error *error)
+{
+    json_auto_t *request = json_pack("{ss so*}", "execute", command, "arguments", arguments);
+    AUTO_FREE char *text = memory_checked(json_dumps(request, JSON_COMPACT));
+    AUTO_FREE char *answer = NULL;
+    virConnectPtr connection = virDomainGetConnect(domain);
+    int result = fd < 0 ? virDomainQemuMonitorCommand(domain, text, &answer, 0)
+                        : virDomainQemuMonitorCommandWithFiles(domain, text, 1, &fd, NULL, NULL, &answer, 0);
+    if (result < 0) {
+        char action[NAME_SIZE];
+        return driver_error(connection, TEXT_FORMAT(action, "send QEMU %s", command), error);
+    }
+
+    json_auto_t *reply = json_loads(answer, 0, NULL);
+    json_t *returned = json_object_get(reply, "return");
+    if (!returned) {
+        const char *reason = json_string_value(json_object_get(json_object_get(reply, "error"), "desc"));
+        return error_set(error, EIO, "QEMU refused %s: %s", command, reason ? reason : "no reason given");
+    }
+    if (value)
+        *value = json_incref(returned);
+    return 0;
+}
+
+int output_file_open(virDomainPtr domain, OutputFile *output, Error *error)
+{
+    *output = (OutputFile){.domain = domain, .fd = memfd_create("deskd-output", MFD_CLOEXEC), .set = -1};
+    if (output->fd < 0)
+        return error_from_errno(error, "cannot make a memfd");
+    /* QEMU takes from a set only a descriptor with the very access mode that it wants. */
+    char path[NAME_SIZE];
+    AUTO_CLOSE int writer = open(TEXT_FORMAT(path, "/proc/self/fd/%d", output->fd), O_WRONLY | O_CLOEXEC);
+    if (writer < 0)
+        return error_from_errno(error, "cannot reopen a memfd");
+
+    json_auto_t *added = NULL;
+    int result = run(domain, "add-fd", NULL, writer, &added, error);
+    if (result < 0)
+        return result;
+    output->set = (int)json_integer_value(json_object_get(added, "fdset-id"));
+    TEXT_FORMAT(output->path, "/dev/fdset/%d", output->set);
+    return 0;
+}
+
+void output_file_close(OutputFile *output)
+{
+    Error ignored;
+    if (output->set >= 0)
+        run(output->domain, "remove-fd", json_pack("{si}", "fdset-id", output->set), -1, NULL, &ignored);
+    cleanup_close(&output->fd);
+    *output = OUTPUT_FILE_NONE;
+}
+
+int monitor_set_running(virDomainPtr domain, bool running, Error *error)
+{
+    return run(domain, running ? "cont" : "stop", NULL, -1, NULL, error);
+}
+
+int monitor_save_devices(const OutputFile *output, Error *error)
+{
+    /* It needs no Xen. With "live", QEMU would give up its disk. */
+    json_t *arguments = json_pack("{ss sb}", "filename", output->path, "live", false);
+    return run(output->domain, "xen-save-devices-state", arguments, -1, NULL, error);
+}
+
+int monitor_status(virDomainPtr domain, char status[NAME_SIZE], Error *error)
+{
+    json_auto_t *state = NULL;
+    int result = run(domain, "query-status", NULL, -1, &state, error);
+    const char *text = json_string_value(json_object_get(state, "status"));
+    text_format(status, NAME_SIZE, "%s", text ? text : "");
+    return result;
+}
+
+/* QEMU exits if the state does not load, which ends the wait with a failed command. */
+static int await_loaded(virDomainPtr domain, Error *error)
+{
+    char status[NAME_SIZE];
+    int result;
+    while ((result = monitor_status(domain, status, error)) == 0 && text_equal(status, "inmigrate"))
+        usleep(LOAD_POLL_US);
+    return result;
+}
+
+int monitor_load_devices(virDomainPtr domain, int fd, Error *error)
+{
+    AUTO_CLOSE int copy = memfd_create("deskd-devices", MFD_CLOEXEC);
+    if (copy < 0)
+        return error_from_errno(error, "cannot make a memfd");
+    if (file_copy(fd, copy, error) < 0)
+        return -error->code;
+    lseek(copy, 0, SEEK_SET);
+    if (run(domain, "getfd", json_pack("{ss}", "fdname", "devices"), copy, NULL, error) < 0 ||
+        run(domain, "migrate-incoming", json_pack("{ss}", "uri", "fd:devices"), -1, NULL, error) < 0)
+        return -error->code;
+    return await_loaded(domain, error);
+}
+
+int monitor_dump_screen(const OutputFile *output, Error *error)
+{
+    return run(output->domain, "screendump", json_pack("{ss}", "filename", output->path), -1, NULL, error);
+}
+
+int monitor_backing_depth(virDomainPtr domain, int64_t *depth, Error *error)
+{
+    json_auto_t *drives = NULL;
+    int result = run(domain, "query-block", NULL, -1, &drives, error);
+    if (result < 0)
+        return result;
+    /* The other drive is the firmware, which has no backing. */
+    *depth = 0;
+    size_t index;
+    json_t *drive;
+    json_array_foreach (drives, index, drive)
+        *depth =
+            MAX(*depth, json_integer_value(json_object_get(json_object_get(drive, "inserted"), "backing_file_depth")));
+    return 0;
+}
+
+int monitor_machine_type(virDomainPtr domain, char machine_type[NAME_SIZE], Error *error)
+{
+    json_auto_t *type = NULL;
+    int result = run(domain, "qom-get", json_pack("{ss ss}", "path", "/machine", "property", "type"), -1, &type, error);
+    if (result < 0)
+        return result;
+    const char *name = json_string_value(type);
+    const char *suffix = name ? strstr(name, "-machine") : NULL;
+    if (!suffix)
+        return error_set(error, EIO, "QEMU did not name its machine type");
+    text_format(machine_type, NAME_SIZE, "%.*s", (int)(suffix - name), name);
+    return 0;
+}

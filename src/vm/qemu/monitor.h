@@ -1,0 +1,45 @@
+/* The QMP commands that libvirt has no good call for. They block.
+ *
+ * Whatever QEMU writes for us goes into a memfd that is passed to it. So it needs no writable folder, and AppArmor,
+ * which does not mediate such files, needs no rule and no reload. */
+#pragma once
+
+#include <libvirt/libvirt.h>
+
+#include <deskd/error.h>
+#include <deskd/text.h>
+
+/* An anonymous file that QEMU can open by the name in `path`. */
+typedef struct OutputFile {
+    virDomainPtr domain;
+    int fd;
+    int set; /* QEMU's number for it */
+    char path[NAME_SIZE];
+} OutputFile;
+
+#define AUTO_OUTPUT_FILE __attribute__((cleanup(output_file_close)))
+#define OUTPUT_FILE_NONE ((OutputFile){.fd = -1, .set = -1})
+
+int output_file_open(virDomainPtr domain, OutputFile *output, Error *error);
+/* QEMU lets go of the file only if the guest is running. */
+void output_file_close(OutputFile *output);
+
+/* libvirt follows by QEMU's events. Its own calls for this flush its status file a second time. */
+int monitor_set_running(virDomainPtr domain, bool running, Error *error);
+
+/* Such as "running" or "paused". */
+int monitor_status(virDomainPtr domain, char status[NAME_SIZE], Error *error);
+
+/* The state of a paused machine, all but its RAM and disk. */
+int monitor_save_devices(const OutputFile *output, Error *error);
+/* Loads that state from `fd` into a machine that waits for it, and leaves the machine paused. */
+int monitor_load_devices(virDomainPtr domain, int fd, Error *error);
+
+/* The screen, as a binary PPM. */
+int monitor_dump_screen(const OutputFile *output, Error *error);
+
+/* How many files lie under the disk's overlay. */
+int monitor_backing_depth(virDomainPtr domain, int64_t *depth, Error *error);
+
+/* The versioned name behind an alias such as "pc". */
+int monitor_machine_type(virDomainPtr domain, char machine_type[NAME_SIZE], Error *error);

@@ -1,0 +1,277 @@
+#include "qemu.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <deskd/memory.h>
+
+#include "domain_xml.h"
+#include "vm/files/files.h"
+
+enum {
+    EXIT_TIMEOUT_MS = 10000,
+    CLEARING_POLL_MS = 20,
+};
+
+void qemu_init(Qemu *qemu, const Driver *driver, const char *machine)
+{
+    *qemu = (Qemu){.driver = driver, .process = PROCESS_NONE};
+    TEXT_COPY(qemu->id, machine);
+    qemu->folder = text_new("%s/%s", driver->machines_dir, machine);
+}
+
+static void disconnect(Qemu *qemu)
+{
+    if (qemu->domain)
+        virDomainFree(qemu->domain);
+    if (qemu->connection)
+        virConnectClose(qemu->connection);
+    qemu->domain = NULL;
+    qemu->connection = NULL;
+}
+
+void qemu_release(Qemu *qemu)
+{
+    disconnect(qemu);
+    process_close(&qemu->process);
+    free(qemu->folder);
+}
+
+static int ensure_connection(Qemu *qemu, Error *error)
+{
+    if (qemu->connection && virConnectIsAlive(qemu->connection) == 1)
+        return 0;
+    disconnect(qemu);
+    return driver_connect(qemu->driver, &qemu->connection, error);
+}
+
+static uid_t user_of(const Qemu *qemu)
+{
+    return accounts_machine_uid(&qemu->driver->accounts, qemu->id);
+}
+
+/* It stays ours, so that QEMU cannot put a link in place of a file that we will open. */
+static int make_folder(const Qemu *qemu, Error *error)
+{
+    return accounts_make_folder(&qemu->driver->accounts, qemu->folder, user_of(qemu), error);
+}
+
+static int copy_overlay(const Contents *source, int to, Error *error)
+{
+    AUTO_CLOSE int from = file_open(source->folder, manifest_layer(source->manifest, LAYER_OVERLAY)->file, error);
+    return from < 0 ? from : file_copy(from, to, error);
+}
+
+/* Makes a file for QEMU to write: empty, or with the overlay of `source`. */
+static int make_file(const Qemu *qemu, const char *name, const Contents *source, Error *error)
+{
+    AUTO_CLOSE int fd = file_create(qemu->folder, name, error);
+    if (fd < 0 || (source && copy_overlay(source, fd, error) < 0))
+        return -error->code;
+    return accounts_grant(&qemu->driver->accounts, qemu->folder, name, user_of(qemu), 0600, error);
+}
+
+int qemu_prepare(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error)
+{
+    char name[NAME_SIZE];
+    qemu->spare = spare;
+    qemu->base = source->manifest->base;
+    if (make_folder(qemu, error) < 0 || (spare && make_file(qemu, MACHINE_SPARE, NULL, error) < 0) ||
+        base_link(qemu->base, source->folder, qemu->folder, error) < 0)
+        return -error->code;
+    return make_file(qemu, base_overlay_name(qemu->base.frozen_count, name), build, error);
+}
+
+int qemu_prepare_to_boot(Qemu *qemu, Error *error)
+{
+    return make_folder(qemu, error) < 0 ? -error->code : make_file(qemu, MACHINE_CONSOLE, NULL, error);
+}
+
+static char *overlay_path(const Qemu *qemu, unsigned level)
+{
+    char name[NAME_SIZE];
+    return text_new("%s/%s", qemu->folder, base_overlay_name(level, name));
+}
+
+int qemu_open_overlay(const Qemu *qemu, Error *error)
+{
+    char name[NAME_SIZE];
+    return file_open(qemu->folder, base_overlay_name(qemu->base.frozen_count, name), error);
+}
+
+int qemu_fill_overlay(const Qemu *qemu, const Contents *source, Error *error)
+{
+    AUTO_FREE char *path = overlay_path(qemu, qemu->base.frozen_count);
+    /* Emptied, but for its first byte: ext4 flushes a file that was cut to nothing when it is closed. */
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || ftruncate(fd, 1) < 0)
+        return error_from_errno(error, "cannot overwrite %s", path);
+    return copy_overlay(source, fd, error);
+}
+
+int qemu_freeze_overlay(Qemu *qemu, const Contents *build, Error *error)
+{
+    AUTO_FREE char *path = overlay_path(qemu, qemu->base.frozen_count + 1);
+    unlink(path); /* left by a freeze that failed */
+    if (make_file(qemu, basename(path), build, error) < 0)
+        return -error->code;
+    AUTO_FREE char *xml = domain_freeze_xml(path);
+    virDomainSnapshotPtr snapshot =
+        virDomainSnapshotCreateXML(qemu->domain, xml,
+                                   VIR_DOMAIN_SNAPSHOT_CREATE_DISK_ONLY | VIR_DOMAIN_SNAPSHOT_CREATE_NO_METADATA |
+                                       VIR_DOMAIN_SNAPSHOT_CREATE_REUSE_EXT | VIR_DOMAIN_SNAPSHOT_CREATE_ATOMIC);
+    if (!snapshot)
+        return driver_error(qemu->connection, "freeze the machine's overlay", error);
+    virDomainSnapshotFree(snapshot);
+    return 0;
+}
+
+int qemu_find_base(Qemu *qemu, Error *error)
+{
+    int64_t depth;
+    if (monitor_backing_depth(qemu->domain, &depth, error) < 0)
+        return -error->code;
+    if (depth < 1 || depth > BASE_MAX_FROZEN + 1)
+        return error_set(error, EIO, "QEMU's disk is not the one that it was given");
+    AUTO_FREE char *memory = text_new("%s/%s", qemu->folder, layer_role_name(LAYER_MEMORY));
+    qemu->base = (Base){.own_memory = access(memory, F_OK) == 0, .frozen_count = (unsigned)depth - 1};
+    return 0;
+}
+
+int qemu_share_frozen(const Qemu *qemu, Error *error)
+{
+    int result = 0;
+    char name[NAME_SIZE];
+    for (unsigned level = 0; result == 0 && level < qemu->base.frozen_count; level++)
+        result = accounts_grant(&qemu->driver->accounts, qemu->folder, base_overlay_name(level, name), geteuid(), 0640,
+                                error);
+    return result;
+}
+
+typedef struct Launch {
+    Qemu *qemu;
+    DomainSpec spec;
+} Launch;
+
+static int create_domain(void *context, Error *error)
+{
+    Launch *launch = context;
+    Qemu *qemu = launch->qemu;
+    AUTO_FREE char *xml = domain_xml(&launch->spec);
+    qemu->domain = virDomainCreateXML(qemu->connection, xml, VIR_DOMAIN_START_PAUSED);
+    return qemu->domain ? 0 : driver_error(qemu->connection, "start QEMU", error);
+}
+
+static int create_with_access(Launch *launch, Error *error)
+{
+    const Driver *driver = launch->qemu->driver;
+    const char *folders[] = {launch->spec.folder, launch->spec.build_folder, driver->root, NULL};
+    if (driver->root)
+        return accounts_run_with_access(folders, &driver->accounts, create_domain, launch, error);
+
+    for (size_t i = 0; folders[i]; i++) {
+        int length = (int)accounts_find_barrier(folders[i], driver->accounts.group);
+        if (length > 0)
+            return error_set(error, EACCES, "QEMU's user cannot enter %.*s. Give that folder mode 0711", length,
+                             folders[i]);
+    }
+    return create_domain(launch, error);
+}
+
+int qemu_launch(Qemu *qemu, const Contents *build, bool warming, Error *error)
+{
+    const Driver *driver = qemu->driver;
+    AUTO_FREE char *name = driver_domain_name(driver, qemu->id);
+    AUTO_FREE char *build_folder = realpath(build->folder, NULL);
+    if (!build_folder)
+        return error_from_errno(error, "cannot find %s", build->folder);
+    Launch launch = {
+        .qemu = qemu,
+        .spec.name = name,
+        .spec.instance = driver->instance,
+        .spec.folder = qemu->folder,
+        .spec.build_folder = build_folder,
+        .spec.image = build->manifest,
+        .spec.base = qemu->base,
+        .spec.warming = warming,
+        .spec.labelled = driver->accounts.separate,
+        .spec.uid = user_of(qemu),
+        .spec.gid = driver->accounts.group,
+    };
+    if (ensure_connection(qemu, error) < 0 || create_with_access(&launch, error) < 0 ||
+        driver_find_process(driver, qemu->id, &qemu->process, error) < 0)
+        return -error->code;
+    return process_set_oom_score(&qemu->process, qemu->spare, error);
+}
+
+int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *error)
+{
+    AUTO_FREE char *marker = text_new("%s/" MACHINE_SPARE, qemu->folder);
+    unlink(marker);
+    if (qemu->spare && process_set_oom_score(&qemu->process, false, error) < 0)
+        return -error->code;
+    qemu->spare = false;
+    Assignment assignment;
+    TEXT_COPY(assignment.machine, machine);
+    TEXT_COPY(assignment.image_id, image_id);
+    return process_save(&qemu->process, qemu->folder, &assignment, error);
+}
+
+int qemu_connect_agent(const Qemu *qemu, Error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    TEXT_FORMAT(address.sun_path, "%s/" MACHINE_AGENT, qemu->folder);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return error_from_errno(error, "cannot connect to %s", address.sun_path);
+    return take_fd(&fd);
+}
+
+static int find_domain(Qemu *qemu, Error *error)
+{
+    int result = ensure_connection(qemu, error);
+    if (result < 0 || qemu->domain)
+        return result;
+    AUTO_FREE char *name = driver_domain_name(qemu->driver, qemu->id);
+    qemu->domain = virDomainLookupByName(qemu->connection, name);
+    return qemu->domain ? 0 : driver_error(qemu->connection, "find the machine's domain", error);
+}
+
+int qemu_attach(Qemu *qemu, Error *error)
+{
+    if (process_has_ended(&qemu->process, 0))
+        return error_set(error, ECANCELED, "QEMU has ended");
+    if (process_is_stopped(&qemu->process))
+        return error_set(error, EIO, "QEMU (pid %d) is stopped by a signal", qemu->process.pid);
+    return find_domain(qemu, error);
+}
+
+/* libvirt keeps a dead domain locked until init has reaped its QEMU, which can take seconds. A call that names the
+ * domain meanwhile waits with the list of all domains locked, and so holds up every start. The pid file goes last. */
+static void await_clearing(const Qemu *qemu)
+{
+    AUTO_FREE char *pid_file = driver_pid_file(qemu->driver, qemu->id);
+    for (int waited_ms = 0; waited_ms < EXIT_TIMEOUT_MS && access(pid_file, F_OK) == 0; waited_ms += CLEARING_POLL_MS)
+        usleep(CLEARING_POLL_MS * 1000);
+}
+
+void qemu_remove(Qemu *qemu)
+{
+    Error ignored;
+    process_kill(&qemu->process);
+    driver_kill(qemu->driver, qemu->id);
+    process_has_ended(&qemu->process, EXIT_TIMEOUT_MS);
+
+    /* If libvirt is down, it drops the dead domain when it is back. */
+    if (qemu->process.pidfd >= 0 && ensure_connection(qemu, &ignored) == 0)
+        await_clearing(qemu);
+    if (find_domain(qemu, &ignored) == 0 && driver_owns(qemu->driver, qemu->domain))
+        virDomainDestroy(qemu->domain);
+    disconnect(qemu);
+    /* Only now, or libvirt logs errors about the disks that it cannot find. */
+    folder_remove(qemu->folder);
+    driver_forget(qemu->driver, qemu->id);
+}

@@ -1,0 +1,59 @@
+/* One machine's QEMU: its folder, its libvirt domain and its process. Everything here blocks, possibly for as long as
+ * QEMU hangs, unless it says otherwise; one thread at a time may use a Qemu. */
+#pragma once
+
+#include "driver.h"
+#include "monitor.h"
+#include "vm/files/manifest.h"
+
+typedef struct Qemu {
+    const Driver *driver;
+    char id[ID_SIZE];
+    char *folder;
+    bool spare;
+    Base base;                /* that it was launched on, or as qemu_find_base last found it */
+    Process process;          /* does not change between a launch or process_load and qemu_release */
+    virConnectPtr connection; /* its own, since libvirtd serves only a few calls of a connection at once */
+    virDomainPtr domain;
+} Qemu;
+
+/* A folder of layers with its manifest: an image's build or a snapshot. */
+typedef struct Contents {
+    const char *folder;
+    const Manifest *manifest;
+} Contents;
+
+/* Neither of these touches the machine. */
+void qemu_init(Qemu *qemu, const Driver *driver, const char *machine);
+void qemu_release(Qemu *qemu);
+
+/* Makes the machine's folder, with the base of `source`, which is `build` or a snapshot on it, and an empty overlay. */
+int qemu_prepare(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error);
+/* Makes the folder of a machine that will boot, with a file for its console. */
+int qemu_prepare_to_boot(Qemu *qemu, Error *error);
+
+/* Launches a paused QEMU that waits for a state of `build`; with `warming`, one that will boot and write into it. */
+int qemu_launch(Qemu *qemu, const Contents *build, bool warming, Error *error);
+
+/* Records that QEMU now runs `machine`, so that it can be taken back after a restart. */
+int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *error);
+
+/* Returns a socket connected to the guest's agent. Waits for neither QEMU nor libvirt; safe on any thread. */
+int qemu_connect_agent(const Qemu *qemu, Error *error);
+
+/* Finds the domain, connecting again if libvirtd was lost. Fails at once if QEMU could not answer. */
+int qemu_attach(Qemu *qemu, Error *error);
+
+/* Returns a descriptor that reads the overlay to which QEMU writes. */
+int qemu_open_overlay(const Qemu *qemu, Error *error);
+/* Overwrites it with the overlay of `source`. QEMU must still be waiting for its state. */
+int qemu_fill_overlay(const Qemu *qemu, const Contents *source, Error *error);
+/* Has QEMU write to a new overlay from now on. Whatever the outcome, call qemu_find_base after it. */
+int qemu_freeze_overlay(Qemu *qemu, const Contents *build, Error *error);
+/* Fills in `base`. QEMU is asked, since only it knows whether a freeze came about that a crash interrupted. */
+int qemu_find_base(Qemu *qemu, Error *error);
+/* Takes the frozen overlays from QEMU's user, and lets its group read them. */
+int qemu_share_frozen(const Qemu *qemu, Error *error);
+
+/* Kills QEMU and removes the folder and the domain, whichever exist. */
+void qemu_remove(Qemu *qemu);

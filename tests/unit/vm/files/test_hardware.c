@@ -1,0 +1,108 @@
+#include "vm/files/hardware.h"
+
+#include "fixture.h"
+#include "vm/qemu/snapshot.h"
+
+#define VERSION_1 \
+    "{\"version\": 1, \"boot\": \"direct-kernel\", \"firmware\": \"seabios\", \"cpu_features\": \"x86-64-v2\", " \
+    "\"devices\": [\"virtio-disk\", \"serial\", \"agent-port\", \"virtio-video\"]}"
+
+TestSuite(hardware, .init = enter_scratch, .fini = leave_scratch);
+
+static Error error;
+static Manifest found;
+
+static json_t *seal_image(void)
+{
+    Manifest manifest = sample_manifest(MANIFEST_IMAGE);
+    unlink(MANIFEST_FILE);
+    seal_sample(".", &manifest);
+    return json_load_file(MANIFEST_FILE, 0, NULL);
+}
+
+/* Takes `manifest`, and gives it its true checksum. */
+static int read_back(json_t *manifest)
+{
+    char checksum[CHECKSUM_SIZE];
+    json_object_del(manifest, "checksum");
+    AUTO_FREE char *text = memory_checked(json_dumps(manifest, JSON_COMPACT | JSON_SORT_KEYS));
+    checksum_bytes(text, strlen(text), checksum);
+    json_object_set_new(manifest, "checksum", json_string(checksum));
+    cr_assert_eq(json_dump_file(manifest, MANIFEST_FILE, 0), 0);
+    json_decref(manifest);
+    return manifest_read(".", MANIFEST_IMAGE, &found, &error);
+}
+
+/* With `value` NULL, the key is left out. */
+static int read_with(const char *key, const char *value)
+{
+    json_t *manifest = seal_image();
+    json_t *hardware = json_object_get(manifest, "hardware");
+    json_object_del(hardware, key);
+    if (value)
+        json_object_set_new(hardware, key, json_loads(value, JSON_DECODE_ANY, NULL));
+    return read_back(manifest);
+}
+
+Test(hardware, version_1_is_written_in_format_1_and_reads_back)
+{
+    json_auto_t *manifest = seal_image();
+    json_auto_t *expected = json_loads(VERSION_1, 0, NULL);
+    cr_assert(json_equal(json_object_get(manifest, "hardware"), expected));
+    cr_assert_eq(json_integer_value(json_object_get(manifest, "format")), 1);
+    ASSERT_OK(manifest_read(".", MANIFEST_IMAGE, &found, &error));
+    cr_assert_eq(found.hardware, sample_manifest(MANIFEST_IMAGE).hardware);
+}
+
+Test(hardware, a_released_manifest_without_a_description_is_version_1)
+{
+    json_auto_t *expected = json_loads(VERSION_1, 0, NULL);
+    ASSERT_OK(manifest_read(GOLDEN_DIR "/image-1", MANIFEST_IMAGE, &found, &error));
+    json_auto_t *image = hardware_to_json(found.hardware);
+    ASSERT_OK(manifest_read(GOLDEN_DIR "/snapshot-1", MANIFEST_SNAPSHOT, &found, &error));
+    json_auto_t *snapshot = hardware_to_json(found.hardware);
+    cr_assert(json_equal(image, expected) && json_equal(snapshot, expected));
+}
+
+Test(hardware, a_released_kvm_manifest_has_the_hosts_cpu)
+{
+    json_t *manifest = seal_image();
+    json_object_del(manifest, "hardware");
+    json_object_set_new(manifest, "accel", json_string("kvm"));
+    ASSERT_OK(read_back(manifest));
+    cr_assert(hardware_has(found.hardware, PART_HOST_CPU) && !hardware_has(found.hardware, PART_EMULATED_CPU));
+}
+
+Test(hardware, a_newer_version_is_named_as_such)
+{
+    ASSERT_FAILS(read_with("version", "2"), ENOEXEC, "hardware version 2, from a newer deskd; this one runs up to 1");
+}
+
+Test(hardware, nothing_unknown_or_missing_is_passed_over)
+{
+    static const char *const changes[][2] = {
+        {"boot", "\"own-loader\""},
+        {"boot", NULL},
+        {"devices", "[\"virtio-disk\", \"serial\", \"agent-port\", \"virtio-video\", \"virtio-net\"]"},
+        {"devices", "[\"serial\", \"serial\"]"},
+        {"cpu_features", "[\"host\", \"x86-64-v2\"]"},
+        {"firmware", "7"},
+        {"version", NULL},
+        {"sound", "\"ac97\""},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(changes); i++)
+        ASSERT_FAILS(read_with(changes[i][0], changes[i][1]), ENOEXEC, "hardware that this deskd does not know");
+}
+
+Test(hardware, a_snapshot_loads_only_into_the_hardware_that_it_was_made_on)
+{
+    Manifest image = sample_manifest(MANIFEST_IMAGE);
+    Manifest snapshot = sample_manifest(MANIFEST_SNAPSHOT);
+    ASSERT_OK(folder_make("snapshot", 0700, &error));
+    seal_sample(".", &image);
+    seal_sample("snapshot", &snapshot);
+    Contents build = {".", &image};
+    ASSERT_OK(snapshot_check(&build, "snapshot", &image.platform, &found, &error));
+    image.hardware &= ~(1U << PART_SERIAL);
+    ASSERT_FAILS(snapshot_check(&build, "snapshot", &image.platform, &found, &error), ENOEXEC, "other hardware");
+}

@@ -1,0 +1,66 @@
+#include "vm/files/images.h"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "fixture.h"
+
+TestSuite(images, .init = enter_scratch, .fini = leave_scratch);
+
+static Error error;
+static Manifest found;
+
+Test(images, a_name_follows_its_newest_build)
+{
+    publish("default", OLD);
+    publish("default", NEWER);
+    ASSERT_OK(images_find("images", "default", &found, &error));
+    cr_assert_str_eq(found.image.id, NEWER);
+}
+
+Test(images, a_path_is_not_a_name)
+{
+    publish("default", OLD);
+    ASSERT_FAILS(images_find("images", "../images/default", &found, &error), ENOENT, "no image");
+    ASSERT_FAILS(images_delete("images", ".builds", &error), ENOENT, "no image");
+    ASSERT_FAILS(images_lock("images", "..", &error), ENOEXEC, "no longer");
+}
+
+Test(images, a_superseded_build_stays_only_while_held)
+{
+    publish("default", OLD);
+    int hold = images_lock("images", OLD, &error);
+    publish("default", NEWER);
+    images_retire_unused("images", &(ImageScan){0});
+    cr_assert(exists(OLD));
+    close(hold);
+    images_retire_unused("images", &(ImageScan){0});
+    images_purge("images");
+    cr_assert(!exists(OLD) && exists(NEWER));
+    cr_assert_eq(rmdir("images/.retired"), 0);
+}
+
+Test(images, deleting_changes_nothing_while_any_build_of_the_name_is_held)
+{
+    publish("default", OLD);
+    publish("default", NEWER);
+    publish("web", OTHER);
+    int hold = images_lock("images", OLD, &error);
+    ASSERT_FAILS(images_delete("images", "default", &error), EBUSY, OLD);
+    ASSERT_OK(images_find("images", "default", &found, &error));
+    close(hold);
+    ASSERT_OK(images_delete("images", "default", &error));
+    cr_assert(!exists(OLD) && !exists(NEWER) && exists(OTHER));
+    cr_assert_eq(images_find("images", "default", &found, &error), -ENOENT);
+}
+
+Test(images, other_users_cannot_lock_a_build_and_a_locked_one_is_refused_at_once)
+{
+    publish("default", OLD);
+    AUTO_CLOSE int lock = file_open("images/.builds", OLD, &error);
+    struct stat status;
+    cr_assert_eq(fstat(lock, &status), 0);
+    cr_assert_eq(status.st_mode & 0777, 0711);
+    cr_assert_eq(flock(lock, LOCK_EX), 0);
+    ASSERT_FAILS(images_lock("images", OLD, &error), EBUSY, "has locked");
+}
