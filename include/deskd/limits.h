@@ -61,6 +61,14 @@ typedef enum LimitRule {
     RULE_REACHED, /* what a request will take is not known: it passes while anything is left */
 } LimitRule;
 
+/* What kind of number a limit is, which decides how people type and read it. */
+typedef enum LimitMeasure {
+    MEASURE_COUNT,
+    MEASURE_SECONDS, /* a length of time */
+    MEASURE_BYTES,
+    MEASURE_MICROS, /* money */
+} LimitMeasure;
+
 typedef struct LimitRow {
     const char *name;
     int64_t initial;
@@ -69,6 +77,7 @@ typedef struct LimitRow {
     LimitRule rule;
     const char *unit; /* what it counts, for messages */
     bool on_keys;     /* a key can have one of its own */
+    LimitMeasure measure;
 } LimitRow;
 
 extern const LimitRow limit_rows[LIMIT_COUNT];

@@ -1,11 +1,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include <deskd/text.h>
-
-#include "arguments.h"
-#include "help.h"
-#include "output.h"
+#include "arguments/arguments.h"
 
 static int report_bad_usage(Command *command, const Error *error)
 {
@@ -25,7 +21,7 @@ static int dispatch(Command *command)
     else if (command_has(command, "version"))
         puts("deskctl " DESKD_VERSION);
     else
-        return command->verb->run(command);
+        return verb_run(command);
     return STATUS_DONE;
 }
 
@@ -35,6 +31,7 @@ int main(int argc, char **argv)
     Error error;
     int status =
         arguments_parse(argc, argv, &command, &error) < 0 ? report_bad_usage(&command, &error) : dispatch(&command);
+    choices_print(&command);
     if (fflush(stdout) != 0 || ferror(stdout))
         status = fail(&command, "cannot write to standard output: %s", strerror(errno));
     command_clear(&command);

@@ -1,24 +1,25 @@
-# What needs no daemon is a library, for the unit tests.
+# Each folder may use only those before it. All but the verbs and their arguments is a library, for the unit tests.
+deskctl_dependencies = [policy, dependency('libcurl')]
 deskctl_parts = declare_dependency(
   link_with: static_library('deskctl_parts',
-    files('cell.c', 'exit_status.c', 'limit_value.c', 'quantity.c', 'shell_word.c', 'table.c', 'task_file.c', 'value.c'),
-    dependencies: policy,
+    files(
+      'values/cell.c', 'values/quantity.c', 'values/value.c',
+      'output/output.c', 'output/table.c',
+      'client/api.c', 'client/command.c', 'client/http.c', 'client/stream.c',
+    ),
+    dependencies: deskctl_dependencies,
   ),
   include_directories: include_directories('.'),
-  dependencies: policy,
+  dependencies: deskctl_dependencies,
 )
 
-programs += {
-  'deskctl': {
-    'sources': files(
-      'api.c', 'arguments.c', 'choices.c', 'client.c', 'help.c', 'limit_table.c', 'lines.c', 'main.c', 'output.c',
-      'quote.c', 'resource.c', 'run_report.c', 'run_watch.c', 'saved_file.c', 'upgrade.c', 'verb_table.c',
-      'verbs/backup.c', 'verbs/close.c', 'verbs/cp.c', 'verbs/desktop.c', 'verbs/doctor.c', 'verbs/episodes.c',
-      'verbs/exec.c', 'verbs/forward.c', 'verbs/history.c', 'verbs/image.c', 'verbs/input.c', 'verbs/keys.c',
-      'verbs/label.c', 'verbs/lease.c', 'verbs/limits.c', 'verbs/metrics.c', 'verbs/prices.c', 'verbs/run.c', 'verbs/runs.c',
-      'verbs/screenshot.c', 'verbs/state.c', 'verbs/status.c', 'verbs/switches.c', 'verbs/usage.c', 'verbs/view.c',
-      'verbs/workspace.c',
-    ),
-    'dependencies': [deskctl_parts, dependency('libcurl')],
-  },
-}
+programs += {'deskctl': {
+  'sources': files(
+    'verbs/access.c', 'verbs/cost.c', 'verbs/cp.c', 'verbs/desktops.c', 'verbs/doctor.c', 'verbs/episodes.c',
+    'verbs/exec.c', 'verbs/forward.c', 'verbs/host.c', 'verbs/images.c', 'verbs/leases.c', 'verbs/run_report.c',
+    'verbs/runs.c', 'verbs/screen.c', 'verbs/table.c', 'verbs/verb.c', 'verbs/workspaces.c',
+    'arguments/choices.c', 'arguments/help.c', 'arguments/parse.c',
+    'main.c',
+  ),
+  'dependencies': deskctl_parts,
+}}

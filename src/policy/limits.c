@@ -9,10 +9,11 @@ static const char *const day_window_words[] = {[DAY_WINDOW_UTC] = "utc", [DAY_WI
 #define ON_KEYS .on_keys = true
 
 const LimitRow limit_rows[LIMIT_COUNT] = {
-    [LIMIT_DEFAULT_TTL] = {"default_ttl", 3600, .min = 1},
-    [LIMIT_MAX_TTL] = {"max_ttl", .initial = 14400},
+    [LIMIT_DEFAULT_TTL] = {"default_ttl", 3600, .min = 1, .measure = MEASURE_SECONDS},
+    [LIMIT_MAX_TTL] = {"max_ttl", .initial = 14400, .measure = MEASURE_SECONDS},
     [LIMIT_TTL_OVER_MAX] = {"ttl_over_max", TTL_OVER_MAX_CAP, .words = ttl_over_max_words},
-    [LIMIT_SPEND_CAP_MICROS] = {"spend_cap_micros", UNLIMITED, .rule = RULE_REACHED, "measured cost"},
+    [LIMIT_SPEND_CAP_MICROS] = {"spend_cap_micros", UNLIMITED, .rule = RULE_REACHED, "measured cost",
+                                .measure = MEASURE_MICROS},
     [LIMIT_SPEND_PERIOD] = {"spend_period", PERIOD_MONTH, .words = period_names},
     [LIMIT_MAX_VCPUS] = {"max_vcpus", UNLIMITED, .rule = RULE_SIZE, "vCPUs a desktop"},
     [LIMIT_MAX_RUN_PARALLELISM] = {"max_run_parallelism", 8, .rule = RULE_SIZE, "copies of a task or fork in a run"},
@@ -25,9 +26,10 @@ const LimitRow limit_rows[LIMIT_COUNT] = {
                                       ON_KEYS},
     [LIMIT_STARTS_PER_DAY] = {"starts_per_day", UNLIMITED, .rule = RULE_SUM, "starts a day", ON_KEYS},
     [LIMIT_DAY_WINDOW] = {"day_window", DAY_WINDOW_UTC, .words = day_window_words},
-    [LIMIT_STORAGE_BYTES] = {"storage_bytes", UNLIMITED, .rule = RULE_REACHED, "bytes of saved states"},
+    [LIMIT_STORAGE_BYTES] = {"storage_bytes", UNLIMITED, .rule = RULE_REACHED, "bytes of saved states",
+                             .measure = MEASURE_BYTES},
     [LIMIT_EGRESS_BYTES_PER_MONTH] = {"egress_bytes_per_month", UNLIMITED, .rule = RULE_REACHED,
-                                      "bytes of downloads a month"},
+                                      "bytes of downloads a month", .measure = MEASURE_BYTES},
     [LIMIT_REQUESTS_PER_MINUTE] = {"requests_per_minute", UNLIMITED, ON_KEYS},
 };
 

@@ -5,12 +5,8 @@
 #include <sys/stat.h>
 
 #include <deskd/id.h>
-#include <deskd/memory.h>
-#include <deskd/text.h>
 
-#include "arguments.h"
-#include "resource.h"
-#include "saved_file.h"
+#include "verb.h"
 
 typedef struct Copy {
     Command *command;
@@ -118,7 +114,7 @@ static bool is_remote_folder(Copy *copy, const char *path)
     json_object_set_new(query, "limit", json_integer(1));
     AUTO_RESPONSE Response response = {0};
     Error error;
-    return client_send(&copy->command->client, "GET", copy->route, query, &response, &error) == 0 &&
+    return client_transfer(&copy->command->client, "GET", copy->route, query, NULL, &response, &error) == 0 &&
            response_ok(&response);
 }
 
@@ -180,9 +176,9 @@ static int fetch_path(Copy *copy, const char *remote, const char *local)
     AUTO_FREE char *path = text_new("%s%s", remote, is_folder ? "/." : "");
     json_auto_t *query = query_for(copy, path);
     AUTO_RESPONSE Response response = {0};
-    int result = is_folder ? api_fetch_bytes(copy->command, "GET", copy->route, query, &response)
-                           : saved_file_fetch(copy->command, copy->route, query,
-                                              &(SavedFile){local, .mode = ACCESSPERMS}, &response);
+    int result = is_folder ? api_transfer(copy->command, "GET", copy->route, query, NULL, &response)
+                           : api_fetch_file(copy->command, copy->route, query, &(SavedFile){local, .mode = ACCESSPERMS},
+                                            &response);
     return result == STATUS_DONE && response.json ? fetch_folder(copy, remote, local, response.json) : result;
 }
 
@@ -207,11 +203,8 @@ static int run(Command *command)
 }
 
 static const Option OPTIONS[] = {
-    {.name = "recursive", .letter = 'r', .type = VALUE_FLAG, .help = "Copy a folder and the files in it"},
-    {.name = "user",
-     .letter = 'u',
-     .value = "NAME",
-     .field = "user",
+    {"recursive", VALUE_FLAG, .letter = 'r', .help = "Copy a folder and the files in it"},
+    {"user", VALUE_TEXT, "NAME", .letter = 'u', .field = "user",
      .help = "Use this user's rights, such as root's (the desktop's user)"},
     {0},
 };
@@ -219,8 +212,6 @@ static const Option OPTIONS[] = {
 const Verb verb_cp = {
     .name = "cp",
     .operands = "SOURCE TARGET",
-    .min_operands = 2,
-    .max_operands = 2,
     .options = {OPTIONS},
     .summary = "Copy files into or out of a desktop",
     .details = "One of the two is DESKTOP:PATH, where PATH starts from the user's home. A local - is standard input or "

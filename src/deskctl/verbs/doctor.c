@@ -6,12 +6,8 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
-#include <deskd/memory.h>
-#include <deskd/text.h>
-
-#include "image.h"
-#include "output.h"
-#include "quantity.h"
+#include "values/quantity.h"
+#include "verb.h"
 
 #define GIB (INT64_C(1) << 30)
 
@@ -31,10 +27,9 @@ static const char *const VERDICTS[] = {[OK] = "ok", [WARNING] = "warning", [MISS
 __attribute__((format(printf, 5, 6))) static void add_finding(json_t *findings, const char *check, Verdict verdict,
                                                               const char *fix, const char *format, ...)
 {
-    char bytes[ERROR_MESSAGE_SIZE];
     va_list list;
     va_start(list, format);
-    text_vformat(bytes, sizeof(bytes), format, list);
+    AUTO_FREE char *bytes = format_new(format, list);
     va_end(list);
 
     size_t length;
@@ -156,7 +151,7 @@ static void check_disk(json_t *findings, const char *check, const char *folder)
 static json_t *ask(Command *command, const char *path, Error *error)
 {
     AUTO_RESPONSE Response response = {0};
-    if (client_send(&command->client, "GET", path, NULL, &response, error) < 0)
+    if (client_transfer(&command->client, "GET", path, NULL, NULL, &response, error) < 0)
         return NULL;
     if (response_ok(&response) && response.json)
         return json_incref(response.json);
@@ -165,7 +160,7 @@ static json_t *ask(Command *command, const char *path, Error *error)
     return NULL;
 }
 
-static void add_daemon_failure(json_t *findings, const Command *command, const Error *error)
+static void add_daemon_failure(json_t *findings, Command *command, const Error *error)
 {
     const char *socket = command->client.socket;
     if (error->code == ECONNREFUSED)
@@ -266,13 +261,7 @@ static int run(Command *command)
     return ready ? STATUS_DONE : STATUS_FAILED;
 }
 
-static const Option OPTIONS[] = {
-    {.name = "images-dir",
-     .type = VALUE_PATH,
-     .value = "DIR",
-     .help = "Where images are kept (the daemon's, or " DEFAULT_IMAGES_DIR ")"},
-    {0},
-};
+static const Option OPTIONS[] = {IMAGES_DIR_OPTION, {0}};
 
 const Verb verb_doctor = {
     .name = "doctor",

@@ -1,62 +1,39 @@
-/* Scoring episodes, and looking at them. */
+/* Scoring episodes, looking at them, and what they cost. */
 #include <inttypes.h>
 #include <string.h>
 
-#include <deskd/memory.h>
-#include <deskd/text.h>
-
-#include "arguments.h"
-#include "options.h"
-#include "resource.h"
 #include "run_report.h"
 
 static int run_verify(Command *command)
 {
     if (json_object_get(command->fields, "command") && json_object_get(command->fields, "reward"))
         return fail_usage(command, "give --command or --reward, not both");
-    char route[ROUTE_SIZE];
-    json_auto_t *verdict = NULL;
-    int status = resource_route(command, DESKTOP, command->operands[0], "/verify", route);
-    if (status == STATUS_DONE)
-        status = api_fetch(command, "POST", route, command->fields, &verdict);
-    if (status != STATUS_DONE)
-        return status;
+    return verb_send(command);
+}
 
+static int handle_verdict(Command *command, json_t *verdict)
+{
     AUTO_FREE char *reward = cell_plain(verdict, "reward");
     if (command->json)
         print_json(verdict);
     else if (reward)
         print_line("%s", reward);
-    if (json_is_true(json_object_get(verdict, "valid")))
+    if (field_is_true(verdict, "valid"))
         return STATUS_DONE;
     notice("the episode is invalid: %s", field_text(verdict, "invalid_reason"));
     return STATUS_FAILED;
 }
 
 static const Option VERIFY_OPTIONS[] = {
-    {.name = "command",
-     .letter = 'c',
-     .value = "LINE",
-     .field = "command",
+    {"command", VALUE_TEXT, "LINE", .letter = 'c', .field = "command",
      .help = "The checker, whose last line is the reward (the task's)"},
-    {.name = "file",
-     .letter = 'f',
-     .type = VALUE_LIST,
-     .value = "GUEST_PATH",
-     .field = "files",
+    {"file", VALUE_LIST, "GUEST_PATH", .letter = 'f', .field = "files",
      .help = "Check in a clean copy that is given only this file or folder; may be repeated"},
-    {.name = "user", .value = "NAME", .field = "user", .help = "Who runs the checker (root)"},
-    {.name = "range", .type = VALUE_RANGE, .value = "MIN,MAX", .field = "range", .help = "Any other reward is invalid"},
-    {.name = "reward", .type = VALUE_REAL, .value = "NUMBER", .field = "reward", .help = "Give the reward yourself"},
-    {.name = "timeout",
-     .type = VALUE_DURATION,
-     .value = "DURATION",
-     .field = "timeout",
-     .help = "How long the checker may take"},
-    {.name = "settle",
-     .type = VALUE_DURATION,
-     .value = "DURATION",
-     .field = "settle",
+    {"user", VALUE_TEXT, "NAME", .field = "user", .help = "Who runs the checker (root)"},
+    {"range", VALUE_RANGE, "MIN,MAX", .field = "range", .help = "Any other reward is invalid"},
+    {"reward", VALUE_REAL, "NUMBER", .field = "reward", .help = "Give the reward yourself"},
+    {"timeout", VALUE_DURATION, "DURATION", .field = "timeout", .help = "How long the checker may take"},
+    {"settle", VALUE_DURATION, "DURATION", .field = "settle",
      .help = "How long to wait first for input to take effect (10s)"},
     {0},
 };
@@ -64,32 +41,28 @@ static const Option VERIFY_OPTIONS[] = {
 const Verb verb_verify = {
     .name = "verify",
     .operands = "DESKTOP",
-    .min_operands = 1,
-    .max_operands = 1,
     .options = {VERIFY_OPTIONS},
     .summary = "End a desktop's episode and print its reward",
     .details = "The desktop stays open, and a repeat gives the same. Exits 1 if the episode is invalid.",
     .example = "deskctl verify \"$id\" -f answer -c 'echo 42 | cmp -s - ~user/answer && echo 1 || echo 0'",
+    .route = {"POST", DESKTOP, "/verify"},
+    .handle = handle_verdict,
     .run = run_verify,
 };
 
-static int run_episodes(Command *command)
-{
-    static const Column COLUMNS[] = {
-        {"EPISODE", "id", cell_plain, RIGHT},
-        {"DESKTOP", "desktop", cell_plain, LEFT},
-        {"NUMBER", "number", cell_plain, RIGHT},
-        {"RUN", "run", cell_plain, LEFT},
-        {"TASK", "task", cell_plain, LEFT},
-        {"ENDED", "ended_at", cell_time, LEFT},
-        {"REWARD", "reward", cell_decimal, RIGHT},
-        {"RETRIED", "retried", cell_plain, LEFT},
-        {"EXTRA", "extra", cell_plain, LEFT},
-        {"INVALID", "invalid_reason", cell_plain, LEFT},
-        {0},
-    };
-    return api_list(command, "/v1/episodes", COLUMNS);
-}
+static const Column EPISODE_COLUMNS[] = {
+    {"EPISODE", "id", cell_plain, RIGHT},
+    {"DESKTOP", "desktop", cell_plain, LEFT},
+    {"NUMBER", "number", cell_plain, RIGHT},
+    {"RUN", "run", cell_plain, LEFT},
+    {"TASK", "task", cell_plain, LEFT},
+    {"ENDED", "ended_at", cell_time, LEFT},
+    {"REWARD", "reward", cell_decimal, RIGHT},
+    {"RETRIED", "retried", cell_plain, LEFT},
+    {"EXTRA", "extra", cell_plain, LEFT},
+    {"INVALID", "invalid_reason", cell_plain, LEFT},
+    {0},
+};
 
 static const Option EPISODES_OPTIONS[] = {RUN_FILTER_OPTION, {0}};
 
@@ -98,7 +71,8 @@ const Verb verb_episodes = {
     .options = {EPISODES_OPTIONS},
     .summary = "List the episodes that have ended",
     .example = "deskctl episodes --run \"$run\"",
-    .run = run_episodes,
+    .route = {"GET", .path = "/v1/episodes"},
+    .columns = EPISODE_COLUMNS,
 };
 
 static char *cell_parent(const json_t *episode, const char *field)
@@ -122,7 +96,7 @@ static void print_stream(const json_t *episode, const char *script, const char *
     }
 }
 
-static void print_episode(const Command *command, const json_t *episode)
+static void print_episode(Command *command, const json_t *episode)
 {
     static const Column FIELDS[] = {
         {"Episode", "id", cell_plain, LEFT},
@@ -156,18 +130,78 @@ static void print_episode(const Command *command, const json_t *episode)
 static int run_show(Command *command)
 {
     int64_t id = 0;
-    char route[ROUTE_SIZE];
+    char path[ROUTE_SIZE];
     if (!text_to_integer(command->operands[0], 1, INT64_MAX, &id))
         return fail_usage(command, "\"%s\" is not an episode's id, which is a number", command->operands[0]);
-    return api_show(command, "GET", TEXT_FORMAT(route, "/v1/episodes/%" PRId64, id), print_episode);
+    return verb_send_to(command, (Route){"GET", .path = TEXT_FORMAT(path, "/v1/episodes/%" PRId64, id)});
 }
 
 const Verb verb_episode_show = {
     .name = "episode show",
     .operands = "EPISODE",
-    .min_operands = 1,
-    .max_operands = 1,
     .summary = "Show an episode, with what its command and its checker wrote",
     .example = "deskctl episode show 12",
+    .print = print_episode,
     .run = run_show,
+};
+
+static void print_window(Command *command, const json_t *window)
+{
+    static const Column FIGURES[] = {
+        {"Window", "wall_seconds", cell_duration, LEFT},
+        {"Desktop time", "desktop_seconds", cell_duration, LEFT},
+        {"Episodes", "episodes", cell_plain, LEFT},
+        {"Valid episodes", "valid_episodes", cell_plain, LEFT},
+        {"Verified rewards", "verified_rewards", cell_plain, LEFT},
+        {"Mean reward", "mean_reward", cell_decimal, LEFT},
+        {"Share of host cost", "host_cost_micros", cell_micros, LEFT},
+        {"Per valid episode", "cost_per_valid_episode_micros", cell_micros, LEFT},
+        {"Per verified reward", "cost_per_verified_reward_micros", cell_micros, LEFT},
+        {0},
+    };
+    print_record(window, FIGURES);
+    print_line("Money is " COST_NOTICE ".");
+}
+
+static int print_prometheus(Command *command)
+{
+    if (command->json || command->operand_count > 0)
+        return fail_usage(command, "--prometheus goes with neither --json nor a desktop");
+    AUTO_RESPONSE Response response = {0};
+    int status = api_transfer(command, "GET", "/metrics", NULL, NULL, &response);
+    if (status == STATUS_DONE)
+        fwrite(response.bytes, 1, response.size, stdout);
+    return status;
+}
+
+static int run_metrics(Command *command)
+{
+    if (command_has(command, "prometheus"))
+        return print_prometheus(command);
+    return command->operand_count > 0 ? verb_send_to(command, (Route){"GET", DESKTOP, "/metrics"}) : verb_send(command);
+}
+
+static const Option METRICS_OPTIONS[] = {
+    {"prometheus", VALUE_FLAG, .help = "Print the host's Prometheus metrics instead"},
+    {0},
+};
+
+const Verb verb_metrics = {
+    .name = "metrics",
+    .operands = "[DESKTOP]",
+    .options = {METRICS_OPTIONS},
+    .summary = "Show episodes and what each has cost",
+    .details = "Covers the window since the daemon's start or the last reset, or one desktop's share of it.",
+    .example = "deskctl metrics",
+    .route = {"GET", .path = "/v1/metrics"},
+    .print = print_window,
+    .run = run_metrics,
+};
+
+const Verb verb_metrics_reset = {
+    .name = "metrics reset",
+    .summary = "Begin a new window",
+    .details = "The ledger and the quotas are not touched.",
+    .example = "deskctl metrics reset && deskctl run tasks.json && deskctl metrics",
+    .route = {"POST", .path = "/v1/metrics/reset"},
 };

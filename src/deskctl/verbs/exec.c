@@ -3,12 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include <deskd/memory.h>
-#include <deskd/text.h>
-
-#include "arguments.h"
-#include "lines.h"
-#include "resource.h"
+#include "verb.h"
 
 enum {
     /* In base64 this leaves room for the rest within a request's 1 MiB. */
@@ -16,32 +11,17 @@ enum {
     BASE64 = sodium_base64_VARIANT_ORIGINAL,
 };
 
-static int add_argv(Command *command)
-{
-    bool has_line = json_object_get(command->fields, "command");
-    if (has_line == (command->operand_count > 1))
-        return fail_usage(command, "exec needs either a command after the desktop's id or -c LINE");
-    Error error;
-    for (int i = 1; i < command->operand_count; i++)
-        if (value_store(command->fields, "argv", VALUE_LIST, command->operands[i], &error) < 0)
-            return fail_usage(command, "%s", error.message);
-    return STATUS_DONE;
-}
-
 static int add_stdin(Command *command)
 {
-    size_t max_size = MAX_STDIN_KIB * 1024;
-    AUTO_FREE unsigned char *bytes = memory_zeroed(max_size + 1, 1);
-    size_t size = fread(bytes, 1, max_size + 1, stdin);
-    if (ferror(stdin))
-        return fail(command, "cannot read standard input: %s", strerror(errno));
-    if (size > max_size)
-        return fail_usage(command, "standard input is over %d KiB, the most that exec can pass; send it with cp",
-                          MAX_STDIN_KIB);
-
+    AUTO_FREE char *bytes = NULL;
+    size_t size;
+    int status = verb_read_input(command, MAX_STDIN_KIB, "exec can pass", &bytes, &size);
+    if (status != STATUS_DONE)
+        return status;
     size_t text_size = sodium_base64_encoded_len(size, BASE64);
     AUTO_FREE char *text = memory_zeroed(text_size, 1);
-    json_object_set_new(command->fields, "stdin", json_string(sodium_bin2base64(text, text_size, bytes, size, BASE64)));
+    sodium_bin2base64(text, text_size, (const unsigned char *)bytes, size, BASE64);
+    json_object_set_new(command->fields, "stdin", json_string(text));
     return STATUS_DONE;
 }
 
@@ -54,11 +34,11 @@ static bool write_decoded(const char *text, FILE *stream)
     return fwrite(bytes, 1, size, stream) == size && fflush(stream) == 0;
 }
 
-static int status_of(const Command *command, const json_t *answer)
+static int status_of(Command *command, const json_t *answer)
 {
-    if (json_is_true(json_object_get(answer, "truncated")))
+    if (field_is_true(answer, "truncated"))
         notice("the output was too long and is cut short");
-    if (json_is_true(json_object_get(answer, "timed_out"))) {
+    if (field_is_true(answer, "timed_out")) {
         notice("the command timed out and was killed; allow it longer with --timeout");
         return STATUS_EXEC_TIMED_OUT;
     }
@@ -85,19 +65,15 @@ static bool take_line(void *context, const char *text)
 static int run_streamed(Command *command, const char *route)
 {
     json_auto_t *last = NULL;
-    int status = lines_fetch(command, "POST", route, "application/x-ndjson", take_line, &last);
+    int status = api_fetch_lines(command, "POST", route, "application/x-ndjson", take_line, &last);
     if (status != STATUS_DONE)
         return status;
     const json_t *error = json_object_get(last, "error");
     return error ? fail_with(command, error) : status_of(command, last);
 }
 
-static int run_whole(Command *command, const char *route)
+static int handle_whole_answer(Command *command, json_t *answer)
 {
-    json_auto_t *answer = NULL;
-    int status = api_fetch(command, "POST", route, command->fields, &answer);
-    if (status != STATUS_DONE)
-        return status;
     /* In the background, only a program that could not be run has a status. */
     bool is_running = json_is_null(json_object_get(answer, "exit_code"));
     if (command->json)
@@ -111,51 +87,37 @@ static int run_whole(Command *command, const char *route)
 
 static int run(Command *command)
 {
-    bool with_stdin = command_has(command, "stdin");
-    if (with_stdin || !command->json)
-        json_object_set_new(command->fields, "encoding", json_string("base64"));
-
     char route[ROUTE_SIZE];
-    int status = resource_route(command, DESKTOP, command->operands[0], "/exec", route);
-    if (status == STATUS_DONE)
-        status = add_argv(command);
-    if (status == STATUS_DONE && with_stdin)
-        status = add_stdin(command);
+    int status = verb_path(command, route);
     if (status != STATUS_DONE)
         return status;
-    return command->json || json_object_get(command->fields, "background") ? run_whole(command, route)
+    bool has_line = json_object_get(command->fields, "command");
+    if (has_line == (command->operand_count > 1))
+        return fail_usage(command, "exec needs either a command after the desktop's id or -c LINE");
+    bool with_stdin = command_has(command, "stdin");
+    if (with_stdin && (status = add_stdin(command)) != STATUS_DONE)
+        return status;
+    if (with_stdin || !command->json)
+        json_object_set_new(command->fields, "encoding", json_string("base64"));
+    return command->json || json_object_get(command->fields, "background") ? verb_send(command)
                                                                            : run_streamed(command, route);
 }
 
 static const Option OPTIONS[] = {
-    {.name = "command", .letter = 'c', .value = "LINE", .field = "command", .help = "Run a shell line"},
-    {.name = "user",
-     .letter = 'u',
-     .value = "NAME",
-     .field = "user",
+    {"command", VALUE_TEXT, "LINE", .letter = 'c', .field = "command", .help = "Run a shell line"},
+    {"user", VALUE_TEXT, "NAME", .letter = 'u', .field = "user",
      .help = "Run as this user, such as root (the desktop's user)"},
-    {.name = "cwd", .value = "DIR", .field = "cwd", .help = "Run in this folder"},
-    {.name = "env",
-     .letter = 'e',
-     .type = VALUE_PAIRS,
-     .value = "NAME=VALUE",
-     .field = "env",
-     .help = "Set a variable; may be repeated"},
-    {.name = "timeout",
-     .type = VALUE_DURATION,
-     .value = "DURATION",
-     .field = "timeout",
-     .help = "Kill it after this long (1m)"},
-    {.name = "background", .type = VALUE_FLAG, .field = "background", .help = "Print its pid and leave it running"},
-    {.name = "stdin", .letter = 'i', .type = VALUE_FLAG, .help = "Pass standard input to it"},
+    {"cwd", VALUE_TEXT, "DIR", .field = "cwd", .help = "Run in this folder"},
+    {"env", VALUE_PAIRS, "NAME=VALUE", .letter = 'e', .field = "env", .help = "Set a variable; may be repeated"},
+    {"timeout", VALUE_DURATION, "DURATION", .field = "timeout", .help = "Kill it after this long (1m)"},
+    {"background", VALUE_FLAG, .field = "background", .help = "Print its pid and leave it running"},
+    {"stdin", VALUE_FLAG, .letter = 'i', .help = "Pass standard input to it"},
     {0},
 };
 
 const Verb verb_exec = {
     .name = "exec",
     .operands = "DESKTOP [COMMAND [ARG...]]",
-    .min_operands = 1,
-    .max_operands = ANY_NUMBER,
     .options_end_after = 2,
     .options = {OPTIONS},
     .summary = "Run a command in a desktop",
@@ -163,5 +125,8 @@ const Verb verb_exec = {
                "Exits with the command's status, 124 if it timed out, or 125 if deskctl failed.",
     .example = "deskctl exec \"$id\" -c 'ls -l ~ | wc -l'",
     .failure_status = STATUS_EXEC_FAILED,
+    .route = {"POST", DESKTOP, "/exec"},
+    .operands_to = {.type = VALUE_LIST, .field = "argv"},
+    .handle = handle_whole_answer,
     .run = run,
 };

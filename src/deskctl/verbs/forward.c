@@ -7,10 +7,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include <deskd/memory.h>
-#include <deskd/text.h>
-
-#include "resource.h"
+#include "verb.h"
 
 enum {
     CHECK_EVERY_MS = 5000,
@@ -35,7 +32,7 @@ static void *pump(void *context)
 }
 
 /* In a process of its own. */
-static void carry(const Command *command, const char *route, int local)
+static void carry(Command *command, const char *route, int local)
 {
     int remote;
     Error error;
@@ -72,11 +69,8 @@ static int listen_locally(uint16_t *port)
 
 static int check_desktop(Command *command)
 {
-    char route[ROUTE_SIZE];
-    json_auto_t *query = resource_peek_query(command->operands[0]);
-    json_auto_t *record = NULL;
-    int status = resource_route(command, DESKTOP, command->operands[0], "", route);
-    return status != STATUS_DONE ? status : api_fetch(command, "GET", route, query, &record);
+    AUTO_RESPONSE Response record = {0};
+    return verb_peek(command, &record);
 }
 
 static int serve(Command *command, const char *route, int listener)
@@ -108,10 +102,8 @@ static int run(Command *command)
         !text_to_integer(second ? second : first, 1, UINT16_MAX, &remote))
         return fail_usage(command, "\"%s\" is not a port, or two such as 8080:80", command->operands[1]);
 
-    char route[ROUTE_SIZE];
-    char suffix[ROUTE_SIZE];
-    int status =
-        resource_route(command, DESKTOP, command->operands[0], TEXT_FORMAT(suffix, "/ports/%d", (int)remote), route);
+    char desktop_ports[ROUTE_SIZE];
+    int status = verb_path(command, desktop_ports);
     if (status == STATUS_DONE)
         status = check_desktop(command);
     if (status != STATUS_DONE)
@@ -124,17 +116,17 @@ static int run(Command *command)
                     (int)remote);
     print_line(command->json ? "{\"address\":\"127.0.0.1:%d\"}" : "127.0.0.1:%d", port);
     fflush(stdout);
+    AUTO_FREE char *route = text_new("%s/%d", desktop_ports, (int)remote);
     return serve(command, route, listener);
 }
 
 const Verb verb_forward = {
     .name = "forward",
     .operands = "DESKTOP [LOCAL:]PORT",
-    .min_operands = 2,
-    .max_operands = 2,
     .summary = "Carry a local port to a port in a desktop",
     .details = "Prints the local address, and runs until it is interrupted or the desktop closes.\n"
                "A LOCAL of 0 picks a free port.",
     .example = "deskctl forward \"$id\" 9222",
+    .route = {"GET", DESKTOP, "/ports"},
     .run = run,
 };

@@ -1,17 +1,184 @@
-/* Runs that exist. */
-#include "options.h"
-#include "resource.h"
-#include "run_report.h"
-#include "run_watch.h"
+/* Starting runs, and the verbs for those that exist. */
+#include <errno.h>
+#include <string.h>
 
-#define ONE_RUN .operands = "RUN", .min_operands = 1, .max_operands = 1
+#include "leases.h"
+#include "run_report.h"
+
+#define TASK_FILE_FORM "{\"tasks\": [{\"name\": ..., \"command\": ..., \"verify\": ...}]}"
+
+/* No JSON begins with the mark's first byte, so nothing of a good file is lost if the other two do not follow. */
+static void skip_byte_order_mark(FILE *file)
+{
+    int first = getc(file);
+    if (first != 0xef || getc(file) != 0xbb || getc(file) != 0xbf)
+        ungetc(first, file);
+}
+
+static int parse_task_file(Command *command, const char *path, json_t **run)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail_usage(command, "cannot read %s: %s", path, strerror(errno));
+    skip_byte_order_mark(file);
+    json_error_t mistake = {0};
+    *run = ferror(file) ? NULL : json_loadf(file, JSON_REJECT_DUPLICATES, &mistake);
+    int failure = ferror(file) ? errno : 0;
+    fclose(file);
+
+    if (failure)
+        return fail_usage(command, "cannot read %s: %s", path, strerror(failure));
+    if (*run)
+        return STATUS_DONE;
+    if (json_error_code(&mistake) == json_error_null_character)
+        return fail_usage(command, "%s, line %d: text cannot hold \\u0000", path, mistake.line);
+    if (json_error_code(&mistake) == json_error_invalid_utf8)
+        return fail_usage(command, "%s, line %d: this is not UTF-8. Save the file as UTF-8", path, mistake.line);
+    return fail_usage(command, "%s, line %d, column %d: bad JSON: %s", path, mistake.line, mistake.column,
+                      mistake.text);
+}
+
+static json_t *name_after(const char *path)
+{
+    const char *base = basename(path);
+    const char *dot = strrchr(base, '.');
+    size_t length;
+    AUTO_FREE char *name = text_from_bytes(base, dot && dot > base ? (size_t)(dot - base) : strlen(base), &length);
+    return json_string(name);
+}
+
+static int cut_lifetimes(Command *command, int64_t max_ttl)
+{
+    if (max_ttl == 0)
+        return fail_usage(command, "--max-ttl must be at least 1s");
+    json_auto_t *limits = NULL;
+    int status = api_fetch(command, "GET", "/v1/limits", NULL, &limits);
+    int64_t default_ttl = field_integer(json_object_get(limits, "in_force"), "default_ttl");
+
+    const json_t *tasks = json_object_get(command->fields, "tasks");
+    for (size_t i = 0; i < json_array_size(tasks); i++) {
+        json_t *task = json_array_get(tasks, i);
+        const json_t *given = json_object_get(task, "ttl");
+        /* One of the wrong type stays, for the daemon to name. */
+        if (given && !json_is_null(given) && !json_is_number(given))
+            continue;
+        int64_t ttl = field_integer(task, "ttl") > 0 ? field_integer(task, "ttl") : default_ttl;
+        if (ttl == 0 || ttl > max_ttl)
+            json_object_set_new(task, "ttl", json_integer(max_ttl));
+    }
+    return status;
+}
+
+/* A task file is the body of POST /v1/runs. This leaves it in the command's fields, where options win over it. Only its
+ * form is checked: the daemon judges the rest. */
+static int read_run(Command *command)
+{
+    const char *path = command->operands[0];
+    json_auto_t *run = NULL;
+    int status = parse_task_file(command, path, &run);
+    if (status != STATUS_DONE)
+        return status;
+    if (json_array_size(json_object_get(run, "tasks")) == 0)
+        return fail_usage(command, "%s has no list of \"tasks\". Its form is " TASK_FILE_FORM, path);
+    const json_t *name = json_object_get(run, "name");
+    /* --name has no `field`, so that a refusal's choices repeat it only if it was typed. */
+    if (command_has(command, "name"))
+        json_object_set(run, "name", json_object_get(command->settings, "name"));
+    else if (!name || json_is_null(name))
+        json_object_set_new(run, "name", name_after(path));
+    json_object_update_missing(command->fields, run);
+    return command_has(command, "max-ttl") ? cut_lifetimes(command, field_integer(command->settings, "max-ttl"))
+                                           : STATUS_DONE;
+}
+
+static void notice_start(const json_t *run)
+{
+    const char *id = field_text(run, "id");
+    notice("started run %s; Ctrl-C cancels it", id);
+    const json_t *tasks = json_object_get(run, "tasks");
+    for (size_t i = 0; i < json_array_size(tasks); i++) {
+        const json_t *task = json_array_get(tasks, i);
+        if (field_is_true(task, "claimed")) {
+            notice("tasks without a command, such as \"%s\", wait for a worker: deskctl run claim %s",
+                   field_text(task, "name"), id);
+            return;
+        }
+    }
+}
+
+static int run_file(Command *command)
+{
+    int status = read_run(command);
+    if (status != STATUS_DONE)
+        return status;
+    if (command_has(command, "quote"))
+        return quote_show(command);
+    status = quote_show_estimate(command);
+    if (status != STATUS_DONE)
+        return status;
+    if (command_has(command, "detach"))
+        return verb_send(command);
+
+    run_cancel_on_interrupt();
+    json_auto_t *run = NULL;
+    status = api_fetch(command, "POST", "/v1/runs", command->fields, &run);
+    if (status != STATUS_DONE)
+        return status;
+    notice_start(run);
+    return run_watch(command, run);
+}
+
+static const Option RUN_OPTIONS[] = {
+    {"copies", VALUE_INTEGER, "N", .letter = 'n', .field = "copies",
+     .help = "Episodes of each task (the file's, or 1)"},
+    {"name", VALUE_TEXT, "NAME", .help = "The run's name (the one in the file, or the file's own)"},
+    {"max-ttl", VALUE_DURATION, "DURATION", .help = "Cut each task's ttl to this"},
+    {"quote", VALUE_FLAG, .help = "Only say whether it would pass, and its estimate"},
+    {"detach", VALUE_FLAG, .letter = 'd', .help = "Print the run's id and leave it running"},
+    IDEMPOTENCY_OPTION,
+    {0},
+};
+
+const Verb verb_run_file = {
+    .name = "run",
+    .operands = "FILE",
+    .options = {RUN_OPTIONS},
+    .summary = "Run a file of tasks and show their rewards and cost",
+    .details = "The file is {\"tasks\": [{\"name\", \"setup\", \"command\", \"verify\", \"ttl\"}, ...]}. Ctrl-C "
+               "cancels the run.\n"
+               "Exits 0 if it finished with every task prepared and every episode valid, whatever the rewards.",
+    .example = "deskctl run contrib/examples/tasks.json --copies 4",
+    .route = {"POST", .path = "/v1/runs"},
+    .patience = WAITS_OUT_RATES,
+    .print = print_id,
+    .run = run_file,
+};
+
+static const Option CREATE_OPTIONS[] = {
+    {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout",
+     .help = "Cancel it after this long without a desktop (30m)"},
+    IDEMPOTENCY_OPTION,
+    {0},
+};
+
+const Verb verb_run_create = {
+    .name = "run create",
+    .operands = "NAME",
+    .options = {CREATE_OPTIONS},
+    .summary = "Open a run without tasks and print its id",
+    .details = "It groups the desktops that are started with --run, until run finish.",
+    .example = "run=$(deskctl run create nightly) && deskctl create --run \"$run\"",
+    .route = {"POST", .path = "/v1/runs"},
+    .operands_to = {.field = "name"},
+    .print = print_id,
+};
 
 static char *cell_cost(const json_t *run, const char *field)
 {
     return cell_amount(json_object_get(run, "cost"), field);
 }
 
-static int run_list(Command *command)
+static void print_runs(Command *command, const json_t *answer)
 {
     static const Column COLUMNS[] = {
         {"RUN", "id", cell_plain, LEFT},
@@ -24,14 +191,12 @@ static int run_list(Command *command)
         {"COST", "amount_micros", cell_cost, RIGHT},
         {0},
     };
-    int status = api_list(command, "/v1/runs", COLUMNS);
-    if (status == STATUS_DONE && !command->json)
-        notice("COST is " COST_NOTICE);
-    return status;
+    print_records(json_object_get(answer, "items"), COLUMNS);
+    notice("COST is " COST_NOTICE);
 }
 
 static const Option LIST_OPTIONS[] = {
-    {.name = "status", .value = "running|finished|cancelled|failed", .field = "status", .help = "Only these"},
+    {"status", VALUE_TEXT, "running|finished|cancelled|failed", .field = "status", .help = "Only these"},
     {0},
 };
 
@@ -40,96 +205,59 @@ const Verb verb_runs = {
     .options = {LIST_OPTIONS},
     .summary = "List runs, the newest first",
     .example = "deskctl runs --status running",
-    .run = run_list,
+    .route = {"GET", .path = "/v1/runs"},
+    .print = print_runs,
 };
-
-static int call(Command *command, const char *method, const char *suffix, json_t **answer)
-{
-    char route[ROUTE_SIZE];
-    int status = resource_route(command, RUN, command->operands[0], suffix, route);
-    return status != STATUS_DONE ? status : api_fetch(command, method, route, command->fields, answer);
-}
-
-static int call_and_report(Command *command, const char *method, const char *suffix)
-{
-    command->patience = WAITS_OUT_RATES;
-    json_auto_t *run = NULL;
-    int status = call(command, method, suffix, &run);
-    return status != STATUS_DONE ? status : run_report(command, run);
-}
-
-static int show(Command *command)
-{
-    return call_and_report(command, "GET", "");
-}
 
 const Verb verb_run_show = {
     .name = "run show",
-    ONE_RUN,
+    .operands = "RUN",
     .summary = "Show a run's rewards and cost so far",
     .example = "deskctl run show \"$run\"",
-    .run = show,
+    .route = {"GET", RUN, ""},
+    .patience = WAITS_OUT_RATES,
+    .handle = run_report,
 };
-
-static int watch(Command *command)
-{
-    command->patience = WAITS_OUT_RATES;
-    json_auto_t *run = NULL;
-    int status = call(command, "GET", "", &run);
-    return status != STATUS_DONE ? status : run_watch(command, run);
-}
 
 const Verb verb_run_watch = {
     .name = "run watch",
-    ONE_RUN,
+    .operands = "RUN",
     .summary = "Follow a run to its end",
     .details = "Prints and exits as run does, but Ctrl-C leaves the run alone.",
     .example = "run=$(deskctl run tasks.json --detach) && deskctl run watch \"$run\"",
-    .run = watch,
+    .route = {"GET", RUN, ""},
+    .patience = WAITS_OUT_RATES,
+    .handle = run_watch,
 };
-
-static int cancel(Command *command)
-{
-    return call_and_report(command, "DELETE", "");
-}
 
 const Verb verb_run_cancel = {
     .name = "run cancel",
-    ONE_RUN,
+    .operands = "RUN",
     .summary = "Cancel a run and close its desktops",
     .example = "deskctl run cancel \"$run\"",
-    .run = cancel,
+    .route = {"DELETE", RUN, ""},
+    .patience = WAITS_OUT_RATES,
+    .handle = run_report,
 };
-
-static int finish(Command *command)
-{
-    return call_and_report(command, "POST", "/finish");
-}
 
 const Verb verb_run_finish = {
     .name = "run finish",
-    ONE_RUN,
+    .operands = "RUN",
     .summary = "End a run without tasks and close its desktops",
     .example = "deskctl run finish \"$run\"",
-    .run = finish,
+    .route = {"POST", RUN, "/finish"},
+    .patience = WAITS_OUT_RATES,
+    .handle = run_report,
 };
 
-static int claim(Command *command)
+static int handle_claim(Command *command, json_t *desktop)
 {
-    command->patience = WAITS_OUT_RATES;
-    json_auto_t *desktop = NULL;
-    int status = call(command, "POST", "/claim", &desktop);
-    if (status != STATUS_DONE)
-        return status;
-    if (json_object_size(desktop) == 0) {
-        json_auto_t *none =
-            json_pack("{ss ss s{}}", "code", "gone", "message", "the run has no copy left to claim", "details");
-        return fail_with(command, none);
-    }
+    if (json_object_size(desktop) == 0)
+        return fail_as(command, "gone", "the run has no copy left to claim");
     if (command->json)
         print_json(desktop);
     else
-        print_line("%s", field_text(desktop, "id"));
+        print_id(command, desktop);
     return STATUS_DONE;
 }
 
@@ -137,12 +265,14 @@ static const Option CLAIM_OPTIONS[] = {WAIT_OPTION, IDEMPOTENCY_OPTION, {0}};
 
 const Verb verb_run_claim = {
     .name = "run claim",
-    ONE_RUN,
+    .operands = "RUN",
     .options = {CLAIM_OPTIONS},
     .summary = "Start a run's next copy and print its id",
     .details = "For tasks without a command; show names the copy's task. Exits 5 when none is left.",
     .example = "while id=$(deskctl run claim \"$run\" --wait 10m); do\n"
                "    ./agent \"$id\"; deskctl verify \"$id\"; deskctl close \"$id\"\n"
                "  done",
-    .run = claim,
+    .route = {"POST", RUN, "/claim"},
+    .patience = WAITS_OUT_RATES,
+    .handle = handle_claim,
 };

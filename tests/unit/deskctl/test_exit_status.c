@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "exit_status.h"
+#include "client/command.h"
 
 Test(exit_status, a_limit_a_full_host_and_a_closed_desktop_can_be_told_apart)
 {

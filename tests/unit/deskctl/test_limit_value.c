@@ -1,9 +1,11 @@
 #include <criterion/criterion.h>
 
+#include <deskd/limits.h>
 #include <deskd/memory.h>
 
-#include "limit_value.h"
-#include "quantity.h"
+#include "values/cell.h"
+#include "values/quantity.h"
+#include "values/value.h"
 
 Test(limit_value, every_row_is_read_back_as_it_is_shown)
 {
@@ -16,6 +18,30 @@ Test(limit_value, every_row_is_read_back_as_it_is_shown)
         cr_assert_eq(limit_store(read, OF_WORKSPACE, shown, &error), 0, "%s", error.message);
         cr_assert(json_equal(read, json_object_get(set, "limits")), "%s", shown);
         cr_assert_eq(limit_store(read, OF_KEY, shown, &error) == 0, row->on_keys, "%s", shown);
+    }
+}
+
+Test(limit_value, each_is_typed_and_shown_in_the_measure_of_its_row)
+{
+    static const struct {
+        const char *typed, *name;
+        int64_t value;
+    } CASES[] = {
+        {"default_ttl=1m30s", "default_ttl", 90},
+        {"max_ttl=2h", "max_ttl", 7200},
+        {"spend_cap=$5.00", "spend_cap_micros", 5000000},
+        {"storage_bytes=2K", "storage_bytes", 2048},
+        {"egress_bytes_per_month=1M", "egress_bytes_per_month", 1 << 20},
+        {"vcpu_seconds_per_day=7200", "vcpu_seconds_per_day", 7200},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(CASES); i++) {
+        json_auto_t *record = json_pack("{s{}}", "limits");
+        json_t *limits = json_object_get(record, "limits");
+        Error error;
+        cr_assert_eq(limit_store(limits, OF_WORKSPACE, CASES[i].typed, &error), 0, "%s", error.message);
+        cr_expect_eq(field_integer(limits, CASES[i].name), CASES[i].value, "%s", CASES[i].typed);
+        AUTO_FREE char *shown = cell_limits(record, "limits");
+        cr_expect_str_eq(shown, CASES[i].typed);
     }
 }
 

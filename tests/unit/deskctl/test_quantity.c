@@ -2,7 +2,7 @@
 
 #include <deskd/memory.h>
 
-#include "quantity.h"
+#include "values/quantity.h"
 
 enum {
     REFUSED = -1

@@ -2,7 +2,7 @@
 
 #include <deskd/memory.h>
 
-#include "table.h"
+#include "output/table.h"
 
 static void expect_printed(Table table, const char *const *cells, size_t count, const char *expected)
 {

@@ -2,7 +2,7 @@
 
 #include <deskd/memory.h>
 
-#include "value.h"
+#include "values/value.h"
 
 static void expect_stored(ValueType type, const char *first, const char *second, const char *expected)
 {

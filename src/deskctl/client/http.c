@@ -1,0 +1,222 @@
+#include "http.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+static void add_parameter(CURLU *url, const char *name, const char *value)
+{
+    AUTO_FREE char *parameter = text_new("%s=%s", name, value ? value : "");
+    curl_url_set(url, CURLUPART_QUERY, parameter, CURLU_APPENDQUERY | CURLU_URLENCODE);
+}
+
+static void add_pairs(CURLU *url, const char *parameter, json_t *pairs)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (pairs, name, value) {
+        AUTO_FREE char *pair = text_new("%s=%s", name, json_string_value(value));
+        add_parameter(url, parameter, pair);
+    }
+}
+
+static CURLU *make_url(const Client *client, const char *path, json_t *query)
+{
+    CURLU *url = memory_checked(curl_url());
+    curl_url_set(url, CURLUPART_URL, "http://localhost", 0);
+    curl_url_set(url, CURLUPART_PATH, path, 0);
+    if (client->workspace)
+        add_parameter(url, "workspace", client->workspace);
+
+    const char *name;
+    json_t *value;
+    json_object_foreach (query, name, value) {
+        AUTO_FREE char *literal = json_dumps(value, JSON_ENCODE_ANY);
+        if (json_is_object(value))
+            add_pairs(url, name, value);
+        else
+            add_parameter(url, name, json_is_string(value) ? json_string_value(value) : literal);
+    }
+    return url;
+}
+
+static struct curl_slist *add_header(struct curl_slist *headers, const char *start, const char *value)
+{
+    if (!value)
+        return headers;
+    AUTO_FREE char *header = text_new("%s%s", start, value);
+    return memory_checked(curl_slist_append(headers, header));
+}
+
+static struct curl_slist *make_headers(const Client *client, const Transfer *transfer, bool has_body)
+{
+    struct curl_slist *headers = add_header(NULL, "Authorization: Bearer ", client->key);
+    headers = add_header(headers, "Accept: ", transfer->accept);
+    if (!has_body)
+        return headers;
+    headers = add_header(headers, "Content-Type: ", "application/json");
+    return add_header(headers, "Idempotency-Key: ", client->idempotency_key);
+}
+
+static int explain_failure(const Client *client, CURLcode result, const char *detail, Error *error)
+{
+    long code = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &code);
+    if (result == CURLE_COULDNT_CONNECT && code == EACCES)
+        return error_set(error, EACCES, "not permitted to use %s: run as root, or join its group and set DESKD_KEY",
+                         client->socket);
+    if (result == CURLE_COULDNT_CONNECT && code > 0)
+        return error_set(error, ECONNREFUSED,
+                         "cannot reach deskd at %s: %s. Start it, or name its socket with --socket", client->socket,
+                         strerror((int)code));
+    return error_set(error, EIO, "no whole answer from deskd at %s: %s", client->socket,
+                     *detail ? detail : curl_easy_strerror(result));
+}
+
+static CURL *prepare(Client *client)
+{
+    if (!client->curl)
+        client->curl = memory_checked(curl_easy_init());
+    CURL *curl = client->curl;
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, client->socket);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    /* Leaves SIGPIPE alone, so that `deskctl exec ... | head` ends quietly. */
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "deskctl/" DESKD_VERSION);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, client->timeout_ms);
+    return curl;
+}
+
+typedef struct Intake {
+    CURL *curl;
+    const Transfer *transfer;
+    FILE *kept;
+    int failure; /* an errno of the transfer's own */
+} Intake;
+
+static size_t take_bytes(char *bytes, size_t one, size_t size, void *context)
+{
+    Intake *intake = context;
+    const char *type = NULL;
+    long status = 0;
+    curl_easy_getinfo(intake->curl, CURLINFO_CONTENT_TYPE, &type);
+    curl_easy_getinfo(intake->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (!intake->transfer->receive || status != 200 || (type && text_equal(type, "application/json")))
+        return fwrite(bytes, 1, size, intake->kept);
+    if (intake->transfer->receive(intake->transfer->context, bytes, size))
+        return size;
+    intake->failure = errno;
+    return 0;
+}
+
+/* libcurl's own reader takes an error for the end of the file. */
+static size_t give_bytes(char *bytes, size_t one, size_t room, void *context)
+{
+    Intake *intake = context;
+    size_t size = fread(bytes, 1, room, intake->transfer->upload);
+    if (!ferror(intake->transfer->upload))
+        return size;
+    intake->failure = errno;
+    return CURL_READFUNC_ABORT;
+}
+
+int client_transfer(Client *client, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                    Response *response, Error *error)
+{
+    transfer = transfer ? transfer : &(const Transfer){0};
+    bool has_body = !text_equal(method, "GET") && !text_equal(method, "DELETE") && !transfer->upload;
+    AUTO_FREE char *body = has_body && fields ? memory_checked(json_dumps(fields, JSON_COMPACT)) : NULL;
+    CURLU *url = make_url(client, path, has_body ? NULL : fields);
+    struct curl_slist *headers = make_headers(client, transfer, has_body);
+    char detail[CURL_ERROR_SIZE] = "";
+
+    CURL *curl = prepare(client);
+    Intake intake = {curl, transfer, memory_checked(open_memstream(&response->bytes, &response->size)), 0};
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(curl, CURLOPT_CURLU, url);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_bytes);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &intake);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, (long)(transfer->upload != NULL));
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, give_bytes);
+    curl_easy_setopt(curl, CURLOPT_READDATA, &intake);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+    if (has_body)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body ? body : "{}");
+
+    CURLcode result = curl_easy_perform(curl);
+    int outcome = result == CURLE_OK ? 0 : explain_failure(client, result, detail, error);
+    if (intake.failure)
+        outcome = error_set(error, intake.failure, "cannot %s: %s",
+                            transfer->upload ? "read what is to be sent" : "write what came", strerror(intake.failure));
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response->status);
+    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &response->retry_after);
+    struct curl_header *settled = NULL;
+    response->is_settled = curl_easy_header(curl, "Deskd-Settled", 0, CURLH_HEADER, -1, &settled) == CURLHE_OK &&
+                           text_equal(settled->value, "true");
+
+    curl_easy_reset(curl);
+    curl_slist_free_all(headers);
+    curl_url_cleanup(url);
+    fclose(intake.kept);
+    if (outcome == 0 && response->bytes[strspn(response->bytes, " \r\n\t")] == '{')
+        response->json = json_loadb(response->bytes, response->size, JSON_ALLOW_NUL, NULL);
+    return outcome;
+}
+
+void client_close(Client *client)
+{
+    curl_easy_cleanup(client->curl);
+    client->curl = NULL;
+}
+
+bool response_ok(const Response *response)
+{
+    return response->status >= 200 && response->status < 300;
+}
+
+void response_clear(Response *response)
+{
+    free(response->bytes);
+    json_decref(response->json);
+    *response = (Response){0};
+}
+
+/* libcurl cannot hand over a connection after an upgrade, so this one request is made on a bare socket. */
+static int send_upgrade_request(const Client *client, const char *path, Error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    TEXT_COPY(address.sun_path, client->socket);
+    AUTO_FREE char *query = client->workspace ? text_new("?workspace=%s", client->workspace) : text_new("%s", "");
+    AUTO_FREE char *key = client->key ? text_new("Authorization: Bearer %s\r\n", client->key) : text_new("%s", "");
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        dprintf(fd, "GET %s%s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n%s\r\n", path,
+                query, key) < 0)
+        return error_from_errno(error, "cannot reach deskd at %s", client->socket);
+    return take_fd(&fd);
+}
+
+int client_upgrade(const Client *client, const char *path, int *fd, Response *response, Error *error)
+{
+    *fd = -1;
+    AUTO_CLOSE int connection = send_upgrade_request(client, path, error);
+    if (connection < 0)
+        return connection;
+
+    /* A byte at a time, since what follows the headers is the caller's. */
+    char head[16 * 1024] = "";
+    for (size_t size = 0; !strstr(head, "\r\n\r\n"); size++)
+        if (size == sizeof(head) - 1 || read(connection, head + size, 1) != 1)
+            return error_set(error, EIO, "no whole answer from deskd at %s", client->socket);
+    response->status = strtol(head + strcspn(head, " "), NULL, 10);
+    if (response->status == 101)
+        *fd = take_fd(&connection);
+    else
+        response->json = json_loadfd(connection, JSON_DISABLE_EOF_CHECK, NULL);
+    return 0;
+}

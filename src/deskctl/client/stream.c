@@ -1,0 +1,105 @@
+/* Answers that are taken as they come: line by line, or into a file. */
+#include "api.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+typedef struct Lines {
+    FILE *partial; /* gathers a line into `text` */
+    char *text;
+    size_t size;
+    LineTaker *take;
+    void *context;
+} Lines;
+
+static bool take_bytes(void *context, const char *bytes, size_t size)
+{
+    Lines *lines = context;
+    for (const char *end; (end = memchr(bytes, '\n', size)); size -= (size_t)(end + 1 - bytes), bytes = end + 1) {
+        fwrite(bytes, 1, (size_t)(end - bytes), lines->partial);
+        fputc('\0', lines->partial);
+        if (fflush(lines->partial) != 0 || !lines->take(lines->context, lines->text) ||
+            fseek(lines->partial, 0, SEEK_SET) != 0)
+            return false;
+    }
+    return fwrite(bytes, 1, size, lines->partial) == size;
+}
+
+int api_fetch_lines(Command *command, const char *method, const char *path, const char *accept, LineTaker *take,
+                    void *context)
+{
+    Lines lines = {.take = take, .context = context};
+    lines.partial = memory_checked(open_memstream(&lines.text, &lines.size));
+    const Transfer transfer = {.accept = accept, .receive = take_bytes, .context = &lines};
+    AUTO_RESPONSE Response response = {0};
+    int status = api_transfer(command, method, path, command->fields, &transfer, &response);
+    fclose(lines.partial);
+    free(lines.text);
+    return status;
+}
+
+/* The file being written, which must not outlive an interruption; empty when writing in place. */
+static char partial[PATH_MAX];
+
+static void on_interrupt(int number)
+{
+    unlink(partial);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static FILE *open_partial(const char *path, mode_t mode)
+{
+    const char *slash = strrchr(path, '/');
+    TEXT_FORMAT(partial, "%.*s.deskctl-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+    signal(SIGINT, on_interrupt);
+    signal(SIGTERM, on_interrupt);
+    int fd = mkstemp(partial);
+    return fd < 0 || fchmod(fd, mode) < 0 ? NULL : fdopen(fd, "w");
+}
+
+/* Gives in `*final` the name that the file will take, past any links. */
+static FILE *open_target(const SavedFile *file, char **final)
+{
+    *partial = '\0';
+    if (text_equal(file->path, "-"))
+        return fdopen(dup(STDOUT_FILENO), "w");
+    struct stat old;
+    bool exists = stat(file->path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return fopen(file->path, "we");
+    *final = exists ? realpath(file->path, NULL) : text_new("%s", file->path);
+    mode_t mask = umask(0);
+    umask(mask);
+    return *final ? open_partial(*final, exists ? old.st_mode & file->mode : file->mode & DEFFILEMODE & ~mask) : NULL;
+}
+
+static bool write_bytes(void *stream, const char *bytes, size_t size)
+{
+    return fwrite(bytes, 1, size, stream) == size;
+}
+
+int api_fetch_file(Command *command, const char *route, json_t *query, const SavedFile *file, Response *response)
+{
+    AUTO_FREE char *final = NULL;
+    FILE *stream = open_target(file, &final);
+    if (!stream)
+        return fail(command, "cannot write %s: %s", file->path, strerror(errno));
+
+    int status =
+        api_transfer(command, "GET", route, query, &(Transfer){.receive = write_bytes, .context = stream}, response);
+    bool keeps = status == STATUS_DONE && !response->json;
+    if (keeps && (fflush(stream) != 0 || (final && file->durable && fsync(fileno(stream)) < 0) ||
+                  (final && rename(partial, final) < 0)))
+        status = fail(command, "cannot write %s: %s", file->path, strerror(errno));
+    if (!keeps || status != STATUS_DONE)
+        unlink(partial);
+    fclose(stream);
+    return status;
+}

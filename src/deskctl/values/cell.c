@@ -1,0 +1,196 @@
+#include "cell.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include <deskd/limits.h>
+#include <deskd/memory.h>
+#include <deskd/text.h>
+#include <deskd/timestamp.h>
+
+#include "quantity.h"
+
+const char *field_text(const json_t *record, const char *field)
+{
+    const char *text = json_string_value(json_object_get(record, field));
+    return text ? text : "";
+}
+
+bool field_is_true(const json_t *record, const char *field)
+{
+    return json_is_true(json_object_get(record, field));
+}
+
+int64_t field_integer(const json_t *record, const char *field)
+{
+    const json_t *value = json_object_get(record, field);
+    return json_is_real(value) ? (int64_t)json_real_value(value) : json_integer_value(value);
+}
+
+char *format_new(const char *format, va_list list)
+{
+    char *text;
+    return memory_checked(vasprintf(&text, format, list) < 0 ? NULL : text);
+}
+
+char *cell_append(char *list, const char *separator, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *item = format_new(format, arguments);
+    va_end(arguments);
+    if (!list)
+        return item;
+    char *longer = text_new("%s%s%s", list, separator, item);
+    free(list);
+    free(item);
+    return longer;
+}
+
+static bool has_number(const json_t *record, const char *field)
+{
+    const json_t *value = json_object_get(record, field);
+    return json_is_number(value);
+}
+
+char *cell_plain(const json_t *record, const char *field)
+{
+    const json_t *value = json_object_get(record, field);
+    if (!value || json_is_null(value))
+        return NULL;
+    if (json_is_boolean(value))
+        return text_new("%s", json_is_true(value) ? "yes" : "no");
+    if (json_is_string(value))
+        return json_string_length(value) > 0 ? text_new("%s", json_string_value(value)) : NULL;
+    return json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}
+
+char *cell_duration(const json_t *record, const char *field)
+{
+    return has_number(record, field) ? duration_format(field_integer(record, field)) : NULL;
+}
+
+char *cell_decimal(const json_t *record, const char *field)
+{
+    return has_number(record, field) ? text_new("%.3f", json_number_value(json_object_get(record, field))) : NULL;
+}
+
+char *cell_time(const json_t *record, const char *field)
+{
+    int64_t ms;
+    char text[TIMESTAMP_SIZE];
+    if (!timestamp_parse(field_text(record, field), &ms))
+        return NULL;
+    return text_new("%.19sZ", timestamp_format(ms, text));
+}
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+static char *span(int64_t start_ms, int64_t end_ms)
+{
+    return duration_format((end_ms - start_ms + SECOND_MS / 2) / SECOND_MS);
+}
+
+char *cell_age(const json_t *record, const char *field)
+{
+    int64_t start_ms, closed_ms;
+    if (!timestamp_parse(field_text(record, field), &start_ms))
+        return NULL;
+    return span(start_ms, timestamp_parse(field_text(record, "closed_at"), &closed_ms) ? closed_ms : now_ms());
+}
+
+char *cell_time_left(const json_t *record, const char *field)
+{
+    int64_t end_ms;
+    if (*field_text(record, "closed_at") || !timestamp_parse(field_text(record, field), &end_ms))
+        return NULL;
+    return span(now_ms(), end_ms);
+}
+
+char *cell_bytes(const json_t *record, const char *field)
+{
+    return has_number(record, field) ? size_format(field_integer(record, field)) : NULL;
+}
+
+char *cell_mib(const json_t *record, const char *field)
+{
+    return has_number(record, field) ? size_format(field_integer(record, field) * 1024 * 1024) : NULL;
+}
+
+char *cell_micros(const json_t *record, const char *field)
+{
+    return has_number(record, field) ? money_format(field_integer(record, field), MICROS, CENTS) : NULL;
+}
+
+char *cell_nanos(const json_t *record, const char *field)
+{
+    return has_number(record, field) ? money_format(field_integer(record, field), NANOS, CENTS) : NULL;
+}
+
+char *cell_amount(const json_t *record, const char *field)
+{
+    return has_number(record, field) ? money_format(field_integer(record, field), MICROS, MICROS) : NULL;
+}
+
+char *cell_screen(const json_t *record, const char *field)
+{
+    const json_t *screen = json_object_get(record, field);
+    if (!json_is_object(screen))
+        return NULL;
+    return text_new("%" PRId64 "x%" PRId64, field_integer(screen, "width"), field_integer(screen, "height"));
+}
+
+char *cell_labels(const json_t *record, const char *field)
+{
+    json_t *labels = json_object_get(record, field);
+    char *text = NULL;
+    const char *name;
+    json_t *value;
+    json_object_foreach (labels, name, value)
+        text = cell_append(text, ",", "%s=%s", name, field_text(labels, name));
+    return text;
+}
+
+char *cell_share(const json_t *record, const char *field)
+{
+    const json_t *share = json_object_get(record, field);
+    if (!json_is_object(share))
+        return NULL;
+    return text_new("%" PRId64 " of %" PRId64, field_integer(share, "live"), field_integer(share, "max"));
+}
+
+char *field_title(const char *field)
+{
+    const char *suffix = strrchr(field, '_');
+    bool is_money = suffix && text_equal(suffix, MONEY_SUFFIX);
+    return is_money ? text_new("%.*s", (int)(suffix - field), field) : text_new("%s", field);
+}
+
+char *cell_limit(const json_t *record, const char *field)
+{
+    static Cell *const CELLS[] = {[MEASURE_COUNT] = cell_plain,
+                                  [MEASURE_SECONDS] = cell_duration,
+                                  [MEASURE_BYTES] = cell_bytes,
+                                  [MEASURE_MICROS] = cell_micros};
+    LimitId id;
+    return limit_find(field, &id) ? CELLS[limit_rows[id].measure](record, field) : cell_plain(record, field);
+}
+
+char *cell_limits(const json_t *record, const char *field)
+{
+    char *text = NULL;
+    for (const LimitRow *row = limit_rows; row < limit_rows + LIMIT_COUNT; row++) {
+        AUTO_FREE char *title = field_title(row->name);
+        AUTO_FREE char *value = cell_limit(json_object_get(record, field), row->name);
+        if (value)
+            text = cell_append(text, ",", "%s=%s", title, value);
+    }
+    return text;
+}

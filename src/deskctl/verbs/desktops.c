@@ -1,0 +1,266 @@
+/* Desktops and saved states that exist: listing, showing, changing and closing them. */
+#include "verb.h"
+
+/* clang-format off */
+#define STATUS_FILTER_OPTION \
+    {"status", VALUE_TEXT, "live|closed|all", .field = "status", .help = "Which to list (live)"}
+#define LABEL_FILTER_OPTION \
+    {"label", VALUE_PAIRS, "NAME=VALUE", .letter = 'l', .field = "label", \
+     .help = "Only those with this label; may be repeated"}
+/* clang-format on */
+
+/* The column for why a record closed has a title, and so is shown, only if closed ones were asked for. */
+static const char *reason_title(Command *command)
+{
+    const char *status = field_text(command->fields, "status");
+    return *status && !text_equal(status, "live") ? "REASON" : NULL;
+}
+
+static void print_desktops(Command *command, const json_t *answer)
+{
+    const Column columns[] = {
+        {"DESKTOP", "id", cell_plain, LEFT},
+        {"STATUS", "status", cell_plain, LEFT},
+        {"IMAGE", "image", cell_plain, LEFT},
+        {"PARENT", "parent", cell_plain, LEFT},
+        {"AGE", "created_at", cell_age, RIGHT},
+        {"LEFT", "expires_at", cell_time_left, RIGHT},
+        {"LABELS", "labels", cell_labels, LEFT},
+        {reason_title(command), "closed_reason", cell_plain, LEFT},
+        {0},
+    };
+    print_records(json_object_get(answer, "items"), columns);
+}
+
+static const Option LIST_OPTIONS[] = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, RUN_FILTER_OPTION, {0}};
+
+const Verb verb_list = {
+    .name = "list",
+    .options = {LIST_OPTIONS},
+    .summary = "List desktops",
+    .example = "deskctl list --status all --label job=eval",
+    .route = {"GET", .path = "/v1/desktops"},
+    .print = print_desktops,
+};
+
+/* Desktops and states share most fields, and those that a record lacks are left out. */
+static const Column RECORD[] = {
+    {"Id", "id", cell_plain, LEFT},
+    {"Name", "name", cell_plain, LEFT},
+    {"Workspace", "workspace", cell_plain, LEFT},
+    {"Key", "key", cell_plain, LEFT},
+    {"Status", "status", cell_plain, LEFT},
+    {"Reason", "closed_reason", cell_plain, LEFT},
+    {"Image", "image", cell_plain, LEFT},
+    {"Image build", "image_id", cell_plain, LEFT},
+    {"Parent", "parent", cell_plain, LEFT},
+    {"Run", "run", cell_plain, LEFT},
+    {"Task", "task", cell_plain, LEFT},
+    {"Episode", "episode", cell_plain, LEFT},
+    {"Labels", "labels", cell_labels, LEFT},
+    {"vCPUs", "vcpus", cell_plain, LEFT},
+    {"Memory", "memory_mib", cell_mib, LEFT},
+    {"Screen", "screen", cell_screen, LEFT},
+    {"Size", "size_bytes", cell_bytes, LEFT},
+    {"Lifetime", "ttl", cell_duration, LEFT},
+    {"Time left", "expires_at", cell_time_left, LEFT},
+    {"Idle timeout", "idle_timeout", cell_duration, LEFT},
+    {"Created", "created_at", cell_time, LEFT},
+    {"Last used", "last_used_at", cell_time, LEFT},
+    {"Expires", "expires_at", cell_time, LEFT},
+    {"Closed", "closed_at", cell_time, LEFT},
+    {0},
+};
+
+/* Also shows one that is gone. */
+static int run_show(Command *command)
+{
+    AUTO_RESPONSE Response response = {0};
+    int status = verb_peek(command, &response);
+    if (status == STATUS_DONE && command->json)
+        print_json(response.json);
+    else if (status == STATUS_DONE)
+        print_record(response.json, RECORD);
+    else if (status == STATUS_GONE && !command->json)
+        print_record(json_object_get(response.json, "details"), RECORD);
+    return status;
+}
+
+const Verb verb_show = {
+    .name = "show",
+    .operands = "DESKTOP|STATE",
+    .summary = "Show a record",
+    .details =
+        "Looking does not postpone an idle close. A closed one is shown with its reason, and the exit status is 5.",
+    .example = "deskctl show \"$id\"",
+    .route = {"GET", DESKTOP | STATE, ""},
+    .run = run_show,
+};
+
+static const Option RESET_OPTIONS[] = {
+    {"state", VALUE_TEXT, "STATE", .field = "state", .help = "Go to this saved state instead"},
+    {0},
+};
+
+const Verb verb_reset = {
+    .name = "reset",
+    .operands = "DESKTOP",
+    .options = {RESET_OPTIONS},
+    .summary = "Put a desktop back to how it began",
+    .details = "It keeps its id, lease and slot.",
+    .example = "deskctl reset \"$id\" --state \"$state\"",
+    .route = {"POST", DESKTOP, "/reset"},
+};
+
+static void print_labels(Command *command, const json_t *record)
+{
+    json_t *labels = json_object_get(record, "labels");
+    const char *name;
+    json_t *value;
+    json_object_foreach (labels, name, value)
+        print_line("%s=%s", name, field_text(labels, name));
+}
+
+/* The API replaces all of a record's labels, so the changes are applied to those it has now. */
+static int run_label(Command *command)
+{
+    const json_t *removed = json_object_get(command->settings, "remove");
+    if (command->operand_count == 1 && !removed)
+        return fail_usage(command, "label needs NAME=VALUE or --remove NAME");
+    AUTO_RESPONSE Response record = {0};
+    int status = verb_peek(command, &record);
+    if (status != STATUS_DONE)
+        return status;
+
+    json_t *labels = json_object();
+    json_object_update(labels, json_object_get(record.json, "labels"));
+    for (size_t i = 0; i < json_array_size(removed); i++)
+        json_object_del(labels, json_string_value(json_array_get(removed, i)));
+    json_object_update(labels, json_object_get(command->fields, "labels"));
+    json_object_set_new(command->fields, "labels", labels);
+    return verb_send(command);
+}
+
+static const Option LABEL_OPTIONS[] = {
+    {"remove", VALUE_LIST, "NAME", .help = "Remove this label; may be repeated"},
+    {0},
+};
+
+const Verb verb_label = {
+    .name = "label",
+    .operands = "ID [NAME=VALUE...]",
+    .options = {LABEL_OPTIONS},
+    .summary = "Change the labels of a desktop or state",
+    .details = "Labels that are not named stay. Prints those it then has.",
+    .example = "deskctl label \"$id\" job=eval --remove draft",
+    .route = {"PATCH", DESKTOP | STATE, ""},
+    .operands_to = {.type = VALUE_PAIRS, .field = "labels"},
+    .print = print_labels,
+    .run = run_label,
+};
+
+static void print_closed_ids(Command *command, const json_t *answer)
+{
+    print_item_ids(command, answer);
+    if (command->operand_count == 0 && json_array_size(json_object_get(answer, "items")) == 0)
+        notice("no live desktop matches");
+}
+
+static int run_close(Command *command)
+{
+    bool by_label = json_object_get(command->fields, "label");
+    if (by_label == (command->operand_count > 0))
+        return fail_usage(command, "close needs either desktop ids or --label");
+    return by_label ? verb_send_to(command, (Route){"DELETE", .path = "/v1/desktops"}) : verb_send_each(command);
+}
+
+static const Option CLOSE_OPTIONS[] = {LABEL_FILTER_OPTION, {0}};
+
+const Verb verb_close = {
+    .name = "close",
+    .operands = "[DESKTOP...]",
+    .options = {CLOSE_OPTIONS},
+    .summary = "Close desktops, by id or by label",
+    .details = "With --label, prints the ids of those it closed.",
+    .example = "deskctl close --label job=eval",
+    .route = {"DELETE", DESKTOP, ""},
+    .print = print_closed_ids,
+    .run = run_close,
+};
+
+static const Option STATE_OPTIONS[] = {
+    {"name", VALUE_TEXT, "NAME", .field = "name", .help = "A name to know it by"},
+    {"ttl", VALUE_LIFETIME, "DURATION|never", .field = "ttl", .help = "Delete it this long after it was saved"},
+    {0},
+};
+
+static const Option SAVE_OPTIONS[] = {LABEL_OPTION, IDEMPOTENCY_OPTION, {0}};
+
+const Verb verb_save = {
+    .name = "save",
+    .operands = "DESKTOP",
+    .options = {STATE_OPTIONS, SAVE_OPTIONS},
+    .summary = "Save a desktop as a state and print the state's id",
+    .details = "The desktop runs on. Without --ttl the state is kept until it is deleted.",
+    .example = "state=$(deskctl save \"$id\" --name logged-in --ttl 7d)",
+    .route = {"POST", DESKTOP, "/save"},
+    .print = print_id,
+};
+
+static void print_states(Command *command, const json_t *answer)
+{
+    const Column columns[] = {
+        {"STATE", "id", cell_plain, LEFT},
+        {"NAME", "name", cell_plain, LEFT},
+        {"STATUS", "status", cell_plain, LEFT},
+        {"IMAGE", "image", cell_plain, LEFT},
+        {"SIZE", "size_bytes", cell_bytes, RIGHT},
+        {"AGE", "created_at", cell_age, RIGHT},
+        {"LEFT", "expires_at", cell_time_left, RIGHT},
+        {"LABELS", "labels", cell_labels, LEFT},
+        {reason_title(command), "closed_reason", cell_plain, LEFT},
+        {0},
+    };
+    print_records(json_object_get(answer, "items"), columns);
+}
+
+static const Option STATES_OPTIONS[] = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, {0}};
+
+const Verb verb_states = {
+    .name = "states",
+    .options = {STATES_OPTIONS},
+    .summary = "List saved states",
+    .example = "deskctl states --label job=eval",
+    .route = {"GET", .path = "/v1/states"},
+    .print = print_states,
+};
+
+const Verb verb_state_show = {
+    .name = "state show",
+    .operands = "STATE",
+    .summary = "Show a state's record",
+    .example = "deskctl state show \"$state\"",
+    .route = {"GET", STATE, ""},
+    .run = run_show,
+};
+
+const Verb verb_state_set = {
+    .name = "state set",
+    .operands = "STATE",
+    .options = {STATE_OPTIONS},
+    .summary = "Change a state's name or lifetime",
+    .details = "Its labels are changed with deskctl label.",
+    .example = "deskctl state set \"$state\" --name baseline --ttl never",
+    .route = {"PATCH", STATE, ""},
+    .needs_a_change = true,
+};
+
+const Verb verb_state_delete = {
+    .name = "state delete",
+    .operands = "STATE...",
+    .summary = "Delete saved states",
+    .details = "Nothing that was made from them is harmed.",
+    .example = "deskctl state delete \"$state\"",
+    .route = {"DELETE", STATE, ""},
+    .run = verb_send_each,
+};

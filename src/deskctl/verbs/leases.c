@@ -1,0 +1,183 @@
+/* The verbs that start, quote or lengthen a lease. */
+#include "leases.h"
+
+#include <deskd/figure.h>
+#include <deskd/id.h>
+
+/* The daemon cuts a ttl to the workspace's maximum without complaint, which would otherwise be learned too late. */
+static void notice_if_cut(Command *command, const json_t *desktop)
+{
+    if (field_integer(desktop, "ttl") >= field_integer(command->fields, "ttl"))
+        return;
+    AUTO_FREE char *asked = cell_duration(command->fields, "ttl");
+    AUTO_FREE char *given = cell_duration(desktop, "ttl");
+    if (asked && given)
+        notice("the lifetime of %s was cut to the limit max_ttl, %s", asked, given);
+}
+
+static void print_desktop_id(Command *command, const json_t *desktop)
+{
+    print_id(command, desktop);
+    notice_if_cut(command, desktop);
+}
+
+static void print_copy_ids(Command *command, const json_t *answer)
+{
+    print_item_ids(command, answer);
+    notice_if_cut(command, json_array_get(json_object_get(answer, "items"), 0));
+}
+
+/* clang-format off */
+#define IMAGE_OPTION {"image", VALUE_TEXT, "NAME", .field = "image", .help = "The image to start from (default)"}
+#define COPY_OPTIONS \
+    {"count", VALUE_INTEGER, "N", .letter = 'n', .field = "count", .help = "How many copies (1)"}, \
+    {"close-parent", VALUE_FLAG, .field = "close_parent", .help = "Close the desktop and give its slot to a copy"}
+/* clang-format on */
+
+static const Option START_OPTIONS[] = {
+    {"ttl", VALUE_DURATION, "DURATION", .field = "ttl",
+     .help = "Close this long after the start (the limit default_ttl)"},
+    {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout",
+     .help = "Close when unused for this long (30m)"},
+    LABEL_OPTION,
+    WAIT_OPTION,
+    {"priority", VALUE_TEXT, "interactive|batch", .field = "priority", .help = "Its weight in the queue (interactive)"},
+    {"run", VALUE_TEXT, "RUN", .field = "run", .help = "Count it toward this run, and close it when that ends"},
+    {0},
+};
+
+static const Option CREATE_OPTIONS[] = {IMAGE_OPTION, IDEMPOTENCY_OPTION, {0}};
+
+const Verb verb_create = {
+    .name = "create",
+    .options = {CREATE_OPTIONS, START_OPTIONS},
+    .summary = "Start a desktop and print its id",
+    .example = "id=$(deskctl create --ttl 1h30m --label job=eval)",
+    .route = {"POST", .path = "/v1/desktops"},
+    .print = print_desktop_id,
+};
+
+static const Option FORK_OPTIONS[] = {COPY_OPTIONS, IDEMPOTENCY_OPTION, {0}};
+
+const Verb verb_fork = {
+    .name = "fork",
+    .operands = "DESKTOP|STATE|IMAGE",
+    .options = {FORK_OPTIONS, START_OPTIONS},
+    .summary = "Start live copies and print their ids",
+    .details = "All the copies start or none does. Each inherits the labels and gets a lease of its own.",
+    .example = "copies=$(deskctl fork \"$id\" --count 3 --ttl 10m)",
+    .route = {"POST", DESKTOP | STATE | IMAGE, "/fork"},
+    .print = print_copy_ids,
+};
+
+static char *describe_quote(const json_t *quote)
+{
+    AUTO_FREE char *estimate = cell_micros(quote, "estimate_micros");
+    return text_new("up to %s vCPU-seconds and %s of " COST_NOTICE,
+                    figure_count(field_integer(quote, "vcpu_seconds")).text, estimate);
+}
+
+int quote_show(Command *command)
+{
+    json_auto_t *quote = NULL;
+    int status = api_fetch(command, "POST", "/v1/quote", command->fields, &quote);
+    if (status != STATUS_DONE)
+        return status;
+
+    const json_t *refusal = json_object_get(quote, "refusal");
+    bool allowed = !json_is_object(refusal);
+    if (command->json) {
+        print_json(quote);
+        return allowed ? STATUS_DONE : (int)exit_status_for(field_text(refusal, "code"));
+    }
+    AUTO_FREE char *cost = describe_quote(quote);
+    print_line("%s: %s.", allowed ? "Allowed" : "Refused", cost);
+    return allowed ? STATUS_DONE : fail_with(command, refusal);
+}
+
+/* A refusal is left for the start to give: with an idempotency key, that may be a repeat which passes. */
+int quote_show_estimate(Command *command)
+{
+    json_auto_t *quote = NULL;
+    int status = api_fetch(command, "POST", "/v1/quote", command->fields, &quote);
+    if (field_is_true(quote, "allowed")) {
+        AUTO_FREE char *cost = describe_quote(quote);
+        notice("estimate: %s", cost);
+    }
+    return status;
+}
+
+static int run_quote(Command *command)
+{
+    const char *source = command->operands[0];
+    if (!source)
+        return quote_show(command);
+    if (json_object_get(command->fields, "image"))
+        return fail_usage(command, "give a source to fork or --image, not both");
+    const char *kind = id_is(ID_DESKTOP, source) ? "desktop" : id_is(ID_STATE, source) ? "state" : "image";
+    json_object_set_new(command->fields, kind, json_string(source));
+    char route[ROUTE_SIZE];
+    int status = resource_route(command, DESKTOP | STATE | IMAGE, source, "", route);
+    return status != STATUS_DONE ? status : quote_show(command);
+}
+
+static const Option QUOTE_OPTIONS[] = {IMAGE_OPTION, COPY_OPTIONS, {0}};
+
+const Verb verb_quote = {
+    .name = "quote",
+    .operands = "[DESKTOP|STATE|IMAGE]",
+    .options = {QUOTE_OPTIONS, START_OPTIONS},
+    .summary = "Ask whether a create or fork would pass, and its cost",
+    .details = "Reserves nothing, and exits as the start would. For a run, see run --quote.",
+    .example = "deskctl quote \"$id\" --count 8 --ttl 1h",
+    .run = run_quote,
+};
+
+static void print_lease(Command *command, const json_t *desktop)
+{
+    static const Column LEASE[] = {
+        {"Lifetime", "ttl", cell_duration, LEFT},
+        {"Time left", "expires_at", cell_time_left, LEFT},
+        {"Expires", "expires_at", cell_time, LEFT},
+        {"Idle timeout", "idle_timeout", cell_duration, LEFT},
+        {0},
+    };
+    print_record(desktop, LEASE);
+    notice_if_cut(command, desktop);
+}
+
+static int run_extend(Command *command)
+{
+    if (!command_has(command, "by"))
+        return verb_send(command);
+    if (json_object_get(command->fields, "ttl"))
+        return fail_usage(command, "give --ttl or --by, not both");
+    AUTO_RESPONSE Response desktop = {0};
+    int status = verb_peek(command, &desktop);
+    if (status != STATUS_DONE)
+        return status;
+    int64_t ttl;
+    if (__builtin_add_overflow(field_integer(desktop.json, "ttl"), field_integer(command->settings, "by"), &ttl))
+        return fail_usage(command, "--by: the duration is too long");
+    json_object_set_new(command->fields, "ttl", json_integer(ttl));
+    return verb_send(command);
+}
+
+static const Option EXTEND_OPTIONS[] = {
+    {"ttl", VALUE_DURATION, "DURATION", .field = "ttl", .help = "The new whole lifetime, counted from its start"},
+    {"by", VALUE_DURATION, "DURATION", .help = "Add this to its lifetime"},
+    {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"},
+    {0},
+};
+
+const Verb verb_extend = {
+    .name = "extend",
+    .operands = "DESKTOP",
+    .options = {EXTEND_OPTIONS},
+    .summary = "Change a desktop's lease",
+    .example = "deskctl extend \"$id\" --by 30m",
+    .route = {"PATCH", DESKTOP, ""},
+    .needs_a_change = true,
+    .print = print_lease,
+    .run = run_extend,
+};

@@ -1,0 +1,231 @@
+/* A desktop's screen, keyboard and mouse. */
+#include <errno.h>
+#include <string.h>
+
+#include "verb.h"
+
+enum {
+    MAX_TYPED_KIB = 64
+};
+
+static const char *format_of(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    if (text_equal(path, "-") || (extension && strcasecmp(extension, ".png") == 0))
+        return "png";
+    if (extension && (strcasecmp(extension, ".jpg") == 0 || strcasecmp(extension, ".jpeg") == 0))
+        return "jpeg";
+    return NULL;
+}
+
+static bool write_file(const char *path, const Response *picture)
+{
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return false;
+    bool written = fwrite(picture->bytes, 1, picture->size, file) == picture->size;
+    return fclose(file) == 0 && written;
+}
+
+static int deliver(Command *command, const char *path, const Response *picture)
+{
+    if (text_equal(path, "-")) {
+        fwrite(picture->bytes, 1, picture->size, stdout);
+        return STATUS_DONE;
+    }
+    if (!write_file(path, picture))
+        return fail(command, "cannot write %s: %s", path, strerror(errno));
+
+    size_t length;
+    AUTO_FREE char *name = text_from_bytes(path, strlen(path), &length);
+    json_auto_t *result =
+        json_pack("{ss sI sb}", "path", name, "size_bytes", (json_int_t)picture->size, "settled", picture->is_settled);
+    if (command->json)
+        print_json(result);
+    else
+        print_line("%s", name);
+    return STATUS_DONE;
+}
+
+static int run_screenshot(Command *command)
+{
+    char route[ROUTE_SIZE];
+    int status = verb_path(command, route);
+    if (status != STATUS_DONE)
+        return status;
+
+    const char *output = field_text(command->settings, "output");
+    AUTO_FREE char *path = *output ? text_new("%s", output) : text_new("%s.png", command->operands[0]);
+    const char *format = format_of(path);
+    if (!format)
+        return fail_usage(command, "--output: \"%s\" does not end in .png, .jpg or .jpeg", path);
+    if (text_equal(path, "-") && isatty(STDOUT_FILENO))
+        return fail_usage(command, "--output: standard output is a terminal; redirect it or name a file");
+    json_object_set_new(command->fields, "format", json_string(format));
+
+    AUTO_RESPONSE Response picture = {0};
+    status = api_transfer(command, "GET", route, command->fields, NULL, &picture);
+    if (status == STATUS_DONE && field_integer(command->fields, "settle") > 0 && !picture.is_settled)
+        notice("the desktop had not come to rest");
+    return status != STATUS_DONE ? status : deliver(command, path, &picture);
+}
+
+static const Option SCREENSHOT_OPTIONS[] = {
+    {"output", VALUE_PATH, "FILE", .letter = 'o',
+     .help = "A .png or .jpg file, or - for standard output (DESKTOP.png)"},
+    {"width", VALUE_INTEGER, "PIXELS", .field = "width", .help = "Scale it to this width"},
+    {"settle", VALUE_DURATION, "DURATION", .field = "settle",
+     .help = "Wait up to this long for the desktop to come to rest (0s)"},
+    {0},
+};
+
+const Verb verb_screenshot = {
+    .name = "screenshot",
+    .operands = "DESKTOP",
+    .options = {SCREENSHOT_OPTIONS},
+    .summary = "Write a desktop's screen to a file",
+    .example = "deskctl screenshot \"$id\" -o screen.jpg --width 640",
+    .route = {"GET", DESKTOP, "/screenshot"},
+    .run = run_screenshot,
+};
+
+/* Takes `actions`, which is NULL if packing it met text that is not UTF-8. */
+static int act(Command *command, json_t *actions)
+{
+    if (json_object_update_new(command->fields, json_pack("{so sb}", "actions", actions, "screenshot", false)) < 0)
+        return fail_usage(command, "the text is not UTF-8");
+    return verb_send_to(command, (Route){"POST", DESKTOP, "/actions"});
+}
+
+static int handle_results(Command *command, json_t *answer)
+{
+    const json_t *results = json_object_get(answer, "results");
+    const char *failure = field_text(json_array_get(results, json_array_size(results) - 1), "error");
+    if (*failure)
+        return fail(command, "%s", failure);
+    if (command->json)
+        print_json(answer);
+    return STATUS_DONE;
+}
+
+static int type_text(Command *command, const char *text, size_t size)
+{
+    return act(command, json_pack("[{ss ss%}]", "action", "type", "text", text, size));
+}
+
+static int run_type(Command *command)
+{
+    if (command->operand_count > 1)
+        return type_text(command, command->operands[1], strlen(command->operands[1]));
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    int status = verb_read_input(command, MAX_TYPED_KIB, "can be typed", &text, &size);
+    if (status != STATUS_DONE)
+        return status;
+    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; /* an editor's byte order mark */
+    return type_text(command, text + mark, size - mark);
+}
+
+static int run_key(Command *command)
+{
+    json_auto_t *actions = json_array();
+    for (int i = 1; i < command->operand_count; i++)
+        if (json_array_append_new(actions, json_pack("{ss ss}", "action", "key", "text", command->operands[i])) < 0)
+            return act(command, NULL);
+    return act(command, json_incref(actions));
+}
+
+static const Option CLICK_OPTIONS[] = {
+    {"right", VALUE_FLAG, .help = "Use the right button"},
+    {"middle", VALUE_FLAG, .help = "Use the middle button"},
+    {"double", VALUE_FLAG, .help = "Click twice"},
+    {0},
+};
+
+static int run_click(Command *command)
+{
+    int64_t x = 0;
+    int64_t y = 0;
+    if (!text_to_integer(command->operands[1], 0, INT16_MAX, &x) ||
+        !text_to_integer(command->operands[2], 0, INT16_MAX, &y))
+        return fail_usage(command, "X and Y must be whole numbers of pixels");
+    const char *kind = NULL;
+    for (const Option *option = CLICK_OPTIONS; option->name; option++) {
+        if (kind && command_has(command, option->name))
+            return fail_usage(command, "--%s does not go with --%s", option->name, kind);
+        if (command_has(command, option->name))
+            kind = option->name;
+    }
+    return act(command,
+               json_pack("[{ss+ s[ii]}]", "action", kind ? kind : "left", "_click", "coordinate", (int)x, (int)y));
+}
+
+const Verb verb_type = {
+    .name = "type",
+    .operands = "DESKTOP [TEXT]",
+    .summary = "Type text, or standard input, into a desktop",
+    .details = "A line break is Enter. Put -- before text that starts with a dash.",
+    .example = "echo 'ls -l' | deskctl type \"$id\"",
+    .handle = handle_results,
+    .run = run_type,
+};
+
+const Verb verb_key_press = {
+    .name = "key",
+    .operands = "DESKTOP KEYS...",
+    .summary = "Press keys in a desktop",
+    .example = "deskctl key \"$id\" ctrl+l Enter",
+    .handle = handle_results,
+    .run = run_key,
+};
+
+const Verb verb_click = {
+    .name = "click",
+    .operands = "DESKTOP X Y",
+    .options = {CLICK_OPTIONS},
+    .summary = "Click in a desktop",
+    .example = "deskctl click \"$id\" 640 400 --right",
+    .handle = handle_results,
+    .run = run_click,
+};
+
+static int run_view(Command *command)
+{
+    if (!command_has(command, "revoke"))
+        return verb_send(command);
+    if (json_object_size(command->fields) > 0)
+        return fail_usage(command, "--revoke takes neither --control nor --ttl");
+    return verb_send_to(command, (Route){"DELETE", DESKTOP, "/grants"});
+}
+
+static int handle_grant(Command *command, json_t *grant)
+{
+    if (*field_text(grant, "url") == '/')
+        return fail(
+            command,
+            "no browser can reach deskd. Put \"listen = 127.0.0.1:7411\" under [api] in deskd.conf and restart it");
+    if (command->json)
+        print_json(grant);
+    else if (!command_has(command, "revoke"))
+        print_line("%s", field_text(grant, "url"));
+    return STATUS_DONE;
+}
+
+static const Option VIEW_OPTIONS[] = {
+    {"control", VALUE_FLAG, .field = "control", .help = "Let the page take mouse and keyboard"},
+    {"ttl", VALUE_DURATION, "DURATION", .field = "ttl", .help = "How long the link lasts (1h)"},
+    {"revoke", VALUE_FLAG, .help = "End all the desktop's links instead"},
+    {0},
+};
+
+const Verb verb_view = {
+    .name = "view",
+    .operands = "DESKTOP",
+    .options = {VIEW_OPTIONS},
+    .summary = "Print a link that shows a desktop in a browser",
+    .details = "Whoever has the link needs no key.",
+    .example = "xdg-open \"$(deskctl view \"$id\" --control)\"",
+    .route = {"POST", DESKTOP, "/grants"},
+    .handle = handle_grant,
+    .run = run_view,
+};

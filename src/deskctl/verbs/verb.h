@@ -1,0 +1,104 @@
+/* A verb is a row: its name, options, help and route. The parser turns its options into the fields of a request, so a
+ * new field is one new Option, and most verbs need no code but to show the answer.
+ *
+ * To add one, define it in a file of this folder and list it in table.c. Every function here returns an exit status and
+ * has reported any failure. */
+#pragma once
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+#include "client/api.h"
+#include "output/output.h"
+#include "values/value.h"
+
+/* Where the service keeps its images, for the verbs that work without a daemon to ask. */
+#define DEFAULT_IMAGES_DIR "/var/lib/deskd/images"
+
+enum {
+    OPTION_LISTS = 2
+};
+
+/* A list of these ends with {0}. */
+typedef struct Option {
+    const char *name;
+    ValueType type;
+    const char *value; /* what help calls its value */
+    char letter;
+    const char *field;    /* its name in Command.fields; without one it goes to Command.settings under `name` */
+    LimitOwner limits_of; /* if set, its list of NAME=VALUE is sent as an object of limits */
+    bool required;
+    const char *help;
+} Option;
+
+/* Options that verbs in several files share. */
+/* clang-format off */
+#define LABEL_OPTION \
+    {"label", VALUE_PAIRS, "NAME=VALUE", .letter = 'l', .field = "labels", .help = "Give it a label; may be repeated"}
+#define IDEMPOTENCY_OPTION \
+    {"idempotency-key", VALUE_TEXT, "KEY", .help = "A repeat with the same key gives the first result again"}
+#define RUN_FILTER_OPTION {"run", VALUE_TEXT, "RUN", .field = "run", .help = "Only those of this run"}
+#define WAIT_OPTION \
+    {"wait", VALUE_DURATION, "DURATION", .field = "wait", .help = "Queue for room this long before giving up"}
+#define REASON_OPTION(is_required) \
+    {"reason", VALUE_TEXT, "TEXT", .field = "reason", .required = (is_required), .help = "Why, for the audit"}
+#define IMAGES_DIR_OPTION \
+    {"images-dir", VALUE_PATH, "DIR", .help = "Where images are kept (the daemon's, or " DEFAULT_IMAGES_DIR ")"}
+/* clang-format on */
+
+typedef struct Route {
+    const char *method;
+    int kinds; /* if set, the first operand names one of these, and `path` follows its route */
+    const char *path;
+} Route;
+
+/* Shows a successful answer to people. */
+typedef void Printer(Command *command, const json_t *answer);
+
+typedef struct Verb {
+    const char *name;      /* one word, or a noun and a word */
+    const char *operands;  /* as help shows them and the parser counts them: "DESKTOP [TEXT]", "KEY..." */
+    int options_end_after; /* this many operands; what follows belongs to another program. 0: they never end */
+    const Option *options[OPTION_LISTS];
+    const char *summary;
+    const char *details;
+    const char *example;
+    ExitStatus failure_status; /* if set, stands for every failure of deskctl's own */
+
+    /* The request. */
+    Route route;
+    const char *defaults; /* a JSON object: fields to send unless an option sets them */
+    Option operands_to;   /* the `type` and `field` of the operands that are not in the route, if they are sent */
+    bool needs_a_change;  /* one of its options that are not required must be given */
+    Patience patience;
+    int (*run)(Command *command); /* in place of verb_send */
+
+    /* The answer. With --json it is printed as it is, and otherwise by `print` or as a table of its `items`. */
+    Printer *print;
+    const Column *columns;
+    int (*handle)(Command *command, json_t *answer); /* does all the printing itself, and gives the exit status */
+} Verb;
+
+/* Completes the command's fields as its verb's row says, then runs the verb. */
+int verb_run(Command *command);
+
+/* Sends the command's fields to the verb's route and shows the answer. A list is followed to its end. */
+int verb_send(Command *command);
+int verb_send_to(Command *command, Route route);
+
+/* Writes the path of the verb's route. */
+int verb_path(Command *command, char path[ROUTE_SIZE]);
+
+/* Sends the verb's request for each operand, if all are well formed. Goes on past a failure and returns the first
+ * one's status. */
+int verb_send_each(Command *command);
+
+/* Reads the record of the desktop or state in the first operand, without postponing its idle close. The caller clears
+ * `response`. */
+int verb_peek(Command *command, Response *response);
+
+/* Reads standard input into `*bytes`, for the caller to free. `purpose` ends the sentence "the most that ...". */
+int verb_read_input(Command *command, size_t max_kib, const char *purpose, char **bytes, size_t *size);
+
+Printer print_id;
+Printer print_item_ids;

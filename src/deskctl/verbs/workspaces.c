@@ -1,0 +1,232 @@
+/* Workspaces, their limits, and the tiers that their ceilings come from. */
+#include <sys/param.h>
+
+#include <deskd/limits.h>
+
+#include "values/quantity.h"
+#include "verb.h"
+
+static const Option MAY_GIVE_REASON[] = {REASON_OPTION(false), {0}};
+static const Option MUST_GIVE_REASON[] = {REASON_OPTION(true), {0}};
+
+static char *or_blank(char *text)
+{
+    return text ? text : text_new("%s", "");
+}
+
+static void add_use(Table *table, const char *name, const json_t *limits, const json_t *used)
+{
+    bool has_meter = json_is_integer(json_object_get(limits, name)) && json_object_get(used, name);
+    char *limit = cell_limit(limits, name);
+    table_take(table, field_title(name));
+    table_take(table, limit ? limit : text_new("none"));
+    table_take(table, or_blank(cell_limit(used, name)));
+    table_take(table,
+               or_blank(has_meter ? meter_format(field_integer(used, name), field_integer(limits, name)) : NULL));
+}
+
+static void print_workspace(const json_t *answer)
+{
+    static const char *const TITLES[] = {"LIMIT", "IN FORCE", "USED", "", "RESETS IN", "SETTING", "CEILING"};
+    AUTO_TABLE Table table = {.columns = ARRAY_LENGTH(TITLES),
+                              .right_aligned = {false, true, true, false, true, true, true}};
+    for (size_t i = 0; i < ARRAY_LENGTH(TITLES); i++)
+        table_add(&table, "%s", TITLES[i]);
+    for (const LimitRow *row = limit_rows; row < limit_rows + LIMIT_COUNT; row++) {
+        add_use(&table, row->name, json_object_get(answer, "in_force"), json_object_get(answer, "used"));
+        table_take(&table, or_blank(cell_time_left(json_object_get(answer, "resets_at"), row->name)));
+        table_take(&table, cell_limit(json_object_get(answer, "limits"), row->name));
+        table_take(&table, cell_limit(json_object_get(answer, "ceilings"), row->name));
+    }
+    table_print(&table, stdout);
+}
+
+static void print_key(const json_t *key)
+{
+    AUTO_TABLE Table table = {.columns = 4, .right_aligned = {false, true, true}};
+    table_add(&table, "KEY %s", field_text(key, "id"));
+    table_add(&table, "ITS OWN");
+    table_add(&table, "USED");
+    table_take(&table, or_blank(NULL));
+    for (const LimitRow *row = limit_rows; row < limit_rows + LIMIT_COUNT; row++)
+        if (row->on_keys)
+            add_use(&table, row->name, json_object_get(key, "limits"), json_object_get(key, "used"));
+    putchar('\n');
+    table_print(&table, stdout);
+}
+
+/* Use against each limit in force, and against those of the caller's key. */
+static void print_limits(Command *command, const json_t *answer)
+{
+    static const Column TERMS[] = {
+        {"Workspace", "workspace", cell_plain, LEFT},
+        {"Tier", "tier", cell_plain, LEFT},
+        {"Suspended", "suspended_reason", cell_plain, LEFT},
+        {"Credit", "credit_micros", cell_micros, LEFT},
+        {"Waiting", "waiting", cell_plain, LEFT},
+        {0},
+    };
+    print_record(answer, TERMS);
+    putchar('\n');
+    print_workspace(answer);
+    const json_t *key = json_object_get(answer, "key");
+    if (json_is_object(key))
+        print_key(key);
+    puts("\nMoney is " COST_NOTICE ".");
+}
+
+const Verb verb_limits = {
+    .name = "limits",
+    .summary = "Show the workspace's limits and their use",
+    .details = "The lower of the workspace's own setting and the operator's ceiling is in force.",
+    .example = "deskctl limits --workspace acme",
+    .route = {"GET", .path = "/v1/limits"},
+    .print = print_limits,
+};
+
+static int run_limits_set(Command *command)
+{
+    Error error;
+    for (int i = 0; i < command->operand_count; i++)
+        if (limit_store(command->fields, OF_WORKSPACE, command->operands[i], &error) < 0)
+            return fail_usage(command, "%s", error.message);
+    return verb_send(command);
+}
+
+const Verb verb_limits_set = {
+    .name = "limits set",
+    .operands = "NAME=VALUE...",
+    .options = {MAY_GIVE_REASON},
+    .summary = "Change limits, all together and at once",
+    .details =
+        "A value is a number, a duration, a size, dollars or a word, as the limit needs. \"none\" lifts a limit.",
+    .example = "deskctl limits set max_live_computers=4 max_ttl=2h spend_cap=5.00 max_states=none",
+    .route = {"PATCH", .path = "/v1/limits"},
+    .print = print_limits,
+    .run = run_limits_set,
+};
+
+static char *cell_live(const json_t *workspace, const char *field)
+{
+    return cell_plain(json_object_get(workspace, "used"), field);
+}
+
+static const Column WORKSPACE_COLUMNS[] = {
+    {"WORKSPACE", "name", cell_plain, LEFT},          {"TIER", "tier", cell_plain, LEFT},
+    {"WEIGHT", "weight", cell_plain, RIGHT},          {"LIVE", "max_live_computers", cell_live, RIGHT},
+    {"WAITING", "waiting", cell_plain, RIGHT},        {"CREDIT", "credit_micros", cell_micros, RIGHT},
+    {"CREATED", "created_at", cell_time, LEFT},       {"SUSPENDED", "suspended", cell_plain, LEFT},
+    {"REASON", "suspended_reason", cell_plain, LEFT}, {0},
+};
+
+const Verb verb_workspaces = {
+    .name = "workspaces",
+    .summary = "List workspaces",
+    .example = "deskctl workspaces",
+    .route = {"GET", .path = "/v1/workspaces"},
+    .columns = WORKSPACE_COLUMNS,
+};
+
+static const Option TERMS_OPTIONS[] = {
+    {"tier", VALUE_TEXT, "TIER", .field = "tier", .help = "Where its ceilings come from; see deskctl tiers"},
+    {"ceiling", VALUE_LIST, "NAME=VALUE", .field = "ceilings", .limits_of = OF_CEILINGS,
+     .help = "Override a ceiling, or give it back with \"tier\"; may be repeated"},
+    {"weight", VALUE_INTEGER, "N", .field = "weight", .help = "Its share of the queue"},
+    {"credit", VALUE_MICROS, "DOLLARS", .field = "credit_micros",
+     .help = "The balance that pays for compute past its vCPU-second quotas"},
+    {0},
+};
+
+static int run_create(Command *command)
+{
+    /* DESKD_WORKSPACE may already name the one that is about to exist. */
+    command->client.workspace = NULL;
+    return verb_send(command);
+}
+
+const Verb verb_workspace_create = {
+    .name = "workspace create",
+    .operands = "NAME",
+    .options = {TERMS_OPTIONS, MAY_GIVE_REASON},
+    .summary = "Create a workspace",
+    .example = "deskctl workspace create acme --tier verified --ceiling spend_cap=50.00",
+    .route = {"POST", .path = "/v1/workspaces"},
+    .operands_to = {.field = "name"},
+    .run = run_create,
+};
+
+const Verb verb_workspace_set = {
+    .name = "workspace set",
+    .operands = "NAME",
+    .options = {TERMS_OPTIONS, MUST_GIVE_REASON},
+    .summary = "Change a workspace's tier, ceilings, weight or credit",
+    .details = "Ceilings are limits that its owners cannot pass. They are written as for limits set.",
+    .example = "deskctl workspace set acme --ceiling max_live_computers=8 --credit 20.00 --reason 'paper deadline'",
+    .route = {"PATCH", WORKSPACE, ""},
+    .needs_a_change = true,
+};
+
+const Verb verb_workspace_suspend = {
+    .name = "workspace suspend",
+    .operands = "NAME",
+    .options = {MUST_GIVE_REASON},
+    .summary = "Close a workspace's desktops and refuse new ones",
+    .details = "Its users see the reason. Its saved states are kept.",
+    .example = "deskctl workspace suspend acme --reason 'runaway job'",
+    .route = {"PATCH", WORKSPACE, ""},
+    .defaults = "{\"suspended\": true}",
+};
+
+const Verb verb_workspace_resume = {
+    .name = "workspace resume",
+    .operands = "NAME",
+    .options = {MUST_GIVE_REASON},
+    .summary = "Lift a suspension",
+    .example = "deskctl workspace resume acme --reason 'job fixed'",
+    .route = {"PATCH", WORKSPACE, ""},
+    .defaults = "{\"suspended\": false}",
+};
+
+static char *ceiling_of(const json_t *tiers, size_t index, const LimitRow *row)
+{
+    return cell_limit(json_object_get(json_array_get(tiers, index), "ceilings"), row->name);
+}
+
+static bool any_has_ceiling(const json_t *tiers, const LimitRow *row)
+{
+    for (size_t i = 0; i < json_array_size(tiers); i++) {
+        AUTO_FREE char *ceiling = ceiling_of(tiers, i, row);
+        if (ceiling)
+            return true;
+    }
+    return false;
+}
+
+/* A column for each tier. Limits that none has a ceiling for are left out. */
+static void print_tiers(Command *command, const json_t *answer)
+{
+    const json_t *tiers = json_object_get(answer, "items");
+    size_t count = MIN(json_array_size(tiers), TABLE_MAX_COLUMNS - 1);
+    AUTO_TABLE Table table = {.columns = count + 1};
+    table_add(&table, "CEILING");
+    for (size_t i = 0; i < count; i++) {
+        table.right_aligned[i + 1] = true;
+        table_take(&table, cell_plain(json_array_get(tiers, i), "name"));
+    }
+    for (const LimitRow *row = limit_rows; row < limit_rows + LIMIT_COUNT; row++) {
+        if (!any_has_ceiling(tiers, row))
+            continue;
+        table_take(&table, field_title(row->name));
+        for (size_t i = 0; i < count; i++)
+            table_take(&table, ceiling_of(tiers, i, row));
+    }
+    table_print(&table, stdout);
+}
+
+const Verb verb_tiers = {
+    .name = "tiers",
+    .summary = "Show the ceilings of each tier",
+    .example = "deskctl tiers",
+    .route = {"GET", .path = "/v1/tiers"},
+    .print = print_tiers,
+};
