@@ -32,12 +32,14 @@ def base_url(daemon):
 
 def assert_well_behaved(console):
     assert console.texts("img[src=x]") == []
-    assert [url for _, url, status in console.requests() if status >= 400 and status != 410] == []
+    requests = console.requests()
+    assert requests and [url for _, url, status in requests if status >= 400 and status != 410] == []
 
 
 def test_every_file_is_built_in_and_served_only_under_the_hosts_own_name(daemon):
     folder = REPO / "src/console"
     files = [path for path in folder.rglob("*.*") if path.name not in ("meson.build", "types.js")]
+    assert folder / "index.html" in files
     with httpx.Client(base_url=base_url(daemon), trust_env=False, follow_redirects=True) as web:
         for path in files:
             assert web.get(f"/console/{path.relative_to(folder)}").content == path.read_bytes()

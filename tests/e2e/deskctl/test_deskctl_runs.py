@@ -109,7 +109,7 @@ def test_file_saved_on_windows_reads_like_a_clean_one(team, tmp_path):
 def test_mistake_in_the_file_is_named_and_starts_nothing(team, tmp_path, content, complaint):
     (tmp_path / "tasks.json").write_bytes(content)
     result = team.deskctl("run", tmp_path / "tasks.json", "--max-ttl", "1m")
-    assert result.returncode in (1, 2)
+    assert result.returncode == (1 if b"absent" in content else 2)
     assert re.search(complaint, result.stderr)
     assert team.ids("runs") == []
 

@@ -58,7 +58,10 @@ def test_without_a_wait_nothing_is_called_settled(daemon, inside):
     for wrong in (-1, 301, "soon"):
         body = {"actions": [], "settle": wrong}
         assert daemon.refused(400, "invalid_request", "POST", f"{inside.route}/actions", body)["field"] == "settle"
-        assert daemon.refused(400, "invalid_request", "GET", f"{inside.route}/screenshot", settle=wrong)
+        assert (
+            daemon.refused(400, "invalid_request", "GET", f"{inside.route}/screenshot", settle=wrong)["field"]
+            == "settle"
+        )
 
 
 def test_a_checker_waits_for_input_that_no_step_has_waited_for(daemon, inside):

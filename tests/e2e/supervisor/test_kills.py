@@ -21,6 +21,8 @@ CLIENTS = 2
 SPARES = 2
 # A kill comes up to this many seconds after a request of a chosen kind, or the quick kinds would never be hit.
 SPANS = {"create": 1.0, "fork": 1.5, "reset": 1.0, "save": 0.3, "close": 0.01}
+# A close is over too soon to be hit for certain.
+MUST_CUT = ("create", "fork", "reset", "save")
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Client:
         self.notes = {}  # by id, what its memory holds
         self.answered = Counter()
         self.pending = None
+        self.is_sending = False
 
     def having(self, prefix):
         return [resource for resource in self.live if resource.startswith(prefix)]
@@ -101,16 +104,20 @@ class Client:
             self.notes[request.subject] = request.key
         if request.verb == aim.verb:
             aim.is_sent.set()
+        self.is_sending = True
         self.send(request)
+        self.is_sending = False
         self.answered[request.verb] += 1
         self.pending = None
 
     def work_until_cut_off(self, aim):
+        """Returns the kind of request that had been sent and got no answer."""
+        self.is_sending = False
         try:
             while True:
                 self.step(aim)
-        except httpx.TransportError:
-            return self.pending.verb
+        except httpx.TransportError as error:
+            return self.pending.verb if self.is_sending and not isinstance(error, httpx.ConnectError) else "none"
 
     def check_records(self):
         query = {"label": f"client={self.name}"}
@@ -154,6 +161,17 @@ def check_for_leaks(daemon):
     wait_until(all_is_owned, "every process and folder has an owner")
 
 
+def kills(moments, cut):
+    """Yields a kind of request and how long after it to kill: at random, then ever sooner for each kind not yet cut."""
+    for _ in range(KILLS):
+        verb = moments.choice(list(SPANS))
+        yield verb, moments.uniform(0, SPANS[verb])
+    for verb in MUST_CUT:
+        for attempt in range(8):
+            if not cut[verb]:
+                yield verb, SPANS[verb] / 4 / 2**attempt
+
+
 def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
     unstarted.configure(spares=SPARES, memory_overcommit_percent=10_000)
     daemon = unstarted.start()
@@ -165,15 +183,16 @@ def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
     clients = [Client(daemon, number) for number in range(CLIENTS)]
     daemon.start()
     cut = Counter()
-    for _ in range(KILLS):
-        aim = Aim(moments.choice(list(SPANS)))
+    for verb, delay in kills(moments, cut):
+        aim = Aim(verb)
         with ThreadPoolExecutor() as pool:
             working = [pool.submit(client.work_until_cut_off, aim) for client in clients]
-            aim.is_sent.wait(4)
-            time.sleep(moments.uniform(0, SPANS[aim.verb]))
+            was_sent = aim.is_sent.wait(120)
+            time.sleep(delay)
             assert daemon.process.poll() is None, "it died by itself"
             daemon.kill()
             cut.update(work.result() for work in working)
+        assert was_sent, f"no client came to {verb}"
         if moments.random() < 0.25:
             daemon.launch()
             time.sleep(moments.uniform(0, 0.4))
@@ -185,7 +204,8 @@ def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
         check_for_leaks(daemon)
 
     for client in clients:
-        client.step(Aim("save"))
+        while client.pending or not client.having("s-"):
+            client.step(Aim("save"))
         client.check()
         for state in client.having("s-"):
             [copy] = daemon.fork(state)
@@ -196,9 +216,9 @@ def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
     check_for_leaks(daemon)
     daemon.stop()
     assert (daemon.commands(), daemon.files() - files) == ({}, set())
-    assert KILLS < 100 or set(SPANS) - {"close"} <= set(cut), "the kills missed a kind of request"
+    assert [verb for verb in MUST_CUT if not cut[verb]] == [], "the kills missed a kind of request"
     answered = sum((client.answered for client in clients), Counter())
-    print(f"{KILLS} kills, seed {SEED}: cut {dict(cut)}, answered {dict(answered)}, {len(rows)} ledger rows")
+    print(f"{KILLS} random kills, seed {SEED}: cut {dict(cut)}, answered {dict(answered)}, {len(rows)} ledger rows")
 
 
 def test_a_kill_while_libvirt_launches_qemu_leaves_no_domain(unstarted):

@@ -94,37 +94,69 @@ def test_a_client_that_hangs_up_on_a_create_leaves_nothing_untracked(team):
     with socket.socket(socket.AF_UNIX) as client:
         client.connect(str(team.socket))
         client.sendall(f"POST /v1/desktops?workspace={team.workspace} HTTP/1.1\r\nHost: deskd\r\n\r\n".encode())
-        wait_until(team.ids, "it has a slot")
-
-    wait_until(lambda: all(item["status"] == "running" for item in team.ok("GET", "/v1/desktops")["items"]), "it runs")
-    for desktop in team.ids():
-        assert team.shell(desktop, "hostname") == desktop
-        team.close(desktop)
-    wait_until(lambda: not team.leftovers(), "nothing is left")
-
-
-def test_closing_a_starting_desktop_fails_its_create_and_is_metered(team):
-    with ThreadPoolExecutor() as pool:
-        create = pool.submit(team.call, "POST", "/v1/desktops")
         [desktop] = wait_until(team.ids, "it has a slot")
-        closed = team.close(desktop)
-        assert create.result().status_code in (201, 410)
-    assert team.wait_closed(desktop)["close_cause"] == "client"
-    team.audited_rows(closed)
+
+    wait_until(lambda: team.record(desktop)["status"] == "running", "it runs")
+    assert team.shell(desktop, "hostname") == desktop
+    team.close(desktop)
     wait_until(lambda: not team.leftovers(), "nothing is left")
 
 
-@pytest.mark.parametrize("action", ["save", "fork", "reset"])
-def test_closing_in_the_midst_of_an_action_is_final(daemon, desktop, action):
+def freeze_disk(daemon, desktop):
+    """No copy of the desktop can finish starting, since that takes writing its new name to the disk."""
+    daemon.shell(desktop, "fsfreeze --freeze /", user="root")
+
+
+def test_closing_a_starting_desktop_fails_its_start_and_is_metered(unstarted):
+    daemon = unstarted.start()
+    source = daemon.create()
+    freeze_disk(daemon, source)
+    state = daemon.save(source)
+    daemon.close(source)
+
+    with ThreadPoolExecutor() as pool:
+        start = pool.submit(daemon.refused, 410, "gone", "POST", f"/v1/states/{state}/fork")
+        [desktop] = wait_until(daemon.ids, "it has a slot")
+        assert daemon.record(desktop)["status"] == "starting"
+        closed = daemon.close(desktop)
+        start.result()
+    assert daemon.wait_closed(desktop)["close_cause"] == "client"
+    daemon.audited_rows(closed)
+    daemon.close_everything()
+    wait_until(lambda: not daemon.leftovers(), "nothing is left")
+
+
+def test_closing_in_the_midst_of_a_reset_fails_it_and_is_final(unstarted):
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    freeze_disk(daemon, desktop)
+    state = daemon.save(desktop)
+    with ThreadPoolExecutor() as pool:
+        reset = pool.submit(daemon.refused, 410, "gone", "POST", f"/v1/desktops/{desktop}/reset", {"state": state})
+        wait_until(lambda: len(daemon.machine_folders()) == 2, "the new machine is starting")
+        daemon.close(desktop)
+        reset.result()
+    daemon.refused(410, "gone", "GET", f"/v1/desktops/{desktop}")
+    daemon.close_everything()
+    wait_until(lambda: not daemon.leftovers(), "nothing is left")
+
+
+@pytest.mark.parametrize(("action", "kind"), [("save", "states"), ("fork", "desktops")])
+def test_closing_in_the_midst_of_a_capture_is_final_and_leaves_a_whole_copy_or_none(daemon, desktop, action, kind):
+    """Nothing can hold a capture back, so either may come first."""
+    daemon.shell(desktop, "echo kept >/dev/shm/note")
     used_at = daemon.record(desktop)["last_used_at"]
     with ThreadPoolExecutor() as pool:
         pending = pool.submit(daemon.call, "POST", f"/v1/desktops/{desktop}/{action}")
         wait_until(lambda: daemon.record(desktop)["last_used_at"] != used_at, "the request has arrived")
         daemon.close(desktop)
         answer = pending.result()
-    assert answer.is_success or answer.status_code == 410, answer.text
     daemon.refused(410, "gone", "GET", f"/v1/desktops/{desktop}")
-    assert len(daemon.ids() + daemon.ids("states")) == (answer.status_code == 201)
+    if answer.status_code == 201:
+        [made] = daemon.ids(kind)
+        assert daemon.shell(daemon.fork(made)[0], "cat /dev/shm/note") == "kept"
+    else:
+        assert (answer.status_code, daemon.ids() + daemon.ids("states")) == (410, []), answer.text
     daemon.close_everything()
     wait_until(lambda: not daemon.leftovers(), "nothing is left")
 

@@ -11,14 +11,6 @@ def begin(client, *tasks, **body):
     return client.ok("POST", "/v1/runs", {"name": "run", "tasks": tasks, **body})["id"]
 
 
-def ended(client, run):
-    def record():
-        found = client.ok("GET", f"/v1/runs/{run}")
-        return found["status"] != "running" and found
-
-    return wait_until(record, f"{run} ends", 240)
-
-
 def episodes(client, run):
     return client.ok("GET", "/v1/episodes", run=run)["items"]
 
@@ -35,14 +27,14 @@ def test_runs_larger_than_the_room_go_in_waves_and_cost_what_the_ledger_says(tea
     third = {"name": "r", "tasks": [{"name": "t"}]}
     assert team.refused(403, "quota_exceeded", "POST", "/v1/runs", third)["limit"] == "max_parallel_runs"
 
-    run = ended(team, first)
+    run = team.wait_finished(first)
     assert pick(run, "status", "planned_episodes", "episodes", "verified_rewards") == ("finished", 6, 3, 3)
     assert [pick(task, "mean_reward", "failure") for task in run["tasks"]] == [
         (0.75, None),
         (None, "setup exited with status 3: no disk"),
     ]
     assert pick(run["cost"], "estimate_micros", "attempts") == (2 * 4 * 300 * 80, 3)
-    assert pick(ended(team, second), "valid_episodes", "verified_rewards", "mean_reward") == (1, 1, 0)
+    assert pick(team.wait_finished(second), "valid_episodes", "verified_rewards", "mean_reward") == (1, 1, 0)
     assert {episode["invalid_reason"] for episode in episodes(team, second)} == {
         None,
         "the checker's last line is not a number: done",
@@ -65,7 +57,7 @@ def test_workers_claim_each_copy_once(team):
         return rewards
 
     assert sum(at_once(work, work), []) == [1, 1, 1]
-    assert pick(ended(team, run), "status", "episodes") == ("finished", 3)
+    assert pick(team.wait_finished(run), "status", "episodes") == ("finished", 3)
 
 
 def test_run_without_tasks_groups_desktops_until_it_is_finished_or_idle(team):
@@ -76,14 +68,14 @@ def test_run_without_tasks_groups_desktops_until_it_is_finished_or_idle(team):
     assert pick(team.ok("POST", f"/v1/runs/{run}/finish"), "status", "episodes") == ("finished", 2)
     assert pick(team.wait_closed(copy), "close_cause", "closed_reason") == ("run", f"run {run} ended")
     team.refused(409, "conflict", "DELETE", f"/v1/runs/{run}")
-    assert pick(ended(team, idle), "status", "ended_reason") == ("cancelled", "lease: idle 1 s")
+    assert team.wait_finished(idle, "cancelled")["ended_reason"] == "lease: idle 1 s"
     assert team.ids("runs") == [idle, run]
 
 
 def test_suspension_cancels_a_run(team):
     run = begin(team, {"command": "sleep 200"})
     team.ok("PATCH", f"/v1/workspaces/{team.workspace}", {"suspended": True, "reason": "unpaid"})
-    assert pick(ended(team, run), "status", "ended_reason") == ("cancelled", "workspace suspended: unpaid")
+    assert team.wait_finished(run, "cancelled")["ended_reason"] == "workspace suspended: unpaid"
     assert team.ids() == []
 
 
@@ -105,7 +97,7 @@ def test_lost_copy_is_retried_and_a_restart_scores_nothing_twice(unstarted):
     await_attempt(3)
     daemon.kill()
     daemon.start()
-    assert pick(ended(daemon, run), "status", "episodes", "verified_rewards") == ("finished", 2, 2)
+    assert pick(daemon.wait_finished(run), "status", "episodes", "verified_rewards") == ("finished", 2, 2)
     assert sorted(pick(episode, "retried", "valid") for episode in episodes(daemon, run)) == [
         *[(False, True)] * 2,
         *[(True, False)] * 2,

@@ -237,7 +237,9 @@ class Daemon:
 
     def fork(self, source, count=1, **body):
         kind = "states" if source.startswith("s-") else "desktops"
-        return [item["id"] for item in self.ok("POST", f"/v1/{kind}/{source}/fork", {"count": count, **body})["items"]]
+        copies = self.ok("POST", f"/v1/{kind}/{source}/fork", {"count": count, **body})["items"]
+        assert len(copies) == count
+        return [item["id"] for item in copies]
 
     def save(self, desktop, **body):
         return self.ok("POST", f"/v1/desktops/{desktop}/save", body)["id"]
@@ -263,10 +265,12 @@ class Daemon:
 
         return wait_until(record, f"{desktop} closes")
 
-    def wait_finished(self, run):
-        """Returns its final record."""
-        wait_until(lambda: self.ok("GET", f"/v1/runs/{run}")["status"] == "finished", f"{run} finishes", seconds=180)
-        return self.ok("GET", f"/v1/runs/{run}")
+    def wait_finished(self, run, status="finished"):
+        """Returns its final record, which must have that status."""
+        wait_until(lambda: self.ok("GET", f"/v1/runs/{run}")["status"] != "running", f"{run} ends", seconds=240)
+        record = self.ok("GET", f"/v1/runs/{run}")
+        assert record["status"] == status, record
+        return record
 
     def deskctl(self, *arguments, **options):
         workspace = ["--workspace", self.workspace] if self.workspace else []

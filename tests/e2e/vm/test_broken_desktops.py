@@ -114,9 +114,7 @@ def test_a_qemu_that_answers_and_dies_during_its_launch_is_replaced(unstarted):
         desktop = created.result()
 
     assert daemon.shell(desktop, "hostname") == desktop
-    daemon.close(desktop)
-    wait_until(lambda: not daemon.leftovers(), "nothing is left")
-    daemon.stop()  # fails on a leak, under ASan
+    wait_until(lambda: len(daemon.machine_folders()) == 1, "the dead machine's folder is gone")
 
 
 def test_a_killed_agent_fails_its_commands_and_comes_back(daemon, desktop):
