@@ -13,3 +13,11 @@ if scdoc.found()
     )
   endforeach
 endif
+
+# openapi.json is made from the API's route tables, and committed.
+openapi = files('openapi.json')
+run_target('openapi', command: ['sh', '-c', '"$0" "$1" >"$0.json" && mv "$0.json" "$2"', write_openapi, openapi_base, openapi])
+test('openapi', find_program('sh'), args: [
+  '-c', '"$0" "$1" | diff -u "$2" - || { echo "docs/openapi.json is out of date. Run: ninja -C build openapi"; exit 1; }',
+  write_openapi, openapi_base, openapi,
+])

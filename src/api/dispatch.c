@@ -1,18 +1,164 @@
-/* From a request to its handler: route, caller, workspace, body, idempotency key, target. */
-#include "request.h"
+#include "dispatch.h"
 
 #include <string.h>
 
-#include <deskd/memory.h>
+#include "auth/auth.h"
+#include "idempotency.h"
+#include "respond.h"
+
+enum {
+    JSON_BODY_MAX = 1 << 20
+};
+
+typedef struct Dispatch {
+    Request request; /* first, so that a pointer to it leads here */
+    IndexEntry entry;
+    char *body;
+    size_t body_size;
+    const char *workspace;
+    bool touches;
+} Dispatch;
+
+const Field workspace_parameter[] = {
+    {"workspace", "For the operator: the workspace to act in", NAME, AT(Dispatch, workspace)},
+    {END},
+};
+const Field touch_parameter[] = {
+    {"touch", "False does not count as use of the desktop", BOOLEAN, AT(Dispatch, touches), DEFAULT(true)},
+    {END},
+};
+
+/* The last step. A request that names a desktop uses it, even if its fields then turn out to be bad. */
+static void call_handler(Request *request, Resource *target)
+{
+    const Route *route = request->route;
+    Dispatch *dispatch = (Dispatch *)request;
+    dispatch->touches = !(route->flags & NEVER_TOUCHES);
+    if (route->flags & MAY_NOT_TOUCH)
+        form_read(request, &request->query, touch_parameter, dispatch);
+    request->target = target;
+    TEXT_COPY(request->target_id, target ? resource_record(target)->id : "");
+    request->uses_target = target && dispatch->touches;
+    if (request->uses_target)
+        supervisor_begin_use(request->supervisor, target);
+
+    request->job = request_allocate(request, route->job_size);
+    form_read(request, &request->query, route->parameters, request->job);
+    form_read(request, &request->body, route->body, request->job);
+    if (route->flags & LENIENT || (fields_finish(&request->query) && fields_finish(&request->body)))
+        route->handle(request);
+    else
+        respond_refusal(request, &request->refusal);
+    if (!request->uses_target)
+        request->target = NULL;
+}
+
+static void find_target(void *context, const Error *error)
+{
+    Request *request = context;
+    supervisor_catch_up(request->supervisor);
+    if (!auth_key_holds(request))
+        return;
+    if (request->route->find)
+        request->route->find(request, call_handler);
+    else
+        call_handler(request, NULL);
+}
+
+static void await_images(Request *request)
+{
+    Hypervisor *hypervisor = request->api->parts.hypervisor;
+    if (request->route->flags & NEEDS_IMAGES)
+        hypervisor->sync_images(hypervisor, find_target, request);
+    else
+        find_target(request, NULL);
+}
+
+static bool parse_body(Dispatch *dispatch)
+{
+    Request *request = &dispatch->request;
+    json_error_t problem = {0};
+    json_auto_t *body = dispatch->body_size == 0
+                            ? json_object()
+                            : json_loadb(dispatch->body, dispatch->body_size,
+                                         JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    request->body = fields_open(body, &request->refusal);
+    if (!body)
+        field_refuse(&request->body, "body", "is not valid JSON: %s, at line %d, column %d", problem.text, problem.line,
+                     problem.column);
+    else if (!json_is_object(body))
+        field_refuse(&request->body, "body", "must be a JSON object");
+    else if (request->route->variant && request->route->variant->applies(request))
+        request->route = request->route->variant;
+    return !request->refusal.code;
+}
+
+static void on_body_end(void *owner)
+{
+    Request *request = owner;
+    http_trust(request->http);
+    if (request->api->is_stopping)
+        respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
+    else if (!parse_body(owner))
+        respond_refusal(request, &request->refusal);
+    else if (request->route->flags & IDEMPOTENT)
+        idempotency_check(request, await_images);
+    else
+        await_images(request);
+}
+
+static bool body_fits(Request *request, int64_t size)
+{
+    if (size > JSON_BODY_MAX)
+        respond_error(request, REFUSAL_TOO_LARGE, "the body is over the limit of %d bytes of JSON.", JSON_BODY_MAX);
+    return size <= JSON_BODY_MAX;
+}
+
+static bool on_body(void *owner, const void *bytes, size_t size)
+{
+    Dispatch *dispatch = owner;
+    if (body_fits(owner, (int64_t)(dispatch->body_size + size))) {
+        dispatch->body = memory_resize(dispatch->body, dispatch->body_size + size, 1);
+        memcpy(dispatch->body + dispatch->body_size, bytes, size);
+        dispatch->body_size += size;
+    }
+    return true;
+}
+
+static void take_parameter(void *context, const char *name, const char *value, size_t size)
+{
+    Fields *query = context;
+    json_auto_t *text = json_stringn(value, size);
+    if (!json_object_get(query->object, name))
+        json_object_set_new(query->object, name, json_array());
+    if (!json_plain_text(text) || json_array_append(json_object_get(query->object, name), text) < 0)
+        field_refuse(query, name, "must be UTF-8 text");
+}
+
+static bool read_query(Dispatch *dispatch)
+{
+    Request *request = &dispatch->request;
+    Fields *query = &request->query;
+    *query = (Fields){.object = json_object(), .is_query = true, .refusal = &request->refusal};
+    if (!http_parameters(request->http, take_parameter, query))
+        return refuse(&request->refusal, REFUSAL_TOO_LARGE, "a URL may have at most %d bytes and %d parameters.",
+                      HTTP_URL_BYTES_MAX, HTTP_PARAMETERS_MAX);
+    query->unread = json_copy(query->object);
+    if (request->route->flags & PUBLIC)
+        return !request->refusal.code;
+    form_read(request, query, workspace_parameter, dispatch);
+    return !request->refusal.code && auth_enter_workspace(request, dispatch->workspace);
+}
 
 static bool path_matches(const char *pattern, const char *path, Request *request)
 {
-    size_t arguments = 0;
-    while (*pattern && *path) {
+    for (bool is_first = true; *pattern && *path;) {
         if (*pattern == '{') {
             size_t length = strcspn(path, "/");
-            TEXT_FORMAT(request->arguments[arguments], "%.*s", (int)length, path);
-            arguments++;
+            TEXT_FORMAT(request->last_argument, "%.*s", (int)length, path);
+            if (is_first)
+                TEXT_COPY(request->argument, request->last_argument);
+            is_first = false;
             path += length;
             pattern = strchr(pattern, '}') + 1;
         } else if (*pattern++ != *path++) {
@@ -25,163 +171,65 @@ static bool path_matches(const char *pattern, const char *path, Request *request
 static bool find_route(Request *request, const char *method, const char *path)
 {
     char methods[64] = "";
-    for (const Route *route = routes; route->method; route++) {
-        if (!path_matches(route->path, path, request))
-            continue;
-        if (text_equal(route->method, method)) {
-            request->route = route;
-            return true;
+    for (const RouteTable *table = route_tables; table->tag; table++) {
+        for (const Route *route = table->routes; route->method; route++) {
+            if (!path_matches(route->path, path, request))
+                continue;
+            if (text_equal(route->method, method)) {
+                request->route = route;
+                return true;
+            }
+            size_t used = strlen(methods);
+            text_format(methods + used, sizeof(methods) - used, "%s%s", used ? ", " : "", route->method);
         }
-        size_t used = strlen(methods);
-        text_format(methods + used, sizeof(methods) - used, "%s%s", used ? ", " : "", route->method);
     }
     if (*methods)
         return refuse(&request->refusal, REFUSAL_NOT_FOUND, "%.200s takes %s, not %.20s.", path, methods, method);
     return refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no route %.20s %.200s.", method, path);
 }
 
-static bool is_public(const Request *request)
+void *dispatch_begin(void *context, HttpRequest *http, const char *method, const char *path)
 {
-    return request->route && request->route->flags & ROUTE_PUBLIC;
-}
-
-static bool authenticate(Request *request)
-{
-    if (is_public(request))
-        return request_names_this_host(request) ||
-               refuse(
-                   &request->refusal, REFUSAL_FORBIDDEN,
-                   "deskd does not go by the name in the Host header. Use its address, or set public_url under [api].");
-    return request_authenticate(request);
-}
-
-static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, const char *name, size_t name_size,
-                                      const char *value, size_t value_size)
-{
-    Fields *query = context;
-    json_t *text = json_stringn(value ? value : "", value_size);
-    if (!json_object_get(query->object, name))
-        json_object_set_new(query->object, name, json_array());
-    if (!json_plain_text(text) || json_array_append(json_object_get(query->object, name), text) < 0)
-        field_refuse(query, name, "must be UTF-8 text");
-    json_decref(text);
-    return MHD_YES;
-}
-
-static bool read_query(Request *request)
-{
-    if (request_peer(request)->has_huge_url)
-        return refuse(&request->refusal, REFUSAL_TOO_LARGE, "a URL may have at most %d bytes and %d parameters.",
-                      URL_BYTES_MAX, PARAMETERS_MAX);
-    Fields *query = &request->query;
-    *query = (Fields){.object = json_object(), .is_query = true, .refusal = &request->refusal};
-    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, take_parameter, query);
-    query->unread = json_copy(query->object);
-    if (is_public(request))
-        return !request->refusal.code;
-
-    /* To a key, every other workspace is one that does not exist. */
-    Workspace *own = request->workspace;
-    const char *name = field_name(query, "workspace", own ? workspace_record(own)->name : DEFAULT_WORKSPACE);
-    if (request->refusal.code)
-        return false;
-    Workspace *named = supervisor_find_workspace(request->supervisor, name);
-    if (!named || (own && named != own))
-        return refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%s\".", name);
-    request->workspace = named;
-    return true;
-}
-
-void request_route(Request *request, const char *method, const char *path)
-{
+    static const HttpReceiver json_body = {on_body, on_body_end};
+    Api *api = context;
+    Dispatch *dispatch = NEW(Dispatch);
+    Request *request = &dispatch->request;
+    *request = (Request){.api = api, .supervisor = api->parts.supervisor, .http = http};
     supervisor_catch_up(request->supervisor);
+    index_add(&api->requests, "", &dispatch->entry, dispatch);
+
     /* Only a known caller learns that a route does not exist. */
-    bool found = find_route(request, method, path);
-    if (!authenticate(request) || !found || !request_authorize(request) || !read_query(request))
-        respond_refusal(request, &request->refusal, NULL);
+    bool is_found = find_route(request, method, path);
+    if (!auth_identify(request) || !is_found || !auth_allows(request) || !read_query(dispatch))
+        respond_refusal(request, &request->refusal);
+    else if (request->route->flags & UPLOADS)
+        on_body_end(request);
+    else if (body_fits(request, http_body_size(http)))
+        http_receive(http, &json_body);
+    return request;
 }
 
-static bool read_body(Request *request)
+/* Work that cannot be stopped goes on, but a client that has gone no longer keeps its desktop from going idle. */
+void dispatch_cancel(void *owner)
 {
-    json_error_t problem = {0};
-    json_auto_t *body = request->upload_size == 0
-                            ? json_object()
-                            : json_loadb(request->upload, request->upload_size,
-                                         JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
-    request->body = fields_open(body, &request->refusal);
-    if (!body)
-        field_refuse(&request->body, "body", "is not valid JSON: %s, at line %d, column %d", problem.text, problem.line,
-                     problem.column);
-    else if (!json_is_object(body))
-        field_refuse(&request->body, "body", "must be a JSON object");
-    return !request->refusal.code;
+    static const Refusal client_left = {.code = REFUSAL_UNAVAILABLE, .message = "the client hung up."};
+    Request *request = owner;
+    request->is_abandoned = true;
+    if (!request->outlives_client)
+        request_cut(request, &client_left);
+    request_release_target(request);
 }
 
-void request_dispatch(Request *request)
+void dispatch_release(void *owner)
 {
-    if (request->api->stopping)
-        respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
-    else if (!read_body(request))
-        respond_refusal(request, &request->refusal, NULL);
-    else if (request->route->flags & ROUTE_IDEMPOTENT)
-        idempotency_check(request);
-    else
-        request_proceed(request);
+    Dispatch *dispatch = owner;
+    index_remove(&dispatch->entry);
+    free(dispatch->body);
+    request_free(owner);
 }
 
-void request_take_target(Request *request, Resource *target, bool uses, Handler handle)
+void dispatch_cut_all(Api *api, const Refusal *why)
 {
-    request->target = target;
-    request->uses_target = uses;
-    TEXT_COPY(request->target_id, resource_record(target)->id);
-    if (uses)
-        supervisor_begin_use(request->supervisor, target);
-    handle(request);
-    if (!uses)
-        request->target = NULL;
-}
-
-static void handle_with_target(Request *request, Resource *target)
-{
-    unsigned flags = request->route->flags;
-    bool uses = flags & ROUTE_MAY_NOT_TOUCH ? field_boolean(&request->query, "touch", true) : !(flags & ROUTE_REPORT);
-    request_take_target(request, target, uses, request->route->handle);
-}
-
-void request_proceed(Request *request)
-{
-    supervisor_catch_up(request->supervisor);
-    if (!request_key_holds(request))
-        return;
-    unsigned flags = request->route->flags;
-    if (flags & (ROUTE_DESKTOP | ROUTE_STATE))
-        request_look_up(request, flags & ROUTE_DESKTOP ? KIND_DESKTOP : KIND_STATE, request->arguments[0],
-                        handle_with_target);
-    else
-        request->route->handle(request);
-}
-
-void request_release_target(Request *request)
-{
-    Resource *used = request->uses_target ? request->target : NULL;
-    request->uses_target = false;
-    request->target = NULL;
-    if (used) {
-        supervisor_catch_up(request->supervisor); /* the idle clock starts now, not when the request began */
-        supervisor_end_use(request->supervisor, used);
-    }
-}
-
-bool request_is_valid(Request *request)
-{
-    if (fields_finish(&request->query) && fields_finish(&request->body))
-        return true;
-    respond_refusal(request, &request->refusal, NULL);
-    return false;
-}
-
-void *request_new_job(Request *request, size_t size, void (*clear)(void *job))
-{
-    request->clear_job = clear;
-    return request->job = memory_zeroed(1, size);
+    for (Dispatch *dispatch = index_first(&api->requests, ""); dispatch; dispatch = index_next(&dispatch->entry))
+        request_cut(&dispatch->request, why);
 }

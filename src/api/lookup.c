@@ -1,11 +1,6 @@
-/* Finding what a request is about: in memory while it lives, in the database after. */
-#include "request.h"
+#include "lookup.h"
 
 #include <errno.h>
-
-#include <deskd/memory.h>
-#include <deskd/queries.h>
-#include <deskd/reports.h>
 
 typedef struct Lookup {
     Request *request;
@@ -14,30 +9,23 @@ typedef struct Lookup {
     Record record;
 } Lookup;
 
-typedef struct Read {
-    Request *request;
-    ReadLane lane;
-    ReadWork work;
-    Handler done;
-} Read;
-
 static void respond_not_found(Request *request, Kind kind, const char *id)
 {
-    respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no %s \"%.64s\".",
-                  workspace_record(request->workspace)->name, kind_names[kind], id);
+    respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no %s \"%.64s\".", request_workspace(request),
+                  kind_names[kind], id);
 }
 
 /* Answers unless the record is the caller's and live. */
 static bool is_usable(Request *request, const Record *record)
 {
-    if (!text_equal(record->workspace, workspace_record(request->workspace)->name)) {
+    if (!text_equal(record->workspace, request_workspace(request))) {
         respond_not_found(request, record->kind, record->id);
         return false;
     }
     if (record_is_live(record))
         return true;
     record_is_ready(record, &request->refusal);
-    respond_refusal(request, &request->refusal, record);
+    respond_problem(request, (Problem){.refusal = &request->refusal, .gone = record});
     return false;
 }
 
@@ -49,29 +37,49 @@ static int find_record(Store *reader, void *job, Error *error)
 
 static void on_record_found(void *job, const Error *error)
 {
-    AUTO_FREE Lookup *lookup = job;
+    Lookup *lookup = job;
     if (error && error->code != ENOENT)
         respond_error(lookup->request, REFUSAL_UNAVAILABLE, "%s", error->message);
     else if (error || is_usable(lookup->request, &lookup->record)) /* a live one was made after the request */
         respond_not_found(lookup->request, lookup->kind, lookup->id);
 }
 
-void request_look_up(Request *request, Kind kind, const char *id, void (*found)(Request *request, Resource *resource))
+void request_look_up(Request *request, Kind kind, const char *id, TargetFound found)
 {
+    Resource *resource = supervisor_find_resource(request->supervisor, id);
     if (!id_is(kind == KIND_DESKTOP ? ID_DESKTOP : ID_STATE, id)) {
         respond_not_found(request, kind, id);
-        return;
-    }
-    Resource *resource = supervisor_find_resource(request->supervisor, id);
-    if (!resource) {
-        Lookup *lookup = NEW(Lookup);
-        lookup->request = request;
-        lookup->kind = kind;
+    } else if (!resource) {
+        Lookup *lookup = request_allocate(request, sizeof(Lookup));
+        *lookup = (Lookup){.request = request, .kind = kind};
         TEXT_COPY(lookup->id, id);
         store_read(request->api->parts.store, READ_LOOKUP, find_record, on_record_found, lookup);
     } else if (is_usable(request, resource_record(resource))) {
         found(request, resource);
     }
+}
+
+void find_desktop(Request *request, TargetFound found)
+{
+    request_look_up(request, KIND_DESKTOP, request->argument, found);
+}
+
+void find_state(Request *request, TargetFound found)
+{
+    request_look_up(request, KIND_STATE, request->argument, found);
+}
+
+typedef struct Read {
+    Request *request;
+    ReadLane lane;
+    ReadWork work;
+    Handler done;
+} Read;
+
+/* Whose turn a long read waits for. */
+static const char *report_owner(const Request *request)
+{
+    return request->role == ROLE_OPERATOR ? "" : request_workspace(request);
 }
 
 static int do_read(Store *reader, void *job, Error *error)
@@ -82,36 +90,89 @@ static int do_read(Store *reader, void *job, Error *error)
 
 static void on_read(void *job, const Error *error)
 {
-    AUTO_FREE Read *read = job;
+    Read *read = job;
     if (error)
         respond_error(read->request, REFUSAL_UNAVAILABLE, "%s", error->message);
     else
         read->done(read->request);
 }
 
-static void on_flushed(void *context, const Outcome *outcome)
+static void start_read(void *context, const Outcome *outcome)
 {
     Read *read = context;
-    const Request *request = read->request;
-    const char *owner = request->role == ROLE_OPERATOR ? "" : workspace_record(request->workspace)->name;
+    StoreThreads *store = read->request->api->parts.store;
     if (read->lane == READ_REPORT)
-        report_read(request->api->parts.store, owner, do_read, on_read, read);
+        report_read(store, report_owner(read->request), do_read, on_read, read);
     else
-        store_read(request->api->parts.store, read->lane, do_read, on_read, read);
+        store_read(store, read->lane, do_read, on_read, read);
 }
 
 void request_read(Request *request, ReadLane lane, ReadWork work, Handler done)
 {
-    Read *read = NEW(Read);
+    Read *read = request_allocate(request, sizeof(Read));
     *read = (Read){request, lane, work, done};
-    supervisor_flush(request->supervisor, (Reply){.done = on_flushed, .context = read});
+    supervisor_flush(request->supervisor, (Reply){.done = start_read, .context = read});
 }
 
-const char *request_machine(Request *request)
+static void clear_rows(void *rows)
 {
-    const Record *record = resource_record(request->target);
-    if (record_is_ready(record, &request->refusal))
-        return record->machine;
-    respond_refusal(request, &request->refusal, record);
-    return NULL;
+    rows_clear(rows);
+}
+
+void request_own_rows(Request *request, Rows *rows)
+{
+    request_own(request, rows, clear_rows);
+}
+
+/* A request's job from respond_report on. */
+typedef struct Delivery {
+    const char *content_type;
+    ReportSource source;
+    Report *report;
+} Delivery;
+
+static void stop_report(Request *request, const Refusal *why)
+{
+    report_free(((Delivery *)request->job)->report);
+}
+
+static void ask_for_piece(void *owner)
+{
+    report_continue(((Delivery *)((Request *)owner)->job)->report);
+}
+
+static void send_piece(void *context, const ReportPiece *piece, const Error *error)
+{
+    Request *request = context;
+    if (error) {
+        refuse(&request->refusal, error->code == EFBIG ? REFUSAL_TOO_LARGE : REFUSAL_UNAVAILABLE, "%s", error->message);
+        request_cut(request, &request->refusal);
+        return;
+    }
+    if (piece->is_first)
+        http_stream(request->http, ((Delivery *)request->job)->content_type, piece->report_size, ask_for_piece);
+    http_push(request->http, piece->bytes, piece->size);
+    if (piece->is_last) {
+        stop_report(request, NULL);
+        respond_end(request, true);
+    }
+}
+
+static void start_report(void *context, const Outcome *outcome)
+{
+    static const Refusal cut_short = {.code = REFUSAL_UNAVAILABLE, .message = "the report was cut short."};
+    Request *request = context;
+    Delivery *delivery = request->job;
+    delivery->report =
+        report_start(request->api->parts.store, report_owner(request), delivery->source, send_piece, request);
+    request->cancel = stop_report;
+    if (request->is_abandoned || request->api->is_stopping)
+        request_cut(request, &cut_short);
+}
+
+void respond_report(Request *request, const char *content_type, ReportSource source)
+{
+    request->job = request_allocate(request, sizeof(Delivery));
+    *(Delivery *)request->job = (Delivery){.content_type = content_type, .source = source};
+    supervisor_flush(request->supervisor, (Reply){.done = start_report, .context = request});
 }

@@ -1,29 +1,29 @@
-subdir('inside')
+embedded_sources = [console_sources]
+foreach table, inputs : {
+  'openapi_files': files('../../docs/openapi.json'),
+  'viewer_files': files('viewer/viewer.css', 'viewer/viewer.html', 'viewer/viewer.js', 'viewer/viewer.svg'),
+}
+  embedded_sources += custom_target(input: inputs, output: table + '.c', command: [embed, table, '@INPUT@'], capture: true)
+endforeach
 
-openapi_source = custom_target(
-  input: files('../../docs/openapi.json'),
-  output: 'openapi_files.c',
-  command: [embed, 'openapi_files', '@INPUT@'],
-  capture: true,
-)
-
-api_dependencies = [supervisor, session, dependency('libmicrohttpd')]
+api_dependencies = [supervisor, session, http]
 api = declare_dependency(
   link_with: static_library('api',
-    console_sources,
-    inside_sources,
-    openapi_source,
+    embedded_sources,
     files(
-      'assets.c', 'audit.c', 'auth.c', 'dispatch.c', 'exchange.c', 'idempotency.c', 'labels.c',
-      'limit_fields.c', 'listener.c', 'lookup.c', 'paging.c', 'peers.c', 'remote.c', 'render.c', 'render_run.c',
-      'respond.c', 'routes.c', 'scoring.c', 'server.c', 'stream.c',
-      'routes/adjustments.c', 'routes/backup.c', 'routes/console.c', 'routes/desktops.c', 'routes/episodes.c',
-      'routes/events.c', 'routes/history.c', 'routes/host.c', 'routes/images.c', 'routes/keys.c', 'routes/ledger.c',
-      'routes/limits.c', 'routes/listing.c', 'routes/openapi.c', 'routes/prices.c', 'routes/prometheus.c',
-      'routes/resources.c', 'routes/run_request.c', 'routes/runs.c', 'routes/sign_in.c', 'routes/start.c',
-      'routes/switches.c', 'routes/usage.c', 'routes/window.c', 'routes/workspaces.c',
+      'api.c', 'dispatch.c', 'feed.c', 'form.c', 'idempotency.c', 'lookup.c', 'paging.c', 'request.c', 'respond.c',
+      'show.c', 'view.c',
+      'auth/callers.c', 'auth/grants.c', 'auth/keys.c', 'auth/sign_in.c',
+      'routes/audit.c', 'routes/desktops.c', 'routes/episodes.c', 'routes/events.c', 'routes/exec.c', 'routes/files.c',
+      'routes/host.c', 'routes/images.c', 'routes/inside.c', 'routes/keys.c', 'routes/labels.c', 'routes/ledger.c',
+      'routes/limit_fields.c', 'routes/limits.c', 'routes/metrics.c', 'routes/prices.c', 'routes/runs.c',
+      'routes/scoring.c', 'routes/screen.c', 'routes/starts.c', 'routes/tables.c', 'routes/workspaces.c',
     ),
     dependencies: api_dependencies,
   ),
   dependencies: api_dependencies,
 )
+
+# docs/meson.build runs these two.
+write_openapi = executable('write-openapi', 'openapi/write.c', dependencies: api)
+openapi_base = files('openapi/base.json')

@@ -3,63 +3,100 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "render.h"
-
-enum {
-    DEFAULT_LIMIT = 100,
-    LIMIT_MAX = 1000,
-    CURSOR_SIZE = 48,
-};
-
-int64_t paging_read_limit(Fields *query)
+static void start_page(Request *request, Fields *query, void *values)
 {
-    return field_integer(query, "limit", 1, LIMIT_MAX, DEFAULT_LIMIT);
+    ((Paging *)values)->page.items = request_own_json(request, json_array());
 }
 
-bool paging_read_newest_first(Fields *query)
+static void split_cursor(Request *request, Fields *query, void *values)
 {
-    return field_word(query, "order", (const char *const[]){"oldest", "newest", NULL}, 0);
-}
-
-Cursor paging_cursor(int64_t at_ms, const char *id)
-{
-    Cursor cursor = {.at_ms = at_ms};
-    TEXT_COPY(cursor.id, id);
-    return cursor;
-}
-
-Cursor paging_read_cursor(Fields *query)
-{
-    Cursor cursor = {0};
-    char text[CURSOR_SIZE];
-    char *id = TEXT_COPY(text, field_text(query, "after", sizeof(text), "0."));
+    Paging *paging = values;
+    char *id = TEXT_COPY(paging->last, paging->after_name ? paging->after_name : "0.");
     const char *time = strsep(&id, ".");
-    if (id && text_to_integer(time, 0, INT64_MAX, &cursor.at_ms))
-        TEXT_COPY(cursor.id, id);
+    if (id && text_to_integer(time, 0, INT64_MAX, &paging->after))
+        TEXT_COPY(paging->after_id, id);
     else
         field_refuse(query, "after", "must be the \"next\" of an earlier page");
-    return cursor;
 }
 
-json_t *paging_render(json_t *items, int64_t limit, const Cursor *last)
-{
-    char next[CURSOR_SIZE];
-    bool more = json_array_remove(items, (size_t)limit) == 0;
-    return render_page(items, more ? TEXT_FORMAT(next, "%" PRId64 ".%s", last->at_ms, last->id) : NULL);
-}
+#define AFTER "after", "The `next` of the page before"
 
-json_t *paging_render_by_name(json_t *items, int64_t limit, const char *after)
+const Field page_limit[] = {{"limit", INTEGER(1, 1000), AT(Paging, limit), DEFAULT(100), .then = start_page}, {END}};
+const Field page_order[] = {{"order", WORD(WORDS("oldest", "newest")), AT(Paging, newest_first), DEFAULT(0)}, {END}};
+const Field page_by_name[] = {{INCLUDE(page_limit)}, {AFTER, NAME, AT(Paging, after_name), .text = ""}, {END}};
+const Field page_by_time[] = {
+    {AFTER, TEXT(48), AT(Paging, after_name), .then = split_cursor},
+    {INCLUDE(page_limit)},
+    {END},
+};
+const Field page_by_number[] = {
+    {INCLUDE(page_order)},
+    {AFTER, INTEGER(0, INT64_MAX), AT(Paging, after), IF_ABSENT(-1)},
+    {INCLUDE(page_limit)},
+    {END},
+};
+
+bool page_add(Request *request, const void *subject, const char *format, ...)
 {
-    json_auto_t *all = items;
-    json_t *page = json_array();
-    for (size_t i = 0; i < json_array_size(all); i++) {
-        const char *name = json_string_value(json_object_get(json_array_get(all, i), "name"));
-        if (strcmp(name, after) <= 0)
-            continue;
-        if (json_array_size(page) == (size_t)limit)
-            return render_page(page, after);
-        json_array_append(page, json_array_get(all, i));
-        after = name;
+    Paging *paging = request->job;
+    if ((int64_t)json_array_size(paging->page.items) == paging->limit) {
+        paging->page.next = paging->last;
+        return false;
     }
-    return render_page(page, NULL);
+    json_array_append_new(paging->page.items, request->route->item(subject));
+    va_list list;
+    va_start(list, format);
+    text_vformat(paging->last, sizeof(paging->last), format, list);
+    va_end(list);
+    return true;
+}
+
+bool page_add_at(Request *request, const void *subject, int64_t at_ms, const char *id)
+{
+    return page_add(request, subject, "%" PRId64 ".%s", at_ms, id);
+}
+
+bool page_add_named(Request *request, const void *subject, const char *name)
+{
+    return strcmp(name, ((Paging *)request->job)->after_name) <= 0 || page_add(request, subject, "%s", name);
+}
+
+void respond_page(Request *request)
+{
+    respond(request, &((Paging *)request->job)->page);
+}
+
+static void respond_rows(Request *request)
+{
+    const Paging *paging = request->job;
+    for (size_t i = 0; i < paging->rows.count; i++)
+        paging->add(request, &paging->rows, i);
+    respond_page(request);
+}
+
+void page_read(Request *request, ReadWork work, PageAdd add)
+{
+    Paging *paging = request->job;
+    paging->add = add;
+    request_own_rows(request, &paging->rows);
+    request_read(request, READ_REPORT, work, respond_rows);
+}
+
+static int run_query(Store *reader, void *job, Error *error)
+{
+    Paging *paging = job;
+    return paging->query(reader, &paging->filter, &paging->rows, error);
+}
+
+void page_query(Request *request, const char *workspace, PageQuery query, PageAdd add)
+{
+    Paging *paging = request->job;
+    PageFilter *filter = &paging->filter;
+    paging->query = query;
+    filter->newest_first = paging->newest_first;
+    filter->after = paging->after >= 0 ? paging->after : paging->newest_first ? INT64_MAX : 0;
+    filter->limit = paging->limit + 1;
+    TEXT_COPY(filter->workspace, workspace);
+    TEXT_COPY(filter->after_id, paging->after_id);
+    page_read(request, run_query, add);
 }

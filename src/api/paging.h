@@ -1,27 +1,44 @@
-/* The parameters `limit`, `order` and `after` of a list. */
+/* Lists. The job of a route that lists starts with a Paging, which the forms below fill. */
 #pragma once
 
-#include <deskd/id.h>
+#include "lookup.h"
 
-#include <deskd/fields.h>
+enum {
+    CURSOR_SIZE = 1024 /* a file's name can be one */
+};
 
-int64_t paging_read_limit(Fields *query);
+typedef void (*PageAdd)(Request *request, const Rows *rows, size_t index);
 
-bool paging_read_newest_first(Fields *query);
+typedef struct Paging {
+    int64_t limit;
+    bool newest_first;
+    /* Where the page starts: after a name, after a number, or after a time and an id. It stays good when the item that
+     * it came from is gone. */
+    const char *after_name;
+    int64_t after;
+    char after_id[ID_SIZE];
 
-/* A place in a list that is ordered by time, then by id. It stays good when the item that it came from is gone. */
-typedef struct Cursor {
-    int64_t at_ms;
-    char id[ID_SIZE];
-} Cursor;
+    PageFilter filter;
+    PageQuery query;
+    PageAdd add;
+    Rows rows;
+    Page page;
+    char last[CURSOR_SIZE];
+} Paging;
 
-Cursor paging_cursor(int64_t at_ms, const char *id);
-/* All zero for the first page. */
-Cursor paging_read_cursor(Fields *query);
+/* `limit` alone, `order` alone, and `limit` with each kind of `after`. */
+extern const Field page_limit[], page_order[], page_by_name[], page_by_time[], page_by_number[];
 
-/* Makes a page of `items`, which it takes and which has one item past `limit` if there are more. `last` is the place of
- * the item at `limit`, and is not read otherwise. */
-json_t *paging_render(json_t *items, int64_t limit, const Cursor *last);
+/* Adds `subject`, in the route's `item` view, unless the page is full. Returns whether it did. The text that follows
+ * is the `after` that goes on from it. */
+__attribute__((format(printf, 3, 4))) bool page_add(Request *request, const void *subject, const char *format, ...);
+bool page_add_at(Request *request, const void *subject, int64_t at_ms, const char *id);
+/* For lists that are sorted by name. Skips those before the page. */
+bool page_add_named(Request *request, const void *subject, const char *name);
+void respond_page(Request *request);
 
-/* Makes the page after the name `after` out of all `items`, which it takes and which are sorted by their "name". */
-json_t *paging_render_by_name(json_t *items, int64_t limit, const char *after);
+/* Answers with a page from the database. `work` fills the Paging's rows, with one more than its limit if there are
+ * more, and `add` passes each to page_add. */
+void page_read(Request *request, ReadWork work, PageAdd add);
+/* The same for one of the store's queries, with the Paging's filter. An empty `workspace` is all of them. */
+void page_query(Request *request, const char *workspace, PageQuery query, PageAdd add);

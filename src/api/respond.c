@@ -1,95 +1,80 @@
-#include "request.h"
+#include "respond.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include <deskd/memory.h>
-
-#include "render.h"
-
 enum {
     EVENT_BYTES_MAX = 8192
 };
 
-static const struct {
-    unsigned status;
-    const char *code;
-} refusal_forms[] = {
-    [REFUSAL_INVALID_REQUEST] = {400, "invalid_request"},
-    [REFUSAL_UNAUTHENTICATED] = {401, "unauthenticated"},
-    [REFUSAL_FORBIDDEN] = {403, "forbidden"},
-    [REFUSAL_WORKSPACE_SUSPENDED] = {403, "workspace_suspended"},
-    [REFUSAL_QUOTA_EXCEEDED] = {403, "quota_exceeded"},
-    [REFUSAL_BUDGET_EXCEEDED] = {403, "budget_exceeded"},
-    [REFUSAL_ILLEGAL_DURATION] = {403, "illegal_duration"},
-    [REFUSAL_NOT_FOUND] = {404, "not_found"},
-    [REFUSAL_CONFLICT] = {409, "conflict"},
-    [REFUSAL_GONE] = {410, "gone"},
-    [REFUSAL_TOO_LARGE] = {413, "too_large"},
-    [REFUSAL_OVERLOADED] = {429, "overloaded"},
-    [REFUSAL_RATE_LIMITED] = {429, "rate_limited"},
-    [REFUSAL_DESKTOP_FAILED] = {502, "desktop_failed"},
-    [REFUSAL_UNAVAILABLE] = {503, "unavailable"},
-};
-
-const char *refusal_code_name(RefusalCode code)
-{
-    return refusal_forms[code].code;
-}
-
-struct MHD_Response *response_new(const char *content_type, const void *bytes, size_t size)
-{
-    struct MHD_Response *response =
-        memory_checked(MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
-    return response;
-}
-
-static struct MHD_Response *new_json_response(json_t *body)
-{
-    AUTO_FREE char *text = render_dump(body);
-    return response_new("application/json", text, strlen(text));
-}
+/* No inline script or style, so text from a user or a guest cannot become either. */
+#define CONTENT_POLICY \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " \
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 void respond_bytes(Request *request, unsigned status, const char *content_type, const void *bytes, size_t size)
 {
-    request_send(request, status, response_new(content_type, bytes, size));
+    http_respond(request->http, status, content_type, bytes, size);
+    request_finish(request);
 }
 
-void respond_json(Request *request, unsigned status, json_t *body)
+void respond_end(Request *request, bool whole)
 {
-    request_send(request, status, new_json_response(body));
+    http_end(request->http, whole);
+    request_finish(request);
 }
 
-static json_t *render_details(const Request *request, const Refusal *refusal, const Record *gone)
+json_t *route_show(const Route *route, const void *subject)
 {
-    const Excess *excess = &refusal->excess;
-    /* A grant shows a screen, not the record behind it. */
-    if (refusal->code == REFUSAL_GONE && request->route->flags & ROUTE_PUBLIC)
-        return json_pack("{so}", "closed_reason", render_text(gone->closed_reason));
-    if (refusal->code == REFUSAL_GONE)
-        return render_record(gone);
-    if (refusal->code == REFUSAL_INVALID_REQUEST)
-        return json_pack("{so}", "field", render_text(refusal->field));
-    if (!excess->limit)
-        return json_object();
-    const Member members[] = {
-        {"level", render_text(level_names[excess->level])},
-        {"limit", render_text(excess->limit)},
-        {"max", json_integer(excess->max)},
-        {"used", json_integer(excess->used)},
-        {"requested", json_integer(excess->requested)},
-        {"resets_at", excess->resets_at_ms ? render_time(excess->resets_at_ms) : NULL},
-        {"choices", json_incref(request->choices)},
-    };
-    return RENDER_OBJECT(members);
+    return route->answer ? route->answer(subject) : show_page(subject, route->item);
 }
 
-json_t *render_refusal(const Request *request, const Refusal *refusal, const Record *gone)
+const char *request_answer(Request *request, const void *subject)
 {
-    return json_pack("{ss so so}", "code", refusal_forms[refusal->code].code, "message", render_text(refusal->message),
-                     "details", render_details(request, refusal, gone));
+    if (!request->answer)
+        request->answer = render_dump(route_show(request->route, subject));
+    return request->answer;
+}
+
+void respond_text(Request *request, const char *answer)
+{
+    respond_bytes(request, route_status(request->route), "application/json", answer, strlen(answer));
+}
+
+void respond(Request *request, const void *subject)
+{
+    respond_text(request, request_answer(request, subject));
+}
+
+void respond_with_request(Request *request)
+{
+    respond(request, request);
+}
+
+static const char *content_type_of(const char *name)
+{
+    static const char *const endings[] = {".css", ".html", ".js", ".json", ".svg", NULL};
+    static const char *const types[] = {"text/css; charset=utf-8", "text/html; charset=utf-8",
+                                        "text/javascript; charset=utf-8", "application/json", "image/svg+xml"};
+    int index = strchr(name, '.') ? text_index(endings, strrchr(name, '.')) : -1;
+    return index < 0 ? "application/octet-stream" : types[index];
+}
+
+void respond_file(Request *request, const Embedded *files, const char *name)
+{
+    const Embedded *file = files;
+    while (file->name && !text_equal(file->name, name))
+        file++;
+    if (!file->name) {
+        respond_error(request, REFUSAL_NOT_FOUND, "there is no file \"%.64s\".", name);
+        return;
+    }
+    http_respond_static(request->http, content_type_of(name), file->start, (size_t)(file->end - file->start));
+    http_add_header(request->http, "Content-Security-Policy", CONTENT_POLICY);
+    /* A page's address may hold a token. */
+    http_add_header(request->http, "Referrer-Policy", "no-referrer");
+    request_finish(request);
 }
 
 /* Only a limit's refusal is an event. A rate's is not, or a flood of requests would become one of writes. */
@@ -97,35 +82,40 @@ static void note_refusal(Request *request, const Refusal *refusal, json_t *body)
 {
     bool is_event = (refusal->excess.limit && refusal->code != REFUSAL_RATE_LIMITED) ||
                     refusal->code == REFUSAL_WORKSPACE_SUSPENDED;
-    json_t *details = is_event ? json_pack("{so ss ss}", "key", render_text(request->key), "method",
+    json_t *details = is_event ? json_pack("{so ss ss}", "key", render_text(request->caller.key), "method",
                                            request->route->method, "route", request->route->path)
                                : NULL;
     json_object_update_new(details, json_deep_copy(body));
     /* The choices for a run each repeat its scripts, and events are bounded by their number alone. */
     if (details && json_dumpb(details, NULL, 0, JSON_COMPACT) > EVENT_BYTES_MAX)
         json_object_del(json_object_get(details, "details"), "choices");
-    supervisor_note_refusal(request->supervisor, request->workspace, refusal->code, details);
+    supervisor_note_refusal(request->supervisor, request->caller.workspace, refusal->code, details);
 }
 
-/* Slots free up whenever a client closes a desktop, which nobody can foresee; a second is the best guess. */
-static int64_t retry_after_seconds(const Request *request, const Refusal *refusal)
+void respond_problem(Request *request, Problem problem)
 {
-    return MAX(1, howmany(refusal->excess.resets_at_ms - supervisor_now_ms(request->supervisor), SECOND_MS));
-}
-
-void respond_refusal(Request *request, const Refusal *refusal, const Record *gone)
-{
-    json_t *body = render_refusal(request, refusal, gone);
-    if (request->workspace && request->route)
+    const Refusal *refusal = problem.refusal;
+    problem.hides_record = request->route && request->route->flags & PUBLIC;
+    json_t *body = show_problem(&problem);
+    if (request->caller.workspace && request->route)
         note_refusal(request, refusal, body);
-    struct MHD_Response *response = new_json_response(body);
+    AUTO_FREE char *text = render_dump(body);
+    unsigned status = refusal_forms[refusal->code].status;
+    http_respond(request->http, status, "application/json", text, strlen(text));
+
+    /* Slots free up whenever a client closes a desktop, which nobody can foresee; a second is the best guess. */
+    int64_t wait = MAX(1, howmany(refusal->excess.resets_at_ms - request_now_ms(request), SECOND_MS));
     char seconds[NAME_SIZE];
-    if (refusal_forms[refusal->code].status == 429)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER,
-                                TEXT_FORMAT(seconds, "%" PRId64, retry_after_seconds(request, refusal)));
-    if (refusal->code == REFUSAL_UNAUTHENTICATED)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-    request_send(request, refusal_forms[refusal->code].status, response);
+    if (status == 429)
+        http_add_header(request->http, "Retry-After", TEXT_FORMAT(seconds, "%" PRId64, wait));
+    if (status == 401)
+        http_add_header(request->http, "WWW-Authenticate", "Bearer");
+    request_finish(request);
+}
+
+void respond_refusal(Request *request, const Refusal *refusal)
+{
+    respond_problem(request, (Problem){.refusal = refusal});
 }
 
 void respond_error(Request *request, RefusalCode code, const char *format, ...)
@@ -135,68 +125,67 @@ void respond_error(Request *request, RefusalCode code, const char *format, ...)
     va_start(list, format);
     text_vformat(refusal.message, sizeof(refusal.message), format, list);
     va_end(list);
-    respond_refusal(request, &refusal, NULL);
+    respond_refusal(request, &refusal);
 }
 
 bool respond_if_refused(Request *request, const Outcome *outcome)
 {
     if (outcome->refusal)
-        respond_refusal(request, outcome->refusal, outcome->count ? outcome->records[0] : NULL);
+        respond_problem(request,
+                        (Problem){.refusal = outcome->refusal, .gone = outcome->count ? outcome->records[0] : NULL});
     return outcome->refusal != NULL;
 }
 
-/* An answer is made once, so that the client and the receipt get the same one. */
-
-static const char *answer_with_record(void *context, const Outcome *outcome)
+static const char *answer_with_records(void *context, const Outcome *outcome)
 {
     Request *request = context;
-    if (!request->answer)
-        request->answer = render_dump(render_record(outcome->records[0]));
-    return request->answer;
+    if (!request->route->item || request->answer)
+        return request_answer(request, outcome->count ? outcome->records[0] : NULL);
+    Page page = {.items = request_own_json(request, json_array())};
+    for (size_t i = 0; i < outcome->count; i++)
+        json_array_append_new(page.items, request->route->item(outcome->records[i]));
+    return request_answer(request, &page);
 }
 
-static const char *answer_with_items(void *context, const Outcome *outcome)
+static const char *answer_with_request(void *context, const Outcome *outcome)
 {
-    Request *request = context;
-    if (!request->answer) {
-        json_t *items = json_array();
-        for (size_t i = 0; i < outcome->count; i++)
-            json_array_append_new(items, render_record(outcome->records[i]));
-        request->answer = render_dump(render_page(items, NULL));
+    return request_answer(context, context);
+}
+
+static void send_records(void *context, const Outcome *outcome)
+{
+    if (!respond_if_refused(context, outcome))
+        respond_text(context, answer_with_records(context, outcome));
+}
+
+static void send_request(void *context, const Outcome *outcome)
+{
+    if (!respond_if_refused(context, outcome))
+        respond(context, context);
+}
+
+Reply reply_with_records(Request *request)
+{
+    return (Reply){send_records, request, request->receipt, answer_with_records};
+}
+
+Reply reply_with_request(Request *request)
+{
+    return (Reply){send_request, request, request->receipt, answer_with_request};
+}
+
+void request_cut(Request *request, const Refusal *why)
+{
+    Cancel cancel = request->cancel;
+    if (!cancel && http_phase(request->http) == HTTP_WORKING) {
+        supervisor_withdraw(request->supervisor, request, why);
+        return;
     }
-    return request->answer;
-}
-
-void respond_answer(Request *request, const char *answer)
-{
-    respond_bytes(request, request->route->flags & ROUTE_IDEMPOTENT ? 201 : 200, "application/json", answer,
-                  strlen(answer));
-}
-
-static void send_record(void *context, const Outcome *outcome)
-{
-    if (!respond_if_refused(context, outcome))
-        respond_answer(context, answer_with_record(context, outcome));
-}
-
-static void send_items(void *context, const Outcome *outcome)
-{
-    if (!respond_if_refused(context, outcome))
-        respond_answer(context, answer_with_items(context, outcome));
-}
-
-Reply reply_with_answer(Request *request, void (*done)(void *request, const Outcome *outcome),
-                        const char *(*answer)(void *request, const Outcome *outcome))
-{
-    return (Reply){done, request, request->claim ? &request->receipt : NULL, answer};
-}
-
-Reply reply_with_record(Request *request)
-{
-    return reply_with_answer(request, send_record, answer_with_record);
-}
-
-Reply reply_with_items(Request *request)
-{
-    return reply_with_answer(request, send_items, answer_with_items);
+    request->cancel = NULL;
+    if (cancel)
+        cancel(request, why);
+    if (http_phase(request->http) >= HTTP_STREAMING)
+        respond_end(request, false);
+    else
+        respond_refusal(request, why);
 }

@@ -1,32 +1,288 @@
-#include "handlers.h"
+/* Desktops and states that exist. */
+#include <string.h>
 
-#include <deskd/memory.h>
+#include "../paging.h"
+#include "labels.h"
+#include "starts.h"
+#include "tables.h"
+
+typedef struct Listing {
+    Paging paging;
+    enum {
+        LIST_LIVE,
+        LIST_CLOSED,
+        LIST_ALL
+    } status;
+    RecordFilter filter;
+} Listing;
+
+static void read_label_filter(Request *request, Fields *query, void *values)
+{
+    RecordFilter *filter = &((Listing *)values)->filter;
+    TEXT_COPY(filter->workspace, request_workspace(request));
+    labels_read_filter(query, filter->labels);
+}
+
+static void require_filter(Request *request, Fields *query, void *values)
+{
+    const RecordFilter *filter = &((Listing *)values)->filter;
+    if (text_equal(filter->labels, NO_LABELS) && !*filter->run)
+        field_refuse(query, "label", "is required, so that one slip cannot close every desktop");
+}
+
+static const Field filter_fields[] = {
+    {"run", "Only those of this run", TEXT(TITLE_SIZE), AT(Listing, filter.run)},
+    {"label", "NAME=VALUE; all must match", STEP(read_label_filter),
+     .schema = "{'type': 'array', 'items': {'type': 'string', 'pattern': '^[^=]+='}}"},
+    {END},
+};
+static const Field close_parameters[] = {{INCLUDE(filter_fields)}, {STEP(require_filter)}, {END}};
+static const Field list_parameters[] = {
+    {"status", WORD(WORDS("live", "closed", "all")), AT(Listing, status), DEFAULT(LIST_LIVE)},
+    {INCLUDE(filter_fields)},
+    {INCLUDE(page_by_time)},
+    {INCLUDE(page_order)},
+    {END},
+};
+
+static int compare_place(const Record *record, int64_t created_at_ms, const char *id)
+{
+    if (record->created_at_ms != created_at_ms)
+        return record->created_at_ms < created_at_ms ? -1 : 1;
+    return strcmp(record->id, id);
+}
+
+static int compare_resources(const void *a, const void *b)
+{
+    const Record *other = resource_record(*(Resource *const *)b);
+    return compare_place(resource_record(*(Resource *const *)a), other->created_at_ms, other->id);
+}
+
+static bool matches(const Record *record, const RecordFilter *filter)
+{
+    return record->kind == filter->kind && text_equal(record->workspace, filter->workspace) &&
+           (!*filter->run || text_equal(record->run, filter->run)) &&
+           compare_place(record, filter->after_created_at_ms, filter->after_id) * (filter->newest_first ? -1 : 1) > 0 &&
+           labels_match(record->labels, filter->labels);
+}
+
+/* In the order of a list, for the caller to free. */
+static Resource **find_live(const Supervisor *supervisor, const RecordFilter *filter, size_t *count)
+{
+    Resource **found = NULL;
+    *count = 0;
+    FOR_EACH_LIVE (resource, supervisor) {
+        if (!matches(resource_record(resource), filter))
+            continue;
+        found = memory_grow(found, *count, sizeof(Resource *));
+        found[(*count)++] = resource;
+    }
+    if (found)
+        qsort(found, *count, sizeof(Resource *), compare_resources);
+    return found;
+}
+
+static bool add_record(Request *request, const Record *record)
+{
+    return page_add_at(request, record, record->created_at_ms, record->id);
+}
+
+static int read_records(Store *reader, void *job, Error *error)
+{
+    Listing *listing = job;
+    return store_list_records(reader, &listing->filter, &listing->paging.rows, error);
+}
+
+static void add_stored(Request *request, const Rows *rows, size_t index)
+{
+    /* The database's last_used_at lags. */
+    const Record *stored = (Record *)rows->records + index;
+    const Resource *fresher = supervisor_find_resource(request->supervisor, stored->id);
+    add_record(request, fresher ? resource_record(fresher) : stored);
+}
+
+/* Live ones come from memory, so that they can be listed whatever the database does. */
+static void list(Request *request, Kind kind)
+{
+    Listing *listing = request->job;
+    const Paging *paging = &listing->paging;
+    RecordFilter *filter = &listing->filter;
+    filter->kind = kind;
+    filter->closed_only = listing->status == LIST_CLOSED;
+    filter->limit = paging->limit + 1;
+    filter->newest_first = paging->newest_first;
+    filter->after_created_at_ms = paging->newest_first && !*paging->after_id ? NEVER_MS : paging->after;
+    TEXT_COPY(filter->after_id, paging->after_id);
+    if (listing->status != LIST_LIVE) {
+        page_read(request, read_records, add_stored);
+        return;
+    }
+    size_t count;
+    AUTO_FREE Resource **found = find_live(request->supervisor, filter, &count);
+    for (size_t i = 0; i < count; i++)
+        add_record(request, resource_record(found[paging->newest_first ? count - 1 - i : i]));
+    respond_page(request);
+}
+
+static void list_desktops(Request *request)
+{
+    list(request, KIND_DESKTOP);
+}
+
+static void list_states(Request *request)
+{
+    list(request, KIND_STATE);
+}
+
+static void close_matching(Request *request)
+{
+    RecordFilter *filter = &((Listing *)request->job)->filter;
+    filter->kind = KIND_DESKTOP;
+    size_t count;
+    AUTO_FREE Resource **desktops = find_live(request->supervisor, filter, &count);
+    supervisor_close(request->supervisor, desktops, count, reply_with_records(request));
+}
+
+static void get(Request *request)
+{
+    respond(request, resource_record(request->target));
+}
+
+static void close_one(Request *request)
+{
+    Resource *target = request->target;
+    supervisor_close(request->supervisor, &target, 1, reply_with_records(request));
+}
+
+/* `terms` points at those of the other members that were given. */
+typedef struct TermChange {
+    Terms terms;
+    int64_t ttl, idle_timeout;
+    const char *name;
+    char labels[LABELS_SIZE];
+} TermChange;
+
+static void lay_labels_over(Fields *body, const char *inherited, TermChange *change)
+{
+    labels_read(body, inherited, change->labels);
+    change->terms.labels = field_json(body, "labels") ? change->labels : NULL;
+}
+
+static void replace_labels(Request *request, Fields *body, void *values)
+{
+    lay_labels_over(body, NO_LABELS, values);
+}
+
+static void add_labels(Request *request, Fields *body, void *values)
+{
+    lay_labels_over(body, resource_record(request->target)->labels, values);
+}
+
+static void note_desktop_terms(Request *request, Fields *body, void *values)
+{
+    TermChange *change = values;
+    change->terms.ttl = field_json(body, "ttl") ? &change->ttl : NULL;
+    change->terms.idle_timeout = field_json(body, "idle_timeout") ? &change->idle_timeout : NULL;
+}
+
+/* A state can have no lifetime and no name, which is what a null says. */
+static void note_state_terms(Request *request, Fields *body, void *values)
+{
+    TermChange *change = values;
+    change->terms.ttl = field_is_given(body, "ttl") ? &change->ttl : NULL;
+    change->terms.name = field_is_given(body, "name") ? change->name : NULL;
+}
+
+static const Field desktop_change_form[] = {
+    {TTL_FIELD, AT(TermChange, ttl)},
+    {IDLE_TIMEOUT_FIELD, AT(TermChange, idle_timeout), .then = note_desktop_terms},
+    {"labels", CUSTOM(replace_labels, show_labels)},
+    {END},
+};
+static const Field state_fields[] = {
+    {"ttl", "From `created_at`. With null, or on a save without one, it never expires", ANY_INTEGER,
+     AT(TermChange, ttl)},
+    {"name", TEXT(TITLE_SIZE), AT(TermChange, name), .text = "", .then = note_state_terms},
+    {END},
+};
+static const Field state_change_form[] = {
+    {INCLUDE(state_fields)}, {"labels", CUSTOM(replace_labels, show_labels)}, {END}};
+static const Field save_form[] = {
+    {INCLUDE(state_fields)}, {"labels", "Added to the desktop's", CUSTOM(add_labels, show_labels)}, {END}};
+
+static bool caller_may_extend(Request *request, const Terms *terms)
+{
+    const Record *record = resource_record(request->target);
+    const KeyRecord *key = supervisor_find_key(request->supervisor, request->caller.key);
+    bool may_lengthen = record->kind == KIND_DESKTOP && terms->ttl && (*terms->ttl <= 0 || *terms->ttl > record->ttl);
+    return !may_lengthen || !key || key_may_extend(key, record) ||
+           refuse(&request->refusal, REFUSAL_FORBIDDEN,
+                  "a key with a vCPU-second quota may extend only the desktops that it started.");
+}
+
+static void amend(Request *request)
+{
+    const Terms *terms = &((TermChange *)request->job)->terms;
+    if (caller_may_extend(request, terms))
+        supervisor_amend(request->supervisor, request->target, terms, reply_with_records(request));
+    else
+        respond_refusal(request, &request->refusal);
+}
+
+static void save(Request *request)
+{
+    supervisor_save(request->supervisor, &request->caller, request->target, &((TermChange *)request->job)->terms,
+                    reply_with_records(request));
+}
+
+typedef struct Reset {
+    const char *state;
+} Reset;
+
+static const Field reset_form[] = {
+    {"state", "By default, how the desktop began", TEXT(TITLE_SIZE), AT(Reset, state)},
+    {END},
+};
 
 static void reset_to(Request *request, Resource *state)
 {
-    supervisor_reset(request->supervisor, request->target, state, reply_with_record(request));
+    supervisor_reset(request->supervisor, request->target, state, reply_with_records(request));
 }
 
-void reset_desktop(Request *request)
+static void reset(Request *request)
 {
-    const char *state = field_text(&request->body, "state", TITLE_SIZE, NULL);
-    if (!request_is_valid(request))
-        return;
+    const char *state = ((Reset *)request->job)->state;
     if (state)
         request_look_up(request, KIND_STATE, state, reset_to);
     else
         reset_to(request, NULL);
 }
 
-void close_matching_desktops(Request *request)
-{
-    RecordFilter filter = listing_read_filter(request, KIND_DESKTOP);
-    if (text_equal(filter.labels, NO_LABELS) && !*filter.run)
-        field_refuse(&request->query, "label", "is required, so that one slip cannot close every desktop");
-    if (!request_is_valid(request))
-        return;
+const Route desktop_routes[] = {
+    {"GET", "/v1/desktops", "listDesktops", "List desktops", list_desktops, MEMBER, JOB(Listing), list_parameters,
+     .item = show_desktop, .answer = show_desktops},
+    {"DELETE", "/v1/desktops", "closeDesktops", "Close all that match. A filter is required", close_matching,
+     MEMBER | CLOSES, JOB(Listing), close_parameters, .item = show_desktop, .answer = show_desktops},
+    {"GET", "/v1/desktops/{id}", "getDesktop", "Read a desktop", get, MEMBER | MAY_NOT_TOUCH, find_desktop,
+     .answer = show_desktop},
+    {"PATCH", "/v1/desktops/{id}", "updateDesktop", "Change a lease, or replace the labels", amend, MEMBER,
+     find_desktop, JOB(TermChange), .body = desktop_change_form, .answer = show_desktop},
+    {"DELETE", "/v1/desktops/{id}", "closeDesktop", "Close a desktop, which frees its slot and stops its metering",
+     close_one, MEMBER | CLOSES, find_desktop, .answer = show_desktop},
+    {"POST", "/v1/desktops/{id}/save", "saveDesktop", "Save a state, which outlives its desktop", save,
+     MEMBER | IDEMPOTENT, find_desktop, JOB(TermChange), .body = save_form, .answer = show_state},
+    {"POST", "/v1/desktops/{id}/reset", "resetDesktop", "Put the contents back; the id, lease and slot stay", reset,
+     MEMBER, find_desktop, JOB(Reset), .body = reset_form, .answer = show_desktop},
+    {0},
+};
 
-    size_t count;
-    AUTO_FREE Resource **desktops = listing_find_live(request->supervisor, &filter, &count);
-    supervisor_close(request->supervisor, desktops, count, reply_with_items(request));
-}
+const Route state_routes[] = {
+    {"GET", "/v1/states", "listStates", "List states", list_states, MEMBER, JOB(Listing), list_parameters,
+     .item = show_state},
+    {"GET", "/v1/states/{id}", "getState", "Read a state", get, MEMBER, find_state, .answer = show_state},
+    {"PATCH", "/v1/states/{id}", "updateState", "Change a state's name or lifetime, or replace its labels", amend,
+     MEMBER, find_state, JOB(TermChange), .body = state_change_form, .answer = show_state},
+    {"DELETE", "/v1/states/{id}", "deleteState", "Delete a state. Nothing made from it is harmed", close_one, MEMBER,
+     find_state, .answer = show_state},
+    {0},
+};

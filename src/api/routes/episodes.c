@@ -1,96 +1,76 @@
-#include "handlers.h"
-
+#include <inttypes.h>
 #include <string.h>
 
-static json_t *render_verdict(const Episode *episode)
+#include "../paging.h"
+#include "scoring.h"
+#include "tables.h"
+
+static json_t *show_invalid_cause(const InvalidCause *it)
+{
+    return it ? render_text(invalid_cause_names[*it])
+              : schema_titled(schema_about(schema_words(invalid_cause_names),
+                                           "`guest` is the desktop's own memory, display or power"),
+                              "InvalidCause");
+}
+
+static json_t *show_outcome(const Episode *it)
 {
     const Member members[] = {
-        {"valid", episode_is_open(episode) ? json_null() : json_boolean(!episode->invalid_cause)},
-        {"reward", episode->has_reward ? json_real(episode->reward) : json_null()},
-        {"invalid_cause", render_text(invalid_cause_names[episode->invalid_cause])},
-        {"invalid_reason", render_text(episode->invalid_reason)},
+        {"reward", JSON_IF(it->has_reward, json_real(it->reward), schema_of("number"))},
+        {"invalid_cause", AS(show_invalid_cause, &it->invalid_cause)},
+        {"invalid_reason", TEXT_OR_NULL(it->invalid_reason)},
     };
-    return RENDER_OBJECT(members);
+    return OBJECT(NULL, NULL, members);
 }
 
-static void on_verified(void *context, const Outcome *outcome)
+#define VALID_ABOUT "False if the checker failed or the desktop broke"
+
+static json_t *show_verdict(const void *subject)
 {
-    if (!respond_if_refused(context, outcome))
-        respond_json(context, 200, render_verdict(&outcome->records[0]->episode));
+    const Episode *it = subject ? &((const Record *)subject)->episode : NULL;
+    const Member members[] = {{"valid", AS_BOOLEAN(!it->invalid_cause), VALID_ABOUT}, {NULL, AS(show_outcome, it)}};
+    return OBJECT("Verdict", NULL, members);
 }
 
-void verify_desktop(Request *request)
+static void verify(Request *request)
 {
-    json_auto_t *scoring = scoring_read(&request->body);
-    if (request_is_valid(request))
-        supervisor_verify(request->supervisor, request->target, scoring,
-                          (Reply){.done = on_verified, .context = request});
+    supervisor_verify(request->supervisor, request->target, ((Scoring *)request->job)->json,
+                      reply_with_records(request));
 }
 
-static json_t *render_exit(const ScriptExit *exit)
+typedef struct ShownEpisode {
+    const EpisodeRow *row;
+    const Rows *outputs; /* NULL in a list */
+} ShownEpisode;
+
+/* NULL once the workspace's newer outputs have taken its place. */
+static json_t *load_output(const ShownEpisode *shown, const char *script, const ScriptExit *exit)
 {
-    return exit->has_run ? json_pack("{sI sb}", "exit_code", (json_int_t)exit->code, "timed_out", exit->timed_out)
-                         : json_null();
+    for (size_t i = 0; shown->outputs && exit->has_run && i < shown->outputs->count; i++)
+        if (text_equal(((const OutputRow *)shown->outputs->records)[i].script, script))
+            return json_loads(shown->outputs->texts[i], 0, NULL);
+    return NULL;
 }
 
-static json_t *render_moment(const Moment *moment)
-{
-    return moment->episode
-               ? json_pack("{sI sI}", "episode", (json_int_t)moment->episode, "step", (json_int_t)moment->step)
-               : json_null();
-}
+#define STORED(output, name, type) \
+    JSON_IF(json_object_get(output, name), json_incref(json_object_get(output, name)), schema_of(type))
 
-static json_t *render_episode(const void *record, const char *text)
+static json_t *show_script(const ScriptExit *it, const json_t *output, bool is_listed)
 {
-    const EpisodeRow *row = record;
-    const Episode *episode = &row->episode;
     const Member members[] = {
-        {"id", json_integer(episode->id)},
-        {"desktop", render_text(row->desktop)},
-        {"number", json_integer(episode->number)},
-        {"run", render_text(row->run)},
-        {"task", render_text(row->task)},
-        {"parent", render_moment(&episode->parent)},
-        {"steps", json_integer(episode->steps)},
-        {"started_at", render_time(episode->started_at_ms)},
-        {"ended_at", render_time(episode->ended_at_ms)},
-        {"retried", json_boolean(episode->is_retried)},
-        {"extra", json_boolean(episode->is_extra)},
-        {"command", render_exit(&episode->command)},
-        {"checker", render_exit(&episode->checker)},
+        {"exit_code", AS_INTEGER(it->code)},
+        {"timed_out", AS_BOOLEAN(it->timed_out)},
+        {"stdout", STORED(output, "stdout", "string"), "The last 64 KiB", ONLY_IF(!is_listed)},
+        {"stderr", STORED(output, "stderr", "string"), "The last 64 KiB", ONLY_IF(!is_listed)},
     };
-    json_t *object = RENDER_OBJECT(members);
-    json_object_update_new(object, render_verdict(episode));
-    return object;
+    return OBJECT("ScriptResult", "Lists leave the output out, and it is null once newer output has taken its place",
+                  members);
 }
 
-void list_episodes(Request *request)
+static json_t *show_moment(const Moment *it)
 {
-    static const History episodes = {store_list_episodes, sizeof(EpisodeRow), render_episode};
-    PageFilter filter = {0};
-    TEXT_COPY(filter.workspace, workspace_record(request->workspace)->name);
-    TEXT_COPY(filter.run, field_text(&request->query, "run", sizeof(filter.run), ""));
-    history_list(request, &episodes, &filter);
-}
-
-typedef struct EpisodeRead {
-    char workspace[NAME_SIZE];
-    int64_t id;
-    Rows episodes;
-    Rows outputs;
-} EpisodeRead;
-
-static void clear_read(void *job)
-{
-    EpisodeRead *read = job;
-    rows_clear(&read->episodes);
-    rows_clear(&read->outputs);
-}
-
-static int read_episode(Store *reader, void *job, Error *error)
-{
-    EpisodeRead *read = job;
-    return read->id ? store_find_episode(reader, read->workspace, read->id, &read->episodes, &read->outputs, error) : 0;
+    const Member members[] = {{"episode", AS_INTEGER(it->episode)}, {"step", AS_INTEGER(it->step)}};
+    return OBJECT(NULL, NULL, members);
 }
 
 static json_t *render_lines(const char *text)
@@ -101,47 +81,112 @@ static json_t *render_lines(const char *text)
     return lines;
 }
 
-/* The streams are null once the workspace's newer outputs have taken their place. Returns the stored output. */
-static json_t *add_output(json_t *episode, const char *script, const Rows *outputs)
+#define SCRIPT(exit, output) \
+    JSON_IF((exit).has_run, show_script(&(exit), output, !shown->outputs), show_script(NULL, NULL, false)), \
+        "Null if none has run"
+
+static json_t *show_episode(const void *subject)
 {
-    json_t *exit = json_object_get(episode, script);
-    json_t *output = NULL;
-    for (size_t i = 0; i < outputs->count && json_is_object(exit); i++)
-        if (text_equal(((const OutputRow *)outputs->records)[i].script, script))
-            output = json_loads(outputs->texts[i], 0, NULL);
-    json_object_update_new(exit, json_pack("{sO? sO?}", "stdout", json_object_get(output, "stdout"), "stderr",
-                                           json_object_get(output, "stderr")));
-    return output;
+    const ShownEpisode *shown = subject;
+    const Episode *it = shown ? &shown->row->episode : NULL;
+    json_auto_t *ran = it ? load_output(shown, "command", &it->command) : NULL;
+    json_auto_t *checked = it ? load_output(shown, "checker", &it->checker) : NULL;
+    const Member members[] = {
+        {"id", AS_INTEGER(it->id)},
+        {"desktop", AS_TEXT(shown->row->desktop)},
+        {"number", AS_INTEGER(it->number), "Among that desktop's episodes"},
+        {"run", TEXT_OR_NULL(shown->row->run)},
+        {"task", TEXT_OR_NULL(shown->row->task)},
+        {"parent", VIEW_IF(it->parent.episode, show_moment, &it->parent),
+         "Where it began, if that was a fork or a saved state: after this many steps of that episode"},
+        {"steps", AS_INTEGER(it->steps), "Batches of actions, commands and uploads"},
+        {"started_at", AS_TIME(it->started_at_ms)},
+        {"ended_at", TIME_OR_NULL(it->ended_at_ms)},
+        {"retried", AS_BOOLEAN(it->is_retried), "Lost to the host, and tried again"},
+        {"extra", AS_BOOLEAN(it->is_extra), "Beyond its run's plan, and counted in the run's `extra`"},
+        {"command", SCRIPT(it->command, ran)},
+        {"checker", SCRIPT(it->checker, checked)},
+        {"valid", JSON_IF(!episode_is_open(it), json_boolean(!it->invalid_cause), schema_of("boolean")),
+         VALID_ABOUT ". Null while it is open"},
+        {NULL, AS(show_outcome, it)},
+        {"left_out",
+         AS_JSON(render_lines(json_string_value(json_object_get(checked, "left_out"))),
+                 schema_list(schema_of("string"))),
+         "What was not brought into the clean copy, and why. Not in lists", ONLY_IF(shown->outputs)},
+        {"settled", STORED(checked, "settled", "boolean"),
+         "Whether its input had settled when the checker began. Not in lists", ONLY_IF(shown->outputs)},
+    };
+    return OBJECT("Episode", NULL, members);
+}
+
+typedef struct EpisodeRead {
+    Paging paging;
+    int64_t id;
+    Rows outputs;
+} EpisodeRead;
+
+static const Field list_parameters[] = {
+    {"run", "Only those of this run", TEXT(TITLE_SIZE), AT(EpisodeRead, paging.filter.run)},
+    {INCLUDE(page_by_number)},
+    {END},
+};
+static const Field id_parameter[] = {{"id", TEXT(0), REQUIRED, .place = IN_PATH, .schema = "{'type': 'integer'}"},
+                                     {END}};
+
+static void add_episode(Request *request, const Rows *rows, size_t index)
+{
+    const EpisodeRow *row = (EpisodeRow *)rows->records + index;
+    page_add(request, &(ShownEpisode){.row = row}, "%" PRId64, row->episode.id);
+}
+
+static void list_episodes(Request *request)
+{
+    page_query(request, request_workspace(request), store_list_episodes, add_episode);
+}
+
+static int read_episode(Store *reader, void *job, Error *error)
+{
+    EpisodeRead *read = job;
+    return read->id ? store_find_episode(reader, read->paging.filter.workspace, read->id, &read->paging.rows,
+                                         &read->outputs, error)
+                    : 0;
 }
 
 static void respond_episode(Request *request)
 {
     const EpisodeRead *read = request->job;
-    if (read->episodes.count == 0) {
-        respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no episode \"%.64s\".", read->workspace,
-                      request->arguments[0]);
+    if (read->paging.rows.count == 0) {
+        respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no episode \"%.64s\".",
+                      read->paging.filter.workspace, request->argument);
         return;
     }
     /* The count of an open one's steps reaches the database only once a second. */
-    EpisodeRow *row = read->episodes.records;
+    EpisodeRow *row = read->paging.rows.records;
     const Resource *desktop = supervisor_find_resource(request->supervisor, row->desktop);
-    if (desktop && resource_record(desktop)->episode.id == read->id)
-        row->episode.steps = resource_record(desktop)->episode.steps;
-
-    json_t *episode = render_episode(row, "");
-    json_decref(add_output(episode, "command", &read->outputs));
-    json_auto_t *checked = add_output(episode, "checker", &read->outputs);
-    json_object_set_new(episode, "left_out", render_lines(json_string_value(json_object_get(checked, "left_out"))));
-    json_object_update_new(episode, json_pack("{sO?}", "settled", json_object_get(checked, "settled")));
-    respond_json(request, 200, episode);
+    const Episode *latest = desktop ? &resource_record(desktop)->episode : NULL;
+    if (latest && latest->id == read->id)
+        row->episode.steps = latest->steps;
+    respond(request, &(ShownEpisode){row, &read->outputs});
 }
 
-void get_episode(Request *request)
+static void get_episode(Request *request)
 {
-    EpisodeRead *read = request_new_job(request, sizeof(EpisodeRead), clear_read);
-    TEXT_COPY(read->workspace, workspace_record(request->workspace)->name);
-    if (!text_to_integer(request->arguments[0], 1, INT64_MAX, &read->id))
+    EpisodeRead *read = request->job;
+    TEXT_COPY(read->paging.filter.workspace, request_workspace(request));
+    if (!text_to_integer(request->argument, 1, INT64_MAX, &read->id))
         read->id = 0;
-    if (request_is_valid(request))
-        request_read(request, READ_LOOKUP, read_episode, respond_episode);
+    request_own_rows(request, &read->paging.rows);
+    request_own_rows(request, &read->outputs);
+    request_read(request, READ_LOOKUP, read_episode, respond_episode);
 }
+
+const Route episode_routes[] = {
+    {"POST", "/v1/desktops/{id}/verify", "verify",
+     "End the episode and score it. A repeat gives the same answer, and a different request is 409", verify, MEMBER,
+     find_desktop, JOB(Scoring), .body = scoring_form, .answer = show_verdict},
+    {"GET", "/v1/episodes", "listEpisodes", "List episodes that have ended", list_episodes, MEMBER, JOB(EpisodeRead),
+     list_parameters, .item = show_episode},
+    {"GET", "/v1/episodes/{id}", "getEpisode", "An episode, open or ended, with what its command and its checker wrote",
+     get_episode, MEMBER, JOB(EpisodeRead), id_parameter, .answer = show_episode},
+    {0},
+};

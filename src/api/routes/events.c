@@ -1,147 +1,112 @@
-/* Server-sent events. Each stream reads on from the database at its own pace, so a slow client costs no memory and
- * misses nothing that is still kept. */
-#include "handlers.h"
-
+/* Events and the audit. The operator sees those of the whole host, unless a workspace is named. */
 #include <inttypes.h>
-#include <string.h>
 
-#include <deskd/memory.h>
+#include "../auth/auth.h"
+#include "../feed.h"
+#include "../paging.h"
+#include "tables.h"
 
-enum {
-    EVENTS_AT_ONCE = 200
-};
-
-/* Apart from its request, which may end while the database is being read. */
-struct Follower {
-    LIST_ENTRY(Follower) link;
-    Request *request; /* NULL once that has ended */
-    PageFilter filter;
-    Rows rows;
-    bool is_reading;
-    bool is_behind;
-};
-
-static json_t *render_event(const void *record, const char *details)
-{
-    const Event *event = record;
-    json_t *object = json_pack("{sI ss so so}", "id", (json_int_t)event->id, "type", event->type, "at",
-                               render_time(event->at_ms), "workspace", render_text(event->workspace));
-    json_object_update_new(object, json_loads(details, JSON_ALLOW_NUL, NULL));
-    return object;
-}
-
-static void follow(Follower *follower);
-
-static int read_events(Store *reader, void *job, Error *error)
-{
-    Follower *follower = job;
-    return store_list_events(reader, &follower->filter, &follower->rows, error);
-}
-
-static void on_events_read(void *job, const Error *error)
-{
-    Follower *follower = job;
-    const Event *events = follower->rows.records;
-    for (size_t i = 0; follower->request && i < follower->rows.count; i++) {
-        AUTO_FREE char *data = render_dump(render_event(&events[i], follower->rows.texts[i]));
-        AUTO_FREE char *text = text_new("id: %" PRId64 "\nevent: %s\ndata: %s\n\n", events[i].id, events[i].type, data);
-        stream_push(follower->request, text, strlen(text));
-        follower->filter.after = events[i].id;
-    }
-    follower->is_behind |= follower->rows.count == EVENTS_AT_ONCE;
-    follower->is_reading = false;
-    rows_clear(&follower->rows);
-
-    if (!follower->request)
-        free(follower);
-    else if (error)
-        request_cut(follower->request, &(Refusal){.code = REFUSAL_UNAVAILABLE});
-    else
-        follow(follower);
-}
-
-static void follow(Follower *follower)
-{
-    if (!follower->is_behind || follower->is_reading || follower->request->stream.backlog.size > 0)
-        return;
-    follower->is_behind = false;
-    follower->is_reading = true;
-    store_read(follower->request->api->parts.store, READ_LOOKUP, read_events, on_events_read, follower);
-}
-
-void events_catch_up(void *api)
-{
-    Follower *follower;
-    LIST_FOREACH (follower, &((Api *)api)->followers, link) {
-        follower->is_behind = true;
-        follow(follower);
-    }
-}
-
-typedef struct Subscription {
-    PageFilter filter;
-    Follower *follower;
-} Subscription;
-
-static void on_drained(Request *request)
-{
-    follow(((Subscription *)request->job)->follower);
-}
-
-static void stop(Request *request, const Refusal *why)
-{
-    Follower *follower = ((Subscription *)request->job)->follower;
-    LIST_REMOVE(follower, link);
-    follower->request = NULL;
-    if (!follower->is_reading)
-        free(follower);
-    stream_end(request, true);
-}
-
-static int find_start(Store *reader, void *job, Error *error)
-{
-    PageFilter *filter = &((Subscription *)job)->filter;
+typedef struct History {
+    Paging paging;
+    bool follows;
+    const char *last_event_id;
     int64_t newest;
-    int result = store_last_event(reader, &newest, error);
-    filter->after = filter->after < 0 || filter->after > newest ? newest : filter->after;
-    return result;
+} History;
+
+static const char *scope_of(const Request *request)
+{
+    return request_spans_host(request) ? "" : request_workspace(request);
+}
+
+static void read_resumption(Request *request, Fields *header, void *values)
+{
+    History *history = values;
+    const char *last = history->last_event_id;
+    if (history->follows && last && *last && !text_to_integer(last, 0, INT64_MAX, &history->paging.after))
+        field_refuse(header, "Last-Event-ID", "must be the id of an event");
+}
+
+static void refuse_paging(Request *request, Fields *query, void *values)
+{
+    for (const char *const *name = WORDS("order", "limit"); ((History *)values)->follows && *name; name++)
+        if (field_is_given(query, *name))
+            field_refuse(query, *name, "is not a parameter of this request");
+}
+
+static const Field event_parameters[] = {
+    {"follow", "False gives a page of the list. A stream takes no `order` or `limit`, and without `after` starts now",
+     BOOLEAN, AT(History, follows), DEFAULT(true), .then = refuse_paging},
+    {INCLUDE(page_by_number)},
+    {"Last-Event-ID", "An event's id, after which a stream resumes", TEXT(0), AT(History, last_event_id),
+     .place = IN_HEADER, .then = read_resumption},
+    {END},
+};
+
+static int read_newest(Store *reader, void *job, Error *error)
+{
+    return store_last_event(reader, &((History *)job)->newest, error);
+}
+
+static void add_event(Request *request, const Rows *rows, size_t index)
+{
+    const Event *event = (Event *)rows->records + index;
+    page_add(request, &(StoredRow){event, rows->texts[index]}, "%" PRId64, event->id);
 }
 
 static void open_stream(Request *request)
 {
-    if (!request_key_holds(request))
+    const History *history = request->job;
+    int64_t after = history->paging.after;
+    if (!auth_key_holds(request))
         return;
-    if (request->is_abandoned || request->api->stopping) {
+    if (request->is_abandoned || request->api->is_stopping)
         respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
-        return;
-    }
-    Subscription *subscription = request->job;
-    Follower *follower = subscription->follower = NEW(Follower);
-    *follower = (Follower){.request = request, .filter = subscription->filter, .is_behind = true};
-    LIST_INSERT_HEAD(&request->api->followers, follower, link);
-    request->stop = stop;
-    request_send(request, 200, stream_new(request, "text/event-stream", -1, on_drained));
-
-    /* An id alone is no event, but gives a client that has seen none a place to resume from. */
-    AUTO_FREE char *opening = text_new("id: %" PRId64 "\n\n", follower->filter.after);
-    stream_push(request, opening, strlen(opening));
+    else
+        feed_follow(request, scope_of(request), after < 0 || after > history->newest ? history->newest : after,
+                    history->newest);
 }
 
-void get_events(Request *request)
+static void get_events(Request *request)
 {
-    static const History events = {store_list_events, sizeof(Event), render_event};
-    PageFilter filter = {.limit = EVENTS_AT_ONCE};
-    TEXT_COPY(filter.workspace, request_spans_host(request) ? "" : workspace_record(request->workspace)->name);
-    if (!field_boolean(&request->query, "follow", true)) {
-        history_list(request, &events, &filter);
-        return;
-    }
-
-    const char *last = request_header(request, "Last-Event-ID");
-    filter.after = field_integer(&request->query, "after", 0, INT64_MAX, -1);
-    if (last && *last && !text_to_integer(last, 0, INT64_MAX, &filter.after))
-        field_refuse(&request->query, "Last-Event-ID", "must be the id of an event");
-    ((Subscription *)request_new_job(request, sizeof(Subscription), NULL))->filter = filter;
-    if (request_is_valid(request))
-        request_read(request, READ_LOOKUP, find_start, open_stream);
+    if (((History *)request->job)->follows)
+        request_read(request, READ_LOOKUP, read_newest, open_stream);
+    else
+        page_query(request, scope_of(request), store_list_events, add_event);
 }
+
+static json_t *show_entry(const void *subject)
+{
+    const StoredRow *row = subject;
+    const AuditEntry *it = row ? row->record : NULL;
+    const Member members[] = {
+        {"id", AS_INTEGER(it->id)},
+        {"at", AS_TIME(it->at_ms)},
+        {"workspace", TEXT_OR_NULL(it->workspace)},
+        {"actor", AS_TEXT(*it->key ? it->key : "operator"), "A key's id, or `operator`"},
+        {"action", AS_TEXT(it->action), "Such as `limits.set`"},
+        {"subject", TEXT_OR_NULL(it->subject)},
+        {"changes", AS_JSON(json_loads(row->text, 0, NULL), schema_map(schema_ref("Change"))),
+         "By the name of each field that changed"},
+        {"reason", TEXT_OR_NULL(it->reason)},
+    };
+    return OBJECT("AuditEntry", NULL, members);
+}
+
+static void add_entry(Request *request, const Rows *rows, size_t index)
+{
+    const AuditEntry *entry = (AuditEntry *)rows->records + index;
+    page_add(request, &(StoredRow){entry, rows->texts[index]}, "%" PRId64, entry->id);
+}
+
+static void list_audit(Request *request)
+{
+    page_query(request, scope_of(request), store_list_audit, add_entry);
+}
+
+const Route event_routes[] = {
+    {"GET", "/v1/events", "getEvents", "Follow server-sent events, each `data` an Event, or list past ones", get_events,
+     MEMBER, JOB(History), event_parameters, .item = show_event, .media = "text/event-stream"},
+    {"GET", "/v1/audit", "listAudit", "Who changed what, and why", list_audit, OWNER, JOB(History), page_by_number,
+     .item = show_entry},
+    {0},
+};

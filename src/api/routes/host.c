@@ -1,51 +1,59 @@
-#include "handlers.h"
+/* The host, and the files that the daemon carries. Those hold nothing secret: the console is a plain client. */
+#include <sys/stat.h>
 
-static json_t *render_capacity(int64_t live, int64_t max)
+#include "../lookup.h"
+#include "tables.h"
+
+extern const Embedded openapi_files[], console_files[], console_pages[];
+
+#define ACCELS WORDS("kvm", "tcg")
+
+static json_t *show_capacity(const int64_t *it, int64_t max)
 {
-    return json_pack("{sI sI}", "live", (json_int_t)live, "max", (json_int_t)max);
+    const Member members[] = {{"live", AS_INTEGER(*it)}, {"max", AS_INTEGER(max)}};
+    return OBJECT("Capacity", NULL, members);
 }
 
-void get_health(Request *request)
+#define CAPACITY(live, max) AS_JSON(show_capacity(&(live), max), show_capacity(NULL, 0))
+
+static json_t *show_health(const void *subject)
 {
-    if (!request_is_valid(request))
-        return;
-    const HostCaps *caps = supervisor_caps(request->supervisor);
-    HostUse use = supervisor_host_use(request->supervisor);
-    Refusal problem;
-    bool ok = supervisor_is_available(request->supervisor, &problem);
+    const Request *it = subject;
+    const HostCaps *caps = it ? supervisor_caps(it->supervisor) : NULL;
+    HostUse use = it ? supervisor_host_use(it->supervisor) : (HostUse){0};
+    Refusal problem = {0};
+    bool is_ok = it && supervisor_is_available(it->supervisor, &problem);
     const Member members[] = {
-        {"status", render_text(ok ? "ok" : "degraded")},
-        {"problem", ok ? NULL : render_text(problem.message)},
-        {"version", render_text(DESKD_VERSION)},
-        {"accel", render_text(request->api->parts.hypervisor->accel)},
-        {"capacity", render_capacity(use.desktops, caps->max_desktops)},
-        {"states", render_capacity(use.states, caps->max_states)},
-        {"waiting", json_integer(supervisor_waiting(request->supervisor, NULL))},
+        {"status", AS_WORD(is_ok ? "ok" : "degraded", WORDS("ok", "degraded"))},
+        {"problem", AS_TEXT(problem.message), "Why it is degraded", ONLY_IF(!is_ok)},
+        {"version", AS_TEXT(DESKD_VERSION)},
+        {"accel", AS_WORD(it->api->parts.hypervisor->accel, ACCELS)},
+        {"capacity", CAPACITY(use.desktops, caps->max_desktops), "Desktops on the host"},
+        {"states", CAPACITY(use.states, caps->max_states), "Saved states on the host"},
+        {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, NULL)), "Starts in the queue"},
     };
-    respond_json(request, 200, RENDER_OBJECT(members));
+    return OBJECT("Health", NULL, members);
 }
 
-void get_host(Request *request)
+static json_t *show_host(const void *subject)
 {
-    if (!request_is_valid(request))
-        return;
-    const ApiParts *parts = &request->api->parts;
-    const HostCaps *caps = supervisor_caps(request->supervisor);
-    HostUse use = supervisor_host_use(request->supervisor);
+    const Request *it = subject;
+    const HostCaps *caps = it ? supervisor_caps(it->supervisor) : NULL;
+    HostUse use = it ? supervisor_host_use(it->supervisor) : (HostUse){0};
     const Member members[] = {
-        {"data_dir", render_text(parts->data_dir)},
-        {"images_dir", render_text(parts->images_dir)},
-        {"accel", render_text(parts->hypervisor->accel)},
-        {"accel_setting", render_text(parts->accel_setting)},
-        {"max_desktops", json_integer(caps->max_desktops)},
-        {"max_states", json_integer(caps->max_states)},
-        {"max_fork_copies", json_integer(caps->max_fork_copies)},
-        {"max_clean_copies", json_integer(caps->max_clean_copies)},
-        {"memory_total_mib", json_integer(use.memory_total_mib)},
-        {"memory_available_mib", json_integer(use.memory_available_mib)},
-        {"disk_available_mib", json_integer(use.disk_available_mib)},
+        {"data_dir", AS_TEXT(it->api->parts.data_dir)},
+        {"images_dir", AS_TEXT(it->api->parts.images_dir)},
+        {"accel", AS_WORD(it->api->parts.hypervisor->accel, ACCELS), "In use"},
+        {"accel_setting", AS_TEXT(it->api->parts.accel_setting), "As configured"},
+        {"max_desktops", AS_INTEGER(caps->max_desktops)},
+        {"max_states", AS_INTEGER(caps->max_states)},
+        {"max_fork_copies", AS_INTEGER(caps->max_fork_copies)},
+        {"max_clean_copies", AS_INTEGER(caps->max_clean_copies)},
+        {"memory_total_mib", AS_INTEGER(use.memory_total_mib)},
+        {"memory_available_mib", AS_INTEGER(use.memory_available_mib)},
+        {"disk_available_mib", AS_INTEGER(use.disk_available_mib)},
     };
-    respond_json(request, 200, RENDER_OBJECT(members));
+    return OBJECT("Host", NULL, members);
 }
 
 static void on_reloaded(void *request, const Error *error)
@@ -53,12 +61,76 @@ static void on_reloaded(void *request, const Error *error)
     if (error)
         respond_error(request, REFUSAL_CONFLICT, "%s. The old config holds.", error->message);
     else
-        get_host(request);
+        respond(request, request);
 }
 
-void reload_host(Request *request)
+static void reload(Request *request)
 {
-    const ApiParts *parts = &request->api->parts;
-    if (request_is_valid(request))
-        parts->reload(parts->reload_context, on_reloaded, request);
+    request->api->parts.reload(request->api->parts.reload_context, on_reloaded, request);
 }
+
+static int copy_database(Store *reader, void *job, Spool *copy, Error *error)
+{
+    int fd = store_copy(reader, error);
+    if (fd < 0)
+        return fd;
+    struct stat status;
+    fstat(fd, &status);
+    *copy = (Spool){.has_file = true, .fd = fd, .size = status.st_size};
+    return 0;
+}
+
+static void get_backup(Request *request)
+{
+    respond_report(request, request->route->media, (ReportSource){.write = copy_database});
+}
+
+static void get_openapi(Request *request)
+{
+    respond_file(request, openapi_files, "openapi.json");
+}
+
+const Route host_routes[] = {
+    {"GET", "/v1/health", "getHealth", "Status and capacity", respond_with_request, MEMBER, .answer = show_health},
+    {"GET", "/v1/openapi.json", "getOpenApi", "This document", get_openapi, PUBLIC | LENIENT,
+     .extras = "{'responses': {'200': {'content': {'application/json': {'schema': {'type': 'object'}}}}}}"},
+    {"GET", "/v1/host", "getHost", "The host's settings and room", respond_with_request, OPERATOR, .answer = show_host},
+    {"POST", "/v1/host/reload", "reloadHost", "Read the config again. A bad one is 409, and the old holds", reload,
+     OPERATOR, .answer = show_host},
+    {"GET", "/v1/backup", "getBackup", "A consistent copy of the database", get_backup, OPERATOR,
+     .media = "application/vnd.sqlite3"},
+    {0},
+};
+
+static void redirect(Request *request)
+{
+    respond_bytes(request, 302, NULL, NULL, 0);
+    /* Relative, so that it holds behind a proxy that adds a prefix. */
+    http_add_header(request->http, "Location", "console/");
+}
+
+static void get_console(Request *request)
+{
+    respond_file(request, console_files, "index.html");
+}
+
+static void get_console_file(Request *request)
+{
+    respond_file(request, console_files, request->argument);
+}
+
+static void get_console_page(Request *request)
+{
+    respond_file(request, console_pages, request->argument);
+}
+
+const Route console_routes[] = {
+    {"GET", "/", "getRoot", "Leads to the console", redirect, PUBLIC | LENIENT, .status = 302},
+    {"GET", "/console", "findConsole", "Leads to the console", redirect, PUBLIC | LENIENT, .status = 302},
+    {"GET", "/console/", "getConsole", "The console's page", get_console, PUBLIC | LENIENT, .media = "text/html"},
+    {"GET", "/console/{name}", "getConsoleFile", "A file of the console", get_console_file, PUBLIC | LENIENT,
+     .media = "*/*"},
+    {"GET", "/console/pages/{name}", "getConsolePage", "A file of one of its pages", get_console_page, PUBLIC | LENIENT,
+     .media = "*/*"},
+    {0},
+};

@@ -1,29 +1,24 @@
-#include "handlers.h"
+#include "../paging.h"
+#include "tables.h"
 
-#include <deskd/memory.h>
-
-static json_t *render_image(const Image *image)
+static json_t *show_image(const void *subject)
 {
+    const Image *it = subject;
     const Member members[] = {
-        {"name", render_text(image->name)},
-        {"id", render_text(image->id)},
-        {"image_id", render_text(image->id)},
-        {"vcpus", json_integer(image->shape.vcpus)},
-        {"memory_mib", json_integer(image->shape.memory_mib)},
-        {"screen", render_screen(&image->shape)},
-        {"size_bytes", json_integer(image->size_bytes)},
-        {"created_at", render_time(image->created_at_ms)},
+        {"name", AS_TEXT(it->name)},
+        {"id", AS_TEXT(it->id), "The same as `image_id`"},
+        {"image_id", AS_TEXT(it->id), "New with each build"},
+        {"vcpus", AS_INTEGER(it->shape.vcpus)},
+        {"memory_mib", AS_INTEGER(it->shape.memory_mib)},
+        {"screen", AS(show_screen, &it->shape)},
+        {"size_bytes", AS_INTEGER(it->size_bytes)},
+        {"created_at", AS_TIME(it->created_at_ms)},
     };
-    return RENDER_OBJECT(members);
+    return OBJECT("Image", NULL, members);
 }
 
-void list_images(Request *request)
+static void list_images(Request *request)
 {
-    int64_t limit = paging_read_limit(&request->query);
-    const char *after = field_name(&request->query, "after", "");
-    if (!request_is_valid(request))
-        return;
-
     Hypervisor *hypervisor = request->api->parts.hypervisor;
     AUTO_FREE Image *images = NULL;
     size_t count;
@@ -32,18 +27,30 @@ void list_images(Request *request)
         respond_error(request, REFUSAL_UNAVAILABLE, "%s", error.message);
         return;
     }
-    json_t *items = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(items, render_image(&images[i]));
-    respond_json(request, 200, paging_render_by_name(items, limit, after));
+        page_add_named(request, &images[i], images[i].name);
+    respond_page(request);
 }
 
-void delete_image(Request *request)
+static json_t *show_deletion(const void *subject)
 {
-    if (!request_is_valid(request))
-        return;
-    if (supervisor_delete_image(request->supervisor, request->arguments[0], &request->refusal))
-        respond_json(request, 200, json_pack("{ss sb}", "name", request->arguments[0], "deleted", true));
-    else
-        respond_refusal(request, &request->refusal, NULL);
+    const Request *it = subject;
+    const Member members[] = {{"name", AS_TEXT(it->argument)}, {"deleted", AS_BOOLEAN(true)}};
+    return OBJECT(NULL, NULL, members);
 }
+
+static void delete_image(Request *request)
+{
+    if (supervisor_delete_image(request->supervisor, request->argument, &request->refusal))
+        respond(request, request);
+    else
+        respond_refusal(request, &request->refusal);
+}
+
+const Route image_routes[] = {
+    {"GET", "/v1/images", "listImages", "List images", list_images, MEMBER | NEEDS_IMAGES, JOB(Paging), page_by_name,
+     .item = show_image},
+    {"DELETE", "/v1/images/{name}", "deleteImage", "Delete an image that is not in use", delete_image,
+     OPERATOR | NEEDS_IMAGES, .answer = show_deletion},
+    {0},
+};

@@ -1,10 +1,21 @@
-#include "handlers.h"
-
+/* Keys, and among them those that the console gets by signing in. */
 #include <deskd/lease.h>
+
+#include "../auth/auth.h"
+#include "../paging.h"
+#include "audit.h"
+#include "limit_fields.h"
+#include "tables.h"
+
+enum {
+    STAND_INS_MAX = 64 /* consoles signed in for one key */
+};
 
 typedef struct KeyChange {
     KeyRecord key;
     char secret[SECRET_SIZE]; /* of a new one */
+    int64_t ttl;
+    const char *token; /* of a sign-in */
 } KeyChange;
 
 /* The host's keys are stored under a workspace, but are none of its owners' business. */
@@ -15,37 +26,37 @@ static bool is_for_host(const KeyRecord *key)
 
 static bool is_visible(const Request *request, const KeyRecord *key)
 {
-    return is_for_host(key) ? request->role == ROLE_OPERATOR
-                            : text_equal(key->workspace, workspace_record(request->workspace)->name);
+    return is_for_host(key) ? request->role == ROLE_OPERATOR : text_equal(key->workspace, request_workspace(request));
 }
 
-static json_t *render_key(const KeyRecord *key)
+static json_t *show_key_with(const KeyRecord *it, const char *secret)
 {
     const Member members[] = {
-        {"id", render_text(key->id)},
-        {"workspace", render_text(is_for_host(key) ? "" : key->workspace)},
-        {"role", render_text(role_names[key->role])},
-        {"name", render_text(key->name)},
-        {"limits", render_limits(&key->limits, LIMITS_OF_KEY)},
-        {"is_console", json_boolean(key->is_stand_in)},
-        {"parent", render_text(key->parent)},
-        {"created_at", render_time(key->created_at_ms)},
-        {"expires_at", render_time(key->expires_at_ms)},
-        {"revoked_at", render_time(key->revoked_at_ms)},
+        {"id", AS_TEXT(it->id)},
+        {"workspace", TEXT_OR_NULL(is_for_host(it) ? "" : it->workspace),
+         "Null for the roles `operator` and `metrics`"},
+        {"role", AS(show_role, &it->role)},
+        {"name", TEXT_OR_NULL(it->name)},
+        {"limits", AS(show_key_limits, &it->limits)},
+        {"is_console", AS_BOOLEAN(it->is_stand_in), "Made by signing in to the console"},
+        {"parent", TEXT_OR_NULL(it->parent), "The key that signed in"},
+        {"created_at", AS_TIME(it->created_at_ms)},
+        {"expires_at", TIME_OR_NULL(it->expires_at_ms)},
+        {"revoked_at", TIME_OR_NULL(it->revoked_at_ms)},
+        {"secret", AS_TEXT(secret), "Shown once, when the key is made", ONLY_IF(*secret)},
     };
-    return RENDER_OBJECT(members);
+    return OBJECT("Key", NULL, members);
 }
 
-static void on_key_put(void *context, const Outcome *outcome)
+static json_t *show_key(const void *subject)
 {
-    Request *request = context;
-    const KeyChange *change = request->job;
-    if (respond_if_refused(request, outcome))
-        return;
-    json_t *body = render_key(&change->key);
-    if (*change->secret)
-        json_object_set_new(body, "secret", json_string(change->secret));
-    respond_json(request, *change->secret ? 201 : 200, body);
+    return show_key_with(subject, "");
+}
+
+static json_t *show_changed_key(const void *subject)
+{
+    const KeyChange *change = subject ? ((const Request *)subject)->job : NULL;
+    return change ? show_key_with(&change->key, change->secret) : show_key(NULL);
 }
 
 static void put(Request *request, const char *action, json_t *before)
@@ -53,107 +64,171 @@ static void put(Request *request, const char *action, json_t *before)
     const KeyRecord *key = &((KeyChange *)request->job)->key;
     supervisor_put_key(
         request->supervisor, key,
-        audit_of(request, action, is_for_host(key) ? "" : key->workspace, key->id, before, render_key(key)),
-        (Reply){.done = on_key_put, .context = request});
+        audit_of(request, action, is_for_host(key) ? "" : key->workspace, key->id, before, show_key(key)),
+        reply_with_request(request));
 }
 
-void keys_issue(Request *request, const KeyRecord *model)
+/* Each key's sign-ins are counted apart, so that a member cannot use up the workspace's keys. */
+static bool has_room_for_key(Request *request, const KeyRecord *model)
 {
-    /* Each key's sign-ins are counted apart, so that a member cannot use up the workspace's keys. */
     int64_t used = 0;
     int64_t max = model->is_stand_in ? STAND_INS_MAX : KEYS_MAX;
     for (const KeyRecord *key = NULL; (key = supervisor_next_key(request->supervisor, key));)
         used += text_equal(key->workspace, model->workspace) && key->is_stand_in == model->is_stand_in &&
                 text_equal(key->parent, model->parent);
-    if (used >= max) {
-        refuse_excess(&request->refusal, REFUSAL_QUOTA_EXCEEDED, (Excess){LEVEL_HOST, "keys", max, used, 1, 0},
-                      "there are %d such keys already, the most there can be. Revoke some.", (int)max);
-        respond_refusal(request, &request->refusal, NULL);
+    return used < max ||
+           refuse_excess(&request->refusal, REFUSAL_QUOTA_EXCEEDED, (Excess){LEVEL_HOST, "keys", max, used, 1, 0},
+                         "there are %d such keys already, the most there can be. Revoke some.", (int)max);
+}
+
+static void issue(Request *request)
+{
+    KeyChange *change = request->job;
+    if (!has_room_for_key(request, &change->key)) {
+        respond_refusal(request, &request->refusal);
         return;
     }
-    KeyChange *change = request_new_job(request, sizeof(KeyChange), NULL);
-    change->key = *model;
-    change->key.created_at_ms = supervisor_now_ms(request->supervisor);
+    change->key.created_at_ms = request_now_ms(request);
     secret_new(&change->key, change->secret);
     put(request, "key.create", NULL);
 }
 
-void keys_revoke(Request *request, const KeyRecord *key)
+static void revoke_valid(Request *request, const KeyRecord *key)
 {
-    KeyChange *change = request_new_job(request, sizeof(KeyChange), NULL);
+    KeyChange *change = request->job;
     change->key = *key;
-    change->key.revoked_at_ms = supervisor_now_ms(request->supervisor);
-    put(request, "key.revoke", render_key(key));
+    change->key.revoked_at_ms = request_now_ms(request);
+    put(request, "key.revoke", show_key(key));
 }
 
-void create_key(Request *request)
+static void read_limits(Request *request, Fields *body, void *values)
 {
-    Fields *body = &request->body;
-    field_require(body, "role");
-    KeyRecord key = {.role = (Role)field_word(body, "role", role_names, ROLE_MEMBER), .limits = limits_all(UNLIMITED)};
-    TEXT_COPY(key.workspace, workspace_record(request->workspace)->name);
-    TEXT_COPY(key.name, field_text(body, "name", sizeof(key.name), ""));
-    int64_t ttl = field_integer(body, "ttl", 1, LEASE_SECONDS_MAX, 0);
-    key.expires_at_ms = ttl ? supervisor_now_ms(request->supervisor) + ttl * SECOND_MS : NEVER_MS;
-    if (is_for_host(&key) && field_json(body, "limits"))
+    KeyRecord *key = &((KeyChange *)values)->key;
+    key->limits = limits_all(UNLIMITED);
+    if (is_for_host(key) && field_json(body, "limits"))
         field_refuse(body, "limits", "apply only to the keys of members and owners");
-    limits_read_member(body, "limits", LIMITS_OF_KEY, &key.limits);
-    audit_read_reason(request, false);
-    if (!request_is_valid(request))
-        return;
-
-    if (is_for_host(&key) && request->role != ROLE_OPERATOR)
-        respond_error(request, REFUSAL_FORBIDDEN, "only the operator can make a key with the role %s.",
-                      role_names[key.role]);
-    else
-        keys_issue(request, &key);
+    limits_read_member(body, "limits", LIMITS_OF_KEY, &key->limits);
 }
 
-void revoke_key(Request *request)
+static const Field key_form[] = {
+    {"role", "`operator` and `metrics` are the operator's to make", WORD(role_names), AT(KeyChange, key.role), REQUIRED,
+     .view = show_role},
+    {"name", TEXT(TITLE_SIZE), AT(KeyChange, key.name)},
+    {"ttl", "Without one it never expires", INTEGER(1, LEASE_SECONDS_MAX), AT(KeyChange, ttl)},
+    {"limits", CUSTOM(read_limits, show_key_limits)},
+    {INCLUDE(optional_reason)},
+    {END},
+};
+
+static void create_key(Request *request)
 {
-    audit_read_reason(request, false);
-    if (!request_is_valid(request))
-        return;
-    const KeyRecord *key = supervisor_find_key(request->supervisor, request->arguments[0]);
+    KeyChange *change = request->job;
+    TEXT_COPY(change->key.workspace, request_workspace(request));
+    change->key.expires_at_ms = change->ttl ? request_now_ms(request) + change->ttl * SECOND_MS : NEVER_MS;
+    if (is_visible(request, &change->key))
+        issue(request);
+    else
+        respond_error(request, REFUSAL_FORBIDDEN, "only the operator can make a key with the role %s.",
+                      role_names[change->key.role]);
+}
+
+static void revoke_key(Request *request)
+{
+    const KeyRecord *key = supervisor_find_key(request->supervisor, request->argument);
     if (key && (request_spans_host(request) || is_visible(request, key)))
-        keys_revoke(request, key);
+        revoke_valid(request, key);
     else
         respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no valid key \"%.64s\".",
-                      workspace_record(request->workspace)->name, request->arguments[0]);
+                      request_workspace(request), request->argument);
 }
 
-void list_keys(Request *request)
+static void list_keys(Request *request)
 {
-    int64_t limit = paging_read_limit(&request->query);
-    Cursor after = paging_read_cursor(&request->query);
-    if (!request_is_valid(request))
-        return;
-
+    const Paging *paging = request->job;
     /* Keys made within one millisecond are in no order of id, so the cursor's own key marks the place among them. */
-    bool is_past = !supervisor_find_key(request->supervisor, after.id);
-    json_t *items = json_array();
-    Cursor last = {0};
-    for (const KeyRecord *key = NULL;
-         (key = supervisor_next_key(request->supervisor, key)) && (int64_t)json_array_size(items) <= limit;) {
-        if (is_past && key->created_at_ms >= after.at_ms && is_visible(request, key)) {
-            json_array_append_new(items, render_key(key));
-            last = (int64_t)json_array_size(items) <= limit ? paging_cursor(key->created_at_ms, key->id) : last;
-        }
-        is_past |= text_equal(key->id, after.id);
-    }
-    respond_json(request, 200, paging_render(items, limit, &last));
+    const KeyRecord *key = supervisor_find_key(request->supervisor, paging->after_id);
+    while ((key = supervisor_next_key(request->supervisor, key)))
+        if (key->created_at_ms >= paging->after && is_visible(request, key) &&
+            !page_add_at(request, key, key->created_at_ms, key->id))
+            break;
+    respond_page(request);
 }
 
-void get_caller(Request *request)
+static json_t *show_caller(const void *subject)
 {
-    if (!request_is_valid(request))
-        return;
-    const KeyRecord *key = supervisor_find_key(request->supervisor, request->credential);
+    const Request *it = subject;
+    const KeyRecord *key = it ? supervisor_find_key(it->supervisor, it->credential) : NULL;
     const Member members[] = {
-        {"role", render_text(role_names[request->role])},
-        {"workspace", render_text(workspace_record(request->workspace)->name)},
-        {"key", render_text(request->key)},
-        {"expires_at", render_time(key ? key->expires_at_ms : 0)},
+        {"role", AS(show_role, &it->role)},
+        {"workspace", AS_TEXT(request_workspace(it))},
+        {"key", TEXT_OR_NULL(it->caller.key), "Null for the operator without a key"},
+        {"expires_at", TIME_OR_NULL(key ? key->expires_at_ms : 0)},
     };
-    respond_json(request, 200, RENDER_OBJECT(members));
+    return OBJECT("Caller", NULL, members);
 }
+
+const Route key_routes[] = {
+    {"GET", "/v1/me", "getCaller", "Who is calling", respond_with_request, MEMBER, .answer = show_caller},
+    {"POST", "/v1/keys", "createKey", "Make a key", create_key, OWNER, JOB(KeyChange), .body = key_form, 201,
+     show_changed_key},
+    {"GET", "/v1/keys", "listKeys", "List valid keys", list_keys, OWNER | REMEDY, JOB(Paging), page_by_time,
+     .item = show_key},
+    {"DELETE", "/v1/keys/{id}", "revokeKey", "Revoke a key, with its streams, grants and queued requests", revoke_key,
+     OWNER | REMEDY, JOB(KeyChange), .body = optional_reason, .answer = show_changed_key},
+    {0},
+};
+
+typedef struct ShownLink {
+    const SignInLink *link;
+    char url[2 * URL_SIZE];
+} ShownLink;
+
+static json_t *show_link(const void *subject)
+{
+    const ShownLink *it = subject;
+    const Member members[] = {{"token", AS_TEXT(it->link->token)},
+                              {"url", AS_TEXT(it->url)},
+                              {"expires_at", AS_TIME(it->link->expires_at_ms)}};
+    return OBJECT(NULL, NULL, members);
+}
+
+static void create_link(Request *request)
+{
+    ShownLink shown = {.link = sign_in_link_issue(request)};
+    if (!shown.link) {
+        respond_refusal(request, &request->refusal);
+        return;
+    }
+    TEXT_FORMAT(shown.url, "%s/console/#token=%s", request->api->url, shown.link->token);
+    respond(request, &shown);
+}
+
+static const Field sign_in_form[] = {{"token", TEXT(TITLE_SIZE), AT(KeyChange, token), REQUIRED}, {END}};
+
+static void sign_in(Request *request)
+{
+    KeyChange *change = request->job;
+    if (sign_in_link_redeem(request, change->token, &change->key))
+        issue(request);
+    else
+        respond_refusal(request, &request->refusal);
+}
+
+static void sign_out(Request *request)
+{
+    const KeyRecord *key = supervisor_find_key(request->supervisor, request->credential);
+    if (key && key->is_stand_in)
+        revoke_valid(request, key);
+    else
+        respond_error(request, REFUSAL_CONFLICT, "this caller is not a console that has signed in.");
+}
+
+const Route sign_in_routes[] = {
+    {"POST", "/v1/console/links", "createConsoleLink", "Make a single-use link that signs in as the caller",
+     create_link, MEMBER, .status = 201, show_link},
+    {"POST", "/v1/console/session", "openConsoleSession", "Trade a link's token for a key that lasts 8 hours", sign_in,
+     PUBLIC, JOB(KeyChange), .body = sign_in_form, 201, show_changed_key},
+    {"DELETE", "/v1/console/session", "closeConsoleSession", "Sign out, which revokes the calling console's key",
+     sign_out, MEMBER, JOB(KeyChange), .answer = show_changed_key},
+    {0},
+};

@@ -1,51 +1,70 @@
-#include "handlers.h"
-
+/* A workspace's limits, and the host's switches. */
 #include <string.h>
 
+#include <deskd/cost.h>
 #include <deskd/figure.h>
 
-static void respond_limits(Request *request)
+#include "../respond.h"
+#include "audit.h"
+#include "limit_fields.h"
+#include "tables.h"
+
+static json_t *show_key_account(const Account *it)
 {
-    Caller caller = request_caller(request);
-    Standing standing = supervisor_standing(request->supervisor, &caller);
-    Limits ceilings = supervisor_ceilings(request->supervisor, request->workspace);
-    const Account *key = &standing.key;
     const Member members[] = {
-        {"workspace", render_text(standing.terms->name)},
-        {"tier", render_text(standing.terms->tier)},
-        {"limits", render_limits(&standing.terms->limits, LIMITS_OF_WORKSPACE)},
-        {"ceilings", render_limits(&ceilings, LIMITS_OF_CEILINGS)},
-        {"in_force", render_limits(&standing.workspace.limits, LIMITS_OF_WORKSPACE)},
-        {"used", render_used(&standing.workspace, LIMITS_OF_WORKSPACE)},
-        {"resets_at", render_resets(&standing.workspace)},
-        {"credit_micros", json_integer(standing.credit_micros)},
-        {"waiting", json_integer(supervisor_waiting(request->supervisor, request->workspace))},
-        {"suspended_reason", render_text(standing.terms->suspended_reason)},
-        {"key", key->name
-                    ? json_pack("{ss so so}", "id", key->name, "limits", render_limits(&key->limits, LIMITS_OF_KEY),
-                                "used", render_used(key, LIMITS_OF_KEY))
-                    : json_null()},
-        {"note", json_string(COST_NOTE)},
+        {"id", AS_TEXT(it->name)},
+        {"limits", AS(show_key_limits, &it->limits)},
+        {"used", .value = show_used(it, LIMITS_OF_KEY)},
     };
-    respond_json(request, 200, RENDER_OBJECT(members));
+    return OBJECT("KeyStanding", NULL, members);
 }
 
-void get_limits(Request *request)
+static json_t *render_resets(const Account *account)
 {
-    if (request_is_valid(request))
-        respond_limits(request);
+    json_t *object = json_object();
+    for (LimitId id = 0; id < LIMIT_COUNT; id++)
+        if (account->resets_at_ms[id])
+            json_object_set_new(object, limit_rows[id].name, render_time(account->resets_at_ms[id]));
+    return object;
 }
 
-static void on_limits_set(void *context, const Outcome *outcome)
+static json_t *show_standing(const void *subject)
 {
-    if (!respond_if_refused(context, outcome))
-        respond_limits(context);
+    const Request *it = subject;
+    Standing standing = it ? supervisor_standing(it->supervisor, &it->caller) : (Standing){0};
+    Limits ceilings = it ? supervisor_ceilings(it->supervisor, it->caller.workspace) : (Limits){0};
+    const Member members[] = {
+        {"workspace", AS_TEXT(standing.terms->name)},
+        {"tier", AS_TEXT(standing.terms->tier)},
+        {"limits", AS(show_limits, &standing.terms->limits), "As the owners set them"},
+        {"ceilings", AS(show_limits, &ceilings), "What owners cannot pass"},
+        {"in_force", AS(show_limits, &standing.workspace.limits), "The lower of the two"},
+        {"used", .value = show_used(it ? &standing.workspace : NULL, LIMITS_OF_WORKSPACE)},
+        {"resets_at", AS_JSON(render_resets(&standing.workspace), schema_map(schema_time())),
+         "By the name of each limit that has a window"},
+        {"credit_micros", AS_INTEGER(standing.credit_micros), "Pays for compute past the vCPU-second quotas"},
+        {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, it->caller.workspace)), "Starts in the queue"},
+        {"suspended_reason", TEXT_OR_NULL(standing.terms->suspended_reason)},
+        {"key", VIEW_IF(standing.key.name, show_key_account, &standing.key), "The calling key's own"},
+        {COST_NOTE_MEMBER},
+    };
+    return OBJECT("Standing", NULL, members);
 }
+
+static void read_limits(Request *request, Fields *body, void *values)
+{
+    WorkspaceRecord *record = values;
+    *record = *workspace_record(request->caller.workspace);
+    limits_read_fields(body, LIMITS_OF_WORKSPACE, &record->limits);
+}
+
+static const Field limits_form[] = {
+    {CUSTOM(read_limits, show_limits)}, {INCLUDE(optional_reason)}, {END, .title = "LimitChanges"}};
 
 /* A null passes, since it only leaves the matter to the ceiling. */
 static bool stays_under_ceilings(Request *request, const Limits *before, const Limits *after)
 {
-    Limits ceilings = supervisor_ceilings(request->supervisor, request->workspace);
+    Limits ceilings = supervisor_ceilings(request->supervisor, request->caller.workspace);
     for (LimitId id = 0; id < LIMIT_COUNT && request->role != ROLE_OPERATOR; id++) {
         int64_t value = after->value[id];
         int64_t ceiling = ceilings.value[id];
@@ -58,25 +77,88 @@ static bool stays_under_ceilings(Request *request, const Limits *before, const L
     return true;
 }
 
-void set_limits(Request *request)
+static void set_limits(Request *request)
 {
-    const WorkspaceRecord *before = workspace_record(request->workspace);
-    WorkspaceRecord after = *before;
-    limits_read_fields(&request->body, LIMITS_OF_WORKSPACE, &after.limits);
-    audit_read_reason(request, false);
-    if (!request_is_valid(request))
-        return;
-    if (!stays_under_ceilings(request, &before->limits, &after.limits)) {
-        respond_refusal(request, &request->refusal, NULL);
-        return;
-    }
-    if (memcmp(&before->limits, &after.limits, sizeof(Limits)) == 0) {
-        respond_limits(request);
-        return;
-    }
-    const Audit *audit =
-        audit_of(request, "limits.set", after.name, after.name, render_limits(&before->limits, LIMITS_OF_WORKSPACE),
-                 render_limits(&after.limits, LIMITS_OF_WORKSPACE));
-    supervisor_put_workspace(request->supervisor, &after, NULL, audit,
-                             (Reply){.done = on_limits_set, .context = request});
+    const Limits *before = &workspace_record(request->caller.workspace)->limits;
+    const WorkspaceRecord *after = request->job;
+    if (!stays_under_ceilings(request, before, &after->limits))
+        respond_refusal(request, &request->refusal);
+    else if (memcmp(before, &after->limits, sizeof(Limits)) == 0)
+        respond(request, request);
+    else
+        supervisor_put_workspace(
+            request->supervisor, after, NULL,
+            audit_of(request, "limits.set", after->name, after->name, show_limits(before), show_limits(&after->limits)),
+            reply_with_request(request));
 }
+
+const Route limit_routes[] = {
+    {"GET", "/v1/limits", "getLimits", "The workspace's limits and its use of them", respond_with_request, MEMBER,
+     .answer = show_standing},
+    {"PATCH", "/v1/limits", "setLimits", "Change limits, at once. Lowering a count closes nothing", set_limits,
+     OWNER | REMEDY, JOB(WorkspaceRecord), .body = limits_form, .answer = show_standing},
+    {0},
+};
+
+#define ADMISSION_ABOUT "Which tiers may start desktops"
+#define CAP_ABOUT "On measured cost plus unspent reservations; the tier `internal` is exempt"
+
+static json_t *show_settings(const Switches *it)
+{
+    const Member members[] = {
+        {"admission", AS_WORD(admission_names[it->admission], admission_names), ADMISSION_ABOUT},
+        {"host_spend_cap_micros", AS(show_limit, &it->host_spend_cap_micros), CAP_ABOUT},
+        {"host_spend_period", AS_WORD(period_names[it->host_spend_period], period_names)},
+    };
+    return OBJECT(NULL, NULL, members);
+}
+
+static json_t *show_switches(const void *subject)
+{
+    const Request *it = subject;
+    Standing standing = it ? supervisor_standing(it->supervisor, &it->caller) : (Standing){0};
+    const Member members[] = {
+        {NULL, AS(show_settings, &standing.switches)},
+        {"used", AS_JSON(json_pack("{sI}", "host_spend_cap_micros", (json_int_t)standing.host.spend_micros),
+                         schema_ref("Used"))},
+        {"resets_at", AS_TIME(period_end_ms(standing.switches.host_spend_period, standing.now_ms))},
+        {COST_NOTE_MEMBER},
+    };
+    return OBJECT("Switches", NULL, members);
+}
+
+/* A null cap is no cap. */
+static void start_from_current(Request *request, Fields *body, void *values)
+{
+    Switches *switches = values;
+    *switches = supervisor_standing(request->supervisor, &request->caller).switches;
+    if (field_is_given(body, "host_spend_cap_micros"))
+        switches->host_spend_cap_micros = UNLIMITED;
+}
+
+static const Field switches_form[] = {
+    {STEP(start_from_current)},
+    {"admission", ADMISSION_ABOUT, WORD(admission_names), AT(Switches, admission)},
+    {"host_spend_cap_micros", CAP_ABOUT ". Null is no cap", INTEGER(0, LIMIT_VALUE_MAX),
+     AT(Switches, host_spend_cap_micros)},
+    {"host_spend_period", WORD(period_names), AT(Switches, host_spend_period)},
+    {INCLUDE(required_reason)},
+    {END},
+};
+
+static void set_switches(Request *request)
+{
+    Switches before = supervisor_standing(request->supervisor, &request->caller).switches;
+    supervisor_put_switches(
+        request->supervisor, request->job,
+        audit_of(request, "switches.set", "", "", show_settings(&before), show_settings(request->job)),
+        reply_with_request(request));
+}
+
+const Route switch_routes[] = {
+    {"GET", "/v1/switches", "getSwitches", "The host's switches", respond_with_request, OPERATOR,
+     .answer = show_switches},
+    {"PATCH", "/v1/switches", "setSwitches", "Stop or allow new starts. Closes nothing", set_switches, OPERATOR,
+     JOB(Switches), .body = switches_form, .answer = show_switches},
+    {0},
+};

@@ -1,74 +1,73 @@
-#include "handlers.h"
-
 #include <deskd/cost.h>
 
-static const Prices *current_prices(const Request *request)
+#include "../respond.h"
+#include "audit.h"
+#include "tables.h"
+
+typedef struct PriceJob {
+    Prices prices; /* of which the answer reads only the version */
+    int64_t host_hour_micros;
+} PriceJob;
+
+/* The version 0 is the newest. */
+static const Prices *find_prices(const Request *request, int64_t version)
 {
     size_t count;
     const Prices *versions = supervisor_prices(request->supervisor, &count);
-    return &versions[count - 1];
+    return &versions[(version ? (size_t)version : count) - 1];
 }
 
-static json_t *render_rates(const Prices *prices)
+static json_t *show_rates(const Prices *it)
 {
     const Member members[] = {
-        {"version", json_integer(prices->version)},
-        {"desktop_hour_micros", json_integer(prices->desktop_hour_micros)},
-        {"vcpu_second_nanos", json_integer(prices->vcpu_second_nanos)},
-        {"gib_second_nanos", json_integer(prices->gib_second_nanos)},
-        {"state_hour_micros", json_integer(prices->state_hour_micros)},
+        {"version", AS_INTEGER(it->version)},
+        {"desktop_hour_micros", AS_INTEGER(it->desktop_hour_micros), "Added to each desktop hour"},
+        {"vcpu_second_nanos", AS_INTEGER(it->vcpu_second_nanos)},
+        {"gib_second_nanos", AS_INTEGER(it->gib_second_nanos)},
+        {"state_hour_micros", AS_INTEGER(it->state_hour_micros)},
     };
-    return RENDER_OBJECT(members);
+    return OBJECT(NULL, NULL, members);
 }
 
-static void respond_prices(Request *request, const Prices *prices)
+static json_t *show_prices(const void *subject)
 {
-    int64_t standard_micros = prices_standard_hour_micros(prices);
+    const Request *request = subject;
+    const Prices *it = request ? find_prices(request, ((PriceJob *)request->job)->prices.version) : NULL;
     const Member members[] = {
-        {"effective_at", render_time(prices->effective_at_ms)},
-        {"standard_desktop_hour_micros", json_integer(standard_micros)},
-        {"host_hour_micros", json_integer(standard_micros * supervisor_caps(request->supervisor)->max_desktops)},
-        {"note", json_string(COST_NOTE)},
+        {NULL, AS(show_rates, it)},
+        {"effective_at", TIME_OR_NULL(it->effective_at_ms)},
+        {"standard_desktop_hour_micros", AS_INTEGER(prices_standard_hour_micros(it)), "An hour of 4 vCPU and 4 GiB"},
+        {"host_hour_micros",
+         AS_INTEGER(prices_standard_hour_micros(it) * supervisor_caps(request->supervisor)->max_desktops),
+         "That, times `max_desktops`"},
+        {COST_NOTE_MEMBER},
     };
-    json_t *body = render_rates(prices);
-    json_object_update_new(body, RENDER_OBJECT(members));
-    respond_json(request, 200, body);
+    return OBJECT("Prices", NULL, members);
 }
 
-void get_prices(Request *request)
-{
-    if (request_is_valid(request))
-        respond_prices(request, current_prices(request));
-}
+static const Field version_parameter[] = {
+    {"version", TEXT(0), REQUIRED, .place = IN_PATH, .schema = "{'type': 'integer'}"}, {END}};
 
-void get_price_version(Request *request)
+static void get_version(Request *request)
 {
-    if (!request_is_valid(request))
-        return;
-    size_t count;
-    int64_t version;
-    const Prices *versions = supervisor_prices(request->supervisor, &count);
-    if (text_to_integer(request->arguments[0], 1, (int64_t)count, &version))
-        respond_prices(request, &versions[version - 1]);
+    int64_t newest = find_prices(request, 0)->version;
+    if (text_to_integer(request->argument, 1, newest, &((PriceJob *)request->job)->prices.version))
+        respond(request, request);
     else
         respond_error(request, REFUSAL_NOT_FOUND, "there is no price version \"%.64s\"; they run from 1 to %zu.",
-                      request->arguments[0], count);
+                      request->argument, (size_t)newest);
 }
 
-static void on_prices_set(void *context, const Outcome *outcome)
+static void start_from_current(Request *request, Fields *body, void *values)
 {
-    Request *request = context;
-    size_t count;
-    if (!respond_if_refused(request, outcome))
-        respond_prices(request, &supervisor_prices(request->supervisor, &count)[*(const int64_t *)request->job]);
+    ((PriceJob *)values)->prices = *find_prices(request, 0);
 }
 
-static void read_host_hour(Request *request, Prices *prices)
+static void share_out_host_hour(Request *request, Fields *body, void *values)
 {
-    Fields *body = &request->body;
-    int64_t host_hour = field_integer(body, "host_hour_micros", 0, PRICE_MICROS_MAX, -1);
+    PriceJob *job = values;
     int64_t desktops = supervisor_caps(request->supervisor)->max_desktops;
-    if (host_hour < 0)
+    if (job->host_hour_micros < 0)
         return;
     if (field_json(body, "desktop_hour_micros") || field_json(body, "vcpu_second_nanos") ||
         field_json(body, "gib_second_nanos"))
@@ -76,26 +75,38 @@ static void read_host_hour(Request *request, Prices *prices)
     else if (desktops == 0)
         field_refuse(body, "host_hour_micros", "cannot be shared out while max_desktops is 0");
     else
-        prices_set_standard_hour(prices, (host_hour + desktops / 2) / desktops);
+        prices_set_standard_hour(&job->prices, (job->host_hour_micros + desktops / 2) / desktops);
 }
 
-void set_prices(Request *request)
+static const Field prices_form[] = {
+    {STEP(start_from_current)},
+    {"desktop_hour_micros", "Added to each desktop hour", INTEGER(0, PRICE_MICROS_MAX),
+     AT(PriceJob, prices.desktop_hour_micros)},
+    {"vcpu_second_nanos", INTEGER(0, PRICE_NANOS_MAX), AT(PriceJob, prices.vcpu_second_nanos)},
+    {"gib_second_nanos", INTEGER(0, PRICE_NANOS_MAX), AT(PriceJob, prices.gib_second_nanos)},
+    {"state_hour_micros", INTEGER(0, PRICE_MICROS_MAX), AT(PriceJob, prices.state_hour_micros)},
+    {"host_hour_micros", "Sets the three desktop rates from the host's hourly cost", INTEGER(0, PRICE_MICROS_MAX),
+     AT(PriceJob, host_hour_micros), IF_ABSENT(-1), .then = share_out_host_hour},
+    {INCLUDE(optional_reason)},
+    {END},
+};
+
+static void set_prices(Request *request)
 {
-    Fields *body = &request->body;
-    Prices prices = *current_prices(request);
-    prices.desktop_hour_micros =
-        field_integer(body, "desktop_hour_micros", 0, PRICE_MICROS_MAX, prices.desktop_hour_micros);
-    prices.vcpu_second_nanos = field_integer(body, "vcpu_second_nanos", 0, PRICE_NANOS_MAX, prices.vcpu_second_nanos);
-    prices.gib_second_nanos = field_integer(body, "gib_second_nanos", 0, PRICE_NANOS_MAX, prices.gib_second_nanos);
-    prices.state_hour_micros = field_integer(body, "state_hour_micros", 0, PRICE_MICROS_MAX, prices.state_hour_micros);
-    read_host_hour(request, &prices);
-    audit_read_reason(request, false);
-    if (!request_is_valid(request))
-        return;
-
-    int64_t *new_index = request_new_job(request, sizeof(int64_t), NULL);
-    *new_index = prices.version++;
-    const Audit *audit =
-        audit_of(request, "prices.set", "", "", render_rates(current_prices(request)), render_rates(&prices));
-    supervisor_put_prices(request->supervisor, &prices, audit, (Reply){.done = on_prices_set, .context = request});
+    Prices *prices = &((PriceJob *)request->job)->prices;
+    prices->version++;
+    supervisor_put_prices(
+        request->supervisor, prices,
+        audit_of(request, "prices.set", "", "", show_rates(find_prices(request, 0)), show_rates(prices)),
+        reply_with_request(request));
 }
+
+const Route price_routes[] = {
+    {"GET", "/v1/prices", "getPrices", "The prices in force", respond_with_request, MEMBER, JOB(PriceJob),
+     .answer = show_prices},
+    {"PATCH", "/v1/prices", "setPrices", "Make a new version. A rate left out keeps its value", set_prices, OPERATOR,
+     JOB(PriceJob), .body = prices_form, .answer = show_prices},
+    {"GET", "/v1/prices/{version}", "getPriceVersion", "One version of the prices", get_version, MEMBER, JOB(PriceJob),
+     version_parameter, .answer = show_prices},
+    {0},
+};

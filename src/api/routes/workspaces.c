@@ -1,47 +1,58 @@
-#include "handlers.h"
-
-#include <stdlib.h>
+/* Workspaces and their tiers. */
 #include <string.h>
 
-static json_t *render_terms(const Supervisor *supervisor, const WorkspaceRecord *record, int64_t credit_micros)
+#include "../paging.h"
+#include "audit.h"
+#include "limit_fields.h"
+#include "tables.h"
+
+static json_t *show_terms(const WorkspaceRecord *it, const HostCaps *caps, int64_t credit_micros)
 {
-    Limits ceilings = tier_ceilings(&supervisor_caps(supervisor)->tiers, record->tier, &record->overrides);
+    Limits ceilings = it ? tier_ceilings(&caps->tiers, it->tier, &it->overrides) : (Limits){0};
     const Member members[] = {
-        {"name", render_text(record->name)},
-        {"tier", render_text(record->tier)},
-        {"ceilings", render_limits(&ceilings, LIMITS_OF_CEILINGS)},
-        {"weight", json_integer(record->weight)},
-        {"credit_micros", json_integer(credit_micros)},
-        {"suspended", json_boolean(*record->suspended_reason)},
-        {"suspended_reason", render_text(record->suspended_reason)},
+        {"name", AS_TEXT(it->name)},
+        {"tier", AS_TEXT(it->tier)},
+        {"ceilings", AS(show_limits, &ceilings), "The tier's, with the overrides"},
+        {"weight", AS_INTEGER(it->weight), "Its share in the queue"},
+        {"credit_micros", AS_INTEGER(credit_micros)},
+        {"suspended", AS_BOOLEAN(*it->suspended_reason)},
+        {"suspended_reason", TEXT_OR_NULL(it->suspended_reason)},
     };
-    return RENDER_OBJECT(members);
+    return OBJECT(NULL, NULL, members);
 }
 
-static json_t *render_workspace(const Supervisor *supervisor, Workspace *workspace)
+typedef struct ShownWorkspace {
+    const Supervisor *supervisor;
+    Workspace *workspace;
+} ShownWorkspace;
+
+static json_t *show_workspace(const void *subject)
 {
-    Standing standing = supervisor_standing(supervisor, &(Caller){.workspace = workspace});
+    const ShownWorkspace *it = subject;
+    Standing standing = it ? supervisor_standing(it->supervisor, &(Caller){.workspace = it->workspace}) : (Standing){0};
     const Member members[] = {
-        {"overrides", render_limits(&standing.terms->overrides, LIMITS_OF_CEILINGS)},
-        {"used", render_used(&standing.workspace, LIMITS_OF_WORKSPACE)},
-        {"waiting", json_integer(supervisor_waiting(supervisor, workspace))},
-        {"created_at", render_time(standing.terms->created_at_ms)},
+        {NULL, .value = show_terms(standing.terms, standing.caps, standing.credit_micros)},
+        {"overrides", AS(show_limits, &standing.terms->overrides), "The ceilings set for this workspace alone"},
+        {"used", .value = show_used(it ? &standing.workspace : NULL, LIMITS_OF_WORKSPACE)},
+        {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, it->workspace))},
+        {"created_at", AS_TIME(standing.terms->created_at_ms)},
     };
-    json_t *object = render_terms(supervisor, standing.terms, standing.credit_micros);
-    json_object_update_new(object, RENDER_OBJECT(members));
-    return object;
+    return OBJECT("Workspace", NULL, members);
 }
 
-void list_workspaces(Request *request)
+static void list_workspaces(Request *request)
 {
-    int64_t limit = paging_read_limit(&request->query);
-    const char *after = field_name(&request->query, "after", "");
-    if (!request_is_valid(request))
-        return;
-    json_t *items = json_array();
-    for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(request->supervisor, workspace));)
-        json_array_append_new(items, render_workspace(request->supervisor, workspace));
-    respond_json(request, 200, paging_render_by_name(items, limit, after));
+    for (Workspace *each = NULL; (each = supervisor_next_workspace(request->supervisor, each));)
+        if (!page_add_named(request, &(ShownWorkspace){request->supervisor, each}, workspace_record(each)->name))
+            break;
+    respond_page(request);
+}
+
+static json_t *show_tier(const void *subject)
+{
+    const Tier *it = subject;
+    const Member members[] = {{"name", AS_TEXT(it->name)}, {"ceilings", AS(show_limits, &it->ceilings)}};
+    return OBJECT("Tier", NULL, members);
 }
 
 static int compare_tiers(const void *a, const void *b)
@@ -49,90 +60,121 @@ static int compare_tiers(const void *a, const void *b)
     return strcmp(((const Tier *)a)->name, ((const Tier *)b)->name);
 }
 
-void list_tiers(Request *request)
+static void list_tiers(Request *request)
 {
-    int64_t limit = paging_read_limit(&request->query);
-    const char *after = field_name(&request->query, "after", "");
-    if (!request_is_valid(request))
-        return;
     Tiers tiers = supervisor_caps(request->supervisor)->tiers;
     qsort(tiers.items, tiers.count, sizeof(Tier), compare_tiers);
-    json_t *items = json_array();
     for (const Tier *tier = tiers.items; tier < tiers.items + tiers.count; tier++)
-        json_array_append_new(items, json_pack("{ss so}", "name", tier->name, "ceilings",
-                                               render_limits(&tier->ceilings, LIMITS_OF_CEILINGS)));
-    respond_json(request, 200, paging_render_by_name(items, limit, after));
+        page_add_named(request, tier, tier->name);
+    respond_page(request);
 }
 
-static void on_workspace_put(void *context, const Outcome *outcome)
+typedef struct WorkspaceChange {
+    WorkspaceRecord record;
+    int64_t credit_micros;
+    bool suspends;
+    json_t *before; /* for the audit */
+} WorkspaceChange;
+
+static void start_from_nothing(Request *request, Fields *body, void *values)
 {
-    Request *request = context;
-    Workspace *workspace = supervisor_find_workspace(request->supervisor, request->audit.entry.workspace);
-    if (!respond_if_refused(request, outcome))
-        respond_json(request, text_equal(request->route->method, "POST") ? 201 : 200,
-                     render_workspace(request->supervisor, workspace));
+    ((WorkspaceChange *)values)->record = workspace_record_new("", request_now_ms(request));
 }
 
-/* Returns whether the credit was given. */
-static bool read_terms(Request *request, WorkspaceRecord *record, int64_t *credit_micros)
+static void start_from_current(Request *request, Fields *body, void *values)
 {
-    Fields *body = &request->body;
+    WorkspaceChange *change = values;
+    Workspace *workspace = supervisor_find_workspace(request->supervisor, request->argument);
+    if (!workspace) {
+        refuse(body->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%.64s\".", request->argument);
+        return;
+    }
+    Standing standing = supervisor_standing(request->supervisor, &(Caller){.workspace = workspace});
+    change->record = *standing.terms;
+    change->credit_micros = standing.credit_micros;
+    change->before = request_own_json(request, show_terms(standing.terms, standing.caps, standing.credit_micros));
+}
+
+static void read_tier(Request *request, Fields *body, void *values)
+{
     const Tiers *tiers = &supervisor_caps(request->supervisor)->tiers;
     const char *names[TIERS_MAX + 1] = {NULL};
     for (size_t i = 0; i < tiers->count; i++)
         names[i] = tiers->items[i].name;
     int tier = field_word(body, "tier", names, -1);
     if (tier >= 0)
-        TEXT_COPY(record->tier, names[tier]);
-    limits_read_member(body, "ceilings", LIMITS_OF_CEILINGS, &record->overrides);
-    record->weight = field_integer(body, "weight", 1, WEIGHT_MAX, record->weight);
-    *credit_micros = field_integer(body, "credit_micros", 0, LIMIT_VALUE_MAX, *credit_micros);
-    return field_json(body, "credit_micros");
+        TEXT_COPY(((WorkspaceChange *)values)->record.tier, names[tier]);
 }
 
-void create_workspace(Request *request)
+static void read_ceilings(Request *request, Fields *body, void *values)
 {
-    field_require(&request->body, "name");
-    WorkspaceRecord record =
-        workspace_record_new(field_name(&request->body, "name", ""), supervisor_now_ms(request->supervisor));
-    int64_t credit_micros = 0;
-    read_terms(request, &record, &credit_micros);
-    audit_read_reason(request, false);
-    if (!request_is_valid(request))
-        return;
-
-    if (supervisor_find_workspace(request->supervisor, record.name))
-        respond_error(request, REFUSAL_CONFLICT, "workspace \"%s\" exists already.", record.name);
-    else
-        supervisor_put_workspace(request->supervisor, &record, &credit_micros,
-                                 audit_of(request, "workspace.create", record.name, record.name, NULL,
-                                          render_terms(request->supervisor, &record, credit_micros)),
-                                 (Reply){.done = on_workspace_put, .context = request});
+    limits_read_member(body, "ceilings", LIMITS_OF_CEILINGS, &((WorkspaceChange *)values)->record.overrides);
 }
 
-void amend_workspace(Request *request)
+static const Field term_fields[] = {
+    {"tier", "One of the host's tiers", STEP(read_tier), .schema = "{'type': 'string'}"},
+    {"ceilings", "The value `tier` drops an override", CUSTOM(read_ceilings, show_ceiling_changes)},
+    {"weight", INTEGER(1, WEIGHT_MAX), AT(WorkspaceChange, record.weight)},
+    {"credit_micros", INTEGER(0, LIMIT_VALUE_MAX), AT(WorkspaceChange, credit_micros)},
+    {END},
+};
+static const Field create_form[] = {
+    {STEP(start_from_nothing)},
+    {"name", NAME, AT(WorkspaceChange, record.name), REQUIRED},
+    {INCLUDE(term_fields)},
+    {INCLUDE(optional_reason)},
+    {END},
+};
+static const Field amend_form[] = {
+    {STEP(start_from_current)},
+    {INCLUDE(term_fields)},
+    {"suspended", "Suspending closes its desktops and cancels its runs", BOOLEAN, AT(WorkspaceChange, suspends)},
+    {INCLUDE(required_reason)},
+    {END},
+};
+
+static void on_workspace_put(void *context, const Outcome *outcome)
 {
-    Supervisor *supervisor = request->supervisor;
-    Workspace *workspace = supervisor_find_workspace(supervisor, request->arguments[0]);
-    if (!workspace) {
-        respond_error(request, REFUSAL_NOT_FOUND, "there is no workspace \"%.64s\".", request->arguments[0]);
-        return;
-    }
+    Request *request = context;
+    const char *name = ((WorkspaceChange *)request->job)->record.name;
+    if (!respond_if_refused(request, outcome))
+        respond(request, &(ShownWorkspace){request->supervisor, supervisor_find_workspace(request->supervisor, name)});
+}
 
-    Standing before = supervisor_standing(supervisor, &(Caller){.workspace = workspace});
-    WorkspaceRecord record = *before.terms;
-    int64_t credit_micros = before.credit_micros;
-    bool sets_credit = read_terms(request, &record, &credit_micros);
-    bool suspended = field_boolean(&request->body, "suspended", *record.suspended_reason);
-    const char *reason = audit_read_reason(request, true);
-    if (field_json(&request->body, "suspended"))
-        TEXT_COPY(record.suspended_reason, suspended ? reason : "");
-    if (!request_is_valid(request))
-        return;
-
-    const Audit *audit = audit_of(request, "workspace.set", record.name, record.name,
-                                  render_terms(supervisor, before.terms, before.credit_micros),
-                                  render_terms(supervisor, &record, credit_micros));
-    supervisor_put_workspace(supervisor, &record, sets_credit ? &credit_micros : NULL, audit,
+static void put(Request *request, const char *action, bool sets_credit)
+{
+    const WorkspaceChange *change = request->job;
+    const char *name = change->record.name;
+    json_t *after = show_terms(&change->record, supervisor_caps(request->supervisor), change->credit_micros);
+    supervisor_put_workspace(request->supervisor, &change->record, sets_credit ? &change->credit_micros : NULL,
+                             audit_of(request, action, name, name, json_incref(change->before), after),
                              (Reply){.done = on_workspace_put, .context = request});
 }
+
+static void create_workspace(Request *request)
+{
+    const char *name = ((WorkspaceChange *)request->job)->record.name;
+    if (supervisor_find_workspace(request->supervisor, name))
+        respond_error(request, REFUSAL_CONFLICT, "workspace \"%s\" exists already.", name);
+    else
+        put(request, "workspace.create", true);
+}
+
+static void amend_workspace(Request *request)
+{
+    WorkspaceChange *change = request->job;
+    if (field_json(&request->body, "suspended"))
+        TEXT_COPY(change->record.suspended_reason, change->suspends ? audit_reason(request) : "");
+    put(request, "workspace.set", field_json(&request->body, "credit_micros"));
+}
+
+const Route workspace_routes[] = {
+    {"POST", "/v1/workspaces", "createWorkspace", "Make a workspace", create_workspace, OPERATOR, JOB(WorkspaceChange),
+     .body = create_form, 201, show_workspace},
+    {"GET", "/v1/workspaces", "listWorkspaces", "List workspaces", list_workspaces, OPERATOR, JOB(Paging), page_by_name,
+     .item = show_workspace},
+    {"PATCH", "/v1/workspaces/{name}", "updateWorkspace", "Change a workspace's terms", amend_workspace, OPERATOR,
+     JOB(WorkspaceChange), .body = amend_form, .answer = show_workspace},
+    {"GET", "/v1/tiers", "listTiers", "List tiers", list_tiers, OPERATOR, JOB(Paging), page_by_name, .item = show_tier},
+    {0},
+};

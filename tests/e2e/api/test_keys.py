@@ -1,5 +1,6 @@
 """Keys, roles, rates, and what one workspace can see of another."""
 
+import json
 import re
 import socket
 import sqlite3
@@ -19,11 +20,12 @@ OPERATOR = {
 PUBLIC = re.compile(r"\w+ /(v1/view/|console|v1/openapi.json|$)|POST /v1/console/session")
 
 
-def route_table():
-    source = (REPO / "src/api/routes.c").read_text()
-    routes = re.findall(r'\{"([A-Z]+)", "(/[^"]*)"', source)
-    assert len(routes) == source.count('    {"') > 50
-    return routes
+def documented_roles():
+    """By method and path. The document is made from the daemon's tables, so it has every route."""
+    paths = json.loads((REPO / "docs/openapi.json").read_text())["paths"]
+    roles = {(method.upper(), path): set(item[method]["x-roles"]) for path, item in paths.items() for method in item}
+    assert len(roles) > 50
+    return roles
 
 
 def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unstarted):
@@ -43,9 +45,10 @@ def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unsta
         "owner": with_key(other, "owner"),
     }
 
-    for method, pattern in route_table():
+    for (method, pattern), roles in documented_roles().items():
         route = f"{method} {pattern}"
         if PUBLIC.match(route):
+            assert roles == {"public"}, route
             continue
         path = re.sub(r"/(\w+)/\{id\}", lambda match: f"/{match[1]}/{ids[match[1]]}", pattern)
         path = path.format(name="victim", port=80, version=1)
@@ -54,6 +57,7 @@ def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unsta
         body = None if method == "GET" else {"unknown": 1} if "{id}" not in pattern else {}
         opened_to = {"metrics"} if route == "GET /metrics" else set() if route in OPERATOR else {"owner"}
         opened_to |= set() if route in OPERATOR | OWNERS else {"member"}
+        assert roles == opened_to | {"operator"}, route
         for role, caller in callers.items():
             response = caller.call(method, path, body, **query)
             if role not in opened_to:

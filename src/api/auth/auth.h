@@ -1,0 +1,82 @@
+/* Who is calling, whether they may use the route, and whether they may now. Unless it says otherwise, a function that
+ * returns false has filled `request->refusal`. */
+#pragma once
+
+#include "../request.h"
+
+enum {
+    SECRET_SIZE = 80,
+    TOKEN_SIZE = 49,
+};
+
+/* keys.c: secrets, and the hosts to which they may be sent */
+
+/* 192 random bits, in hex. */
+void token_new(char token[TOKEN_SIZE]);
+/* Gives `key` its id and the hash of a new secret. */
+void secret_new(KeyRecord *key, char secret[SECRET_SIZE]);
+/* The valid key whose secret is in that Authorization header, or NULL. */
+const KeyRecord *key_find_by_header(const Supervisor *supervisor, const char *header);
+/* The HOST of "HOST", "HOST:PORT" or "[HOST]:PORT", with any path after it. */
+char *host_of(const char *authority, char host[URL_SIZE]);
+bool host_is_loopback(const char *host);
+
+/* callers.c: roles, rates, and the requests in progress under each key */
+
+/* For free(), once no request is left. */
+struct Callers *callers_new(void);
+/* Finds the caller's key and role, and for a member or an owner the workspace. A public route needs none. */
+bool auth_identify(Request *request);
+/* Whether a route with these flags is open to a key of that role. */
+bool role_may_call(Role role, unsigned flags);
+/* The rates, then the role. */
+bool auth_allows(Request *request);
+/* Settles the workspace to act in. `name` is the one that was asked for, or NULL. */
+bool auth_enter_workspace(Request *request, const char *name);
+/* For a request that has waited since: true if its key is still valid, or else answers. */
+bool auth_key_holds(Request *request);
+/* Has the request cut if its key or its credential ends. */
+void auth_watch_key(Request *request);
+void auth_cut_requests(Api *api, const char *key);
+
+/* grants.c: a grant lets whoever holds its token see one desktop, and perhaps drive it. They live in memory only. */
+
+typedef struct Grant {
+    bool control;
+    int64_t expires_at_ms;
+    char desktop[ID_SIZE];
+} Grant;
+
+extern const Refusal grant_ended;
+
+struct Grants *grants_new(void);
+void grants_free(struct Grants *grants);
+/* Makes one like `model`, in the caller's name. */
+bool grant_issue(Request *request, const Grant *model, char token[TOKEN_SIZE]);
+/* Ends a desktop's grants and their requests. Returns how many had not expired. */
+int64_t grants_revoke(Api *api, const char *desktop);
+void grants_drop_of_key(Api *api, const char *key);
+/* The grant whose token is in the request's path, or NULL with the refusal. It is good until the loop runs again. */
+const Grant *grant_find(Request *request);
+/* Counts the request among that grant's few, and makes its caller the one who made the grant. */
+bool grant_admit(Request *request);
+/* Counts `count` frames against that grant's rate. */
+bool grant_take_frames(Request *request, size_t count);
+
+/* sign_in.c: a link to the console carries a token in its fragment, which no server sees. The page trades that, once,
+ * for a key that stands in for whoever asked for the link. */
+
+typedef struct SignInLink {
+    char token[TOKEN_SIZE];
+    Role role;
+    char key[ID_SIZE];
+    char workspace[NAME_SIZE];
+    int64_t expires_at_ms;
+} SignInLink;
+
+/* For free(). */
+struct SignInLinks *sign_in_links_new(void);
+/* NULL with the refusal. */
+const SignInLink *sign_in_link_issue(Request *request);
+/* Uses up the link, and describes the key that it is worth. */
+bool sign_in_link_redeem(Request *request, const char *token, KeyRecord *key);

@@ -1,0 +1,192 @@
+#include "auth.h"
+
+#include <string.h>
+
+#include <deskd/figure.h>
+
+#include "../respond.h"
+
+typedef struct Callers {
+    /* Calls with no key are counted apart. Any web page can make those, and must not lock out its visitor's keys. */
+    OriginBuckets wrong_keys, missing_keys;
+    /* Of Watch. A viewer's requests are not pending: they have their grant's bound, and must not lock out its key. */
+    Index by_key, pending_by_key, pending_by_workspace;
+} Callers;
+
+typedef struct Watch {
+    Request *request;
+    IndexEntry entry;
+} Watch;
+
+Callers *callers_new(void)
+{
+    return NEW(Callers);
+}
+
+static void end_watch(void *watch)
+{
+    index_remove(&((Watch *)watch)->entry);
+    free(watch);
+}
+
+/* Keeps the request in `index` until it is freed. Returns how many others are there under that name. */
+static int64_t watch(Request *request, Index *index, const char *name)
+{
+    Watch *added = request_own(request, NEW(Watch), end_watch);
+    added->request = request;
+    index_add(index, name, &added->entry, added);
+    return (int64_t)index_count(index, name) - 1;
+}
+
+/* Whether the Host header names this daemon, and not some site that has pointed its name at our address. */
+static bool names_this_host(const Request *request)
+{
+    /* No browser reaches the Unix socket, and under TLS the certificate has settled the name. */
+    if (http_peer(request->http).family == AF_UNIX || request->api->has_tls)
+        return true;
+    const char *header = http_header(request->http, "Host");
+    char given[URL_SIZE];
+    char ours[URL_SIZE];
+    host_of(header ? header : "", given);
+    return host_is_loopback(given) || strcasecmp(given, host_of(strstr(request->api->url, "//") + 2, ours)) == 0;
+}
+
+/* NULL, with the refusal, for a source that has failed too often or for a key that is not valid. */
+static const KeyRecord *check_key(Request *request, const char *header)
+{
+    const Rates *rates = request->api->parts.rates;
+    Rate rate = {rates->failed_auth_per_second, SECOND_MS, rates->failed_auth_burst};
+    Origin origin = {http_peer(request->http).family, http_peer(request->http).address};
+    int64_t now_ms = request_now_ms(request);
+    OriginBuckets *failures = header ? &request->api->callers->wrong_keys : &request->api->callers->missing_keys;
+    int64_t wait_ms = origin_wait_ms(failures, origin, rate, now_ms);
+    if (wait_ms > 0) {
+        refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED,
+                      (Excess){LEVEL_HOST, "failed_auth_per_second", rate.count, rate.count, 1, now_ms + wait_ms},
+                      "too many calls from here had no valid key. Try again in %s ms.", figure_count(wait_ms).text);
+        return NULL;
+    }
+
+    const KeyRecord *key = header ? key_find_by_header(request->supervisor, header) : NULL;
+    if (!key) {
+        origin_take(failures, origin, rate, now_ms);
+        refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "%s",
+               header ? "this key is wrong, has expired or was revoked."
+                      : "send a key, as \"Authorization: Bearer KEY\" or in DESKD_KEY. Only root and the daemon's "
+                        "user, on its socket, need none.");
+    }
+    return key;
+}
+
+bool auth_identify(Request *request)
+{
+    if (request->route && request->route->flags & PUBLIC)
+        return names_this_host(request) ||
+               refuse(&request->refusal, REFUSAL_FORBIDDEN,
+                      "deskd does not go by the name in the Host header. Use its address, or set public_url under "
+                      "[api].");
+    const char *header = http_header(request->http, "Authorization");
+    if (!header && http_peer(request->http).is_admin) {
+        request->role = ROLE_OPERATOR;
+        return true;
+    }
+    const KeyRecord *key = check_key(request, header);
+    if (!key)
+        return false;
+    request->role = key->role;
+    TEXT_COPY(request->credential, key->id);
+    TEXT_COPY(request->caller.key, key->is_stand_in ? key->parent : key->id);
+    if (key->role == ROLE_MEMBER || key->role == ROLE_OWNER)
+        request->caller.workspace = supervisor_find_workspace(request->supervisor, key->workspace);
+    auth_watch_key(request);
+    return true;
+}
+
+bool role_may_call(Role role, unsigned flags)
+{
+    static const unsigned opened_by[] = {
+        [ROLE_MEMBER] = MEMBER, [ROLE_OWNER] = MEMBER | OWNER, [ROLE_METRICS] = METRICS};
+    return role == ROLE_OPERATOR || flags & opened_by[role];
+}
+
+static bool role_allows(Request *request)
+{
+    const Route *route = request->route;
+    return role_may_call(request->role, route->flags) ||
+           refuse(&request->refusal, REFUSAL_FORBIDDEN, "%s %s is for %s, and this key's role is %s.", route->method,
+                  route->path,
+                  route->flags & MEMBER    ? "a workspace's members"
+                  : route->flags & OWNER   ? "a workspace's owners"
+                  : route->flags & METRICS ? "the operator and Prometheus"
+                                           : "the operator",
+                  role_names[request->role]);
+}
+
+static bool is_within(Request *request, Excess pending)
+{
+    return pending.used < pending.max ||
+           refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED, pending,
+                         "this %s has %s requests in progress, the most that it may. Wait for some to end.",
+                         level_names[pending.level], figure_count(pending.used).text);
+}
+
+static bool rates_allow(Request *request)
+{
+    const Rates *rates = request->api->parts.rates;
+    Callers *callers = request->api->callers;
+    unsigned flags = request->route->flags;
+    Excess key = {LEVEL_KEY, "pending_per_key", rates->pending_per_key, 0, 1, 0};
+    Excess workspace = {LEVEL_WORKSPACE, "pending_per_workspace", rates->pending_per_workspace, 0, 1, 0};
+    key.used = watch(request, &callers->pending_by_key, request->caller.key);
+    if (request->caller.workspace)
+        workspace.used = watch(request, &callers->pending_by_workspace, request_workspace(request));
+
+    Rate rate = {rates->requests_per_second, SECOND_MS, rates->request_burst};
+    RateLane lane = !request->caller.workspace || flags & CLOSES    ? LANE_NONE
+                    : flags & REMEDY && request->role == ROLE_OWNER ? LANE_REMEDY
+                                                                    : LANE_ORDINARY;
+    return (flags & CLOSES || lane == LANE_REMEDY || (is_within(request, key) && is_within(request, workspace))) &&
+           supervisor_allows_request(request->supervisor, request->caller.key, rate, lane, &request->refusal);
+}
+
+bool auth_allows(Request *request)
+{
+    return request->route->flags & PUBLIC || ((!*request->caller.key || rates_allow(request)) && role_allows(request));
+}
+
+bool auth_enter_workspace(Request *request, const char *name)
+{
+    Workspace *own = request->caller.workspace;
+    name = name ? name : own ? request_workspace(request) : DEFAULT_WORKSPACE;
+    Workspace *named = supervisor_find_workspace(request->supervisor, name);
+    /* To a key, every other workspace is one that does not exist. */
+    if (!named || (own && named != own))
+        return refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%s\".", name);
+    request->caller.workspace = named;
+    if (!own && *request->caller.key)
+        watch(request, &request->api->callers->pending_by_workspace, name);
+    return true;
+}
+
+static const Refusal key_ended = {.code = REFUSAL_UNAUTHENTICATED, .message = "this key has expired or was revoked."};
+
+bool auth_key_holds(Request *request)
+{
+    if (!*request->credential || supervisor_find_key(request->supervisor, request->credential))
+        return true;
+    respond_refusal(request, &key_ended);
+    return false;
+}
+
+void auth_watch_key(Request *request)
+{
+    watch(request, &request->api->callers->by_key, request->credential);
+    if (!text_equal(request->caller.key, request->credential))
+        watch(request, &request->api->callers->by_key, request->caller.key);
+}
+
+void auth_cut_requests(Api *api, const char *key)
+{
+    for (Watch *each = index_first(&api->callers->by_key, key); each; each = index_next(&each->entry))
+        request_cut(each->request, &key_ended);
+}

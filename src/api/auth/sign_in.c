@@ -1,0 +1,84 @@
+#include "auth.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#define LINK_LIFE_MS (5 * MINUTE_MS)
+#define SESSION_LIFE_MS (8 * HOUR_MS)
+
+enum {
+    LINKS_MAX = 256,
+    LINKS_PER_WORKSPACE = 8,
+};
+
+typedef struct SignInLinks {
+    SignInLink items[LINKS_MAX];
+} SignInLinks;
+
+SignInLinks *sign_in_links_new(void)
+{
+    return NEW(SignInLinks);
+}
+
+/* The operator's links are counted apart from any workspace's. */
+static bool shares_allowance(const SignInLink *link, const Request *request)
+{
+    return link->role == ROLE_OPERATOR ? request->role == ROLE_OPERATOR
+                                       : text_equal(link->workspace, request_workspace(request));
+}
+
+/* The one that expires first, but a workspace's own once it has many, so that it cannot push out others' links. */
+static SignInLink *choose_link_to_replace(const Request *request)
+{
+    SignInLink *links = request->api->links->items;
+    SignInLink *first = links;
+    SignInLink *own = NULL;
+    int own_count = 0;
+    for (SignInLink *link = links; link < links + LINKS_MAX; link++) {
+        first = link->expires_at_ms < first->expires_at_ms ? link : first;
+        if (request_now_ms(request) < link->expires_at_ms && shares_allowance(link, request)) {
+            own_count++;
+            own = own && own->expires_at_ms <= link->expires_at_ms ? own : link;
+        }
+    }
+    return own && own_count >= LINKS_PER_WORKSPACE ? own : first;
+}
+
+const SignInLink *sign_in_link_issue(Request *request)
+{
+    if (!text_equal(request->credential, request->caller.key))
+        refuse(&request->refusal, REFUSAL_FORBIDDEN, "a console's key cannot sign in again. Run: deskctl console");
+    else if (!*request->api->url)
+        refuse(&request->refusal, REFUSAL_CONFLICT,
+               "the console needs the TCP listener. Put \"listen = 127.0.0.1:7411\" under [api] in deskd.conf and "
+               "restart deskd.");
+    if (request->refusal.code)
+        return NULL;
+
+    SignInLink *link = choose_link_to_replace(request);
+    *link = (SignInLink){.role = request->role, .expires_at_ms = request_now_ms(request) + LINK_LIFE_MS};
+    token_new(link->token);
+    TEXT_COPY(link->key, request->caller.key);
+    TEXT_COPY(link->workspace, request_workspace(request));
+    return link;
+}
+
+bool sign_in_link_redeem(Request *request, const char *token, KeyRecord *key)
+{
+    SignInLink *links = request->api->links->items;
+    int64_t now_ms = request_now_ms(request);
+    for (SignInLink *link = links; link < links + LINKS_MAX && strlen(token) == TOKEN_SIZE - 1; link++) {
+        if (sodium_memcmp(link->token, token, TOKEN_SIZE) != 0 || now_ms >= link->expires_at_ms ||
+            (*link->key && !supervisor_find_key(request->supervisor, link->key)))
+            continue;
+        *key = (KeyRecord){.role = link->role, .name = "console", .is_stand_in = true, .limits = limits_all(UNLIMITED)};
+        key->expires_at_ms = now_ms + SESSION_LIFE_MS;
+        TEXT_COPY(key->workspace, link->workspace);
+        TEXT_COPY(key->parent, link->key);
+        TEXT_COPY(request->credential, link->key);
+        link->expires_at_ms = 0;
+        return true;
+    }
+    return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED,
+                  "this link has been used or has expired. Get a new one with: deskctl console");
+}

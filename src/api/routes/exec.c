@@ -1,0 +1,231 @@
+#include <sodium.h>
+#include <string.h>
+
+#include "inside.h"
+#include "tables.h"
+
+#define NDJSON_TYPE "application/x-ndjson"
+
+enum {
+    ARGUMENT_SIZE = 128 << 10, /* the most that Linux passes to a program in one string, with its NUL */
+};
+
+typedef struct Exec {
+    GuestCommand command;
+    const char *shell[5];
+    bool base64;
+} Exec;
+
+static void read_argv(Request *request, Fields *body, void *values)
+{
+    Exec *exec = values;
+    json_t *list = field_json(body, "argv");
+    if (!exec->shell[3] == !list)
+        field_refuse(body, "command", "or \"argv\" is required, and not both");
+    memcpy(exec->shell, WORDS("/bin/bash", "-c", "--"), 3 * sizeof(char *));
+    exec->command.argv = exec->shell;
+    if (!list)
+        return;
+
+    size_t count = json_array_size(list);
+    const char **argv = request_allocate(request, (count + 1) * sizeof(char *));
+    bool all_text = count > 0;
+    for (size_t i = 0; i < count; i++)
+        all_text &= (argv[i] = json_plain_text(json_array_get(list, i))) != NULL;
+    if (!all_text)
+        field_refuse(body, "argv", "must be a list of one or more strings");
+    for (size_t i = 0; argv[i]; i++)
+        if (strlen(argv[i]) >= ARGUMENT_SIZE)
+            field_refuse(body, "argv", "may have at most %d bytes in an item", ARGUMENT_SIZE - 1);
+    exec->command.argv = argv;
+}
+
+static void read_env(Request *request, Fields *body, void *values)
+{
+    json_t *object = field_json(body, "env");
+    if (object && !json_is_object(object))
+        field_refuse(body, "env", "must be an object of strings");
+
+    const char **env = request_allocate(request, (json_object_size(object) + 1) * sizeof(char *));
+    size_t count = 0;
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value) {
+        if (*name && !strchr(name, '=') && json_plain_text(value))
+            env[count++] = request_own(request, text_new("%s=%s", name, json_plain_text(value)), free);
+        else
+            field_refuse(body, "env", "must give a string for each name without \"=\", and \"%.64s\" does not", name);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (strlen(env[i]) >= ARGUMENT_SIZE)
+            field_refuse(body, "env", "may have at most %d bytes in a NAME=VALUE", ARGUMENT_SIZE - 1);
+    ((Exec *)values)->command.env = env;
+}
+
+static void read_input(Request *request, Fields *body, void *values)
+{
+    GuestCommand *command = &((Exec *)values)->command;
+    json_t *value = field_json(body, "stdin");
+    if (value && !json_is_string(value))
+        field_refuse(body, "stdin", "must be a string");
+    const char *text = command->input = json_string_value(value);
+    size_t length = command->input_size = json_string_length(value);
+    if (!text || !((Exec *)values)->base64)
+        return;
+
+    void *decoded = request_allocate(request, length);
+    command->input = decoded;
+    if (sodium_base642bin(decoded, length, text, length, "\r\n", &command->input_size, NULL,
+                          sodium_base64_VARIANT_ORIGINAL) < 0)
+        field_refuse(body, "stdin", "must be base64, as \"encoding\" says");
+}
+
+static const Field exec_form[] = {
+    {"encoding", "Of stdin and the output", WORD(WORDS("utf-8", "base64")), AT(Exec, base64), DEFAULT(0)},
+    {"background", "Answer once it has started; its output is dropped", BOOLEAN, AT(Exec, command.background),
+     DEFAULT(false)},
+    {"command", "A line for bash", TEXT(ARGUMENT_SIZE), AT(Exec, shell[3])},
+    {"argv", "A program and its arguments, in place of `command`", STEP(read_argv),
+     .schema = "{'type': 'array', 'items': {'type': 'string', 'maxLength': 131071}, 'minItems': 1}"},
+    {"env", "Additions", STEP(read_env),
+     .schema =
+         "{'type': 'object', 'additionalProperties': {'type': 'string'}, 'propertyNames': {'pattern': '^[^=]+$'}}"},
+    {"cwd", "The user's home by default", TEXT(PATH_MAX), AT(Exec, command.cwd)},
+    {"user", "The desktop's user by default; `root` is allowed", TEXT(NAME_SIZE), AT(Exec, command.user)},
+    {"timeout", "Then its whole process group is killed", SECONDS(7 * DAY_MS), AT(Exec, command.timeout_ms),
+     DEFAULT(MINUTE_MS)},
+    {"stdin", STEP(read_input), .schema = "{'type': 'string'}"},
+    {END, .title = "ExecRequest"},
+};
+
+/* A command's result, or a piece of one of its streams. */
+typedef struct ShownExec {
+    const Exec *exec;
+    const SessionResult *result;
+    GuestStream stream;
+    Bytes output;
+} ShownExec;
+
+#define OUTPUT(output) \
+    AS_JSON((it->exec->base64 ? render_base64 : render_bytes_as_text)((output).bytes, (output).size), \
+            schema_of("string"))
+
+static json_t *show_exit(const ShownExec *it, bool is_streamed)
+{
+    const Member members[] = {
+        {"exit_code", INTEGER_IF(!it->exec->command.background || it->result->exit.code, it->result->exit.code),
+         "128 + N after signal N. Null in the background"},
+        {"stdout", OUTPUT(it->result->output[GUEST_STDOUT]), .is_absent = is_streamed},
+        {"stderr", OUTPUT(it->result->output[GUEST_STDERR]), .is_absent = is_streamed},
+        {"timed_out", AS_BOOLEAN(it->result->exit.timed_out)},
+        {"truncated", AS_BOOLEAN(it->result->truncated), "An output passed 8 MiB", .is_absent = is_streamed},
+        {"pid", AS_INTEGER(it->result->exit.pid), "In the background", ONLY_IF(it->exec->command.background)},
+    };
+    return OBJECT(is_streamed ? NULL : "ExecResult", NULL, members);
+}
+
+static json_t *show_result(const void *subject)
+{
+    return show_exit(subject, false);
+}
+
+static void on_done(void *context, const SessionResult *result)
+{
+    Request *request = context;
+    if (respond_if_failed(request, result))
+        return;
+    if (request->is_abandoned)
+        respond_error(request, REFUSAL_UNAVAILABLE, "the client hung up, so the output was dropped.");
+    else
+        respond(request, &(ShownExec){request->job, .result = result});
+}
+
+/* The streamed form. The command goes only as fast as its client reads, and dies if that hangs up. */
+
+static json_t *show_output(const ShownExec *it)
+{
+    const char *const *names = WORDS([GUEST_STDOUT] = "stdout", [GUEST_STDERR] = "stderr");
+    const Member members[] = {{"stream", AS_WORD(names[it->stream], names)}, {"data", OUTPUT(it->output)}};
+    return OBJECT(NULL, NULL, members);
+}
+
+static json_t *show_failure(const Problem *it)
+{
+    const Member members[] = {{"error", AS(show_problem, it)}};
+    return OBJECT(NULL, NULL, members);
+}
+
+static json_t *describe_line(const void *unused)
+{
+    json_t *line = json_pack("{s[ooo]}", "anyOf", show_output(NULL), show_exit(NULL, true), show_failure(NULL));
+    return schema_titled(schema_about(line, "One line of a streamed command: output, then the exit or an error"),
+                         "ExecLine");
+}
+
+/* Put off until the command is running, so that a bad user or folder still gets an ordinary refusal. */
+static void begin_stream(void *context, int64_t size)
+{
+    Request *request = context;
+    if (http_phase(request->http) == HTTP_WORKING)
+        http_stream(request->http, NDJSON_TYPE, -1, inside_acknowledge);
+}
+
+static void push_line(Request *request, json_t *line)
+{
+    AUTO_FREE char *text = render_dump(line);
+    begin_stream(request, -1);
+    http_push(request->http, text, strlen(text));
+    http_push(request->http, "\n", 1);
+}
+
+static void push_output(void *context, GuestStream stream, const void *bytes, size_t size)
+{
+    Request *request = context;
+    if (size > 0)
+        push_line(request, show_output(&(ShownExec){request->job, NULL, stream, {(void *)bytes, size}}));
+}
+
+static void cut_stream(Request *request, const Refusal *why)
+{
+    inside_cancel(request, why);
+    if (http_phase(request->http) != HTTP_STREAMING)
+        return;
+    push_line(request, show_failure(&(Problem){.refusal = why}));
+    respond_end(request, true);
+}
+
+static void on_stream_done(void *context, const SessionResult *result)
+{
+    Request *request = context;
+    if (http_phase(request->http) == HTTP_WORKING && respond_if_failed(request, result))
+        return;
+    for (GuestStream stream = GUEST_STDOUT; stream <= GUEST_STDERR; stream++)
+        push_output(request, stream, result->output[stream].bytes, result->output[stream].size);
+    Problem problem = inside_problem(request, result);
+    push_line(request, result->refusal.code ? show_failure(&problem)
+                                            : show_exit(&(ShownExec){request->job, .result = result}, true));
+    respond_end(request, true);
+}
+
+static void run_command(Request *request)
+{
+    static const SessionHandlers whole = {.done = on_done};
+    static const SessionHandlers streamed = {.opened = begin_stream, .data = push_output, .done = on_stream_done};
+    const Exec *exec = request->job;
+    Session session;
+    if (!inside_open(request, &session))
+        return;
+    const char *accept = http_header(request->http, "Accept");
+    bool streams = accept && strcasestr(accept, NDJSON_TYPE);
+    request->cancel = cut_stream;
+    request->outlives_client = !streams;
+    request->call = session_exec(&session, &exec->command, exec->base64 ? OUTPUT_BINARY : OUTPUT_TEXT,
+                                 streams ? &streamed : &whole);
+}
+
+const Route exec_routes[] = {
+    {"POST", "/v1/desktops/{id}/exec", "exec", "Run a command. `Accept: " NDJSON_TYPE "` streams its output",
+     run_command, MEMBER, find_desktop, JOB(Exec), .body = exec_form, .answer = show_result, .media = NDJSON_TYPE,
+     .media_view = describe_line},
+    {0},
+};

@@ -1,0 +1,205 @@
+/* Files and ports. A guest chose every byte, so a file is only ever an attachment. Bytes move only as fast as the other
+ * side takes them, and a PUT's body is not read until the guest has the file open. */
+#include <string.h>
+
+#include "../paging.h"
+#include "inside.h"
+#include "tables.h"
+
+typedef struct Transfer {
+    Paging paging;
+    GuestFile file;
+    const char *mode;
+    int64_t size;
+    int port;
+    const char *upgrade;
+} Transfer;
+
+static void check_path(Request *request, Fields *query, void *values)
+{
+    if (!*((Transfer *)values)->file.path)
+        field_refuse(query, "path", "must not be empty");
+}
+
+static void read_mode(Request *request, Fields *query, void *values)
+{
+    Transfer *transfer = values;
+    const char *text = transfer->mode;
+    size_t digits = text ? strspn(text, "01234567") : 0;
+    if (text && (digits < 3 || digits > 4 || text[digits]))
+        field_refuse(query, "mode", "must be three or four octal digits, such as 755");
+    transfer->file.mode = text ? (int)strtol(text, NULL, 8) : -1;
+}
+
+static const Field file_fields[] = {
+    {"path", "Absolute, or from the user's home", TEXT(PATH_MAX), AT(Transfer, file.path), REQUIRED, .then = check_path,
+     .schema = "{'minLength': 1}"},
+    {"user", "Whose rights apply; the desktop's user by default", TEXT(NAME_SIZE), AT(Transfer, file.user)},
+    {END},
+};
+static const Field get_parameters[] = {
+    {INCLUDE(file_fields)},
+    {"after", "The `next` of the page before", TEXT(ENTRY_NAME_SIZE), AT(Transfer, paging.after_name), .text = ""},
+    {INCLUDE(page_limit)},
+    {END},
+};
+static const Field put_parameters[] = {
+    {INCLUDE(file_fields)},
+    {"mode", "Octal, such as 755. By default the old file's, or 644", TEXT(0), AT(Transfer, mode), .then = read_mode,
+     .schema = "{'pattern': '^[0-7]{3,4}$'}"},
+    {END},
+};
+
+/* RFC 8187's form, with every byte encoded. */
+static char *disposition_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    char encoded[3 * NAME_MAX + 1] = "";
+    for (size_t i = 0; name[i] && i < NAME_MAX; i++)
+        text_format(encoded + 3 * i, sizeof(encoded) - 3 * i, "%%%02X", (unsigned char)name[i]);
+    return text_new("attachment; filename*=UTF-8''%s", encoded);
+}
+
+static void begin_download(void *context, int64_t size)
+{
+    Request *request = context;
+    if (!supervisor_allows_download(request->supervisor, &request->caller, &request->refusal)) {
+        request_cut(request, &request->refusal);
+        return;
+    }
+    AUTO_FREE char *disposition = disposition_of(((Transfer *)request->job)->file.path);
+    http_stream(request->http, "application/octet-stream", size, inside_acknowledge);
+    http_add_header(request->http, "Content-Disposition", disposition);
+    http_add_header(request->http, "Content-Security-Policy", "default-src 'none'; sandbox");
+}
+
+/* Every byte of every downloaded file passes here, once. */
+static void pass_file_on(void *context, GuestStream stream, const void *bytes, size_t size)
+{
+    Request *request = context;
+    supervisor_count_download(request->supervisor, request->caller.workspace, (int64_t)size);
+    http_push(request->http, bytes, size);
+}
+
+/* The session has rendered it. */
+static json_t *show_entry(const void *subject)
+{
+    return subject ? json_incref((json_t *)subject) : schema_ref("FileEntry");
+}
+
+/* Ends a download, a listing or a tunnel. */
+static void on_flow_done(void *context, const SessionResult *result)
+{
+    Request *request = context;
+    if (http_phase(request->http) == HTTP_STREAMING) {
+        respond_end(request, !result->refusal.code);
+    } else if (!respond_if_failed(request, result)) {
+        size_t index;
+        json_t *entry;
+        json_array_foreach (result->entries, index, entry)
+            page_add_named(request, entry, json_string_value(json_object_get(entry, "name")));
+        respond_page(request);
+    }
+}
+
+static void get_file(Request *request)
+{
+    static const SessionHandlers handlers = {.opened = begin_download, .data = pass_file_on, .done = on_flow_done};
+    Transfer *transfer = request->job;
+    transfer->file.after = transfer->paging.after_name;
+    transfer->file.limit = (int)transfer->paging.limit + 1;
+    Session session;
+    if (inside_open(request, &session))
+        request->call = session_read_file(&session, &transfer->file, &handlers);
+}
+
+static bool send_to_guest(void *request, const void *bytes, size_t size)
+{
+    return session_send(((Request *)request)->call, bytes, size);
+}
+
+static void end_sending(void *request)
+{
+    session_send_end(((Request *)request)->call);
+}
+
+static const HttpReceiver to_guest = {send_to_guest, end_sending};
+
+static void begin_upload(void *request, int64_t size)
+{
+    http_receive(((Request *)request)->http, &to_guest);
+}
+
+static void receive_more(void *request)
+{
+    http_receive_more(((Request *)request)->http);
+}
+
+static json_t *show_written(const void *subject)
+{
+    const Transfer *it = subject;
+    const Member members[] = {{"path", AS_TEXT(it->file.path)}, {"size_bytes", AS_INTEGER(it->size)}};
+    return OBJECT(NULL, NULL, members);
+}
+
+static void on_written(void *context, const SessionResult *result)
+{
+    Request *request = context;
+    ((Transfer *)request->job)->size = result->sent;
+    if (!respond_if_failed(request, result))
+        respond(request, request->job);
+}
+
+static void put_file(Request *request)
+{
+    static const SessionHandlers handlers = {.opened = begin_upload, .drained = receive_more, .done = on_written};
+    Session session;
+    if (inside_open(request, &session))
+        request->call = session_write_file(&session, &((Transfer *)request->job)->file, &handlers);
+}
+
+static void check_upgrade(Request *request, Fields *header, void *values)
+{
+    const char *upgrade = ((Transfer *)values)->upgrade;
+    if (!upgrade || strcasecmp(upgrade, "tcp") != 0)
+        field_refuse(header, "Upgrade", "must be sent as a header, with the value \"tcp\"");
+}
+
+static const Field tunnel_parameters[] = {
+    {"port", INTEGER(1, UINT16_MAX), AT(Transfer, port), REQUIRED, .place = IN_PATH},
+    {"Upgrade", TEXT(0), AT(Transfer, upgrade), REQUIRED_BY_STEP, .then = check_upgrade, .place = IN_HEADER,
+     .schema = "{'enum': ['tcp']}"},
+    {END},
+};
+
+static void begin_tunnel(void *request, int64_t size)
+{
+    http_upgrade(((Request *)request)->http, "tcp", &to_guest, inside_acknowledge);
+}
+
+static void pass_on(void *request, GuestStream stream, const void *bytes, size_t size)
+{
+    http_push(((Request *)request)->http, bytes, size);
+}
+
+/* The client may finish sending and go on reading; the tunnel ends when the guest's side has finished. */
+static void open_tunnel(Request *request)
+{
+    static const SessionHandlers handlers = {begin_tunnel, pass_on, receive_more, on_flow_done};
+    Session session;
+    if (inside_open(request, &session))
+        request->call = session_connect(&session, ((Transfer *)request->job)->port, &handlers);
+}
+
+const Route file_routes[] = {
+    {"GET", "/v1/desktops/{id}/files", "getFile", "Read a file, or list a folder", get_file, MEMBER, find_desktop,
+     JOB(Transfer), get_parameters, .item = show_entry, .media = "application/octet-stream"},
+    {"PUT", "/v1/desktops/{id}/files", "putFile", "Write a file, whole or not at all", put_file, MEMBER | UPLOADS,
+     find_desktop, JOB(Transfer), put_parameters, .answer = show_written,
+     .extras = "{'requestBody': {'content': {'application/octet-stream': {}}}}"},
+    {"GET", "/v1/desktops/{id}/ports/{port}", "openTunnel", "Connect to a port on the guest's loopback", open_tunnel,
+     MEMBER, find_desktop, JOB(Transfer), tunnel_parameters, .status = 101,
+     .extras = "{'responses': {'101': {'description': 'The connection is now a byte stream'}}}"},
+    {0},
+};

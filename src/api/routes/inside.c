@@ -1,0 +1,65 @@
+#include "inside.h"
+
+#include "../auth/auth.h"
+
+static bool admit_step(void *context, const SessionStep *step, Refusal *refusal)
+{
+    Request *request = context;
+    /* Any screenshot that a viewer takes counts as one of its frames. */
+    if (request->route->flags & PUBLIC && !grant_take_frames(request, step->screenshots)) {
+        *refusal = request->refusal;
+        return false;
+    }
+    supervisor_count_step(request->target);
+    return true;
+}
+
+/* By its id, since the request may have let go of it. NULL once it has left memory. */
+static const Record *find_target(const Request *request)
+{
+    const Resource *target = supervisor_find_resource(request->supervisor, request->target_id);
+    return target ? resource_record(target) : NULL;
+}
+
+static bool is_current(void *context, const char *machine)
+{
+    const Record *record = find_target(context);
+    return record && record_is_ready(record, &(Refusal){0}) && text_equal(record->machine, machine);
+}
+
+bool inside_open(Request *request, Session *session)
+{
+    const Record *record = resource_record(request->target);
+    if (!record_is_ready(record, &request->refusal)) {
+        respond_problem(request, (Problem){&request->refusal, .gone = record});
+        return false;
+    }
+    *session = (Session){
+        request->api->parts.sessions, record->machine, request_workspace(request), request, admit_step, is_current};
+    request->cancel = inside_cancel;
+    return true;
+}
+
+void inside_cancel(Request *request, const Refusal *why)
+{
+    session_cancel(request->call);
+}
+
+Problem inside_problem(Request *request, const SessionResult *result)
+{
+    const Record *record = result->error.code ? find_target(request) : NULL;
+    bool has_ended = record && !record_is_ready(record, &request->refusal);
+    return (Problem){has_ended ? &request->refusal : &result->refusal, .gone = record};
+}
+
+bool respond_if_failed(Request *request, const SessionResult *result)
+{
+    if (result->refusal.code)
+        respond_problem(request, inside_problem(request, result));
+    return result->refusal.code != REFUSAL_NONE;
+}
+
+void inside_acknowledge(void *request)
+{
+    session_acknowledge(((Request *)request)->call, SIZE_MAX);
+}

@@ -1,0 +1,16 @@
+/* What the routes that work inside a desktop have in common. */
+#pragma once
+
+#include "../lookup.h"
+
+/* True if the target is ready, or else answers. The context of the session's calls is the request, which keeps the one
+ * that it starts in `call`. A cut cancels that. */
+bool inside_open(Request *request, Session *session);
+void inside_cancel(Request *request, const Refusal *why);
+
+/* Why a call failed: its own refusal, unless the desktop has ended meanwhile. */
+Problem inside_problem(Request *request, const SessionResult *result);
+bool respond_if_failed(Request *request, const SessionResult *result);
+
+/* A stream's `drained`: lets the guest send a full window again. */
+void inside_acknowledge(void *request);

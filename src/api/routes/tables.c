@@ -1,0 +1,28 @@
+#include "tables.h"
+
+const RouteTable route_tables[] = {
+    {"Desktops", start_routes},
+    {"Desktops", desktop_routes},
+    {"Inside", exec_routes},
+    {"Inside", screen_routes},
+    {"Inside", file_routes},
+    {"Viewer", viewer_routes},
+    {"States and images", state_routes},
+    {"States and images", image_routes},
+    {"Runs", run_routes},
+    {"Runs", episode_routes},
+    {"Limits and keys", quote_routes},
+    {"Limits and keys", limit_routes},
+    {"Limits and keys", key_routes},
+    {"Limits and keys", event_routes},
+    {"Measured cost", ledger_routes},
+    {"Measured cost", price_routes},
+    {"Measured cost", window_routes},
+    {"Host", host_routes},
+    {"Host", workspace_routes},
+    {"Host", switch_routes},
+    {"Host", prometheus_routes},
+    {"Console", console_routes},
+    {"Console", sign_in_routes},
+    {0},
+};

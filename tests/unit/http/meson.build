@@ -1,0 +1,1 @@
+test('http', executable('test_http', files('test_server.c'), dependencies: [criterion, http]))
