@@ -11,6 +11,19 @@ from typing import Any, Self
 
 from .processes import BenchError, at_once, cpu_seconds, kill_qemus_under, qemus_under, wait_until
 
+RAISED_RATES = """[rates]
+requests_per_second = 1000000
+request_burst = 1000000
+pending_per_key = 4096
+pending_per_workspace = 4096
+"""
+
+
+def raw_request(method: str, path: str, secret: str = "", body: str = "") -> bytes:
+    """For a bare socket, where http.client would take longer than deskd does."""
+    key = f"Authorization: Bearer {secret}\r\n" if secret else ""
+    return f"{method} {path} HTTP/1.1\r\nHost: deskd\r\n{key}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+
 
 class Connection(http.client.HTTPConnection):
     def __init__(self, path: Path) -> None:
@@ -32,11 +45,14 @@ class Connection(http.client.HTTPConnection):
 
 class Daemon:
     def __init__(self, build: Path, images: Path, root: Path, spares: int) -> None:
-        self.build, self.root, self.spares = build, root, spares
+        self.build, self.images, self.root, self.spares = build, images, root, spares
         self.socket = root / "deskd.sock"
         self.log = root / "deskd.log"
         root.mkdir(exist_ok=True)
-        (root / "deskd.conf").write_text(f"[host]\nimages_dir = {images}\nspares = {spares}\n")
+        self._configure("")
+
+    def _configure(self, extra: str) -> None:
+        (self.root / "deskd.conf").write_text(f"[host]\nimages_dir = {self.images}\nspares = {self.spares}\n{extra}")
 
     def __enter__(self) -> Self:
         with self.log.open("a") as log:
@@ -62,6 +78,27 @@ class Daemon:
             return bool(self.call("GET", "/v1/health"))
         except OSError:
             return False
+
+    def restart(self) -> None:
+        """Drops every request at once. The desktops run on."""
+        self.process.kill()
+        self.process.wait()
+        self.__enter__()
+
+    def allow(self, desktops: int) -> None:
+        """Makes that many desktops the only limit: not memory, the workspace's count or any rate."""
+        self._configure(f"max_desktops = {desktops}\nmemory_overcommit_percent = 100000\n{RAISED_RATES}")
+        self.call("POST", "/v1/host/reload")
+        self.call("PATCH", "/v1/limits", {"max_live_computers": None})
+
+    def new_secret(self, workspace: str = "default") -> str:
+        return str(self.call("POST", f"/v1/keys?workspace={workspace}", {"role": "member"})["secret"])
+
+    def connect(self) -> socket.socket:
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(str(self.socket))
+        connection.settimeout(600)
+        return connection
 
     def fetch(self, method: str, path: str, body: object = None) -> bytes:
         connection = Connection(self.socket)

@@ -17,7 +17,20 @@ from .processes import BenchError, kill_qemus_under, reaping
 from .results import Result
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-MEASURES = ("create", "create_without_spare", "reset", "fork", "large_fork", "screenshot", "exec", "transfer", "ledger")
+MEASURES = (
+    "create",
+    "create_without_spare",
+    "reset",
+    "fork",
+    "large_fork",
+    "screenshot",
+    "exec",
+    "transfer",
+    "ledger",
+    "queue",
+    "large_report",
+    "many_desktops",
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -50,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(arguments: argparse.Namespace, folder: Path) -> None:
     # These load libvirt, which --help and the checks above do without.
-    from . import inside, large, ledger, starts
+    from . import inside, large, ledger, scale, starts
     from .setting import Setting
     from .stock import Stock
 
@@ -64,6 +77,9 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
         "exec": inside.command,
         "transfer": inside.transfer,
         "ledger": ledger.ledger,
+        "queue": scale.queue,
+        "large_report": scale.large_report,
+        "many_desktops": scale.many_desktops,
     }
     images = arguments.images_dir.resolve()
     stock = Stock((images / "default").resolve(), folder / "stock")

@@ -1,4 +1,4 @@
-"""A client in a process of its own, which times GETs until its input closes: probe.py SOCKET PATH."""
+"""A client in a process of its own, which times GETs until its input closes: probe.py SOCKET REQUEST."""
 
 import os
 import select
@@ -9,23 +9,28 @@ import time
 EVERY_SECONDS = 0.005
 
 
+def time_request(connection: socket.socket, request: bytes) -> float:
+    """Milliseconds until the whole of a JSON answer has come."""
+    started = time.perf_counter()
+    connection.sendall(request)
+    response = b""
+    while not response.rstrip().endswith(b"}"):
+        response += connection.recv(1 << 16) or sys.exit("deskd hung up")
+    elapsed = time.perf_counter() - started
+    if not response.startswith(b"HTTP/1.1 200"):
+        sys.exit(response.decode())
+    return 1000 * elapsed
+
+
 def main() -> None:
     # So that the client's own wait for a core is not taken for the daemon's.
     os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(sys.argv[1])
-    request = f"GET {sys.argv[2]} HTTP/1.1\r\nHost: deskd\r\n\r\n".encode()
     samples = []
     print("ready", flush=True)
     while not select.select([sys.stdin], [], [], EVERY_SECONDS)[0]:
-        started = time.perf_counter()
-        connection.sendall(request)
-        response = b""
-        while not response.rstrip().endswith(b"}"):
-            response += connection.recv(1 << 16) or sys.exit("deskd hung up")
-        samples.append(1000 * (time.perf_counter() - started))
-        if not response.startswith(b"HTTP/1.1 200"):
-            sys.exit(response.decode())
+        samples.append(time_request(connection, sys.argv[2].encode()))
     print(*samples)
 
 
