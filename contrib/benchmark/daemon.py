@@ -86,13 +86,18 @@ class Daemon:
         self.__enter__()
 
     def allow(self, desktops: int) -> None:
-        """Makes that many desktops the only limit: not memory, the workspace's count or any rate."""
+        """Makes that many desktops the only limit of the host: not its memory or any rate."""
         self._configure(f"max_desktops = {desktops}\nmemory_overcommit_percent = 100000\n{RAISED_RATES}")
         self.call("POST", "/v1/host/reload")
-        self.call("PATCH", "/v1/limits", {"max_live_computers": None})
 
     def new_secret(self, workspace: str = "default") -> str:
         return str(self.call("POST", f"/v1/keys?workspace={workspace}", {"role": "member"})["secret"])
+
+    def new_tenant(self, workspace: str) -> str:
+        """Makes a workspace with a spend cap that it will not reach, and returns a member's secret."""
+        self.call("POST", "/v1/workspaces", {"name": workspace})
+        self.call("PATCH", f"/v1/limits?workspace={workspace}", {"spend_cap_micros": 10**14})
+        return self.new_secret(workspace)
 
     def connect(self) -> socket.socket:
         connection = socket.socket(socket.AF_UNIX)

@@ -18,13 +18,13 @@
 #define LABEL_PREFIX "label:"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-typedef struct Group {
+typedef struct Grouping {
     const char *name;
     const char *sql;
     bool needs_rows;
-} Group;
+} Grouping;
 
-static const Group groups[] = {
+static const Grouping groups[] = {
     {"day", "date(day_ms / 1000, 'unixepoch')", false},
     {"run", "nullif(run, '')", false},
     {"key", "nullif(key, '')", false},
@@ -34,10 +34,10 @@ static const Group groups[] = {
 };
 
 /* Followed by the number of the parameter that holds the label's name, and a closing bracket. */
-static const Group label_group = {LABEL_PREFIX,
-                                  "(SELECT label.value FROM resources, json_each(labels) AS label"
-                                  " WHERE resources.id = facts.resource AND label.key = :label",
-                                  true};
+static const Grouping label_group = {LABEL_PREFIX,
+                                     "(SELECT label.value FROM resources, json_each(labels) AS label"
+                                     " WHERE resources.id = facts.resource AND label.key = :label",
+                                     true};
 
 #define IN_SCOPE " workspace IN (SELECT name FROM workspaces WHERE name = ifnull(:workspace, name))"
 #define ROW_FACTS \
@@ -73,7 +73,7 @@ enum {
     SUM_COLUMNS = 5
 };
 
-static const Group *find_group(const char *name)
+static const Grouping *find_group(const char *name)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(groups); i++)
         if (text_equal(groups[i].name, name))
@@ -93,7 +93,7 @@ static sqlite3_stmt *prepare_report(Store *store, const UsageQuery *query)
     sqlite3_str *sql = sqlite3_str_new(store->db);
     sqlite3_str_appendall(sql, facts_sql);
     for (int i = 0; i < USAGE_GROUPS_MAX; i++) {
-        const Group *group = i < (int)query->group_count ? find_group(query->groups[i]) : NULL;
+        const Grouping *group = i < (int)query->group_count ? find_group(query->groups[i]) : NULL;
         sqlite3_str_appendf(sql, group == &label_group ? ", ifnull(%s%d), 0)" : ", ifnull(%s, 0)",
                             group ? group->sql : "0", i);
     }
@@ -111,7 +111,7 @@ static void bind_report(sqlite3_stmt *statement, const UsageQuery *query)
     int64_t days_from_ms = MIN(roundup(query->from_ms, DAY_MS), query->to_ms);
     int64_t days_to_ms = MAX(query->to_ms - query->to_ms % DAY_MS, days_from_ms);
     for (size_t i = 0; i < query->group_count; i++) {
-        const Group *group = find_group(query->groups[i]);
+        const Grouping *group = find_group(query->groups[i]);
         char parameter[32];
         if (group->needs_rows)
             days_to_ms = days_from_ms;
