@@ -1,11 +1,13 @@
 /* Who uses the host and on what terms: workspaces, keys, the operator's switches, and the trail that they leave. */
 #pragma once
 
-#include <deskd/records.h>
+#include <deskd/lease.h>
 
 enum {
     WEIGHT_MAX = 1000,
     SECRET_HASH_SIZE = 65,
+    KEYS_MAX = 1000,    /* valid ones, in one workspace */
+    STAND_INS_MAX = 64, /* consoles signed in for one key, counted apart so that a member cannot use up the keys */
 };
 
 typedef struct WorkspaceRecord {
@@ -45,8 +47,10 @@ typedef struct KeyRecord {
 } KeyRecord;
 
 bool key_is_valid(const KeyRecord *key, int64_t now_ms);
-/* An extension is charged to the key that started the desktop, so a key with a compute quota may not make it. */
-bool key_may_extend(const KeyRecord *key, const Record *desktop);
+/* An extension is charged to the key that started the desktop, so another key with a compute quota may not make it. */
+bool key_may_amend(const KeyRecord *key, const LeaseRecord *record, const Terms *terms, Refusal *refusal);
+/* Whether an owner may change its limits so. Lifting one passes, since that only leaves the matter to the ceiling. */
+bool limits_stay_under(const Limits *ceilings, const Limits *before, const Limits *after, Refusal *refusal);
 
 typedef enum Admission {
     ADMISSION_ALL,

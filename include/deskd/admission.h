@@ -26,7 +26,7 @@ typedef struct HostUse {
     int64_t spend_micros; /* measured in the switches' period, plus what live leases can still cost */
 } HostUse;
 
-/* A key's or a workspace's limits in force, and where it stands against them. */
+/* A key's or a workspace's limits in force, and what it has used of each. */
 typedef struct Account {
     const char *name; /* NULL for the key of a caller who has none */
     Limits limits;
@@ -35,18 +35,19 @@ typedef struct Account {
 } Account;
 
 /* All that admission looks at. */
-typedef struct Standing {
+typedef struct AdmissionFacts {
     int64_t now_ms;
     Account key;
     Account workspace;
-    const WorkspaceRecord *terms;
+    const WorkspaceRecord *settings; /* the workspace's */
     int64_t credit_micros;
     const HostCaps *caps;
     HostUse host;
     Switches switches;
     Prices prices;
-} Standing;
+} AdmissionFacts;
 
+/* What a request would take. */
 typedef struct Demand {
     int64_t asks[LIMIT_COUNT]; /* of each limit; 0 where it does not apply */
     int64_t copies;            /* desktops that start at once */
@@ -59,17 +60,17 @@ typedef struct Demand {
 void demand_add_leases(Demand *demand, const Prices *prices, const Shape *shape, int64_t ttl, int64_t count);
 
 /* What a create or a fork asks for, apart from its source. */
-typedef struct Wish {
+typedef struct CopiesWanted {
     Shape shape;
     int64_t count;
     int64_t ttl; /* 0 or less for the default */
     bool close_parent;
     bool takes_over;
     bool in_run;
-} Wish;
+} CopiesWanted;
 
-/* Grants `wish->ttl`, in place, and works out the demand. */
-bool demand_of_wish(const Standing *standing, Wish *wish, Demand *demand, Refusal *refusal);
+/* Grants `wanted->ttl`, in place, and works out the demand. */
+bool demand_of_copies(const AdmissionFacts *facts, CopiesWanted *wanted, Demand *demand, Refusal *refusal);
 
 typedef enum Checks {
     CHECK_ROOM = 1 << 0,   /* what others' leaving frees, and is worth waiting for */
@@ -78,9 +79,9 @@ typedef enum Checks {
 } Checks;
 
 /* Returns true, or false with `refusal` naming the first limit exceeded: the key's, the workspace's, the host's. */
-bool admission_allows(const Standing *standing, const Demand *demand, Checks checks, Refusal *refusal);
+bool admission_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal);
 /* The host's part of that. */
-bool admission_host_allows(const Standing *standing, const Demand *demand, Checks checks, Refusal *refusal);
+bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal);
 
 /* What an admitted demand takes from the quotas, and of that from the workspace's credit. */
-Reservation admission_reservation(const Standing *standing, const Demand *demand);
+Reservation admission_reservation(const AdmissionFacts *facts, const Demand *demand);

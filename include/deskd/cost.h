@@ -1,4 +1,4 @@
-/* Measured cost: prices, buckets and spend, in exact integers. */
+/* Measured cost: prices, ledger rows and spend, in exact integers. */
 #pragma once
 
 #include <stddef.h>
@@ -19,15 +19,18 @@ int64_t prices_standard_hour_micros(const Prices *prices);
 /* Sets the three desktop rates so that an hour of a standard desktop costs exactly `hour_micros`. */
 void prices_set_standard_hour(Prices *prices, int64_t hour_micros);
 
-/* What `ms` of a resource costs, rounded half up. */
+/* What `ms` of that kind cost, rounded half up. */
 int64_t cost_micros(const Prices *prices, Kind kind, const Shape *shape, int64_t ms);
 
 /* `amount` x `part` / `whole`, rounded half up; 0 of a `whole` of 0. None of them is negative. */
 int64_t share_of(int64_t amount, int64_t part, int64_t whole);
 
-/* Where the bucket that holds `at_ms` ends: the next UTC minute. */
-int64_t bucket_end_ms(int64_t at_ms);
-LedgerRow bucket_row(const Record *record, const Prices *prices, int64_t start_ms, int64_t end_ms);
+/* The next UTC minute after `at_ms`. No ledger row reaches past one. */
+int64_t minute_end_ms(int64_t at_ms);
+/* A row that charges `record` at the rate of `kind`, without its times and its price. */
+LedgerRow ledger_row_for(const LeaseRecord *record, Kind kind);
+/* Sets its price version and amount from its length. */
+void ledger_row_price(LedgerRow *row, const Prices *prices);
 
 int64_t period_start_ms(Period period, int64_t at_ms);
 int64_t period_end_ms(Period period, int64_t at_ms);

@@ -42,16 +42,10 @@ typedef struct HostRoom {
 typedef void (*HypervisorDone)(void *context, const Error *error);
 typedef void (*CaptureDone)(void *context, int64_t size_bytes, const Error *error);
 
-/* The one cause of a lost machine that is the guest's own doing. */
-#define GUEST_POWERED_OFF "the guest powered off"
-
 struct Hypervisor {
     /* "kvm" or "tcg". */
     const char *accel;
 
-    /* Set by the supervisor. Reports that a started or adopted machine ended without being killed, with a cause such
-     * as GUEST_POWERED_OFF. The machine is already cleaned up. */
-    void (*on_machine_lost)(void *listener, const char *machine, const char *cause);
     /* Set by the supervisor. Reports that a started or adopted machine ended without being killed, and is already
      * cleaned up. The code of `cause` is ESHUTDOWN if the guest powered off, the one cause that is its own doing. */
     void (*on_machine_ended)(void *listener, const char *machine, const Error *cause);
@@ -74,8 +68,6 @@ struct Hypervisor {
     /* Done when the name and its record are gone; its builds go soon after. Fails with ENOENT if there is no such
      * name, and with EBUSY, changing nothing, if a machine or snapshot of any daemon uses one of its builds. */
     void (*remove_image)(Hypervisor *self, const char *name, HypervisorDone done, void *context);
-    /* Removes a name at once and its builds soon after. Fails with EBUSY if a machine or snapshot uses one. */
-    int (*delete_image)(Hypervisor *self, const char *name, Error *error);
 
     /* Done when the guest takes commands, with `hostname`, a new machine-id, fresh randomness and the right time.
      * A failed start leaves nothing behind. */
@@ -90,11 +82,9 @@ struct Hypervisor {
     /* Removes a snapshot that no start is reading. Machines and other snapshots made from it are unharmed. */
     void (*discard)(Hypervisor *self, const char *snapshot);
 
-    /* At start-up: takes back a machine from before. Returns false if its QEMU is gone. One left paused is resumed. */
-    bool (*adopt)(Hypervisor *self, const char *machine);
     /* At start-up: takes back a machine from before. Returns false if its QEMU is gone. With `resume`, one that a
      * capture left paused runs again; without, a paused one stays so, also when libvirt comes back. */
-    bool (*adopt_machine)(Hypervisor *self, const char *machine, bool resume);
+    bool (*adopt)(Hypervisor *self, const char *machine, bool resume);
     /* At start-up, after adopting: removes every machine that was not adopted and every snapshot not listed. */
     void (*sweep)(Hypervisor *self, const char *const *snapshots, size_t count);
 

@@ -17,7 +17,17 @@ bool lease_grant_ttl(const Limits *limits, int64_t asked, int64_t vcpus, int64_t
 int64_t lease_grant_idle_timeout(int64_t asked);
 
 /* NEVER_MS for a state without a ttl. */
-int64_t lease_expires_at_ms(const Record *record);
+int64_t lease_expires_at_ms(const LeaseRecord *record);
 
 /* When the lease ends if nothing more happens, and why. */
-int64_t lease_deadline_ms(const Record *record, CloseCause *cause);
+int64_t lease_deadline_ms(const LeaseRecord *record, CloseCause *cause);
+
+/* What a user may choose about a desktop or a state. A NULL leaves that part as it is. */
+typedef struct Terms {
+    const int64_t *ttl;
+    const int64_t *idle_timeout; /* of a desktop */
+    const char *name;            /* of a state */
+    const char *labels;
+} Terms;
+
+bool lease_apply_terms(const Limits *limits, const Terms *terms, LeaseRecord *record, Refusal *refusal);

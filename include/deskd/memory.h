@@ -12,6 +12,10 @@
 #define NEW(Type) ((Type *)memory_zeroed(1, sizeof(Type)))
 #define AUTO_FREE __attribute__((cleanup(cleanup_free)))
 #define AUTO_CLOSE __attribute__((cleanup(cleanup_close)))
+/* TAILQ_FOREACH for a body that may free `item`, but no other. */
+#define FOR_EACH_SAFELY(Type, item, list, link) \
+    for (Type *item = TAILQ_FIRST(list), *after_##item; (item) && (after_##item = TAILQ_NEXT(item, link), 1); \
+         (item) = after_##item) /* NOLINT */
 
 /* Returns `pointer`, or aborts if an allocator gave NULL. */
 __attribute__((returns_nonnull)) void *memory_checked(void *pointer);

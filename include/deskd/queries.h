@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deskd/store.h>
-#include <deskd/usage.h>
 
 /* Starts zeroed. */
 typedef struct Rows {
@@ -14,7 +13,7 @@ typedef struct Rows {
 void rows_clear(Rows *rows);
 
 /* Fails with ENOENT if there is no such record. */
-int store_find_record(Store *store, const char *id, Record *record, Error *error);
+int store_find_lease(Store *store, const char *id, LeaseRecord *record, Error *error);
 
 /* Finds `receipt->key` in `receipt->workspace`, made after `receipt->created_at_ms`, and fills in the rest.
  * Fails with ENOENT if there is none. */
@@ -24,7 +23,7 @@ int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *err
 int store_copy(Store *store, Error *error);
 
 /* Records are listed by age, then id. Empty strings match anything. */
-typedef struct RecordFilter {
+typedef struct LeaseFilter {
     Kind kind;
     char workspace[NAME_SIZE];
     bool closed_only;
@@ -34,9 +33,9 @@ typedef struct RecordFilter {
     int64_t after_created_at_ms;
     char after_id[ID_SIZE];
     int64_t limit;
-} RecordFilter;
+} LeaseFilter;
 
-int store_list_records(Store *store, const RecordFilter *filter, Rows *rows, Error *error);
+int store_list_leases(Store *store, const LeaseFilter *filter, Rows *rows, Error *error);
 
 /* Rows that start within [from_ms, to_ms), by start, then id. */
 typedef struct LedgerFilter {

@@ -10,13 +10,13 @@ typedef struct Rate {
     int64_t burst;
 } Rate;
 
-typedef struct Bucket {
+typedef struct TokenBucket {
     int64_t full_at_us;
-} Bucket;
+} TokenBucket;
 
 /* 0 if the bucket has a token, or else how long until it does. */
-int64_t bucket_wait_ms(const Bucket *bucket, Rate rate, int64_t now_ms);
-void bucket_take(Bucket *bucket, Rate rate, int64_t now_ms);
+int64_t token_bucket_wait_ms(const TokenBucket *bucket, Rate rate, int64_t now_ms);
+void token_bucket_take(TokenBucket *bucket, Rate rate, int64_t now_ms);
 
 /* Where a connection comes from: an IPv4 address, an IPv6 /64 or a uid. */
 typedef struct Origin {
@@ -31,7 +31,7 @@ enum {
 /* A bucket for each origin, in fixed memory. A newcomer replaces the one that has least to answer for. */
 typedef struct OriginBuckets {
     Origin origins[ORIGINS_TRACKED];
-    Bucket buckets[ORIGINS_TRACKED];
+    TokenBucket buckets[ORIGINS_TRACKED];
 } OriginBuckets;
 
 int64_t origin_wait_ms(const OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms);

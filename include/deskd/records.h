@@ -21,12 +21,33 @@ typedef enum Kind {
     KIND_CLEAN_COPY, /* the machine in which a desktop's checker ran */
 } Kind;
 
+/* What each means for a desktop and for a state is in one table: see lease_status. */
 typedef enum Status {
     STATUS_RESERVED, /* admitted, but without a slot yet; never stored or shown */
-    STATUS_PENDING,  /* "starting" or "saving" */
-    STATUS_READY,    /* "running" or "saved" */
+    STATUS_PENDING,
+    STATUS_READY,
     STATUS_CLOSED,
+    STATUS_COUNT,
 } Status;
+
+typedef enum Slot {
+    SLOT_NONE,
+    SLOT_DESKTOP,
+    SLOT_STATE,
+} Slot;
+
+typedef enum Billing {
+    BILLED_FOR_NOTHING,
+    BILLED_FOR_MACHINE,
+    BILLED_FOR_STORAGE, /* its snapshot, whose size then counts toward storage_bytes too */
+} Billing;
+
+typedef struct StatusRow {
+    const char *name; /* as users see it */
+    Slot slot;        /* which count it is in, for its workspace and the host */
+    bool runs;        /* it has a QEMU, takes the host's memory and can go idle */
+    Billing billing;
+} StatusRow;
 
 typedef enum CloseCause {
     CLOSE_NONE,
@@ -97,8 +118,26 @@ typedef struct Episode {
     bool is_retried; /* the host lost it and its run tries again, so it does not count there */
 } Episode;
 
-/* A desktop or a saved state. They share one record because they share one life: a slot, a lease, a meter, a close. */
-typedef struct Record {
+typedef struct DesktopRecord {
+    int64_t job;           /* from 1, if its run started it: which of the run's jobs it is */
+    char machine[ID_SIZE]; /* a reset replaces it */
+    int64_t idle_timeout;  /* seconds from last_used_at_ms */
+    int64_t last_used_at_ms;
+    int64_t requests; /* in progress */
+    Reservation reservation;
+    Episode episode; /* the latest */
+    /* The snapshot or else the image from which that began; empty if it is not known. */
+    char episode_origin[ID_SIZE];
+    char episode_scoring[FINGERPRINT_SIZE]; /* of the request that ended it, if one did */
+} DesktopRecord;
+
+typedef struct StateRecord {
+    char name[TITLE_SIZE];
+    int64_t size_bytes;
+} StateRecord;
+
+/* A workspace's hold on a desktop or a saved state: whose it is, what it came from, how long it lasts, how it ended. */
+typedef struct LeaseRecord {
     char id[ID_SIZE];
     Kind kind;
     Status status;
@@ -106,41 +145,31 @@ typedef struct Record {
     char key[ID_SIZE];
     char run[ID_SIZE];
     char task[TITLE_SIZE];
-    int64_t job; /* from 1, if its run started it: which of the run's jobs it is */
     char parent[ID_SIZE];
-    char name[TITLE_SIZE];
     char labels[LABELS_SIZE]; /* a JSON object of strings */
 
     char image[NAME_SIZE];
     char image_id[ID_SIZE];
     Shape shape;
     char snapshot[ID_SIZE]; /* a state's contents; how a desktop began, unless that was its image */
-    char machine[ID_SIZE];  /* the machine under a desktop, which a reset replaces */
     Moment captured_at;     /* when `snapshot` was */
-    int64_t size_bytes;
 
-    int64_t ttl;          /* seconds from created_at_ms; 0 for a state that never expires */
-    int64_t idle_timeout; /* seconds from last_used_at_ms; 0 for a state */
-    int64_t requests;     /* in progress */
+    int64_t ttl; /* seconds from created_at_ms; 0 for a state that never expires */
     int64_t created_at_ms;
-    int64_t last_used_at_ms;
     int64_t closed_at_ms;
     CloseCause close_cause;
     char closed_reason[REASON_SIZE];
 
-    Reservation reservation;
-    Episode episode; /* the latest */
-    /* The snapshot or else the image from which that began; empty if it is not known. */
-    char episode_origin[ID_SIZE];
-    char episode_scoring[FINGERPRINT_SIZE]; /* of the request that ended it, if one did */
-} Record;
+    DesktopRecord desktop; /* the one that is not of its kind is all zeros */
+    StateRecord state;
+} LeaseRecord;
 
-bool record_is_live(const Record *record);
-/* "starting", "running", "saving", "saved" or "closed". */
-const char *record_status_name(const Record *record);
-bool episode_is_open(const Episode *episode);
+const StatusRow *lease_status(const LeaseRecord *record);
+/* Whether it has been opened and not yet closed. What it takes meanwhile is in its StatusRow. */
+bool lease_is_live(const LeaseRecord *record);
 /* False, with the reason, for one that is still starting or saving, or closed. */
-bool record_is_ready(const Record *record, Refusal *refusal);
+bool lease_is_ready(const LeaseRecord *record, Refusal *refusal);
+bool episode_is_open(const Episode *episode);
 
 /* One version of the rates. Versions count from 1 and never change. */
 typedef struct Prices {

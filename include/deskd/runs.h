@@ -66,7 +66,7 @@ typedef struct RunRecord {
     Score score;
     Score extra; /* of the episodes that it did not plan */
     int64_t estimate_micros;
-    /* Of its desktops' closed buckets. */
+    /* Of its desktops' ledger rows. */
     int64_t amount_micros;
     int64_t vcpu_ms;
     int64_t mib_ms;
@@ -93,7 +93,7 @@ typedef struct TaskRecord {
     char failure[REASON_SIZE]; /* why it could not be prepared */
     Score score;
     Score extra;
-    int64_t amount_micros; /* of its desktops' closed buckets */
+    int64_t amount_micros; /* of its desktops' ledger rows */
 } TaskRecord;
 
 typedef enum JobStatus {
@@ -118,5 +118,5 @@ int64_t job_retry_wait_ms(const RunRecord *run, const Job *job, int64_t life_ms,
 
 /* Without the white space that ends it, for the caller to free. */
 char *last_line(const char *output);
-/* Reads a checker's reward: its last line, which must be one finite number. */
-bool reward_parse(const char *output, double *reward);
+/* Reads the last line of a checker, which must be one finite number. */
+bool reward_parse(const char *line, double *reward);

@@ -9,8 +9,8 @@
 #include <deskd/accounts.h>
 #include <deskd/error.h>
 #include <deskd/logical_clock.h>
+#include <deskd/quota.h>
 #include <deskd/runs.h>
-#include <deskd/tally.h>
 
 typedef struct Store Store;
 
@@ -26,29 +26,30 @@ const char *store_instance(const Store *store);
 
 /* With the type of its record, and the text that travels beside it. */
 typedef enum ChangeKind {
-    CHANGE_SWITCHES,        /* Switches */
-    CHANGE_PRICES,          /* Prices */
-    CHANGE_WORKSPACE,       /* WorkspaceRecord */
-    CHANGE_KEY,             /* KeyRecord */
-    CHANGE_TALLY,           /* Tally */
-    CHANGE_WARNING,         /* Warning */
-    CHANGE_RUN,             /* RunRecord */
-    CHANGE_TASK,            /* TaskRecord; the first time, with its scripts */
-    CHANGE_JOB,             /* Job */
-    CHANGE_RECORD,          /* Record */
-    CHANGE_EPISODE,         /* EpisodeRow */
-    CHANGE_OUTPUT,          /* OutputRow, with the output */
-    CHANGE_LEDGER_ROW,      /* LedgerRow */
-    CHANGE_AUDIT,           /* AuditEntry, with its changes */
-    CHANGE_EVENT,           /* Event, with its details */
-    CHANGE_RECEIPT,         /* Receipt, with the answer */
-    CHANGE_RECEIPT_REVOKED, /* Receipt */
+    CHANGE_SWITCHES,   /* Switches */
+    CHANGE_PRICES,     /* Prices */
+    CHANGE_WORKSPACE,  /* WorkspaceRecord */
+    CHANGE_KEY,        /* KeyRecord */
+    CHANGE_QUOTA_USE,  /* QuotaUse */
+    CHANGE_WARNING,    /* Warning */
+    CHANGE_RUN,        /* RunRecord */
+    CHANGE_TASK,       /* TaskRecord; the first time, with its scripts */
+    CHANGE_JOB,        /* Job */
+    CHANGE_LEASE,      /* LeaseRecord */
+    CHANGE_EPISODE,    /* EpisodeRow */
+    CHANGE_OUTPUT,     /* OutputRow, with the output */
+    CHANGE_LEDGER_ROW, /* LedgerRow */
+    CHANGE_AUDIT,      /* AuditEntry, with its changes */
+    CHANGE_EVENT,      /* Event, with its details */
+    CHANGE_RECEIPT,    /* Receipt, with the answer */
 } ChangeKind;
 
 typedef struct Change {
     ChangeKind kind;
     void *record;
     char *text;
+    bool is_provisional; /* for the journal: it is dropped if its commit fails */
+    bool is_rejected;    /* set by store_commit: it breaks a constraint, so no later try could store it */
 } Change;
 
 typedef struct Batch {
@@ -61,9 +62,12 @@ typedef struct Batch {
 void batch_add(Batch *batch, ChangeKind kind, const void *record, const char *text);
 /* Moves all of `later` to the end of `batch`. */
 void batch_append(Batch *batch, Batch *later);
+/* Drops the changes that are provisional or rejected. */
+void batch_prune(Batch *batch);
 void batch_clear(Batch *batch);
 
-/* Applies all of the batch or none, durably. */
+/* Applies all of the batch or none, durably. Fails with EBADMSG if all that is wrong is that changes were rejected;
+ * each of those is logged. */
 int store_commit(Store *store, const Batch *batch, Error *error);
 
 /* The seam through which the supervisor commits. The batch is left alone until `done`, which runs later. */
@@ -73,8 +77,8 @@ struct Committer {
 };
 
 /* Gives `take` what the supervisor keeps in memory, in the order of ChangeKind, as the changes that would store it:
- * switches, prices, workspaces, the keys that still matter, tallies, warnings, runs in progress with their tasks and
- * jobs, live records, and an episode that has only the highest id. Ledger rows follow: one without a resource for each
- * day's sum of the last month, then each live resource's latest. */
+ * switches, prices, workspaces, the keys that still matter, quota use, warnings, runs in progress with their tasks and
+ * jobs, live leases, and an episode that has only the highest id. Ledger rows follow: one without a resource for each
+ * day's sum of the last month, then each live lease's latest. */
 int store_load(Store *store, LogicalClock *clock, void (*take)(void *context, const Change *change), void *context,
                Error *error);

@@ -1,9 +1,7 @@
 /* The supervisor's runs and episodes. */
 #pragma once
 
-#include <jansson.h>
-
-#include <deskd/supervisor.h>
+#include <deskd/supervisor_leases.h>
 
 #define CHECKER_TIMEOUT_MS MINUTE_MS
 
@@ -23,10 +21,7 @@ enum {
  *
  * This ends the desktop's episode, unless the same scoring has ended it already. The outcome is the desktop, with that
  * episode. */
-void supervisor_verify(Supervisor *supervisor, Resource *desktop, json_t *scoring, Reply reply);
-
-/* A request has begun to act on the desktop. */
-void supervisor_count_step(Resource *desktop);
+void supervisor_verify(Supervisor *supervisor, Lease *desktop, json_t *scoring, Reply reply);
 
 typedef struct TaskRequest {
     const char *name;
@@ -57,7 +52,7 @@ void supervisor_quote_run(Supervisor *supervisor, const RunRequest *request, Quo
 /* A run in memory: one that is running, or has only just ended. NULL if the workspace has none with that id. */
 const RunRecord *supervisor_find_run(const Supervisor *supervisor, const Workspace *workspace, const char *id);
 const TaskRecord *run_task(const RunRecord *run, size_t position);
-/* With the cost of its open buckets. */
+/* With the cost of the running minute. */
 RunRecord supervisor_run_so_far(const Supervisor *supervisor, const RunRecord *run);
 
 /* These two are for a run that is running. */

@@ -29,7 +29,7 @@ const Field touch_parameter[] = {
 };
 
 /* The last step. A request that names a desktop uses it, even if its fields then turn out to be bad. */
-static void call_handler(Request *request, Resource *target)
+static void call_handler(Request *request, Lease *target)
 {
     const Route *route = request->route;
     Dispatch *dispatch = (Dispatch *)request;
@@ -37,7 +37,7 @@ static void call_handler(Request *request, Resource *target)
     if (route->flags & MAY_NOT_TOUCH)
         form_read(request, &request->query, touch_parameter, dispatch);
     request->target = target;
-    TEXT_COPY(request->target_id, target ? resource_record(target)->id : "");
+    TEXT_COPY(request->target_id, target ? lease_record(target)->id : "");
     request->uses_target = target && dispatch->touches;
     if (request->uses_target)
         supervisor_begin_use(request->supervisor, target);

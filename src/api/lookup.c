@@ -6,7 +6,7 @@ typedef struct Lookup {
     Request *request;
     Kind kind;
     char id[ID_SIZE];
-    Record record;
+    LeaseRecord record;
 } Lookup;
 
 static void respond_not_found(Request *request, Kind kind, const char *id)
@@ -16,15 +16,15 @@ static void respond_not_found(Request *request, Kind kind, const char *id)
 }
 
 /* Answers unless the record is the caller's and live. */
-static bool is_usable(Request *request, const Record *record)
+static bool is_usable(Request *request, const LeaseRecord *record)
 {
     if (!text_equal(record->workspace, request_workspace(request))) {
         respond_not_found(request, record->kind, record->id);
         return false;
     }
-    if (record_is_live(record))
+    if (lease_is_live(record))
         return true;
-    record_is_ready(record, &request->refusal);
+    lease_is_ready(record, &request->refusal);
     respond_problem(request, (Problem){.refusal = &request->refusal, .gone = record});
     return false;
 }
@@ -32,7 +32,7 @@ static bool is_usable(Request *request, const Record *record)
 static int find_record(Store *reader, void *job, Error *error)
 {
     Lookup *lookup = job;
-    return store_find_record(reader, lookup->id, &lookup->record, error);
+    return store_find_lease(reader, lookup->id, &lookup->record, error);
 }
 
 static void on_record_found(void *job, const Error *error)
@@ -46,7 +46,7 @@ static void on_record_found(void *job, const Error *error)
 
 void request_look_up(Request *request, Kind kind, const char *id, TargetFound found)
 {
-    Resource *resource = supervisor_find_resource(request->supervisor, id);
+    Lease *resource = supervisor_find_lease(request->supervisor, id);
     if (!id_is(kind == KIND_DESKTOP ? ID_DESKTOP : ID_STATE, id)) {
         respond_not_found(request, kind, id);
     } else if (!resource) {
@@ -54,7 +54,7 @@ void request_look_up(Request *request, Kind kind, const char *id, TargetFound fo
         *lookup = (Lookup){.request = request, .kind = kind};
         TEXT_COPY(lookup->id, id);
         store_read(request->api->parts.store, READ_LOOKUP, find_record, on_record_found, lookup);
-    } else if (is_usable(request, resource_record(resource))) {
+    } else if (is_usable(request, lease_record(resource))) {
         found(request, resource);
     }
 }

@@ -44,7 +44,7 @@ int64_t request_now_ms(const Request *request)
 
 void request_release_target(Request *request)
 {
-    Resource *used = request->uses_target ? request->target : NULL;
+    Lease *used = request->uses_target ? request->target : NULL;
     request->uses_target = false;
     request->target = NULL;
     if (used) {

@@ -42,7 +42,7 @@ struct Request {
     char credential[ID_SIZE]; /* the key that was sent, which differs from that when it is a console's */
     Role role;
 
-    Resource *target; /* NULL again once the client has gone */
+    Lease *target; /* NULL again once the client has gone */
     char target_id[ID_SIZE];
     bool uses_target;
     bool is_abandoned; /* the client has hung up, or has withdrawn the request */

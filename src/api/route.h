@@ -1,13 +1,13 @@
 /* A route: all that dispatch needs in order to serve it, and all that docs/openapi.json says about it. */
 #pragma once
 
-#include <deskd/supervisor.h>
+#include <deskd/supervisor_leases.h>
 
 #include "form.h"
 
 typedef void (*Handler)(Request *request);
 /* `target` may be NULL if the route does not need one. */
-typedef void (*TargetFound)(Request *request, Resource *target);
+typedef void (*TargetFound)(Request *request, Lease *target);
 
 typedef enum RouteFlags {
     /* Who may call it, besides the operator. */

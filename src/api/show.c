@@ -23,7 +23,7 @@ json_t *show_role(const void *subject)
 
 #define ONLY_FOR(wanted) .is_absent = kind != (wanted)
 
-static json_t *show_record(const Record *it, Kind kind)
+static json_t *show_record(const LeaseRecord *it, Kind kind)
 {
     bool is_desktop = kind == KIND_DESKTOP;
     const char *const *statuses =
@@ -32,27 +32,27 @@ static json_t *show_record(const Record *it, Kind kind)
         {"id", AS_TEXT(it->id)},
         {"workspace", AS_TEXT(it->workspace)},
         {"key", TEXT_OR_NULL(it->key), "The key that made it"},
-        {"status", AS_WORD(record_status_name(it), statuses)},
-        {"name", TEXT_OR_NULL(it->name), ONLY_FOR(KIND_STATE)},
+        {"status", AS_WORD(lease_status(it)->name, statuses)},
+        {"name", TEXT_OR_NULL(it->state.name), ONLY_FOR(KIND_STATE)},
         {"image", AS_TEXT(it->image)},
         {"image_id", AS_TEXT(it->image_id), "The build of that image"},
         {"parent", TEXT_OR_NULL(it->parent), "The desktop or state it came from"},
         {"run", TEXT_OR_NULL(it->run)},
         {"task", TEXT_OR_NULL(it->task), "Its task in the run", ONLY_FOR(KIND_DESKTOP)},
-        {"episode", INTEGER_IF(it->episode.id, it->episode.id),
+        {"episode", INTEGER_IF(it->desktop.episode.id, it->desktop.episode.id),
          "Its latest episode. Null while it starts, or if it prepares a task", ONLY_FOR(KIND_DESKTOP)},
         {"labels", AS(show_labels, it->labels)},
         {"vcpus", AS_INTEGER(it->shape.vcpus)},
         {"memory_mib", AS_INTEGER(it->shape.memory_mib)},
         {"screen", AS(show_screen, &it->shape)},
-        {"size_bytes", AS_INTEGER(it->size_bytes), ONLY_FOR(KIND_STATE)},
+        {"size_bytes", AS_INTEGER(it->state.size_bytes), ONLY_FOR(KIND_STATE)},
         {"ttl", AS_INTEGER(it->ttl), "The whole lifetime", ONLY_FOR(KIND_DESKTOP)},
         {"ttl", INTEGER_IF(it->ttl, it->ttl), "Null if it never expires", ONLY_FOR(KIND_STATE)},
-        {"idle_timeout", AS_INTEGER(it->idle_timeout), "It closes once no request has named it for this long",
+        {"idle_timeout", AS_INTEGER(it->desktop.idle_timeout), "It closes once no request has named it for this long",
          ONLY_FOR(KIND_DESKTOP)},
         {"created_at", AS_TIME(it->created_at_ms), "When it got its slot: lifetime and metering start here"},
         {"expires_at", TIME_OR_NULL(lease_expires_at_ms(it))},
-        {"last_used_at", TIME_OR_NULL(it->last_used_at_ms), ONLY_FOR(KIND_DESKTOP)},
+        {"last_used_at", TIME_OR_NULL(it->desktop.last_used_at_ms), ONLY_FOR(KIND_DESKTOP)},
         {"closed_at", TIME_OR_NULL(it->closed_at_ms)},
         {"close_cause", AS_WORD(close_cause_names[it->close_cause], close_cause_names)},
         {"closed_reason", TEXT_OR_NULL(it->closed_reason), "The cause in words, such as `lease: ttl 3600 s`"},

@@ -7,8 +7,8 @@
 
 json_t *show_screen(const void *subject);  /* Shape */
 json_t *show_labels(const void *subject);  /* their JSON text */
-json_t *show_desktop(const void *subject); /* Record */
-json_t *show_state(const void *subject);   /* Record */
+json_t *show_desktop(const void *subject); /* LeaseRecord */
+json_t *show_state(const void *subject);   /* LeaseRecord */
 json_t *show_score(const void *subject);   /* Score */
 json_t *show_role(const void *subject);    /* Role */
 
@@ -30,9 +30,9 @@ json_t *show_choice(const void *subject); /* Alternative */
 
 typedef struct Problem {
     const Refusal *refusal;
-    const Record *gone; /* what a REFUSAL_GONE is about */
-    bool hides_record;  /* a grant shows a screen, not the record behind it */
-    json_t *choices;    /* a list from show_choice, or NULL */
+    const LeaseRecord *gone; /* what a REFUSAL_GONE is about */
+    bool hides_record;       /* a grant shows a screen, not the record behind it */
+    json_t *choices;         /* a list from show_choice, or NULL */
 } Problem;
 
 json_t *show_problem(const void *subject); /* Problem */

@@ -16,19 +16,20 @@
 #include <unistd.h>
 
 #include <deskd/memory.h>
+#include <deskd/supervisor_leases.h>
 
 void service_report(Service *service, const Supervisor *supervisor)
 {
-    int64_t live[] = {[KIND_DESKTOP] = 0, [KIND_STATE] = 0};
-    FOR_EACH_LIVE (resource, supervisor)
-        live[resource_record(resource)->kind]++;
+    int64_t slots[] = {[SLOT_DESKTOP] = 0, [SLOT_STATE] = 0};
+    FOR_EACH_LIVE (lease, supervisor, NULL)
+        slots[lease_status(lease_record(lease))->slot]++;
     const HostCaps *caps = supervisor_caps(supervisor);
     Refusal problem;
     bool ok = supervisor_is_available(supervisor, &problem);
 
     char status[sizeof(service->status)];
-    TEXT_FORMAT(status, "%" PRId64 "/%" PRId64 " desktops, %" PRId64 "/%" PRId64 " states%s%s", live[KIND_DESKTOP],
-                caps->max_desktops, live[KIND_STATE], caps->max_states, ok ? "" : "; ", ok ? "" : problem.message);
+    TEXT_FORMAT(status, "%" PRId64 "/%" PRId64 " desktops, %" PRId64 "/%" PRId64 " states%s%s", slots[SLOT_DESKTOP],
+                caps->max_desktops, slots[SLOT_STATE], caps->max_states, ok ? "" : "; ", ok ? "" : problem.message);
     if (!text_equal(status, service->status))
         sd_notifyf(false, "STATUS=%s", TEXT_COPY(service->status, status));
 }
@@ -99,7 +100,7 @@ static void read_clocks(Clock *self, ClockReading *reading)
     reading->utc_ns = read_ns(CLOCK_REALTIME);
 }
 
-static void wake_after(Clock *self, int64_t ns)
+static void set_timer(Clock *self, int64_t ns)
 {
     sd_event_source *timer = ((SystemClock *)self)->timer;
     if (ns >= 0)
@@ -109,13 +110,13 @@ static void wake_after(Clock *self, int64_t ns)
 
 static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 {
-    supervisor_wake(((SystemClock *)userdata)->supervisor);
+    supervisor_on_timer(((SystemClock *)userdata)->supervisor);
     return 0;
 }
 
 int system_clock_open(sd_event *event, SystemClock *clock, Error *error)
 {
-    *clock = (SystemClock){.clock = {read_clocks, wake_after}};
+    *clock = (SystemClock){.clock = {read_clocks, set_timer}};
     sd_id128_t boot_id;
     int result = sd_id128_get_boot(&boot_id);
     /* An accuracy of 0 would mean 250 ms. */

@@ -1,5 +1,7 @@
 #include <deskd/accounts.h>
 
+#include <deskd/figure.h>
+
 const char *const role_names[] = {
     [ROLE_MEMBER] = "member", [ROLE_OWNER] = "owner", [ROLE_OPERATOR] = "operator", [ROLE_METRICS] = "metrics", NULL,
 };
@@ -29,8 +31,26 @@ bool key_is_valid(const KeyRecord *key, int64_t now_ms)
     return !key->revoked_at_ms && now_ms < key->expires_at_ms;
 }
 
-bool key_may_extend(const KeyRecord *key, const Record *desktop)
+bool key_may_amend(const KeyRecord *key, const LeaseRecord *record, const Terms *terms, Refusal *refusal)
 {
-    return text_equal(key->id, desktop->key) || (key->limits.value[LIMIT_VCPU_SECONDS_PER_DAY] == UNLIMITED &&
-                                                 key->limits.value[LIMIT_VCPU_SECONDS_PER_MONTH] == UNLIMITED);
+    bool may_lengthen = record->kind == KIND_DESKTOP && terms->ttl && (*terms->ttl <= 0 || *terms->ttl > record->ttl);
+    bool has_quota = key->limits.value[LIMIT_VCPU_SECONDS_PER_DAY] != UNLIMITED ||
+                     key->limits.value[LIMIT_VCPU_SECONDS_PER_MONTH] != UNLIMITED;
+    return !may_lengthen || !has_quota || text_equal(key->id, record->key) ||
+           refuse(refusal, REFUSAL_FORBIDDEN,
+                  "a key with a vCPU-second quota may extend only the desktops that it started.");
+}
+
+bool limits_stay_under(const Limits *ceilings, const Limits *before, const Limits *after, Refusal *refusal)
+{
+    for (LimitId id = 0; id < LIMIT_COUNT; id++) {
+        int64_t value = after->value[id];
+        int64_t ceiling = ceilings->value[id];
+        if (value != before->value[id] && value != UNLIMITED && value > ceiling && !limit_rows[id].words)
+            return refuse_excess(refusal, REFUSAL_FORBIDDEN,
+                                 (Excess){LEVEL_WORKSPACE, limit_rows[id].name, ceiling, 0, value, 0},
+                                 "%s cannot be %s: its ceiling is %s, and only the operator can raise that.",
+                                 limit_rows[id].name, figure_count(value).text, figure_count(ceiling).text);
+    }
+    return true;
 }

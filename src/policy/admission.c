@@ -1,10 +1,42 @@
-/* A key's and a workspace's limits: one walk over the table for each. */
+/* What a request would take, and whether a key's and a workspace's limits allow that: one walk over the table each. */
 #include <deskd/admission.h>
 
 #include <sys/param.h>
 
 #include <deskd/cost.h>
 #include <deskd/figure.h>
+#include <deskd/lease.h>
+
+/* Stops growing far past every limit, and far below an overflow. */
+static void add_times(int64_t *sum, int64_t each, int64_t count)
+{
+    *sum = (int64_t)MIN(*sum + (__int128)each * count, INT64_MAX / 4);
+}
+
+void demand_add_leases(Demand *demand, const Prices *prices, const Shape *shape, int64_t ttl, int64_t count)
+{
+    int64_t *asks = demand->asks;
+    add_times(&asks[LIMIT_VCPU_SECONDS_PER_DAY], shape->vcpus * ttl, count);
+    asks[LIMIT_VCPU_SECONDS_PER_MONTH] = asks[LIMIT_VCPU_SECONDS_PER_DAY];
+    add_times(&asks[LIMIT_STARTS_PER_DAY], 1, count);
+    asks[LIMIT_MAX_VCPUS] = MAX(asks[LIMIT_MAX_VCPUS], shape->vcpus);
+    add_times(&demand->estimate_micros, cost_micros(prices, KIND_DESKTOP, shape, ttl * SECOND_MS), count);
+    asks[LIMIT_SPEND_CAP_MICROS] = MAX(demand->estimate_micros, 1);
+}
+
+bool demand_of_copies(const AdmissionFacts *facts, CopiesWanted *wanted, Demand *demand, Refusal *refusal)
+{
+    *demand = (Demand){
+        .asks[LIMIT_MAX_LIVE_COMPUTERS] = wanted->count - wanted->close_parent,
+        .asks[LIMIT_MAX_RUN_PARALLELISM] = wanted->in_run ? wanted->count : 0,
+        .copies = wanted->count,
+        .takes_over = wanted->takes_over,
+        .memory_mib = wanted->shape.memory_mib,
+    };
+    bool granted = lease_grant_ttl(&facts->workspace.limits, wanted->ttl, wanted->shape.vcpus, &wanted->ttl, refusal);
+    demand_add_leases(demand, &facts->prices, &wanted->shape, wanted->ttl, wanted->count);
+    return granted;
+}
 
 static Excess excess_of(const Account *account, Level level, const Demand *demand, LimitId id)
 {
@@ -23,30 +55,31 @@ static int64_t left_of(Excess excess)
     return excess.max == UNLIMITED ? UNLIMITED : MAX(0, excess.max - excess.used);
 }
 
-Reservation admission_reservation(const Standing *standing, const Demand *demand)
+Reservation admission_reservation(const AdmissionFacts *facts, const Demand *demand)
 {
     int64_t asked = demand->asks[LIMIT_VCPU_SECONDS_PER_DAY];
     int64_t over = 0;
     for (LimitId id = 0; id < LIMIT_COUNT; id++)
         if (is_paid_by_credit(id))
-            over = MAX(over, demand->asks[id] - left_of(excess_of(&standing->workspace, LEVEL_WORKSPACE, demand, id)));
+            over = MAX(over, demand->asks[id] - left_of(excess_of(&facts->workspace, LEVEL_WORKSPACE, demand, id)));
     /* Never nothing: at a price of zero, having no credit would lift the quota. */
     int64_t micros = over > 0 ? MAX(1, share_of(demand->estimate_micros, over, asked)) : 0;
     return (Reservation){
         .day_vcpu_seconds = asked, .month_vcpu_seconds = asked, .credit_vcpu_seconds = over, .credit_micros = micros};
 }
 
-static bool refuse_budget(const Standing *standing, Excess excess, Refusal *refusal)
+static bool refuse_budget(const AdmissionFacts *facts, Excess excess, Refusal *refusal)
 {
     return refuse_excess(refusal, REFUSAL_BUDGET_EXCEEDED, excess,
                          "workspace \"%s\" has reached its spend cap: %s of %s this %s in measured cost (not billed). "
                          "Have spend_cap_micros raised, or wait %s for the next period.",
-                         standing->workspace.name, figure_money(excess.used).text, figure_money(excess.max).text,
-                         period_names[standing->workspace.limits.value[LIMIT_SPEND_PERIOD]],
-                         figure_span(excess.resets_at_ms - standing->now_ms).text);
+                         facts->workspace.name, figure_money(excess.used).text, figure_money(excess.max).text,
+                         period_names[facts->workspace.limits.value[LIMIT_SPEND_PERIOD]],
+                         figure_span(excess.resets_at_ms - facts->now_ms).text);
 }
 
-static bool refuse_quota(const Standing *standing, const Account *account, LimitId id, Excess excess, Refusal *refusal)
+static bool refuse_quota(const AdmissionFacts *facts, const Account *account, LimitId id, Excess excess,
+                         Refusal *refusal)
 {
     const LimitRow *row = &limit_rows[id];
     char fact[ERROR_MESSAGE_SIZE];
@@ -66,8 +99,8 @@ static bool refuse_quota(const Standing *standing, const Account *account, Limit
 
     if (excess.resets_at_ms)
         TEXT_FORMAT(way_out, "The quota resets in %s s (%s). Wait, ask for less",
-                    figure_count((excess.resets_at_ms - standing->now_ms + SECOND_MS - 1) / SECOND_MS).text,
-                    figure_span(excess.resets_at_ms - standing->now_ms).text);
+                    figure_count((excess.resets_at_ms - facts->now_ms + SECOND_MS - 1) / SECOND_MS).text,
+                    figure_span(excess.resets_at_ms - facts->now_ms).text);
     else
         TEXT_COPY(way_out, row->rule == RULE_REACHED       ? "Delete some"
                            : excess.requested > excess.max ? "Ask for less"
@@ -76,9 +109,10 @@ static bool refuse_quota(const Standing *standing, const Account *account, Limit
                          level_names[excess.level], account->name, fact, way_out, row->name);
 }
 
-static bool account_allows(const Standing *standing, Level level, const Demand *demand, Checks checks, Refusal *refusal)
+static bool account_allows(const AdmissionFacts *facts, Level level, const Demand *demand, Checks checks,
+                           Refusal *refusal)
 {
-    const Account *account = level == LEVEL_KEY ? &standing->key : &standing->workspace;
+    const Account *account = level == LEVEL_KEY ? &facts->key : &facts->workspace;
     for (LimitId id = 0; account->name && id < LIMIT_COUNT; id++) {
         Excess excess = excess_of(account, level, demand, id);
         int64_t needed = limit_rows[id].rule == RULE_REACHED ? MIN(excess.requested, 1) : excess.requested;
@@ -89,21 +123,21 @@ static bool account_allows(const Standing *standing, Level level, const Demand *
         if ((needed <= left_of(excess) && !renews) || !(checks & (is_room ? CHECK_ROOM : CHECK_QUOTAS)))
             continue;
         if (level == LEVEL_WORKSPACE && is_paid_by_credit(id) &&
-            admission_reservation(standing, demand).credit_micros <= standing->credit_micros)
+            admission_reservation(facts, demand).credit_micros <= facts->credit_micros)
             continue;
-        return id == LIMIT_SPEND_CAP_MICROS ? refuse_budget(standing, excess, refusal)
-                                            : refuse_quota(standing, account, id, excess, refusal);
+        return id == LIMIT_SPEND_CAP_MICROS ? refuse_budget(facts, excess, refusal)
+                                            : refuse_quota(facts, account, id, excess, refusal);
     }
     return true;
 }
 
-bool admission_allows(const Standing *standing, const Demand *demand, Checks checks, Refusal *refusal)
+bool admission_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal)
 {
-    if (*standing->terms->suspended_reason && checks & CHECK_QUOTAS)
+    if (*facts->settings->suspended_reason && checks & CHECK_QUOTAS)
         return refuse(refusal, REFUSAL_WORKSPACE_SUSPENDED,
-                      "workspace \"%s\" is suspended: %s. Only the operator can resume it.", standing->terms->name,
-                      standing->terms->suspended_reason);
-    return account_allows(standing, LEVEL_KEY, demand, checks, refusal) &&
-           account_allows(standing, LEVEL_WORKSPACE, demand, checks, refusal) &&
-           admission_host_allows(standing, demand, checks, refusal);
+                      "workspace \"%s\" is suspended: %s. Only the operator can resume it.", facts->settings->name,
+                      facts->settings->suspended_reason);
+    return account_allows(facts, LEVEL_KEY, demand, checks, refusal) &&
+           account_allows(facts, LEVEL_WORKSPACE, demand, checks, refusal) &&
+           admission_host_allows(facts, demand, checks, refusal);
 }

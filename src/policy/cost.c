@@ -60,23 +60,22 @@ int64_t share_of(int64_t amount, int64_t part, int64_t whole)
     return whole > 0 ? (int64_t)MIN(((Wide)amount * part + whole / 2) / whole, INT64_MAX) : 0;
 }
 
-int64_t bucket_end_ms(int64_t at_ms)
+int64_t minute_end_ms(int64_t at_ms)
 {
     return at_ms - at_ms % MINUTE_MS + MINUTE_MS;
 }
 
-LedgerRow bucket_row(const Record *record, const Prices *prices, int64_t start_ms, int64_t end_ms)
+void ledger_row_price(LedgerRow *row, const Prices *prices)
 {
-    bool runs = record->kind == KIND_DESKTOP;
-    LedgerRow row = {
-        .kind = record->kind,
-        .start_ms = start_ms,
-        .end_ms = end_ms,
-        .vcpus = runs ? record->shape.vcpus : 0,
-        .memory_mib = runs ? record->shape.memory_mib : 0,
-        .price_version = prices->version,
-        .amount_micros = cost_micros(prices, record->kind, &record->shape, end_ms - start_ms),
-    };
+    Shape shape = {.vcpus = row->vcpus, .memory_mib = row->memory_mib};
+    row->price_version = prices->version;
+    row->amount_micros = cost_micros(prices, row->kind, &shape, row->end_ms - row->start_ms);
+}
+
+LedgerRow ledger_row_for(const LeaseRecord *record, Kind kind)
+{
+    Shape shape = kind == KIND_STATE ? (Shape){0} : record->shape;
+    LedgerRow row = {.kind = kind, .vcpus = shape.vcpus, .memory_mib = shape.memory_mib};
     TEXT_COPY(row.workspace, record->workspace);
     TEXT_COPY(row.resource, record->id);
     TEXT_COPY(row.image, record->image);

@@ -1,19 +1,21 @@
 #include <deskd/fairness.h>
 
-bool place_is_starved(const Place *place)
+#include <deskd/text.h>
+
+bool rank_is_starved(const QueueRank *rank)
 {
-    return place->passes >= PASSES_MAX;
+    return rank->passes >= PASSES_MAX;
 }
 
-static int64_t weight_of(const Place *place)
+static int64_t weight_of(const QueueRank *rank)
 {
-    return place->weight * (place->priority == PRIORITY_INTERACTIVE ? 4 : 1);
+    return rank->weight * (rank->priority == PRIORITY_INTERACTIVE ? 4 : 1);
 }
 
-bool place_is_ahead(const Place *a, const Place *b)
+bool rank_is_ahead(const QueueRank *a, const QueueRank *b)
 {
-    if (place_is_starved(a) || place_is_starved(b))
-        return place_is_starved(a) && (!place_is_starved(b) || a->arrival < b->arrival);
+    if (rank_is_starved(a) || rank_is_starved(b))
+        return rank_is_starved(a) && (!rank_is_starved(b) || a->arrival < b->arrival);
     /* The shares (live + count) / weight, cross-multiplied. */
     int64_t share_a = (a->live + a->count) * weight_of(b);
     int64_t share_b = (b->live + b->count) * weight_of(a);
@@ -22,10 +24,10 @@ bool place_is_ahead(const Place *a, const Place *b)
     return a->ttl != b->ttl ? a->ttl < b->ttl : a->arrival < b->arrival;
 }
 
-bool place_is_overtaken_by(const Place *place, const Place *younger)
+bool rank_is_overtaken_by(const QueueRank *rank, const QueueRank *younger)
 {
-    bool compete = place->short_at == LEVEL_KEY         ? place->key == younger->key
-                   : place->short_at == LEVEL_WORKSPACE ? place->workspace == younger->workspace
-                                                        : true;
-    return compete && place->arrival < younger->arrival;
+    bool compete = rank->short_at == LEVEL_KEY         ? text_equal(rank->key, younger->key)
+                   : rank->short_at == LEVEL_WORKSPACE ? rank->workspace == younger->workspace
+                                                       : true;
+    return compete && rank->arrival < younger->arrival;
 }

@@ -14,10 +14,10 @@ typedef struct Cap {
     const char *unit;
 } Cap;
 
-static bool switches_allow(const Standing *standing, const Demand *demand, Refusal *refusal)
+static bool switches_allow(const AdmissionFacts *facts, const Demand *demand, Refusal *refusal)
 {
-    const Switches *switches = &standing->switches;
-    bool is_internal = text_equal(standing->terms->tier, INTERNAL_TIER);
+    const Switches *switches = &facts->switches;
+    bool is_internal = text_equal(facts->settings->tier, INTERNAL_TIER);
     if (switches->admission == ADMISSION_NONE || (switches->admission == ADMISSION_INTERNAL && !is_internal))
         return refuse_excess(refusal, REFUSAL_QUOTA_EXCEEDED,
                              (Excess){LEVEL_HOST, "admission", 0, 0, demand->asks[LIMIT_STARTS_PER_DAY], 0},
@@ -27,16 +27,16 @@ static bool switches_allow(const Standing *standing, const Demand *demand, Refus
     Excess spend = {LEVEL_HOST,
                     "host_spend_cap_micros",
                     switches->host_spend_cap_micros,
-                    standing->host.spend_micros,
+                    facts->host.spend_micros,
                     demand->estimate_micros,
-                    period_end_ms(switches->host_spend_period, standing->now_ms)};
+                    period_end_ms(switches->host_spend_period, facts->now_ms)};
     if (is_internal || spend.max == UNLIMITED || (spend.used < spend.max && spend.requested <= spend.max - spend.used))
         return true;
     return refuse_excess(refusal, REFUSAL_BUDGET_EXCEEDED, spend,
                          "the host has spent or reserved %s of its cap of %s in measured cost (not billed), and this "
                          "may cost %s. Ask for less, or wait %s for the next period.",
                          figure_money(spend.used).text, figure_money(spend.max).text,
-                         figure_money(spend.requested).text, figure_span(spend.resets_at_ms - standing->now_ms).text);
+                         figure_money(spend.requested).text, figure_span(spend.resets_at_ms - facts->now_ms).text);
 }
 
 static bool could_ever_fit(Cap cap, Refusal *refusal)
@@ -71,10 +71,10 @@ static bool leaves_free(const char *what, int64_t available_mib, int64_t needed_
                          what, figure_count(available_mib).text, figure_count(needed_mib).text);
 }
 
-bool admission_host_allows(const Standing *standing, const Demand *demand, Checks checks, Refusal *refusal)
+bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal)
 {
-    const HostCaps *caps = standing->caps;
-    const HostUse *use = &standing->host;
+    const HostCaps *caps = facts->caps;
+    const HostUse *use = &facts->host;
     /* Bounded before it is multiplied: a count past the cap is refused for that. */
     int64_t slots = demand->copies <= caps->max_desktops ? demand->asks[LIMIT_MAX_LIVE_COMPUTERS] : demand->copies;
     int64_t memory_mib = slots <= caps->max_desktops ? slots * demand->memory_mib : 0;
@@ -89,7 +89,7 @@ bool admission_host_allows(const Standing *standing, const Demand *demand, Check
 
     bool asks_for_time = demand->asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
     if (checks & CHECK_QUOTAS &&
-        !((!asks_for_time || switches_allow(standing, demand, refusal)) && could_ever_fit(copies, refusal) &&
+        !((!asks_for_time || switches_allow(facts, demand, refusal)) && could_ever_fit(copies, refusal) &&
           could_ever_fit(desktops, refusal) && could_ever_fit(memory, refusal) && could_ever_fit(states, refusal)))
         return false;
     if (!(checks & CHECK_ROOM) || (demand->copies == 0 && states.excess.requested == 0))

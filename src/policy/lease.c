@@ -27,16 +27,46 @@ int64_t lease_grant_idle_timeout(int64_t asked)
     return asked > 0 ? MIN(asked, LEASE_SECONDS_MAX) : DEFAULT_IDLE_TIMEOUT;
 }
 
-int64_t lease_expires_at_ms(const Record *record)
+int64_t lease_expires_at_ms(const LeaseRecord *record)
 {
     return record->ttl > 0 ? record->created_at_ms + record->ttl * SECOND_MS : NEVER_MS;
 }
 
-int64_t lease_deadline_ms(const Record *record, CloseCause *cause)
+int64_t lease_deadline_ms(const LeaseRecord *record, CloseCause *cause)
 {
     int64_t expires_at_ms = lease_expires_at_ms(record);
-    bool can_idle = record->idle_timeout > 0 && record->requests == 0;
-    int64_t idle_at_ms = can_idle ? record->last_used_at_ms + record->idle_timeout * SECOND_MS : NEVER_MS;
+    const DesktopRecord *desktop = &record->desktop;
+    bool can_idle = lease_status(record)->runs && desktop->requests == 0;
+    int64_t idle_at_ms = can_idle ? desktop->last_used_at_ms + desktop->idle_timeout * SECOND_MS : NEVER_MS;
     *cause = idle_at_ms < expires_at_ms ? CLOSE_IDLE : CLOSE_TTL;
     return MIN(idle_at_ms, expires_at_ms);
+}
+
+static bool apply_desktop_ttl(const Limits *limits, int64_t asked, LeaseRecord *record, Refusal *refusal)
+{
+    if (asked > 0 && asked <= record->ttl) {
+        record->ttl = asked;
+        return true;
+    }
+    int64_t granted;
+    if (!lease_grant_ttl(limits, asked, record->shape.vcpus, &granted, refusal))
+        return false;
+    /* Asking for more never gives less, even after max_ttl was lowered. */
+    record->ttl = asked > 0 ? MAX(granted, record->ttl) : granted;
+    return true;
+}
+
+bool lease_apply_terms(const Limits *limits, const Terms *terms, LeaseRecord *record, Refusal *refusal)
+{
+    if (terms->name)
+        TEXT_COPY(record->state.name, terms->name);
+    if (terms->labels)
+        TEXT_COPY(record->labels, terms->labels);
+    if (terms->idle_timeout)
+        record->desktop.idle_timeout = lease_grant_idle_timeout(*terms->idle_timeout);
+    if (terms->ttl && record->kind == KIND_STATE)
+        record->ttl = MAX(0, MIN(*terms->ttl, LEASE_SECONDS_MAX));
+    else if (terms->ttl)
+        return apply_desktop_ttl(limits, *terms->ttl, record, refusal);
+    return true;
 }

@@ -1,8 +1,8 @@
 policy = declare_dependency(
   link_with: static_library('policy',
-    files('accounts.c', 'admission.c', 'choices.c', 'cost.c', 'demand.c', 'fairness.c', 'figure.c',
+    files('accounts.c', 'admission.c', 'choices.c', 'cost.c', 'fairness.c', 'figure.c',
       'host_admission.c', 'lease.c', 'limits.c', 'logical_clock.c', 'rate.c', 'records.c', 'refusal.c', 'runs.c',
-      'tally.c', 'tiers.c'),
+      'quota.c', 'tiers.c'),
     dependencies: base,
   ),
   dependencies: base,

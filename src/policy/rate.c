@@ -13,7 +13,7 @@ static int64_t interval_us(Rate rate)
     return rate.count > 0 ? rate.per_ms * US_PER_MS / rate.count : 0;
 }
 
-int64_t bucket_wait_ms(const Bucket *bucket, Rate rate, int64_t now_ms)
+int64_t token_bucket_wait_ms(const TokenBucket *bucket, Rate rate, int64_t now_ms)
 {
     if (rate.count == 0)
         return rate.per_ms;
@@ -21,7 +21,7 @@ int64_t bucket_wait_ms(const Bucket *bucket, Rate rate, int64_t now_ms)
     return rate.count == UNLIMITED ? 0 : howmany(MAX(wait_us, 0), US_PER_MS);
 }
 
-void bucket_take(Bucket *bucket, Rate rate, int64_t now_ms)
+void token_bucket_take(TokenBucket *bucket, Rate rate, int64_t now_ms)
 {
     bucket->full_at_us = MAX(bucket->full_at_us, now_ms * US_PER_MS) + interval_us(rate);
 }
@@ -38,7 +38,7 @@ static size_t find(const OriginBuckets *table, Origin origin)
 int64_t origin_wait_ms(const OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms)
 {
     size_t i = find(table, origin);
-    return i < ORIGINS_TRACKED ? bucket_wait_ms(&table->buckets[i], rate, now_ms) : 0;
+    return i < ORIGINS_TRACKED ? token_bucket_wait_ms(&table->buckets[i], rate, now_ms) : 0;
 }
 
 void origin_take(OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms)
@@ -50,7 +50,7 @@ void origin_take(OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms)
             if (table->buckets[i].full_at_us < table->buckets[at].full_at_us)
                 at = i;
         table->origins[at] = origin;
-        table->buckets[at] = (Bucket){0};
+        table->buckets[at] = (TokenBucket){0};
     }
-    bucket_take(&table->buckets[at], rate, now_ms);
+    token_bucket_take(&table->buckets[at], rate, now_ms);
 }

@@ -26,18 +26,25 @@ const char *const close_cause_names[] = {
     [CLOSE_RUN] = "run",   [CLOSE_FAILURE] = "failure", NULL,
 };
 
-bool record_is_live(const Record *record)
+static const StatusRow status_rows[][STATUS_COUNT] = {
+    [KIND_DESKTOP][STATUS_RESERVED] = {"starting", SLOT_NONE, false, BILLED_FOR_NOTHING},
+    [KIND_DESKTOP][STATUS_PENDING] = {"starting", SLOT_DESKTOP, true, BILLED_FOR_MACHINE},
+    [KIND_DESKTOP][STATUS_READY] = {"running", SLOT_DESKTOP, true, BILLED_FOR_MACHINE},
+    [KIND_DESKTOP][STATUS_CLOSED] = {"closed", SLOT_NONE, false, BILLED_FOR_NOTHING},
+    [KIND_STATE][STATUS_RESERVED] = {"saving", SLOT_NONE, false, BILLED_FOR_NOTHING},
+    [KIND_STATE][STATUS_PENDING] = {"saving", SLOT_STATE, false, BILLED_FOR_STORAGE},
+    [KIND_STATE][STATUS_READY] = {"saved", SLOT_STATE, false, BILLED_FOR_STORAGE},
+    [KIND_STATE][STATUS_CLOSED] = {"closed", SLOT_NONE, false, BILLED_FOR_NOTHING},
+};
+
+const StatusRow *lease_status(const LeaseRecord *record)
 {
-    return record->status == STATUS_PENDING || record->status == STATUS_READY;
+    return &status_rows[record->kind][record->status];
 }
 
-const char *record_status_name(const Record *record)
+bool lease_is_live(const LeaseRecord *record)
 {
-    if (!record_is_live(record))
-        return "closed";
-    if (record->kind == KIND_DESKTOP)
-        return record->status == STATUS_READY ? "running" : "starting";
-    return record->status == STATUS_READY ? "saved" : "saving";
+    return record->status != STATUS_RESERVED && record->status != STATUS_CLOSED;
 }
 
 bool episode_is_open(const Episode *episode)
@@ -45,13 +52,13 @@ bool episode_is_open(const Episode *episode)
     return episode->number > 0 && !episode->ended_at_ms;
 }
 
-bool record_is_ready(const Record *record, Refusal *refusal)
+bool lease_is_ready(const LeaseRecord *record, Refusal *refusal)
 {
     if (record->status == STATUS_READY)
         return true;
-    if (record_is_live(record))
+    if (lease_is_live(record))
         return refuse(refusal, REFUSAL_CONFLICT, "%s %s is still %s. Try again in a moment.", kind_names[record->kind],
-                      record->id, record_status_name(record));
+                      record->id, lease_status(record)->name);
     return refuse(refusal, REFUSAL_GONE, "%s %s is gone (%s).", kind_names[record->kind], record->id,
                   record->closed_reason);
 }

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <deskd/memory.h>
-
 #define LONG_LIFE_MS (30 * MINUTE_MS)
 
 const char *const run_status_names[] = {
@@ -59,9 +57,8 @@ char *last_line(const char *output)
     return text_new("%.*s", (int)(end - line), line);
 }
 
-bool reward_parse(const char *output, double *reward)
+bool reward_parse(const char *line, double *reward)
 {
-    AUTO_FREE char *line = last_line(output);
     char *end;
     *reward = strtod(line, &end);
     return end > line && !*end && fabs(*reward) <= REWARD_MAX;

@@ -4,14 +4,6 @@
 
 #include <deskd/memory.h>
 
-static int revoke_receipt(Store *store, const Receipt *receipt, Error *error)
-{
-    AUTO_RESET sqlite3_stmt *statement =
-        statement_cached(store, "DELETE FROM receipts WHERE workspace = :workspace AND key = :key");
-    table_bind(&receipt_table, statement, receipt);
-    return statement_step(store, statement, error);
-}
-
 /* Each row has the running total of its workspace's, so that the oldest are found without adding any up. */
 static int write_output(Store *store, const Change *change, Error *error)
 {
@@ -34,8 +26,6 @@ static int write_output(Store *store, const Change *change, Error *error)
 
 static int write_change(Store *store, const Change *change, Error *error)
 {
-    if (change->kind == CHANGE_RECEIPT_REVOKED)
-        return revoke_receipt(store, change->record, error);
     if (change->kind == CHANGE_OUTPUT)
         return write_output(store, change, error);
     if (table_write(store, change_tables[change->kind], change->record, change->text, error) < 0)
@@ -74,12 +64,22 @@ static int forget_the_old(Store *store, int64_t now_ms, Error *error)
     return result;
 }
 
+/* Goes on past a rejected change, so that one try finds them all. */
+static int write_changes(Store *store, const Batch *batch, Error *error)
+{
+    int result = 0;
+    for (size_t i = 0; i < batch->count && (result >= 0 || result == -EBADMSG); i++) {
+        int written = write_change(store, &batch->changes[i], error);
+        batch->changes[i].is_rejected = written == -EBADMSG;
+        result = written < 0 ? written : result;
+    }
+    return result;
+}
+
 static int try_commit(Store *store, const Batch *batch, Error *error)
 {
-    int result = database_run(store, "BEGIN IMMEDIATE", error);
-    for (size_t i = 0; i < batch->count && result >= 0; i++)
-        result = write_change(store, &batch->changes[i], error);
-    if (result >= 0 && table_write(store, &clock_table, &batch->clock, NULL, error) >= 0 &&
+    if (database_run(store, "BEGIN IMMEDIATE", error) >= 0 && write_changes(store, batch, error) >= 0 &&
+        table_write(store, &clock_table, &batch->clock, NULL, error) >= 0 &&
         forget_the_old(store, logical_clock_ms(&batch->clock), error) >= 0 && database_run(store, "COMMIT", error) >= 0)
         return 0;
 

@@ -19,7 +19,8 @@ struct Store {
 #define AUTO_RESET __attribute__((cleanup(statement_reset)))
 #define AUTO_FINALIZE __attribute__((cleanup(statement_finalize)))
 
-/* Describes the connection's last failure. The code is ENOSPC for a full disk, otherwise EIO. */
+/* Describes the connection's last failure. The code is ENOSPC for a full disk, EBADMSG for a row that
+ * can never be stored, otherwise EIO. */
 int database_error(Store *store, Error *error);
 int database_run(Store *store, const char *sql, Error *error);
 

@@ -14,12 +14,12 @@ static const struct {
     {CHANGE_WORKSPACE, "SELECT * FROM workspaces ORDER BY name"},
     {CHANGE_KEY, "SELECT * FROM keys WHERE NOT revoked_at_ms AND (expires_at_ms > " NOW_MS
                  " OR id IN (SELECT key FROM runs WHERE status = 'running')) ORDER BY created_at_ms, rowid"},
-    {CHANGE_TALLY, "SELECT * FROM tallies"},
+    {CHANGE_QUOTA_USE, "SELECT * FROM tallies"},
     {CHANGE_WARNING, "SELECT * FROM warnings"},
     {CHANGE_RUN, "SELECT * FROM runs WHERE status = 'running' ORDER BY created_at_ms"},
     {CHANGE_TASK, "SELECT * FROM tasks WHERE run IN " RUNNING},
     {CHANGE_JOB, "SELECT * FROM jobs WHERE run IN " RUNNING},
-    {CHANGE_RECORD, "SELECT * FROM resources WHERE status != 'closed' ORDER BY created_at_ms"},
+    {CHANGE_LEASE, "SELECT * FROM resources WHERE status != 'closed' ORDER BY created_at_ms"},
     {CHANGE_EPISODE, "SELECT max(episode_id) AS episode_id FROM episodes"},
     {CHANGE_LEDGER_ROW, "SELECT workspace, day_ms AS start_ms, sum(amount_micros) AS amount_micros FROM usage_days"
                         " WHERE workspace IN (SELECT name FROM workspaces) AND day_ms >= " NOW_MS " - 32 * 86400000"
@@ -58,7 +58,7 @@ int store_load(Store *store, LogicalClock *clock, void (*take)(void *context, co
         AUTO_RESET sqlite3_stmt *row = statement_cached(store, steps[i].sql);
         while (result >= 0 && (result = statement_step(store, row, error)) > 0) {
             table_read(table, row, record);
-            Change change = {steps[i].kind, record, (char *)table_read_text(table, row)};
+            Change change = {steps[i].kind, record, .text = (char *)table_read_text(table, row)};
             if ((result = read_limits(store, &change, error)) >= 0)
                 take(context, &change);
         }

@@ -8,13 +8,13 @@ static int step_to_only_row(Store *store, sqlite3_stmt *query, Error *error)
     return result == 0 ? error_set(error, ENOENT, "not in the database") : result;
 }
 
-int store_find_record(Store *store, const char *id, Record *record, Error *error)
+int store_find_lease(Store *store, const char *id, LeaseRecord *record, Error *error)
 {
     AUTO_RESET sqlite3_stmt *query = statement_cached(store, "SELECT * FROM resources WHERE id = :id");
     bind_text(query, ":id", id);
     if (step_to_only_row(store, query, error) < 0)
         return -error->code;
-    table_read(&record_table, query, record);
+    table_read(&lease_table, query, record);
     return 0;
 }
 
@@ -39,7 +39,7 @@ int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *err
     "                 EXCEPT SELECT key, value FROM json_each(resources.labels))" \
     " ORDER BY created_at_ms " direction ", id " direction " LIMIT :limit"
 
-int store_list_records(Store *store, const RecordFilter *filter, Rows *rows, Error *error)
+int store_list_leases(Store *store, const LeaseFilter *filter, Rows *rows, Error *error)
 {
     AUTO_RESET sqlite3_stmt *query =
         statement_cached(store, filter->newest_first ? RECORD_PAGE("<", "DESC") : RECORD_PAGE(">", "ASC"));
@@ -51,7 +51,7 @@ int store_list_records(Store *store, const RecordFilter *filter, Rows *rows, Err
     bind_text(query, ":run", filter->run);
     bind_text(query, ":labels", filter->labels);
     bind_integer(query, ":limit", filter->limit);
-    return table_read_rows(&record_table, store, query, rows, error);
+    return table_read_rows(&lease_table, store, query, rows, error);
 }
 
 #define LEDGER_PAGE \

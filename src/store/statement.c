@@ -13,7 +13,8 @@ int database_error(Store *store, Error *error)
 {
     int result = sqlite3_errcode(store->db);
     bool full = result == SQLITE_FULL || (result == SQLITE_IOERR && sqlite3_system_errno(store->db) == ENOSPC);
-    return error_set(error, full ? ENOSPC : EIO, "database: %s", sqlite3_errmsg(store->db));
+    bool is_rejected = result == SQLITE_CONSTRAINT || result == SQLITE_MISMATCH || result == SQLITE_TOOBIG;
+    return error_set(error, full ? ENOSPC : is_rejected ? EBADMSG : EIO, "database: %s", sqlite3_errmsg(store->db));
 }
 
 int database_run(Store *store, const char *sql, Error *error)

@@ -36,9 +36,9 @@ typedef struct Table {
     const char *text_column; /* takes the text that travels beside a new record; may be NULL */
 } Table;
 
-extern const Table clock_table, switches_table, prices_table, workspace_table, key_table, tally_table, warning_table,
-    record_table, episode_table, output_table, ledger_table, unwritten_table, receipt_table, audit_table, event_table,
-    run_table, task_table, job_table;
+extern const Table clock_table, switches_table, prices_table, workspace_table, key_table, quota_use_table,
+    warning_table, lease_table, episode_table, output_table, ledger_table, unwritten_table, receipt_table, audit_table,
+    event_table, run_table, task_table, job_table;
 
 /* By ChangeKind. */
 extern const Table *const change_tables[];

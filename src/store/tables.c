@@ -10,22 +10,24 @@
 #define NAMED(name, path) {":" #name, offsetof(Type, path), sizeof(MEMBER(path)), TYPE_OF(path), NULL}
 #define FIELD(name) NAMED(name, name)
 #define NAMED_WORD(name, path, words) {":" #name, offsetof(Type, path), 0, COLUMN_WORD, words}
+#define DESKTOP(name) NAMED(name, desktop.name)
 #define WORD(name, words) NAMED_WORD(name, name, words)
 #define TABLE(name, columns, ...) {name, columns, ARRAY_LENGTH(columns), sizeof(Type), .writing = __VA_ARGS__}
 
 #define SHAPE_FIELDS \
     NAMED(vcpus, shape.vcpus), NAMED(memory_mib, shape.memory_mib), NAMED(screen_width, shape.screen_width), \
     NAMED(screen_height, shape.screen_height)
-#define EPISODE_FIELDS \
-    NAMED(episode, episode.number), NAMED(episode_started_at_ms, episode.started_at_ms), \
-    NAMED(episode_ended_at_ms, episode.ended_at_ms), NAMED(has_reward, episode.has_reward), \
-    NAMED(reward, episode.reward), NAMED(invalid_reason, episode.invalid_reason), NAMED(is_retried, episode.is_retried), \
-    NAMED(episode_id, episode.id), NAMED(parent_episode, episode.parent.episode), \
-    NAMED(parent_step, episode.parent.step), NAMED(steps, episode.steps), NAMED(is_extra, episode.is_extra), \
-    NAMED_WORD(invalid_cause, episode.invalid_cause, invalid_cause_names), \
-    NAMED(command_has_run, episode.command.has_run), NAMED(command_timed_out, episode.command.timed_out), \
-    NAMED(command_exit_code, episode.command.code), NAMED(checker_has_run, episode.checker.has_run), \
-    NAMED(checker_timed_out, episode.checker.timed_out), NAMED(checker_exit_code, episode.checker.code)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EPISODE_FIELDS(e) \
+    NAMED(episode, e.number), NAMED(episode_started_at_ms, e.started_at_ms), NAMED(episode_ended_at_ms, e.ended_at_ms), \
+    NAMED(has_reward, e.has_reward), NAMED(reward, e.reward), NAMED(invalid_reason, e.invalid_reason), \
+    NAMED(is_retried, e.is_retried), NAMED(episode_id, e.id), NAMED(parent_episode, e.parent.episode), \
+    NAMED(parent_step, e.parent.step), NAMED(steps, e.steps), NAMED(is_extra, e.is_extra), \
+    NAMED_WORD(invalid_cause, e.invalid_cause, invalid_cause_names), \
+    NAMED(command_has_run, e.command.has_run), NAMED(command_timed_out, e.command.timed_out), \
+    NAMED(command_exit_code, e.command.code), NAMED(checker_has_run, e.checker.has_run), \
+    NAMED(checker_timed_out, e.checker.timed_out), NAMED(checker_exit_code, e.checker.code)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define SCORE_FIELDS \
     NAMED(episodes, score.episodes), NAMED(valid_episodes, score.valid_episodes), \
     NAMED(verified_rewards, score.verified_rewards), NAMED(reward_sum, score.reward_sum), \
@@ -67,12 +69,12 @@ static const Column key_columns[] = {
 const Table key_table = TABLE("keys", key_columns, WRITE_UPSERT, 9);
 #undef Type
 
-#define Type Tally
-static const Column tally_columns[] = {
+#define Type QuotaUse
+static const Column quota_use_columns[] = {
     FIELD(workspace), FIELD(key), FIELD(day_from_ms), FIELD(day_vcpu_seconds), FIELD(day_starts), FIELD(month_from_ms),
     FIELD(month_vcpu_seconds), FIELD(month_egress_bytes), FIELD(credit_micros),
 };
-const Table tally_table = TABLE("tallies", tally_columns, WRITE_UPSERT, 2);
+const Table quota_use_table = TABLE("tallies", quota_use_columns, WRITE_UPSERT, 2);
 #undef Type
 
 #define Type Warning
@@ -80,27 +82,28 @@ static const Column warning_columns[] = {FIELD(workspace), FIELD(name), FIELD(pe
 const Table warning_table = TABLE("warnings", warning_columns, WRITE_UPSERT, 3);
 #undef Type
 
-#define Type Record
-static const Column record_columns[] = {
-    FIELD(id), WORD(kind, kind_names), FIELD(workspace), FIELD(key), FIELD(run), FIELD(task), FIELD(job), FIELD(parent),
-    FIELD(image), FIELD(image_id), SHAPE_FIELDS, FIELD(snapshot), FIELD(created_at_ms),
+#define Type LeaseRecord
+static const Column lease_columns[] = {
+    FIELD(id), WORD(kind, kind_names), FIELD(workspace), FIELD(key), FIELD(run), FIELD(task), DESKTOP(job),
+    FIELD(parent), FIELD(image), FIELD(image_id), SHAPE_FIELDS, FIELD(snapshot), FIELD(created_at_ms),
 
-    WORD(status, status_names), FIELD(name), FIELD(labels), FIELD(machine), FIELD(size_bytes), FIELD(ttl),
-    FIELD(idle_timeout), FIELD(requests), FIELD(last_used_at_ms), FIELD(closed_at_ms),
-    WORD(close_cause, close_cause_names), FIELD(closed_reason), EPISODE_FIELDS, FIELD(episode_origin),
-    FIELD(episode_scoring), NAMED(captured_in_episode, captured_at.episode), NAMED(captured_at_step, captured_at.step),
-    NAMED(reserved_at_ms, reservation.at_ms), NAMED(reserved_ttl, reservation.ttl),
-    NAMED(day_vcpu_seconds, reservation.day_vcpu_seconds),
-    NAMED(month_vcpu_seconds, reservation.month_vcpu_seconds),
-    NAMED(credit_vcpu_seconds, reservation.credit_vcpu_seconds), NAMED(credit_micros, reservation.credit_micros),
+    WORD(status, status_names), FIELD(labels), FIELD(ttl), FIELD(closed_at_ms), WORD(close_cause, close_cause_names),
+    FIELD(closed_reason), NAMED(captured_in_episode, captured_at.episode), NAMED(captured_at_step, captured_at.step),
+    NAMED(name, state.name), NAMED(size_bytes, state.size_bytes),
+    DESKTOP(machine), DESKTOP(idle_timeout), DESKTOP(requests), DESKTOP(last_used_at_ms),
+    EPISODE_FIELDS(desktop.episode), DESKTOP(episode_origin), DESKTOP(episode_scoring),
+    NAMED(reserved_at_ms, desktop.reservation.at_ms), NAMED(reserved_ttl, desktop.reservation.ttl),
+    NAMED(day_vcpu_seconds, desktop.reservation.day_vcpu_seconds),
+    NAMED(month_vcpu_seconds, desktop.reservation.month_vcpu_seconds),
+    NAMED(credit_vcpu_seconds, desktop.reservation.credit_vcpu_seconds),
+    NAMED(credit_micros, desktop.reservation.credit_micros),
 };
-const Table record_table = TABLE("resources", record_columns, WRITE_UPSERT, 16);
-
+const Table lease_table = TABLE("resources", lease_columns, WRITE_UPSERT, 16);
 #undef Type
 
 #define Type EpisodeRow
 static const Column episode_columns[] = {
-    FIELD(position), FIELD(desktop), FIELD(workspace), FIELD(run), FIELD(task), EPISODE_FIELDS,
+    FIELD(position), FIELD(desktop), FIELD(workspace), FIELD(run), FIELD(task), EPISODE_FIELDS(episode),
 };
 const Table episode_table = TABLE("episodes", episode_columns, WRITE_APPEND);
 #undef Type

@@ -1,7 +1,14 @@
-supervisor_sources = files('amend.c', 'budget.c', 'clean_copy.c', 'deadlines.c', 'episode.c', 'events.c', 'journal.c',
-  'key.c', 'meter.c', 'operation.c', 'plan.c', 'queue.c', 'quota.c', 'quote.c', 'recover.c', 'reset.c', 'resource.c',
-  'run.c', 'run_advance.c', 'run_claim.c', 'run_plan.c', 'run_progress.c', 'run_work.c', 'save.c', 'settings.c',
-  'snapshots.c', 'standing.c', 'start.c', 'supervisor.c', 'verify.c', 'window.c', 'workspace.c')
+# Each module may use only those before it.
+supervisor_sources = files(
+  'core.c',
+  'journal/journal.c',
+  'accounts/keys.c', 'accounts/settings.c', 'accounts/use.c', 'accounts/workspaces.c',
+  'leases/changes.c', 'leases/episode.c', 'leases/figures.c', 'leases/holdings.c', 'leases/lease.c', 'leases/meter.c',
+  'leases/operation.c', 'leases/queue.c', 'leases/quote.c', 'leases/recover.c', 'leases/review.c', 'leases/start.c',
+  'leases/verify.c',
+  'runs/advance.c', 'runs/plan.c', 'runs/progress.c', 'runs/run.c', 'runs/work.c',
+  'supervisor.c',
+)
 supervisor = declare_dependency(
   link_with: static_library('supervisor', supervisor_sources, dependencies: store),
   dependencies: store,

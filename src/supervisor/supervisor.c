@@ -1,33 +1,85 @@
-#include "run.h"
-
-#include <sys/param.h>
+/* Puts the four modules together. */
+#include <errno.h>
 
 #include <deskd/memory.h>
 
-#include "start.h"
+#include "runs/runs.h"
 
-#define FREE_ALL(Type, list) \
-    for (Type *item = TAILQ_FIRST(list), *next; item; item = next) { /* NOLINT */ \
-        next = TAILQ_NEXT(item, link); \
-        free(item); \
+static void write_use(Supervisor *supervisor)
+{
+    /* While commits fail, a record a second would only pile up. */
+    if (supervisor_commit_failure(supervisor)) {
+        timer_set(supervisor, TIMER_USE, supervisor->now_ms + SECOND_MS);
+        return;
     }
+    leases_write_use(supervisor);
+    accounts_write_use(supervisor);
+}
+
+static void (*const timer_work[TIMER_COUNT])(Supervisor *supervisor) = {
+    [TIMER_REVIEWS] = leases_review_due,
+    [TIMER_KEYS] = keys_expire,
+    [TIMER_QUEUE] = queue_serve,
+    [TIMER_WAITS] = queue_send_refusals,
+    [TIMER_CLEAN_COPIES] = clean_copies_serve,
+    [TIMER_RUNS] = runs_advance,
+    [TIMER_USE] = write_use,
+    [TIMER_COLLECT] = leases_collect,
+    [TIMER_COMMIT] = journal_commit,
+};
+
+static void on_account_changed(Supervisor *supervisor, Workspace *workspace)
+{
+    leases_follow_account(supervisor, workspace);
+    if (workspace)
+        runs_follow_account(supervisor, workspace);
+}
+
+static void load(void *supervisor, const Change *change)
+{
+    accounts_load(supervisor, change);
+    leases_load(supervisor, change);
+    runs_load(supervisor, change);
+}
+
+int supervisor_new(const SupervisorParts *parts, Store *store, Supervisor **supervisor, Error *error)
+{
+    Supervisor *self = NEW(Supervisor);
+    *self = (Supervisor){
+        .clock = parts->clock,
+        .hypervisor = parts->hypervisor,
+        .shell = parts->shell,
+        .committer = parts->committer,
+        .caps = parts->caps,
+        .timer_work = timer_work, /* all of it is due at first */
+        .on_account_changed = on_account_changed,
+    };
+    journal_open(self);
+    accounts_open(self);
+    leases_open(self);
+    runs_open(self);
+    if (store_load(store, &self->logical_clock, load, self, error) < 0) {
+        supervisor_free(self);
+        return -error->code;
+    }
+
+    leases_recover(self);
+    runs_look_again(self, true);
+    accounts_set_up_if_new(self);
+    journal_write_time(self);
+    self->clock->set_timer(self->clock, 0);
+    *supervisor = self;
+    return 0;
+}
 
 void supervisor_free(Supervisor *supervisor)
 {
     if (!supervisor)
         return;
-    supervisor->hypervisor->on_machine_lost = NULL;
-    while (!TAILQ_EMPTY(&supervisor->operations))
-        operation_free(TAILQ_FIRST(&supervisor->operations));
-    while (!TAILQ_EMPTY(&supervisor->runs))
-        run_free(supervisor, TAILQ_FIRST(&supervisor->runs));
-    FREE_ALL(Ticket, &supervisor->queue);
-    FREE_ALL(Resource, &supervisor->resources);
-    FREE_ALL(Key, &supervisor->keys);
-    FREE_ALL(Workspace, &supervisor->workspaces);
-    journal_clear(&supervisor->journal);
-    free(supervisor->orphans);
-    free(supervisor->prices);
+    runs_close(supervisor);
+    leases_close(supervisor);
+    accounts_close(supervisor);
+    journal_close(supervisor);
     free(supervisor);
 }
 
@@ -36,106 +88,74 @@ void supervisor_observe(Supervisor *supervisor, Observer observer)
     supervisor->observer = observer;
 }
 
-void supervisor_stir(Supervisor *supervisor, int64_t at_ms)
-{
-    supervisor->stir_at_ms = MIN(supervisor->stir_at_ms, at_ms);
-    supervisor_poke(supervisor);
-}
-
-void supervisor_poke(Supervisor *supervisor)
-{
-    supervisor->clock->wake_after(supervisor->clock, 0);
-}
-
-void supervisor_read_clock(Supervisor *supervisor)
-{
-    supervisor->clock->read(supervisor->clock, &supervisor->reading);
-    logical_clock_advance(&supervisor->logical_clock, &supervisor->reading);
-    supervisor->now_ms = logical_clock_ms(&supervisor->logical_clock);
-}
-
-static int64_t catch_up(Supervisor *supervisor)
-{
-    int64_t before_ms = supervisor->now_ms;
-    supervisor_read_clock(supervisor);
-    windows_advance(supervisor, supervisor->now_ms - before_ms);
-    return deadlines_enforce(supervisor);
-}
-
-void supervisor_catch_up(Supervisor *supervisor)
-{
-    catch_up(supervisor);
-}
-
-void supervisor_wake(Supervisor *supervisor)
-{
-    int64_t at_ms = catch_up(supervisor);
-    if (supervisor->sweep_keys_at_ms <= supervisor->now_ms)
-        keys_sweep(supervisor);
-    while (supervisor->stir_at_ms <= supervisor->now_ms) {
-        supervisor->stir_at_ms = NEVER_MS;
-        queue_serve(supervisor);
-        runs_advance(supervisor);
-        clean_copies_serve(supervisor);
-        at_ms = deadlines_enforce(supervisor);
-    }
-    resources_collect(supervisor);
-    runs_collect(supervisor);
-    snapshots_collect(supervisor);
-
-    int64_t retry_at_ms = journal_run(supervisor);
-    at_ms = MIN(MIN(at_ms, retry_at_ms), MIN(supervisor->stir_at_ms, supervisor->sweep_keys_at_ms));
-    if (!supervisor->journal.failure.code)
-        at_ms = MIN(at_ms, supervisor->write_use_at_ms);
-    supervisor->clock->wake_after(
-        supervisor->clock,
-        at_ms == NEVER_MS ? -1 : logical_clock_wait_ns(&supervisor->logical_clock, &supervisor->reading, at_ms));
-}
-
 void supervisor_stop(Supervisor *supervisor)
 {
     supervisor->stopping = true;
-    supervisor->write_use_at_ms = 0;
     supervisor->shell->abort(supervisor->shell);
-    supervisor_stir(supervisor, 0);
-    journal_mark_alive(supervisor);
+    timer_set(supervisor, TIMER_QUEUE, 0);
+    timer_set(supervisor, TIMER_CLEAN_COPIES, 0);
+    runs_look_again(supervisor, false);
+    write_use_soon(supervisor);
+    journal_write_time(supervisor);
 }
 
 bool supervisor_is_settled(const Supervisor *supervisor)
 {
-    return TAILQ_EMPTY(&supervisor->operations) && TAILQ_EMPTY(&supervisor->queue) &&
-           supervisor->write_use_at_ms == NEVER_MS && supervisor->journal.committed == supervisor->journal.written;
+    return leases_are_settled(supervisor) && supervisor->due_ms[TIMER_USE] == NEVER_MS &&
+           journal_has_committed(supervisor, journal_position(supervisor));
 }
 
-void supervisor_flush(Supervisor *supervisor, Reply reply)
+void supervisor_withdraw(Supervisor *supervisor, const void *context, const Refusal *why)
 {
-    operation_conclude_regardless(operation_new(supervisor, sizeof(Operation), NULL, reply));
+    if (!queue_withdraw(supervisor, context, why))
+        claims_withdraw(supervisor, context, why);
 }
 
-int64_t supervisor_now_ms(const Supervisor *supervisor)
+const HostCaps *supervisor_caps(const Supervisor *supervisor)
 {
-    return supervisor->now_ms;
+    return &supervisor->caps;
 }
 
-const Error *supervisor_commit_failure(const Supervisor *supervisor)
+void supervisor_set_caps(Supervisor *supervisor, const HostCaps *caps)
 {
-    return supervisor->journal.failure.code ? &supervisor->journal.failure : NULL;
+    supervisor_catch_up(supervisor);
+    supervisor->caps = *caps;
+    on_account_changed(supervisor, NULL);
 }
 
-bool supervisor_takes_changes(const Supervisor *supervisor, Refusal *refusal)
+/* Images */
+
+static bool image_is_unused(const Supervisor *supervisor, const char *name, Refusal *refusal)
 {
-    if (supervisor->stopping)
-        return refuse(refusal, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
-    if (supervisor->journal.failure.code)
-        return refuse(refusal, REFUSAL_UNAVAILABLE, "nothing can be recorded now (%s). Closing still works.",
-                      supervisor->journal.failure.message);
-    return true;
+    FOR_EACH_LIVE (lease, supervisor, NULL) {
+        const LeaseRecord *record = lease_record(lease);
+        if (text_equal(record->image, name))
+            return refuse(refusal, REFUSAL_CONFLICT, "image \"%s\" is in use by %s %s of workspace \"%s\".", name,
+                          kind_names[record->kind], record->id, record->workspace);
+    }
+    const RunRecord *run = runs_find_on_image(supervisor, name);
+    return !run || refuse(refusal, REFUSAL_CONFLICT, "image \"%s\" is in use by run %s of workspace \"%s\".", name,
+                          run->id, run->workspace);
 }
 
-bool supervisor_is_available(const Supervisor *supervisor, Refusal *refusal)
+static void on_image_removed(void *context, const Error *error)
 {
-    if (!supervisor->hypervisor->available(supervisor->hypervisor))
-        return refuse(refusal, REFUSAL_UNAVAILABLE,
-                      "libvirt cannot be reached. Desktops run on and still close; try again once libvirtd is back.");
-    return supervisor_takes_changes(supervisor, refusal);
+    AUTO_FREE Reply *reply = context;
+    Refusal refusal;
+    if (!error) {
+        reply_success(*reply);
+        return;
+    }
+    refuse(&refusal, error->code == ENOENT ? REFUSAL_NOT_FOUND : REFUSAL_CONFLICT, "%s", error->message);
+    reply_refusal(*reply, &refusal, NULL);
+}
+
+void supervisor_delete_image(Supervisor *supervisor, const char *name, Reply reply)
+{
+    Refusal refusal;
+    if (image_is_unused(supervisor, name, &refusal))
+        supervisor->hypervisor->remove_image(supervisor->hypervisor, name, on_image_removed,
+                                             memory_duplicate(&reply, sizeof(reply)));
+    else
+        reply_refusal(reply, &refusal, NULL);
 }

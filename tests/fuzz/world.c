@@ -110,7 +110,7 @@ static void read_clock(Clock *self, ClockReading *reading)
     *reading = (ClockReading){"boot", SECOND_NS + world.now_ns, START_UTC_NS + world.now_ns};
 }
 
-static void wake_after(Clock *self, int64_t ns)
+static void set_timer(Clock *self, int64_t ns)
 {
     world.wake_at_ns = ns < 0 || ns > INT64_MAX - world.now_ns ? INT64_MAX : world.now_ns + ns;
 }
@@ -149,11 +149,6 @@ static int list_images(Hypervisor *self, Image **images, size_t *count, Error *e
     return 0;
 }
 
-static int delete_image(Hypervisor *self, const char *name, Error *error)
-{
-    return error_set(error, EBUSY, "the image is in use");
-}
-
 static void remove_image(Hypervisor *self, const char *name, HypervisorDone done, void *context)
 {
     answer_later((Answer){.plain = done, .context = context, .error = {EBUSY, "the image is in use"}});
@@ -181,12 +176,7 @@ static void forget(Hypervisor *self, const char *id)
 {
 }
 
-static bool adopt(Hypervisor *self, const char *machine)
-{
-    return true;
-}
-
-static bool adopt_machine(Hypervisor *self, const char *machine, bool resume)
+static bool adopt(Hypervisor *self, const char *machine, bool resume)
 {
     return true;
 }
@@ -241,7 +231,7 @@ static void reload(void *context, ReloadDone done, void *caller)
     answer_later((Answer){.plain = done, .context = caller});
 }
 
-static Clock fake_clock = {read_clock, wake_after};
+static Clock fake_clock = {read_clock, set_timer};
 static Committer committer = {commit};
 static Shell shell = {run_script, settle, inspect, pack, unpack, abort_scripts};
 static Hypervisor hypervisor = {
@@ -250,15 +240,13 @@ static Hypervisor hypervisor = {
     .room = tell_room,
     .find_image = find_image,
     .list_images = list_images,
-    .delete_image = delete_image,
     .remove_image = remove_image,
     .sync_images = sync_images,
-    .adopt_machine = adopt_machine,
+    .adopt = adopt,
     .start = start,
     .capture = capture,
     .kill = forget,
     .discard = forget,
-    .adopt = adopt,
     .sweep = sweep,
     .guest = find_guest,
     .screenshot = screenshot,
@@ -271,7 +259,7 @@ void world_settle(void)
     do {
         while (world.wake_at_ns <= world.now_ns) {
             world.wake_at_ns = INT64_MAX;
-            supervisor_wake(world.supervisor);
+            supervisor_on_timer(world.supervisor);
         }
     } while (sd_event_run(world.event, 0) > 0);
 }

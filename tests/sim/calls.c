@@ -6,14 +6,15 @@
 
 #define SURVIVES "an acknowledged success survives a crash"
 
-static const char *const verb_names[] = {"create", "fork",  "claim", "save",    "amend",  "reset",
-                                         "verify", "close", "run",   "end run", "setting"};
+static const char *const verb_names[] = {"create", "fork",  "claim", "save",    "amend",   "reset",
+                                         "verify", "close", "run",   "end run", "setting", "revoke"};
 static const char *const outcome_names[REFUSAL_COUNT] = {
     "done",        "invalid",      "unauthenticated", "forbidden",   "suspended", "over quota",
     "over budget", "illegal ttl",  "not found",       "conflict",    "gone",      "too large",
     "overloaded",  "rate limited", "failed",          "unavailable",
 };
 
+static json_t *refused_settings; /* their names */
 static TAILQ_HEAD(, Call) calls = TAILQ_HEAD_INITIALIZER(calls);
 
 Call *call_new(Verb verb, const char *subject)
@@ -33,22 +34,22 @@ Call *call_new(Verb verb, const char *subject)
     return call;
 }
 
-static bool record_is_stored(const Call *call, const Record *record)
+static bool record_is_stored(const Call *call, const LeaseRecord *record)
 {
     /* Whatever closed it since may be stored already, or not yet. */
-    if (call->verb != VERB_CLOSE && !record_is_live(record))
+    if (call->verb != VERB_CLOSE && !lease_is_live(record))
         return sql_number("SELECT status != 'pending' FROM resources WHERE id = ?1", record->id, NULL);
     switch (call->verb) {
     case VERB_AMEND:
         return call_find(VERB_AMEND, record->id, call) ||
                sql_number("SELECT ttl FROM resources WHERE id = ?1", record->id, NULL) == record->ttl;
     case VERB_RESET:
-        return sql_number("SELECT machine = ?2 FROM resources WHERE id = ?1", record->id, record->machine);
+        return sql_number("SELECT machine = ?2 FROM resources WHERE id = ?1", record->id, record->desktop.machine);
     case VERB_VERIFY:
         return sql_number("SELECT max(episode) FROM episodes WHERE desktop = ?1", record->id, NULL) ==
-               record->episode.number;
+               record->desktop.episode.number;
     case VERB_CLOSE:
-        return world.last_commit_failed ||
+        return world.last_commit_failed || world.faults.rows_are_rejected ||
                sql_number("SELECT status = 'closed' FROM resources WHERE id = ?1", record->id, NULL);
     default:
         return sql_number("SELECT status = 'ready' FROM resources WHERE id = ?1", record->id, NULL);
@@ -69,6 +70,7 @@ static bool is_stored(const Call *call)
         return world.last_commit_failed ||
                sql_number("SELECT status != 'running' FROM runs WHERE id = ?1", call->subject, NULL);
     case VERB_SETTING:
+    case VERB_REVOKE:
         return sql_number("SELECT 1 FROM audit WHERE subject = ?1 ORDER BY id DESC", call->name, NULL);
     default:
         return true;
@@ -88,6 +90,10 @@ static void on_reply(void *context, const Outcome *outcome)
     happened("%s: %s", verb_names[call->verb], is_empty ? "none left" : outcome_names[call->refusal.code]);
     if (excess->limit)
         happened("refused by the %s's %s", level_names[excess->level], excess->limit);
+    if (outcome->refusal && call->verb == VERB_SETTING) {
+        refused_settings = refused_settings ? refused_settings : json_array();
+        json_array_append_new(refused_settings, json_string(call->name));
+    }
     if (outcome->refusal)
         return;
 
@@ -168,15 +174,25 @@ void calls_forget(void)
     forget(false);
 }
 
+void calls_check_refused_settings(void)
+{
+    json_auto_t *names = refused_settings;
+    refused_settings = NULL;
+    AUTO_FREE char *list = json_dumps(names, 0);
+    const char *stored =
+        sql_text("SELECT subject FROM audit WHERE subject IN (SELECT value FROM json_each(?1))", list, NULL);
+    REQUIRE(!*stored, "a setting that was refused is not stored", "call %s", stored);
+}
+
 void calls_lose_daemon(void)
 {
     forget(true);
 }
 
-static Call *arrive(Verb verb, const Resource *subject, const Caller *caller)
+static Call *arrive(Verb verb, const Lease *subject, const Caller *caller)
 {
     supervisor_catch_up(world.supervisor);
-    Call *call = call_new(verb, subject ? resource_record(subject)->id : "");
+    Call *call = call_new(verb, subject ? lease_record(subject)->id : "");
     TEXT_COPY(call->key, caller ? caller->key : "");
     return call;
 }
@@ -188,29 +204,29 @@ Call *send_start(const StartRequest *request)
     return call;
 }
 
-Call *send_amend(Resource *resource, const Terms *terms)
+Call *send_amend(const Caller *caller, Lease *lease, const Terms *terms)
 {
-    Call *call = arrive(VERB_AMEND, resource, NULL);
-    supervisor_amend(world.supervisor, resource, terms, call_reply(call));
+    Call *call = arrive(VERB_AMEND, lease, NULL);
+    supervisor_amend(world.supervisor, caller, lease, terms, call_reply(call));
     return call;
 }
 
-Call *send_verify(Resource *desktop, json_t *scoring)
+Call *send_verify(Lease *desktop, json_t *scoring)
 {
     Call *call = arrive(VERB_VERIFY, desktop, NULL);
     supervisor_verify(world.supervisor, desktop, scoring, call_reply(call));
     return call;
 }
 
-Call *send_close(Resource *resource)
+Call *send_close(Lease *lease)
 {
-    Call *call = arrive(VERB_CLOSE, resource, NULL);
-    supervisor_close(world.supervisor, &resource, 1, call_reply(call));
-    REQUIRE(!record_is_live(resource_record(resource)), "a close frees its slot", "%s lives on", call->subject);
+    Call *call = arrive(VERB_CLOSE, lease, NULL);
+    supervisor_close(world.supervisor, &lease, 1, call_reply(call));
+    REQUIRE(!lease_is_live(lease_record(lease)), "a close frees its slot", "%s lives on", call->subject);
     return call;
 }
 
-Call *send_save(const Caller *caller, Resource *desktop, int64_t ttl)
+Call *send_save(const Caller *caller, Lease *desktop, int64_t ttl)
 {
     Call *call = arrive(VERB_SAVE, desktop, caller);
     supervisor_save(world.supervisor, caller, desktop, &(Terms){.ttl = &ttl, .labels = "{}"}, call_reply(call));
@@ -236,6 +252,37 @@ Call *send_claim(const Caller *caller, const char *run, int64_t wait_ms)
 Call *send_workspace(const WorkspaceRecord *record, const int64_t *credit_micros)
 {
     Call *call = arrive(VERB_SETTING, NULL, NULL);
-    supervisor_put_workspace(world.supervisor, record, credit_micros, &call->audit, call_reply(call));
+    if (supervisor_find_workspace(world.supervisor, record->name))
+        supervisor_change_workspace(world.supervisor, ROLE_OPERATOR, record, credit_micros, &call->audit,
+                                    call_reply(call));
+    else
+        supervisor_add_workspace(world.supervisor, record, 0, &call->audit, call_reply(call));
+    return call;
+}
+
+Call *send_key(KeyRecord *key)
+{
+    Call *call = arrive(VERB_SETTING, NULL, NULL);
+    id_new(ID_KEY, key->id);
+    TEXT_COPY(key->secret_hash, "-");
+    key->created_at_ms = supervisor_now_ms(world.supervisor);
+    supervisor_add_key(world.supervisor, key, &call->audit, call_reply(call));
+    return call;
+}
+
+Call *send_prices(const Prices *prices)
+{
+    Call *call = arrive(VERB_SETTING, NULL, NULL);
+    supervisor_set_prices(world.supervisor, prices, &call->audit, call_reply(call));
+    return call;
+}
+
+Call *send_adjustment(const char *workspace, int64_t at_ms, int64_t micros)
+{
+    Call *call = arrive(VERB_SETTING, NULL, NULL);
+    LedgerRow row = {
+        .kind = KIND_ADJUSTMENT, .start_ms = at_ms, .end_ms = at_ms, .price_version = 1, .amount_micros = micros};
+    TEXT_COPY(row.workspace, workspace);
+    supervisor_adjust(world.supervisor, &row, &call->audit, call_reply(call));
     return call;
 }

@@ -18,6 +18,7 @@ typedef enum Verb {
     VERB_RUN,
     VERB_END_RUN,
     VERB_SETTING,
+    VERB_REVOKE,
 } Verb;
 
 typedef struct Call {
@@ -47,15 +48,22 @@ void call_withdraw(Call *call);
 void calls_end_key(void *context, const char *key);
 void calls_forget(void);
 void calls_lose_daemon(void);
+/* At the end of a world. */
+void calls_check_refused_settings(void);
 
 /* Requests that the simulation and the scenarios both make. Like the API, each first has the supervisor catch up. */
 
 Call *send_start(const StartRequest *request);
-Call *send_amend(Resource *resource, const Terms *terms);
-Call *send_verify(Resource *desktop, json_t *scoring);
-Call *send_close(Resource *resource);
-Call *send_save(const Caller *caller, Resource *desktop, int64_t ttl);
+Call *send_amend(const Caller *caller, Lease *lease, const Terms *terms);
+Call *send_verify(Lease *desktop, json_t *scoring);
+Call *send_close(Lease *lease);
+Call *send_save(const Caller *caller, Lease *desktop, int64_t ttl);
 /* Gives the request its id. */
 Call *send_run(RunRequest *request);
 Call *send_claim(const Caller *caller, const char *run, int64_t wait_ms);
+/* As the operator. It is added if there is none of that name. */
 Call *send_workspace(const WorkspaceRecord *record, const int64_t *credit_micros);
+/* Gives the key its id, its secret and its time. */
+Call *send_key(KeyRecord *key);
+Call *send_prices(const Prices *prices);
+Call *send_adjustment(const char *workspace, int64_t at_ms, int64_t micros);

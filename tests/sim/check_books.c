@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include <deskd/queries.h>
+#include <deskd/usage.h>
 
 /* A rule, and a query that names something that breaks it. */
 typedef struct Audited {
@@ -23,7 +23,7 @@ typedef struct Audited {
     " FROM resources r WHERE r.workspace = t.workspace AND kind = 'desktop' AND (t.key IS NULL OR r.key = t.key)"
 
 static const Audited tallies = {
-    "tallies equal what the records imply",
+    "quota use equals what the records imply",
     "SELECT workspace || ' ' || ifnull(key, '') FROM tallies t WHERE day_from_ms AND (key IS NULL OR key IN"
     " (SELECT id FROM keys, host WHERE NOT revoked_at_ms AND expires_at_ms > now_ns / 1000000))"
     " AND (day_vcpu_seconds != " HELD("t.day_from_ms", "day_vcpu_seconds") " OR month_vcpu_seconds != " HELD(
@@ -97,7 +97,7 @@ static int64_t period_from_ms(const Account *account)
 
 static void check_spend(Workspace *workspace)
 {
-    Account account = supervisor_standing(world.supervisor, &(Caller){.workspace = workspace}).workspace;
+    Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
     UsageQuery query = {.from_ms = period_from_ms(&account), .to_ms = account.resets_at_ms[LIMIT_SPEND_CAP_MICROS]};
     TEXT_COPY(query.workspace, account.name);
     AUTO_FREE LedgerRow *unwritten = supervisor_unwritten_rows(world.supervisor, &query.unwritten_count);
@@ -115,9 +115,6 @@ static void check_spend(Workspace *workspace)
 void check_books(void)
 {
     audit(&tallies);
-    /* An adjustment counts from when it is made, and is reported from when it is answered. */
-    if (world.committing || world.last_commit_failed || world.wake_at_ns <= world.now_ns)
-        return;
     happened("spend was compared");
     for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(world.supervisor, workspace));)
         check_spend(workspace);

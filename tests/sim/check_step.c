@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "../../src/supervisor/run.h"
 #include "calls.h"
 
 #define ADMITTED "caps and quotas hold at each admission"
@@ -18,18 +17,26 @@ static struct {
     int64_t clean_copies;
 } before;
 
+Run *next_run(const Run *previous)
+{
+    Run *run = previous ? TAILQ_NEXT(previous, link) : TAILQ_FIRST(world.supervisor->runs);
+    while (run && run->record.status != RUN_RUNNING)
+        run = TAILQ_NEXT(run, link);
+    return run;
+}
+
 int64_t count_desktops(const Workspace *workspace, const char *key)
 {
     int64_t count = 0;
-    FOR_EACH_LIVE (resource, world.supervisor)
-        count += resource->record.kind == KIND_DESKTOP && (!workspace || resource->workspace == workspace) &&
-                 (!key || text_equal(resource->record.key, key));
+    FOR_EACH_LIVE (lease, world.supervisor, NULL)
+        count += lease->record.kind == KIND_DESKTOP && (!workspace || lease->holdings->workspace == workspace) &&
+                 (!key || text_equal(lease->record.key, key));
     return count;
 }
 
 int64_t limit_of(const Workspace *workspace, LimitId id)
 {
-    const WorkspaceRecord *record = &workspace->record;
+    const WorkspaceRecord *record = workspace_record(workspace);
     int64_t ceiling = record->overrides.value[id];
     for (size_t i = 0; ceiling == FROM_TIER; i++)
         if (text_equal(world.caps.tiers.items[i].name, record->tier))
@@ -37,74 +44,78 @@ int64_t limit_of(const Workspace *workspace, LimitId id)
     return MIN(record->limits.value[id], ceiling);
 }
 
-static void require_within(const Record *record, const char *what, int64_t used, int64_t max)
+static void require_within(const LeaseRecord *record, const char *what, int64_t used, int64_t max)
 {
     REQUIRE(used <= max, ADMITTED, "%s takes %s to %" PRId64 " of %" PRId64, record->id, what, used, max);
 }
 
 static bool has_just_used_credit(const Workspace *workspace)
 {
-    const Resource *resource;
-    TAILQ_FOREACH (resource, &world.supervisor->resources, link) {
-        const Record *record = &resource->record;
+    const Lease *lease;
+    TAILQ_FOREACH (lease, &world.supervisor->leases->all, link) {
+        const LeaseRecord *record = &lease->record;
         bool is_recent = record->status == STATUS_RESERVED || record->created_at_ms == world.supervisor->now_ms;
-        if (resource->workspace == workspace && is_recent && resource->promised.credit_vcpu_seconds > 0)
-            return workspace->tally.credit_micros >= 0;
+        if (lease->holdings->workspace == workspace && is_recent && lease->promised.credit_vcpu_seconds > 0)
+            return workspace_credit_micros(workspace) >= 0;
     }
     return false;
 }
 
 /* What has been used in a window is taken from the supervisor here; check_books holds it to the records. */
-static void check_quotas(const Resource *desktop)
+static void check_quotas(const Lease *desktop)
 {
-    const Record *record = &desktop->record;
-    Caller caller = {.workspace = desktop->workspace};
+    const LeaseRecord *record = &desktop->record;
+    Caller caller = {.workspace = desktop->holdings->workspace};
     TEXT_COPY(caller.key, record->key);
-    Standing standing = supervisor_standing(world.supervisor, &caller);
+    AdmissionFacts facts = supervisor_admission_facts(world.supervisor, &caller);
     for (LimitId id = LIMIT_VCPU_SECONDS_PER_DAY; id <= LIMIT_STARTS_PER_DAY; id++) {
         if (id == LIMIT_STARTS_PER_DAY || !has_just_used_credit(caller.workspace))
-            require_within(record, limit_rows[id].name, standing.workspace.used[id], limit_of(caller.workspace, id));
-        if (standing.key.name)
-            require_within(record, "its key's quota", standing.key.used[id], standing.key.limits.value[id]);
+            require_within(record, limit_rows[id].name, facts.workspace.used[id], limit_of(caller.workspace, id));
+        if (facts.key.name)
+            require_within(record, "its key's quota", facts.key.used[id], facts.key.limits.value[id]);
     }
     if (has_just_used_credit(caller.workspace))
         happened("paid by credit");
-    if (standing.key.name)
+    if (facts.key.name)
         require_within(record, "its key's desktops", count_desktops(caller.workspace, record->key),
-                       standing.key.limits.value[LIMIT_MAX_LIVE_COMPUTERS]);
+                       facts.key.limits.value[LIMIT_MAX_LIVE_COMPUTERS]);
 
-    bool is_internal = text_equal(caller.workspace->record.tier, INTERNAL_TIER);
-    Admission admission = standing.switches.admission;
+    bool is_internal = text_equal(workspace_record(caller.workspace)->tier, INTERNAL_TIER);
+    Admission admission = facts.switches.admission;
     REQUIRE(admission == ADMISSION_ALL || (admission == ADMISSION_INTERNAL && is_internal), ADMITTED,
             "%s passed the switch", record->id);
     /* One of the exempt tier may have followed it in this step. Each open bucket and each lease is rounded. */
     if (!is_internal && !TAILQ_NEXT(desktop, link))
-        require_within(record, "the host's spend", standing.host.spend_micros - 2 * standing.host.desktops,
-                       standing.switches.host_spend_cap_micros);
+        require_within(record, "the host's spend", facts.host.spend_micros - 2 * facts.host.desktops,
+                       facts.switches.host_spend_cap_micros);
 }
 
-static void check_admission(const Resource *resource)
+static void check_admission(const Lease *lease)
 {
-    const Record *record = &resource->record;
-    const Workspace *workspace = resource->workspace;
+    const LeaseRecord *record = &lease->record;
+    const Workspace *workspace = lease->holdings->workspace;
     REQUIRE(!world.last_commit_failed, "nothing starts while commits fail", "%s did", record->id);
     /* The copy that takes its parent's slot was admitted earlier, with its siblings. */
-    const Resource *parent = supervisor_find_resource(world.supervisor, record->parent);
-    if (text_equal(record->labels, HEIR_LABELS) && (!parent || !record_is_live(&parent->record)))
+    const Lease *parent = supervisor_find_lease(world.supervisor, record->parent);
+    if (text_equal(record->labels, HEIR_LABELS) && (!parent || !lease_is_live(&parent->record)))
         return;
-    REQUIRE(!*workspace->record.suspended_reason, ADMITTED, "%s is suspended", record->workspace);
+    REQUIRE(!*workspace_record(workspace)->suspended_reason, ADMITTED, "%s is suspended", record->workspace);
 
     int64_t states = 0;
     int64_t own_states = 0;
+    int64_t own_bytes = 0;
     int64_t memory_mib = 0;
-    FOR_EACH_LIVE (other, world.supervisor) {
+    FOR_EACH_LIVE (other, world.supervisor, NULL) {
         states += other->record.kind == KIND_STATE;
-        own_states += other->record.kind == KIND_STATE && other->workspace == workspace;
+        own_states += other->record.kind == KIND_STATE && other->holdings->workspace == workspace;
+        own_bytes += other->holdings->workspace == workspace ? other->record.state.size_bytes : 0;
         memory_mib += other->record.kind == KIND_DESKTOP ? other->record.shape.memory_mib : 0;
     }
     if (record->kind == KIND_STATE) {
         require_within(record, "the host's states", states, world.caps.max_states);
         require_within(record, "max_states", own_states, limit_of(workspace, LIMIT_MAX_STATES));
+        /* Its own size is not known yet, so it needs only one byte to be left. */
+        require_within(record, "storage_bytes", own_bytes + 1, limit_of(workspace, LIMIT_STORAGE_BYTES));
         return;
     }
     require_within(record, "the host's desktops", count_desktops(NULL, NULL), world.caps.max_desktops);
@@ -113,10 +124,10 @@ static void check_admission(const Resource *resource)
                    limit_of(workspace, LIMIT_MAX_LIVE_COMPUTERS));
     require_within(record, "max_vcpus", record->shape.vcpus, limit_of(workspace, LIMIT_MAX_VCPUS));
     require_within(record, "max_ttl", record->ttl, limit_of(workspace, LIMIT_MAX_TTL));
-    check_quotas(resource);
+    check_quotas(lease);
 }
 
-static bool is_new(const Record *record)
+static bool is_new(const LeaseRecord *record)
 {
     for (size_t i = 0; record->status == STATUS_PENDING && i < before.count; i++)
         if (text_equal(before.ids[i], record->id))
@@ -127,39 +138,57 @@ static bool is_new(const Record *record)
 static void remember_the_live(void)
 {
     before.count = 0;
-    FOR_EACH_LIVE (resource, world.supervisor)
-        memcpy(before.ids[before.count++], resource->record.id, ID_SIZE);
+    FOR_EACH_LIVE (lease, world.supervisor, NULL)
+        memcpy(before.ids[before.count++], lease->record.id, ID_SIZE);
     before.desktops = count_desktops(NULL, NULL);
 }
 
-static void check_record(const Resource *resource)
+static void check_record(const Lease *lease)
 {
-    const Record *record = &resource->record;
+    const LeaseRecord *record = &lease->record;
     if (record->kind == KIND_DESKTOP) {
         const Run *run = run_find(world.supervisor, record->run);
         REQUIRE(!*record->run || (run && run->record.status == RUN_RUNNING), "no desktop outlives its run", "%s of %s",
                 record->id, record->run);
-        REQUIRE(!*resource->workspace->record.suspended_reason, "suspension closes desktops", "%s lives", record->id);
+        REQUIRE(!*workspace_record(lease->holdings->workspace)->suspended_reason, "suspension closes desktops",
+                "%s lives", record->id);
     }
     if (record->status != STATUS_READY)
         return;
-    const Machine *machine = machine_find(record->machine);
+    const Machine *machine = machine_find(record->desktop.machine);
     const Snapshot *snapshot = *record->snapshot ? snapshot_find(record->snapshot) : NULL;
     REQUIRE(record->kind == KIND_STATE || (machine && machine->is_started), "a running desktop has a machine", "%s",
             record->id);
     REQUIRE(record->kind == KIND_STATE ? snapshot && snapshot->is_durable : snapshot || !*record->snapshot, NEEDED,
             "%s lacks %s", record->id, record->snapshot);
     REQUIRE(!*episode_snapshot(record) || snapshot_find(episode_snapshot(record)), NEEDED, "the episode of %s lacks %s",
-            record->id, record->episode_origin);
+            record->id, record->desktop.episode_origin);
 }
 
 static void check_machine(const Machine *machine)
 {
-    const Resource *owner = supervisor_find_resource(world.supervisor, machine->desktop);
-    REQUIRE(owner && record_is_live(&owner->record) &&
-                (text_equal(owner->record.machine, machine->id) || call_find(VERB_RESET, machine->desktop, NULL) ||
-                 (owner->clean_copy_metered_until_ms && text_equal(owner->other_machine, machine->id))),
+    const Lease *owner = supervisor_find_lease(world.supervisor, machine->desktop);
+    REQUIRE(owner && lease_is_live(&owner->record) &&
+                (text_equal(owner->record.desktop.machine, machine->id) ||
+                 call_find(VERB_RESET, machine->desktop, NULL) ||
+                 (owner->clean_copy.payer && text_equal(owner->other_machine, machine->id))),
             "each machine has an owner", "%s of %s", machine->id, machine->desktop);
+}
+
+/* The sizes are the hypervisor's own, and the states the database's. */
+static void check_storage(Workspace *workspace)
+{
+    int64_t bytes = 0;
+    for (const Snapshot *snapshot = machines.snapshots; snapshot < machines.snapshots + machines.snapshot_count;
+         snapshot++)
+        if (snapshot->is_durable &&
+            sql_number("SELECT 1 FROM resources WHERE status != 'closed' AND kind = 'state' AND snapshot = ?1"
+                       " AND +workspace = ?2",
+                       snapshot->id, workspace_record(workspace)->name))
+            bytes += snapshot->size_bytes;
+    Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
+    REQUIRE(account.used[LIMIT_STORAGE_BYTES] == bytes, "storage in use is that of the saved states",
+            "%s is charged %" PRId64 " bytes for %" PRId64, account.name, account.used[LIMIT_STORAGE_BYTES], bytes);
 }
 
 /* With nothing in progress, the database alone must account for everything. */
@@ -176,23 +205,25 @@ static void check_at_rest(void)
                                NULL, NULL);
     REQUIRE((int64_t)machines.snapshot_count == named, "each snapshot has an owner", "%zu exist, %" PRId64 " are named",
             machines.snapshot_count, named);
-    REQUIRE(!TAILQ_EMPTY(&world.supervisor->runs) || calls_open() == 0, "every request gets one reply", "%zu are open",
+    for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(world.supervisor, workspace));)
+        check_storage(workspace);
+    REQUIRE(!TAILQ_EMPTY(world.supervisor->runs) || calls_open() == 0, "every request gets one reply", "%zu are open",
             calls_open());
 }
 
 void check_step(void)
 {
     world.steps++;
-    FOR_EACH_LIVE (resource, world.supervisor) {
-        if (is_new(&resource->record))
-            check_admission(resource);
-        check_record(resource);
+    FOR_EACH_LIVE (lease, world.supervisor, NULL) {
+        if (is_new(&lease->record))
+            check_admission(lease);
+        check_record(lease);
     }
     int64_t desktops = count_desktops(NULL, NULL);
     REQUIRE(desktops <= MAX(before.desktops, world.caps.max_desktops), ADMITTED, "%" PRId64 " are live", desktops);
     int64_t clean_copies = 0;
-    FOR_EACH_LIVE (resource, world.supervisor)
-        clean_copies += resource->clean_copy_metered_until_ms != 0;
+    FOR_EACH_LIVE (lease, world.supervisor, NULL)
+        clean_copies += lease->clean_copy.payer != NULL;
     REQUIRE(clean_copies <= MAX(before.clean_copies, world.caps.max_clean_copies), ADMITTED,
             "%" PRId64 " clean copies run", clean_copies);
     before.clean_copies = clean_copies;
@@ -202,9 +233,9 @@ void check_step(void)
 
     static int64_t rests;
     bool holds_the_closed = false;
-    const Resource *resource;
-    TAILQ_FOREACH (resource, &world.supervisor->resources, link)
-        holds_the_closed |= resource->record.status == STATUS_CLOSED && resource->record.requests > 0;
+    const Lease *lease;
+    TAILQ_FOREACH (lease, &world.supervisor->leases->all, link)
+        holds_the_closed |= lease->record.status == STATUS_CLOSED && lease->users > 0;
     rests = world.steps == 1 ? 0 : rests;
     if (world.wake_at_ns > world.now_ns && supervisor_is_settled(world.supervisor) && !holds_the_closed &&
         rests++ % 8 == 0)
@@ -236,8 +267,8 @@ void check_recovery(json_t *survivors)
     size_t index;
     json_t *id;
     json_array_foreach (survivors, index, id) {
-        const Resource *resource = supervisor_find_resource(world.supervisor, json_string_value(id));
-        REQUIRE(resource && resource->record.close_cause != CLOSE_FAILURE, "an acknowledged success survives a crash",
+        const Lease *lease = supervisor_find_lease(world.supervisor, json_string_value(id));
+        REQUIRE(lease && lease->record.close_cause != CLOSE_FAILURE, "an acknowledged success survives a crash",
                 "%s is lost", json_string_value(id));
         happened("survived a restart");
     }

@@ -3,9 +3,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "../../src/supervisor/run.h"
-#include "../../src/supervisor/start.h"
-
 #define GRACE_MS SECOND_MS
 
 enum {
@@ -13,23 +10,25 @@ enum {
     WAKES_A_SECOND_MAX = 300,
 };
 
-static void check_lease(const Record *record, int64_t overdue_ms)
+static void check_lease(const LeaseRecord *record, int64_t overdue_ms)
 {
     const char *rule = "no lease is over 1 s late";
     REQUIRE(!record->ttl || overdue_ms <= record->created_at_ms + record->ttl * SECOND_MS, rule, "the ttl of %s",
             record->id);
-    REQUIRE(record->kind == KIND_STATE || record->requests > 0 ||
-                overdue_ms <= record->last_used_at_ms + record->idle_timeout * SECOND_MS,
+    REQUIRE(record->kind == KIND_STATE || record->desktop.requests > 0 ||
+                overdue_ms <= record->desktop.last_used_at_ms + record->desktop.idle_timeout * SECOND_MS,
             rule, "the idle timeout of %s", record->id);
 }
 
-static double micros_a_second(const Resource *resource)
+static double micros_a_second(Lease *lease)
 {
-    const Prices *prices = &world.supervisor->prices[world.supervisor->price_count - 1];
-    while (prices->version > 1 && prices->effective_at_ms > resource->metered_until_ms)
+    size_t count;
+    const Prices *prices = supervisor_prices(world.supervisor, &count);
+    prices += count - 1;
+    while (prices->version > 1 && prices->effective_at_ms > lease_meter(lease)->row.start_ms)
         prices--;
-    const Shape *shape = &resource->record.shape;
-    if (resource->record.kind == KIND_STATE)
+    const Shape *shape = &lease->record.shape;
+    if (lease->record.kind == KIND_STATE)
         return (double)prices->state_hour_micros / 3600;
     return (double)prices->desktop_hour_micros / 3600 + (double)(shape->vcpus * prices->vcpu_second_nanos) / 1000 +
            (double)(shape->memory_mib * prices->gib_second_nanos) / 1024 / 1000;
@@ -39,37 +38,35 @@ static void check_spend_cap(Workspace *workspace, int64_t overdue_ms)
 {
     if (limit_of(workspace, LIMIT_SPEND_CAP_MICROS) == UNLIMITED || count_desktops(workspace, NULL) == 0)
         return;
-    Account account = supervisor_standing(world.supervisor, &(Caller){.workspace = workspace}).workspace;
+    Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
     double spent = (double)account.used[LIMIT_SPEND_CAP_MICROS];
     double seconds = (double)(overdue_ms - world.supervisor->now_ms) / 1000;
     /* Each open bucket may have been rounded up. */
-    FOR_EACH_LIVE (resource, world.supervisor)
-        spent += resource->workspace == workspace ? MAX(0, micros_a_second(resource) * seconds - 1) : 0;
+    FOR_EACH_LIVE (lease, world.supervisor, NULL)
+        spent += lease->holdings->workspace == workspace ? MAX(0, micros_a_second(lease) * seconds - 1) : 0;
     REQUIRE(spent < (double)account.limits.value[LIMIT_SPEND_CAP_MICROS], "no spend cap is over 1 s late",
-            "%s has spent %.0f", workspace->record.name, spent);
+            "%s has spent %.0f", workspace_record(workspace)->name, spent);
 }
 
 /* The level at which a waiting start lacks room, or HAS_ROOM. */
-static int shortage_of(const Ticket *ticket)
+static int shortage_of(const Waiting *waiting)
 {
-    const StartRequest *request = &ticket->request;
+    const StartRequest *request = &waiting->request;
     const Workspace *workspace = request->caller.workspace;
-    const Key *key = key_find(world.supervisor, request->caller.key);
+    Account key = account_of(world.supervisor, workspace, request->caller.key, 0);
     int64_t slots = request->count - request->close_parent;
     bool takes_over = request->close_parent && !text_equal(request->parent->record.key, request->caller.key);
     int64_t key_slots = slots + takes_over;
-    int64_t memory_mib = slots * ticket->demand.memory_mib;
-    const Resource *resource;
-    TAILQ_FOREACH (resource, &world.supervisor->resources, link) {
-        const Record *record = &resource->record;
+    int64_t memory_mib = slots * waiting->demand.memory_mib;
+    const Lease *lease;
+    TAILQ_FOREACH (lease, &world.supervisor->leases->all, link) {
+        const LeaseRecord *record = &lease->record;
         if (record->status == STATUS_RESERVED && text_equal(record->key, request->caller.key))
-            key_slots +=
-                !text_equal(supervisor_find_resource(world.supervisor, record->parent)->record.key, record->key);
-        memory_mib += record_is_live(record) && record->kind == KIND_DESKTOP ? record->shape.memory_mib : 0;
+            key_slots += !text_equal(supervisor_find_lease(world.supervisor, record->parent)->record.key, record->key);
+        memory_mib += lease_is_live(record) && record->kind == KIND_DESKTOP ? record->shape.memory_mib : 0;
     }
 
-    if (key &&
-        count_desktops(workspace, key->record.id) + key_slots > key->record.limits.value[LIMIT_MAX_LIVE_COMPUTERS])
+    if (key.name && count_desktops(workspace, key.name) + key_slots > key.limits.value[LIMIT_MAX_LIVE_COMPUTERS])
         return LEVEL_KEY;
     if (count_desktops(workspace, NULL) + slots > limit_of(workspace, LIMIT_MAX_LIVE_COMPUTERS))
         return LEVEL_WORKSPACE;
@@ -78,12 +75,12 @@ static int shortage_of(const Ticket *ticket)
     return slots > 0 && is_full ? LEVEL_HOST : HAS_ROOM;
 }
 
-static bool is_held_for_an_older(const Ticket *ticket)
+static bool is_held_for_an_older(const Waiting *waiting)
 {
-    const Caller *caller = &ticket->request.caller;
-    for (const Ticket *older = TAILQ_FIRST(&world.supervisor->queue); older != ticket;
+    const Caller *caller = &waiting->request.caller;
+    for (const Waiting *older = TAILQ_FIRST(&world.supervisor->queue->waiting); older != waiting;
          older = TAILQ_NEXT(older, link)) {
-        int level = older->place.passes >= PASSES_MAX ? shortage_of(older) : HAS_ROOM;
+        int level = older->rank.passes >= PASSES_MAX ? shortage_of(older) : HAS_ROOM;
         if (level == LEVEL_HOST || (level == LEVEL_WORKSPACE && older->request.caller.workspace == caller->workspace) ||
             (level == LEVEL_KEY && text_equal(older->request.caller.key, caller->key)))
             return true;
@@ -96,22 +93,22 @@ static void check_queue(int64_t overdue_ms)
     /* Free memory and disk are looked at once a second. */
     bool room_is_known = !world.faults.memory_is_short && !world.faults.disk_is_short &&
                          world.now_ns - world.room_changed_at_ns > 2 * SECOND_MS * MILLISECOND_NS;
-    const Ticket *ticket;
-    TAILQ_FOREACH (ticket, &world.supervisor->queue, link) {
-        REQUIRE(overdue_ms <= ticket->deadline_ms, "no wait is over 1 s late", "%s", ticket->refusal.message);
-        REQUIRE(!room_is_known || shortage_of(ticket) != HAS_ROOM || is_held_for_an_older(ticket),
-                "nobody waits while there is room for them", "%s", ticket->refusal.message);
+    const Waiting *waiting;
+    TAILQ_FOREACH (waiting, &world.supervisor->queue->waiting, link) {
+        REQUIRE(overdue_ms <= waiting->deadline_ms, "no wait is over 1 s late", "%s", waiting->refusal.message);
+        REQUIRE(!room_is_known || shortage_of(waiting) != HAS_ROOM || is_held_for_an_older(waiting),
+                "nobody waits while there is room for them", "%s", waiting->refusal.message);
     }
 }
 
 static bool is_at_work(const Run *run)
 {
-    FOR_EACH_LIVE (resource, world.supervisor)
-        if (resource->record.kind == KIND_DESKTOP && text_equal(resource->record.run, run->record.id))
+    FOR_EACH_LIVE (lease, world.supervisor, NULL)
+        if (lease->record.kind == KIND_DESKTOP && text_equal(lease->record.run, run->record.id))
             return true;
-    const Ticket *ticket;
-    TAILQ_FOREACH (ticket, &world.supervisor->queue, link)
-        if (text_equal(ticket->request.run, run->record.id))
+    const Waiting *waiting;
+    TAILQ_FOREACH (waiting, &world.supervisor->queue->waiting, link)
+        if (text_equal(waiting->request.run, run->record.id))
             return true;
     return false;
 }
@@ -130,13 +127,12 @@ void check_nothing_is_late(void)
     /* Whatever was due by this time is late, even if the logical clock has run 1% slow since it was read. */
     int64_t unseen_ms = (world.now_ns - world.read_at_ns) / MILLISECOND_NS * 99 / 100;
     int64_t overdue_ms = world.supervisor->now_ms + unseen_ms - GRACE_MS;
-    FOR_EACH_LIVE (resource, world.supervisor)
-        check_lease(&resource->record, overdue_ms);
-    FOR_EACH_RUNNING (run, world.supervisor)
+    FOR_EACH_LIVE (lease, world.supervisor, NULL)
+        check_lease(&lease->record, overdue_ms);
+    FOR_EACH_RUNNING (run)
         check_run(run, overdue_ms);
     check_queue(overdue_ms);
-    Workspace *workspace;
-    TAILQ_FOREACH (workspace, &world.supervisor->workspaces, link)
+    for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(world.supervisor, workspace));)
         if (unseen_ms > GRACE_MS)
             check_spend_cap(workspace, overdue_ms);
 }

@@ -2,7 +2,13 @@
  * by SQL. A check that fails ends the program. */
 #pragma once
 
+#include "../../src/supervisor/leases/queue.h"
+#include "../../src/supervisor/runs/internal.h"
 #include "world.h"
+
+/* The runs that are running. */
+Run *next_run(const Run *previous);
+#define FOR_EACH_RUNNING(run) for (Run *run = NULL; ((run) = next_run(run));) /* NOLINT */
 
 /* The labels of a fork that closes its parent. Its last copy gets its slot well after it was admitted. */
 #define HEIR_LABELS "{\"heir\":\"yes\"}"
@@ -27,7 +33,7 @@ void check_wake(void);
 
 /* check_books.c */
 
-/* Now and then: spend and tallies. */
+/* Now and then: spend, storage and quotas. */
 void check_books(void);
 /* At the end, on all that the database has kept: the ledger, episodes and runs. */
 void check_history(void);

@@ -2,21 +2,21 @@
 #include "simulation.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
-#include "../../src/supervisor/run.h"
 #include "checks.h"
 
 #define QUOTED "a quote agrees with the start that follows"
 #define CHOSEN "each choice passes"
 
-static Resource *pick(Kind kind, const Workspace *workspace)
+static Lease *pick(Kind kind, const Workspace *workspace)
 {
-    Resource *picked = NULL;
+    Lease *picked = NULL;
     int64_t seen = 0;
-    FOR_EACH_LIVE (resource, world.supervisor)
-        if (resource->record.kind == kind && (!workspace || resource->workspace == workspace) &&
+    FOR_EACH_LIVE (lease, world.supervisor, NULL)
+        if (lease->record.kind == kind && (!workspace || lease->holdings->workspace == workspace) &&
             between(0, seen++) == 0)
-            picked = resource;
+            picked = lease;
     return picked;
 }
 
@@ -24,8 +24,8 @@ static Run *pick_run(const Workspace *workspace)
 {
     Run *picked = NULL;
     int64_t seen = 0;
-    FOR_EACH_RUNNING (run, world.supervisor)
-        if ((!workspace || run->workspace == workspace) && between(0, seen++) == 0)
+    FOR_EACH_RUNNING (run)
+        if ((!workspace || run->group.workspace == workspace) && between(0, seen++) == 0)
             picked = run;
     return picked;
 }
@@ -105,7 +105,7 @@ static bool fork_from(Kind kind, bool close_parent)
     StartRequest request = {.parent = pick(kind, NULL), .close_parent = close_parent};
     if (!request.parent)
         return false;
-    request.caller = pick_caller(request.parent->workspace);
+    request.caller = pick_caller(request.parent->holdings->workspace);
     request.count = chance(60) ? 1 : between(2, 4);
     quote_and_start(&request);
     return true;
@@ -138,28 +138,39 @@ static bool hang_up(void)
 
 static bool save(void)
 {
-    Resource *desktop = pick(KIND_DESKTOP, NULL);
+    Lease *desktop = pick(KIND_DESKTOP, NULL);
     if (!desktop)
         return false;
-    Caller caller = pick_caller(desktop->workspace);
+    Caller caller = pick_caller(desktop->holdings->workspace);
     return send_save(&caller, desktop, chance(10) ? 0 : between(1, 900));
 }
 
 static bool amend(void)
 {
-    Resource *resource = pick(chance(85) ? KIND_DESKTOP : KIND_STATE, NULL);
+    Lease *lease = pick(chance(85) ? KIND_DESKTOP : KIND_STATE, NULL);
     int64_t ttl = pick_ttl();
     int64_t idle_timeout = between(0, 300);
-    bool idles = resource && resource->record.kind == KIND_DESKTOP && chance(30);
-    return resource && send_amend(resource, &(Terms){.ttl = &ttl, .idle_timeout = idles ? &idle_timeout : NULL});
+    bool idles = lease && lease->record.kind == KIND_DESKTOP && chance(30);
+    if (!lease)
+        return false;
+    Caller caller = pick_caller(lease->holdings->workspace);
+    const KeyRecord *key = supervisor_find_key(world.supervisor, caller.key);
+    int64_t before = lease->record.ttl;
+    send_amend(&caller, lease, &(Terms){.ttl = &ttl, .idle_timeout = idles ? &idle_timeout : NULL});
+    bool has_quota = key && MIN(key->limits.value[LIMIT_VCPU_SECONDS_PER_DAY],
+                                key->limits.value[LIMIT_VCPU_SECONDS_PER_MONTH]) != UNLIMITED;
+    REQUIRE(!has_quota || lease->record.kind == KIND_STATE || lease->record.ttl <= before ||
+                text_equal(key->id, lease->record.key),
+            "a key with a quota extends only its own desktops", "%s", lease->record.id);
+    return true;
 }
 
 static bool reset(void)
 {
-    Resource *desktop = pick(KIND_DESKTOP, NULL);
+    Lease *desktop = pick(KIND_DESKTOP, NULL);
     if (!desktop)
         return false;
-    Resource *state = chance(40) ? pick(KIND_STATE, desktop->workspace) : NULL;
+    Lease *state = chance(40) ? pick(KIND_STATE, desktop->holdings->workspace) : NULL;
     supervisor_reset(world.supervisor, desktop, state, call_reply(call_new(VERB_RESET, desktop->record.id)));
     return true;
 }
@@ -171,7 +182,7 @@ static json_t *pick_checker(const char *seconds)
 
 static bool verify(void)
 {
-    Resource *desktop = pick(KIND_DESKTOP, NULL);
+    Lease *desktop = pick(KIND_DESKTOP, NULL);
     if (!desktop)
         return false;
     json_auto_t *scoring = chance(50)   ? pick_checker(chance(90) ? "2" : "100")
@@ -182,27 +193,27 @@ static bool verify(void)
 
 static bool close_one(void)
 {
-    Resource *resource = pick(chance(85) ? KIND_DESKTOP : KIND_STATE, NULL);
-    return resource && send_close(resource);
+    Lease *lease = pick(chance(85) ? KIND_DESKTOP : KIND_STATE, NULL);
+    return lease && send_close(lease);
 }
 
 static void end_use(void *data)
 {
     supervisor_catch_up(world.supervisor);
-    supervisor_end_use(world.supervisor, *(Resource **)data);
+    supervisor_end_use(world.supervisor, *(Lease **)data);
 }
 
 /* A command or a download. */
 static bool use(void)
 {
-    Resource *desktop = pick(KIND_DESKTOP, NULL);
+    Lease *desktop = pick(KIND_DESKTOP, NULL);
     if (!desktop)
         return false;
     Refusal refusal;
-    if (supervisor_allows_download(world.supervisor, &(Caller){.workspace = desktop->workspace}, &refusal))
-        supervisor_count_download(world.supervisor, desktop->workspace, between(0, 100));
+    if (supervisor_allows_download(world.supervisor, &(Caller){.workspace = desktop->holdings->workspace}, &refusal))
+        supervisor_count_download(world.supervisor, desktop->holdings->workspace, between(0, 100));
     supervisor_begin_use(world.supervisor, desktop);
-    world_schedule(between(0, 15000), end_use, memory_duplicate(&desktop, sizeof(Resource *)));
+    world_schedule(between(0, 15000), end_use, memory_duplicate(&desktop, sizeof(Lease *)));
     return true;
 }
 
@@ -210,7 +221,7 @@ static bool use(void)
 
 static TaskRequest pick_task(const Workspace *workspace, const char *name)
 {
-    const Resource *state = chance(25) ? pick(KIND_STATE, workspace) : NULL;
+    const Lease *state = chance(25) ? pick(KIND_STATE, workspace) : NULL;
     TaskRequest task = {.name = name, .state = state ? state->record.id : NULL};
     task.image = pick_image();
     task.setup = chance(60) ? "3" : NULL;
@@ -261,7 +272,7 @@ static bool claim(void)
     const Run *run = pick_run(NULL);
     if (!run)
         return false;
-    Caller caller = pick_caller(run->workspace);
+    Caller caller = pick_caller(run->group.workspace);
     return send_claim(&caller, run->record.id, chance(50) ? between(1, 100 * SECOND_MS) : 0);
 }
 

@@ -6,7 +6,7 @@
 
 /* clang-format off */
 static const char *const outcomes[] = {
-    "amend: conflict", "amend: done", "amend: illegal ttl", "amend: over budget", "amend: over quota",
+    "amend: conflict", "amend: done", "amend: forbidden", "amend: illegal ttl", "amend: over budget", "amend: over quota",
     "amend: unavailable", "choice of a run taken", "choice taken", "claim: conflict", "claim: done", "claim: gone",
     "claim: illegal ttl", "claim: none left", "claim: over budget", "claim: over quota", "claim: overloaded",
     "claim: unavailable", "clean stop", "close: done", "commit failed", "crash with a commit applied",
@@ -28,7 +28,7 @@ static const char *const outcomes[] = {
     "reset: conflict", "reset: done", "reset: failed", "reset: gone", "reset: overloaded", "reset: unavailable",
     "run: done", "run: illegal ttl", "run: not found", "run: over budget", "run: over quota", "run: suspended",
     "run: unavailable", "save: conflict", "save: done", "save: failed", "save: gone", "save: over quota",
-    "save: overloaded", "save: unavailable", "setting: done", "setting: unavailable", "spend was compared",
+    "save: overloaded", "save: unavailable", "revoke: done", "setting: done", "setting: forbidden", "setting: unavailable", "spend was compared",
     "survived a restart", "the clock stepped back", "the clock stepped forward", "verify: conflict", "verify: done",
     "verify: failed", "verify: gone", "verify: invalid", "verify: unavailable", "withdrawn",
     "world with: a month ended", "world with: desktop closed: budget", "world with: desktop closed: client",

@@ -42,6 +42,7 @@ static bool available(Hypervisor *self)
 
 static void room(Hypervisor *self, HostRoom *room)
 {
+    world.room_reads++;
     *room = (HostRoom){32768, world.faults.memory_is_short ? 1300 : 30000, world.faults.disk_is_short ? 10 : 100000};
 }
 
@@ -70,12 +71,13 @@ static void kill_machine(Hypervisor *self, const char *id)
         *machine = machines.items[--machines.count];
 }
 
-void machine_die(const char *id, const char *cause)
+void machine_die(const char *id, bool powers_off)
 {
     Machine dead = *machine_find(id);
     kill_machine(&machines.hypervisor, dead.id);
     if (world.supervisor)
-        machines.hypervisor.on_machine_lost(machines.hypervisor.listener, dead.id, cause);
+        machines.hypervisor.on_machine_ended(machines.hypervisor.listener, dead.id,
+                                             &(Error){powers_off ? ESHUTDOWN : EIO, "QEMU ended"});
 }
 
 /* 0, or why work on a machine has failed. */
@@ -137,7 +139,7 @@ static void finish_capture(void *data)
     REQUIRE(machines.snapshot_count < SNAPSHOTS_MAX, "each snapshot has an owner", "there are %d", SNAPSHOTS_MAX);
     if (!error.code)
         machines.snapshots[machines.snapshot_count++] = work->snapshot;
-    work->captured(work->context, error.code ? 0 : 1000, error.code ? &error : NULL);
+    work->captured(work->context, error.code ? 0 : work->snapshot.size_bytes, error.code ? &error : NULL);
 }
 
 static void capture(Hypervisor *self, const char *id, const char *snapshot, bool durable, CaptureDone done,
@@ -146,7 +148,8 @@ static void capture(Hypervisor *self, const char *id, const char *snapshot, bool
     Machine *machine = machine_find(id);
     REQUIRE(machine && machine->is_started && !machine->is_capturing, "a capture has its machine to itself", "%s", id);
     machine->is_capturing = true;
-    Work work = {.snapshot.is_durable = durable, .captured = done, .context = context};
+    Work work = {
+        .snapshot = {.is_durable = durable, .size_bytes = between(1, 3000)}, .captured = done, .context = context};
     TEXT_COPY(work.machine, id);
     TEXT_COPY(work.snapshot.id, snapshot);
     begin_work(finish_capture, &work);
@@ -169,7 +172,7 @@ static void discard(Hypervisor *self, const char *id)
     *snapshot = machines.snapshots[--machines.snapshot_count];
 }
 
-static bool adopt(Hypervisor *self, const char *id)
+static bool adopt(Hypervisor *self, const char *id, bool resume)
 {
     Machine *machine = machine_find(id);
     if (machine)

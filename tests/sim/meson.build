@@ -12,19 +12,19 @@ simulate = executable('simulate', 'main.c', dependencies: simulated_world)
 test('simulation', simulate, timeout: 300, priority: 1)
 test('replay', find_program('replay'), args: simulate)
 
-test('scenarios', executable('test-scenarios', files('scenario.c', 'test_episodes.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c'),
+test('scenarios', executable('test-scenarios', files('scenario.c', 'test_commits.c', 'test_episodes.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c'),
   dependencies: [criterion, simulated_world],
 ))
 
 wraps = []
-foreach name : ['admission_host_allows', 'budgets_enforce', 'journal_wait', 'journal_write', 'lease_deadline_ms',
-  'logical_clock_wait_ns', 'quota_settle', 'resource_kill', 'snapshot_let_go', 'spend_add', 'supervisor_close',
-  'supervisor_set_caps']
+foreach name : ['account_refund', 'admission_host_allows', 'journal_make_provisional', 'journal_wait', 'journal_write',
+  'lease_deadline_ms', 'lease_end_other_machine', 'lease_set_status', 'logical_clock_wait_ns', 'spend_add',
+  'spend_lasts_ms', 'stored_release', 'supervisor_close', 'supervisor_set_caps']
   wraps += '-Wl,--wrap=' + name
 endforeach
 planted = executable('simulate-planted', 'planted.c', link_args: wraps, dependencies: simulated_world)
 foreach bug : ['slot-not-released', 'close-ignored', 'bucket-written-twice', 'deadline-dropped', 'budget-timer-dropped',
   'cap-off-by-one', 'quota-not-given-back', 'spend-not-counted', 'reply-before-commit', 'machine-not-killed',
-  'snapshot-leaked', 'queue-not-woken', 'timer-fires-early']
+  'snapshot-leaked', 'queue-not-woken', 'storage-not-counted', 'refused-setting-kept', 'timer-fires-early']
   test(bug, planted, args: bug, suite: 'planted', timeout: 60)
 endforeach

@@ -68,13 +68,28 @@ static bool change_limit(void)
 {
     Workspace *workspace = pick_workspace();
     WorkspaceRecord record = *workspace_record(workspace);
-    Account account = supervisor_standing(world.supervisor, &(Caller){.workspace = workspace}).workspace;
+    Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
     Limits *limits = chance(75) ? &record.limits : &record.overrides;
     for (int64_t count = between(1, 3); count > 0; count--) {
         LimitId id = (LimitId)between(0, LIMIT_COUNT - 1);
         limits->value[id] = pick_limit(&account, id);
     }
     return send_workspace(&record, NULL);
+}
+
+static bool change_own_limit(void)
+{
+    Workspace *workspace = pick_workspace();
+    WorkspaceRecord record = *workspace_record(workspace);
+    LimitId id = (LimitId)ONE_OF(LIMIT_MAX_LIVE_COMPUTERS, LIMIT_MAX_VCPUS, LIMIT_MAX_STATES);
+    int64_t before = record.limits.value[id];
+    record.limits.value[id] = between(1, 12);
+    Call *call = call_new(VERB_SETTING, "");
+    supervisor_change_workspace(world.supervisor, ROLE_OWNER, &record, NULL, &call->audit, call_reply(call));
+    int64_t after = workspace_record(workspace)->limits.value[id];
+    REQUIRE(after == before || after == limit_of(workspace, id), "an owner stays under the ceilings", "%s",
+            limit_rows[id].name);
+    return true;
 }
 
 static bool lift_limits(void)
@@ -106,24 +121,15 @@ static bool suspend(void)
     return send_workspace(&record, NULL);
 }
 
-static void put_key(const KeyRecord *key)
-{
-    Call *call = call_new(VERB_SETTING, "");
-    supervisor_put_key(world.supervisor, key, &call->audit, call_reply(call));
-}
-
 static bool make_key(void)
 {
-    KeyRecord key = {.secret_hash = "-", .limits = limits_all(UNLIMITED)};
-    id_new(ID_KEY, key.id);
+    KeyRecord key = {.limits = limits_all(UNLIMITED)};
     TEXT_COPY(key.workspace, workspace_record(pick_workspace())->name);
-    key.created_at_ms = supervisor_now_ms(world.supervisor);
-    key.expires_at_ms = chance(50) ? NEVER_MS : key.created_at_ms + between(1, HOUR_MS);
+    key.expires_at_ms = chance(50) ? NEVER_MS : supervisor_now_ms(world.supervisor) + between(1, HOUR_MS);
     for (LimitId id = 0; id < LIMIT_COUNT; id++)
         if (limit_rows[id].on_keys && chance(id == LIMIT_MAX_LIVE_COMPUTERS ? 70 : 15))
             key.limits.value[id] = id == LIMIT_MAX_LIVE_COMPUTERS ? between(1, 3) : pick_limit(&(Account){0}, id);
-    put_key(&key);
-    return true;
+    return send_key(&key);
 }
 
 static bool revoke_key(void)
@@ -131,16 +137,15 @@ static bool revoke_key(void)
     Caller caller = pick_caller(pick_workspace());
     if (!*caller.key)
         return false;
-    KeyRecord key = *supervisor_find_key(world.supervisor, caller.key);
-    key.revoked_at_ms = supervisor_now_ms(world.supervisor);
-    put_key(&key);
+    Call *call = call_new(VERB_REVOKE, "");
+    supervisor_revoke_key(world.supervisor, caller.key, &call->audit, call_reply(call));
     return true;
 }
 
 static void put_switches(const Switches *switches)
 {
     Call *call = call_new(VERB_SETTING, "");
-    supervisor_put_switches(world.supervisor, switches, &call->audit, call_reply(call));
+    supervisor_set_switches(world.supervisor, switches, &call->audit, call_reply(call));
 }
 
 static bool flip_switches(void)
@@ -160,19 +165,13 @@ static bool change_prices(void)
     prices.vcpu_second_nanos = between(0, 40000);
     prices.gib_second_nanos = between(0, 5000);
     prices.state_hour_micros = between(0, 90000);
-    Call *call = call_new(VERB_SETTING, "");
-    supervisor_put_prices(world.supervisor, &prices, &call->audit, call_reply(call));
-    return true;
+    return send_prices(&prices);
 }
 
 static bool adjust(void)
 {
-    LedgerRow row = {.kind = KIND_ADJUSTMENT, .price_version = 1, .amount_micros = between(-50000, 50000)};
-    row.start_ms = row.end_ms = supervisor_now_ms(world.supervisor) - (chance(50) ? between(0, 3 * DAY_MS) : 0);
-    TEXT_COPY(row.workspace, workspace_record(pick_workspace())->name);
-    Call *call = call_new(VERB_SETTING, "");
-    supervisor_adjust(world.supervisor, &row, &call->audit, call_reply(call));
-    return true;
+    int64_t at_ms = supervisor_now_ms(world.supervisor) - (chance(50) ? between(0, 3 * DAY_MS) : 0);
+    return send_adjustment(workspace_record(pick_workspace())->name, at_ms, between(-50000, 50000));
 }
 
 static bool reload_caps(void)
@@ -229,7 +228,7 @@ static bool lose_machine(void)
     const Machine *machine = &machines.items[between(0, (int64_t)machines.count - 1)];
     if (world.supervisor && !machine->is_started)
         return false;
-    machine_die(machine->id, chance(75) ? "QEMU died" : GUEST_POWERED_OFF);
+    machine_die(machine->id, chance(25));
     return true;
 }
 
@@ -274,6 +273,7 @@ static bool reboot(void)
 
 const Action operator_actions[] = {
     {"change a limit", 200, change_limit},
+    {"change an own limit", 40, change_own_limit},
     {"lift limits", 150, lift_limits},
     {"change terms", 40, change_terms},
     {"suspend", 8, suspend},

@@ -4,9 +4,7 @@
 
 #include <stdio.h>
 
-#include <deskd/lease.h>
-
-#include "../../src/supervisor/internal.h"
+#include "checks.h"
 
 enum {
     WORLDS_MAX = 10
@@ -22,12 +20,14 @@ static const struct {
     {"deadline-dropped", "no lease is over 1 s late"},
     {"budget-timer-dropped", "no spend cap is over 1 s late"},
     {"cap-off-by-one", "caps and quotas hold at each admission"},
-    {"quota-not-given-back", "tallies equal what the records imply"},
+    {"quota-not-given-back", "quota use equals what the records imply"},
     {"spend-not-counted", "reported spend equals enforced spend"},
     {"reply-before-commit", "an acknowledged success survives a crash"},
     {"machine-not-killed", "each machine has an owner"},
     {"snapshot-leaked", "each snapshot has an owner"},
     {"queue-not-woken", "nobody waits while there is room for them"},
+    {"storage-not-counted", "storage in use is that of the saved states"},
+    {"refused-setting-kept", "a setting that was refused is not stored"},
     {"timer-fires-early", "the daemon does not spin"},
 };
 
@@ -43,7 +43,7 @@ static bool has(const char *bug)
     __typeof__(name) __real_##name, __wrap_##name; \
     Result __wrap_##name(__VA_ARGS__)
 
-WRAP(void, supervisor_close, Supervisor *supervisor, Resource *const *resources, size_t count, Reply reply)
+WRAP(void, supervisor_close, Supervisor *supervisor, Lease *const *resources, size_t count, Reply reply)
 {
     __real_supervisor_close(supervisor, resources, has("close-ignored") && chance(1) ? 0 : count, reply);
 }
@@ -51,9 +51,9 @@ WRAP(void, supervisor_close, Supervisor *supervisor, Resource *const *resources,
 WRAP(void, journal_write, Supervisor *supervisor, ChangeKind kind, const void *record, const char *text)
 {
     /* Not one with a snapshot, whose loss another rule would notice first. */
-    const Record *resource = kind == CHANGE_RECORD ? record : NULL;
-    if (has("slot-not-released") && resource && resource->close_cause == CLOSE_IDLE && !*resource->snapshot &&
-        !id_is(ID_SNAPSHOT, resource->episode_origin))
+    const LeaseRecord *lease = kind == CHANGE_LEASE ? record : NULL;
+    if (has("slot-not-released") && lease && lease->close_cause == CLOSE_IDLE && !*lease->snapshot &&
+        !id_is(ID_SNAPSHOT, lease->desktop.episode_origin))
         return;
     __real_journal_write(supervisor, kind, record, text);
     /* A second row that costs nothing, so that no sum gives it away. */
@@ -64,29 +64,28 @@ WRAP(void, journal_write, Supervisor *supervisor, ChangeKind kind, const void *r
     }
 }
 
-WRAP(int64_t, lease_deadline_ms, const Record *record, CloseCause *cause)
+WRAP(int64_t, lease_deadline_ms, const LeaseRecord *record, CloseCause *cause)
 {
     int64_t at_ms = __real_lease_deadline_ms(record, cause);
     return has("deadline-dropped") && *cause == CLOSE_IDLE ? lease_expires_at_ms(record) : at_ms;
 }
 
-WRAP(int64_t, budgets_enforce, Supervisor *supervisor)
+WRAP(int64_t, spend_lasts_ms, int64_t micros, int64_t hour_micros)
 {
-    int64_t at_ms = __real_budgets_enforce(supervisor);
-    return has("budget-timer-dropped") ? NEVER_MS : at_ms;
+    return has("budget-timer-dropped") ? DAY_MS : __real_spend_lasts_ms(micros, hour_micros);
 }
 
-WRAP(bool, admission_host_allows, const Standing *standing, const Demand *demand, Checks checks, Refusal *refusal)
+WRAP(bool, admission_host_allows, const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal)
 {
-    Standing skewed = *standing;
+    AdmissionFacts skewed = *facts;
     skewed.host.desktops -= has("cap-off-by-one");
     return __real_admission_host_allows(&skewed, demand, checks, refusal);
 }
 
-WRAP(void, quota_settle, Supervisor *supervisor, Resource *desktop)
+WRAP(void, account_refund, Supervisor *supervisor, Workspace *workspace, LeaseRecord *desktop)
 {
-    if (!has("quota-not-given-back") || desktop->record.close_cause != CLOSE_IDLE)
-        __real_quota_settle(supervisor, desktop);
+    if (!has("quota-not-given-back") || desktop->close_cause != CLOSE_IDLE)
+        __real_account_refund(supervisor, workspace, desktop);
 }
 
 WRAP(void, spend_add, Spend *spend, int64_t at_ms, int64_t micros)
@@ -94,25 +93,40 @@ WRAP(void, spend_add, Spend *spend, int64_t at_ms, int64_t micros)
     __real_spend_add(spend, at_ms, has("spend-not-counted") && micros < 0 ? 0 : micros);
 }
 
-WRAP(void, journal_wait, Supervisor *supervisor, JournalDone done, void *context)
+WRAP(void, journal_wait, Supervisor *supervisor, JournalDone done, const void *data, size_t size)
 {
     if (has("reply-before-commit"))
-        done(context, NULL);
+        done(supervisor, (void *)data, NULL);
     else
-        __real_journal_wait(supervisor, done, context);
+        __real_journal_wait(supervisor, done, data, size);
 }
 
-WRAP(void, resource_kill, Supervisor *supervisor, char machine[ID_SIZE])
+WRAP(void, journal_make_provisional, Supervisor *supervisor, size_t count)
+{
+    /* Only an audit entry and its event come as a pair, and no other rule would miss them. */
+    if (!has("refused-setting-kept") || count != 2)
+        __real_journal_make_provisional(supervisor, count);
+}
+
+WRAP(void, lease_end_other_machine, Supervisor *supervisor, Lease *desktop)
 {
     if (has("machine-not-killed"))
-        *machine = '\0';
-    __real_resource_kill(supervisor, machine);
+        *desktop->other_machine = '\0';
+    __real_lease_end_other_machine(supervisor, desktop);
 }
 
-WRAP(void, snapshot_let_go, Supervisor *supervisor, const char *snapshot)
+WRAP(void, stored_release, Supervisor *supervisor, Stored **stored)
 {
-    if (!has("snapshot-leaked") || chance(90))
-        __real_snapshot_let_go(supervisor, snapshot);
+    if (has("snapshot-leaked") && chance(10))
+        *stored = NULL;
+    __real_stored_release(supervisor, stored);
+}
+
+WRAP(void, lease_set_status, Supervisor *supervisor, Lease *lease, Status status)
+{
+    __real_lease_set_status(supervisor, lease, status);
+    if (has("storage-not-counted") && lease->record.kind == KIND_STATE && chance(10))
+        lease->snapshot->size_bytes = 0;
 }
 
 WRAP(void, supervisor_set_caps, Supervisor *supervisor, const HostCaps *caps)

@@ -2,12 +2,14 @@
 
 void begin_at(const char *date)
 {
-    world_open(1, date);
+    char before[TIMESTAMP_SIZE];
+    world_open(1, timestamp_format(date_ms(date) - 10, before));
     const char *const names[] = {"a", "b"};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         WorkspaceRecord record = workspace_record_new(names[i], date_ms(date));
         send_workspace(&record, NULL);
     }
+    world_pass_until(date);
 }
 
 Caller in(const char *workspace)
@@ -33,7 +35,7 @@ int64_t used(LimitId id)
 {
     Caller caller = in(DEFAULT_WORKSPACE);
     supervisor_catch_up(world.supervisor);
-    return supervisor_standing(world.supervisor, &caller).workspace.used[id];
+    return supervisor_admission_facts(world.supervisor, &caller).workspace.used[id];
 }
 
 StartRequest start_of(StartRequest request)
@@ -63,10 +65,10 @@ const Call *answered(const Call *call)
     return call;
 }
 
-Resource *made(const Call *call)
+Lease *made(const Call *call)
 {
     cr_assert_eq(answered(call)->refusal.code, REFUSAL_NONE, "%s", call->refusal.message);
-    return supervisor_find_resource(world.supervisor, call->first);
+    return supervisor_find_lease(world.supervisor, call->first);
 }
 
 const Excess *refused_by(const Call *call, const char *limit)

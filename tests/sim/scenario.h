@@ -20,7 +20,7 @@ Call *start_with(StartRequest request);
 /* Lets time pass until the call is answered. */
 const Call *answered(const Call *call);
 /* The first thing that the call made; it must succeed. */
-Resource *made(const Call *call);
+Lease *made(const Call *call);
 const Excess *refused_by(const Call *call, const char *limit);
 void restart(void);
 

@@ -62,7 +62,7 @@ static void drain(void)
         REQUIRE(world.now_ns < end_ns, "every run ends", "days have passed");
     } while (sql_number("SELECT count(*) FROM runs WHERE status = 'running'", NULL, NULL) > 0 ||
              count_desktops(NULL, NULL) > 0);
-    FOR_EACH_LIVE (state, world.supervisor)
+    FOR_EACH_LIVE (state, world.supervisor, NULL)
         send_close(state);
     world_pass(2 * HOUR_MS);
     REQUIRE(calls_open() == 0, "every request gets one reply", "%zu are open", calls_open());

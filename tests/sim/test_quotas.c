@@ -48,9 +48,9 @@ Test(quotas, being_over_storage_blocks_only_saving)
 {
     begin_at("2027-03-10");
     Caller caller = in("default");
-    Resource *desktop = made(START(.ttl = 600));
+    Lease *desktop = made(START(.ttl = 600));
     set_limit("default", LIMIT_STORAGE_BYTES, 10);
-    Resource *state = made(send_save(&caller, desktop, 0));
+    Lease *state = made(send_save(&caller, desktop, 0));
 
     refused_by(send_save(&caller, desktop, 0), "storage_bytes");
     cr_assert(supervisor_allows_download(world.supervisor, &caller, &(Refusal){0}));
@@ -94,7 +94,7 @@ Test(quotas, a_month_turns_with_the_year)
 Test(quotas, a_close_gives_nothing_to_a_later_window)
 {
     begin_at("2027-03-31T23:59:00Z");
-    Resource *early = made(START(.ttl = 3600));
+    Lease *early = made(START(.ttl = 3600));
     world_pass_until("2027-04-01T00:01:00Z");
     made(START(.ttl = 100));
     made(send_close(early));
@@ -166,21 +166,21 @@ Test(quotas, eight_desktops_close_within_a_second_of_the_spend_cap)
 Test(quotas, a_lease_can_be_extended_until_the_instant_it_ends)
 {
     begin_at("2027-03-10");
-    Resource *desktop = made(START(.ttl = 10));
+    Lease *desktop = made(START(.ttl = 10));
     world_pass_until("2027-03-10T00:00:09.999Z");
-    made(send_amend(desktop, &(Terms){.ttl = &(int64_t){20}}));
+    made(send_amend(&(Caller){0}, desktop, &(Terms){.ttl = &(int64_t){20}}));
     world_pass_until("2027-03-10T00:00:20Z");
-    cr_assert_eq(send_amend(desktop, &(Terms){.ttl = &(int64_t){30}})->refusal.code, REFUSAL_GONE);
-    cr_assert_str_eq(resource_record(desktop)->closed_reason, "lease: ttl 20 s");
+    cr_assert_eq(send_amend(&(Caller){0}, desktop, &(Terms){.ttl = &(int64_t){30}})->refusal.code, REFUSAL_GONE);
+    cr_assert_str_eq(lease_record(desktop)->closed_reason, "lease: ttl 20 s");
 }
 
 Test(quotas, a_shortened_lease_frees_nothing_under_the_hosts_spend_cap)
 {
     begin_at("2027-03-10");
     Call *call = call_new(VERB_SETTING, "");
-    supervisor_put_switches(world.supervisor, &(Switches){ADMISSION_ALL, 80 * 1000, PERIOD_DAY}, &call->audit,
+    supervisor_set_switches(world.supervisor, &(Switches){ADMISSION_ALL, 80 * 1000, PERIOD_DAY}, &call->audit,
                             call_reply(call));
-    made(send_amend(made(START(.ttl = 900)), &(Terms){.ttl = &(int64_t){10}}));
+    made(send_amend(&(Caller){0}, made(START(.ttl = 900)), &(Terms){.ttl = &(int64_t){10}}));
     refused_by(START(.ttl = 900), "host_spend_cap_micros");
 }
 

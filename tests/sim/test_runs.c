@@ -20,7 +20,7 @@ static void lose_the_copy_after(int64_t ms)
 {
     world_pass(ms);
     cr_assert_eq(machines.count, 1);
-    machine_die(machines.items[0].id, "QEMU died");
+    machine_die(machines.items[0].id, false);
 }
 
 Test(runs, a_lost_copy_is_retried_after_1_2_and_4_seconds)
@@ -44,7 +44,7 @@ Test(runs, retries_stop_short_of_twice_the_estimate)
      * that. */
     begin_run((RunRequest){.copies = 1}, "90", 100);
     Call *call = call_new(VERB_SETTING, "");
-    supervisor_put_prices(world.supervisor, &(Prices){.vcpu_second_nanos = 40000}, &call->audit, call_reply(call));
+    supervisor_set_prices(world.supervisor, &(Prices){.vcpu_second_nanos = 40000}, &call->audit, call_reply(call));
     for (int i = 0; i < 2; i++)
         lose_the_copy_after(70 * SECOND_MS);
     world_pass(MINUTE_MS);
@@ -85,7 +85,7 @@ Test(runs, waiting_for_a_slot_is_not_idling)
 {
     begin_at("2027-03-10");
     set_slots(1);
-    Resource *holder = made(START(.ttl = 3600));
+    Lease *holder = made(START(.ttl = 3600));
     begin_run((RunRequest){.copies = 1, .idle_timeout = 60}, "5", 600);
     world_pass(10 * MINUTE_MS);
     world.faults.libvirt_is_down = true;
@@ -109,22 +109,22 @@ Test(runs, a_run_whose_worker_left_after_a_lost_copy_goes_idle)
 Test(runs, a_fork_into_a_run_that_ends_meanwhile_spares_its_parent)
 {
     begin_at("2027-03-10");
-    Resource *parent = made(START(.ttl = 600));
+    Lease *parent = made(START(.ttl = 600));
     StartRequest fork = start_of((StartRequest){.parent = parent, .close_parent = true});
     TEXT_COPY(fork.run, begin_run((RunRequest){.copies = 1}, NULL, 600));
     const Call *call = start_with(fork);
     supervisor_end_run(world.supervisor, fork.run, RUN_CANCELLED, call_reply(call_new(VERB_END_RUN, fork.run)));
     cr_assert_eq(answered(call)->refusal.code, REFUSAL_NOT_FOUND);
-    cr_assert(record_is_live(resource_record(parent)));
+    cr_assert(lease_is_live(lease_record(parent)));
 }
 
 Test(runs, the_episode_of_an_undone_reset_is_invalid)
 {
     begin_at("2027-03-10");
-    Resource *desktop = made(START(.ttl = 600));
-    Call *call = call_new(VERB_RESET, resource_record(desktop)->id);
+    Lease *desktop = made(START(.ttl = 600));
+    Call *call = call_new(VERB_RESET, lease_record(desktop)->id);
     supervisor_reset(world.supervisor, desktop, NULL, call_reply(call));
     world.faults.commits_fail = true;
     cr_assert_eq(answered(call)->refusal.code, REFUSAL_UNAVAILABLE);
-    cr_assert_str_eq(resource_record(desktop)->episode.invalid_reason, "its reset was undone");
+    cr_assert_str_eq(lease_record(desktop)->desktop.episode.invalid_reason, "its reset was undone");
 }

@@ -68,7 +68,7 @@ static bool step_until(int64_t end_ns)
         world.wake_at_ns = INT64_MAX;
         world.wakes++;
         check_wake();
-        supervisor_wake(world.supervisor);
+        supervisor_on_timer(world.supervisor);
     } else {
         Scheduled first = take_first();
         first.step(first.data);
@@ -107,7 +107,7 @@ static void read_clock(Clock *self, ClockReading *reading)
     world.read_at_ns = world.now_ns;
 }
 
-static void wake_after(Clock *self, int64_t ns)
+static void set_timer(Clock *self, int64_t ns)
 {
     /* Like the real timer, it rounds up to a microsecond. */
     world.wake_at_ns = ns < 0 ? INT64_MAX : world.now_ns + roundup(ns, 1000);
@@ -115,23 +115,24 @@ static void wake_after(Clock *self, int64_t ns)
 
 /* Commits */
 
-static void apply_batch(void)
+/* Returns why it failed, or NULL. */
+static const Error *apply_batch(void)
 {
-    Error error;
-    REQUIRE(store_commit(world.store, world.committing, &error) >= 0, "the database takes every batch", "%s",
-            error.message);
+    static Error error;
+    int result = store_commit(world.store, world.committing, &error);
+    REQUIRE(result >= 0 || world.faults.rows_are_rejected, "the database takes every batch", "%s", error.message);
+    return result < 0 ? &error : NULL;
 }
 
 static void finish_commit(void *data)
 {
     const Commit *commit = data;
     world.last_commit_failed = world.faults.commits_fail || (chance(world.faults.percent) && chance(3));
-    if (world.last_commit_failed)
+    const Error *error = world.last_commit_failed ? &(Error){ENOSPC, "database: the disk is full"} : apply_batch();
+    if (error)
         happened("commit failed");
-    else
-        apply_batch();
     world.committing = NULL;
-    commit->done(commit->context, world.last_commit_failed ? &(Error){ENOSPC, "database: the disk is full"} : NULL);
+    commit->done(commit->context, error);
 }
 
 static void commit(Committer *self, const Batch *batch, void (*done)(void *context, const Error *error), void *context)
@@ -139,14 +140,15 @@ static void commit(Committer *self, const Batch *batch, void (*done)(void *conte
     REQUIRE(!world.committing, "one commit is in flight at a time", "a second has begun");
     world.committing = batch;
     int64_t takes_ms = chance(world.faults.percent) ? between(1, 3000) : world.faults.percent ? between(1, 40) : 1;
-    world_schedule(takes_ms, finish_commit, memory_duplicate(&(Commit){done, context}, sizeof(Commit)));
+    world_schedule(MAX(takes_ms, world.faults.commit_ms), finish_commit,
+                   memory_duplicate(&(Commit){done, context}, sizeof(Commit)));
 }
 
 /* The daemon */
 
 void world_start(void)
 {
-    static Clock clock = {read_clock, wake_after};
+    static Clock clock = {read_clock, set_timer};
     static Committer committer = {commit};
     SupervisorParts parts = {&clock, &machines.hypervisor, &fake_shell, &committer, world.caps};
     Error error;
@@ -216,5 +218,6 @@ void world_close(void)
     if (world.supervisor)
         world_crash();
     check_history();
+    calls_check_refused_settings();
     store_close(world.store);
 }

@@ -7,7 +7,6 @@
 #include <sqlite3.h>
 
 #include <deskd/memory.h>
-#include <deskd/supervisor_accounts.h>
 #include <deskd/supervisor_runs.h>
 
 #define MILLISECOND_NS INT64_C(1000000)
@@ -18,6 +17,8 @@ typedef struct Faults {
     int failing_starts;
     bool libvirt_is_down;
     bool commits_fail;
+    int64_t commit_ms;      /* in place of the usual */
+    bool rows_are_rejected; /* by the test's own doing, so it breaks no rule */
     bool memory_is_short;
     bool disk_is_short;
 } Faults;
@@ -37,6 +38,7 @@ typedef struct World {
     int64_t read_at_ns; /* when the supervisor last looked at the clock */
     int64_t wake_at_ns; /* INT64_MAX while its timer is off */
     int64_t wakes;
+    int64_t room_reads; /* one for each time that admission gathers its facts */
     int64_t room_changed_at_ns;
 
     const Batch *committing;
@@ -105,6 +107,7 @@ typedef struct Machine {
 typedef struct Snapshot {
     char id[ID_SIZE];
     bool is_durable;
+    int64_t size_bytes;
 } Snapshot;
 
 enum {
@@ -125,7 +128,7 @@ extern Machines machines;
 void machines_open(void);
 Machine *machine_find(const char *id);
 Snapshot *snapshot_find(const char *id);
-void machine_die(const char *id, const char *cause);
+void machine_die(const char *id, bool powers_off);
 void machines_lose_daemon(void);
 void machines_lose_power(void);
 

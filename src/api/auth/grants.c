@@ -90,7 +90,7 @@ static void sweep(Api *api)
     Index *index = &api->grants->issued;
     for (int i = 0; i < GRANTS_SWEPT && index_count(index, "") >= GRANTS_KEPT; i++) {
         Issued *oldest = index_first(index, "");
-        if (has_expired(api, oldest) || !supervisor_find_resource(api->parts.supervisor, oldest->grant.desktop))
+        if (has_expired(api, oldest) || !supervisor_find_lease(api->parts.supervisor, oldest->grant.desktop))
             drop(oldest);
         else
             index_add(index, "", &oldest->in_all, oldest);

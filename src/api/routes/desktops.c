@@ -13,19 +13,19 @@ typedef struct Listing {
         LIST_CLOSED,
         LIST_ALL
     } status;
-    RecordFilter filter;
+    LeaseFilter filter;
 } Listing;
 
 static void read_label_filter(Request *request, Fields *query, void *values)
 {
-    RecordFilter *filter = &((Listing *)values)->filter;
+    LeaseFilter *filter = &((Listing *)values)->filter;
     TEXT_COPY(filter->workspace, request_workspace(request));
     labels_read_filter(query, filter->labels);
 }
 
 static void require_filter(Request *request, Fields *query, void *values)
 {
-    const RecordFilter *filter = &((Listing *)values)->filter;
+    const LeaseFilter *filter = &((Listing *)values)->filter;
     if (text_equal(filter->labels, NO_LABELS) && !*filter->run)
         field_refuse(query, "label", "is required, so that one slip cannot close every desktop");
 }
@@ -45,44 +45,43 @@ static const Field list_parameters[] = {
     {END},
 };
 
-static int compare_place(const Record *record, int64_t created_at_ms, const char *id)
+static int compare_place(const LeaseRecord *record, int64_t created_at_ms, const char *id)
 {
     if (record->created_at_ms != created_at_ms)
         return record->created_at_ms < created_at_ms ? -1 : 1;
     return strcmp(record->id, id);
 }
 
-static int compare_resources(const void *a, const void *b)
+static int compare_leases(const void *a, const void *b)
 {
-    const Record *other = resource_record(*(Resource *const *)b);
-    return compare_place(resource_record(*(Resource *const *)a), other->created_at_ms, other->id);
+    const LeaseRecord *other = lease_record(*(Lease *const *)b);
+    return compare_place(lease_record(*(Lease *const *)a), other->created_at_ms, other->id);
 }
 
-static bool matches(const Record *record, const RecordFilter *filter)
+static bool matches(const LeaseRecord *record, const LeaseFilter *filter)
 {
-    return record->kind == filter->kind && text_equal(record->workspace, filter->workspace) &&
-           (!*filter->run || text_equal(record->run, filter->run)) &&
+    return record->kind == filter->kind && (!*filter->run || text_equal(record->run, filter->run)) &&
            compare_place(record, filter->after_created_at_ms, filter->after_id) * (filter->newest_first ? -1 : 1) > 0 &&
            labels_match(record->labels, filter->labels);
 }
 
 /* In the order of a list, for the caller to free. */
-static Resource **find_live(const Supervisor *supervisor, const RecordFilter *filter, size_t *count)
+static Lease **find_live(const Request *request, const LeaseFilter *filter, size_t *count)
 {
-    Resource **found = NULL;
+    Lease **found = NULL;
     *count = 0;
-    FOR_EACH_LIVE (resource, supervisor) {
-        if (!matches(resource_record(resource), filter))
+    FOR_EACH_LIVE (lease, request->supervisor, request->caller.workspace) {
+        if (!matches(lease_record(lease), filter))
             continue;
-        found = memory_grow(found, *count, sizeof(Resource *));
-        found[(*count)++] = resource;
+        found = memory_grow(found, *count, sizeof(Lease *));
+        found[(*count)++] = lease;
     }
     if (found)
-        qsort(found, *count, sizeof(Resource *), compare_resources);
+        qsort(found, *count, sizeof(Lease *), compare_leases);
     return found;
 }
 
-static bool add_record(Request *request, const Record *record)
+static bool add_record(Request *request, const LeaseRecord *record)
 {
     return page_add_at(request, record, record->created_at_ms, record->id);
 }
@@ -90,15 +89,15 @@ static bool add_record(Request *request, const Record *record)
 static int read_records(Store *reader, void *job, Error *error)
 {
     Listing *listing = job;
-    return store_list_records(reader, &listing->filter, &listing->paging.rows, error);
+    return store_list_leases(reader, &listing->filter, &listing->paging.rows, error);
 }
 
 static void add_stored(Request *request, const Rows *rows, size_t index)
 {
     /* The database's last_used_at lags. */
-    const Record *stored = (Record *)rows->records + index;
-    const Resource *fresher = supervisor_find_resource(request->supervisor, stored->id);
-    add_record(request, fresher ? resource_record(fresher) : stored);
+    const LeaseRecord *stored = (LeaseRecord *)rows->records + index;
+    const Lease *fresher = supervisor_find_lease(request->supervisor, stored->id);
+    add_record(request, fresher ? lease_record(fresher) : stored);
 }
 
 /* Live ones come from memory, so that they can be listed whatever the database does. */
@@ -106,7 +105,7 @@ static void list(Request *request, Kind kind)
 {
     Listing *listing = request->job;
     const Paging *paging = &listing->paging;
-    RecordFilter *filter = &listing->filter;
+    LeaseFilter *filter = &listing->filter;
     filter->kind = kind;
     filter->closed_only = listing->status == LIST_CLOSED;
     filter->limit = paging->limit + 1;
@@ -118,9 +117,9 @@ static void list(Request *request, Kind kind)
         return;
     }
     size_t count;
-    AUTO_FREE Resource **found = find_live(request->supervisor, filter, &count);
+    AUTO_FREE Lease **found = find_live(request, filter, &count);
     for (size_t i = 0; i < count; i++)
-        add_record(request, resource_record(found[paging->newest_first ? count - 1 - i : i]));
+        add_record(request, lease_record(found[paging->newest_first ? count - 1 - i : i]));
     respond_page(request);
 }
 
@@ -136,21 +135,21 @@ static void list_states(Request *request)
 
 static void close_matching(Request *request)
 {
-    RecordFilter *filter = &((Listing *)request->job)->filter;
+    LeaseFilter *filter = &((Listing *)request->job)->filter;
     filter->kind = KIND_DESKTOP;
     size_t count;
-    AUTO_FREE Resource **desktops = find_live(request->supervisor, filter, &count);
+    AUTO_FREE Lease **desktops = find_live(request, filter, &count);
     supervisor_close(request->supervisor, desktops, count, reply_with_records(request));
 }
 
 static void get(Request *request)
 {
-    respond(request, resource_record(request->target));
+    respond(request, lease_record(request->target));
 }
 
 static void close_one(Request *request)
 {
-    Resource *target = request->target;
+    Lease *target = request->target;
     supervisor_close(request->supervisor, &target, 1, reply_with_records(request));
 }
 
@@ -175,7 +174,7 @@ static void replace_labels(Request *request, Fields *body, void *values)
 
 static void add_labels(Request *request, Fields *body, void *values)
 {
-    lay_labels_over(body, resource_record(request->target)->labels, values);
+    lay_labels_over(body, lease_record(request->target)->labels, values);
 }
 
 static void note_desktop_terms(Request *request, Fields *body, void *values)
@@ -210,23 +209,10 @@ static const Field state_change_form[] = {
 static const Field save_form[] = {
     {INCLUDE(state_fields)}, {"labels", "Added to the desktop's", CUSTOM(add_labels, show_labels)}, {END}};
 
-static bool caller_may_extend(Request *request, const Terms *terms)
-{
-    const Record *record = resource_record(request->target);
-    const KeyRecord *key = supervisor_find_key(request->supervisor, request->caller.key);
-    bool may_lengthen = record->kind == KIND_DESKTOP && terms->ttl && (*terms->ttl <= 0 || *terms->ttl > record->ttl);
-    return !may_lengthen || !key || key_may_extend(key, record) ||
-           refuse(&request->refusal, REFUSAL_FORBIDDEN,
-                  "a key with a vCPU-second quota may extend only the desktops that it started.");
-}
-
 static void amend(Request *request)
 {
-    const Terms *terms = &((TermChange *)request->job)->terms;
-    if (caller_may_extend(request, terms))
-        supervisor_amend(request->supervisor, request->target, terms, reply_with_records(request));
-    else
-        respond_refusal(request, &request->refusal);
+    supervisor_amend(request->supervisor, &request->caller, request->target, &((TermChange *)request->job)->terms,
+                     reply_with_records(request));
 }
 
 static void save(Request *request)
@@ -244,7 +230,7 @@ static const Field reset_form[] = {
     {END},
 };
 
-static void reset_to(Request *request, Resource *state)
+static void reset_to(Request *request, Lease *state)
 {
     supervisor_reset(request->supervisor, request->target, state, reply_with_records(request));
 }

@@ -27,7 +27,7 @@ static json_t *show_outcome(const Episode *it)
 
 static json_t *show_verdict(const void *subject)
 {
-    const Episode *it = subject ? &((const Record *)subject)->episode : NULL;
+    const Episode *it = subject ? &((const LeaseRecord *)subject)->desktop.episode : NULL;
     const Member members[] = {{"valid", AS_BOOLEAN(!it->invalid_cause), VALID_ABOUT}, {NULL, AS(show_outcome, it)}};
     return OBJECT("Verdict", NULL, members);
 }
@@ -162,8 +162,8 @@ static void respond_episode(Request *request)
     }
     /* The count of an open one's steps reaches the database only once a second. */
     EpisodeRow *row = read->paging.rows.records;
-    const Resource *desktop = supervisor_find_resource(request->supervisor, row->desktop);
-    const Episode *latest = desktop ? &resource_record(desktop)->episode : NULL;
+    const Lease *desktop = supervisor_find_lease(request->supervisor, row->desktop);
+    const Episode *latest = desktop ? &lease_record(desktop)->desktop.episode : NULL;
     if (latest && latest->id == read->id)
         row->episode.steps = latest->steps;
     respond(request, &(ShownEpisode){row, &read->outputs});

@@ -41,10 +41,7 @@ static json_t *show_deletion(const void *subject)
 
 static void delete_image(Request *request)
 {
-    if (supervisor_delete_image(request->supervisor, request->argument, &request->refusal))
-        respond(request, request);
-    else
-        respond_refusal(request, &request->refusal);
+    supervisor_delete_image(request->supervisor, request->argument, reply_with_request(request));
 }
 
 const Route image_routes[] = {

@@ -15,27 +15,31 @@ static bool admit_step(void *context, const SessionStep *step, Refusal *refusal)
 }
 
 /* By its id, since the request may have let go of it. NULL once it has left memory. */
-static const Record *find_target(const Request *request)
+static const LeaseRecord *find_target(const Request *request)
 {
-    const Resource *target = supervisor_find_resource(request->supervisor, request->target_id);
-    return target ? resource_record(target) : NULL;
+    const Lease *target = supervisor_find_lease(request->supervisor, request->target_id);
+    return target ? lease_record(target) : NULL;
 }
 
 static bool is_current(void *context, const char *machine)
 {
-    const Record *record = find_target(context);
-    return record && record_is_ready(record, &(Refusal){0}) && text_equal(record->machine, machine);
+    const LeaseRecord *record = find_target(context);
+    return record && lease_is_ready(record, &(Refusal){0}) && text_equal(record->desktop.machine, machine);
 }
 
 bool inside_open(Request *request, Session *session)
 {
-    const Record *record = resource_record(request->target);
-    if (!record_is_ready(record, &request->refusal)) {
+    const LeaseRecord *record = lease_record(request->target);
+    if (!lease_is_ready(record, &request->refusal)) {
         respond_problem(request, (Problem){&request->refusal, .gone = record});
         return false;
     }
-    *session = (Session){
-        request->api->parts.sessions, record->machine, request_workspace(request), request, admit_step, is_current};
+    *session = (Session){request->api->parts.sessions,
+                         record->desktop.machine,
+                         request_workspace(request),
+                         request,
+                         admit_step,
+                         is_current};
     request->cancel = inside_cancel;
     return true;
 }
@@ -47,8 +51,8 @@ void inside_cancel(Request *request, const Refusal *why)
 
 Problem inside_problem(Request *request, const SessionResult *result)
 {
-    const Record *record = result->error.code ? find_target(request) : NULL;
-    bool has_ended = record && !record_is_ready(record, &request->refusal);
+    const LeaseRecord *record = result->error.code ? find_target(request) : NULL;
+    bool has_ended = record && !lease_is_ready(record, &request->refusal);
     return (Problem){has_ended ? &request->refusal : &result->refusal, .gone = record};
 }
 

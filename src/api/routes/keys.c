@@ -7,10 +7,6 @@
 #include "limit_fields.h"
 #include "tables.h"
 
-enum {
-    STAND_INS_MAX = 64 /* consoles signed in for one key */
-};
-
 typedef struct KeyChange {
     KeyRecord key;
     char secret[SECRET_SIZE]; /* of a new one */
@@ -59,38 +55,19 @@ static json_t *show_changed_key(const void *subject)
     return change ? show_key_with(&change->key, change->secret) : show_key(NULL);
 }
 
-static void put(Request *request, const char *action, json_t *before)
+static const Audit *audit_key(Request *request, const char *action, json_t *before)
 {
     const KeyRecord *key = &((KeyChange *)request->job)->key;
-    supervisor_put_key(
-        request->supervisor, key,
-        audit_of(request, action, is_for_host(key) ? "" : key->workspace, key->id, before, show_key(key)),
-        reply_with_request(request));
-}
-
-/* Each key's sign-ins are counted apart, so that a member cannot use up the workspace's keys. */
-static bool has_room_for_key(Request *request, const KeyRecord *model)
-{
-    int64_t used = 0;
-    int64_t max = model->is_stand_in ? STAND_INS_MAX : KEYS_MAX;
-    for (const KeyRecord *key = NULL; (key = supervisor_next_key(request->supervisor, key));)
-        used += text_equal(key->workspace, model->workspace) && key->is_stand_in == model->is_stand_in &&
-                text_equal(key->parent, model->parent);
-    return used < max ||
-           refuse_excess(&request->refusal, REFUSAL_QUOTA_EXCEEDED, (Excess){LEVEL_HOST, "keys", max, used, 1, 0},
-                         "there are %d such keys already, the most there can be. Revoke some.", (int)max);
+    return audit_of(request, action, is_for_host(key) ? "" : key->workspace, key->id, before, show_key(key));
 }
 
 static void issue(Request *request)
 {
     KeyChange *change = request->job;
-    if (!has_room_for_key(request, &change->key)) {
-        respond_refusal(request, &request->refusal);
-        return;
-    }
     change->key.created_at_ms = request_now_ms(request);
     secret_new(&change->key, change->secret);
-    put(request, "key.create", NULL);
+    supervisor_add_key(request->supervisor, &change->key, audit_key(request, "key.create", NULL),
+                       reply_with_request(request));
 }
 
 static void revoke_valid(Request *request, const KeyRecord *key)
@@ -98,7 +75,8 @@ static void revoke_valid(Request *request, const KeyRecord *key)
     KeyChange *change = request->job;
     change->key = *key;
     change->key.revoked_at_ms = request_now_ms(request);
-    put(request, "key.revoke", show_key(key));
+    supervisor_revoke_key(request->supervisor, key->id, audit_key(request, "key.revoke", show_key(key)),
+                          reply_with_request(request));
 }
 
 static void read_limits(Request *request, Fields *body, void *values)

@@ -99,7 +99,7 @@ static void list_ledger(Request *request)
 
 typedef struct Adjustment {
     LedgerRow row;
-    Record about;
+    LeaseRecord about;
 } Adjustment;
 
 static void check_effective_at(Request *request, Fields *body, void *values)
@@ -131,7 +131,7 @@ static json_t *show_adjustment(const void *subject)
 static int find_resource(Store *reader, void *job, Error *error)
 {
     Adjustment *adjustment = job;
-    int result = store_find_record(reader, adjustment->row.resource, &adjustment->about, error);
+    int result = store_find_lease(reader, adjustment->row.resource, &adjustment->about, error);
     return result == -ENOENT ? 0 : result;
 }
 
@@ -139,7 +139,7 @@ static void adjust(Request *request)
 {
     Adjustment *adjustment = request->job;
     LedgerRow *row = &adjustment->row;
-    const Record *about = &adjustment->about;
+    const LeaseRecord *about = &adjustment->about;
     if (*row->resource &&
         (!*about->id || (!request_spans_host(request) && !text_equal(about->workspace, row->workspace)))) {
         respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has had no desktop or state \"%s\".",

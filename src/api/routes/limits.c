@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include <deskd/cost.h>
-#include <deskd/figure.h>
 
 #include "../respond.h"
 #include "audit.h"
@@ -31,21 +30,21 @@ static json_t *render_resets(const Account *account)
 static json_t *show_standing(const void *subject)
 {
     const Request *it = subject;
-    Standing standing = it ? supervisor_standing(it->supervisor, &it->caller) : (Standing){0};
+    AdmissionFacts facts = it ? supervisor_admission_facts(it->supervisor, &it->caller) : (AdmissionFacts){0};
     Limits ceilings = it ? supervisor_ceilings(it->supervisor, it->caller.workspace) : (Limits){0};
     const Member members[] = {
-        {"workspace", AS_TEXT(standing.terms->name)},
-        {"tier", AS_TEXT(standing.terms->tier)},
-        {"limits", AS(show_limits, &standing.terms->limits), "As the owners set them"},
+        {"workspace", AS_TEXT(facts.settings->name)},
+        {"tier", AS_TEXT(facts.settings->tier)},
+        {"limits", AS(show_limits, &facts.settings->limits), "As the owners set them"},
         {"ceilings", AS(show_limits, &ceilings), "What owners cannot pass"},
-        {"in_force", AS(show_limits, &standing.workspace.limits), "The lower of the two"},
-        {"used", .value = show_used(it ? &standing.workspace : NULL, LIMITS_OF_WORKSPACE)},
-        {"resets_at", AS_JSON(render_resets(&standing.workspace), schema_map(schema_time())),
+        {"in_force", AS(show_limits, &facts.workspace.limits), "The lower of the two"},
+        {"used", .value = show_used(it ? &facts.workspace : NULL, LIMITS_OF_WORKSPACE)},
+        {"resets_at", AS_JSON(render_resets(&facts.workspace), schema_map(schema_time())),
          "By the name of each limit that has a window"},
-        {"credit_micros", AS_INTEGER(standing.credit_micros), "Pays for compute past the vCPU-second quotas"},
+        {"credit_micros", AS_INTEGER(facts.credit_micros), "Pays for compute past the vCPU-second quotas"},
         {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, it->caller.workspace)), "Starts in the queue"},
-        {"suspended_reason", TEXT_OR_NULL(standing.terms->suspended_reason)},
-        {"key", VIEW_IF(standing.key.name, show_key_account, &standing.key), "The calling key's own"},
+        {"suspended_reason", TEXT_OR_NULL(facts.settings->suspended_reason)},
+        {"key", VIEW_IF(facts.key.name, show_key_account, &facts.key), "The calling key's own"},
         {COST_NOTE_MEMBER},
     };
     return OBJECT("Standing", NULL, members);
@@ -61,33 +60,15 @@ static void read_limits(Request *request, Fields *body, void *values)
 static const Field limits_form[] = {
     {CUSTOM(read_limits, show_limits)}, {INCLUDE(optional_reason)}, {END, .title = "LimitChanges"}};
 
-/* A null passes, since it only leaves the matter to the ceiling. */
-static bool stays_under_ceilings(Request *request, const Limits *before, const Limits *after)
-{
-    Limits ceilings = supervisor_ceilings(request->supervisor, request->caller.workspace);
-    for (LimitId id = 0; id < LIMIT_COUNT && request->role != ROLE_OPERATOR; id++) {
-        int64_t value = after->value[id];
-        int64_t ceiling = ceilings.value[id];
-        if (value != before->value[id] && value != UNLIMITED && value > ceiling && !limit_rows[id].words)
-            return refuse_excess(&request->refusal, REFUSAL_FORBIDDEN,
-                                 (Excess){LEVEL_WORKSPACE, limit_rows[id].name, ceiling, 0, value, 0},
-                                 "%s cannot be %s: its ceiling is %s, and only the operator can raise that.",
-                                 limit_rows[id].name, figure_count(value).text, figure_count(ceiling).text);
-    }
-    return true;
-}
-
 static void set_limits(Request *request)
 {
     const Limits *before = &workspace_record(request->caller.workspace)->limits;
     const WorkspaceRecord *after = request->job;
-    if (!stays_under_ceilings(request, before, &after->limits))
-        respond_refusal(request, &request->refusal);
-    else if (memcmp(before, &after->limits, sizeof(Limits)) == 0)
+    if (memcmp(before, &after->limits, sizeof(Limits)) == 0)
         respond(request, request);
     else
-        supervisor_put_workspace(
-            request->supervisor, after, NULL,
+        supervisor_change_workspace(
+            request->supervisor, request->role, after, NULL,
             audit_of(request, "limits.set", after->name, after->name, show_limits(before), show_limits(&after->limits)),
             reply_with_request(request));
 }
@@ -116,12 +97,12 @@ static json_t *show_settings(const Switches *it)
 static json_t *show_switches(const void *subject)
 {
     const Request *it = subject;
-    Standing standing = it ? supervisor_standing(it->supervisor, &it->caller) : (Standing){0};
+    AdmissionFacts facts = it ? supervisor_admission_facts(it->supervisor, &it->caller) : (AdmissionFacts){0};
     const Member members[] = {
-        {NULL, AS(show_settings, &standing.switches)},
-        {"used", AS_JSON(json_pack("{sI}", "host_spend_cap_micros", (json_int_t)standing.host.spend_micros),
-                         schema_ref("Used"))},
-        {"resets_at", AS_TIME(period_end_ms(standing.switches.host_spend_period, standing.now_ms))},
+        {NULL, AS(show_settings, &facts.switches)},
+        {"used",
+         AS_JSON(json_pack("{sI}", "host_spend_cap_micros", (json_int_t)facts.host.spend_micros), schema_ref("Used"))},
+        {"resets_at", AS_TIME(period_end_ms(facts.switches.host_spend_period, facts.now_ms))},
         {COST_NOTE_MEMBER},
     };
     return OBJECT("Switches", NULL, members);
@@ -131,7 +112,7 @@ static json_t *show_switches(const void *subject)
 static void start_from_current(Request *request, Fields *body, void *values)
 {
     Switches *switches = values;
-    *switches = supervisor_standing(request->supervisor, &request->caller).switches;
+    *switches = supervisor_admission_facts(request->supervisor, &request->caller).switches;
     if (field_is_given(body, "host_spend_cap_micros"))
         switches->host_spend_cap_micros = UNLIMITED;
 }
@@ -148,8 +129,8 @@ static const Field switches_form[] = {
 
 static void set_switches(Request *request)
 {
-    Switches before = supervisor_standing(request->supervisor, &request->caller).switches;
-    supervisor_put_switches(
+    Switches before = supervisor_admission_facts(request->supervisor, &request->caller).switches;
+    supervisor_set_switches(
         request->supervisor, request->job,
         audit_of(request, "switches.set", "", "", show_settings(&before), show_settings(request->job)),
         reply_with_request(request));

@@ -11,8 +11,7 @@
 static json_t *show_window(const void *subject)
 {
     const Request *it = subject;
-    WindowFigures figures =
-        it ? supervisor_window(it->supervisor, it->caller.workspace, it->target) : (WindowFigures){0};
+    Metrics figures = it ? supervisor_metrics(it->supervisor, it->caller.workspace, it->target) : (Metrics){0};
     const Member members[] = {
         {"wall_seconds", AS_RATIO(figures.wall_ms, SECOND_MS)},
         {"desktop_seconds", AS_RATIO(figures.desktop_ms, SECOND_MS)},
@@ -28,7 +27,7 @@ static json_t *show_window(const void *subject)
 
 static void reset_window(Request *request)
 {
-    supervisor_reset_window(request->supervisor, request->caller.workspace);
+    supervisor_reset_metrics(request->supervisor, request->caller.workspace);
     respond(request, request);
 }
 
@@ -46,8 +45,8 @@ const Route window_routes[] = {
 
 typedef struct Subject {
     const char *name;
-    Standing standing;
-    const Counts *counts;
+    AdmissionFacts facts;
+    Counts counts;
     int64_t waiting;
 } Subject;
 
@@ -71,12 +70,12 @@ static void write_used(FILE *out, const char *name, const Subject *subject)
 {
     for (LimitId id = 0; id < LIMIT_COUNT; id++)
         if (limit_is_metered(id))
-            sample(out, name, subject, "limit", limit_rows[id].name, (double)subject->standing.workspace.used[id]);
+            sample(out, name, subject, "limit", limit_rows[id].name, (double)subject->facts.workspace.used[id]);
 }
 
 static void write_limits(FILE *out, const char *name, const Subject *subject)
 {
-    const int64_t *limits = subject->standing.workspace.limits.value;
+    const int64_t *limits = subject->facts.workspace.limits.value;
     for (LimitId id = 0; id < LIMIT_COUNT; id++)
         if (limit_is_metered(id) && limits[id] != UNLIMITED)
             sample(out, name, subject, "limit", limit_rows[id].name, (double)limits[id]);
@@ -90,26 +89,25 @@ static void write_waiting(FILE *out, const char *name, const Subject *subject)
 static void write_starts(FILE *out, const char *name, const Subject *subject)
 {
     char series[NAME_SIZE];
-    sample(out, TEXT_FORMAT(series, "%s_sum", name), subject, NULL, NULL,
-           (double)subject->counts->start_ms / SECOND_MS);
-    sample(out, TEXT_FORMAT(series, "%s_count", name), subject, NULL, NULL, (double)subject->counts->started);
+    sample(out, TEXT_FORMAT(series, "%s_sum", name), subject, NULL, NULL, (double)subject->counts.start_ms / SECOND_MS);
+    sample(out, TEXT_FORMAT(series, "%s_count", name), subject, NULL, NULL, (double)subject->counts.started);
 }
 
 static void write_closes(FILE *out, const char *name, const Subject *subject)
 {
     for (CloseCause cause = CLOSE_CLIENT; cause < CLOSE_CAUSE_COUNT; cause++)
-        sample(out, name, subject, "cause", close_cause_names[cause], (double)subject->counts->closed[cause]);
+        sample(out, name, subject, "cause", close_cause_names[cause], (double)subject->counts.closed[cause]);
 }
 
 static void write_refusals(FILE *out, const char *name, const Subject *subject)
 {
     for (RefusalCode code = REFUSAL_INVALID_REQUEST; code < REFUSAL_COUNT; code++)
-        sample(out, name, subject, "code", refusal_forms[code].code, (double)subject->counts->refused[code]);
+        sample(out, name, subject, "code", refusal_forms[code].code, (double)subject->counts.refused[code]);
 }
 
 static void write_desktop_time(FILE *out, const char *name, const Subject *subject)
 {
-    sample(out, name, subject, NULL, NULL, (double)subject->counts->desktop_ms / SECOND_MS);
+    sample(out, name, subject, NULL, NULL, (double)subject->counts.desktop_ms / SECOND_MS);
 }
 
 static const Family families[] = {
@@ -155,9 +153,10 @@ static void get_prometheus(Request *request)
     size_t count = 0;
     for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(supervisor, workspace));) {
         subjects = memory_grow(subjects, count, sizeof(Subject));
-        subjects[count++] = (Subject){workspace_record(workspace)->name,
-                                      supervisor_standing(supervisor, &(Caller){.workspace = workspace}),
-                                      workspace_counts(workspace), supervisor_waiting(supervisor, workspace)};
+        subjects[count++] =
+            (Subject){workspace_record(workspace)->name,
+                      supervisor_admission_facts(supervisor, &(Caller){.workspace = workspace}),
+                      supervisor_counts(supervisor, workspace), supervisor_waiting(supervisor, workspace)};
     }
 
     AUTO_FREE char *text = NULL;

@@ -95,7 +95,7 @@ static void set_prices(Request *request)
 {
     Prices *prices = &((PriceJob *)request->job)->prices;
     prices->version++;
-    supervisor_put_prices(
+    supervisor_set_prices(
         request->supervisor, prices,
         audit_of(request, "prices.set", "", "", show_rates(find_prices(request, 0)), show_rates(prices)),
         reply_with_request(request));

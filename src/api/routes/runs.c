@@ -191,7 +191,7 @@ static json_t *work_out_quote(Request *request, Quote *quote)
     const RunRequest *run = request->job;
     supervisor_quote_run(request->supervisor, run, quote);
     int64_t default_ttl =
-        supervisor_standing(request->supervisor, &run->caller).workspace.limits.value[LIMIT_DEFAULT_TTL];
+        supervisor_admission_facts(request->supervisor, &run->caller).workspace.limits.value[LIMIT_DEFAULT_TTL];
     json_t *list = request_own_json(request, json_array());
     for (const Choice *choice = quote->choices.items; choice < quote->choices.items + quote->choices.count; choice++) {
         json_t *body = json_deep_copy(request->body.object);

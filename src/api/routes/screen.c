@@ -50,7 +50,7 @@ static void get_screenshot(Request *request)
 static void read_actions(Request *request, Fields *body, void *values)
 {
     ActionBatch *batch = values;
-    const Shape *shape = &resource_record(request->target)->shape;
+    const Shape *shape = &lease_record(request->target)->shape;
     batch->screen = (Point){(int)shape->screen_width, (int)shape->screen_height};
     batch->ends_with_wait = field_json(body, "settle");
     batch->actions = field_json(body, "actions");
@@ -221,7 +221,7 @@ static json_t *show_grant(const void *subject)
         {"desktop", AS_TEXT(it->desktop)},
         {"control", AS_BOOLEAN(it->control)},
         {"expires_at", AS_TIME(it->expires_at_ms)},
-        {"screen", AS(show_screen, &resource_record(request->target)->shape)},
+        {"screen", AS(show_screen, &lease_record(request->target)->shape)},
         {"frames_per_second", AS_INTEGER(request->api->parts.rates->frames_per_second)},
     };
     return OBJECT(NULL, NULL, members);

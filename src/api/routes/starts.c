@@ -7,7 +7,7 @@
 
 static void read_labels(Request *request, Fields *body, void *values)
 {
-    labels_read(body, request->target ? resource_record(request->target)->labels : NO_LABELS,
+    labels_read(body, request->target ? lease_record(request->target)->labels : NO_LABELS,
                 ((StartRequest *)values)->labels);
 }
 
@@ -43,7 +43,7 @@ static const Field create_form[] = {
 /* "desktop", "state" or "image". */
 static const char *source_kind(const Request *request)
 {
-    return request->target ? kind_names[resource_record(request->target)->kind] : "image";
+    return request->target ? kind_names[lease_record(request->target)->kind] : "image";
 }
 
 static void check_close_parent(Request *request, Fields *body, void *values)
@@ -112,7 +112,7 @@ static json_t *render_choices(Request *request, const Choices *choices, bool for
         json_object_update_new(body, json_pack("{ss* so* so*}", "image", *choice->image ? choice->image : NULL, "count",
                                                choice->count ? json_integer(choice->count) : NULL, "ttl",
                                                choice->ttl ? json_integer(choice->ttl) : NULL));
-        const char *source = start->parent    ? resource_record(start->parent)->id
+        const char *source = start->parent    ? lease_record(start->parent)->id
                              : *choice->image ? choice->image
                                               : start->image;
         AUTO_FREE char *path = start->parent || forks ? text_new("/v1/%ss/%s/fork", source_kind(request), source)

@@ -29,13 +29,14 @@ typedef struct ShownWorkspace {
 static json_t *show_workspace(const void *subject)
 {
     const ShownWorkspace *it = subject;
-    Standing standing = it ? supervisor_standing(it->supervisor, &(Caller){.workspace = it->workspace}) : (Standing){0};
+    AdmissionFacts facts =
+        it ? supervisor_admission_facts(it->supervisor, &(Caller){.workspace = it->workspace}) : (AdmissionFacts){0};
     const Member members[] = {
-        {NULL, .value = show_terms(standing.terms, standing.caps, standing.credit_micros)},
-        {"overrides", AS(show_limits, &standing.terms->overrides), "The ceilings set for this workspace alone"},
-        {"used", .value = show_used(it ? &standing.workspace : NULL, LIMITS_OF_WORKSPACE)},
+        {NULL, .value = show_terms(facts.settings, facts.caps, facts.credit_micros)},
+        {"overrides", AS(show_limits, &facts.settings->overrides), "The ceilings set for this workspace alone"},
+        {"used", .value = show_used(it ? &facts.workspace : NULL, LIMITS_OF_WORKSPACE)},
         {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, it->workspace))},
-        {"created_at", AS_TIME(standing.terms->created_at_ms)},
+        {"created_at", AS_TIME(facts.settings->created_at_ms)},
     };
     return OBJECT("Workspace", NULL, members);
 }
@@ -89,10 +90,10 @@ static void start_from_current(Request *request, Fields *body, void *values)
         refuse(body->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%.64s\".", request->argument);
         return;
     }
-    Standing standing = supervisor_standing(request->supervisor, &(Caller){.workspace = workspace});
-    change->record = *standing.terms;
-    change->credit_micros = standing.credit_micros;
-    change->before = request_own_json(request, show_terms(standing.terms, standing.caps, standing.credit_micros));
+    AdmissionFacts facts = supervisor_admission_facts(request->supervisor, &(Caller){.workspace = workspace});
+    change->record = *facts.settings;
+    change->credit_micros = facts.credit_micros;
+    change->before = request_own_json(request, show_terms(facts.settings, facts.caps, facts.credit_micros));
 }
 
 static void read_tier(Request *request, Fields *body, void *values)
@@ -141,23 +142,19 @@ static void on_workspace_put(void *context, const Outcome *outcome)
         respond(request, &(ShownWorkspace){request->supervisor, supervisor_find_workspace(request->supervisor, name)});
 }
 
-static void put(Request *request, const char *action, bool sets_credit)
+static const Audit *audit_change(Request *request, const char *action)
 {
     const WorkspaceChange *change = request->job;
-    const char *name = change->record.name;
     json_t *after = show_terms(&change->record, supervisor_caps(request->supervisor), change->credit_micros);
-    supervisor_put_workspace(request->supervisor, &change->record, sets_credit ? &change->credit_micros : NULL,
-                             audit_of(request, action, name, name, json_incref(change->before), after),
-                             (Reply){.done = on_workspace_put, .context = request});
+    return audit_of(request, action, change->record.name, change->record.name, json_incref(change->before), after);
 }
 
 static void create_workspace(Request *request)
 {
-    const char *name = ((WorkspaceChange *)request->job)->record.name;
-    if (supervisor_find_workspace(request->supervisor, name))
-        respond_error(request, REFUSAL_CONFLICT, "workspace \"%s\" exists already.", name);
-    else
-        put(request, "workspace.create", true);
+    const WorkspaceChange *change = request->job;
+    supervisor_add_workspace(request->supervisor, &change->record, change->credit_micros,
+                             audit_change(request, "workspace.create"),
+                             (Reply){.done = on_workspace_put, .context = request});
 }
 
 static void amend_workspace(Request *request)
@@ -165,7 +162,10 @@ static void amend_workspace(Request *request)
     WorkspaceChange *change = request->job;
     if (field_json(&request->body, "suspended"))
         TEXT_COPY(change->record.suspended_reason, change->suspends ? audit_reason(request) : "");
-    put(request, "workspace.set", field_json(&request->body, "credit_micros"));
+    supervisor_change_workspace(request->supervisor, request->role, &change->record,
+                                field_json(&request->body, "credit_micros") ? &change->credit_micros : NULL,
+                                audit_change(request, "workspace.set"),
+                                (Reply){.done = on_workspace_put, .context = request});
 }
 
 const Route workspace_routes[] = {

@@ -51,7 +51,7 @@ static void report_ending(void *job)
 
 static const Error *cause_of(int event, int detail)
 {
-    static const Error powered_off = {ESHUTDOWN, GUEST_POWERED_OFF};
+    static const Error powered_off = {ESHUTDOWN, "the guest powered off"};
     static const Error told_to_quit = {ECANCELED, "QEMU was told to quit by something other than deskd"};
     if (event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_GUEST)
         return &powered_off;

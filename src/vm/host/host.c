@@ -83,18 +83,6 @@ static void host_remove_image(Hypervisor *self, const char *name, HypervisorDone
     catalog_remove(host_of(self)->catalog, name, done, context);
 }
 
-static void on_deleted(void *context, const Error *error)
-{
-    *(Error *)context = error ? *error : (Error){0};
-}
-
-static int host_delete_image(Hypervisor *self, const char *name, Error *error)
-{
-    host_remove_image(self, name, on_deleted, error);
-    catalog_drain(host_of(self)->catalog);
-    return -error->code;
-}
-
 static void on_build_dropped(void *context, const char *id)
 {
     spares_forget(((Host *)context)->spares, id, "");
@@ -189,7 +177,7 @@ static void find_machines(Host *host)
     }
 }
 
-static bool host_adopt_machine(Hypervisor *self, const char *id, bool resume)
+static bool host_adopt(Hypervisor *self, const char *id, bool resume)
 {
     Machine *machine = machine_find(host_of(self), id);
     Error error = {ESRCH, "it has no record of a process"};
@@ -201,11 +189,6 @@ static bool host_adopt_machine(Hypervisor *self, const char *id, bool resume)
     }
     log_message(LOG_INFO, "cannot take back %s: %s", id, error.message);
     return false;
-}
-
-static bool host_adopt(Hypervisor *self, const char *id)
-{
-    return host_adopt_machine(self, id, true);
 }
 
 static void remove_stray(Machine *machine)
@@ -281,13 +264,11 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
         .find_image = host_find_image,
         .list_images = host_list_images,
         .remove_image = host_remove_image,
-        .delete_image = host_delete_image,
         .start = host_start,
         .capture = host_capture,
         .kill = host_kill,
         .discard = host_discard,
         .adopt = host_adopt,
-        .adopt_machine = host_adopt_machine,
         .sweep = host_sweep,
         .guest = host_guest,
         .screenshot = host_screenshot,

@@ -208,8 +208,6 @@ void machine_lose(Machine *machine, const Error *cause)
     machine_end(machine, cause);
     if (was_running && hypervisor->on_machine_ended)
         hypervisor->on_machine_ended(hypervisor->listener, machine->id, cause);
-    if (was_running && hypervisor->on_machine_lost)
-        hypervisor->on_machine_lost(hypervisor->listener, machine->id, cause->message);
 }
 
 static int on_timer(sd_event_source *source, uint64_t now_us, void *context)

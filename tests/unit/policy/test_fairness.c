@@ -4,7 +4,7 @@
 
 Test(fairness, order_is_share_then_ttl_then_age_with_the_starved_ahead)
 {
-    const Place order[] = {
+    const QueueRank order[] = {
         {.live = 9, .count = 8, .weight = 1, PRIORITY_BATCH, .ttl = 99, .arrival = 7, .passes = PASSES_MAX},
         {.live = 0, .count = 1, .weight = 9, PRIORITY_INTERACTIVE, .ttl = 1, .arrival = 8, .passes = PASSES_MAX},
         {.live = 0, .count = 1, .weight = 2, PRIORITY_INTERACTIVE, .ttl = 99, .arrival = 6},
@@ -17,20 +17,20 @@ Test(fairness, order_is_share_then_ttl_then_age_with_the_starved_ahead)
     size_t count = sizeof(order) / sizeof(*order);
     for (size_t a = 0; a < count; a++)
         for (size_t b = 0; b < count; b++)
-            cr_assert_eq(place_is_ahead(&order[a], &order[b]), a < b, "%zu and %zu", a, b);
+            cr_assert_eq(rank_is_ahead(&order[a], &order[b]), a < b, "%zu and %zu", a, b);
 }
 
 Test(fairness, only_one_who_wants_the_same_room_overtakes)
 {
     const char ours[2] = "";
-    Place waiting = {.workspace = ours, .key = ours, .arrival = 1, .short_at = LEVEL_KEY};
-    Place colleague = {.workspace = ours, .key = ours + 1, .arrival = 2};
-    Place neighbour = {.workspace = ours + 1, .arrival = 2};
-    cr_assert(!place_is_overtaken_by(&waiting, &colleague));
+    QueueRank waiting = {.workspace = ours, .key = "k-1", .arrival = 1, .short_at = LEVEL_KEY};
+    QueueRank colleague = {.workspace = ours, .key = "k-2", .arrival = 2};
+    QueueRank neighbour = {.workspace = ours + 1, .arrival = 2};
+    cr_assert(!rank_is_overtaken_by(&waiting, &colleague));
     waiting.short_at = LEVEL_WORKSPACE;
-    cr_assert(place_is_overtaken_by(&waiting, &colleague) && !place_is_overtaken_by(&waiting, &neighbour));
+    cr_assert(rank_is_overtaken_by(&waiting, &colleague) && !rank_is_overtaken_by(&waiting, &neighbour));
     waiting.short_at = LEVEL_HOST;
-    cr_assert(place_is_overtaken_by(&waiting, &neighbour));
+    cr_assert(rank_is_overtaken_by(&waiting, &neighbour));
     waiting.arrival = 3;
-    cr_assert(!place_is_overtaken_by(&waiting, &neighbour));
+    cr_assert(!rank_is_overtaken_by(&waiting, &neighbour));
 }

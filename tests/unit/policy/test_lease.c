@@ -34,10 +34,13 @@ Test(lease, under_refuse_a_double_image_counts_double)
 
 Test(lease, a_request_in_progress_holds_off_idleness_but_not_the_lifetime)
 {
-    Record record = {.ttl = 100, .idle_timeout = 10, .created_at_ms = 1000, .last_used_at_ms = 5000};
+    LeaseRecord record = {.status = STATUS_READY,
+                          .ttl = 100,
+                          .created_at_ms = 1000,
+                          .desktop = {.idle_timeout = 10, .last_used_at_ms = 5000}};
     CloseCause cause;
     cr_assert(lease_deadline_ms(&record, &cause) == 15000 && cause == CLOSE_IDLE);
-    record.requests = 1;
+    record.desktop.requests = 1;
     cr_assert(lease_deadline_ms(&record, &cause) == 101000 && cause == CLOSE_TTL);
-    cr_assert_eq(lease_deadline_ms(&(Record){.kind = KIND_STATE}, &cause), NEVER_MS);
+    cr_assert_eq(lease_deadline_ms(&(LeaseRecord){.kind = KIND_STATE, .status = STATUS_READY}, &cause), NEVER_MS);
 }

@@ -2,20 +2,20 @@
 
 #include "fixture.h"
 
-static int take_all(Bucket *bucket, Rate rate, int64_t now_ms)
+static int take_all(TokenBucket *bucket, Rate rate, int64_t now_ms)
 {
     int taken = 0;
-    for (; taken < 1000 && bucket_wait_ms(bucket, rate, now_ms) == 0; taken++)
-        bucket_take(bucket, rate, now_ms);
+    for (; taken < 1000 && token_bucket_wait_ms(bucket, rate, now_ms) == 0; taken++)
+        token_bucket_take(bucket, rate, now_ms);
     return taken;
 }
 
 Test(rate, gives_its_burst_then_its_pace_and_says_exactly_how_long_to_wait)
 {
     Rate rate = {20, SECOND_MS, 60};
-    Bucket bucket = {0};
+    TokenBucket bucket = {0};
     cr_assert_eq(take_all(&bucket, rate, DAY_MS), 60);
-    cr_assert_eq(bucket_wait_ms(&bucket, rate, DAY_MS + 1), 49);
+    cr_assert_eq(token_bucket_wait_ms(&bucket, rate, DAY_MS + 1), 49);
     cr_assert_eq(take_all(&bucket, rate, DAY_MS + 49), 0);
     cr_assert_eq(take_all(&bucket, rate, DAY_MS + SECOND_MS), 20);
     cr_assert_eq(take_all(&bucket, rate, 2 * DAY_MS), 60);
@@ -23,9 +23,9 @@ Test(rate, gives_its_burst_then_its_pace_and_says_exactly_how_long_to_wait)
 
 Test(rate, zero_allows_none_and_the_extremes_allow_all)
 {
-    cr_assert_eq(take_all(&(Bucket){0}, (Rate){0, MINUTE_MS, 0}, DAY_MS), 0);
-    cr_assert_eq(take_all(&(Bucket){0}, (Rate){LIMIT_VALUE_MAX, MINUTE_MS, LIMIT_VALUE_MAX}, DAY_MS), 1000);
-    cr_assert_eq(take_all(&(Bucket){0}, (Rate){UNLIMITED, MINUTE_MS, UNLIMITED}, DAY_MS), 1000);
+    cr_assert_eq(take_all(&(TokenBucket){0}, (Rate){0, MINUTE_MS, 0}, DAY_MS), 0);
+    cr_assert_eq(take_all(&(TokenBucket){0}, (Rate){LIMIT_VALUE_MAX, MINUTE_MS, LIMIT_VALUE_MAX}, DAY_MS), 1000);
+    cr_assert_eq(take_all(&(TokenBucket){0}, (Rate){UNLIMITED, MINUTE_MS, UNLIMITED}, DAY_MS), 1000);
 }
 
 Test(rate, a_crowd_of_sources_neither_frees_an_offender_nor_blames_a_stranger)

@@ -1,11 +1,14 @@
 #include <deskd/runs.h>
 
+#include <deskd/memory.h>
+
 #include "fixture.h"
 
 Test(runs, a_reward_is_a_last_line_that_is_one_finite_number)
 {
     double reward;
-    cr_assert(reward_parse("checking 3 files\r\n -0.5", &reward) && reward == -0.5);
+    AUTO_FREE char *line = last_line("checking 3 files\r\n -0.5\r\n\n");
+    cr_assert(reward_parse(line, &reward) && reward == -0.5);
     cr_assert(reward_parse("0", &reward) && reward == 0);
     const char *const others[] = {"", "1\ndone", "1 of 2", "nan", "inf", "1e999", "0,5"};
     for (size_t i = 0; i < sizeof(others) / sizeof(*others); i++)

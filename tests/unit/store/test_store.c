@@ -1,6 +1,7 @@
 #include <sqlite3.h>
 
 #include <deskd/cost.h>
+#include <deskd/usage.h>
 
 #include "fixture.h"
 
@@ -8,13 +9,13 @@ static const char *path;
 static Store *store;
 static Batch batch;
 static Error error;
-static const Record desktop = {.id = "d-1",
-                               .status = STATUS_READY,
-                               .workspace = "acme",
-                               .labels = "{\"team\":\"a'b\"}",
-                               .image = "default",
-                               .image_id = "i-1",
-                               .shape = {4, 4096, 0, 0}};
+static const LeaseRecord desktop = {.id = "d-1",
+                                    .status = STATUS_READY,
+                                    .workspace = "acme",
+                                    .labels = "{\"team\":\"a'b\"}",
+                                    .image = "default",
+                                    .image_id = "i-1",
+                                    .shape = {4, 4096, 0, 0}};
 
 static int commit(void)
 {
@@ -31,7 +32,7 @@ static void set_up(void)
     WorkspaceRecord workspace = workspace_record_new("acme", 0);
     batch_add(&batch, CHANGE_PRICES, &prices, NULL);
     batch_add(&batch, CHANGE_WORKSPACE, &workspace, NULL);
-    batch_add(&batch, CHANGE_RECORD, &desktop, NULL);
+    batch_add(&batch, CHANGE_LEASE, &desktop, NULL);
     cr_assert_eq(commit(), 0, "%s", error.message);
 }
 
@@ -46,7 +47,10 @@ TestSuite(store, .init = set_up, .fini = tear_down);
 static LedgerRow add_row(int64_t start_ms)
 {
     Prices prices = prices_initial();
-    LedgerRow row = bucket_row(&desktop, &prices, start_ms, bucket_end_ms(start_ms));
+    LedgerRow row = ledger_row_for(&desktop, KIND_DESKTOP);
+    row.start_ms = start_ms;
+    row.end_ms = minute_end_ms(start_ms);
+    ledger_row_price(&row, &prices);
     batch_add(&batch, CHANGE_LEDGER_ROW, &row, NULL);
     return row;
 }

@@ -1,0 +1,94 @@
+/* The supervisor's desktops and states, and its figures about them. */
+#pragma once
+
+#include <jansson.h>
+
+#include <deskd/choices.h>
+#include <deskd/fairness.h>
+#include <deskd/supervisor_accounts.h>
+
+/* A desktop or state in memory. Unless it is in use, a pointer to one is good only until the event loop runs again. */
+typedef struct Lease Lease;
+
+/* Finds a live one, or one closed so lately that the database may not have that yet. */
+Lease *supervisor_find_lease(const Supervisor *supervisor, const char *id);
+/* The live ones of `workspace`, or of all if that is NULL, starting from NULL. */
+Lease *supervisor_next_live(const Supervisor *supervisor, const Workspace *workspace, const Lease *previous);
+#define FOR_EACH_LIVE(lease, supervisor, workspace) \
+    for (Lease *lease = NULL; ((lease) = supervisor_next_live(supervisor, workspace, lease));) /* NOLINT */
+const LeaseRecord *lease_record(const Lease *lease);
+
+/* A desktop in use does not go idle, and a lease in use stays in memory. */
+void supervisor_begin_use(Supervisor *supervisor, Lease *lease);
+void supervisor_end_use(Supervisor *supervisor, Lease *lease);
+/* A request has begun to act on the desktop. */
+void supervisor_count_step(Lease *desktop);
+
+/* Create and fork. All the copies start, or none. */
+typedef struct StartRequest {
+    Caller caller;
+    Lease *parent;          /* the desktop or state to fork */
+    char image[TITLE_SIZE]; /* without a parent */
+    char run[TITLE_SIZE];   /* empty for the parent's, if that is still running */
+    int64_t count;
+    bool close_parent;
+    int64_t ttl;
+    int64_t idle_timeout;
+    char labels[LABELS_SIZE];
+    int64_t wait_ms; /* for room */
+    Priority priority;
+} StartRequest;
+
+void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply reply);
+
+typedef struct Quote {
+    Refusal refusal; /* its code is REFUSAL_NONE if the request is allowed */
+    int64_t vcpu_seconds;
+    int64_t estimate_micros;
+    Choices choices; /* after a refusal by a limit */
+} Quote;
+
+/* What supervisor_start would decide now, were it not to wait. Reserves nothing. */
+void supervisor_quote(Supervisor *supervisor, const StartRequest *request, Quote *quote);
+
+void supervisor_save(Supervisor *supervisor, const Caller *caller, Lease *desktop, const Terms *terms, Reply reply);
+/* What an undone extension reserved of the quotas goes back, like all that is unused, when the desktop closes. */
+void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease, const Terms *terms, Reply reply);
+/* Without a `state`, back to how the desktop began. */
+void supervisor_reset(Supervisor *supervisor, Lease *desktop, Lease *state, Reply reply);
+void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count, Reply reply);
+
+/* Figures */
+
+AdmissionFacts supervisor_admission_facts(const Supervisor *supervisor, const Caller *caller);
+HostUse supervisor_host_use(const Supervisor *supervisor);
+bool supervisor_allows_download(const Supervisor *supervisor, const Caller *caller, Refusal *refusal);
+/* How many starts of `workspace`, or of all if that is NULL, are waiting for room. */
+int64_t supervisor_waiting(const Supervisor *supervisor, const Workspace *workspace);
+/* The cost that the database may not have yet: the running minute, and rows not committed. For the caller to free. */
+LedgerRow *supervisor_unwritten_rows(const Supervisor *supervisor, size_t *count);
+
+/* Since the daemon started. */
+typedef struct Counts {
+    int64_t started;
+    int64_t start_ms; /* from slot to first command, summed over those */
+    int64_t closed[CLOSE_CAUSE_COUNT];
+    int64_t refused[REFUSAL_COUNT];
+    int64_t desktop_ms;
+} Counts;
+
+Counts supervisor_counts(const Supervisor *supervisor, const Workspace *workspace);
+/* Counts a refusal and, unless `details` is NULL, publishes it as an event. Takes `details`. */
+void supervisor_note_refusal(Supervisor *supervisor, Workspace *workspace, RefusalCode code, json_t *details);
+
+/* Since the daemon started or the workspace last reset them. */
+typedef struct Metrics {
+    int64_t wall_ms;
+    int64_t desktop_ms;
+    int64_t host_cost_micros;
+    Score score;
+} Metrics;
+
+/* The workspace's, or with a `desktop` its share of those. */
+Metrics supervisor_metrics(const Supervisor *supervisor, const Workspace *workspace, const Lease *desktop);
+void supervisor_reset_metrics(Supervisor *supervisor, const Workspace *workspace);

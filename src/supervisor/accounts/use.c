@@ -1,0 +1,201 @@
+/* What a workspace has used of the limits that have a period, and the warnings on the way to them. */
+#include "internal.h"
+
+#include <sys/param.h>
+
+#include <deskd/figure.h>
+#include <deskd/log.h>
+
+static const int64_t warning_percents[WARNING_LEVELS] = {70, 90};
+
+static QuotaWindows windows_of(const Supervisor *supervisor, const Workspace *workspace)
+{
+    Limits ceilings = supervisor_ceilings(supervisor, workspace);
+    Limits limits = limits_in_force(&workspace->record.limits, &ceilings, (int64_t[PERIOD_COUNT]){0});
+    QuotaWindows windows =
+        quota_windows(&workspace->use, (DayWindow)limits.value[LIMIT_DAY_WINDOW], supervisor->now_ms);
+    /* A lease finds its window by the time of its reservation. So if a change of day_window ends a window in the very
+     * millisecond of one, the window lasts through that millisecond. */
+    if (workspace->reserved_at_ms == supervisor->now_ms && windows.day_from_ms != workspace->use.day_from_ms) {
+        windows.day_from_ms = workspace->use.day_from_ms;
+        windows.day_until_ms = supervisor->now_ms + 1;
+    }
+    return windows;
+}
+
+Account account_of(const Supervisor *supervisor, const Workspace *workspace, const char *key_id, int64_t open_micros)
+{
+    const Key *key = key_id ? key_find(supervisor, key_id) : NULL;
+    if (key_id && !key)
+        return (Account){0};
+    int64_t spent_micros[PERIOD_COUNT];
+    for (Period period = 0; period < PERIOD_COUNT; period++)
+        spent_micros[period] = spend_micros(&workspace->spend, period, supervisor->now_ms) + open_micros;
+    Limits ceilings = supervisor_ceilings(supervisor, workspace);
+    Limits limits = limits_in_force(&workspace->record.limits, &ceilings, spent_micros);
+    Period period = (Period)limits.value[LIMIT_SPEND_PERIOD];
+    QuotaWindows windows = windows_of(supervisor, workspace);
+    QuotaUse use = quota_use_within(key ? &key->use : &workspace->use, &windows);
+    return (Account){
+        .name = key ? key->record.id : workspace->record.name,
+        .limits = key ? key->record.limits : limits,
+        .used[LIMIT_SPEND_CAP_MICROS] = spent_micros[period],
+        .used[LIMIT_VCPU_SECONDS_PER_DAY] = use.day_vcpu_seconds,
+        .used[LIMIT_VCPU_SECONDS_PER_MONTH] = use.month_vcpu_seconds,
+        .used[LIMIT_STARTS_PER_DAY] = use.day_starts,
+        .used[LIMIT_EGRESS_BYTES_PER_MONTH] = use.month_egress_bytes,
+        .resets_at_ms[LIMIT_SPEND_CAP_MICROS] = period_end_ms(period, supervisor->now_ms),
+        .resets_at_ms[LIMIT_VCPU_SECONDS_PER_DAY] = windows.day_until_ms,
+        .resets_at_ms[LIMIT_VCPU_SECONDS_PER_MONTH] = windows.month_until_ms,
+        .resets_at_ms[LIMIT_STARTS_PER_DAY] = windows.day_until_ms,
+        .resets_at_ms[LIMIT_EGRESS_BYTES_PER_MONTH] = windows.month_until_ms,
+    };
+}
+
+/* Quotas */
+
+void workspace_write_use(Supervisor *supervisor, Workspace *workspace)
+{
+    journal_write(supervisor, CHANGE_QUOTA_USE, &workspace->use, NULL);
+}
+
+static void write_use(Supervisor *supervisor, Workspace *workspace, const Key *key)
+{
+    workspace_write_use(supervisor, workspace);
+    if (key)
+        journal_write(supervisor, CHANGE_QUOTA_USE, &key->use, NULL);
+}
+
+void account_reserve(Supervisor *supervisor, Workspace *workspace, LeaseRecord *desktop, const Reservation *more)
+{
+    Key *key = key_find(supervisor, desktop->key);
+    QuotaWindows windows = windows_of(supervisor, workspace);
+    Reservation *held = &desktop->desktop.reservation;
+    quota_reserve(&workspace->use, key ? &key->use : NULL, &windows, more, held);
+    held->at_ms = workspace->reserved_at_ms = supervisor->now_ms;
+    held->ttl = desktop->ttl;
+    write_use(supervisor, workspace, key);
+}
+
+void account_refund(Supervisor *supervisor, Workspace *workspace, LeaseRecord *desktop)
+{
+    Key *key = key_find(supervisor, desktop->key);
+    Reservation *held = &desktop->desktop.reservation;
+    int64_t vcpus = desktop->shape.vcpus;
+    int64_t unused = vcpus * held->ttl - howmany(vcpus * (desktop->closed_at_ms - desktop->created_at_ms), SECOND_MS);
+    /* Closing a few milliseconds late is deskd's doing. Running on while deskd is down is still use. */
+    if (unused < 0 && -unused <= vcpus)
+        unused = 0;
+    quota_release(&workspace->use, key ? &key->use : NULL, unused, held);
+    write_use(supervisor, workspace, key);
+}
+
+void supervisor_count_download(Supervisor *supervisor, Workspace *workspace, int64_t bytes)
+{
+    /* Only a start opens a daily window. */
+    QuotaWindows windows = windows_of(supervisor, workspace);
+    windows.day_from_ms = workspace->use.day_from_ms;
+    workspace->use = quota_use_within(&workspace->use, &windows);
+    workspace->use.month_egress_bytes += bytes;
+    workspace->use_is_unwritten = true;
+    write_use_soon(supervisor);
+}
+
+void accounts_write_use(Supervisor *supervisor)
+{
+    Workspace *workspace;
+    TAILQ_FOREACH (workspace, &supervisor->accounts->workspaces, link) {
+        if (!workspace->use_is_unwritten)
+            continue;
+        workspace->use_is_unwritten = false;
+        workspace_write_use(supervisor, workspace);
+        supervisor->on_account_changed(supervisor, workspace);
+    }
+}
+
+/* Spend */
+
+void account_add_spend(Supervisor *supervisor, Workspace *workspace, const LedgerRow *row)
+{
+    spend_add(&workspace->spend, row->start_ms, row->amount_micros);
+    spend_add(&supervisor->accounts->spend, row->start_ms, row->amount_micros);
+}
+
+int64_t accounts_host_spend_micros(const Supervisor *supervisor)
+{
+    const Accounts *accounts = supervisor->accounts;
+    return spend_micros(&accounts->spend, accounts->switches.host_spend_period, supervisor->now_ms);
+}
+
+/* Warnings */
+
+static int64_t threshold_of(int64_t max, int64_t percent)
+{
+    return max / 100 * percent + howmany(max % 100 * percent, 100);
+}
+
+/* Gives the warnings that are due. Returns the use at which there will next be something to do. */
+static int64_t warn(Supervisor *supervisor, const char *workspace, Excess cap, Warned *warned)
+{
+    for (size_t level = 0; level < WARNING_LEVELS; level++) {
+        Warning warning = {.percent = warning_percents[level], .until_ms = cap.resets_at_ms};
+        if (supervisor->now_ms < warned->until_ms[level])
+            continue;
+        if (cap.used < threshold_of(cap.max, warning.percent))
+            return threshold_of(cap.max, warning.percent);
+
+        warned->until_ms[level] = warning.until_ms;
+        TEXT_COPY(warning.workspace, workspace);
+        TEXT_COPY(warning.name, cap.limit);
+        journal_write(supervisor, CHANGE_WARNING, &warning, NULL);
+
+        char message[REASON_SIZE];
+        char resets_at[TIMESTAMP_SIZE];
+        TEXT_FORMAT(message, "%s%s has used %d%% of its %s: %s of %s", *workspace ? "workspace " : "the host",
+                    workspace, (int)warning.percent, cap.limit, figure_count(cap.used).text,
+                    figure_count(cap.max).text);
+        log_message(LOG_INFO, "%s", message);
+        journal_write_event(supervisor, workspace, "warning",
+                            json_pack("{ss ss sI sI sI ss ss}", "level", level_names[cap.level], "limit", cap.limit,
+                                      "percent", (json_int_t)warning.percent, "max", (json_int_t)cap.max, "used",
+                                      (json_int_t)cap.used, "resets_at", timestamp_format(cap.resets_at_ms, resets_at),
+                                      "message", message));
+    }
+    return cap.max;
+}
+
+void warning_load(Supervisor *supervisor, const Warning *warning)
+{
+    Workspace *workspace = supervisor_find_workspace(supervisor, warning->workspace);
+    LimitId id;
+    Warned *warned =
+        workspace && limit_find(warning->name, &id) ? &workspace->warned[id] : &supervisor->accounts->warned;
+    warned->until_ms[warning->percent == warning_percents[1]] = warning->until_ms;
+}
+
+int64_t account_warn(Supervisor *supervisor, Workspace *workspace, const Account *account)
+{
+    int64_t left_micros = 0;
+    for (LimitId id = 0; id < LIMIT_COUNT; id++) {
+        Excess cap = {LEVEL_WORKSPACE,          limit_rows[id].name, account->limits.value[id], account->used[id], 0,
+                      account->resets_at_ms[id]};
+        if (!cap.resets_at_ms || cap.max == UNLIMITED || cap.max == 0)
+            continue;
+        int64_t next = warn(supervisor, account->name, cap, &workspace->warned[id]);
+        left_micros = id == LIMIT_SPEND_CAP_MICROS ? next - cap.used : left_micros;
+    }
+    return left_micros;
+}
+
+void accounts_warn_host(Supervisor *supervisor, int64_t spend_micros)
+{
+    const Switches *switches = &supervisor->accounts->switches;
+    Excess cap = {LEVEL_HOST,
+                  "host_spend_cap_micros",
+                  switches->host_spend_cap_micros,
+                  spend_micros,
+                  0,
+                  period_end_ms(switches->host_spend_period, supervisor->now_ms)};
+    if (cap.max != UNLIMITED && cap.max > 0)
+        warn(supervisor, "", cap, &supervisor->accounts->warned);
+}

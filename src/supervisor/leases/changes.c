@@ -1,0 +1,195 @@
+/* What a client does to a lease that it has: save it, reset it, change its terms, close it. */
+#include "internal.h"
+#include "operation.h"
+
+/* Save. The operation's subject is the desktop, and its result the state. */
+
+static Progress mark_saved(Operation *operation)
+{
+    Lease *state = operation->results[0];
+    lease_set_status(operation->supervisor, state, STATUS_READY);
+    state->record.state.size_bytes = state->snapshot->size_bytes;
+    lease_write(operation->supervisor, state);
+    lease_write_event(operation->supervisor, &state->record, "saved",
+                      json_pack("{ss}", "parent", state->record.parent));
+    return STAGE_DONE;
+}
+
+void supervisor_save(Supervisor *supervisor, const Caller *caller, Lease *desktop, const Terms *terms, Reply reply)
+{
+    static const OperationKind kind = {sizeof(Operation), .undo = operation_close_results};
+    static const Stage stages[] = {stage_commit, stage_take_turn, stage_capture, mark_saved, NULL};
+    Refusal refusal;
+    LeaseRecord model = lease_model_from(desktop);
+    model.kind = KIND_STATE;
+    TEXT_COPY(model.key, caller->key);
+    AdmissionFacts facts = supervisor_admission_facts(supervisor, caller);
+    Demand demand = {.asks = {[LIMIT_SPEND_CAP_MICROS] = 1, [LIMIT_MAX_STATES] = 1, [LIMIT_STORAGE_BYTES] = 1}};
+    if (!lease_is_ready(&desktop->record, &refusal) ||
+        !lease_apply_terms(&facts.workspace.limits, terms, &model, &refusal) ||
+        !supervisor_admits(supervisor, &facts, &demand, &refusal)) {
+        reply_refusal(reply, &refusal, &desktop->record);
+        return;
+    }
+
+    Operation *operation = operation_new(supervisor, &kind, desktop, reply);
+    operation->desktop = desktop;
+    operation->capture = stored_hold(supervisor, caller->workspace, model.snapshot);
+    operation->is_durable = true;
+    operation_add_result(operation, lease_reserve(supervisor, &model));
+    lease_open(supervisor, operation->results[0]);
+    operation_run(operation, stages);
+}
+
+/* Reset: start a second machine, commit the swap, kill the first. Until the commit the old machine is untouched, so a
+ * failure or a crash at any point leaves a working desktop. The subject is the state, or the desktop itself. */
+
+typedef struct Reset {
+    Operation operation;
+    Launch launch;
+    bool is_swapped;
+} Reset;
+
+static Progress launch_replacement(Operation *operation)
+{
+    Lease *desktop = operation->desktop;
+    Launch *launch = &((Reset *)operation)->launch;
+    *launch = (Launch){operation, &desktop->record, desktop->other_machine,
+                       .purpose = "reset the desktop, which runs on as it was"};
+    launch_machine(launch, operation->subject->record.image_id, operation->subject->record.snapshot);
+    return STAGE_WAITS;
+}
+
+static void swap_machines(Operation *operation)
+{
+    Lease *desktop = operation->desktop;
+    char outgoing[ID_SIZE];
+    TEXT_COPY(outgoing, desktop->record.desktop.machine);
+    TEXT_COPY(desktop->record.desktop.machine, desktop->other_machine);
+    TEXT_COPY(desktop->other_machine, outgoing);
+    lease_write(operation->supervisor, desktop);
+}
+
+static Progress begin_next_episode(Operation *operation)
+{
+    episode_end(operation->supervisor, operation->desktop, NULL);
+    episode_begin(operation->supervisor, operation->desktop, &operation->subject->record);
+    lease_write_event(operation->supervisor, &operation->desktop->record, "reset", json_object());
+    swap_machines(operation);
+    ((Reset *)operation)->is_swapped = true;
+    return STAGE_DONE;
+}
+
+/* The old episode has ended for good, and the new one must not be scored on the old contents. */
+static void swap_back(Operation *operation)
+{
+    if (!((Reset *)operation)->is_swapped || !*operation->desktop->other_machine)
+        return;
+    episode_end_invalid(operation->supervisor, operation->desktop, INVALID_HOST, "its reset was undone");
+    swap_machines(operation);
+}
+
+static bool has_same_image(const LeaseRecord *origin, const LeaseRecord *desktop, Refusal *refusal)
+{
+    return text_equal(origin->image_id, desktop->image_id) ||
+           refuse(refusal, REFUSAL_CONFLICT,
+                  "state %s was saved on image %s (%s) and desktop %s runs %s (%s). Fork the state instead.",
+                  origin->id, origin->image, origin->image_id, desktop->id, desktop->image, desktop->image_id);
+}
+
+void supervisor_reset(Supervisor *supervisor, Lease *desktop, Lease *state, Reply reply)
+{
+    static const OperationKind kind = {sizeof(Reset), .undo = swap_back};
+    static const Stage stages[] = {stage_take_turn, launch_replacement, begin_next_episode, NULL};
+    Lease *origin = state ? state : desktop;
+    Refusal refusal;
+    if (!lease_is_ready(&desktop->record, &refusal)) {
+        reply_refusal(reply, &refusal, &desktop->record);
+    } else if (!lease_is_ready(&origin->record, &refusal) ||
+               !has_same_image(&origin->record, &desktop->record, &refusal) ||
+               !supervisor_is_available(supervisor, &refusal)) {
+        reply_refusal(reply, &refusal, &origin->record);
+    } else {
+        Operation *operation = operation_new(supervisor, &kind, origin, reply);
+        operation->desktop = desktop;
+        operation_add_result(operation, desktop);
+        operation_run(operation, stages);
+    }
+}
+
+/* Terms */
+
+typedef struct Amendment {
+    Operation operation;
+    LeaseRecord before;
+} Amendment;
+
+static void set_terms(Supervisor *supervisor, Lease *lease, const LeaseRecord *from)
+{
+    TEXT_COPY(lease->record.state.name, from->state.name);
+    TEXT_COPY(lease->record.labels, from->labels);
+    lease->record.desktop.idle_timeout = from->desktop.idle_timeout;
+    lease->record.ttl = from->ttl;
+    holdings_review_by(supervisor, lease->holdings, 0);
+}
+
+static void restore_terms(Operation *operation)
+{
+    Lease *lease = operation->results[0];
+    if (!lease_is_live(&lease->record))
+        return;
+    set_terms(operation->supervisor, lease, &((Amendment *)operation)->before);
+    lease_write(operation->supervisor, lease);
+}
+
+/* What a lease of that length needs beyond what the desktop holds. Shortening gives nothing back before the close. */
+static Demand extension_demand(const AdmissionFacts *facts, const LeaseRecord *record)
+{
+    Demand demand = {0};
+    int64_t more = record->kind == KIND_DESKTOP ? record->ttl - record->desktop.reservation.ttl : 0;
+    if (more > 0)
+        demand_add_leases(&demand, &facts->prices, &record->shape, more, 1);
+    demand.asks[LIMIT_STARTS_PER_DAY] = demand.asks[LIMIT_MAX_VCPUS] = 0;
+    return demand;
+}
+
+void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease, const Terms *terms, Reply reply)
+{
+    static const OperationKind kind = {sizeof(Amendment), .undo = restore_terms};
+    const KeyRecord *key = supervisor_find_key(supervisor, caller->key);
+    Caller holder = {.workspace = lease->holdings->workspace};
+    TEXT_COPY(holder.key, lease->record.key);
+    AdmissionFacts facts = supervisor_admission_facts(supervisor, &holder);
+    Refusal refusal;
+    LeaseRecord amended = lease->record;
+    bool allowed = (!key || key_may_amend(key, &amended, terms, &refusal)) && lease_is_ready(&amended, &refusal) &&
+                   supervisor_takes_changes(supervisor, &refusal) &&
+                   lease_apply_terms(&facts.workspace.limits, terms, &amended, &refusal);
+    Demand demand = extension_demand(&facts, &amended);
+    bool extends = demand.asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
+    if (!allowed || (extends && !admission_allows(&facts, &demand, CHECK_QUOTAS, &refusal))) {
+        reply_refusal(reply, &refusal, &lease->record);
+        return;
+    }
+
+    Amendment *amendment = operation_new(supervisor, &kind, NULL, reply);
+    amendment->before = lease->record;
+    set_terms(supervisor, lease, &amended);
+    Reservation more = admission_reservation(&facts, &demand);
+    if (extends)
+        account_reserve(supervisor, holder.workspace, &lease->record, &more);
+    operation_add_result(&amendment->operation, lease);
+    lease_write(supervisor, lease);
+    operation_run(&amendment->operation, NULL);
+}
+
+void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count, Reply reply)
+{
+    static const OperationKind kind = {sizeof(Operation), .succeeds_uncommitted = true};
+    Operation *operation = operation_new(supervisor, &kind, NULL, reply);
+    for (size_t i = 0; i < count; i++) {
+        operation_add_result(operation, leases[i]);
+        lease_close(supervisor, leases[i], CLOSE_CLIENT, CLOSED_BY_CLIENT);
+    }
+    operation_run(operation, NULL);
+}

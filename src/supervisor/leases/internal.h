@@ -1,0 +1,174 @@
+/* In the order in which the files may call each other. */
+#pragma once
+
+#include <deskd/cost.h>
+#include <deskd/memory.h>
+
+#include "leases.h"
+
+#define CLOSED_BY_CLIENT "closed by client"
+
+enum {
+    FAILED_IMAGES_MAX = 16
+};
+
+typedef struct Holdings Holdings;
+typedef TAILQ_HEAD(Operations, Operation) Operations;
+
+/* Turns time into ledger rows, for one machine or one stored thing. */
+typedef struct Meter {
+    TAILQ_ENTRY(Meter) link;
+    Holdings *payer; /* NULL while it is stopped */
+    LedgerRow row;   /* the next one, which has no end yet */
+    int64_t started_at_ms;
+} Meter;
+
+struct Stored {
+    TAILQ_ENTRY(Stored) link;
+    TAILQ_ENTRY(Stored) released_link; /* while nothing holds it */
+    IndexEntry by_id;
+    char id[ID_SIZE];
+    Holdings *owner;
+    int64_t size_bytes;
+    Meter meter; /* while it runs, the size counts toward storage_bytes */
+    int64_t holds;
+    uint64_t released_at; /* a position in the journal; 0 until it is known */
+};
+
+struct Lease {
+    TAILQ_ENTRY(Lease) link;
+    TAILQ_ENTRY(Lease) holdings_link;
+    TAILQ_ENTRY(Lease) closed_link;
+    IndexEntry by_id;
+    LeaseRecord record;
+    Holdings *holdings;
+    Stored *snapshot;
+    int64_t users;
+    uint64_t written; /* the journal's position after the record was last written */
+
+    /* The rest is a desktop's. */
+    Purpose purpose;
+    Meter meter;
+    Meter clean_copy;
+    Stored *episode_origin;
+    char other_machine[ID_SIZE]; /* its clean copy; or in a reset the one coming in, then the one going out */
+    Operations turns;            /* those that need its machine to themselves; the first has it */
+    Reservation promised;        /* what it will reserve once it has its slot */
+    Score score;                 /* for the metrics */
+    bool use_is_unwritten;
+    bool has_powered_off;
+};
+
+/* All that one workspace has in memory, so that work for it need not look at any other's. */
+struct Holdings {
+    TAILQ_ENTRY(Holdings) link;
+    IndexEntry by_name;
+    Workspace *workspace;
+    TAILQ_HEAD(, Lease) leases;
+    TAILQ_HEAD(, Meter) meters;
+    TAILQ_HEAD(, Stored) stored;
+    int64_t review_at_ms;
+    Counts counts; /* its desktop_ms is of closed desktops only */
+
+    /* Where the running totals stood when the metrics were reset, and what has been scored since. */
+    int64_t metrics_from_ms;
+    int64_t metrics_desktop_ms;
+    int64_t metrics_host_desktop_ms;
+    Score score;
+};
+
+typedef struct FailedImage {
+    char id[ID_SIZE];
+    int64_t at_ms;
+} FailedImage;
+
+typedef struct Leases {
+    TAILQ_HEAD(, Holdings) holdings;
+    TAILQ_HEAD(, Lease) all;
+    TAILQ_HEAD(, Lease) closed;
+    TAILQ_HEAD(, Stored) released;
+    Operations operations;
+    Index holdings_names;
+    Index lease_ids;
+    Index stored_ids;
+    Index group_ids;
+    Index group_workspaces;
+    FailedImage failed_images[FAILED_IMAGES_MAX];
+    int64_t last_episode_id;
+    int64_t counting_from_ms; /* for Counts */
+} Leases;
+
+/* holdings.c */
+
+Holdings *holdings_add(Supervisor *supervisor, Workspace *workspace);
+/* NULL only before leases_follow_account has heard of the workspace. */
+Holdings *holdings_find(const Supervisor *supervisor, const char *workspace);
+Holdings *holdings_of(const Supervisor *supervisor, const Workspace *workspace);
+/* Has the workspace's leases, meters and budget looked at no later than `at_ms`. */
+void holdings_review_by(Supervisor *supervisor, Holdings *holdings, int64_t at_ms);
+/* Frees what nothing holds, once that is committed. */
+void stored_collect(Supervisor *supervisor);
+void stored_free(Stored *stored);
+/* At start-up: has the hypervisor remove whatever is not held. */
+void stored_sweep(Supervisor *supervisor);
+
+/* meter.c */
+
+void meter_start(Supervisor *supervisor, Meter *meter, Holdings *payer, const LedgerRow *row, int64_t from_ms);
+/* Writes the remaining rows, up to now. Does nothing to a meter that is stopped. */
+void meter_stop(Supervisor *supervisor, Meter *meter);
+/* Writes the row of every minute that has ended. */
+void meters_advance(Supervisor *supervisor, Holdings *holdings);
+/* What the workspace has cost since its last rows, and what an hour costs at those rates. */
+int64_t meters_open_micros(const Supervisor *supervisor, const Holdings *holdings);
+int64_t meters_hour_micros(const Supervisor *supervisor, const Holdings *holdings);
+/* Corrects the rows that were written at prices which have since been undone. */
+void meters_reprice(Supervisor *supervisor);
+
+/* episode.c */
+
+/* `origin` is the record whose snapshot or image the desktop now runs from: its own, or a state's. */
+void episode_begin(Supervisor *supervisor, Lease *desktop, const LeaseRecord *origin);
+/* Empty if it began from its image, or that is not known. */
+const char *episode_snapshot(const LeaseRecord *desktop);
+/* Does nothing unless one is open, and the caller writes the record. `reward` may be NULL. */
+void episode_end(Supervisor *supervisor, Lease *desktop, const double *reward);
+/* For a desktop that has just closed. It also tells the group. */
+void episode_end_with_desktop(Supervisor *supervisor, Lease *desktop);
+/* Stores what the episode's "command" or "checker" printed, and with it the members of `more`, which it takes and may
+ * be NULL. */
+ScriptExit episode_keep_output(Supervisor *supervisor, const LeaseRecord *desktop, const char *script,
+                               const ShellResult *result, json_t *more);
+
+/* lease.c */
+
+Lease *lease_add(Supervisor *supervisor, const LeaseRecord *record);
+void lease_free(Supervisor *supervisor, Lease *lease);
+/* The record that a copy or a state of `parent` begins with. Of a desktop it names a new snapshot, yet to be captured.
+ */
+LeaseRecord lease_model_from(const Lease *parent);
+/* A new lease like `model`, without a slot yet. */
+Lease *lease_reserve(Supervisor *supervisor, const LeaseRecord *model);
+/* Gives a reserved lease its slot. Its lifetime starts now. */
+void lease_open(Supervisor *supervisor, Lease *lease);
+/* Starts and stops meters as the table of statuses says. The caller writes the record. */
+void lease_set_status(Supervisor *supervisor, Lease *lease, Status status);
+/* The meter that its status calls for, or NULL. */
+Meter *lease_meter(Lease *lease);
+void lease_write(Supervisor *supervisor, Lease *lease);
+/* Adds the record's id, key, run and image to `details`, which it takes. */
+void lease_write_event(Supervisor *supervisor, const LeaseRecord *record, const char *type, json_t *details);
+/* Kills its `other_machine`, if it has one. */
+void lease_end_other_machine(Supervisor *supervisor, Lease *desktop);
+/* How long a desktop has run, as Counts counts it. */
+int64_t lease_counted_ms(const Supervisor *supervisor, const Lease *desktop);
+
+/* figures.c */
+
+/* `key` is NULL for the workspace's own. */
+Account holdings_account(const Supervisor *supervisor, const Holdings *holdings, const char *key);
+/* What the host has spent in the period of its cap, and what the live leases can still cost. */
+int64_t host_spend_micros(const Supervisor *supervisor);
+/* The one way in: the key's limits, the workspace's, the host's, and whether anything can start at all. */
+bool supervisor_admits(const Supervisor *supervisor, const AdmissionFacts *facts, const Demand *demand,
+                       Refusal *refusal);

@@ -1,0 +1,250 @@
+/* The life of a lease: reserved, opened, used, closed, and freed once the database has it. */
+#include "internal.h"
+
+#include <sys/param.h>
+
+#include <deskd/log.h>
+
+Lease *lease_add(Supervisor *supervisor, const LeaseRecord *record)
+{
+    Lease *lease = NEW(Lease);
+    lease->record = *record;
+    lease->holdings = holdings_find(supervisor, record->workspace);
+    lease->snapshot = stored_hold(supervisor, lease->holdings->workspace, record->snapshot);
+    lease->episode_origin = stored_hold(supervisor, lease->holdings->workspace, episode_snapshot(record));
+    TAILQ_INIT(&lease->turns);
+    TAILQ_INSERT_TAIL(&supervisor->leases->all, lease, link);
+    TAILQ_INSERT_TAIL(&lease->holdings->leases, lease, holdings_link);
+    index_add(&supervisor->leases->lease_ids, record->id, &lease->by_id, lease);
+    return lease;
+}
+
+void lease_free(Supervisor *supervisor, Lease *lease)
+{
+    TAILQ_REMOVE(&supervisor->leases->all, lease, link);
+    TAILQ_REMOVE(&lease->holdings->leases, lease, holdings_link);
+    index_remove(&lease->by_id);
+    free(lease);
+}
+
+LeaseRecord lease_model_from(const Lease *parent)
+{
+    const LeaseRecord *record = &parent->record;
+    LeaseRecord model = {.shape = record->shape, .captured_at = record->captured_at};
+    TEXT_COPY(model.workspace, record->workspace);
+    TEXT_COPY(model.parent, record->id);
+    TEXT_COPY(model.run, record->run);
+    TEXT_COPY(model.task, record->task);
+    TEXT_COPY(model.labels, record->labels);
+    TEXT_COPY(model.image, record->image);
+    TEXT_COPY(model.image_id, record->image_id);
+    if (record->kind == KIND_STATE)
+        TEXT_COPY(model.snapshot, record->snapshot);
+    else
+        id_new(ID_SNAPSHOT, model.snapshot);
+    return model;
+}
+
+Lease *lease_reserve(Supervisor *supervisor, const LeaseRecord *model)
+{
+    LeaseRecord record = *model;
+    id_new(record.kind == KIND_DESKTOP ? ID_DESKTOP : ID_STATE, record.id);
+    record.status = STATUS_RESERVED;
+    return lease_add(supervisor, &record);
+}
+
+Meter *lease_meter(Lease *lease)
+{
+    Billing billing = lease_status(&lease->record)->billing;
+    return billing == BILLED_FOR_MACHINE   ? &lease->meter
+           : billing == BILLED_FOR_STORAGE ? &lease->snapshot->meter
+                                           : NULL;
+}
+
+void lease_set_status(Supervisor *supervisor, Lease *lease, Status status)
+{
+    Meter *before = lease_meter(lease);
+    lease->record.status = status;
+    Meter *after = lease_meter(lease);
+    if (before && before != after)
+        meter_stop(supervisor, before);
+    if (after && before != after) {
+        LedgerRow row = ledger_row_for(&lease->record, after == &lease->meter ? KIND_DESKTOP : KIND_STATE);
+        meter_start(supervisor, after, lease->holdings, &row, supervisor->now_ms);
+    }
+}
+
+void lease_open(Supervisor *supervisor, Lease *lease)
+{
+    LeaseRecord *record = &lease->record;
+    record->created_at_ms = supervisor->now_ms;
+    lease_set_status(supervisor, lease, STATUS_PENDING);
+    if (record->kind == KIND_DESKTOP) {
+        record->desktop.last_used_at_ms = supervisor->now_ms;
+        account_reserve(supervisor, lease->holdings->workspace, record, &lease->promised);
+        const Group *group = group_find(supervisor, record->run);
+        if (group)
+            group->listener->opened(supervisor, group->context, record);
+    }
+    lease_write(supervisor, lease);
+    log_resource(LOG_INFO, record->workspace, record->id, "%s %s of %s is %s from %s", kind_names[record->kind],
+                 record->id, record->workspace, lease_status(record)->name,
+                 *record->parent ? record->parent : record->image);
+}
+
+void lease_write(Supervisor *supervisor, Lease *lease)
+{
+    journal_write(supervisor, CHANGE_LEASE, &lease->record, NULL);
+    lease->written = journal_position(supervisor);
+    lease->use_is_unwritten = false;
+}
+
+void lease_write_event(Supervisor *supervisor, const LeaseRecord *record, const char *type, json_t *details)
+{
+    json_t *all = json_pack("{ss ss so so ss}", "resource", record->id, "kind", kind_names[record->kind], "key",
+                            event_text(record->key), "run", event_text(record->run), "image", record->image);
+    json_object_update_new(all, details);
+    journal_write_event(supervisor, record->workspace, type, all);
+}
+
+/* Closing */
+
+static void kill_machine(Supervisor *supervisor, char machine[ID_SIZE])
+{
+    if (*machine)
+        supervisor->hypervisor->kill(supervisor->hypervisor, machine);
+    *machine = '\0';
+}
+
+void lease_end_other_machine(Supervisor *supervisor, Lease *desktop)
+{
+    kill_machine(supervisor, desktop->other_machine);
+    if (desktop->clean_copy.payer)
+        timer_set(supervisor, TIMER_CLEAN_COPIES, 0);
+    meter_stop(supervisor, &desktop->clean_copy);
+}
+
+int64_t lease_counted_ms(const Supervisor *supervisor, const Lease *desktop)
+{
+    return MAX(0, supervisor->now_ms - MAX(desktop->record.created_at_ms, supervisor->leases->counting_from_ms));
+}
+
+static void close_desktop(Supervisor *supervisor, Lease *desktop)
+{
+    LeaseRecord *record = &desktop->record;
+    kill_machine(supervisor, record->desktop.machine);
+    lease_end_other_machine(supervisor, desktop);
+    desktop->holdings->counts.closed[record->close_cause]++;
+    desktop->holdings->counts.desktop_ms += lease_counted_ms(supervisor, desktop);
+    account_refund(supervisor, desktop->holdings->workspace, record);
+    episode_end_with_desktop(supervisor, desktop);
+    if (!TAILQ_EMPTY(&desktop->turns))
+        timer_set(supervisor, TIMER_CLEAN_COPIES, 0); /* it may have been waiting for one */
+}
+
+void lease_close(Supervisor *supervisor, Lease *lease, CloseCause cause, const char *format, ...)
+{
+    LeaseRecord *record = &lease->record;
+    bool was_live = lease_is_live(record);
+    if (record->status == STATUS_CLOSED)
+        return;
+    lease_set_status(supervisor, lease, STATUS_CLOSED);
+    TAILQ_INSERT_TAIL(&supervisor->leases->closed, lease, closed_link);
+    /* Even one that is only reserved counts against its key, so someone may be waiting for it to go. */
+    timer_set(supervisor, TIMER_QUEUE, 0);
+    if (!was_live)
+        return;
+
+    record->closed_at_ms = supervisor->now_ms;
+    record->close_cause = cause;
+    va_list list;
+    va_start(list, format);
+    text_vformat(record->closed_reason, sizeof(record->closed_reason), format, list);
+    va_end(list);
+
+    if (record->kind == KIND_DESKTOP)
+        close_desktop(supervisor, lease);
+    lease_write(supervisor, lease);
+    lease_write_event(supervisor, record, "closed",
+                      json_pack("{ss so}", "close_cause", close_cause_names[cause], "closed_reason",
+                                event_text(record->closed_reason)));
+    log_resource(cause == CLOSE_FAILURE ? LOG_WARNING : LOG_INFO, record->workspace, record->id,
+                 "%s %s of %s closed (%s)", kind_names[record->kind], record->id, record->workspace,
+                 record->closed_reason);
+}
+
+void leases_collect(Supervisor *supervisor)
+{
+    FOR_EACH_SAFELY (Lease, lease, &supervisor->leases->closed, closed_link) {
+        if (lease->users > 0 || !journal_has_committed(supervisor, lease->written))
+            continue;
+        TAILQ_REMOVE(&supervisor->leases->closed, lease, closed_link);
+        stored_release(supervisor, &lease->snapshot);
+        stored_release(supervisor, &lease->episode_origin);
+        lease_free(supervisor, lease);
+    }
+    stored_collect(supervisor);
+}
+
+/* Use */
+
+static void note_use(Supervisor *supervisor, Lease *lease, int change)
+{
+    LeaseRecord *record = &lease->record;
+    lease->users += change;
+    if (record->kind == KIND_DESKTOP)
+        record->desktop.requests = lease->users;
+    if (record->status == STATUS_CLOSED)
+        timer_set(supervisor, TIMER_COLLECT, 0);
+    if (!lease_status(record)->runs)
+        return;
+    record->desktop.last_used_at_ms = supervisor->now_ms;
+    lease->use_is_unwritten = true;
+    write_use_soon(supervisor);
+    CloseCause cause;
+    holdings_review_by(supervisor, lease->holdings, lease_deadline_ms(record, &cause));
+}
+
+void supervisor_begin_use(Supervisor *supervisor, Lease *lease)
+{
+    note_use(supervisor, lease, +1);
+}
+
+void supervisor_end_use(Supervisor *supervisor, Lease *lease)
+{
+    note_use(supervisor, lease, -1);
+}
+
+void leases_write_use(Supervisor *supervisor)
+{
+    FOR_EACH_LIVE (lease, supervisor, NULL)
+        if (lease->use_is_unwritten)
+            lease_write(supervisor, lease);
+}
+
+/* Questions */
+
+const LeaseRecord *lease_record(const Lease *lease)
+{
+    return &lease->record;
+}
+
+Purpose lease_purpose(const Lease *desktop)
+{
+    return desktop->purpose;
+}
+
+Lease *supervisor_find_lease(const Supervisor *supervisor, const char *id)
+{
+    return index_first(&supervisor->leases->lease_ids, id);
+}
+
+Lease *supervisor_next_live(const Supervisor *supervisor, const Workspace *workspace, const Lease *previous)
+{
+    Lease *lease = previous    ? workspace ? TAILQ_NEXT(previous, holdings_link) : TAILQ_NEXT(previous, link)
+                      : workspace ? TAILQ_FIRST(&holdings_of(supervisor, workspace)->leases)
+                               : TAILQ_FIRST(&supervisor->leases->all);
+    while (lease && !lease_is_live(&lease->record))
+        lease = workspace ? TAILQ_NEXT(lease, holdings_link) : TAILQ_NEXT(lease, link);
+    return lease;
+}

@@ -1,0 +1,135 @@
+/* Start-up: read the records, then make the machines agree with them. There is no separate path for a clean stop, so
+ * the one that a crash needs is tested by every start. */
+#include "queue.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+void leases_open(Supervisor *supervisor)
+{
+    Leases *leases = supervisor->leases = NEW(Leases);
+    leases->counting_from_ms = NEVER_MS;
+    TAILQ_INIT(&leases->holdings);
+    TAILQ_INIT(&leases->all);
+    TAILQ_INIT(&leases->closed);
+    TAILQ_INIT(&leases->released);
+    TAILQ_INIT(&leases->operations);
+    queue_open(supervisor);
+}
+
+void leases_close(Supervisor *supervisor)
+{
+    AUTO_FREE Leases *leases = supervisor->leases;
+    supervisor->hypervisor->on_machine_ended = NULL;
+    queue_close(supervisor);
+    FOR_EACH_SAFELY (Operation, operation, &leases->operations, link)
+        operation_free(operation);
+    FOR_EACH_SAFELY (Lease, lease, &leases->all, link)
+        lease_free(supervisor, lease);
+    FOR_EACH_SAFELY (Holdings, holdings, &leases->holdings, link) {
+        FOR_EACH_SAFELY (Stored, stored, &holdings->stored, link)
+            stored_free(stored);
+        index_remove(&holdings->by_name);
+        free(holdings);
+    }
+}
+
+bool leases_are_settled(const Supervisor *supervisor)
+{
+    return TAILQ_EMPTY(&supervisor->leases->operations) && TAILQ_EMPTY(&supervisor->queue->waiting) &&
+           TAILQ_EMPTY(&supervisor->queue->refused);
+}
+
+static void load_lease(Supervisor *supervisor, const LeaseRecord *record)
+{
+    Lease *lease = lease_add(supervisor, record);
+    lease->users = record->desktop.requests;
+    if (record->kind == KIND_STATE)
+        lease->snapshot->size_bytes = record->state.size_bytes;
+    lease->record.status = STATUS_RESERVED;
+    lease_set_status(supervisor, lease, record->status);
+    lease_meter(lease)->started_at_ms = lease_meter(lease)->row.start_ms = record->created_at_ms;
+}
+
+void leases_load(Supervisor *supervisor, const Change *change)
+{
+    int64_t *last_id = &supervisor->leases->last_episode_id;
+    const WorkspaceRecord *workspace = change->record;
+    const LeaseRecord *record = change->record;
+    const EpisodeRow *ended = change->record;
+    const LedgerRow *row = change->record;
+    if (change->kind == CHANGE_WORKSPACE) {
+        holdings_add(supervisor, supervisor_find_workspace(supervisor, workspace->name));
+    } else if (change->kind == CHANGE_LEASE) {
+        load_lease(supervisor, record);
+        *last_id = MAX(*last_id, record->desktop.episode.id);
+    } else if (change->kind == CHANGE_EPISODE) {
+        *last_id = MAX(*last_id, ended->episode.id);
+    } else if (change->kind == CHANGE_LEDGER_ROW && *row->resource) {
+        lease_meter(supervisor_find_lease(supervisor, row->resource))->row.start_ms = row->end_ms;
+    }
+}
+
+void lease_restore_purpose(Lease *desktop, Purpose purpose)
+{
+    desktop->purpose = purpose;
+}
+
+static void on_machine_ended(void *listener, const char *machine, const Error *cause)
+{
+    Supervisor *supervisor = listener;
+    supervisor_catch_up(supervisor);
+    FOR_EACH_LIVE (lease, supervisor, NULL) {
+        if (text_equal(lease->record.desktop.machine, machine)) {
+            lease->has_powered_off = cause->code == ESHUTDOWN;
+            lease_close(supervisor, lease, CLOSE_FAILURE, "failed: %s", cause->message);
+        } else if (text_equal(lease->other_machine, machine)) {
+            *lease->other_machine = '\0';
+        }
+    }
+}
+
+/* Runs while the clock still shows the last commit, the last moment that these were known to be alive. */
+static void close_lost_leases(Supervisor *supervisor)
+{
+    Hypervisor *hypervisor = supervisor->hypervisor;
+    ClockReading reading;
+    supervisor->clock->read(supervisor->clock, &reading);
+    bool rebooted = !text_equal(reading.boot_id, supervisor->logical_clock.boot_id);
+
+    FOR_EACH_LIVE (lease, supervisor, NULL) {
+        const LeaseRecord *record = &lease->record;
+        const StatusRow *status = lease_status(record);
+        if (record->status == STATUS_PENDING)
+            lease_close(supervisor, lease, CLOSE_FAILURE, "failed: deskd stopped while it was %s", status->name);
+        else if (*record->desktop.machine && !hypervisor->adopt(hypervisor, record->desktop.machine, status->runs))
+            lease_close(supervisor, lease, CLOSE_FAILURE, "failed: %s",
+                        rebooted ? "the host rebooted" : "QEMU ended while deskd was down");
+    }
+}
+
+void leases_recover(Supervisor *supervisor)
+{
+    supervisor->now_ms = logical_clock_ms(&supervisor->logical_clock);
+    close_lost_leases(supervisor);
+    clock_read(supervisor);
+
+    Lease *lease;
+    TAILQ_FOREACH (lease, &supervisor->leases->all, link) {
+        /* What its script did meanwhile is unknown. It ran on until now, and is metered for that. */
+        if (lease->purpose != FOR_CLIENT)
+            lease_close(supervisor, lease, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
+        /* A request that was in progress when the daemon stopped counts as use until now. */
+        while (lease->users > 0)
+            supervisor_end_use(supervisor, lease);
+    }
+    stored_sweep(supervisor);
+    timer_run_if_due(supervisor, TIMER_REVIEWS);
+
+    supervisor->leases->counting_from_ms = supervisor->now_ms;
+    const Holdings *holdings;
+    TAILQ_FOREACH (holdings, &supervisor->leases->holdings, link)
+        supervisor_reset_metrics(supervisor, holdings->workspace);
+    supervisor->hypervisor->on_machine_ended = on_machine_ended;
+    supervisor->hypervisor->listener = supervisor;
+}

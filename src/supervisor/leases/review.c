@@ -1,0 +1,100 @@
+/* Everything that happens to a workspace because time passes or its settings change.
+ *
+ * A review works it all out from the records: meters, lifetimes, idleness, suspension, warnings and the spend cap. All
+ * that it keeps is when to look again. So an early review does no harm, and a change needs only to ask for one. */
+#include "internal.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include <deskd/figure.h>
+
+/* Closes its desktops and ends its runs. */
+static void halt(Supervisor *supervisor, const Workspace *workspace, CloseCause cause, const char *reason)
+{
+    FOR_EACH_LIVE (lease, supervisor, workspace)
+        if (lease->record.kind == KIND_DESKTOP)
+            lease_close(supervisor, lease, cause, "%s", reason);
+    for (const Group *group = NULL; (group = group_next_open(supervisor, workspace, group));)
+        group->listener->halted(supervisor, group->context, reason);
+}
+
+static void enforce_lease(Supervisor *supervisor, Lease *lease)
+{
+    const LeaseRecord *record = &lease->record;
+    CloseCause cause;
+    int64_t deadline_ms = lease_deadline_ms(record, &cause);
+    if (supervisor->now_ms < deadline_ms)
+        holdings_review_by(supervisor, lease->holdings, deadline_ms);
+    else
+        lease_close(supervisor, lease, cause, "lease: %s %" PRId64 " s", close_cause_names[cause],
+                    cause == CLOSE_IDLE ? record->desktop.idle_timeout : record->ttl);
+}
+
+static void enforce_budget(Supervisor *supervisor, Holdings *holdings)
+{
+    Account account = holdings_account(supervisor, holdings, NULL);
+    int64_t left_micros = account_warn(supervisor, holdings->workspace, &account);
+    int64_t cap_micros = account.limits.value[LIMIT_SPEND_CAP_MICROS];
+    char reason[REASON_SIZE];
+    if (account.used[LIMIT_SPEND_CAP_MICROS] >= cap_micros)
+        halt(supervisor, holdings->workspace, CLOSE_BUDGET,
+             TEXT_FORMAT(reason, "budget: spend cap %s a %s reached", figure_money(cap_micros).text,
+                         period_names[account.limits.value[LIMIT_SPEND_PERIOD]]));
+    /* The rate holds until the minute ends, when a new price may apply and there is a review anyway. */
+    if (left_micros > 0 && !TAILQ_EMPTY(&holdings->meters))
+        holdings_review_by(supervisor, holdings,
+                           supervisor->now_ms + spend_lasts_ms(left_micros, meters_hour_micros(supervisor, holdings)));
+}
+
+static void review(Supervisor *supervisor, Holdings *holdings)
+{
+    holdings->review_at_ms = NEVER_MS;
+    meters_advance(supervisor, holdings);
+    if (!TAILQ_EMPTY(&holdings->meters))
+        holdings_review_by(supervisor, holdings, minute_end_ms(supervisor->now_ms));
+    FOR_EACH_LIVE (lease, supervisor, holdings->workspace)
+        enforce_lease(supervisor, lease);
+
+    const char *suspension = workspace_record(holdings->workspace)->suspended_reason;
+    char reason[REASON_SIZE];
+    if (*suspension)
+        halt(supervisor, holdings->workspace, CLOSE_SUSPENDED,
+             TEXT_FORMAT(reason, "workspace suspended: %s", suspension));
+    enforce_budget(supervisor, holdings);
+}
+
+void leases_review_due(Supervisor *supervisor)
+{
+    Holdings *holdings;
+    TAILQ_FOREACH (holdings, &supervisor->leases->holdings, link) {
+        if (holdings->review_at_ms <= supervisor->now_ms)
+            review(supervisor, holdings);
+        timer_set(supervisor, TIMER_REVIEWS, holdings->review_at_ms);
+    }
+    if (accounts_switches(supervisor)->host_spend_cap_micros != UNLIMITED)
+        accounts_warn_host(supervisor, host_spend_micros(supervisor));
+}
+
+static void ask_for_review(Supervisor *supervisor, Workspace *workspace)
+{
+    if (!holdings_of(supervisor, workspace)) {
+        holdings_add(supervisor, workspace);
+        supervisor_reset_metrics(supervisor, workspace);
+    }
+    holdings_review_by(supervisor, holdings_of(supervisor, workspace), 0);
+}
+
+void leases_follow_account(Supervisor *supervisor, Workspace *workspace)
+{
+    if (workspace) {
+        ask_for_review(supervisor, workspace);
+    } else {
+        meters_reprice(supervisor);
+        while ((workspace = supervisor_next_workspace(supervisor, workspace)))
+            ask_for_review(supervisor, workspace);
+    }
+    timer_run_if_due(supervisor, TIMER_REVIEWS);
+    timer_set(supervisor, TIMER_QUEUE, 0);
+    timer_set(supervisor, TIMER_CLEAN_COPIES, 0);
+}

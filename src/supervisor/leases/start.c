@@ -1,0 +1,187 @@
+/* Create and fork: what a request would make, and making it. */
+#include "queue.h"
+
+#include <errno.h>
+
+bool source_find_image(Supervisor *supervisor, const char *name, LeaseRecord *model, Refusal *refusal)
+{
+    Image image;
+    Error error;
+    int result = supervisor->hypervisor->find_image(supervisor->hypervisor, name, &image, &error);
+    if (result == -ENOENT)
+        return refuse(refusal, REFUSAL_NOT_FOUND, "there is no image \"%s\". Build it with: deskctl image build %s",
+                      name, name);
+    if (result < 0)
+        return refuse(refusal, REFUSAL_CONFLICT, "image \"%s\" cannot be used: %s", name, error.message);
+    TEXT_COPY(model->image, image.name);
+    TEXT_COPY(model->image_id, image.id);
+    model->shape = image.shape;
+    return true;
+}
+
+Lease *source_find_state(Supervisor *supervisor, const Workspace *workspace, const char *id, Refusal *refusal)
+{
+    Lease *state = id_is(ID_STATE, id) ? supervisor_find_lease(supervisor, id) : NULL;
+    if (state && state->holdings->workspace == workspace && state->record.status == STATUS_READY)
+        return state;
+    refuse(refusal, REFUSAL_NOT_FOUND, "workspace \"%s\" has no saved state \"%.64s\".",
+           workspace_record(workspace)->name, id);
+    return NULL;
+}
+
+/* Planning */
+
+static bool model_source(Supervisor *supervisor, const StartRequest *request, JobStart job, LeaseRecord *model,
+                         Refusal *refusal)
+{
+    if (request->parent) {
+        *model = lease_model_from(request->parent);
+        return lease_is_ready(&request->parent->record, refusal);
+    }
+    if (!job.task || job.purpose == FOR_PREPARATION)
+        return source_find_image(supervisor, request->image, model, refusal);
+    TEXT_COPY(model->image, job.task->image);
+    TEXT_COPY(model->image_id, job.task->image_id);
+    TEXT_COPY(model->snapshot, job.task->snapshot);
+    model->shape = job.task->shape;
+    return true;
+}
+
+bool start_plan(Supervisor *supervisor, const StartRequest *request, JobStart job, const AdmissionFacts *facts,
+                Plan *plan, Refusal *refusal)
+{
+    *plan = (Plan){.facts = facts, .purpose = job.purpose};
+    const Lease *parent = request->parent;
+    const char *run = *request->run || !parent ? request->run : parent->record.run;
+    const Group *group = group_find(supervisor, run);
+    bool in_run = group && group->is_open && group->workspace == request->caller.workspace;
+    if (!in_run && *request->run)
+        return refuse(refusal, REFUSAL_NOT_FOUND, "workspace \"%s\" has no run \"%.64s\" that is still running.",
+                      facts->settings->name, request->run);
+
+    LeaseRecord *model = &plan->model;
+    if (!model_source(supervisor, request, job, model, refusal))
+        return false;
+    /* A copy keeps its parent's task only within its parent's run. */
+    if (job.task || !text_equal(model->run, in_run ? run : ""))
+        TEXT_COPY(model->task, job.task ? job.task->name : "");
+    model->kind = KIND_DESKTOP;
+    TEXT_COPY(model->run, in_run ? run : "");
+    TEXT_COPY(model->workspace, facts->settings->name);
+    TEXT_COPY(model->key, request->caller.key);
+    TEXT_COPY(model->labels, request->labels);
+    model->desktop.job = job.job;
+    model->desktop.idle_timeout = lease_grant_idle_timeout(request->idle_timeout);
+
+    plan->wanted = (CopiesWanted){
+        .shape = model->shape,
+        .count = request->count,
+        .ttl = request->ttl,
+        .close_parent = request->close_parent,
+        .takes_over = request->close_parent && parent && !text_equal(parent->record.key, model->key),
+        .in_run = in_run,
+    };
+    bool granted = demand_of_copies(facts, &plan->wanted, &plan->demand, refusal);
+    model->ttl = plan->wanted.ttl;
+    return granted;
+}
+
+/* Starting. The operation's subject is the parent, and its results are the copies. */
+
+typedef struct Start {
+    Operation operation;
+    Launch *launches;
+} Start;
+
+/* The slot passes within one callback, so no other request can take it and no count is ever over. The parent is spared
+ * if its copies could only fail: things may have changed during the capture. */
+static Progress replace_parent(Operation *operation)
+{
+    Supervisor *supervisor = operation->supervisor;
+    Lease *last = operation->results[operation->result_count - 1];
+    const char *run = last->record.run;
+    const Group *group = group_find(supervisor, run);
+    if (*run && !(group && group->is_open)) {
+        refuse(&operation->refusal, REFUSAL_NOT_FOUND, "run %s has ended. Nothing was started.", run);
+    } else if (supervisor_is_available(supervisor, &operation->refusal)) {
+        lease_close(supervisor, operation->subject, CLOSE_CLIENT, CLOSED_BY_CLIENT);
+        lease_open(supervisor, last);
+    }
+    return STAGE_DONE;
+}
+
+static Progress launch_copies(Operation *operation)
+{
+    Launch *launches = ((Start *)operation)->launches = memory_zeroed(operation->result_count, sizeof(Launch));
+    for (size_t i = 0; i < operation->result_count; i++) {
+        LeaseRecord *record = &operation->results[i]->record;
+        launches[i] = (Launch){operation, record, record->desktop.machine, .purpose = "start the desktop"};
+        launch_machine(&launches[i], record->image_id, record->snapshot);
+    }
+    return STAGE_WAITS;
+}
+
+static Progress mark_running(Operation *operation)
+{
+    Supervisor *supervisor = operation->supervisor;
+    for (size_t i = 0; i < operation->result_count; i++) {
+        Lease *desktop = operation->results[i];
+        const LeaseRecord *record = &desktop->record;
+        lease_set_status(supervisor, desktop, STATUS_READY);
+        episode_begin(supervisor, desktop, record);
+        lease_write(supervisor, desktop);
+        desktop->holdings->counts.started++;
+        desktop->holdings->counts.start_ms += supervisor->now_ms - record->created_at_ms;
+        lease_write_event(supervisor, record, "started", json_pack("{so}", "parent", event_text(record->parent)));
+        const Group *group = group_find(supervisor, record->run);
+        if (group)
+            group->listener->running(supervisor, group->context, desktop);
+    }
+    return STAGE_DONE;
+}
+
+static void clear_start(Operation *operation)
+{
+    free(((Start *)operation)->launches);
+}
+
+static const OperationKind start_kind = {sizeof(Start), operation_close_results, .clear = clear_start};
+static const Stage create_stages[] = {stage_commit, launch_copies, mark_running, NULL};
+static const Stage fork_stages[] = {stage_commit, stage_take_turn, stage_capture, launch_copies, mark_running, NULL};
+static const Stage fork_and_close_stages[] = {
+    stage_commit, stage_take_turn, stage_capture, replace_parent, stage_commit, launch_copies, mark_running, NULL,
+};
+
+/* The part of `whole` that falls to one of `count`; the parts add up exactly. */
+static int64_t part_of(int64_t whole, int64_t index, int64_t count)
+{
+    return share_of(whole, index + 1, count) - share_of(whole, index, count);
+}
+
+void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan *plan, Reply reply)
+{
+    int64_t count = request->count;
+    Reservation all = admission_reservation(plan->facts, &plan->demand);
+    Operation *operation = operation_new(supervisor, &start_kind, request->parent, reply);
+    for (int64_t i = 0; i < count; i++) {
+        Lease *desktop = lease_reserve(supervisor, &plan->model);
+        desktop->purpose = plan->purpose;
+        desktop->promised = (Reservation){
+            .day_vcpu_seconds = all.day_vcpu_seconds / count,
+            .month_vcpu_seconds = all.month_vcpu_seconds / count,
+            .credit_vcpu_seconds = part_of(all.credit_vcpu_seconds, i, count),
+            .credit_micros = part_of(all.credit_micros, i, count),
+        };
+        operation_add_result(operation, desktop);
+        if (i < count - request->close_parent)
+            lease_open(supervisor, desktop);
+    }
+    if (!request->parent || request->parent->record.kind == KIND_STATE) {
+        operation_run(operation, create_stages);
+        return;
+    }
+    /* The moment of a fork need not be durable: it matters only to its copies, and none outlives the host's uptime. */
+    operation->desktop = request->parent;
+    operation->capture = stored_hold(supervisor, request->caller.workspace, plan->model.snapshot);
+    operation_run(operation, request->close_parent ? fork_and_close_stages : fork_stages);
+}
