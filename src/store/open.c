@@ -79,8 +79,7 @@ int store_open(const char *path, Store **store, Error *error)
 
 int store_open_reader(const char *path, Store **store, Error *error)
 {
-    if (connect_to(path, SQLITE_OPEN_READONLY, store, error) < 0 ||
-        database_run(*store, "PRAGMA temp_store = MEMORY", error) < 0)
+    if (connect_to(path, SQLITE_OPEN_READONLY, store, error) < 0)
         return close_after_failure(store, error);
     return 0;
 }

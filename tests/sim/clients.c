@@ -280,7 +280,8 @@ static bool end_run(void)
 {
     const Run *run = pick_run(NULL);
     if (run)
-        supervisor_end_run(world.supervisor, run->record.id, run->record.task_count ? RUN_CANCELLED : RUN_FINISHED,
+        supervisor_end_run(world.supervisor, run->record.id,
+                           chance(run->record.task_count ? 70 : 30) ? RUN_CANCELLED : RUN_FINISHED,
                            call_reply(call_new(VERB_END_RUN, run->record.id)));
     return run;
 }

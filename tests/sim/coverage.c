@@ -12,7 +12,7 @@ static const char *const outcomes[] = {
     "claim: unavailable", "clean stop", "close: done", "commit failed", "crash with a commit applied",
     "crash with a commit lost", "create: conflict", "create: done", "create: failed", "create: gone",
     "create: illegal ttl", "create: not found", "create: over budget", "create: over quota", "create: overloaded",
-    "create: suspended", "create: unavailable", "end run: done", "fork: conflict", "fork: done", "fork: failed",
+    "create: suspended", "create: unavailable", "end run: conflict", "end run: done", "fork: conflict", "fork: done", "fork: failed",
     "fork: gone", "fork: illegal ttl", "fork: over budget", "fork: over quota", "fork: overloaded", "fork: suspended",
     "fork: unavailable", "paid by credit", "queued", "refused by the host's admission", "refused by the host's disk",
     "refused by the host's host_spend_cap_micros", "refused by the host's max_desktops",

@@ -328,7 +328,8 @@ static void respond_already_ended(Request *request)
 
 static void on_run_ended(void *context, const Outcome *outcome)
 {
-    get_run(context);
+    if (!respond_if_refused(context, outcome))
+        get_run(context);
 }
 
 static void end_run(Request *request, RunStatus status)
@@ -336,9 +337,6 @@ static void end_run(Request *request, RunStatus status)
     const RunRecord *run = find_running(request);
     if (!run)
         read_named_run(request, respond_already_ended);
-    else if (status == RUN_FINISHED && run->task_count > 0)
-        respond_error(request, REFUSAL_CONFLICT,
-                      "run %s has tasks, and finishes with its last copy. DELETE cancels it.", run->id);
     else
         supervisor_end_run(request->supervisor, run->id, status, (Reply){.done = on_run_ended, .context = request});
 }

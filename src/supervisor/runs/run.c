@@ -73,7 +73,14 @@ void run_end(Supervisor *supervisor, Run *run, RunStatus status, const char *rea
 
 void supervisor_end_run(Supervisor *supervisor, const char *id, RunStatus status, Reply reply)
 {
-    run_end(supervisor, run_find(supervisor, id), status, status == RUN_CANCELLED ? "cancelled by client" : "");
+    Run *run = run_find(supervisor, id);
+    if (status == RUN_FINISHED && run->record.task_count > 0) {
+        Refusal refusal;
+        refuse(&refusal, REFUSAL_CONFLICT, "run %s has tasks, and finishes with its last copy. DELETE cancels it.", id);
+        reply_refusal(reply, &refusal, NULL);
+        return;
+    }
+    run_end(supervisor, run, status, status == RUN_CANCELLED ? "cancelled by client" : "");
     supervisor_flush(supervisor, reply);
 }
 
