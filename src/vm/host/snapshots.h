@@ -19,4 +19,4 @@ void host_forget_snapshots(Host *host);
 
 void host_capture(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
                   void *context);
-void host_discard(Hypervisor *self, const char *snapshot);
+void host_discard(Hypervisor *self, const char *id);
