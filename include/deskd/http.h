@@ -70,8 +70,6 @@ bool http_parameters(const HttpRequest *request,
 /* Says that a known caller made the request. Its connection is then not dropped to make room for another, and a body
  * of any size is read to its end, since only then can the client be told of a failure. */
 void http_trust(HttpRequest *request);
-/* Calls `work` later. Only a few such calls are made in one turn of the loop, so a crowd of them cannot stall it. */
-void http_defer(HttpRequest *request, void (*work)(void *owner));
 
 typedef struct HttpReceiver {
     /* Returns whether it wants more now. If not, http_receive_more asks for it. */

@@ -69,13 +69,6 @@ void http_trust(HttpRequest *request)
     connection_set_idle(request->server, request->connection, false);
 }
 
-void http_defer(HttpRequest *request, void (*work)(void *owner))
-{
-    request->deferred_work = work;
-    index_add(&request->server->deferred, "", &request->deferred, request);
-    server_run_after(request->server, 0);
-}
-
 static enum MHD_Result suspend(HttpRequest *request)
 {
     if (request->is_suspended)
@@ -282,7 +275,6 @@ void exchange_free(void *context, struct MHD_Connection *handle, void **state, e
         connection_set_idle(request->server, request->connection, true);
     if (request->response)
         MHD_destroy_response(request->response);
-    index_remove(&request->deferred);
     sd_event_source_disable_unref(request->io);
     sd_event_source_disable_unref(request->linger);
     byte_queue_clear(&request->backlog);

@@ -25,7 +25,6 @@ struct HttpServer {
     int hangups_fd;
     sd_event_source *hangups;
     size_t suspended_count;
-    Index deferred; /* requests, under the name "" */
 
     /* Connections that have not been dropped. An idle one has no trusted request; under "" are those of any source. */
     int64_t connection_count;
@@ -39,8 +38,6 @@ struct HttpRequest {
     void *owner;
     HttpPhase phase;
     bool is_trusted, is_suspended, has_gone;
-    IndexEntry deferred;
-    void (*deferred_work)(void *owner);
 
     const HttpReceiver *receiver;
     bool body_has_begun, is_paused;

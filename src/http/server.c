@@ -10,23 +10,17 @@
 enum {
     SILENCE_SECONDS_MAX = 120,
     ACCEPT_PAUSE_USEC = 100 * 1000,
-    REQUESTS_PER_TURN = 16, /* of those that were deferred, or whose clients hung up */
+    HANGUPS_PER_TURN = 16,
 };
 
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
 static int run(HttpServer *server)
 {
-    HttpRequest *request;
-    for (int i = 0; i < REQUESTS_PER_TURN && (request = index_first(&server->deferred, "")); i++) {
-        index_remove(&request->deferred);
-        request->deferred_work(request->owner);
-    }
     sd_event_source_set_enabled(server->timer, SD_EVENT_OFF);
     MHD_run(server->daemon);
     MHD_UNSIGNED_LONG_LONG ms = 0;
-    if (sd_event_source_get_enabled(server->timer, NULL) == 0 &&
-        (index_first(&server->deferred, "") || MHD_get_timeout(server->daemon, &ms) == MHD_YES))
+    if (sd_event_source_get_enabled(server->timer, NULL) == 0 && MHD_get_timeout(server->daemon, &ms) == MHD_YES)
         server_run_after(server, ms * 1000);
     return 0;
 }
@@ -43,8 +37,8 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 
 static int on_hangups(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
-    struct epoll_event hangups[REQUESTS_PER_TURN];
-    int count = epoll_wait(fd, hangups, REQUESTS_PER_TURN, 0);
+    struct epoll_event hangups[HANGUPS_PER_TURN];
+    int count = epoll_wait(fd, hangups, HANGUPS_PER_TURN, 0);
     for (int i = 0; i < count; i++)
         exchange_lose_client(hangups[i].data.ptr, http_phase(hangups[i].data.ptr));
     return 0;

@@ -122,32 +122,19 @@ static json_t *render_choices(Request *request, const Choices *choices, bool for
     return list;
 }
 
-static void refuse_start(void *owner)
-{
-    Request *request = owner;
-    Problem problem = {.refusal = &request->refusal};
-    /* Once the client has gone, nothing keeps the parent in memory. */
-    if (request->refusal.excess.limit && !request->is_abandoned) {
-        Quote quote;
-        supervisor_quote(request->supervisor, request->job, &quote);
-        problem.choices = render_choices(request, &quote.choices, request->route->item != NULL, false);
-    }
-    respond_problem(request, problem);
-}
-
 static void on_started(void *context, const Outcome *outcome)
 {
     Request *request = context;
-    if (!outcome->refusal || outcome->refusal->code == REFUSAL_GONE) {
+    const Refusal *refusal = outcome->refusal;
+    /* Once the client has gone, nothing keeps the parent in memory, so there can be no choices. */
+    if (!refusal || !refusal->excess.limit || refusal->code == REFUSAL_GONE || request->is_abandoned) {
         reply_with_records(request).done(request, outcome);
         return;
     }
-    request->refusal = *outcome->refusal;
-    /* Thousands of waits can run out together, and working out the choices for all at once would stall the loop. */
-    if (((StartRequest *)request->job)->wait_ms > 0)
-        http_defer(request->http, refuse_start);
-    else
-        refuse_start(request);
+    Quote quote;
+    supervisor_quote(request->supervisor, request->job, &quote);
+    json_t *choices = render_choices(request, &quote.choices, request->route->item != NULL, false);
+    respond_problem(request, (Problem){refusal, .choices = choices});
 }
 
 static void start(Request *request)

@@ -5,7 +5,7 @@
 #include <deskd/http.h>
 
 enum {
-    CROWD = 100
+    OWNERS_MAX = 8
 };
 
 /* An owner that does nothing until its test does. */
@@ -19,9 +19,9 @@ typedef struct Owner {
 
 static sd_event *event;
 static HttpServer *server;
-static Owner owners[CROWD];
+static Owner owners[OWNERS_MAX];
 static int begun;
-static int64_t per_source = CROWD;
+static int64_t per_source = OWNERS_MAX;
 
 static void *begin(void *context, HttpRequest *request, const char *method, const char *path)
 {
@@ -68,7 +68,7 @@ static void settle(void)
 
 static void open_server(void)
 {
-    HttpSettings settings = {NULL, NULL, 4 * CROWD, &per_source, NULL, begin, cancel, release};
+    HttpSettings settings = {NULL, NULL, 4 * OWNERS_MAX, &per_source, NULL, begin, cancel, release};
     cr_assert_geq(sd_event_new(&event), 0);
     cr_assert_eq(http_server_new(event, &settings, &server, &(Error){0}), 0);
 }
@@ -192,25 +192,4 @@ Test(http, a_source_at_its_bound_loses_an_idle_connection_and_never_a_trusted_on
         http_respond(owners[i].request, 204, NULL, NULL, 0);
         cr_assert_not_null(strstr(hear(i ? next : working), " 204 "));
     }
-}
-
-static int answered;
-
-static void answer(void *data)
-{
-    http_respond(((Owner *)data)->request, 204, NULL, NULL, 0);
-    answered++;
-}
-
-Test(http, deferred_work_is_spread_over_turns_of_the_loop)
-{
-    for (int i = 0; i < CROWD; i++)
-        connect_as(AF_UNIX, GET);
-    for (int i = 0; i < CROWD; i++)
-        http_defer(owners[i].request, answer);
-    while (answered == 0)
-        sd_event_run(event, 1000);
-    cr_assert_lt(answered, CROWD / 2);
-    settle();
-    cr_assert_eq(answered, CROWD);
 }
