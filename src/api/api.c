@@ -10,7 +10,8 @@
 
 #include "auth/auth.h"
 #include "dispatch.h"
-#include "feed.h"
+#include "respond.h"
+#include "routes/events.h"
 
 enum {
     LOCAL_CONNECTIONS_MAX = 4096,
@@ -25,29 +26,20 @@ static int open_server(Api *api, HttpSettings settings, HttpServer **server, Err
     settings.context = api;
     settings.begin = dispatch_begin;
     settings.cancel = dispatch_cancel;
-    settings.release = dispatch_release;
+    settings.release = request_free;
     return http_server_new(api->parts.event, &settings, server, error);
-}
-
-static void on_key_ended(void *api, const char *key)
-{
-    grants_drop_of_key(api, key);
-    auth_cut_requests(api, key);
 }
 
 int api_new(const ApiParts *parts, Api **api, Error *error)
 {
     Api *self = NEW(Api);
-    *self = (Api){.parts = *parts,
-                  .callers = callers_new(),
-                  .grants = grants_new(),
-                  .links = sign_in_links_new(),
-                  .feed = feed_new(parts->store)};
+    self->parts = *parts;
+    self->links = memory_zeroed(SIGN_IN_LINKS_MAX, sizeof(SignInLink));
     if (open_server(self, (HttpSettings){.connections_max = LOCAL_CONNECTIONS_MAX}, &self->local, error) < 0) {
         api_free(self);
         return -error->code;
     }
-    supervisor_observe(parts->supervisor, (Observer){feed_on_events_stored, on_key_ended, self});
+    supervisor_observe(parts->supervisor, (Observer){events_on_stored, auth_on_key_ended, self});
     *api = self;
     return 0;
 }
@@ -64,7 +56,7 @@ void api_stop(Api *api)
     api->is_stopping = true;
     http_server_stop_listening(api->local);
     http_server_stop_listening(api->remote);
-    dispatch_cut_all(api, &why);
+    request_cut_all(&api->requests, "", &why);
 }
 
 bool api_is_settled(const Api *api)
@@ -79,9 +71,7 @@ void api_free(Api *api)
     http_server_free(api->local);
     http_server_free(api->remote);
     supervisor_observe(api->parts.supervisor, (Observer){0});
-    feed_free(api->feed);
-    grants_free(api->grants);
-    free(api->callers);
+    grants_clear(api);
     free(api->links);
     free(api);
 }

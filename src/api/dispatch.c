@@ -10,21 +10,17 @@ enum {
     JSON_BODY_MAX = 1 << 20
 };
 
-typedef struct Dispatch {
-    Request request; /* first, so that a pointer to it leads here */
-    IndexEntry entry;
-    char *body;
-    size_t body_size;
+typedef struct CommonParameters {
     const char *workspace;
     bool touches;
-} Dispatch;
+} CommonParameters;
 
 const Field workspace_parameter[] = {
-    {"workspace", "For the operator: the workspace to act in", NAME, AT(Dispatch, workspace)},
+    {"workspace", "For the operator: the workspace to act in", NAME, AT(CommonParameters, workspace)},
     {END},
 };
 const Field touch_parameter[] = {
-    {"touch", "False does not count as use of the desktop", BOOLEAN, AT(Dispatch, touches), DEFAULT(true)},
+    {"touch", "False does not count as use of the desktop", BOOLEAN, AT(CommonParameters, touches), DEFAULT(true)},
     {END},
 };
 
@@ -32,13 +28,12 @@ const Field touch_parameter[] = {
 static void call_handler(Request *request, Lease *target)
 {
     const Route *route = request->route;
-    Dispatch *dispatch = (Dispatch *)request;
-    dispatch->touches = !(route->flags & NEVER_TOUCHES);
+    CommonParameters common = {.touches = !(route->flags & NEVER_TOUCHES)};
     if (route->flags & MAY_NOT_TOUCH)
-        form_read(request, &request->query, touch_parameter, dispatch);
+        form_read(request, &request->query, touch_parameter, &common);
     request->target = target;
     TEXT_COPY(request->target_id, target ? lease_record(target)->id : "");
-    request->uses_target = target && dispatch->touches;
+    request->uses_target = target && common.touches;
     if (request->uses_target)
         supervisor_begin_use(request->supervisor, target);
 
@@ -74,14 +69,13 @@ static void await_images(Request *request)
         find_target(request, NULL);
 }
 
-static bool parse_body(Dispatch *dispatch)
+static bool parse_body(Request *request)
 {
-    Request *request = &dispatch->request;
+    ByteQueue *text = &request->body_text;
     json_error_t problem = {0};
-    json_auto_t *body = dispatch->body_size == 0
-                            ? json_object()
-                            : json_loadb(dispatch->body, dispatch->body_size,
-                                         JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY;
+    json_auto_t *body = text->size ? json_loadb((char *)text->bytes, text->size, flags, &problem) : json_object();
+    byte_queue_clear(text);
     request->body = fields_open(body, &request->refusal);
     if (!body)
         field_refuse(&request->body, "body", "is not valid JSON: %s, at line %d, column %d", problem.text, problem.line,
@@ -99,7 +93,7 @@ static void on_body_end(void *owner)
     http_trust(request->http);
     if (request->api->is_stopping)
         respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
-    else if (!parse_body(owner))
+    else if (!parse_body(request))
         respond_refusal(request, &request->refusal);
     else if (request->route->flags & IDEMPOTENT)
         idempotency_check(request, await_images);
@@ -116,12 +110,9 @@ static bool body_fits(Request *request, int64_t size)
 
 static bool on_body(void *owner, const void *bytes, size_t size)
 {
-    Dispatch *dispatch = owner;
-    if (body_fits(owner, (int64_t)(dispatch->body_size + size))) {
-        dispatch->body = memory_resize(dispatch->body, dispatch->body_size + size, 1);
-        memcpy(dispatch->body + dispatch->body_size, bytes, size);
-        dispatch->body_size += size;
-    }
+    Request *request = owner;
+    if (body_fits(request, (int64_t)(request->body_text.size + size)))
+        byte_queue_append(&request->body_text, bytes, size);
     return true;
 }
 
@@ -135,9 +126,8 @@ static void take_parameter(void *context, const char *name, const char *value, s
         field_refuse(query, name, "must be UTF-8 text");
 }
 
-static bool read_query(Dispatch *dispatch)
+static bool read_query(Request *request)
 {
-    Request *request = &dispatch->request;
     Fields *query = &request->query;
     *query = (Fields){.object = json_object(), .is_query = true, .refusal = &request->refusal};
     if (!http_parameters(request->http, take_parameter, query))
@@ -146,8 +136,9 @@ static bool read_query(Dispatch *dispatch)
     query->unread = json_copy(query->object);
     if (request->route->flags & PUBLIC)
         return !request->refusal.code;
-    form_read(request, query, workspace_parameter, dispatch);
-    return !request->refusal.code && auth_enter_workspace(request, dispatch->workspace);
+    CommonParameters common = {0};
+    form_read(request, query, workspace_parameter, &common);
+    return !request->refusal.code && auth_enter_workspace(request, common.workspace);
 }
 
 static bool path_matches(const char *pattern, const char *path, Request *request)
@@ -192,15 +183,14 @@ void *dispatch_begin(void *context, HttpRequest *http, const char *method, const
 {
     static const HttpReceiver json_body = {on_body, on_body_end};
     Api *api = context;
-    Dispatch *dispatch = NEW(Dispatch);
-    Request *request = &dispatch->request;
+    Request *request = NEW(Request);
     *request = (Request){.api = api, .supervisor = api->parts.supervisor, .http = http};
     supervisor_catch_up(request->supervisor);
-    index_add(&api->requests, "", &dispatch->entry, dispatch);
+    request_list(request, &api->requests, "");
 
     /* Only a known caller learns that a route does not exist. */
     bool is_found = find_route(request, method, path);
-    if (!auth_identify(request) || !is_found || !auth_allows(request) || !read_query(dispatch))
+    if (!auth_identify(request) || !is_found || !auth_allows(request) || !read_query(request))
         respond_refusal(request, &request->refusal);
     else if (request->route->flags & UPLOADS)
         on_body_end(request);
@@ -218,18 +208,4 @@ void dispatch_cancel(void *owner)
     if (!request->outlives_client)
         request_cut(request, &client_left);
     request_release_target(request);
-}
-
-void dispatch_release(void *owner)
-{
-    Dispatch *dispatch = owner;
-    index_remove(&dispatch->entry);
-    free(dispatch->body);
-    request_free(owner);
-}
-
-void dispatch_cut_all(Api *api, const Refusal *why)
-{
-    for (Dispatch *dispatch = index_first(&api->requests, ""); dispatch; dispatch = index_next(&dispatch->entry))
-        request_cut(&dispatch->request, why);
 }

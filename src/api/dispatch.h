@@ -9,7 +9,3 @@ extern const Field workspace_parameter[], touch_parameter[];
 /* An HttpServer's callbacks. The context is the Api, and the owner a Request. */
 void *dispatch_begin(void *context, HttpRequest *http, const char *method, const char *path);
 void dispatch_cancel(void *owner);
-void dispatch_release(void *owner);
-
-/* Cuts every request. */
-void dispatch_cut_all(Api *api, const Refusal *why);

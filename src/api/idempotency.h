@@ -1,6 +1,6 @@
-/* Idempotency-Key. One request at a time holds the claim to a key, and looks for its receipt; a repeat waits for the
- * claim and then finds the receipt, or finds none because the first failed and so runs itself. The supervisor commits a
- * receipt together with the success that it describes.
+/* Idempotency-Key. The requests under one key take turns. Each looks for a receipt, and gives that answer again; or
+ * finds none, because it is the first or the earlier ones failed, and so runs. The supervisor commits a receipt
+ * together with the success that it describes.
  *
  * A client that gives up on a request repeats it with Idempotency-Withdraw, to learn what it must close. Such a repeat
  * takes the first out of the queue, and never runs itself. */

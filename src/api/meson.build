@@ -11,8 +11,8 @@ api = declare_dependency(
   link_with: static_library('api',
     embedded_sources,
     files(
-      'api.c', 'dispatch.c', 'feed.c', 'form.c', 'idempotency.c', 'lookup.c', 'paging.c', 'request.c', 'respond.c',
-      'show.c', 'view.c',
+      'api.c', 'dispatch.c', 'form.c', 'idempotency.c', 'lookup.c', 'paging.c', 'request.c', 'respond.c', 'show.c',
+      'view.c',
       'auth/callers.c', 'auth/grants.c', 'auth/keys.c', 'auth/sign_in.c',
       'routes/audit.c', 'routes/desktops.c', 'routes/episodes.c', 'routes/events.c', 'routes/exec.c', 'routes/files.c',
       'routes/host.c', 'routes/images.c', 'routes/inside.c', 'routes/keys.c', 'routes/labels.c', 'routes/ledger.c',

@@ -27,6 +27,20 @@ void *request_allocate(Request *request, size_t size)
     return request_own(request, memory_zeroed(1, size), free);
 }
 
+static void unlist(void *listed)
+{
+    index_remove(&((ListedRequest *)listed)->entry);
+    free(listed);
+}
+
+int64_t request_list(Request *request, Index *index, const char *name)
+{
+    ListedRequest *listed = request_own(request, NEW(ListedRequest), unlist);
+    listed->request = request;
+    index_add(index, name, &listed->entry, listed);
+    return (int64_t)index_count(index, name) - 1;
+}
+
 const char *request_workspace(const Request *request)
 {
     return workspace_record(request->caller.workspace)->name;
@@ -58,19 +72,22 @@ void request_finish(Request *request)
     Handler on_finish = request->on_finish;
     request->cancel = NULL;
     request->on_finish = NULL;
+    index_remove(&request->as_viewer);
     request_release_target(request);
     if (on_finish)
         on_finish(request);
 }
 
-void request_free(Request *request)
+void request_free(void *owner)
 {
+    Request *request = owner;
     request_finish(request);
     while (request->owned) {
         AUTO_FREE Owned *owned = request->owned;
         request->owned = owned->next;
         owned->release(owned->pointer);
     }
+    byte_queue_clear(&request->body_text);
     fields_clear(&request->body);
     fields_clear(&request->query);
     free(request->answer);

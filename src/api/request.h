@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deskd/api.h>
+#include <deskd/byte_queue.h>
 #include <deskd/http.h>
 #include <deskd/index.h>
 
@@ -15,16 +16,21 @@ struct Api {
     bool has_tls;
     char url[URL_SIZE]; /* where a browser finds the remote server; empty without one */
     bool is_stopping;
-    Index requests; /* all of them, under the name "" */
-    Index claims;
-    struct Callers *callers;
-    struct Grants *grants;
-    struct SignInLinks *links;
-    struct Feed *feed;
+
+    /* Of ListedRequest. A viewer's requests are not pending: they have their grant's bound, and must not lock out its
+     * key. All are in `requests`, under the name "". */
+    Index requests, requests_by_key, pending_by_key, pending_by_workspace;
+    /* Calls with no key are counted apart. Any web page can make those, and must not lock out its visitor's keys. */
+    OriginBuckets wrong_keys, missing_keys;
+    Index grants;  /* each under "", its token's hash and its desktop's id, which cannot be alike */
+    Index viewers; /* requests that are not answered yet, by the hash of their grant's token */
+    struct SignInLink *links;
+    Index idempotency_keys;
+    Index followers;        /* streams of events, by workspace */
+    struct Follower *waker; /* wakes those, while there are any */
 };
 
-/* Stops a handler's work. It may answer, or end its stream with some last words; if it does not, that is done for it.
- */
+/* Stops a handler's work. Unless it answers or ends its stream, that is done for it. */
 typedef void (*Cancel)(Request *request, const Refusal *why);
 
 struct Request {
@@ -33,6 +39,7 @@ struct Request {
     HttpRequest *http;
     const Route *route;
     char argument[TITLE_SIZE], last_argument[TITLE_SIZE]; /* of the path; the same if it has only one */
+    ByteQueue body_text;                                  /* until it is parsed */
     Fields query, body;
     void *job; /* the route's struct */
     Refusal refusal;
@@ -57,6 +64,7 @@ struct Request {
     const Receipt *receipt; /* to be committed with a success */
     char *answer;           /* the text of that success, once it has been rendered */
     Handler on_finish;
+    IndexEntry as_viewer;
     struct Owned *owned;
 };
 
@@ -66,6 +74,14 @@ json_t *request_own_json(Request *request, json_t *json);
 /* `size` zeroed bytes that last as long as the request. */
 void *request_allocate(Request *request, size_t size);
 
+typedef struct ListedRequest {
+    Request *request;
+    IndexEntry entry;
+} ListedRequest;
+
+/* Keeps the request in `index` until it is freed. Returns how many others are there under that name. */
+int64_t request_list(Request *request, Index *index, const char *name);
+
 const char *request_workspace(const Request *request);
 /* Whether the caller is the operator and has named no workspace. */
 bool request_spans_host(const Request *request);
@@ -74,4 +90,4 @@ int64_t request_now_ms(const Request *request);
 void request_release_target(Request *request);
 /* Says that the handler is through. An answer and the end of a stream both imply it. */
 void request_finish(Request *request);
-void request_free(Request *request);
+void request_free(void *owner);

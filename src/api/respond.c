@@ -189,3 +189,9 @@ void request_cut(Request *request, const Refusal *why)
     else
         respond_refusal(request, why);
 }
+
+void request_cut_all(const Index *index, const char *name, const Refusal *why)
+{
+    for (ListedRequest *each = index_first(index, name); each; each = index_next(&each->entry))
+        request_cut(each->request, why);
+}

@@ -7,6 +7,7 @@
 enum {
     SECRET_SIZE = 80,
     TOKEN_SIZE = 49,
+    SIGN_IN_LINKS_MAX = 256,
 };
 
 /* keys.c: secrets, and the hosts to which they may be sent */
@@ -23,8 +24,6 @@ bool host_is_loopback(const char *host);
 
 /* callers.c: roles, rates, and the requests in progress under each key */
 
-/* For free(), once no request is left. */
-struct Callers *callers_new(void);
 /* Finds the caller's key and role, and for a member or an owner the workspace. A public route needs none. */
 bool auth_identify(Request *request);
 /* Whether a route with these flags is open to a key of that role. */
@@ -37,7 +36,7 @@ bool auth_enter_workspace(Request *request, const char *name);
 bool auth_key_holds(Request *request);
 /* Has the request cut if its key or its credential ends. */
 void auth_watch_key(Request *request);
-void auth_cut_requests(Api *api, const char *key);
+void auth_on_key_ended(void *api, const char *key);
 
 /* grants.c: a grant lets whoever holds its token see one desktop, and perhaps drive it. They live in memory only. */
 
@@ -49,13 +48,11 @@ typedef struct Grant {
 
 extern const Refusal grant_ended;
 
-struct Grants *grants_new(void);
-void grants_free(struct Grants *grants);
-/* Makes one like `model`, in the caller's name. */
+void grants_clear(Api *api);
+/* Makes one like `model`, in the caller's name. It ends with the caller's key. */
 bool grant_issue(Request *request, const Grant *model, char token[TOKEN_SIZE]);
-/* Ends a desktop's grants and their requests. Returns how many had not expired. */
+/* Ends a desktop's grants and their requests. Returns how many had not ended yet. */
 int64_t grants_revoke(Api *api, const char *desktop);
-void grants_drop_of_key(Api *api, const char *key);
 /* The grant whose token is in the request's path, or NULL with the refusal. It is good until the loop runs again. */
 const Grant *grant_find(Request *request);
 /* Counts the request among that grant's few, and makes its caller the one who made the grant. */
@@ -74,8 +71,6 @@ typedef struct SignInLink {
     int64_t expires_at_ms;
 } SignInLink;
 
-/* For free(). */
-struct SignInLinks *sign_in_links_new(void);
 /* NULL with the refusal. */
 const SignInLink *sign_in_link_issue(Request *request);
 /* Uses up the link, and describes the key that it is worth. */

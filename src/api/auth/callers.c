@@ -6,38 +6,6 @@
 
 #include "../respond.h"
 
-typedef struct Callers {
-    /* Calls with no key are counted apart. Any web page can make those, and must not lock out its visitor's keys. */
-    OriginBuckets wrong_keys, missing_keys;
-    /* Of Watch. A viewer's requests are not pending: they have their grant's bound, and must not lock out its key. */
-    Index by_key, pending_by_key, pending_by_workspace;
-} Callers;
-
-typedef struct Watch {
-    Request *request;
-    IndexEntry entry;
-} Watch;
-
-Callers *callers_new(void)
-{
-    return NEW(Callers);
-}
-
-static void end_watch(void *watch)
-{
-    index_remove(&((Watch *)watch)->entry);
-    free(watch);
-}
-
-/* Keeps the request in `index` until it is freed. Returns how many others are there under that name. */
-static int64_t watch(Request *request, Index *index, const char *name)
-{
-    Watch *added = request_own(request, NEW(Watch), end_watch);
-    added->request = request;
-    index_add(index, name, &added->entry, added);
-    return (int64_t)index_count(index, name) - 1;
-}
-
 /* Whether the Host header names this daemon, and not some site that has pointed its name at our address. */
 static bool names_this_host(const Request *request)
 {
@@ -58,7 +26,7 @@ static const KeyRecord *check_key(Request *request, const char *header)
     Rate rate = {rates->failed_auth_per_second, SECOND_MS, rates->failed_auth_burst};
     Origin origin = {http_peer(request->http).family, http_peer(request->http).address};
     int64_t now_ms = request_now_ms(request);
-    OriginBuckets *failures = header ? &request->api->callers->wrong_keys : &request->api->callers->missing_keys;
+    OriginBuckets *failures = header ? &request->api->wrong_keys : &request->api->missing_keys;
     int64_t wait_ms = origin_wait_ms(failures, origin, rate, now_ms);
     if (wait_ms > 0) {
         refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED,
@@ -133,13 +101,12 @@ static bool is_within(Request *request, Excess pending)
 static bool rates_allow(Request *request)
 {
     const Rates *rates = request->api->parts.rates;
-    Callers *callers = request->api->callers;
     unsigned flags = request->route->flags;
     Excess key = {LEVEL_KEY, "pending_per_key", rates->pending_per_key, 0, 1, 0};
     Excess workspace = {LEVEL_WORKSPACE, "pending_per_workspace", rates->pending_per_workspace, 0, 1, 0};
-    key.used = watch(request, &callers->pending_by_key, request->caller.key);
+    key.used = request_list(request, &request->api->pending_by_key, request->caller.key);
     if (request->caller.workspace)
-        workspace.used = watch(request, &callers->pending_by_workspace, request_workspace(request));
+        workspace.used = request_list(request, &request->api->pending_by_workspace, request_workspace(request));
 
     Rate rate = {rates->requests_per_second, SECOND_MS, rates->request_burst};
     RateLane lane = !request->caller.workspace || flags & CLOSES    ? LANE_NONE
@@ -164,7 +131,7 @@ bool auth_enter_workspace(Request *request, const char *name)
         return refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%s\".", name);
     request->caller.workspace = named;
     if (!own && *request->caller.key)
-        watch(request, &request->api->callers->pending_by_workspace, name);
+        request_list(request, &request->api->pending_by_workspace, name);
     return true;
 }
 
@@ -180,13 +147,12 @@ bool auth_key_holds(Request *request)
 
 void auth_watch_key(Request *request)
 {
-    watch(request, &request->api->callers->by_key, request->credential);
+    request_list(request, &request->api->requests_by_key, request->credential);
     if (!text_equal(request->caller.key, request->credential))
-        watch(request, &request->api->callers->by_key, request->caller.key);
+        request_list(request, &request->api->requests_by_key, request->caller.key);
 }
 
-void auth_cut_requests(Api *api, const char *key)
+void auth_on_key_ended(void *api, const char *key)
 {
-    for (Watch *each = index_first(&api->callers->by_key, key); each; each = index_next(&each->entry))
-        request_cut(each->request, &key_ended);
+    request_cut_all(&((Api *)api)->requests_by_key, key, &key_ended);
 }

@@ -21,76 +21,49 @@ typedef struct Issued {
     Caller maker;
     char credential[ID_SIZE];
     int64_t frames_paid_until_ms;
-    IndexEntry in_all, of_token, of_desktop, of_key, of_credential;
+    IndexEntry in_all, of_token, of_desktop;
 } Issued;
-
-typedef struct Grants {
-    Index
-        issued; /* each under "", its token's hash, its desktop's id and the ids of its keys: no two kinds are alike */
-    Index viewers; /* requests that are not answered yet, by their token's hash */
-} Grants;
-
-typedef struct Viewer {
-    Request *request;
-    IndexEntry entry;
-} Viewer;
 
 const Refusal grant_ended = {.code = REFUSAL_UNAUTHENTICATED,
                              .message = "this link has expired or was revoked. Ask for a new one."};
 
 static void drop(Issued *issued)
 {
-    IndexEntry *entries[] = {&issued->in_all, &issued->of_token, &issued->of_desktop, &issued->of_key,
-                             &issued->of_credential};
-    for (size_t i = 0; i < ARRAY_LENGTH(entries); i++)
-        index_remove(entries[i]);
+    index_remove(&issued->in_all);
+    index_remove(&issued->of_token);
+    index_remove(&issued->of_desktop);
     free(issued);
 }
 
-static void drop_all(Grants *grants, const char *name)
+void grants_clear(Api *api)
 {
-    for (Issued *issued; (issued = index_first(&grants->issued, name));)
+    for (Issued *issued; (issued = index_first(&api->grants, ""));)
         drop(issued);
 }
 
-Grants *grants_new(void)
+static bool has_ended(const Api *api, const Issued *issued)
 {
-    return NEW(Grants);
-}
-
-void grants_free(Grants *grants)
-{
-    drop_all(grants, "");
-    free(grants);
-}
-
-void grants_drop_of_key(Api *api, const char *key)
-{
-    drop_all(api->grants, key);
-}
-
-static bool has_expired(const Api *api, const Issued *issued)
-{
-    return issued->grant.expires_at_ms <= supervisor_now_ms(api->parts.supervisor);
+    return issued->grant.expires_at_ms <= supervisor_now_ms(api->parts.supervisor) ||
+           (*issued->credential && !supervisor_find_key(api->parts.supervisor, issued->credential));
 }
 
 /* Returns how many the desktop has left. */
-static int64_t drop_expired(Api *api, const char *desktop)
+static int64_t drop_ended(Api *api, const char *desktop)
 {
-    for (Issued *issued = index_first(&api->grants->issued, desktop), *next; issued; issued = next) {
+    for (Issued *issued = index_first(&api->grants, desktop), *next; issued; issued = next) {
         next = index_next(&issued->of_desktop);
-        if (has_expired(api, issued))
+        if (has_ended(api, issued))
             drop(issued);
     }
-    return (int64_t)index_count(&api->grants->issued, desktop);
+    return (int64_t)index_count(&api->grants, desktop);
 }
 
 static void sweep(Api *api)
 {
-    Index *index = &api->grants->issued;
+    Index *index = &api->grants;
     for (int i = 0; i < GRANTS_SWEPT && index_count(index, "") >= GRANTS_KEPT; i++) {
         Issued *oldest = index_first(index, "");
-        if (has_expired(api, oldest) || !supervisor_find_lease(api->parts.supervisor, oldest->grant.desktop))
+        if (has_ended(api, oldest) || !supervisor_find_lease(api->parts.supervisor, oldest->grant.desktop))
             drop(oldest);
         else
             index_add(index, "", &oldest->in_all, oldest);
@@ -100,7 +73,7 @@ static void sweep(Api *api)
 bool grant_issue(Request *request, const Grant *model, char token[TOKEN_SIZE])
 {
     sweep(request->api);
-    int64_t used = drop_expired(request->api, model->desktop);
+    int64_t used = drop_ended(request->api, model->desktop);
     if (used >= GRANTS_PER_DESKTOP_MAX)
         return refuse_excess(
             &request->refusal, REFUSAL_QUOTA_EXCEEDED,
@@ -113,27 +86,23 @@ bool grant_issue(Request *request, const Grant *model, char token[TOKEN_SIZE])
     token_new(token);
     id_fingerprint(token, issued->token_hash);
 
-    Index *index = &request->api->grants->issued;
+    Index *index = &request->api->grants;
     index_add(index, "", &issued->in_all, issued);
     index_add(index, issued->token_hash, &issued->of_token, issued);
     index_add(index, model->desktop, &issued->of_desktop, issued);
-    if (*issued->maker.key)
-        index_add(index, issued->maker.key, &issued->of_key, issued);
-    if (*issued->credential)
-        index_add(index, issued->credential, &issued->of_credential, issued);
     return true;
 }
 
 int64_t grants_revoke(Api *api, const char *desktop)
 {
-    int64_t count = drop_expired(api, desktop);
-    for (Issued *issued; (issued = index_first(&api->grants->issued, desktop));) {
+    int64_t count = drop_ended(api, desktop);
+    for (Issued *issued; (issued = index_first(&api->grants, desktop));) {
         char token_hash[FINGERPRINT_SIZE];
         TEXT_COPY(token_hash, issued->token_hash);
         drop(issued);
-        for (Viewer *viewer; (viewer = index_first(&api->grants->viewers, token_hash));) {
-            index_remove(&viewer->entry);
-            request_cut(viewer->request, &grant_ended);
+        for (Request *viewer; (viewer = index_first(&api->viewers, token_hash));) {
+            index_remove(&viewer->as_viewer);
+            request_cut(viewer, &grant_ended);
         }
     }
     return count;
@@ -143,8 +112,8 @@ static Issued *find(Request *request)
 {
     char token_hash[FINGERPRINT_SIZE];
     id_fingerprint(request->argument, token_hash);
-    Issued *issued = index_first(&request->api->grants->issued, token_hash);
-    if (issued && !has_expired(request->api, issued))
+    Issued *issued = index_first(&request->api->grants, token_hash);
+    if (issued && !has_ended(request->api, issued))
         return issued;
     request->refusal = grant_ended;
     return NULL;
@@ -156,30 +125,16 @@ const Grant *grant_find(Request *request)
     return issued ? &issued->grant : NULL;
 }
 
-static void release_viewer(Request *request)
-{
-    char token_hash[FINGERPRINT_SIZE];
-    id_fingerprint(request->argument, token_hash);
-    Viewer *viewer = index_first(&request->api->grants->viewers, token_hash);
-    while (viewer && viewer->request != request)
-        viewer = index_next(&viewer->entry);
-    if (viewer)
-        index_remove(&viewer->entry);
-}
-
 bool grant_admit(Request *request)
 {
     const Issued *issued = find(request);
-    Index *viewers = &request->api->grants->viewers;
+    Index *viewers = &request->api->viewers;
     if (!issued)
         return false;
     if (index_count(viewers, issued->token_hash) >= REQUESTS_PER_GRANT_MAX)
         return refuse(&request->refusal, REFUSAL_RATE_LIMITED,
                       "a grant may have %d requests in progress. Wait for one to end.", REQUESTS_PER_GRANT_MAX);
-    Viewer *viewer = request_allocate(request, sizeof(Viewer));
-    viewer->request = request;
-    index_add(viewers, issued->token_hash, &viewer->entry, viewer);
-    request->on_finish = release_viewer;
+    index_add(viewers, issued->token_hash, &request->as_viewer, request);
     request->caller = issued->maker;
     TEXT_COPY(request->credential, issued->credential);
     auth_watch_key(request);

@@ -11,6 +11,8 @@ enum {
     ID_DIGITS = 12
 };
 
+_Static_assert((int)SECRET_HASH_SIZE == FINGERPRINT_SIZE, "a secret is stored as its fingerprint");
+
 void token_new(char token[TOKEN_SIZE])
 {
     unsigned char bytes[TOKEN_SIZE / 2];
@@ -19,20 +21,13 @@ void token_new(char token[TOKEN_SIZE])
 }
 
 /* A secret is 192 random bits, so a fast hash protects it as well as a slow one. */
-static void hash_secret(const char *secret, char hex[SECRET_HASH_SIZE])
-{
-    unsigned char hash[(SECRET_HASH_SIZE - 1) / 2];
-    crypto_generichash(hash, sizeof(hash), (const unsigned char *)secret, strlen(secret), NULL, 0);
-    sodium_bin2hex(hex, SECRET_HASH_SIZE, hash, sizeof(hash));
-}
-
 void secret_new(KeyRecord *key, char secret[SECRET_SIZE])
 {
     char token[TOKEN_SIZE];
     token_new(token);
     id_new(ID_KEY, key->id);
     text_format(secret, SECRET_SIZE, SECRET_PREFIX "%s_%s", key->id + 2, token);
-    hash_secret(secret, key->secret_hash);
+    id_fingerprint(secret, key->secret_hash);
 }
 
 /* A secret starts with its key's id, which is public. Only the comparison of the rest must take constant time. */
@@ -44,7 +39,7 @@ const KeyRecord *key_find_by_header(const Supervisor *supervisor, const char *he
     char id[ID_SIZE];
     char hash[SECRET_HASH_SIZE];
     TEXT_FORMAT(id, "%c-%.*s", ID_KEY, ID_DIGITS, secret + strnlen(secret, strlen(SECRET_PREFIX)));
-    hash_secret(secret, hash);
+    id_fingerprint(secret, hash);
     const KeyRecord *key = supervisor_find_key(supervisor, id);
     return key && sodium_memcmp(hash, key->secret_hash, sizeof(hash)) == 0 ? key : NULL;
 }

@@ -7,18 +7,8 @@
 #define SESSION_LIFE_MS (8 * HOUR_MS)
 
 enum {
-    LINKS_MAX = 256,
-    LINKS_PER_WORKSPACE = 8,
+    LINKS_PER_WORKSPACE = 8
 };
-
-typedef struct SignInLinks {
-    SignInLink items[LINKS_MAX];
-} SignInLinks;
-
-SignInLinks *sign_in_links_new(void)
-{
-    return NEW(SignInLinks);
-}
 
 /* The operator's links are counted apart from any workspace's. */
 static bool shares_allowance(const SignInLink *link, const Request *request)
@@ -30,11 +20,11 @@ static bool shares_allowance(const SignInLink *link, const Request *request)
 /* The one that expires first, but a workspace's own once it has many, so that it cannot push out others' links. */
 static SignInLink *choose_link_to_replace(const Request *request)
 {
-    SignInLink *links = request->api->links->items;
+    SignInLink *links = request->api->links;
     SignInLink *first = links;
     SignInLink *own = NULL;
     int own_count = 0;
-    for (SignInLink *link = links; link < links + LINKS_MAX; link++) {
+    for (SignInLink *link = links; link < links + SIGN_IN_LINKS_MAX; link++) {
         first = link->expires_at_ms < first->expires_at_ms ? link : first;
         if (request_now_ms(request) < link->expires_at_ms && shares_allowance(link, request)) {
             own_count++;
@@ -65,9 +55,9 @@ const SignInLink *sign_in_link_issue(Request *request)
 
 bool sign_in_link_redeem(Request *request, const char *token, KeyRecord *key)
 {
-    SignInLink *links = request->api->links->items;
+    SignInLink *links = request->api->links;
     int64_t now_ms = request_now_ms(request);
-    for (SignInLink *link = links; link < links + LINKS_MAX && strlen(token) == TOKEN_SIZE - 1; link++) {
+    for (SignInLink *link = links; link < links + SIGN_IN_LINKS_MAX && strlen(token) == TOKEN_SIZE - 1; link++) {
         if (sodium_memcmp(link->token, token, TOKEN_SIZE) != 0 || now_ms >= link->expires_at_ms ||
             (*link->key && !supervisor_find_key(request->supervisor, link->key)))
             continue;

@@ -1,10 +1,165 @@
 /* Events and the audit. The operator sees those of the whole host, unless a workspace is named. */
+#include "events.h"
+
 #include <inttypes.h>
+#include <string.h>
 
 #include "../auth/auth.h"
-#include "../feed.h"
 #include "../paging.h"
 #include "tables.h"
+
+enum {
+    EVENTS_AT_ONCE = 200
+};
+
+/* A record of the database, with the JSON text that travels beside it. */
+typedef struct StoredRow {
+    const void *record;
+    const char *text;
+} StoredRow;
+
+static json_t *show_event(const void *subject)
+{
+    const StoredRow *row = subject;
+    const Event *it = row ? row->record : NULL;
+    const Member members[] = {
+        {"id", AS_INTEGER(it->id), "Resume with it"},
+        {"type", AS_WORD(it->type, WORDS("started", "saved", "reset", "verified", "closed", "queued", "refused",
+                                         "warning", "changed", "run_started", "run_ended"))},
+        {"at", AS_TIME(it->at_ms)},
+        {"workspace", TEXT_OR_NULL(it->workspace)},
+        /* The supervisor writes the rest, and openapi/base.json describes it. */
+        {NULL, AS_JSON(json_loads(row->text, JSON_ALLOW_NUL, NULL), json_object())},
+    };
+    return OBJECT("Event", "A field's description names the types that have it", members);
+}
+
+/* Reads the events after `filter.after`, again and again. Each stream has one and reads at its own pace, so a slow
+ * client costs no memory and misses nothing that is still kept. The Api's `waker` is one more, without a stream: it
+ * reads each new event once, so that only the streams of that event's workspace are woken. */
+typedef struct Follower {
+    Api *api;
+    Request *request;
+    IndexEntry entry;
+    PageFilter filter;
+    Rows rows;
+    bool is_reading, is_behind, has_ended; /* it outlives its end while the database is being read */
+} Follower;
+
+static int read_events(Store *reader, void *job, Error *error)
+{
+    Follower *follower = job;
+    return store_list_events(reader, &follower->filter, &follower->rows, error);
+}
+
+static void on_events_read(void *job, const Error *error);
+
+static void read_on(Follower *follower)
+{
+    if (!follower->is_behind || follower->is_reading || (follower->request && http_backlog(follower->request->http)))
+        return;
+    follower->is_behind = false;
+    follower->is_reading = true;
+    store_read(follower->api->parts.store, READ_LOOKUP, read_events, on_events_read, follower);
+}
+
+static void wake(Api *api, const char *workspace)
+{
+    for (Follower *each = index_first(&api->followers, workspace); each; each = index_next(&each->entry)) {
+        each->is_behind = true;
+        read_on(each);
+    }
+}
+
+static void push_event(Request *request, const Event *event, const char *details)
+{
+    AUTO_FREE char *data = render_dump(show_event(&(StoredRow){event, details}));
+    AUTO_FREE char *text = text_new("id: %" PRId64 "\nevent: %s\ndata: %s\n\n", event->id, event->type, data);
+    http_push(request->http, text, strlen(text));
+}
+
+static void on_events_read(void *job, const Error *error)
+{
+    Follower *follower = job;
+    const Event *events = follower->rows.records;
+    for (size_t i = 0; !follower->has_ended && i < follower->rows.count; i++) {
+        if (follower->request)
+            push_event(follower->request, &events[i], follower->rows.texts[i]);
+        else
+            wake(follower->api, events[i].workspace);
+        follower->filter.after = events[i].id;
+    }
+    follower->is_behind |= follower->rows.count == EVENTS_AT_ONCE;
+    follower->is_reading = false;
+    rows_clear(&follower->rows);
+
+    if (follower->has_ended)
+        free(follower);
+    else if (error && follower->request)
+        request_cut(follower->request, &(Refusal){.code = REFUSAL_UNAVAILABLE});
+    else
+        read_on(follower);
+}
+
+static Follower *follower_new(Api *api, int64_t after)
+{
+    return memory_duplicate(&(Follower){api, .filter = {.after = after, .limit = EVENTS_AT_ONCE}}, sizeof(Follower));
+}
+
+static void follower_end(Follower *follower)
+{
+    index_remove(&follower->entry);
+    follower->has_ended = true;
+    if (!follower->is_reading)
+        free(follower);
+}
+
+void events_on_stored(void *context)
+{
+    Api *api = context;
+    if (!api->waker)
+        return;
+    wake(api, "");
+    api->waker->is_behind = true;
+    read_on(api->waker);
+}
+
+static void on_drained(void *owner)
+{
+    read_on(((Request *)owner)->job);
+}
+
+static void stop_following(Request *request, const Refusal *why)
+{
+    Api *api = request->api;
+    follower_end(request->job);
+    if (!api->followers.root) {
+        follower_end(api->waker);
+        api->waker = NULL;
+    }
+    respond_end(request, true);
+}
+
+/* `newest` is the id of the newest event that the database had a moment ago. */
+static void follow(Request *request, const char *workspace, int64_t after, int64_t newest)
+{
+    Api *api = request->api;
+    if (!api->waker)
+        api->waker = follower_new(api, newest);
+    Follower *follower = request->job = follower_new(api, after);
+    follower->request = request;
+    follower->is_behind = true;
+    TEXT_COPY(follower->filter.workspace, workspace);
+    index_add(&api->followers, workspace, &follower->entry, follower);
+    request->cancel = stop_following;
+    http_stream(request->http, "text/event-stream", -1, on_drained);
+
+    /* An id alone is no event, but gives a client that has seen none a place to resume from. */
+    AUTO_FREE char *opening = text_new("id: %" PRId64 "\n\n", after);
+    http_push(request->http, opening, strlen(opening));
+}
+
+/* The routes */
 
 typedef struct History {
     Paging paging;
@@ -62,8 +217,8 @@ static void open_stream(Request *request)
     if (request->is_abandoned || request->api->is_stopping)
         respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
     else
-        feed_follow(request, scope_of(request), after < 0 || after > history->newest ? history->newest : after,
-                    history->newest);
+        follow(request, scope_of(request), after < 0 || after > history->newest ? history->newest : after,
+               history->newest);
 }
 
 static void get_events(Request *request)
