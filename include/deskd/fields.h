@@ -31,18 +31,12 @@ void field_require(Fields *fields, const char *name);
 /* Values are borrowed from the object. */
 json_t *field_json(Fields *fields, const char *name);
 int64_t field_integer(Fields *fields, const char *name, int64_t min, int64_t max, int64_t fallback);
-/* Seconds with any fraction, above 0 and up to `max_ms`, as milliseconds. */
-int64_t field_duration_ms(Fields *fields, const char *name, int64_t max_ms, int64_t fallback_ms);
-/* The same from 0, and in a query too. */
+/* Seconds with any fraction, from 0 to `max_ms`, as milliseconds. */
 int64_t field_wait_ms(Fields *fields, const char *name, int64_t max_ms, int64_t fallback_ms);
-bool field_boolean(Fields *fields, const char *name, bool fallback);
 /* Text without NULs that fits a buffer of `size`. */
 const char *field_text(Fields *fields, const char *name, size_t size, const char *fallback);
-/* A workspace's or an image's name. */
-const char *field_name(Fields *fields, const char *name, const char *fallback);
 /* An index into `words`, which ends with NULL. */
 int field_word(Fields *fields, const char *name, const char *const *words, int fallback);
-int64_t field_time_ms(Fields *fields, const char *name, int64_t fallback_ms);
 
 /* The text of a JSON string that has no NUL; NULL for anything else. */
 const char *json_plain_text(const json_t *value);

@@ -1,47 +1,72 @@
 #include "form.h"
 
-#include <string.h>
+#include <inttypes.h>
 
 #include "request.h"
 
+/* Of a field that was given. */
 static int64_t read_number(Fields *fields, const Field *field)
 {
+    const char *name = field->name;
+    const json_t *value = field_json(fields, name);
+    int64_t number = field->number;
+    double ms = json_number_value(value) * (double)SECOND_MS;
     switch (field->type) {
     case FIELD_INTEGER:
-        return field_integer(fields, field->name, field->min, field->max, field->number);
-    case FIELD_SECONDS:
-        return field_duration_ms(fields, field->name, field->max, field->number);
+        return field_integer(fields, name, field->min, field->max, number);
     case FIELD_WAIT:
-        return field_wait_ms(fields, field->name, field->max, field->number);
-    case FIELD_BOOLEAN:
-        return field_boolean(fields, field->name, field->number);
+        return field_wait_ms(fields, name, field->max, number);
     case FIELD_WORD:
-        return field_word(fields, field->name, field->words, (int)field->number);
+        return field_word(fields, name, field->words, (int)number);
+    case FIELD_SECONDS:
+        if (ms > 0 && ms <= (double)field->max)
+            return ms < 1 ? 1 : (int64_t)ms;
+        field_refuse(fields, name, "must be a number of seconds above 0 and up to %" PRId64, field->max / SECOND_MS);
+        return number;
+    case FIELD_BOOLEAN:
+        if (fields->is_query)
+            return field_word(fields, name, WORDS("false", "true"), (int)number);
+        if (!json_is_boolean(value))
+            field_refuse(fields, name, "must be true or false");
+        return json_is_true(value);
     default:
-        return field_time_ms(fields, field->name, field->number);
+        if (!timestamp_parse(field_text(fields, name, SIZE_MAX, ""), &number))
+            field_refuse(fields, name, "must be a date such as 2026-01-31 or a time such as 2026-01-31T09:30:00Z");
+        return number;
     }
+}
+
+static void read_text(Fields *fields, const Field *field, void *member)
+{
+    const char *text = field_text(fields, field->name, field->max ? (size_t)field->max : SIZE_MAX, NULL);
+    if (text && field->type == FIELD_NAME && !text_is_name(text))
+        field_refuse(fields, field->name,
+                     "must be lower-case letters, digits and \"._-\", starting with a letter or digit");
+    text = text ? text : field->text;
+    if (text && field->is_pointer)
+        *(const char **)member = text;
+    else if (text && field->size)
+        text_format(member, field->size, "%s", text);
+}
+
+static void store_number(const Field *field, void *member, int64_t number)
+{
+    if (field->size == sizeof(int64_t))
+        *(int64_t *)member = number;
+    else if (field->size == sizeof(int))
+        *(int *)member = (int)number;
+    else if (field->size == sizeof(bool))
+        *(bool *)member = number;
 }
 
 static void read_value(Fields *fields, const Field *field, void *member)
 {
-    if (field->type == FIELD_TEXT || field->type == FIELD_NAME) {
-        const char *text =
-            field->type == FIELD_NAME
-                ? field_name(fields, field->name, field->text)
-                : field_text(fields, field->name, field->max ? (size_t)field->max : SIZE_MAX, field->text);
-        if (text && field->is_pointer)
-            *(const char **)member = text;
-        else if (text && field->size)
-            text_format(member, field->size, "%s", text);
-    } else if (field_json(fields, field->name) || field->has_default || field->number) {
-        int64_t number = read_number(fields, field);
-        if (field->size == sizeof(int64_t))
-            *(int64_t *)member = number;
-        else if (field->size == sizeof(int))
-            *(int *)member = (int)number;
-        else if (field->size == sizeof(bool))
-            *(bool *)member = number;
-    }
+    if (field->type == FIELD_TEXT || field->type == FIELD_NAME)
+        read_text(fields, field, member);
+    else if (field_json(fields, field->name))
+        store_number(field, member, read_number(fields, field));
+    else if (field->has_default || field->number)
+        store_number(field, member, field->number);
 }
 
 /* A header or a path's argument, read as the one parameter of a query of its own. */
@@ -57,14 +82,15 @@ void form_read(Request *request, Fields *fields, const Field *form, void *values
     for (const Field *field = form; field && field->type != FIELD_END && !fields->refusal->code; field++) {
         Fields outside = field->place ? open_outside(request, field, fields->refusal) : (Fields){0};
         Fields *source = field->place ? &outside : fields;
+        void *member = (char *)values + field->offset;
         if (field->is_required && !field->step_requires)
             field_require(source, field->name);
         if (field->type == FIELD_FORM)
-            form_read(request, source, field->form, (char *)values + field->offset);
+            form_read(request, source, field->form, member);
         else if (field->type != FIELD_CUSTOM)
-            read_value(source, field, (char *)values + field->offset);
+            read_value(source, field, member);
         if (field->then && !fields->refusal->code)
-            field->then(request, source, values);
+            field->then(request, source, field->type == FIELD_CUSTOM ? member : values);
     }
 }
 

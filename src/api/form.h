@@ -17,7 +17,8 @@
 #include "view.h"
 
 typedef struct Request Request;
-/* Reads or checks what a row cannot express, and refuses through `fields`. `values` is the form's struct. */
+/* Reads or checks what a row cannot express, and refuses through `fields`. `values` is the form's struct, or
+ * the member that a CUSTOM row is AT. */
 typedef void (*FormStep)(Request *request, Fields *fields, void *values);
 
 typedef enum FieldType {
@@ -59,7 +60,8 @@ typedef struct Field {
     const char *title;  /* names the schema: the field's, or in the END row the form's */
 } Field;
 
-/* The types, which fields.h defines. Numbers, truth and a word's index go to an integer, a bool or an enum. */
+/* The types. SECONDS are above 0 and a WAIT may be 0; both are stored in milliseconds, as is a TIME.
+ * Numbers, truth and a word's index go to an integer, a bool or an enum. */
 #define INTEGER(low, high) .type = FIELD_INTEGER, .min = (low), .max = (high)
 #define ANY_INTEGER INTEGER(INT64_MIN, INT64_MAX)
 #define SECONDS(max_ms) .type = FIELD_SECONDS, .max = (max_ms)
@@ -69,7 +71,7 @@ typedef struct Field {
 #define TIME .type = FIELD_TIME
 /* Text goes to an array, or to a pointer that is good as long as the request. A size of 0 is no bound. */
 #define TEXT(buffer_size) .type = FIELD_TEXT, .max = (buffer_size)
-#define NAME .type = FIELD_NAME
+#define NAME .type = FIELD_NAME, .max = NAME_SIZE /* a workspace's or an image's */
 /* A field that `step` reads. Without a name, it is all the properties that `describe` gives. */
 #define CUSTOM(step, describe) .type = FIELD_CUSTOM, .then = (step), .view = (describe)
 

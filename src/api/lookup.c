@@ -9,17 +9,11 @@ typedef struct Lookup {
     LeaseRecord record;
 } Lookup;
 
-static void respond_not_found(Request *request, Kind kind, const char *id)
-{
-    respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no %s \"%.64s\".", request_workspace(request),
-                  kind_names[kind], id);
-}
-
 /* Answers unless the record is the caller's and live. */
 static bool is_usable(Request *request, const LeaseRecord *record)
 {
     if (!text_equal(record->workspace, request_workspace(request))) {
-        respond_not_found(request, record->kind, record->id);
+        respond_not_found(request, kind_names[record->kind], record->id);
         return false;
     }
     if (lease_is_live(record))
@@ -41,21 +35,21 @@ static void on_record_found(void *job, const Error *error)
     if (error && error->code != ENOENT)
         respond_error(lookup->request, REFUSAL_UNAVAILABLE, "%s", error->message);
     else if (error || is_usable(lookup->request, &lookup->record)) /* a live one was made after the request */
-        respond_not_found(lookup->request, lookup->kind, lookup->id);
+        respond_not_found(lookup->request, kind_names[lookup->kind], lookup->id);
 }
 
 void request_look_up(Request *request, Kind kind, const char *id, TargetFound found)
 {
-    Lease *resource = supervisor_find_lease(request->supervisor, id);
+    Lease *lease = supervisor_find_lease(request->supervisor, id);
     if (!id_is(kind == KIND_DESKTOP ? ID_DESKTOP : ID_STATE, id)) {
-        respond_not_found(request, kind, id);
-    } else if (!resource) {
+        respond_not_found(request, kind_names[kind], id);
+    } else if (!lease) {
         Lookup *lookup = request_allocate(request, sizeof(Lookup));
         *lookup = (Lookup){.request = request, .kind = kind};
         TEXT_COPY(lookup->id, id);
         store_read(request->api->parts.store, READ_LOOKUP, find_record, on_record_found, lookup);
-    } else if (is_usable(request, lease_record(resource))) {
-        found(request, resource);
+    } else if (is_usable(request, lease_record(lease))) {
+        found(request, lease);
     }
 }
 

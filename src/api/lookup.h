@@ -6,7 +6,7 @@
 
 #include "respond.h"
 
-/* Calls `found` with the caller's live resource of that kind, or answers 404 or 410. */
+/* Calls `found` with the caller's live desktop or state, or answers 404 or 410. */
 void request_look_up(Request *request, Kind kind, const char *id, TargetFound found);
 /* A route's `find`, for the id in its path. */
 void find_desktop(Request *request, TargetFound found);

@@ -62,6 +62,7 @@ struct Request {
 
     /* For the modules that handlers call. */
     const Receipt *receipt; /* to be committed with a success */
+    const void *subject;    /* what that success shows, if not the supervisor's records */
     char *answer;           /* the text of that success, once it has been rendered */
     Handler on_finish;
     IndexEntry as_viewer;

@@ -61,9 +61,10 @@ static const char *content_type_of(const char *name)
     return index < 0 ? "application/octet-stream" : types[index];
 }
 
-void respond_file(Request *request, const Embedded *files, const char *name)
+void respond_with_file(Request *request)
 {
-    const Embedded *file = files;
+    const char *name = request->route->file ? request->route->file : request->argument;
+    const Embedded *file = request->route->files;
     while (file->name && !text_equal(file->name, name))
         file++;
     if (!file->name) {
@@ -128,6 +129,12 @@ void respond_error(Request *request, RefusalCode code, const char *format, ...)
     respond_refusal(request, &refusal);
 }
 
+void respond_not_found(Request *request, const char *noun, const char *id)
+{
+    respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no %s \"%.64s\".", request_workspace(request), noun,
+                  id);
+}
+
 bool respond_if_refused(Request *request, const Outcome *outcome)
 {
     if (outcome->refusal)
@@ -136,9 +143,11 @@ bool respond_if_refused(Request *request, const Outcome *outcome)
     return outcome->refusal != NULL;
 }
 
-static const char *answer_with_records(void *context, const Outcome *outcome)
+const char *render_outcome(void *context, const Outcome *outcome)
 {
     Request *request = context;
+    if (request->subject)
+        return request_answer(request, request->subject);
     if (!request->route->item || request->answer)
         return request_answer(request, outcome->count ? outcome->records[0] : NULL);
     Page page = {.items = request_own_json(request, json_array())};
@@ -147,31 +156,21 @@ static const char *answer_with_records(void *context, const Outcome *outcome)
     return request_answer(request, &page);
 }
 
-static const char *answer_with_request(void *context, const Outcome *outcome)
-{
-    return request_answer(context, context);
-}
-
-static void send_records(void *context, const Outcome *outcome)
+void send_outcome(void *context, const Outcome *outcome)
 {
     if (!respond_if_refused(context, outcome))
-        respond_text(context, answer_with_records(context, outcome));
-}
-
-static void send_request(void *context, const Outcome *outcome)
-{
-    if (!respond_if_refused(context, outcome))
-        respond(context, context);
+        respond_text(context, render_outcome(context, outcome));
 }
 
 Reply reply_with_records(Request *request)
 {
-    return (Reply){send_records, request, request->receipt, answer_with_records};
+    return (Reply){send_outcome, request, request->receipt, render_outcome};
 }
 
-Reply reply_with_request(Request *request)
+Reply reply_with(Request *request, const void *subject)
 {
-    return (Reply){send_request, request, request->receipt, answer_with_request};
+    request->subject = subject;
+    return reply_with_records(request);
 }
 
 void request_cut(Request *request, const Refusal *why)

@@ -1,8 +1,6 @@
 /* The ways to answer a request. http_add_header may follow any of them. */
 #pragma once
 
-#include <deskd/embedded.h>
-
 #include "request.h"
 #include "show.h"
 
@@ -17,22 +15,26 @@ void respond_with_request(Request *request);
 const char *request_answer(Request *request, const void *subject);
 void respond_text(Request *request, const char *answer);
 void respond_bytes(Request *request, unsigned status, const char *content_type, const void *bytes, size_t size);
-/* The file `name` from `files`, or 404. A page may load and call nothing but this daemon. */
-void respond_file(Request *request, const Embedded *files, const char *name);
+/* The route's file, or 404. A page may load and call nothing but this daemon. */
+void respond_with_file(Request *request);
 /* Ends a stream that http_stream or http_upgrade began. */
 void respond_end(Request *request, bool whole);
 
 void respond_problem(Request *request, Problem problem);
 void respond_refusal(Request *request, const Refusal *refusal);
 __attribute__((format(printf, 3, 4))) void respond_error(Request *request, RefusalCode code, const char *format, ...);
+/* The workspace has no such desktop, run or whatever `noun` says. */
+void respond_not_found(Request *request, const char *noun, const char *id);
 /* Answers if the outcome is a refusal. */
 bool respond_if_refused(Request *request, const Outcome *outcome);
 
-/* For the supervisor: answers with its refusal, or else with the outcome's record, or all of them if the route lists.
- */
+/* For the supervisor: answers with its refusal, or else with its record, or all of them if the route lists. */
 Reply reply_with_records(Request *request);
-/* The same, but a success shows the request itself, whose job the route's view then reads. */
-Reply reply_with_request(Request *request);
+/* The same, but a success shows `subject`, which must last as long as the request. */
+Reply reply_with(Request *request, const void *subject);
+/* The `done` and the `answer` of those. The context is the request. */
+void send_outcome(void *context, const Outcome *outcome);
+const char *render_outcome(void *context, const Outcome *outcome);
 
 /* Ends a request whatever it is doing: sending its body, waiting in the queue or on a guest, streaming or tunnelling.
  * It is answered with `why` if it still can be. One that has left the queue, or waits on the database, is left to get

@@ -1,6 +1,7 @@
 /* A route: all that dispatch needs in order to serve it, and all that docs/openapi.json says about it. */
 #pragma once
 
+#include <deskd/embedded.h>
 #include <deskd/supervisor_leases.h>
 
 #include "form.h"
@@ -48,6 +49,9 @@ typedef struct Route {
     const char *media;  /* the content types of other answers, with spaces between them */
     View media_view;    /* describes those, if they are JSON */
     const char *extras; /* for schema_parse: laid over the description of the operation */
+
+    const Embedded *files; /* for respond_with_file */
+    const char *file;      /* which of them, if not the one that the path names */
 
     /* Another row for the same method and path, which serves the bodies that it `applies` to. */
     const struct Route *variant;

@@ -112,17 +112,6 @@ int64_t field_integer(Fields *fields, const char *name, int64_t min, int64_t max
     return fallback;
 }
 
-int64_t field_duration_ms(Fields *fields, const char *name, int64_t max_ms, int64_t fallback_ms)
-{
-    json_t *value = single(fields, name);
-    double ms = json_number_value(value) * (double)SECOND_MS;
-    if (ms > 0 && ms <= (double)max_ms)
-        return ms < 1 ? 1 : (int64_t)ms;
-    if (value)
-        field_refuse(fields, name, "must be a number of seconds above 0 and up to %" PRId64, max_ms / SECOND_MS);
-    return fallback_ms;
-}
-
 int64_t field_wait_ms(Fields *fields, const char *name, int64_t max_ms, int64_t fallback_ms)
 {
     json_t *value = single(fields, name);
@@ -136,16 +125,6 @@ int64_t field_wait_ms(Fields *fields, const char *name, int64_t max_ms, int64_t 
     return fallback_ms;
 }
 
-bool field_boolean(Fields *fields, const char *name, bool fallback)
-{
-    if (fields->is_query)
-        return field_word(fields, name, (const char *const[]){"false", "true", NULL}, fallback);
-    json_t *value = single(fields, name);
-    if (value && !json_is_boolean(value))
-        field_refuse(fields, name, "must be true or false");
-    return json_is_boolean(value) ? json_is_true(value) : fallback;
-}
-
 const char *field_text(Fields *fields, const char *name, size_t size, const char *fallback)
 {
     json_t *value = single(fields, name);
@@ -156,16 +135,6 @@ const char *field_text(Fields *fields, const char *name, size_t size, const char
         field_refuse(fields, name, "must be at most %zu bytes long", size - 1);
     else if (value)
         field_refuse(fields, name, "must be a string, without NUL characters");
-    return fallback;
-}
-
-const char *field_name(Fields *fields, const char *name, const char *fallback)
-{
-    const char *text = field_text(fields, name, NAME_SIZE, NULL);
-    if (text && text_is_name(text))
-        return text;
-    if (text)
-        field_refuse(fields, name, "must be lower-case letters, digits and \"._-\", starting with a letter or digit");
     return fallback;
 }
 
@@ -187,15 +156,4 @@ int field_word(Fields *fields, const char *name, const char *const *words, int f
                     words[i]);
     field_refuse(fields, name, "must be %s", choices);
     return fallback;
-}
-
-int64_t field_time_ms(Fields *fields, const char *name, int64_t fallback_ms)
-{
-    const char *text = field_text(fields, name, SIZE_MAX, NULL);
-    int64_t ms;
-    if (text && timestamp_parse(text, &ms))
-        return ms;
-    if (text)
-        field_refuse(fields, name, "must be a date such as 2026-01-31 or a time such as 2026-01-31T09:30:00Z");
-    return fallback_ms;
 }

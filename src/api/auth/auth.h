@@ -65,6 +65,7 @@ bool grant_take_frames(Request *request, size_t count);
 
 typedef struct SignInLink {
     char token[TOKEN_SIZE];
+    char url[2 * URL_SIZE];
     Role role;
     char key[ID_SIZE];
     char workspace[NAME_SIZE];

@@ -48,6 +48,7 @@ const SignInLink *sign_in_link_issue(Request *request)
     SignInLink *link = choose_link_to_replace(request);
     *link = (SignInLink){.role = request->role, .expires_at_ms = request_now_ms(request) + LINK_LIFE_MS};
     token_new(link->token);
+    TEXT_FORMAT(link->url, "%s/console/#token=%s", request->api->url, link->token);
     TEXT_COPY(link->key, request->caller.key);
     TEXT_COPY(link->workspace, request_workspace(request));
     return link;

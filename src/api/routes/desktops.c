@@ -16,13 +16,6 @@ typedef struct Listing {
     LeaseFilter filter;
 } Listing;
 
-static void read_label_filter(Request *request, Fields *query, void *values)
-{
-    LeaseFilter *filter = &((Listing *)values)->filter;
-    TEXT_COPY(filter->workspace, request_workspace(request));
-    labels_read_filter(query, filter->labels);
-}
-
 static void require_filter(Request *request, Fields *query, void *values)
 {
     const LeaseFilter *filter = &((Listing *)values)->filter;
@@ -32,7 +25,7 @@ static void require_filter(Request *request, Fields *query, void *values)
 
 static const Field filter_fields[] = {
     {"run", "Only those of this run", TEXT(TITLE_SIZE), AT(Listing, filter.run)},
-    {"label", "NAME=VALUE; all must match", STEP(read_label_filter),
+    {"label", "NAME=VALUE; all must match", STEP(labels_read_filter), AT(Listing, filter.labels),
      .schema = "{'type': 'array', 'items': {'type': 'string', 'pattern': '^[^=]+='}}"},
     {END},
 };
@@ -107,6 +100,7 @@ static void list(Request *request, Kind kind)
     const Paging *paging = &listing->paging;
     LeaseFilter *filter = &listing->filter;
     filter->kind = kind;
+    TEXT_COPY(filter->workspace, request_workspace(request));
     filter->closed_only = listing->status == LIST_CLOSED;
     filter->limit = paging->limit + 1;
     filter->newest_first = paging->newest_first;
@@ -153,72 +147,53 @@ static void close_one(Request *request)
     supervisor_close(request->supervisor, &target, 1, reply_with_records(request));
 }
 
-/* `terms` points at those of the other members that were given. */
 typedef struct TermChange {
-    Terms terms;
     int64_t ttl, idle_timeout;
     const char *name;
     char labels[LABELS_SIZE];
 } TermChange;
 
-static void lay_labels_over(Fields *body, const char *inherited, TermChange *change)
-{
-    labels_read(body, inherited, change->labels);
-    change->terms.labels = field_json(body, "labels") ? change->labels : NULL;
-}
-
-static void replace_labels(Request *request, Fields *body, void *values)
-{
-    lay_labels_over(body, NO_LABELS, values);
-}
-
-static void add_labels(Request *request, Fields *body, void *values)
-{
-    lay_labels_over(body, lease_record(request->target)->labels, values);
-}
-
-static void note_desktop_terms(Request *request, Fields *body, void *values)
-{
-    TermChange *change = values;
-    change->terms.ttl = field_json(body, "ttl") ? &change->ttl : NULL;
-    change->terms.idle_timeout = field_json(body, "idle_timeout") ? &change->idle_timeout : NULL;
-}
-
-/* A state can have no lifetime and no name, which is what a null says. */
-static void note_state_terms(Request *request, Fields *body, void *values)
-{
-    TermChange *change = values;
-    change->terms.ttl = field_is_given(body, "ttl") ? &change->ttl : NULL;
-    change->terms.name = field_is_given(body, "name") ? change->name : NULL;
-}
-
 static const Field desktop_change_form[] = {
     {TTL_FIELD, AT(TermChange, ttl)},
-    {IDLE_TIMEOUT_FIELD, AT(TermChange, idle_timeout), .then = note_desktop_terms},
-    {"labels", CUSTOM(replace_labels, show_labels)},
+    {IDLE_TIMEOUT_FIELD, AT(TermChange, idle_timeout)},
+    {"labels", CUSTOM(labels_read, show_labels), AT(TermChange, labels)},
     {END},
 };
 static const Field state_fields[] = {
     {"ttl", "From `created_at`. With null, or on a save without one, it never expires", ANY_INTEGER,
      AT(TermChange, ttl)},
-    {"name", TEXT(TITLE_SIZE), AT(TermChange, name), .text = "", .then = note_state_terms},
+    {"name", TEXT(TITLE_SIZE), AT(TermChange, name), .text = ""},
     {END},
 };
 static const Field state_change_form[] = {
-    {INCLUDE(state_fields)}, {"labels", CUSTOM(replace_labels, show_labels)}, {END}};
+    {INCLUDE(state_fields)}, {"labels", CUSTOM(labels_read, show_labels), AT(TermChange, labels)}, {END}};
 static const Field save_form[] = {
-    {INCLUDE(state_fields)}, {"labels", "Added to the desktop's", CUSTOM(add_labels, show_labels)}, {END}};
+    {INCLUDE(state_fields)},
+    {"labels", "Added to the desktop's", CUSTOM(labels_read_additions, show_labels), AT(TermChange, labels)},
+    {END}};
+
+/* Those that the body gives. A state can have no lifetime and no name, which is what a null says. */
+static Terms given_terms(Request *request, Kind kind)
+{
+    TermChange *change = request->job;
+    Fields *body = &request->body;
+    bool has_ttl = kind == KIND_STATE ? field_is_given(body, "ttl") : field_json(body, "ttl") != NULL;
+    return (Terms){.ttl = has_ttl ? &change->ttl : NULL,
+                   .idle_timeout = field_json(body, "idle_timeout") ? &change->idle_timeout : NULL,
+                   .name = field_is_given(body, "name") ? change->name : NULL,
+                   .labels = field_json(body, "labels") ? change->labels : NULL};
+}
 
 static void amend(Request *request)
 {
-    supervisor_amend(request->supervisor, &request->caller, request->target, &((TermChange *)request->job)->terms,
-                     reply_with_records(request));
+    Terms terms = given_terms(request, lease_record(request->target)->kind);
+    supervisor_amend(request->supervisor, &request->caller, request->target, &terms, reply_with_records(request));
 }
 
 static void save(Request *request)
 {
-    supervisor_save(request->supervisor, &request->caller, request->target, &((TermChange *)request->job)->terms,
-                    reply_with_records(request));
+    Terms terms = given_terms(request, KIND_STATE);
+    supervisor_save(request->supervisor, &request->caller, request->target, &terms, reply_with_records(request));
 }
 
 typedef struct Reset {

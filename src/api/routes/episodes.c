@@ -156,8 +156,7 @@ static void respond_episode(Request *request)
 {
     const EpisodeRead *read = request->job;
     if (read->paging.rows.count == 0) {
-        respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no episode \"%.64s\".",
-                      read->paging.filter.workspace, request->argument);
+        respond_not_found(request, "episode", request->argument);
         return;
     }
     /* The count of an open one's steps reaches the database only once a second. */

@@ -85,14 +85,10 @@ static void get_backup(Request *request)
     respond_report(request, request->route->media, (ReportSource){.write = copy_database});
 }
 
-static void get_openapi(Request *request)
-{
-    respond_file(request, openapi_files, "openapi.json");
-}
-
 const Route host_routes[] = {
     {"GET", "/v1/health", "getHealth", "Status and capacity", respond_with_request, MEMBER, .answer = show_health},
-    {"GET", "/v1/openapi.json", "getOpenApi", "This document", get_openapi, PUBLIC | LENIENT,
+    {"GET", "/v1/openapi.json", "getOpenApi", "This document", respond_with_file, PUBLIC | LENIENT,
+     .files = openapi_files, .file = "openapi.json",
      .extras = "{'responses': {'200': {'content': {'application/json': {'schema': {'type': 'object'}}}}}}"},
     {"GET", "/v1/host", "getHost", "The host's settings and room", respond_with_request, OPERATOR, .answer = show_host},
     {"POST", "/v1/host/reload", "reloadHost", "Read the config again. A bad one is 409, and the old holds", reload,
@@ -109,28 +105,14 @@ static void redirect(Request *request)
     http_add_header(request->http, "Location", "console/");
 }
 
-static void get_console(Request *request)
-{
-    respond_file(request, console_files, "index.html");
-}
-
-static void get_console_file(Request *request)
-{
-    respond_file(request, console_files, request->argument);
-}
-
-static void get_console_page(Request *request)
-{
-    respond_file(request, console_pages, request->argument);
-}
-
 const Route console_routes[] = {
     {"GET", "/", "getRoot", "Leads to the console", redirect, PUBLIC | LENIENT, .status = 302},
     {"GET", "/console", "findConsole", "Leads to the console", redirect, PUBLIC | LENIENT, .status = 302},
-    {"GET", "/console/", "getConsole", "The console's page", get_console, PUBLIC | LENIENT, .media = "text/html"},
-    {"GET", "/console/{name}", "getConsoleFile", "A file of the console", get_console_file, PUBLIC | LENIENT,
-     .media = "*/*"},
-    {"GET", "/console/pages/{name}", "getConsolePage", "A file of one of its pages", get_console_page, PUBLIC | LENIENT,
-     .media = "*/*"},
+    {"GET", "/console/", "getConsole", "The console's page", respond_with_file, PUBLIC | LENIENT,
+     .files = console_files, .file = "index.html", .media = "text/html"},
+    {"GET", "/console/{name}", "getConsoleFile", "A file of the console", respond_with_file, PUBLIC | LENIENT,
+     .files = console_files, .media = "*/*"},
+    {"GET", "/console/pages/{name}", "getConsolePage", "A file of one of its pages", respond_with_file,
+     PUBLIC | LENIENT, .files = console_pages, .media = "*/*"},
     {0},
 };

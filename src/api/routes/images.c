@@ -34,14 +34,14 @@ static void list_images(Request *request)
 
 static json_t *show_deletion(const void *subject)
 {
-    const Request *it = subject;
-    const Member members[] = {{"name", AS_TEXT(it->argument)}, {"deleted", AS_BOOLEAN(true)}};
+    const char *it = subject;
+    const Member members[] = {{"name", AS_TEXT(it)}, {"deleted", AS_BOOLEAN(true)}};
     return OBJECT(NULL, NULL, members);
 }
 
 static void delete_image(Request *request)
 {
-    supervisor_delete_image(request->supervisor, request->argument, reply_with_request(request));
+    supervisor_delete_image(request->supervisor, request->argument, reply_with(request, request->argument));
 }
 
 const Route image_routes[] = {

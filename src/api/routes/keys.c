@@ -51,7 +51,7 @@ static json_t *show_key(const void *subject)
 
 static json_t *show_changed_key(const void *subject)
 {
-    const KeyChange *change = subject ? ((const Request *)subject)->job : NULL;
+    const KeyChange *change = subject;
     return change ? show_key_with(&change->key, change->secret) : show_key(NULL);
 }
 
@@ -67,7 +67,7 @@ static void issue(Request *request)
     change->key.created_at_ms = request_now_ms(request);
     secret_new(&change->key, change->secret);
     supervisor_add_key(request->supervisor, &change->key, audit_key(request, "key.create", NULL),
-                       reply_with_request(request));
+                       reply_with(request, change));
 }
 
 static void revoke_valid(Request *request, const KeyRecord *key)
@@ -76,7 +76,7 @@ static void revoke_valid(Request *request, const KeyRecord *key)
     change->key = *key;
     change->key.revoked_at_ms = request_now_ms(request);
     supervisor_revoke_key(request->supervisor, key->id, audit_key(request, "key.revoke", show_key(key)),
-                          reply_with_request(request));
+                          reply_with(request, change));
 }
 
 static void read_limits(Request *request, Fields *body, void *values)
@@ -116,8 +116,7 @@ static void revoke_key(Request *request)
     if (key && (request_spans_host(request) || is_visible(request, key)))
         revoke_valid(request, key);
     else
-        respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no valid key \"%.64s\".",
-                      request_workspace(request), request->argument);
+        respond_not_found(request, "valid key", request->argument);
 }
 
 static void list_keys(Request *request)
@@ -156,29 +155,21 @@ const Route key_routes[] = {
     {0},
 };
 
-typedef struct ShownLink {
-    const SignInLink *link;
-    char url[2 * URL_SIZE];
-} ShownLink;
-
 static json_t *show_link(const void *subject)
 {
-    const ShownLink *it = subject;
-    const Member members[] = {{"token", AS_TEXT(it->link->token)},
-                              {"url", AS_TEXT(it->url)},
-                              {"expires_at", AS_TIME(it->link->expires_at_ms)}};
+    const SignInLink *it = subject;
+    const Member members[] = {
+        {"token", AS_TEXT(it->token)}, {"url", AS_TEXT(it->url)}, {"expires_at", AS_TIME(it->expires_at_ms)}};
     return OBJECT(NULL, NULL, members);
 }
 
 static void create_link(Request *request)
 {
-    ShownLink shown = {.link = sign_in_link_issue(request)};
-    if (!shown.link) {
+    const SignInLink *link = sign_in_link_issue(request);
+    if (link)
+        respond(request, link);
+    else
         respond_refusal(request, &request->refusal);
-        return;
-    }
-    TEXT_FORMAT(shown.url, "%s/console/#token=%s", request->api->url, shown.link->token);
-    respond(request, &shown);
 }
 
 static const Field sign_in_form[] = {{"token", TEXT(TITLE_SIZE), AT(KeyChange, token), REQUIRED}, {END}};

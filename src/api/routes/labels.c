@@ -16,7 +16,7 @@ static bool is_label_name(const char *name)
     return *name && strlen(name) < NAME_SIZE && !strpbrk(name, "=,");
 }
 
-void labels_read(Fields *body, const char *inherited, char labels[LABELS_SIZE])
+static void read_over(Fields *body, const char *inherited, char labels[LABELS_SIZE])
 {
     json_auto_t *merged = json_loads(inherited, 0, NULL);
     json_t *given = field_json(body, "labels");
@@ -36,7 +36,17 @@ void labels_read(Fields *body, const char *inherited, char labels[LABELS_SIZE])
     write_labels(body, "labels", merged, labels);
 }
 
-void labels_read_filter(Fields *query, char filter[LABELS_SIZE])
+void labels_read(Request *request, Fields *body, void *labels)
+{
+    read_over(body, NO_LABELS, labels);
+}
+
+void labels_read_additions(Request *request, Fields *body, void *labels)
+{
+    read_over(body, request->target ? lease_record(request->target)->labels : NO_LABELS, labels);
+}
+
+void labels_read_filter(Request *request, Fields *query, void *labels)
 {
     json_auto_t *object = json_object();
     json_t *pairs = field_json(query, "label");
@@ -50,7 +60,7 @@ void labels_read_filter(Fields *query, char filter[LABELS_SIZE])
         else
             json_object_setn_new(object, pair, length, json_string(pair + length + 1));
     }
-    write_labels(query, "label", object, filter);
+    write_labels(query, "label", object, labels);
 }
 
 bool labels_match(const char *labels, const char *filter)

@@ -1,16 +1,15 @@
 /* Labels: an object of strings, stored as JSON text. */
 #pragma once
 
-#include <deskd/fields.h>
-#include <deskd/records.h>
+#include "../request.h"
 
 #define NO_LABELS "{}"
 
-/* Writes the body's "labels", laid over `inherited`, to `labels`. */
-void labels_read(Fields *body, const char *inherited, char labels[LABELS_SIZE]);
-
-/* Writes the query's "label=NAME=VALUE" parameters as labels. */
-void labels_read_filter(Fields *query, char filter[LABELS_SIZE]);
+/* Steps for a row that is AT a char[LABELS_SIZE]. They read the body's "labels", the same laid over the target's, and
+ * the query's "label=NAME=VALUE" parameters. */
+void labels_read(Request *request, Fields *body, void *labels);
+void labels_read_additions(Request *request, Fields *body, void *labels);
+void labels_read_filter(Request *request, Fields *query, void *labels);
 
 /* Whether `labels` has every label of `filter`. */
 bool labels_match(const char *labels, const char *filter);

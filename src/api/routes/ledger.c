@@ -125,10 +125,10 @@ static const Field adjustment_form[] = {
 
 static json_t *show_adjustment(const void *subject)
 {
-    return show_row_with(subject ? &((Adjustment *)((const Request *)subject)->job)->row : NULL, true);
+    return show_row_with(subject, true);
 }
 
-static int find_resource(Store *reader, void *job, Error *error)
+static int find_lease(Store *reader, void *job, Error *error)
 {
     Adjustment *adjustment = job;
     int result = store_find_lease(reader, adjustment->row.resource, &adjustment->about, error);
@@ -160,7 +160,7 @@ static void adjust(Request *request)
     supervisor_catch_up(request->supervisor);
     supervisor_adjust(request->supervisor, row,
                       audit_of(request, "ledger.adjust", row->workspace, row->resource, NULL, made),
-                      reply_with_request(request));
+                      reply_with(request, row));
 }
 
 static void create_adjustment(Request *request)
@@ -170,7 +170,7 @@ static void create_adjustment(Request *request)
     TEXT_COPY(row->workspace, request_workspace(request));
     TEXT_COPY(row->reason, audit_reason(request));
     if (*row->resource)
-        request_read(request, READ_LOOKUP, find_resource, adjust);
+        request_read(request, READ_LOOKUP, find_lease, adjust);
     else
         adjust(request);
 }

@@ -27,7 +27,7 @@ static json_t *render_resets(const Account *account)
     return object;
 }
 
-static json_t *show_standing(const void *subject)
+static json_t *show_account(const void *subject)
 {
     const Request *it = subject;
     AdmissionFacts facts = it ? supervisor_admission_facts(it->supervisor, &it->caller) : (AdmissionFacts){0};
@@ -70,14 +70,14 @@ static void set_limits(Request *request)
         supervisor_change_workspace(
             request->supervisor, request->role, after, NULL,
             audit_of(request, "limits.set", after->name, after->name, show_limits(before), show_limits(&after->limits)),
-            reply_with_request(request));
+            reply_with(request, request));
 }
 
 const Route limit_routes[] = {
     {"GET", "/v1/limits", "getLimits", "The workspace's limits and its use of them", respond_with_request, MEMBER,
-     .answer = show_standing},
+     .answer = show_account},
     {"PATCH", "/v1/limits", "setLimits", "Change limits, at once. Lowering a count closes nothing", set_limits,
-     OWNER | REMEDY, JOB(WorkspaceRecord), .body = limits_form, .answer = show_standing},
+     OWNER | REMEDY, JOB(WorkspaceRecord), .body = limits_form, .answer = show_account},
     {0},
 };
 
@@ -133,7 +133,7 @@ static void set_switches(Request *request)
     supervisor_set_switches(
         request->supervisor, request->job,
         audit_of(request, "switches.set", "", "", show_settings(&before), show_settings(request->job)),
-        reply_with_request(request));
+        reply_with(request, request));
 }
 
 const Route switch_routes[] = {

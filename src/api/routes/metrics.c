@@ -1,4 +1,4 @@
-/* A workspace's window of measured cost, and the host's figures for Prometheus. */
+/* A workspace's metrics of measured cost, and the host's figures for Prometheus. */
 #include <stdio.h>
 
 #include <deskd/cost.h>
@@ -8,7 +8,7 @@
 
 #define COST_PER(count) INTEGER_IF((count) > 0, share_of(figures.host_cost_micros, 1, count))
 
-static json_t *show_window(const void *subject)
+static json_t *show_metrics(const void *subject)
 {
     const Request *it = subject;
     Metrics figures = it ? supervisor_metrics(it->supervisor, it->caller.workspace, it->target) : (Metrics){0};
@@ -25,17 +25,18 @@ static json_t *show_window(const void *subject)
     return OBJECT("Metrics", "The window since the daemon started or the workspace last reset it", members);
 }
 
-static void reset_window(Request *request)
+static void reset_metrics(Request *request)
 {
     supervisor_reset_metrics(request->supervisor, request->caller.workspace);
     respond(request, request);
 }
 
-const Route window_routes[] = {
-    {"GET", "/v1/metrics", "getMetrics", "The workspace's window", respond_with_request, MEMBER, .answer = show_window},
-    {"POST", "/v1/metrics/reset", "resetMetrics", "Begin a new window", reset_window, MEMBER, .answer = show_window},
+const Route metrics_routes[] = {
+    {"GET", "/v1/metrics", "getMetrics", "The workspace's window", respond_with_request, MEMBER,
+     .answer = show_metrics},
+    {"POST", "/v1/metrics/reset", "resetMetrics", "Begin a new window", reset_metrics, MEMBER, .answer = show_metrics},
     {"GET", "/v1/desktops/{id}/metrics", "getDesktopMetrics", "A desktop's share of the window", respond_with_request,
-     MEMBER | NEVER_TOUCHES, find_desktop, .answer = show_window},
+     MEMBER | NEVER_TOUCHES, find_desktop, .answer = show_metrics},
     {0},
 };
 
@@ -43,119 +44,103 @@ const Route window_routes[] = {
 
 #define MIB 1048576.0
 
-typedef struct Subject {
-    const char *name;
-    AdmissionFacts facts;
+typedef struct Figures {
+    const char *workspace;
+    Account account;
     Counts counts;
     int64_t waiting;
-} Subject;
+} Figures;
 
-typedef struct Family {
-    const char *name;
-    const char *type;
-    const char *help;
-    void (*write)(FILE *out, const char *name, const Subject *subject);
-} Family;
-
-static void sample(FILE *out, const char *name, const Subject *subject, const char *label, const char *word,
-                   double value)
+/* Returns `name`. */
+static const char *begin_family(FILE *out, const char *name, const char *type, const char *help)
 {
-    fprintf(out, "deskd_%s{workspace=\"%s\"", name, subject->name);
+    fprintf(out, "# HELP deskd_%s %s\n# TYPE deskd_%s %s\n", name, help, name, type);
+    return name;
+}
+
+static void sample(FILE *out, const char *name, const Figures *of, const char *label, const char *word, double value)
+{
+    fprintf(out, "deskd_%s{workspace=\"%s\"", name, of->workspace);
     if (label)
         fprintf(out, ",%s=\"%s\"", label, word);
     fprintf(out, "} %.15g\n", value);
 }
 
-static void write_used(FILE *out, const char *name, const Subject *subject)
+static void write_workspaces(FILE *out, const Figures *first, const Figures *end)
 {
-    for (LimitId id = 0; id < LIMIT_COUNT; id++)
-        if (limit_is_metered(id))
-            sample(out, name, subject, "limit", limit_rows[id].name, (double)subject->facts.workspace.used[id]);
+    const char *name = begin_family(out, "workspace_used", "gauge",
+                                    "Use against each limit, in its own unit. Money is measured cost (not billed).");
+    for (const Figures *each = first; each < end; each++)
+        for (LimitId id = 0; id < LIMIT_COUNT; id++)
+            if (limit_is_metered(id))
+                sample(out, name, each, "limit", limit_rows[id].name, (double)each->account.used[id]);
+
+    name = begin_family(out, "workspace_limit", "gauge", "Each limit in force, where there is one.");
+    for (const Figures *each = first; each < end; each++)
+        for (LimitId id = 0; id < LIMIT_COUNT; id++)
+            if (limit_is_metered(id) && each->account.limits.value[id] != UNLIMITED)
+                sample(out, name, each, "limit", limit_rows[id].name, (double)each->account.limits.value[id]);
+
+    name = begin_family(out, "waiting_starts", "gauge", "Starts in the queue.");
+    for (const Figures *each = first; each < end; each++)
+        sample(out, name, each, NULL, NULL, (double)each->waiting);
+
+    begin_family(out, "start_duration_seconds", "summary", "From a desktop's slot until it takes commands.");
+    for (const Figures *each = first; each < end; each++) {
+        sample(out, "start_duration_seconds_sum", each, NULL, NULL, (double)each->counts.start_ms / SECOND_MS);
+        sample(out, "start_duration_seconds_count", each, NULL, NULL, (double)each->counts.started);
+    }
+
+    name = begin_family(out, "desktop_closes_total", "counter", "Desktops closed, by cause.");
+    for (const Figures *each = first; each < end; each++)
+        for (CloseCause cause = CLOSE_CLIENT; cause < CLOSE_CAUSE_COUNT; cause++)
+            sample(out, name, each, "cause", close_cause_names[cause], (double)each->counts.closed[cause]);
+
+    name = begin_family(out, "refusals_total", "counter", "Requests answered with an error, by code.");
+    for (const Figures *each = first; each < end; each++)
+        for (RefusalCode code = REFUSAL_INVALID_REQUEST; code < REFUSAL_COUNT; code++)
+            sample(out, name, each, "code", refusal_forms[code].code, (double)each->counts.refused[code]);
+
+    name = begin_family(out, "desktop_seconds_total", "counter", "Time that desktops have lived.");
+    for (const Figures *each = first; each < end; each++)
+        sample(out, name, each, NULL, NULL, (double)each->counts.desktop_ms / SECOND_MS);
 }
 
-static void write_limits(FILE *out, const char *name, const Subject *subject)
+static void write_gauge(FILE *out, const char *name, const char *help, double value)
 {
-    const int64_t *limits = subject->facts.workspace.limits.value;
-    for (LimitId id = 0; id < LIMIT_COUNT; id++)
-        if (limit_is_metered(id) && limits[id] != UNLIMITED)
-            sample(out, name, subject, "limit", limit_rows[id].name, (double)limits[id]);
+    begin_family(out, name, "gauge", help);
+    fprintf(out, "deskd_%s %.15g\n", name, value);
 }
-
-static void write_waiting(FILE *out, const char *name, const Subject *subject)
-{
-    sample(out, name, subject, NULL, NULL, (double)subject->waiting);
-}
-
-static void write_starts(FILE *out, const char *name, const Subject *subject)
-{
-    char series[NAME_SIZE];
-    sample(out, TEXT_FORMAT(series, "%s_sum", name), subject, NULL, NULL, (double)subject->counts.start_ms / SECOND_MS);
-    sample(out, TEXT_FORMAT(series, "%s_count", name), subject, NULL, NULL, (double)subject->counts.started);
-}
-
-static void write_closes(FILE *out, const char *name, const Subject *subject)
-{
-    for (CloseCause cause = CLOSE_CLIENT; cause < CLOSE_CAUSE_COUNT; cause++)
-        sample(out, name, subject, "cause", close_cause_names[cause], (double)subject->counts.closed[cause]);
-}
-
-static void write_refusals(FILE *out, const char *name, const Subject *subject)
-{
-    for (RefusalCode code = REFUSAL_INVALID_REQUEST; code < REFUSAL_COUNT; code++)
-        sample(out, name, subject, "code", refusal_forms[code].code, (double)subject->counts.refused[code]);
-}
-
-static void write_desktop_time(FILE *out, const char *name, const Subject *subject)
-{
-    sample(out, name, subject, NULL, NULL, (double)subject->counts.desktop_ms / SECOND_MS);
-}
-
-static const Family families[] = {
-    {"workspace_used", "gauge", "Use against each limit, in its own unit. Money is measured cost (not billed).",
-     write_used},
-    {"workspace_limit", "gauge", "Each limit in force, where there is one.", write_limits},
-    {"waiting_starts", "gauge", "Starts in the queue.", write_waiting},
-    {"start_duration_seconds", "summary", "From a desktop's slot until it takes commands.", write_starts},
-    {"desktop_closes_total", "counter", "Desktops closed, by cause.", write_closes},
-    {"refusals_total", "counter", "Requests answered with an error, by code.", write_refusals},
-    {"desktop_seconds_total", "counter", "Time that desktops have lived.", write_desktop_time},
-};
 
 static void write_host(FILE *out, const Supervisor *supervisor)
 {
     HostUse use = supervisor_host_use(supervisor);
     const HostCaps *caps = supervisor_caps(supervisor);
     Refusal problem;
-    const struct {
-        const char *name;
-        const char *help;
-        double value;
-    } gauges[] = {
-        {"available", "1 while libvirt and the database can be used.", supervisor_is_available(supervisor, &problem)},
-        {"desktops", "Live desktops.", (double)use.desktops},
-        {"max_desktops", "The host's cap on desktops.", (double)caps->max_desktops},
-        {"states", "Saved states.", (double)use.states},
-        {"max_states", "The host's cap on saved states.", (double)caps->max_states},
-        {"memory_available_bytes", "Memory that desktops could still take.", (double)use.memory_available_mib * MIB},
-        {"disk_available_bytes", "Free disk under the data folder.", (double)use.disk_available_mib * MIB},
-        {"host_spend_dollars", "Measured cost (not billed) of this period, plus what live leases can still cost.",
-         (double)use.spend_micros / 1e6},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(gauges); i++)
-        fprintf(out, "# HELP deskd_%s %s\n# TYPE deskd_%s gauge\ndeskd_%s %.15g\n", gauges[i].name, gauges[i].help,
-                gauges[i].name, gauges[i].name, gauges[i].value);
+    write_gauge(out, "available", "1 while libvirt and the database can be used.",
+                supervisor_is_available(supervisor, &problem));
+    write_gauge(out, "desktops", "Live desktops.", (double)use.desktops);
+    write_gauge(out, "max_desktops", "The host's cap on desktops.", (double)caps->max_desktops);
+    write_gauge(out, "states", "Saved states.", (double)use.states);
+    write_gauge(out, "max_states", "The host's cap on saved states.", (double)caps->max_states);
+    write_gauge(out, "memory_available_bytes", "Memory that desktops could still take.",
+                (double)use.memory_available_mib * MIB);
+    write_gauge(out, "disk_available_bytes", "Free disk under the data folder.", (double)use.disk_available_mib * MIB);
+    write_gauge(out, "host_spend_dollars",
+                "Measured cost (not billed) of this period, plus what live leases can still cost.",
+                (double)use.spend_micros / 1e6);
 }
 
 static void get_prometheus(Request *request)
 {
     const Supervisor *supervisor = request->supervisor;
-    AUTO_FREE Subject *subjects = NULL;
+    AUTO_FREE Figures *figures = NULL;
     size_t count = 0;
     for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(supervisor, workspace));) {
-        subjects = memory_grow(subjects, count, sizeof(Subject));
-        subjects[count++] =
-            (Subject){workspace_record(workspace)->name,
-                      supervisor_admission_facts(supervisor, &(Caller){.workspace = workspace}),
+        figures = memory_grow(figures, count, sizeof(Figures));
+        figures[count++] =
+            (Figures){workspace_record(workspace)->name,
+                      supervisor_admission_facts(supervisor, &(Caller){.workspace = workspace}).workspace,
                       supervisor_counts(supervisor, workspace), supervisor_waiting(supervisor, workspace)};
     }
 
@@ -163,12 +148,7 @@ static void get_prometheus(Request *request)
     size_t size;
     FILE *out = memory_checked(open_memstream(&text, &size));
     write_host(out, supervisor);
-    for (const Family *family = families; family < families + ARRAY_LENGTH(families); family++) {
-        fprintf(out, "# HELP deskd_%s %s\n# TYPE deskd_%s %s\n", family->name, family->help, family->name,
-                family->type);
-        for (size_t i = 0; i < count; i++)
-            family->write(out, family->name, &subjects[i]);
-    }
+    write_workspaces(out, figures, figures + count);
     fclose(out);
     respond_bytes(request, 200, "text/plain; version=0.0.4; charset=utf-8", text, size);
 }

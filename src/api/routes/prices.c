@@ -98,7 +98,7 @@ static void set_prices(Request *request)
     supervisor_set_prices(
         request->supervisor, prices,
         audit_of(request, "prices.set", "", "", show_rates(find_prices(request, 0)), show_rates(prices)),
-        reply_with_request(request));
+        reply_with(request, request));
 }
 
 const Route price_routes[] = {

@@ -1,4 +1,4 @@
-/* Runs. They are read from the database, which has them all, and given the cost of their open buckets. */
+/* Runs. They are read from the database, which has them all, and given the cost of the running minute. */
 #include <deskd/figure.h>
 
 #include "../paging.h"
@@ -286,8 +286,7 @@ static void on_run_read(Request *request)
     if (read->paging.rows.count > 0)
         read->done(request);
     else
-        respond_error(request, REFUSAL_NOT_FOUND, "workspace \"%s\" has no run \"%.64s\".",
-                      read->paging.filter.workspace, request->argument);
+        respond_not_found(request, "run", request->argument);
 }
 
 static void read_named_run(Request *request, Handler done)
@@ -362,16 +361,14 @@ static void on_claimed(void *context, const Outcome *outcome)
     if (outcome->refusal ? outcome->refusal->code == REFUSAL_NOT_FOUND && !find_running(request) : outcome->count == 0)
         respond_none_left(request);
     else
-        reply_with_records(request).done(request, outcome);
+        send_outcome(request, outcome);
 }
 
 static void claim_copy(Request *request)
 {
-    Reply reply = reply_with_records(request);
-    reply.done = on_claimed;
     if (find_running(request) && !request->is_abandoned)
         supervisor_claim(request->supervisor, &request->caller, request->argument, ((RunRead *)request->job)->wait_ms,
-                         reply);
+                         (Reply){on_claimed, request, request->receipt, render_outcome});
     else
         read_named_run(request, respond_none_left);
 }

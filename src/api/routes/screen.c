@@ -233,12 +233,7 @@ static void get_viewer(Request *request)
     if (accept && text_equal(accept, "application/json"))
         respond(request, request);
     else
-        respond_file(request, viewer_files, "viewer.html");
-}
-
-static void get_viewer_asset(Request *request)
-{
-    respond_file(request, viewer_files, request->argument);
+        respond_with_file(request);
 }
 
 static void get_frame(Request *request)
@@ -277,10 +272,11 @@ const Route viewer_routes[] = {
      MEMBER | MAY_NOT_TOUCH, find_desktop, JOB(NewGrant), .body = grant_form, 201, show_new_grant},
     {"DELETE", "/v1/desktops/{id}/grants", "revokeGrants", "Revoke all of a desktop's grants", revoke_grants, MEMBER,
      find_desktop, .answer = show_revoked},
-    {"GET", "/v1/view/assets/{name}", "getViewerAsset", "A file of the viewer page", get_viewer_asset, PUBLIC | LENIENT,
-     .media = "*/*"},
+    {"GET", "/v1/view/assets/{name}", "getViewerAsset", "A file of the viewer page", respond_with_file,
+     PUBLIC | LENIENT, .files = viewer_files, .media = "*/*"},
     {"GET", "/v1/view/{token}", "getViewer", "The viewer page, or with `Accept: application/json` its grant",
-     get_viewer, PUBLIC | LENIENT | NEVER_TOUCHES, find_granted, .answer = show_grant, .media = "text/html"},
+     get_viewer, PUBLIC | LENIENT | NEVER_TOUCHES, find_granted, .answer = show_grant, .media = "text/html",
+     .files = viewer_files, .file = "viewer.html"},
     {"GET", "/v1/view/{token}/frame", "getFrame", "A frame. Watching is not use", get_frame, PUBLIC | NEVER_TOUCHES,
      find_granted, JOB(Screenshot), frame_parameters, .media = "image/png image/jpeg"},
     {"POST", "/v1/view/{token}/actions", "actAsViewer", "Input, for a grant with `control`", act_as_viewer, PUBLIC,

@@ -5,12 +5,6 @@
 #include "labels.h"
 #include "tables.h"
 
-static void read_labels(Request *request, Fields *body, void *values)
-{
-    labels_read(body, request->target ? lease_record(request->target)->labels : NO_LABELS,
-                ((StartRequest *)values)->labels);
-}
-
 static void name_caller(Request *request, Fields *body, void *values)
 {
     StartRequest *start = values;
@@ -25,7 +19,7 @@ static const Field start_fields[] = {
     {STEP(name_caller)},
     {TTL_FIELD, AT(StartRequest, ttl)},
     {IDLE_TIMEOUT_FIELD, AT(StartRequest, idle_timeout)},
-    {"labels", "Added to the source's", CUSTOM(read_labels, show_labels)},
+    {"labels", "Added to the source's", CUSTOM(labels_read_additions, show_labels), AT(StartRequest, labels)},
     {"network", WORD(WORDS("none"))},
     {"priority", "In the queue, interactive weighs 4 times as much", WORD(priority_words), AT(StartRequest, priority),
      DEFAULT(PRIORITY_INTERACTIVE)},
@@ -128,7 +122,7 @@ static void on_started(void *context, const Outcome *outcome)
     const Refusal *refusal = outcome->refusal;
     /* Once the client has gone, nothing keeps the parent in memory, so there can be no choices. */
     if (!refusal || !refusal->excess.limit || refusal->code == REFUSAL_GONE || request->is_abandoned) {
-        reply_with_records(request).done(request, outcome);
+        send_outcome(request, outcome);
         return;
     }
     Quote quote;
@@ -141,9 +135,7 @@ static void start(Request *request)
 {
     StartRequest *wanted = request->job;
     wanted->wait_ms = request->is_abandoned ? 0 : wanted->wait_ms;
-    Reply reply = reply_with_records(request);
-    reply.done = on_started;
-    supervisor_start(request->supervisor, wanted, reply);
+    supervisor_start(request->supervisor, wanted, (Reply){on_started, request, request->receipt, render_outcome});
 }
 
 typedef struct Quoted {

@@ -17,7 +17,7 @@ const RouteTable route_tables[] = {
     {"Limits and keys", event_routes},
     {"Measured cost", ledger_routes},
     {"Measured cost", price_routes},
-    {"Measured cost", window_routes},
+    {"Measured cost", metrics_routes},
     {"Host", host_routes},
     {"Host", workspace_routes},
     {"Host", switch_routes},

@@ -88,9 +88,8 @@ static void check_rows(const Route *route, const Field *rows) /* NOLINT(misc-no-
         check_rows(route, row->form);
         cr_assert_leq(row->offset + row->size, route->job_size, "%s: %s", route->path, row->name);
         if (row->size && is_text && !row->is_pointer)
-            cr_assert(row->type == FIELD_NAME ? row->size >= NAME_SIZE : row->max && row->size >= (size_t)row->max,
-                      "%s: %s", route->path, row->name);
-        if (row->size && !is_text)
+            cr_assert(row->max && row->size >= (size_t)row->max, "%s: %s", route->path, row->name);
+        if (row->size && !is_text && row->type != FIELD_CUSTOM)
             cr_assert(!row->is_pointer && row->size <= sizeof(int64_t) && row->max <= largest &&
                           (row->type != FIELD_TIME || largest == INT64_MAX) &&
                           (!row->words || largest > 1 || !row->words[2]),
