@@ -42,6 +42,8 @@ static void read_text(Fields *fields, const Field *field, void *member)
     if (text && field->type == FIELD_NAME && !text_is_name(text))
         field_refuse(fields, field->name,
                      "must be lower-case letters, digits and \"._-\", starting with a letter or digit");
+    if (text && !*text && field->min)
+        field_refuse(fields, field->name, "must not be empty");
     text = text ? text : field->text;
     if (text && field->is_pointer)
         *(const char **)member = text;
@@ -126,7 +128,8 @@ static json_t *describe_type(const Field *field)
     case FIELD_TIME:
         return schema_parse("{'type': 'string', 'anyOf': [{'format': 'date'}, {'format': 'date-time'}]}");
     case FIELD_TEXT:
-        return json_pack("{ss so*}", "type", "string", "maxLength", max ? json_integer(max - 1) : NULL);
+        return json_pack("{ss so* so*}", "type", "string", "maxLength", max ? json_integer(max - 1) : NULL, "minLength",
+                         min ? json_integer(min) : NULL);
     case FIELD_NAME:
         return schema_parse("{'type': 'string', 'pattern': '^[a-z0-9][a-z0-9._-]{0,62}$'}");
     default:

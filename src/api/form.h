@@ -71,6 +71,7 @@ typedef struct Field {
 #define TIME .type = FIELD_TIME
 /* Text goes to an array, or to a pointer that is good as long as the request. A size of 0 is no bound. */
 #define TEXT(buffer_size) .type = FIELD_TEXT, .max = (buffer_size)
+#define NOT_EMPTY .min = 1
 #define NAME .type = FIELD_NAME, .max = NAME_SIZE /* a workspace's or an image's */
 /* A field that `step` reads. Without a name, it is all the properties that `describe` gives. */
 #define CUSTOM(step, describe) .type = FIELD_CUSTOM, .then = (step), .view = (describe)

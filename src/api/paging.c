@@ -13,8 +13,8 @@ static void split_cursor(Request *request, Fields *query, void *values)
     Paging *paging = values;
     char *id = TEXT_COPY(paging->last, paging->after_name ? paging->after_name : "0.");
     const char *time = strsep(&id, ".");
-    if (id && text_to_integer(time, 0, INT64_MAX, &paging->after))
-        TEXT_COPY(paging->after_id, id);
+    if (id && text_to_integer(time, 0, INT64_MAX, &paging->filter.after))
+        TEXT_COPY(paging->filter.after_id, id);
     else
         field_refuse(query, "after", "must be the \"next\" of an earlier page");
 }
@@ -22,7 +22,8 @@ static void split_cursor(Request *request, Fields *query, void *values)
 #define AFTER "after", "The `next` of the page before"
 
 const Field page_limit[] = {{"limit", INTEGER(1, 1000), AT(Paging, limit), DEFAULT(100), .then = start_page}, {END}};
-const Field page_order[] = {{"order", WORD(WORDS("oldest", "newest")), AT(Paging, newest_first), DEFAULT(0)}, {END}};
+const Field page_order[] = {{"order", WORD(WORDS("oldest", "newest")), AT(Paging, filter.newest_first), DEFAULT(0)},
+                            {END}};
 const Field page_by_name[] = {{INCLUDE(page_limit)}, {AFTER, NAME, AT(Paging, after_name), .text = ""}, {END}};
 const Field page_by_time[] = {
     {AFTER, TEXT(48), AT(Paging, after_name), .then = split_cursor},
@@ -31,7 +32,7 @@ const Field page_by_time[] = {
 };
 const Field page_by_number[] = {
     {INCLUDE(page_order)},
-    {AFTER, INTEGER(0, INT64_MAX), AT(Paging, after), IF_ABSENT(-1)},
+    {AFTER, INTEGER(0, INT64_MAX), AT(Paging, filter.after), IF_ABSENT(-1)},
     {INCLUDE(page_limit)},
     {END},
 };
@@ -93,10 +94,9 @@ void page_query(Request *request, const char *workspace, PageQuery query, PageAd
     Paging *paging = request->job;
     PageFilter *filter = &paging->filter;
     paging->query = query;
-    filter->newest_first = paging->newest_first;
-    filter->after = paging->after >= 0 ? paging->after : paging->newest_first ? INT64_MAX : 0;
+    if (filter->after < 0)
+        filter->after = filter->newest_first ? INT64_MAX : 0;
     filter->limit = paging->limit + 1;
     TEXT_COPY(filter->workspace, workspace);
-    TEXT_COPY(filter->after_id, paging->after_id);
     page_read(request, run_query, add);
 }

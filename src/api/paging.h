@@ -11,14 +11,11 @@ typedef void (*PageAdd)(Request *request, const Rows *rows, size_t index);
 
 typedef struct Paging {
     int64_t limit;
-    bool newest_first;
-    /* Where the page starts: after a name, after a number, or after a time and an id. It stays good when the item that
-     * it came from is gone. */
+    /* The page starts after a name, or else where the filter says: after a number, or after a time and an id. That
+     * stays good when the item that it came from is gone. */
     const char *after_name;
-    int64_t after;
-    char after_id[ID_SIZE];
-
     PageFilter filter;
+
     PageQuery query;
     PageAdd add;
     Rows rows;

@@ -4,7 +4,6 @@
 #include "../paging.h"
 #include "labels.h"
 #include "starts.h"
-#include "tables.h"
 
 typedef struct Listing {
     Paging paging;
@@ -38,7 +37,7 @@ static const Field list_parameters[] = {
     {END},
 };
 
-static int compare_place(const LeaseRecord *record, int64_t created_at_ms, const char *id)
+static int compare_position(const LeaseRecord *record, int64_t created_at_ms, const char *id)
 {
     if (record->created_at_ms != created_at_ms)
         return record->created_at_ms < created_at_ms ? -1 : 1;
@@ -48,13 +47,14 @@ static int compare_place(const LeaseRecord *record, int64_t created_at_ms, const
 static int compare_leases(const void *a, const void *b)
 {
     const LeaseRecord *other = lease_record(*(Lease *const *)b);
-    return compare_place(lease_record(*(Lease *const *)a), other->created_at_ms, other->id);
+    return compare_position(lease_record(*(Lease *const *)a), other->created_at_ms, other->id);
 }
 
 static bool matches(const LeaseRecord *record, const LeaseFilter *filter)
 {
     return record->kind == filter->kind && (!*filter->run || text_equal(record->run, filter->run)) &&
-           compare_place(record, filter->after_created_at_ms, filter->after_id) * (filter->newest_first ? -1 : 1) > 0 &&
+           compare_position(record, filter->after_created_at_ms, filter->after_id) * (filter->newest_first ? -1 : 1) >
+               0 &&
            labels_match(record->labels, filter->labels);
 }
 
@@ -97,15 +97,15 @@ static void add_stored(Request *request, const Rows *rows, size_t index)
 static void list(Request *request, Kind kind)
 {
     Listing *listing = request->job;
-    const Paging *paging = &listing->paging;
+    const PageFilter *page = &listing->paging.filter;
     LeaseFilter *filter = &listing->filter;
     filter->kind = kind;
     TEXT_COPY(filter->workspace, request_workspace(request));
     filter->closed_only = listing->status == LIST_CLOSED;
-    filter->limit = paging->limit + 1;
-    filter->newest_first = paging->newest_first;
-    filter->after_created_at_ms = paging->newest_first && !*paging->after_id ? NEVER_MS : paging->after;
-    TEXT_COPY(filter->after_id, paging->after_id);
+    filter->limit = listing->paging.limit + 1;
+    filter->newest_first = page->newest_first;
+    filter->after_created_at_ms = page->newest_first && !*page->after_id ? NEVER_MS : page->after;
+    TEXT_COPY(filter->after_id, page->after_id);
     if (listing->status != LIST_LIVE) {
         page_read(request, read_records, add_stored);
         return;
@@ -113,7 +113,7 @@ static void list(Request *request, Kind kind)
     size_t count;
     AUTO_FREE Lease **found = find_live(request, filter, &count);
     for (size_t i = 0; i < count; i++)
-        add_record(request, lease_record(found[paging->newest_first ? count - 1 - i : i]));
+        add_record(request, lease_record(found[page->newest_first ? count - 1 - i : i]));
     respond_page(request);
 }
 

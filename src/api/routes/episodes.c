@@ -3,7 +3,6 @@
 
 #include "../paging.h"
 #include "scoring.h"
-#include "tables.h"
 
 static json_t *show_invalid_cause(const InvalidCause *it)
 {

@@ -6,7 +6,6 @@
 
 #include "../auth/auth.h"
 #include "../paging.h"
-#include "tables.h"
 
 enum {
     EVENTS_AT_ONCE = 200
@@ -177,7 +176,7 @@ static void read_resumption(Request *request, Fields *header, void *values)
 {
     History *history = values;
     const char *last = history->last_event_id;
-    if (history->follows && last && *last && !text_to_integer(last, 0, INT64_MAX, &history->paging.after))
+    if (history->follows && last && *last && !text_to_integer(last, 0, INT64_MAX, &history->paging.filter.after))
         field_refuse(header, "Last-Event-ID", "must be the id of an event");
 }
 
@@ -211,7 +210,7 @@ static void add_event(Request *request, const Rows *rows, size_t index)
 static void open_stream(Request *request)
 {
     const History *history = request->job;
-    int64_t after = history->paging.after;
+    int64_t after = history->paging.filter.after;
     if (!auth_key_holds(request))
         return;
     if (request->is_abandoned || request->api->is_stopping)

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "inside.h"
-#include "tables.h"
 
 #define NDJSON_TYPE "application/x-ndjson"
 
@@ -12,7 +11,7 @@ enum {
 
 typedef struct Exec {
     GuestCommand command;
-    const char *shell[5];
+    const char *line; /* for bash */
     bool base64;
 } Exec;
 
@@ -20,12 +19,10 @@ static void read_argv(Request *request, Fields *body, void *values)
 {
     Exec *exec = values;
     json_t *list = field_json(body, "argv");
-    if (!exec->shell[3] == !list)
+    if (!exec->line == !list)
         field_refuse(body, "command", "or \"argv\" is required, and not both");
-    memcpy(exec->shell, WORDS("/bin/bash", "-c", "--"), 3 * sizeof(char *));
-    exec->command.argv = exec->shell;
-    if (!list)
-        return;
+    else if (!list)
+        list = request_own_json(request, json_pack("[ssss]", "/bin/bash", "-c", "--", exec->line));
 
     size_t count = json_array_size(list);
     const char **argv = request_allocate(request, (count + 1) * sizeof(char *));
@@ -84,7 +81,7 @@ static const Field exec_form[] = {
     {"encoding", "Of stdin and the output", WORD(WORDS("utf-8", "base64")), AT(Exec, base64), DEFAULT(0)},
     {"background", "Answer once it has started; its output is dropped", BOOLEAN, AT(Exec, command.background),
      DEFAULT(false)},
-    {"command", "A line for bash", TEXT(ARGUMENT_SIZE), AT(Exec, shell[3])},
+    {"command", "A line for bash", TEXT(ARGUMENT_SIZE), AT(Exec, line)},
     {"argv", "A program and its arguments, in place of `command`", STEP(read_argv),
      .schema = "{'type': 'array', 'items': {'type': 'string', 'maxLength': 131071}, 'minItems': 1}"},
     {"env", "Additions", STEP(read_env),

@@ -4,7 +4,6 @@
 
 #include "../paging.h"
 #include "inside.h"
-#include "tables.h"
 
 typedef struct Transfer {
     Paging paging;
@@ -14,12 +13,6 @@ typedef struct Transfer {
     int port;
     const char *upgrade;
 } Transfer;
-
-static void check_path(Request *request, Fields *query, void *values)
-{
-    if (!*((Transfer *)values)->file.path)
-        field_refuse(query, "path", "must not be empty");
-}
 
 static void read_mode(Request *request, Fields *query, void *values)
 {
@@ -32,8 +25,7 @@ static void read_mode(Request *request, Fields *query, void *values)
 }
 
 static const Field file_fields[] = {
-    {"path", "Absolute, or from the user's home", TEXT(PATH_MAX), AT(Transfer, file.path), REQUIRED, .then = check_path,
-     .schema = "{'minLength': 1}"},
+    {"path", "Absolute, or from the user's home", TEXT(PATH_MAX), NOT_EMPTY, AT(Transfer, file.path), REQUIRED},
     {"user", "Whose rights apply; the desktop's user by default", TEXT(NAME_SIZE), AT(Transfer, file.user)},
     {END},
 };

@@ -2,7 +2,6 @@
 #include <sys/stat.h>
 
 #include "../lookup.h"
-#include "tables.h"
 
 extern const Embedded openapi_files[], console_files[], console_pages[];
 

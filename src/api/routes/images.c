@@ -1,5 +1,4 @@
 #include "../paging.h"
-#include "tables.h"
 
 static json_t *show_image(const void *subject)
 {

@@ -5,7 +5,6 @@
 #include "../paging.h"
 #include "audit.h"
 #include "limit_fields.h"
-#include "tables.h"
 
 typedef struct KeyChange {
     KeyRecord key;
@@ -121,11 +120,11 @@ static void revoke_key(Request *request)
 
 static void list_keys(Request *request)
 {
-    const Paging *paging = request->job;
+    const PageFilter *page = &((Paging *)request->job)->filter;
     /* Keys made within one millisecond are in no order of id, so the cursor's own key marks the place among them. */
-    const KeyRecord *key = supervisor_find_key(request->supervisor, paging->after_id);
+    const KeyRecord *key = supervisor_find_key(request->supervisor, page->after_id);
     while ((key = supervisor_next_key(request->supervisor, key)))
-        if (key->created_at_ms >= paging->after && is_visible(request, key) &&
+        if (key->created_at_ms >= page->after && is_visible(request, key) &&
             !page_add_at(request, key, key->created_at_ms, key->id))
             break;
     respond_page(request);

@@ -9,7 +9,6 @@
 
 #include "../paging.h"
 #include "audit.h"
-#include "tables.h"
 
 /* Nine million dollars: a million such rows still add up within 64 bits. */
 #define ADJUSTMENT_MICROS_MAX INT64_C(9000000000000)
@@ -92,8 +91,8 @@ static void list_ledger(Request *request)
     LedgerPage *page = request->job;
     TEXT_COPY(page->filter.workspace, request_workspace(request));
     page->filter.limit = page->paging.limit + 1;
-    page->filter.after_start_ms = page->paging.after;
-    text_to_integer(page->paging.after_id, 0, INT64_MAX, &page->filter.after_id);
+    page->filter.after_start_ms = page->paging.filter.after;
+    text_to_integer(page->paging.filter.after_id, 0, INT64_MAX, &page->filter.after_id);
     page_read(request, read_rows, add_row);
 }
 

@@ -6,7 +6,6 @@
 #include "../respond.h"
 #include "audit.h"
 #include "limit_fields.h"
-#include "tables.h"
 
 static json_t *show_key_account(const Account *it)
 {

@@ -4,7 +4,6 @@
 #include <deskd/cost.h>
 
 #include "../lookup.h"
-#include "tables.h"
 
 #define COST_PER(count) INTEGER_IF((count) > 0, share_of(figures.host_cost_micros, 1, count))
 

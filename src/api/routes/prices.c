@@ -2,7 +2,6 @@
 
 #include "../respond.h"
 #include "audit.h"
-#include "tables.h"
 
 typedef struct PriceJob {
     Prices prices; /* of which the answer reads only the version */

@@ -4,7 +4,6 @@
 #include "../paging.h"
 #include "scoring.h"
 #include "starts.h"
-#include "tables.h"
 
 #define EXTRA_ABOUT \
     "The episodes beyond the plan, which are counted apart: those of a copy after a reset, and of its forks"
@@ -89,8 +88,6 @@ static const RunRecord *find_run(const Request *request, const char *id)
 static void check_task_name(Request *request, Fields *fields, void *values)
 {
     const TaskRequest *task = values;
-    if (!*task->name)
-        field_refuse(fields, "name", "must not be empty");
     for (const TaskRequest *earlier = ((RunRequest *)request->job)->tasks; earlier < task; earlier++)
         if (text_equal(earlier->name, task->name))
             field_refuse(fields, "name", "is that of an earlier task too");
@@ -125,8 +122,8 @@ static json_t *describe_checker(const void *unused)
 }
 
 static const Field task_form[] = {
-    {"name", "Unique in the run", TEXT(TITLE_SIZE), AT(TaskRequest, name), REQUIRED, .then = check_task_name,
-     .schema = "{'minLength': 1}"},
+    {"name", "Unique in the run", TEXT(TITLE_SIZE), NOT_EMPTY, AT(TaskRequest, name), REQUIRED,
+     .then = check_task_name},
     {"image", NAME, AT(TaskRequest, image), DEFAULT_TEXT(DEFAULT_IMAGE)},
     {"state", "In place of `image`", TEXT(TITLE_SIZE), AT(TaskRequest, state), .then = check_task_source},
     {"setup", "A shell line, run once before the copies are made", TEXT(SCRIPT_SIZE), AT(TaskRequest, setup)},

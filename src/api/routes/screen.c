@@ -2,7 +2,6 @@
  * looking is not use of the desktop; input is. */
 #include "../auth/auth.h"
 #include "inside.h"
-#include "tables.h"
 
 extern const Embedded viewer_files[];
 

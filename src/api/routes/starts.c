@@ -3,7 +3,6 @@
 
 #include "../lookup.h"
 #include "labels.h"
-#include "tables.h"
 
 static void name_caller(Request *request, Fields *body, void *values)
 {

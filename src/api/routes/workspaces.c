@@ -4,7 +4,6 @@
 #include "../paging.h"
 #include "audit.h"
 #include "limit_fields.h"
-#include "tables.h"
 
 static json_t *show_terms(const WorkspaceRecord *it, const HostCaps *caps, int64_t credit_micros)
 {

@@ -16,7 +16,7 @@ static const Field form[] = {
     {"name", "Its name", TEXT(8), AT(Values, name), REQUIRED},
     {"count", INTEGER(1, 9), AT(Values, count)},
     {"word", WORD(WORDS("a", "b")), AT(Values, word), IF_ABSENT(-1)},
-    {"note", TEXT(0), AT(Values, note)},
+    {"note", TEXT(0), NOT_EMPTY, AT(Values, note)},
     {INCLUDE(inner_form)},
     {END},
 };
@@ -48,6 +48,7 @@ Test(form, the_first_mistake_in_the_order_of_the_rows_is_named)
     cr_assert_str_eq(read_body("{'count': 0}", &values).message, "\"name\" is required.");
     cr_assert_str_eq(read_body("{'name': '12345678'}", &values).field, "name");
     cr_assert_str_eq(read_body("{'other': 1, 'flag': 1, 'count': 10, 'name': ''}", &values).field, "count");
+    cr_assert_str_eq(read_body("{'name': '', 'note': ''}", &values).message, "\"note\" must not be empty.");
     cr_assert_str_eq(read_body("{'other': 1, 'name': ''}", &values).field, "other");
 }
 
@@ -58,7 +59,8 @@ Test(form, the_description_has_the_bounds_that_are_checked)
         "{'type': 'object', 'required': ['name'], 'additionalProperties': false, 'properties': {"
         "'name': {'type': 'string', 'maxLength': 7, 'description': 'Its name'},"
         "'count': {'type': ['integer', 'null'], 'minimum': 1, 'maximum': 9}, 'word': {'enum': ['a', 'b', null]},"
-        "'note': {'type': ['string', 'null']}, 'flag': {'type': ['boolean', 'null'], 'default': true}}}");
+        "'note': {'type': ['string', 'null'], 'minLength': 1}, 'flag': {'type': ['boolean', 'null'], 'default': "
+        "true}}}");
     cr_assert(json_equal(schema, expected));
 }
 
