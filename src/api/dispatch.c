@@ -186,7 +186,7 @@ void *dispatch_begin(void *context, HttpRequest *http, const char *method, const
     Request *request = NEW(Request);
     *request = (Request){.api = api, .supervisor = api->parts.supervisor, .http = http};
     supervisor_catch_up(request->supervisor);
-    request_list(request, &api->requests, "");
+    request_track(request, &api->requests, "");
 
     /* Only a known caller learns that a route does not exist. */
     bool is_found = find_route(request, method, path);

@@ -27,17 +27,17 @@ void *request_allocate(Request *request, size_t size)
     return request_own(request, memory_zeroed(1, size), free);
 }
 
-static void unlist(void *listed)
+static void untrack(void *tracked)
 {
-    index_remove(&((ListedRequest *)listed)->entry);
-    free(listed);
+    index_remove(&((TrackedRequest *)tracked)->entry);
+    free(tracked);
 }
 
-int64_t request_list(Request *request, Index *index, const char *name)
+int64_t request_track(Request *request, Index *index, const char *name)
 {
-    ListedRequest *listed = request_own(request, NEW(ListedRequest), unlist);
-    listed->request = request;
-    index_add(index, name, &listed->entry, listed);
+    TrackedRequest *tracked = request_own(request, NEW(TrackedRequest), untrack);
+    tracked->request = request;
+    index_add(index, name, &tracked->entry, tracked);
     return (int64_t)index_count(index, name) - 1;
 }
 

@@ -17,8 +17,8 @@ struct Api {
     char url[URL_SIZE]; /* where a browser finds the remote server; empty without one */
     bool is_stopping;
 
-    /* Of ListedRequest. A viewer's requests are not pending: they have their grant's bound, and must not lock out its
-     * key. All are in `requests`, under the name "". */
+    /* Of TrackedRequest. All are in `requests`, under the name "". A viewer's do not count as pending: they have
+     * their grant's bound, and must not lock out its key. */
     Index requests, requests_by_key, pending_by_key, pending_by_workspace;
     /* Calls with no key are counted apart. Any web page can make those, and must not lock out its visitor's keys. */
     OriginBuckets wrong_keys, missing_keys;
@@ -75,13 +75,13 @@ json_t *request_own_json(Request *request, json_t *json);
 /* `size` zeroed bytes that last as long as the request. */
 void *request_allocate(Request *request, size_t size);
 
-typedef struct ListedRequest {
+typedef struct TrackedRequest {
     Request *request;
     IndexEntry entry;
-} ListedRequest;
+} TrackedRequest;
 
 /* Keeps the request in `index` until it is freed. Returns how many others are there under that name. */
-int64_t request_list(Request *request, Index *index, const char *name);
+int64_t request_track(Request *request, Index *index, const char *name);
 
 const char *request_workspace(const Request *request);
 /* Whether the caller is the operator and has named no workspace. */

@@ -191,6 +191,6 @@ void request_cut(Request *request, const Refusal *why)
 
 void request_cut_all(const Index *index, const char *name, const Refusal *why)
 {
-    for (ListedRequest *each = index_first(index, name); each; each = index_next(&each->entry))
+    for (TrackedRequest *each = index_first(index, name); each; each = index_next(&each->entry))
         request_cut(each->request, why);
 }

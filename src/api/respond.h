@@ -40,5 +40,5 @@ const char *render_outcome(void *context, const Outcome *outcome);
  * It is answered with `why` if it still can be. One that has left the queue, or waits on the database, is left to get
  * its own answer. No request is freed from inside this call. */
 void request_cut(Request *request, const Refusal *why);
-/* Cuts each request that request_list has put there. */
+/* Cuts each request that request_track has put there. */
 void request_cut_all(const Index *index, const char *name, const Refusal *why);

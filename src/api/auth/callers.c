@@ -104,9 +104,9 @@ static bool rates_allow(Request *request)
     unsigned flags = request->route->flags;
     Excess key = {LEVEL_KEY, "pending_per_key", rates->pending_per_key, 0, 1, 0};
     Excess workspace = {LEVEL_WORKSPACE, "pending_per_workspace", rates->pending_per_workspace, 0, 1, 0};
-    key.used = request_list(request, &request->api->pending_by_key, request->caller.key);
+    key.used = request_track(request, &request->api->pending_by_key, request->caller.key);
     if (request->caller.workspace)
-        workspace.used = request_list(request, &request->api->pending_by_workspace, request_workspace(request));
+        workspace.used = request_track(request, &request->api->pending_by_workspace, request_workspace(request));
 
     Rate rate = {rates->requests_per_second, SECOND_MS, rates->request_burst};
     RateLane lane = !request->caller.workspace || flags & CLOSES    ? LANE_NONE
@@ -131,7 +131,7 @@ bool auth_enter_workspace(Request *request, const char *name)
         return refuse(&request->refusal, REFUSAL_NOT_FOUND, "there is no workspace \"%s\".", name);
     request->caller.workspace = named;
     if (!own && *request->caller.key)
-        request_list(request, &request->api->pending_by_workspace, name);
+        request_track(request, &request->api->pending_by_workspace, name);
     return true;
 }
 
@@ -147,9 +147,9 @@ bool auth_key_holds(Request *request)
 
 void auth_watch_key(Request *request)
 {
-    request_list(request, &request->api->requests_by_key, request->credential);
+    request_track(request, &request->api->requests_by_key, request->credential);
     if (!text_equal(request->caller.key, request->credential))
-        request_list(request, &request->api->requests_by_key, request->caller.key);
+        request_track(request, &request->api->requests_by_key, request->caller.key);
 }
 
 void auth_on_key_ended(void *api, const char *key)

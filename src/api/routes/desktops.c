@@ -52,10 +52,9 @@ static int compare_leases(const void *a, const void *b)
 
 static bool matches(const LeaseRecord *record, const LeaseFilter *filter)
 {
+    int position = compare_position(record, filter->after_created_at_ms, filter->after_id);
     return record->kind == filter->kind && (!*filter->run || text_equal(record->run, filter->run)) &&
-           compare_position(record, filter->after_created_at_ms, filter->after_id) * (filter->newest_first ? -1 : 1) >
-               0 &&
-           labels_match(record->labels, filter->labels);
+           (filter->newest_first ? position < 0 : position > 0) && labels_match(record->labels, filter->labels);
 }
 
 /* In the order of a list, for the caller to free. */
