@@ -48,6 +48,35 @@ GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context);
  * in progress fail, though their commands run on; calls made once it is done reach the new agent. */
 GuestCall *guest_upgrade(Guest *guest, const void *program, size_t size, GuestDone done, void *context);
 
+/* Calls that carry bytes */
+
+typedef enum GuestStream {
+    GUEST_STDOUT,
+    GUEST_STDERR,
+} GuestStream;
+
+typedef struct GuestOpening {
+    bool is_folder; /* then the data is a JSON list of {name, type, size_bytes, modified_at_ms}, unchecked */
+    int64_t size;   /* exactly how much data a success will have had, or -1 if that is not known */
+} GuestOpening;
+
+/* Only `done` is required, and `data` if the guest is to send. */
+typedef struct GuestHandlers {
+    /* At most once: the command is running, or the file or port is open. For those two it precedes data and success. */
+    void (*opened)(void *context, const GuestOpening *opening);
+    /* The guest stops sending once a fixed window of these bytes awaits guest_acknowledge. */
+    void (*data)(void *context, GuestStream stream, const void *bytes, size_t size);
+    /* All that guest_send was given has gone. */
+    void (*drained)(void *context);
+    GuestDone done;
+} GuestHandlers;
+
+void guest_acknowledge(GuestCall *call, size_t size);
+/* Copies bytes, to be sent as the guest gives credit. Returns false once so many wait that the caller should hold back
+ * until `drained`. */
+bool guest_send(GuestCall *call, const void *bytes, size_t size);
+void guest_send_end(GuestCall *call);
+
 typedef enum GuestPurpose {
     GUEST_EXEC,
     GUEST_CHECK,  /* no other process but root's can see it or its children */
@@ -68,29 +97,16 @@ typedef struct GuestCommand {
     bool background;    /* done once started; its output is dropped and it has no timeout */
 } GuestCommand;
 
-typedef enum GuestStream {
-    GUEST_STDOUT,
-    GUEST_STDERR,
-} GuestStream;
-
 typedef struct GuestExit {
     int code; /* as a shell gives it: 128 + N after signal N, 127 for a program not found */
     bool timed_out;
     int pid;
 } GuestExit;
 
-typedef struct GuestCommandHandlers {
-    void (*output)(void *context, GuestStream stream, const void *bytes, size_t size);
-    /* Runs when the command itself exits, even if children still hold its output open. */
-    void (*done)(void *context, const GuestExit *exit, const Error *error);
-    /* Optional. The program is running. */
-    void (*started)(void *context);
-} GuestCommandHandlers;
-
-GuestCall *guest_exec(Guest *guest, const GuestCommand *command, const GuestCommandHandlers *handlers, void *context);
-
-/* Lets the guest send `size` more bytes of output. It stops when a fixed window is unacknowledged. */
-void guest_acknowledge(GuestCall *call, size_t size);
+/* Done when the command itself exits, even if children still hold its output open. A success fills `exit`, which may
+ * be NULL. */
+GuestCall *guest_exec(Guest *guest, const GuestCommand *command, GuestExit *exit, const GuestHandlers *handlers,
+                      void *context);
 
 /* Files and ports. Their errors may also be ENOENT, EACCES, ENOSPC or ECONNREFUSED, about the guest's own. */
 
@@ -103,31 +119,11 @@ typedef struct GuestFile {
     int limit;
 } GuestFile;
 
-typedef struct GuestOpening {
-    bool is_folder; /* then the data is a JSON list of {name, type, size_bytes, modified_at_ms}, unchecked */
-    int64_t size;   /* exactly how much data a success will have had, or -1 if that is not known */
-} GuestOpening;
-
-typedef struct GuestFlowHandlers {
-    /* Runs once, before any data and before a success. */
-    void (*opened)(void *context, const GuestOpening *opening);
-    /* If the guest is to send. The bytes count against the window until guest_acknowledge. */
-    void (*data)(void *context, const void *bytes, size_t size);
-    /* If the host is to send. All that guest_send was given has gone. */
-    void (*drained)(void *context);
-    GuestDone done;
-} GuestFlowHandlers;
-
-GuestCall *guest_read_file(Guest *guest, const GuestFile *file, const GuestFlowHandlers *handlers, void *context);
+GuestCall *guest_read_file(Guest *guest, const GuestFile *file, const GuestHandlers *handlers, void *context);
 /* The file, and any folder missing above it, is made. It appears whole after guest_send_end, or not at all. */
-GuestCall *guest_write_file(Guest *guest, const GuestFile *file, const GuestFlowHandlers *handlers, void *context);
+GuestCall *guest_write_file(Guest *guest, const GuestFile *file, const GuestHandlers *handlers, void *context);
 /* A connection to a port on the guest's loopback. Done when the far side has sent all that it will. */
-GuestCall *guest_connect(Guest *guest, int port, const GuestFlowHandlers *handlers, void *context);
-
-/* Copies bytes, to be sent as the guest gives credit. Returns false once so many wait that the caller should hold back
- * until `drained`. */
-bool guest_send(GuestCall *call, const void *bytes, size_t size);
-void guest_send_end(GuestCall *call);
+GuestCall *guest_connect(Guest *guest, int port, const GuestHandlers *handlers, void *context);
 
 /* Mouse and keyboard */
 
@@ -163,11 +159,10 @@ typedef struct GuestDisplay {
     bool settled; /* whether the last GUEST_SETTLE saw the desktop come to rest */
 } GuestDisplay;
 
-/* After an error `display` is all zeros. One with EIO means that the guest's display did not take the input. */
-typedef void (*GuestInputDone)(void *context, const GuestDisplay *display, const Error *error);
-
-/* Plays `steps`, which are copied, after any input that was asked for earlier. Cancelling lets go of every key. */
-GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestInputDone done, void *context);
+/* Plays `steps`, which are copied, after any input that was asked for earlier. Cancelling lets go of every key. After
+ * an error `display` is all zeros; EIO means that the guest's display did not take the input. */
+GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestDisplay *display, GuestDone done,
+                       void *context);
 /* One GUEST_SETTLE or GUEST_FINISH, which ends soon after its limit even if the guest hangs or other input is ahead of
  * it. */
-GuestCall *guest_settle(Guest *guest, GuestStep wait, GuestInputDone done, void *context);
+GuestCall *guest_settle(Guest *guest, GuestStep wait, GuestDisplay *display, GuestDone done, void *context);

@@ -35,12 +35,12 @@ static Frame frame_of(const GuestCall *call, FrameType type)
     return (Frame){.type = type, .session = call->guest->session, .call = call->id};
 }
 
-GuestCall *call_start(Guest *guest, const CallSpec *spec)
+GuestCall *call_start(Guest *guest, const CallSpec *spec, void *context)
 {
     GuestCall *call = NEW(GuestCall);
     call->guest = guest;
     call->spec = *spec;
-    call->state = memory_duplicate(spec->state, spec->state_size);
+    call->context = context;
     call->id = ++guest->last_call_id;
     call->created_at_ms = channel_now_ms();
     call->due_at_ms = call->created_at_ms + MIN(spec->timeout_ms, NEVER_MS / 2);
@@ -66,7 +66,7 @@ void guest_send_end(GuestCall *call)
     channel_wake(call->guest);
 }
 
-void call_reject(GuestCall *call, const char *what)
+static void reject(GuestCall *call, const char *what)
 {
     error_set(&call->failure, EPROTO, "the desktop's agent sent %s", what);
 }
@@ -94,7 +94,6 @@ static void call_free(GuestCall *call)
 {
     json_decref(call->spec.request);
     byte_queue_clear(&call->input);
-    free(call->state);
     free(call);
 }
 
@@ -106,17 +105,17 @@ void guest_cancel(GuestCall *call)
     call_free(call);
 }
 
-static void finish(GuestCall *call, json_t *result, const Error *error)
+static void finish(GuestCall *call, const Error *error)
 {
     withdraw(call);
     call->ending = true;
-    call->spec.end(call->state, result, error);
+    call->spec.handlers.done(call->context, error);
     call_free(call);
 }
 
 static int code_of_failure(const GuestCall *call, const json_t *result)
 {
-    json_int_t cause = call->spec.names_causes ? json_integer_value(json_object_get(result, "errno")) : 0;
+    json_int_t cause = call->spec.is_transfer ? json_integer_value(json_object_get(result, "errno")) : 0;
     if (cause == ENOENT || cause == EACCES || cause == ENOSPC || cause == ECONNREFUSED)
         return (int)cause;
     return json_is_true(json_object_get(result, "refused")) ? EINVAL : EIO;
@@ -126,12 +125,15 @@ static void receive_begin(GuestCall *call, const Frame *frame)
 {
     json_auto_t *opening = wire_json(frame);
     if (!opening || call->has_begun) {
-        call_reject(call, "a malformed opening");
+        reject(call, "a malformed opening");
         return;
     }
     call->has_begun = true;
-    if (call->spec.begin)
-        call->spec.begin(call->state, opening);
+    json_int_t size = json_integer_value(json_object_get(opening, "size"));
+    call->promised = size > 0 ? size : -1;
+    if (call->spec.handlers.opened)
+        call->spec.handlers.opened(call->context,
+                                   &(GuestOpening){json_is_true(json_object_get(opening, "folder")), call->promised});
 }
 
 static void receive_end(GuestCall *call, const Frame *frame)
@@ -139,23 +141,33 @@ static void receive_end(GuestCall *call, const Frame *frame)
     call->started = false;
     json_auto_t *result = wire_json(frame);
     const char *message = json_string_value(json_object_get(result, "error"));
-    if (!result) {
-        call_reject(call, "a malformed result");
+    const char *flaw = result ? NULL : "a malformed result";
+    if (result && !message && call->spec.read_result)
+        flaw = call->spec.read_result(result, call->spec.result);
+    if (flaw) {
+        reject(call, flaw);
     } else if (message) {
         error_set(&call->failure, code_of_failure(call, result), "%s", message);
+    } else if (call->spec.is_transfer && (!call->has_begun || call->received < call->promised)) {
+        error_set(&call->failure, EPROTO, "the desktop's agent ended the transfer early");
     } else {
         call->guest->agent_has_left = call->spec.ends_session;
-        finish(call, result, NULL);
+        finish(call, NULL);
     }
 }
 
 static void receive_data(GuestCall *call, const Frame *frame)
 {
-    if (!call->spec.data || call->unacknowledged + call->acknowledged + frame->size > WIRE_WINDOW) {
-        call_reject(call, "more than it was allowed to");
+    call->received += (int64_t)frame->size;
+    bool is_announced = call->has_begun && (call->promised < 0 || call->received <= call->promised);
+    if (!call->spec.handlers.data || call->unacknowledged + call->acknowledged + frame->size > WIRE_WINDOW) {
+        reject(call, "more than it was allowed to");
+    } else if (frame->size > 0 && call->spec.is_transfer && !is_announced) {
+        reject(call, "data that it had not announced");
     } else if (frame->size > 0) {
         call->unacknowledged += frame->size;
-        call->spec.data(call->state, frame->stream, frame->payload, frame->size);
+        call->spec.handlers.data(call->context, frame->stream ? GUEST_STDERR : GUEST_STDOUT, frame->payload,
+                                 frame->size);
     }
 }
 
@@ -223,8 +235,8 @@ static void transmit_input(GuestCall *call)
     /* To the back of the line, so that an upload holds up no other call. */
     TAILQ_REMOVE(&call->guest->calls, call, link);
     TAILQ_INSERT_TAIL(&call->guest->calls, call, link);
-    if (call->input.size == 0 && call->spec.drained)
-        call->spec.drained(call->state);
+    if (call->input.size == 0 && call->spec.handlers.drained)
+        call->spec.handlers.drained(call->context);
 }
 
 static void transmit_eof(GuestCall *call)
@@ -311,6 +323,6 @@ void calls_report_failed(Guest *guest)
     GuestCall *call;
     while ((call = find(guest, has_failed))) {
         Error error = guest->broken.code ? guest->broken : call->failure;
-        finish(call, NULL, &error);
+        finish(call, &error);
     }
 }

@@ -12,32 +12,20 @@ typedef struct CallSpec {
     int64_t timeout_ms; /* how long the work may take, beyond the channel's patience; NEVER_MS for no limit */
     bool is_punctual;   /* `timeout_ms` is exact, and silence is no fault: a booting guest has no agent yet */
     bool ends_session;  /* on success the agent is gone, and the channel greets its successor */
-    bool names_causes;  /* the caller understands the errors that guest.h lists for files and ports */
-
-    /* The handlers get a copy of this, which lives as long as the call. */
-    const void *state;
-    size_t state_size;
-
-    /* Optional. Runs at most once. Nothing in `opening` has been checked. */
-    void (*begin)(void *state, json_t *opening);
-    /* Optional. The bytes count against the window until guest_acknowledge. */
-    void (*data)(void *state, unsigned stream, const void *bytes, size_t size);
-    /* Optional. All that guest_send was given has gone, so a source may supply more. */
-    void (*drained)(void *state);
-    /* Exactly one of `result` and `error` is NULL. Nothing in `result` has been checked. */
-    void (*end)(void *state, json_t *result, const Error *error);
+    bool is_transfer;   /* of a file or a port: it must be opened, keep to its size, and may have their errors */
+    GuestHandlers handlers;
+    /* Optional. Checks what the agent answered and fills `result`, or returns what was wrong with it. */
+    const char *(*read_result)(json_t *answer, void *result);
+    void *result;
 } CallSpec;
 
-GuestCall *call_start(Guest *guest, const CallSpec *spec);
-
-/* For a handler that finds the agent breaking the protocol: ends the call with EPROTO, later. */
-void call_reject(GuestCall *call, const char *what);
+GuestCall *call_start(Guest *guest, const CallSpec *spec, void *context);
 
 struct GuestCall {
     TAILQ_ENTRY(GuestCall) link;
     Guest *guest;
     CallSpec spec;
-    void *state;
+    void *context;
     uint32_t id;
     bool started;   /* the agent knows of it */
     bool has_begun; /* the agent has accepted it */
@@ -49,6 +37,8 @@ struct GuestCall {
     ByteQueue input;
     bool owes_eof; /* once `input` has gone */
     uint64_t input_credit;
+    int64_t promised; /* bytes in all, or -1 */
+    int64_t received;
     size_t unacknowledged; /* given to the handler */
     size_t acknowledged;   /* but not yet returned to the agent as credit */
 };

@@ -1,5 +1,4 @@
 /* The agent's verbs: what each sends, and the checks on what comes back. */
-#include <errno.h>
 #include <sodium.h>
 #include <string.h>
 #include <sys/param.h>
@@ -8,31 +7,22 @@
 
 #include "call.h"
 
-/* The verbs that look after the machine as a whole. */
-
 enum {
     SEED_SIZE = 32,
     MACHINE_ID_SIZE = 16,
+    EXIT_CODE_MAX = 255,
+    CHARACTER_MS = 100, /* far more than a slow program needs to take one */
+    COORDINATE_MAX = INT16_MAX,
+    SETTLE_GRACE_MS = 500, /* for the answer of an agent that has reached the limit itself */
 };
 
-typedef struct PlainState {
-    GuestDone done;
-    void *context;
-} PlainState;
-
-static void end_plain(void *state, json_t *result, const Error *error)
-{
-    const PlainState *plain = state;
-    plain->done(plain->context, error);
-}
+/* Other callers' input may come first. */
+#define QUEUE_MS (5 * MINUTE_MS)
 
 static GuestCall *start_plain(Guest *guest, CallSpec spec, GuestDone done, void *context)
 {
-    PlainState plain = {done, context};
-    spec.state = &plain;
-    spec.state_size = sizeof(plain);
-    spec.end = end_plain;
-    return call_start(guest, &spec);
+    spec.handlers.done = done;
+    return call_start(guest, &spec, context);
 }
 
 GuestCall *guest_await_desktop(Guest *guest, int64_t timeout_ms, GuestDone done, void *context)
@@ -73,17 +63,6 @@ GuestCall *guest_upgrade(Guest *guest, const void *program, size_t size, GuestDo
     return call;
 }
 
-/* Commands. */
-
-enum {
-    EXIT_CODE_MAX = 255
-};
-
-typedef struct ExecState {
-    GuestCommandHandlers handlers;
-    void *context;
-} ExecState;
-
 /* NULL if one of them is not UTF-8. */
 static json_t *pack_strings(const char *const *strings)
 {
@@ -103,156 +82,62 @@ static json_t *pack_command(const GuestCommand *command, bool announce)
                      (json_int_t)command->timeout_ms, "background", command->background, "announce", announce);
 }
 
-static void on_exec_begin(void *state, json_t *opening)
+static const char *read_exit(json_t *answer, void *result)
 {
-    const ExecState *exec = state;
-    if (exec->handlers.started)
-        exec->handlers.started(exec->context);
-}
-
-static void on_exec_data(void *state, unsigned stream, const void *bytes, size_t size)
-{
-    const ExecState *exec = state;
-    if (exec->handlers.output)
-        exec->handlers.output(exec->context, stream == GUEST_STDOUT ? GUEST_STDOUT : GUEST_STDERR, bytes, size);
-}
-
-static void on_exec_end(void *state, json_t *result, const Error *error)
-{
-    const ExecState *exec = state;
-    if (error) {
-        exec->handlers.done(exec->context, NULL, error);
-        return;
-    }
-
     int code = 0;
     int timed_out = 0;
     int pid = 0;
-    if (json_unpack(result, "{si sb si}", "code", &code, "timed_out", &timed_out, "pid", &pid) < 0 || code < 0 ||
-        code > EXIT_CODE_MAX || pid <= 0) {
-        Error malformed;
-        error_set(&malformed, EPROTO, "the desktop's agent sent a malformed exit status");
-        exec->handlers.done(exec->context, NULL, &malformed);
-        return;
-    }
-    exec->handlers.done(exec->context, &(GuestExit){.code = code, .timed_out = timed_out, .pid = pid}, NULL);
+    if (json_unpack(answer, "{si sb si}", "code", &code, "timed_out", &timed_out, "pid", &pid) < 0 || code < 0 ||
+        code > EXIT_CODE_MAX || pid <= 0)
+        return "a malformed exit status";
+    if (result)
+        *(GuestExit *)result = (GuestExit){.code = code, .timed_out = timed_out, .pid = pid};
+    return NULL;
 }
 
-GuestCall *guest_exec(Guest *guest, const GuestCommand *command, const GuestCommandHandlers *handlers, void *context)
+GuestCall *guest_exec(Guest *guest, const GuestCommand *command, GuestExit *exit, const GuestHandlers *handlers,
+                      void *context)
 {
     static const char *const verbs[] = {
         [GUEST_EXEC] = "exec", [GUEST_CHECK] = "check", [GUEST_PACK] = "pack", [GUEST_UNPACK] = "unpack"};
-    ExecState state = {*handlers, context};
     CallSpec spec = {
         .verb = verbs[command->purpose],
-        .request = pack_command(command, handlers->started != NULL),
+        .request = pack_command(command, handlers->opened != NULL),
         .timeout_ms = command->background ? 0 : command->timeout_ms,
-        .state = &state,
-        .state_size = sizeof(state),
-        .begin = on_exec_begin,
-        .data = on_exec_data,
-        .end = on_exec_end,
+        .handlers = *handlers,
+        .read_result = read_exit,
+        .result = exit,
     };
-    GuestCall *call = call_start(guest, &spec);
+    GuestCall *call = call_start(guest, &spec, context);
     guest_send(call, command->input, command->input_size);
     return call;
 }
 
-/* The verbs that move bytes: files and ports. Their pace is the client's, so they have no time limit. */
-
-typedef struct FlowState {
-    GuestFlowHandlers handlers;
-    void *context;
-    GuestCall *call;
-    int64_t size; /* promised, or -1 */
-    int64_t received;
-} FlowState;
-
-static void on_flow_begin(void *state, json_t *opening)
+/* Its pace is the client's, so it has no time limit. */
+static GuestCall *start_transfer(Guest *guest, const char *verb, json_t *request, const GuestHandlers *handlers,
+                                 void *context)
 {
-    FlowState *flow = state;
-    json_int_t size = json_integer_value(json_object_get(opening, "size"));
-    flow->size = size > 0 ? size : -1;
-    flow->handlers.opened(flow->context, &(GuestOpening){json_is_true(json_object_get(opening, "folder")), flow->size});
+    CallSpec spec = {verb, request, .timeout_ms = NEVER_MS, .is_transfer = true, .handlers = *handlers};
+    return call_start(guest, &spec, context);
 }
 
-static void on_flow_data(void *state, unsigned stream, const void *bytes, size_t size)
-{
-    FlowState *flow = state;
-    flow->received += (int64_t)size;
-    if (!flow->call->has_begun || (flow->size >= 0 && flow->received > flow->size))
-        call_reject(flow->call, "data that it had not announced");
-    else
-        flow->handlers.data(flow->context, bytes, size);
-}
-
-static void on_flow_drained(void *state)
-{
-    const FlowState *flow = state;
-    flow->handlers.drained(flow->context);
-}
-
-static void on_flow_end(void *state, json_t *result, const Error *error)
-{
-    static const Error cut_short = {EPROTO, "the desktop's agent ended the transfer early"};
-    const FlowState *flow = state;
-    if (!error && (!flow->call->has_begun || flow->received < flow->size))
-        error = &cut_short;
-    flow->handlers.done(flow->context, error);
-}
-
-static GuestCall *start_flow(Guest *guest, const char *verb, json_t *request, const GuestFlowHandlers *handlers,
-                             void *context)
-{
-    CallSpec spec = {
-        .verb = verb,
-        .request = request,
-        .timeout_ms = NEVER_MS,
-        .names_causes = true,
-        .state = &(FlowState){.handlers = *handlers, .context = context},
-        .state_size = sizeof(FlowState),
-        .begin = on_flow_begin,
-        .data = handlers->data ? on_flow_data : NULL,
-        .drained = handlers->drained ? on_flow_drained : NULL,
-        .end = on_flow_end,
-    };
-    GuestCall *call = call_start(guest, &spec);
-    return ((FlowState *)call->state)->call = call;
-}
-
-GuestCall *guest_read_file(Guest *guest, const GuestFile *file, const GuestFlowHandlers *handlers, void *context)
+GuestCall *guest_read_file(Guest *guest, const GuestFile *file, const GuestHandlers *handlers, void *context)
 {
     json_t *request = json_pack("{ss ss? ss? si}", "path", file->path, "user", file->user, "after", file->after,
                                 "limit", file->limit);
-    return start_flow(guest, "read", request, handlers, context);
+    return start_transfer(guest, "read", request, handlers, context);
 }
 
-GuestCall *guest_write_file(Guest *guest, const GuestFile *file, const GuestFlowHandlers *handlers, void *context)
+GuestCall *guest_write_file(Guest *guest, const GuestFile *file, const GuestHandlers *handlers, void *context)
 {
     json_t *request = json_pack("{ss ss? si}", "path", file->path, "user", file->user, "mode", file->mode);
-    return start_flow(guest, "write", request, handlers, context);
+    return start_transfer(guest, "write", request, handlers, context);
 }
 
-GuestCall *guest_connect(Guest *guest, int port, const GuestFlowHandlers *handlers, void *context)
+GuestCall *guest_connect(Guest *guest, int port, const GuestHandlers *handlers, void *context)
 {
-    return start_flow(guest, "connect", json_pack("{si}", "port", port), handlers, context);
+    return start_transfer(guest, "connect", json_pack("{si}", "port", port), handlers, context);
 }
-
-/* Mouse and keyboard. */
-
-enum {
-    CHARACTER_MS = 100, /* far more than a slow program needs to take one */
-    COORDINATE_MAX = INT16_MAX,
-    SETTLE_GRACE_MS = 500, /* for the answer of an agent that has reached the limit itself */
-};
-
-/* Other callers' input may come first. */
-#define QUEUE_MS (5 * MINUTE_MS)
-
-typedef struct InputState {
-    GuestInputDone done;
-    void *context;
-} InputState;
 
 static const char *const step_names[] = {
     [GUEST_MOVE] = "move",   [GUEST_BUTTON] = "button", [GUEST_KEY] = "key",       [GUEST_TYPE] = "type",
@@ -265,20 +150,18 @@ static int coordinate(const json_t *result, const char *name)
     return (int)MAX(0, MIN(value, COORDINATE_MAX));
 }
 
-static void on_input_end(void *state, json_t *result, const Error *error)
+static const char *read_display(json_t *answer, void *result)
 {
-    const InputState *input = state;
-    const GuestDisplay display = {coordinate(result, "x"), coordinate(result, "y"), coordinate(result, "width"),
-                                  coordinate(result, "height"), json_is_true(json_object_get(result, "settled"))};
-    input->done(input->context, &display, error);
+    *(GuestDisplay *)result =
+        (GuestDisplay){coordinate(answer, "x"), coordinate(answer, "y"), coordinate(answer, "width"),
+                       coordinate(answer, "height"), json_is_true(json_object_get(answer, "settled"))};
+    return NULL;
 }
 
-static GuestCall *start_input(Guest *guest, CallSpec spec, const GuestStep *steps, size_t count, InputState state)
+static CallSpec input_spec(const GuestStep *steps, size_t count, int64_t slack_ms, GuestDisplay *display)
 {
-    spec.verb = "input";
-    spec.state = &state;
-    spec.state_size = sizeof(state);
-    spec.end = on_input_end;
+    *display = (GuestDisplay){0};
+    CallSpec spec = {.verb = "input", .timeout_ms = slack_ms, .read_result = read_display, .result = display};
     json_auto_t *list = json_array();
     for (size_t i = 0; i < count; i++) {
         const GuestStep *step = &steps[i];
@@ -293,16 +176,18 @@ static GuestCall *start_input(Guest *guest, CallSpec spec, const GuestStep *step
             spec.timeout_ms += step->extra;
     }
     spec.request = json_array_size(list) == count ? json_pack("{sO}", "steps", list) : NULL;
-    return call_start(guest, &spec);
+    return spec;
 }
 
-GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestInputDone done, void *context)
+GuestCall *guest_input(Guest *guest, const GuestStep *steps, size_t count, GuestDisplay *display, GuestDone done,
+                       void *context)
 {
-    return start_input(guest, (CallSpec){.timeout_ms = QUEUE_MS}, steps, count, (InputState){done, context});
+    return start_plain(guest, input_spec(steps, count, QUEUE_MS, display), done, context);
 }
 
-GuestCall *guest_settle(Guest *guest, GuestStep wait, GuestInputDone done, void *context)
+GuestCall *guest_settle(Guest *guest, GuestStep wait, GuestDisplay *display, GuestDone done, void *context)
 {
-    return start_input(guest, (CallSpec){.timeout_ms = SETTLE_GRACE_MS, .is_punctual = true}, &wait, 1,
-                       (InputState){done, context});
+    CallSpec spec = input_spec(&wait, 1, SETTLE_GRACE_MS, display);
+    spec.is_punctual = true;
+    return start_plain(guest, spec, done, context);
 }

@@ -61,18 +61,20 @@ static void complete(Playback *playback, ActionResult outcome)
 }
 
 /* An error is ignored. What comes next will meet it again if it matters, and a screenshot does not need the guest. */
-static void on_settled(void *context, const GuestDisplay *display, const Error *error)
+static void on_settled(void *context, const Error *error)
 {
     Playback *playback = context;
+    const GuestDisplay *display = &playback->call.display;
     playback->call.pending = NULL;
     playback->call.result.settled = playback->has_waited && display->settled;
     playback->wait_ran_out |= !display->settled;
     play_next(playback);
 }
 
-static void on_input(void *context, const GuestDisplay *display, const Error *error)
+static void on_input(void *context, const Error *error)
 {
     Playback *playback = context;
+    const GuestDisplay *display = &playback->call.display;
     playback->call.pending = NULL;
     if (error && error->code != EIO)
         call_end(context, error);
@@ -129,8 +131,8 @@ static void on_screenshot(void *context, const void *bytes, size_t size, const E
 static void start_settling(Playback *playback, Guest *guest, int still_ms, int limit_ms)
 {
     playback->focus_may_move = false;
-    playback->call.pending =
-        guest_settle(guest, (GuestStep){GUEST_SETTLE, still_ms, limit_ms, NULL}, on_settled, playback);
+    playback->call.pending = guest_settle(guest, (GuestStep){GUEST_SETTLE, still_ms, limit_ms, NULL},
+                                          &playback->call.display, on_settled, playback);
 }
 
 /* Returns false if there is nothing to wait for. */
@@ -162,7 +164,8 @@ static void start_input(Playback *playback, const Action *action)
         playback->focus_may_move = action->may_move_focus;
         if (action->step_count > 0)
             playback->has_waited = playback->call.result.settled = false;
-        playback->call.pending = guest_input(guest, action->steps, action->step_count, on_input, playback);
+        playback->call.pending =
+            guest_input(guest, action->steps, action->step_count, &playback->call.display, on_input, playback);
     }
 }
 
@@ -212,7 +215,7 @@ static void read_item(Playback *playback, Fields *list, json_t *item)
         field_refuse(list, "actions", "may press, release and move at most %d times", STEPS_MAX);
 }
 
-static void on_screen_known(void *context, const GuestDisplay *display, const Error *error);
+static void on_screen_known(void *context, const Error *error);
 
 /* Reads on from where it stopped, and then starts playing. The guest may have changed its resolution, so reading stops
  * at the first action that needs the screen, until the guest has described it. */
@@ -226,7 +229,8 @@ static void read_actions(Playback *playback)
             (is_anthropic_form(item) ? anthropic_needs_screen : openai_needs_screen)(item)) {
             playback->has_asked_screen = true;
             Guest *guest = call_guest(call);
-            call->pending = guest ? guest_input(guest, NULL, 0, on_screen_known, playback) : NULL;
+            call->pending =
+                guest ? guest_input(guest, NULL, 0, &playback->call.display, on_screen_known, playback) : NULL;
             return;
         }
         read_item(playback, &list, item);
@@ -244,9 +248,10 @@ static void read_actions(Playback *playback)
 }
 
 /* A display that does not answer (EIO) will say so to the first input. */
-static void on_screen_known(void *context, const GuestDisplay *display, const Error *error)
+static void on_screen_known(void *context, const Error *error)
 {
     Playback *playback = context;
+    const GuestDisplay *display = &playback->call.display;
     playback->call.pending = NULL;
     playback->pointer = (Point){display->x, display->y};
     if (display->width > 0 && display->height > 0)

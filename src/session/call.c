@@ -175,9 +175,10 @@ static void on_user_tried(void *context, const Error *error)
 
 /* Protocol 1 says that a request was refused, but not for which field. Every agent refuses to open "/" only if it does
  * not know the user, so that tells the two apart. */
-void call_end_pending(SessionCall *call, const Error *error)
+void call_end_pending(void *context, const Error *error)
 {
-    static const GuestFlowHandlers handlers = {.opened = on_user_exists, .done = on_user_tried};
+    SessionCall *call = context;
+    static const GuestHandlers handlers = {.opened = on_user_exists, .done = on_user_tried};
     call->pending = NULL;
     if (!error || error->code != EINVAL) {
         call_end(call, error);

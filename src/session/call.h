@@ -25,6 +25,7 @@ struct SessionCall {
     SessionResult result;
 
     GuestCall *pending;
+    GuestDisplay display;   /* after the latest input or wait */
     sd_event_source *timer; /* of a wait, or of `done` */
     bool has_sent_all;
     bool has_ended;
@@ -60,8 +61,9 @@ bool call_begin_step(SessionCall *call, const SessionStep *step);
 void call_deliver(SessionCall *call, GuestStream stream, const void *bytes, size_t size);
 /* Has `done` run soon. A refusal that is already in the result stands; otherwise `error`, if any, gives one. */
 void call_end(SessionCall *call, const Error *error);
-/* The same for the end of `pending`. If the guest refused the request, it first finds out which field was at fault. */
-void call_end_pending(SessionCall *call, const Error *error);
+/* The same as the GuestDone of `pending`. If the guest refused the request, it first finds out which field was at
+ * fault. */
+void call_end_pending(void *context, const Error *error);
 
 /* files.c. NULL if `text` is not JSON, or holds more values than `entries_max` entries need. */
 json_t *listing_parse(const char *text, size_t size, size_t entries_max);

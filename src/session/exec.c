@@ -69,18 +69,10 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
     guest_acknowledge(call->pending, size);
 }
 
-static void on_started(void *context)
+static void on_started(void *context, const GuestOpening *opening)
 {
     const SessionCall *call = context;
     call->handlers.opened(call->session.context, -1);
-}
-
-static void on_exited(void *context, const GuestExit *exit, const Error *error)
-{
-    SessionCall *call = context;
-    if (!error)
-        call->result.exit = *exit;
-    call_end_pending(call, error);
 }
 
 SessionCall *session_exec(const Session *session, const GuestCommand *command, OutputForm form,
@@ -93,7 +85,8 @@ SessionCall *session_exec(const Session *session, const GuestCommand *command, O
     call->place_field = command->cwd ? "cwd" : NULL;
     Guest *guest = call_guest(call);
     if (guest && call_begin_step(call, &(SessionStep){0}))
-        call->pending = guest_exec(
-            guest, command, &(GuestCommandHandlers){on_output, on_exited, handlers->opened ? on_started : NULL}, call);
+        call->pending =
+            guest_exec(guest, command, &call->result.exit,
+                       &(GuestHandlers){handlers->opened ? on_started : NULL, on_output, NULL, call_end_pending}, call);
     return call;
 }

@@ -79,7 +79,7 @@ static void on_opened(void *context, const GuestOpening *opening)
         call->handlers.opened(call->session.context, opening->size);
 }
 
-static void on_data(void *context, const void *bytes, size_t size)
+static void on_data(void *context, GuestStream stream, const void *bytes, size_t size)
 {
     const Transfer *transfer = context;
     SessionCall *call = context;
@@ -137,7 +137,7 @@ SessionCall *session_read_file(const Session *session, const GuestFile *file, co
     transfer->entries_max = (size_t)file->limit;
     Guest *guest = call_guest(call);
     if (guest)
-        call->pending = guest_read_file(guest, file, &(GuestFlowHandlers){on_opened, on_data, NULL, on_done}, call);
+        call->pending = guest_read_file(guest, file, &(GuestHandlers){on_opened, on_data, NULL, on_done}, call);
     return call;
 }
 
@@ -148,7 +148,7 @@ SessionCall *session_write_file(const Session *session, const GuestFile *file, c
     transfer->is_writing = true;
     Guest *guest = call_guest(call);
     if (guest && call_begin_step(call, &(SessionStep){0}))
-        call->pending = guest_write_file(guest, file, &(GuestFlowHandlers){on_opened, NULL, on_drained, on_done}, call);
+        call->pending = guest_write_file(guest, file, &(GuestHandlers){on_opened, NULL, on_drained, on_done}, call);
     return call;
 }
 
@@ -157,6 +157,6 @@ SessionCall *session_connect(const Session *session, int port, const SessionHand
     SessionCall *call = call_new(session, sizeof(Transfer), handlers);
     Guest *guest = call_guest(call);
     if (guest)
-        call->pending = guest_connect(guest, port, &(GuestFlowHandlers){on_opened, on_data, on_drained, on_done}, call);
+        call->pending = guest_connect(guest, port, &(GuestHandlers){on_opened, on_data, on_drained, on_done}, call);
     return call;
 }

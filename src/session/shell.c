@@ -98,10 +98,11 @@ static void run(Shell *self, const char *machine, const ShellScript *script, She
     start(begin(self, machine, done, context), &command, &until_exit);
 }
 
-static void on_settled(void *context, const GuestDisplay *display, const Error *error)
+static void on_settled(void *context, const Error *error)
 {
-    ((SessionCall *)context)->result.exit.timed_out = !display->settled;
-    call_end_pending(context, error);
+    SessionCall *wait = context;
+    wait->result.exit.timed_out = !wait->display.settled;
+    call_end_pending(wait, error);
 }
 
 static void settle(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context)
@@ -111,7 +112,7 @@ static void settle(Shell *self, const char *machine, int64_t timeout_ms, ShellDo
     Guest *guest = call_guest(wait);
     if (guest)
         wait->pending = guest_settle(guest, (GuestStep){GUEST_FINISH, STILL_FOR_RESULT_MS, (int)timeout_ms, NULL},
-                                     on_settled, wait);
+                                     &wait->display, on_settled, wait);
 }
 
 static void inspect(Shell *self, const char *machine, ShellDone done, void *context)

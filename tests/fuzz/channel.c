@@ -19,6 +19,7 @@ enum {
     CALLS = 6,
     RECORD_HEADER_SIZE = 3,
     SESSION = 1,
+    FULL_FRAMES_MAX = WIRE_WINDOW / WIRE_PAYLOAD_MAX + 2, /* they are slow, and more would find nothing new */
 };
 
 #define FULL_WELCOME "{\"version\":1,\"features\":[\"exec\",\"read\",\"write\",\"connect\",\"input\",\"set-clock\"]}"
@@ -33,6 +34,8 @@ typedef struct Watched {
     int64_t promised;
     int64_t received;
     bool hoards;
+    GuestExit exit;
+    GuestDisplay display;
 } Watched;
 
 static void on_opened(void *context, const GuestOpening *opening)
@@ -52,7 +55,7 @@ static void take(Watched *watched, const void *bytes, size_t size)
         guest_acknowledge(watched->call, size);
 }
 
-static void on_data(void *context, const void *bytes, size_t size)
+static void on_data(void *context, GuestStream stream, const void *bytes, size_t size)
 {
     Watched *watched = context;
     take(watched, bytes, size);
@@ -83,14 +86,16 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
     take(context, bytes, size);
 }
 
-static void on_exit_status(void *context, const GuestExit *exit, const Error *error)
+static void on_exit_status(void *context, const Error *error)
 {
+    const GuestExit *exit = &((Watched *)context)->exit;
     assert(error || (exit->code >= 0 && exit->code <= UINT8_MAX && exit->pid > 0));
     on_done(context, error);
 }
 
-static void on_input(void *context, const GuestDisplay *display, const Error *error)
+static void on_input(void *context, const Error *error)
 {
+    const GuestDisplay *display = &((Watched *)context)->display;
     assert(display->x >= 0 && display->x <= INT16_MAX && display->y >= 0 && display->y <= INT16_MAX);
     on_done(context, error);
 }
@@ -99,14 +104,15 @@ static void open_calls(Guest *guest, Watched calls[CALLS])
 {
     const GuestFile file = {.path = "file"};
     const GuestCommand command = {.argv = (const char *const[]){"true", NULL}, .timeout_ms = HOUR_MS};
-    const GuestFlowHandlers both_ways = {on_opened, on_data, on_drained, on_flow_done};
+    const GuestHandlers both_ways = {on_opened, on_data, on_drained, on_flow_done};
     calls[0].hoards = true;
-    calls[0].call = guest_exec(guest, &command, &(GuestCommandHandlers){on_output, on_exit_status, NULL}, &calls[0]);
+    calls[0].call = guest_exec(guest, &command, &calls[0].exit,
+                               &(GuestHandlers){.data = on_output, .done = on_exit_status}, &calls[0]);
     calls[1].call = guest_read_file(guest, &file, &both_ways, &calls[1]);
     calls[2].call =
-        guest_write_file(guest, &file, &(GuestFlowHandlers){on_opened, NULL, on_drained, on_flow_done}, &calls[2]);
+        guest_write_file(guest, &file, &(GuestHandlers){on_opened, NULL, on_drained, on_flow_done}, &calls[2]);
     calls[3].call = guest_connect(guest, 1, &both_ways, &calls[3]);
-    calls[4].call = guest_input(guest, NULL, 0, on_input, &calls[4]);
+    calls[4].call = guest_input(guest, NULL, 0, &calls[4].display, on_input, &calls[4]);
     calls[5].call = guest_set_clock(guest, on_done, &calls[5]);
     guest_send(calls[2].call, stand_in, sizeof(stand_in));
     guest_send_end(calls[2].call);
@@ -143,9 +149,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
     if (size == 0 || bytes[0] != FRAME_WELCOME)
         say(guest, pair[1], (Frame){.type = FRAME_WELCOME, .payload = FULL_WELCOME, .size = strlen(FULL_WELCOME)});
-    for (size_t at = 0; at + RECORD_HEADER_SIZE <= size;) {
+    for (size_t at = 0, full_frames = 0; at + RECORD_HEADER_SIZE <= size;) {
         Frame frame = {.type = bytes[at] & 0xf, .stream = bytes[at] >> 4, .call = bytes[at + 1] & 0x7};
-        bool is_full = bytes[at + 2] == UINT8_MAX;
+        bool is_full = bytes[at + 2] == UINT8_MAX && full_frames++ < FULL_FRAMES_MAX;
         size_t length = is_full ? 0 : MIN(bytes[at + 2], size - at - RECORD_HEADER_SIZE);
         frame.payload = is_full ? filler : bytes + at + RECORD_HEADER_SIZE;
         frame.size = is_full ? sizeof(filler) : length;

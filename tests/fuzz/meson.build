@@ -1,6 +1,12 @@
+# Tracing the comparisons that framing makes for every byte would take nine tenths of the channel's time.
+untraced_wire = declare_dependency(
+  sources: files('../../src/guest/wire.c'),
+  compile_args: compiler.get_id() == 'clang' ? ['-fno-sanitize-coverage=trace-cmp', '-Qunused-arguments'] : [],
+)
+
 fuzz_targets = {
   'actions': [files('actions.c', 'values.c'), session],
-  'channel': [files('channel.c'), guest],
+  'channel': [files('channel.c'), [guest, untraced_wire]],
   'config': [files('config.c', 'values.c'), config],
   'requests': [files('requests.c', 'values.c', 'world.c'), [api, config]],
   'sequences': [files('requests.c', 'values.c', 'world.c'), [api, config, declare_dependency(compile_args: '-DLINES_MAX=24')]],

@@ -175,7 +175,7 @@ static void ignore_output(void *context, GuestStream stream, const void *bytes, 
 }
 
 /* A guest that cannot run the command is still a true copy of its source. */
-static void on_rehearsed(void *context, const GuestExit *exit, const Error *error)
+static void on_rehearsed(void *context, const Error *error)
 {
     end_step(context);
 }
@@ -183,10 +183,10 @@ static void on_rehearsed(void *context, const GuestExit *exit, const Error *erro
 static void rehearse_command(Start *start)
 {
     static const char *const argv[] = {"/bin/bash", "-c", "--", "echo; /bin/true", NULL};
-    static const GuestCommandHandlers handlers = {.output = ignore_output, .done = on_rehearsed};
+    static const GuestHandlers handlers = {.data = ignore_output, .done = on_rehearsed};
     begin_step(start, STAGE_COMMAND_REHEARSED);
-    guest_exec(start->machine->guest, &(GuestCommand){.argv = argv, .timeout_ms = REHEARSAL_TIMEOUT_MS}, &handlers,
-               start);
+    guest_exec(start->machine->guest, &(GuestCommand){.argv = argv, .timeout_ms = REHEARSAL_TIMEOUT_MS}, NULL,
+               &handlers, start);
 }
 
 static void rest(Machine *machine)

@@ -147,21 +147,13 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
         guest_acknowledge(outcome->call, size);
 }
 
-static void on_done(void *context, const GuestExit *exit, const Error *error)
-{
-    Outcome *outcome = context;
-    outcome_record(outcome, error);
-    if (exit)
-        outcome->exit = *exit;
-}
-
 Outcome *start_command(GuestCommand command)
 {
     Outcome *outcome = outcome_new();
     command.cwd = command.cwd ? command.cwd : bench.folder;
     command.timeout_ms = command.timeout_ms ? command.timeout_ms : MINUTE_MS;
-    outcome->call =
-        guest_exec(bench.guest, &command, &(GuestCommandHandlers){.output = on_output, .done = on_done}, outcome);
+    outcome->call = guest_exec(bench.guest, &command, &outcome->exit,
+                               &(GuestHandlers){.data = on_output, .done = outcome_record}, outcome);
     return outcome;
 }
 

@@ -97,17 +97,13 @@ Test(channel, an_agent_that_cannot_be_replaced_is_asked_once_and_serves_what_it_
     cr_assert_eq(outcome_wait(outcome)->error.code, 0);
 }
 
-static void ignore_opening(void *context, const GuestOpening *opening)
-{
-}
-
-static void ignore_data(void *context, const void *bytes, size_t size)
+static void ignore_data(void *context, GuestStream stream, const void *bytes, size_t size)
 {
 }
 
 Test(channel, a_file_must_be_as_long_as_was_promised)
 {
-    static const GuestFlowHandlers handlers = {.opened = ignore_opening, .data = ignore_data, .done = outcome_record};
+    static const GuestHandlers handlers = {.data = ignore_data, .done = outcome_record};
     const char *contents[] = {"ab", "abc", "abcd"};
     welcome("{\"version\":1,\"features\":[\"read\"]}");
     for (size_t i = 0; i < ARRAY_LENGTH(contents); i++) {
