@@ -33,6 +33,7 @@ static struct {
     int64_t wake_at_ns;
     uint64_t draws;
     bool has_changed;
+    bool has_committed;
 } world;
 
 /* Opening a database and preparing its statements takes as long as a hundred requests. So the one connection works on
@@ -98,7 +99,7 @@ void store_read(StoreThreads *threads, ReadLane lane, ReadWork work, ReadDone do
 static void commit(Committer *self, const Batch *batch, void (*done)(void *context, const Error *error), void *context)
 {
     Error error;
-    world.has_changed = true;
+    world.has_changed = world.has_committed = true;
     require(store_commit(world.store, batch, &error), &error);
     answer_later((Answer){.plain = done, .context = context});
 }
@@ -355,7 +356,7 @@ static void start_at_mark(void)
     world.now_ns = 0;
     world.wake_at_ns = INT64_MAX;
     start_daemon();
-    world.has_changed = false;
+    world.has_changed = world.has_committed = false;
 }
 
 void world_mark(void)
@@ -378,7 +379,8 @@ bool world_has_changed(void)
 
 void world_rewind(void)
 {
-    world_restart();
+    if (world.has_committed)
+        world_restart();
     stop_daemon();
     start_at_mark();
 }
