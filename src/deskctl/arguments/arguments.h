@@ -5,10 +5,9 @@
 
 extern const Option GLOBAL_OPTIONS[];
 
-/* Fills `command` from `argv`, into which it points, and from the environment. It must be cleared whatever the outcome.
- * Reading goes on past a mistake, so that a later --json still decides how it is reported; `error` describes the first.
- */
-int arguments_parse(int argc, char **argv, Command *command, Error *error);
+/* Fills `command` from `argv`, into which it points, and from the environment. Exits at the first mistake, but only
+ * after reading the whole line, so that a later --json still decides how it is reported. */
+void arguments_parse(int argc, char **argv, Command *command);
 
 /* Describes the command's verb, or else the verbs under its noun, or else all of them. */
 void help_print(const Command *command);

@@ -217,13 +217,8 @@ static int configure_client(Command *command, Error *error)
     return 0;
 }
 
-int arguments_parse(int argc, char **argv, Command *command, Error *error)
+static int read_command(int argc, char **argv, Command *command, Error *error)
 {
-    *command = (Command){
-        .operands = memory_zeroed((size_t)argc + 1, sizeof(char *)),
-        .fields = memory_checked(json_object()),
-        .settings = memory_checked(json_object()),
-    };
     int result = read_words(argc, argv, command, error);
     command->json = command_has(command, "json");
     command->failure_status = command->verb ? command->verb->failure_status : STATUS_DONE;
@@ -235,4 +230,21 @@ int arguments_parse(int argc, char **argv, Command *command, Error *error)
     if (result < 0 || check_operands(command, error) < 0 || check_required(command, error) < 0)
         return -EINVAL;
     return configure_client(command, error);
+}
+
+void arguments_parse(int argc, char **argv, Command *command)
+{
+    *command = (Command){
+        .operands = memory_zeroed((size_t)argc + 1, sizeof(char *)),
+        .fields = memory_checked(json_object()),
+        .settings = memory_checked(json_object()),
+    };
+    Error error;
+    if (read_command(argc, argv, command, &error) == 0)
+        return;
+    if (!command->verb)
+        *strchrnul(command->words, ' ') = '\0';
+    if (command->verb || verb_is_noun(command->words))
+        exit_usage(command, "%s. See deskctl %s --help", error.message, command->words);
+    exit_usage(command, "%s. See deskctl --help", error.message);
 }

@@ -21,8 +21,8 @@ static bool rate_will_pass(const Response *response)
            field_integer(json_object_get(response->json, "details"), "max") > 0;
 }
 
-int api_try(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
-            Response *response, Error *error)
+static int send_patiently(Command *command, const char *method, const char *path, json_t *fields,
+                          const Transfer *transfer, Response *response, Error *error)
 {
     for (int seconds_away = 0;; response_clear(response)) {
         int result = client_transfer(&command->client, method, path, fields, transfer, response, error);
@@ -42,46 +42,65 @@ int api_try(Command *command, const char *method, const char *path, json_t *fiel
     }
 }
 
-int api_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
-                 Response *response)
+static bool set_failure(Response *response, const Error *error)
+{
+    json_decref(response->json);
+    response->json = failure_new(CLIENT_FAILED, error->message);
+    return false;
+}
+
+bool api_try_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                      Response *response)
 {
     Error error;
-    if (api_try(command, method, path, fields, transfer, response, &error) < 0)
-        return fail(command, "%s", error.message);
-    if (response_ok(response))
-        return STATUS_DONE;
-    if (!*field_text(response->json, "message"))
-        return fail(command, "%s answered %s %s with status %ld", command->client.socket, method, path,
-                    response->status);
-    return fail_with(command, response->json);
+    if (send_patiently(command, method, path, fields, transfer, response, &error) < 0)
+        return set_failure(response, &error);
+    if (response_ok(response) || *field_text(response->json, "message"))
+        return response_ok(response);
+    error_set(&error, EIO, "%s answered %s %s with status %ld", command->client.socket, method, path, response->status);
+    return set_failure(response, &error);
 }
 
-int api_fetch(Command *command, const char *method, const char *path, json_t *fields, json_t **answer)
+bool api_try_fetch(Command *command, const char *method, const char *path, json_t *fields, Response *response)
+{
+    if (!api_try_transfer(command, method, path, fields, NULL, response))
+        return false;
+    if (response->size == 0)
+        response->json = json_object();
+    if (response->json)
+        return true;
+    Error error;
+    error_set(&error, EIO, "%s did not answer %s %s with a JSON object", command->client.socket, method, path);
+    return set_failure(response, &error);
+}
+
+void api_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                  Response *response)
+{
+    if (!api_try_transfer(command, method, path, fields, transfer, response))
+        exit(failure_report(command, response->json));
+}
+
+json_t *api_fetch(Command *command, const char *method, const char *path, json_t *fields)
 {
     AUTO_RESPONSE Response response = {0};
-    int status = api_transfer(command, method, path, fields, NULL, &response);
-    if (status != STATUS_DONE)
-        return status;
-    if (!response.json && response.size > 0)
-        return fail(command, "%s did not answer %s %s with a JSON object", command->client.socket, method, path);
-    *answer = response.json ? json_incref(response.json) : json_object();
-    return STATUS_DONE;
+    if (!api_try_fetch(command, method, path, fields, &response))
+        exit(failure_report(command, response.json));
+    return json_incref(response.json);
 }
 
-int api_fetch_list(Command *command, const char *path, json_t *query, json_t **answer)
+json_t *api_fetch_list(Command *command, const char *path, json_t *query)
 {
-    int status = api_fetch(command, "GET", path, query, answer);
+    json_t *answer = api_fetch(command, "GET", path, query);
     command->patience = MAX(command->patience, WAITS_OUT_RATES);
-    json_t *cursor;
-    while (status == STATUS_DONE && (cursor = json_object_get(*answer, "next")) && !json_is_null(cursor)) {
+    for (json_t *cursor; (cursor = json_object_get(answer, "next")) && !json_is_null(cursor);) {
         json_object_set(query, "after", cursor);
-        json_auto_t *page = NULL;
-        status = api_fetch(command, "GET", path, query, &page);
-        json_array_extend(json_object_get(*answer, "items"), json_object_get(page, "items"));
+        json_auto_t *page = api_fetch(command, "GET", path, query);
+        json_array_extend(json_object_get(answer, "items"), json_object_get(page, "items"));
         json_t *next = json_object_get(page, "next");
-        json_object_set(*answer, "next", next ? next : json_null());
+        json_object_set(answer, "next", next ? next : json_null());
     }
-    return status;
+    return answer;
 }
 
 static const struct {
@@ -98,17 +117,15 @@ static const struct {
     {WORKSPACE, 0, "workspaces", "a workspace name (lower-case letters, digits and ._-)"},
 };
 
-int resource_route(Command *command, int kinds, const char *name, const char *suffix, char route[ROUTE_SIZE])
+const char *resource_check(Command *command, int kinds, const char *name)
 {
     AUTO_FREE char *expected = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(KINDS); i++) {
         if (!(kinds & KINDS[i].kind))
             continue;
-        if (KINDS[i].id ? id_is(KINDS[i].id, name) : text_is_name(name)) {
-            text_format(route, ROUTE_SIZE, "/v1/%s/%s%s", KINDS[i].collection, name, suffix);
-            return STATUS_DONE;
-        }
+        if (KINDS[i].id ? id_is(KINDS[i].id, name) : text_is_name(name))
+            return KINDS[i].collection;
         expected = cell_append(expected, " or ", "%s", KINDS[i].description);
     }
-    return fail_usage(command, "\"%s\" is not %s", name, expected);
+    exit_usage(command, "\"%s\" is not %s", name, expected);
 }

@@ -1,14 +1,10 @@
-/* Calls to the API as verbs make them. Each returns an exit status and has reported any failure; `fields` and
- * `transfer` are as for client_transfer. */
+/* Calls to the API as verbs make them. On a failure each reports it and ends deskctl, but for those named api_try.
+ * `fields` and `transfer` are as for client_transfer. The caller frees what they return. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "command.h"
-
-enum {
-    ROUTE_SIZE = 128
-};
 
 /* A set of these says what an operand may be. */
 enum {
@@ -20,29 +16,31 @@ enum {
     KEY = 1 << 5,
 };
 
-/* Writes the route of what `name` names, followed by `suffix`. Only names that are safe in a URL pass. */
-int resource_route(Command *command, int kinds, const char *name, const char *suffix, char route[ROUTE_SIZE]);
+/* Checks that `name` can name one of `kinds`, which makes it safe in a URL. Returns its collection in static text, such
+ * as "desktops". */
+const char *resource_check(Command *command, int kinds, const char *name);
 
-/* For an answer in JSON. The caller releases `*answer`, whatever the outcome. */
-int api_fetch(Command *command, const char *method, const char *path, json_t *fields, json_t **answer);
+/* For any answer. The caller clears `response`. */
+void api_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                  Response *response);
+
+/* For an answer in JSON. One without a body gives an empty object. */
+json_t *api_fetch(Command *command, const char *method, const char *path, json_t *fields);
 
 /* The same for a GET, with a list followed to its end. `query` must be an object, and is changed. */
-int api_fetch_list(Command *command, const char *path, json_t *query, json_t **answer);
+json_t *api_fetch_list(Command *command, const char *path, json_t *query);
 
-/* For any answer. The caller clears `response`, which holds the API's error after a refusal. */
-int api_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
-                 Response *response);
-
-/* For a caller that expects some refusals: client_transfer with the command's patience. Reports no failure. */
-int api_try(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
-            Response *response, Error *error);
+/* Like api_transfer and api_fetch, but a failure returns false and is left in response->json for failure_report. */
+bool api_try_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,
+                      Response *response);
+bool api_try_fetch(Command *command, const char *method, const char *path, json_t *fields, Response *response);
 
 /* Takes a line without its end. Returning false stops with errno's error. */
 typedef bool LineTaker(void *context, const char *line);
 
 /* Sends the command's fields, and returns when the streamed answer ends. */
-int api_fetch_lines(Command *command, const char *method, const char *path, const char *accept, LineTaker *take,
-                    void *context);
+void api_fetch_lines(Command *command, const char *method, const char *path, const char *accept, LineTaker *take,
+                     void *context);
 
 typedef struct SavedFile {
     const char *path; /* "-" is standard output */
@@ -50,6 +48,6 @@ typedef struct SavedFile {
     bool durable;     /* on disk before it takes the name */
 } SavedFile;
 
-/* GETs `route` into the file. What was there stays until the new one is whole. An answer in JSON goes to `response`
- * and makes no file. */
-int api_fetch_file(Command *command, const char *route, json_t *query, const SavedFile *file, Response *response);
+/* GETs `path` into the file, and returns NULL. What was there stays until the new one is whole. An answer in JSON is
+ * returned instead, and makes no file. */
+json_t *api_fetch_file(Command *command, const char *path, json_t *query, const SavedFile *file);

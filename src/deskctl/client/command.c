@@ -1,7 +1,5 @@
 #include "command.h"
 
-#include <string.h>
-
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
@@ -33,33 +31,26 @@ bool command_has(Command *command, const char *name)
     return json_object_get(command->settings, name);
 }
 
-void command_clear(Command *command)
+json_t *failure_new(const char *code, const char *message)
 {
-    client_close(&command->client);
-    json_decref(command->fields);
-    json_decref(command->settings);
-    json_decref(command->choices);
-    free(command->operands);
+    return json_pack("{s:s, s:o, s:{}}", "code", code, "message", json_from_bytes(message), "details");
 }
 
-int fail_with(Command *command, const json_t *error)
+int failure_report(Command *command, const json_t *failure)
 {
     if (command->json)
-        print_json(error);
-    notice("%s", field_text(error, "message"));
+        print_json(failure);
+    notice("%s", field_text(failure, "message"));
     json_decref(command->choices);
-    command->choices = json_incref(json_object_get(json_object_get(error, "details"), "choices"));
-    return (int)(command->failure_status ? command->failure_status : exit_status_for(field_text(error, "code")));
+    command->choices = json_incref(json_object_get(json_object_get(failure, "details"), "choices"));
+    return (int)(command->failure_status ? command->failure_status : exit_status_for(field_text(failure, "code")));
 }
 
-int fail_as(Command *command, const char *code, const char *format, ...)
+void exit_as(Command *command, const char *code, const char *format, ...)
 {
     va_list list;
     va_start(list, format);
-    AUTO_FREE char *text = format_new(format, list);
+    json_t *failure = failure_new(code, format_new(format, list));
     va_end(list);
-    size_t length;
-    AUTO_FREE char *message = text_from_bytes(text, strlen(text), &length);
-    json_auto_t *error = json_pack("{s:s, s:s, s:{}}", "code", code, "message", message, "details");
-    return fail_with(command, error);
+    exit(failure_report(command, failure));
 }

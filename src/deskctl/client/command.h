@@ -1,6 +1,8 @@
 /* One run of deskctl, and how it ends. */
 #pragma once
 
+#include <stdnoreturn.h>
+
 #include "http.h"
 
 /* Scripts depend on these numbers. */
@@ -40,14 +42,21 @@ typedef struct Command {
 
 /* Whether the option `name`, one that has no `field`, was given. */
 bool command_has(Command *command, const char *name);
-void command_clear(Command *command);
 
 /* The status for an error's `code`. One that this version does not know is a plain failure. */
 ExitStatus exit_status_for(const char *code);
 
-/* Each reports a failure and returns the exit status for it. With --json it is also printed to stdout, in the API's
- * form. fail_with takes an error that the API gave. */
-int fail_with(Command *command, const json_t *error);
-__attribute__((format(printf, 3, 4))) int fail_as(Command *command, const char *code, const char *format, ...);
-#define fail(command, ...) fail_as(command, "client_failed", __VA_ARGS__)
-#define fail_usage(command, ...) fail_as(command, "invalid_request", __VA_ARGS__)
+/* The code of a failure that is neither the daemon's nor a mistake in the command line. */
+#define CLIENT_FAILED "client_failed"
+
+/* A failure in the form of the API's errors. */
+json_t *failure_new(const char *code, const char *message);
+
+/* Prints its message, and with --json all of it to stdout too. Returns the exit status for it. */
+int failure_report(Command *command, const json_t *failure);
+
+/* Each reports a failure and ends deskctl. */
+__attribute__((format(printf, 3, 4))) noreturn void exit_as(Command *command, const char *code, const char *format,
+                                                            ...);
+#define exit_failed(command, ...) exit_as(command, CLIENT_FAILED, __VA_ARGS__)
+#define exit_usage(command, ...) exit_as(command, "invalid_request", __VA_ARGS__)

@@ -8,6 +8,8 @@
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
+#include "values/cell.h"
+
 static void add_parameter(CURLU *url, const char *name, const char *value)
 {
     AUTO_FREE char *parameter = text_new("%s=%s", name, value ? value : "");
@@ -168,12 +170,6 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
     return outcome;
 }
 
-void client_close(Client *client)
-{
-    curl_easy_cleanup(client->curl);
-    client->curl = NULL;
-}
-
 bool response_ok(const Response *response)
 {
     return response->status >= 200 && response->status < 300;
@@ -187,7 +183,7 @@ void response_clear(Response *response)
 }
 
 /* libcurl cannot hand over a connection after an upgrade, so this one request is made on a bare socket. */
-static int send_upgrade_request(const Client *client, const char *path, Error *error)
+int client_upgrade(const Client *client, const char *path, Error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     TEXT_COPY(address.sun_path, client->socket);
@@ -198,25 +194,14 @@ static int send_upgrade_request(const Client *client, const char *path, Error *e
         dprintf(fd, "GET %s%s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n%s\r\n", path,
                 query, key) < 0)
         return error_from_errno(error, "cannot reach deskd at %s", client->socket);
-    return take_fd(&fd);
-}
-
-int client_upgrade(const Client *client, const char *path, int *fd, Response *response, Error *error)
-{
-    *fd = -1;
-    AUTO_CLOSE int connection = send_upgrade_request(client, path, error);
-    if (connection < 0)
-        return connection;
 
     /* A byte at a time, since what follows the headers is the caller's. */
     char head[16 * 1024] = "";
     for (size_t size = 0; !strstr(head, "\r\n\r\n"); size++)
-        if (size == sizeof(head) - 1 || read(connection, head + size, 1) != 1)
+        if (size == sizeof(head) - 1 || read(fd, head + size, 1) != 1)
             return error_set(error, EIO, "no whole answer from deskd at %s", client->socket);
-    response->status = strtol(head + strcspn(head, " "), NULL, 10);
-    if (response->status == 101)
-        *fd = take_fd(&connection);
-    else
-        response->json = json_loadfd(connection, JSON_DISABLE_EOF_CHECK, NULL);
-    return 0;
+    if (strtol(head + strcspn(head, " "), NULL, 10) == 101)
+        return take_fd(&fd);
+    json_auto_t *refusal = json_loadfd(fd, JSON_DISABLE_EOF_CHECK, NULL);
+    return error_set(error, EIO, "%s", field_text(refusal, "message"));
 }

@@ -42,10 +42,9 @@ typedef struct Transfer {
 int client_transfer(Client *client, const char *method, const char *path, json_t *fields, const Transfer *transfer,
                     Response *response, Error *error);
 
-/* Asks for `path` as a byte stream, on a connection of its own. Gives the socket in `*fd`, or -1 after a refusal. */
-int client_upgrade(const Client *client, const char *path, int *fd, Response *response, Error *error);
-
-void client_close(Client *client);
+/* Asks for `path` as a byte stream, on a connection of its own, and returns its socket. A refusal is an error with the
+ * daemon's message. */
+int client_upgrade(const Client *client, const char *path, Error *error);
 
 bool response_ok(const Response *response);
 void response_clear(Response *response);

@@ -7,13 +7,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include <deskd/byte_queue.h>
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
 typedef struct Lines {
-    FILE *partial; /* gathers a line into `text` */
-    char *text;
-    size_t size;
+    ByteQueue line; /* as much of it as has come */
     LineTaker *take;
     void *context;
 } Lines;
@@ -22,29 +21,27 @@ static bool take_bytes(void *context, const char *bytes, size_t size)
 {
     Lines *lines = context;
     for (const char *end; (end = memchr(bytes, '\n', size)); size -= (size_t)(end + 1 - bytes), bytes = end + 1) {
-        fwrite(bytes, 1, (size_t)(end - bytes), lines->partial);
-        fputc('\0', lines->partial);
-        if (fflush(lines->partial) != 0 || !lines->take(lines->context, lines->text) ||
-            fseek(lines->partial, 0, SEEK_SET) != 0)
+        byte_queue_append(&lines->line, bytes, (size_t)(end - bytes));
+        byte_queue_append(&lines->line, "", 1);
+        if (!lines->take(lines->context, (const char *)byte_queue_front(&lines->line)))
             return false;
+        byte_queue_drop(&lines->line, lines->line.size);
     }
-    return fwrite(bytes, 1, size, lines->partial) == size;
+    byte_queue_append(&lines->line, bytes, size);
+    return true;
 }
 
-int api_fetch_lines(Command *command, const char *method, const char *path, const char *accept, LineTaker *take,
-                    void *context)
+void api_fetch_lines(Command *command, const char *method, const char *path, const char *accept, LineTaker *take,
+                     void *context)
 {
     Lines lines = {.take = take, .context = context};
-    lines.partial = memory_checked(open_memstream(&lines.text, &lines.size));
     const Transfer transfer = {.accept = accept, .receive = take_bytes, .context = &lines};
     AUTO_RESPONSE Response response = {0};
-    int status = api_transfer(command, method, path, command->fields, &transfer, &response);
-    fclose(lines.partial);
-    free(lines.text);
-    return status;
+    api_transfer(command, method, path, command->fields, &transfer, &response);
+    byte_queue_clear(&lines.line);
 }
 
-/* The file being written, which must not outlive an interruption; empty when writing in place. */
+/* The file being written, which must not outlive a failure or an interruption; empty when writing in place. */
 static char partial[PATH_MAX];
 
 static void on_interrupt(int number)
@@ -85,21 +82,26 @@ static bool write_bytes(void *stream, const char *bytes, size_t size)
     return fwrite(bytes, 1, size, stream) == size;
 }
 
-int api_fetch_file(Command *command, const char *route, json_t *query, const SavedFile *file, Response *response)
+json_t *api_fetch_file(Command *command, const char *path, json_t *query, const SavedFile *file)
 {
     AUTO_FREE char *final = NULL;
     FILE *stream = open_target(file, &final);
     if (!stream)
-        return fail(command, "cannot write %s: %s", file->path, strerror(errno));
+        exit_failed(command, "cannot write %s: %s", file->path, strerror(errno));
 
-    int status =
-        api_transfer(command, "GET", route, query, &(Transfer){.receive = write_bytes, .context = stream}, response);
-    bool keeps = status == STATUS_DONE && !response->json;
-    if (keeps && (fflush(stream) != 0 || (final && file->durable && fsync(fileno(stream)) < 0) ||
-                  (final && rename(partial, final) < 0)))
-        status = fail(command, "cannot write %s: %s", file->path, strerror(errno));
-    if (!keeps || status != STATUS_DONE)
+    AUTO_RESPONSE Response response = {0};
+    const Transfer transfer = {.receive = write_bytes, .context = stream};
+    bool answered = api_try_transfer(command, "GET", path, query, &transfer, &response);
+    if (response.json) {
         unlink(partial);
+    } else if (fflush(stream) != 0 || (final && file->durable && fsync(fileno(stream)) < 0) ||
+               (final && rename(partial, final) < 0)) {
+        int cause = errno;
+        unlink(partial);
+        exit_failed(command, "cannot write %s: %s", file->path, strerror(cause));
+    }
     fclose(stream);
-    return status;
+    if (!answered)
+        exit(failure_report(command, response.json));
+    return json_incref(response.json);
 }

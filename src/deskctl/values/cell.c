@@ -29,6 +29,13 @@ int64_t field_integer(const json_t *record, const char *field)
     return json_is_real(value) ? (int64_t)json_real_value(value) : json_integer_value(value);
 }
 
+json_t *json_from_bytes(const char *bytes)
+{
+    size_t length;
+    AUTO_FREE char *text = text_from_bytes(bytes, strlen(bytes), &length);
+    return json_string(text);
+}
+
 char *format_new(const char *format, va_list list)
 {
     char *text;

@@ -16,6 +16,9 @@ int64_t field_integer(const json_t *record, const char *field);
 /* A field's name for people, who see money in dollars: without its MONEY_SUFFIX. The caller frees it. */
 char *field_title(const char *field);
 
+/* A JSON string of any text, with U+FFFD in place of what is not UTF-8. */
+json_t *json_from_bytes(const char *bytes);
+
 /* text_new for a va_list. */
 __attribute__((format(printf, 1, 0), returns_nonnull)) char *format_new(const char *format, va_list list);
 

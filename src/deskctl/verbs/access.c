@@ -139,11 +139,10 @@ static int run_events(Command *command)
         return verb_send(command);
     }
     command->patience = WAITS_OUT_RATES;
-    const char *path = command->verb->route.path;
-    int status;
-    while ((status = api_fetch_lines(command, "GET", path, "text/event-stream", take_line, command)) == STATUS_DONE)
+    for (;;) {
+        api_fetch_lines(command, "GET", command->verb->route.path, "text/event-stream", take_line, command);
         sleep(1);
-    return status;
+    }
 }
 
 static const Option EVENTS_OPTIONS[] = {

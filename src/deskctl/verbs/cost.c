@@ -66,16 +66,14 @@ static int run_usage(Command *command)
     if (!command_has(command, "csv"))
         return verb_send(command);
     if (command->json)
-        return fail_usage(command, "give --csv or --json, not both");
+        exit_usage(command, "give --csv or --json, not both");
 
     json_object_set_new(command->fields, "format", json_string("csv"));
     AUTO_RESPONSE Response csv = {0};
-    int status = api_transfer(command, "GET", "/v1/usage", command->fields, NULL, &csv);
-    if (status == STATUS_DONE) {
-        print_csv(&csv);
-        notice("amount_micros is " COST_NOTICE);
-    }
-    return status;
+    api_transfer(command, "GET", command->verb->route.path, command->fields, NULL, &csv);
+    print_csv(&csv);
+    notice("amount_micros is " COST_NOTICE);
+    return STATUS_DONE;
 }
 
 static const Option USAGE_OPTIONS[] = {
@@ -193,11 +191,9 @@ static const Option PRICES_OPTIONS[] = {
 
 static int run_prices(Command *command)
 {
-    char route[ROUTE_SIZE] = "/v1/prices";
-    const json_t *version = json_object_get(command->settings, "price-version");
-    if (version)
-        TEXT_FORMAT(route, "/v1/prices/%" JSON_INTEGER_FORMAT, json_integer_value(version));
-    return verb_send_to(command, (Route){"GET", .path = route});
+    AUTO_FREE char *version = cell_plain(command->settings, "price-version");
+    AUTO_FREE char *path = version ? text_new("/v1/prices/%s", version) : text_new("/v1/prices");
+    return verb_send_to(command, (Route){"GET", .path = path});
 }
 
 const Verb verb_prices = {
@@ -213,7 +209,7 @@ static int run_prices_set(Command *command)
 {
     size_t count = json_object_size(command->fields);
     if (count == 0 || (count > 1 && json_object_get(command->fields, "host_hour_micros")))
-        return fail_usage(command, "prices set needs either --host-hour alone or single rates");
+        exit_usage(command, "prices set needs either --host-hour alone or single rates");
     return verb_send(command);
 }
 

@@ -76,7 +76,7 @@ static const Column RECORD[] = {
 static int run_show(Command *command)
 {
     AUTO_RESPONSE Response response = {0};
-    int status = verb_peek(command, &response);
+    int status = verb_try_peek(command, &response) ? STATUS_DONE : failure_report(command, response.json);
     if (status == STATUS_DONE && command->json)
         print_json(response.json);
     else if (status == STATUS_DONE)
@@ -126,14 +126,10 @@ static int run_label(Command *command)
 {
     const json_t *removed = json_object_get(command->settings, "remove");
     if (command->operand_count == 1 && !removed)
-        return fail_usage(command, "label needs NAME=VALUE or --remove NAME");
-    AUTO_RESPONSE Response record = {0};
-    int status = verb_peek(command, &record);
-    if (status != STATUS_DONE)
-        return status;
-
+        exit_usage(command, "label needs NAME=VALUE or --remove NAME");
+    json_auto_t *record = verb_peek(command);
     json_t *labels = json_object();
-    json_object_update(labels, json_object_get(record.json, "labels"));
+    json_object_update(labels, json_object_get(record, "labels"));
     for (size_t i = 0; i < json_array_size(removed); i++)
         json_object_del(labels, json_string_value(json_array_get(removed, i)));
     json_object_update(labels, json_object_get(command->fields, "labels"));
@@ -170,7 +166,7 @@ static int run_close(Command *command)
 {
     bool by_label = json_object_get(command->fields, "label");
     if (by_label == (command->operand_count > 0))
-        return fail_usage(command, "close needs either desktop ids or --label");
+        exit_usage(command, "close needs either desktop ids or --label");
     return by_label ? verb_send_to(command, (Route){"DELETE", .path = "/v1/desktops"}) : verb_send_each(command);
 }
 

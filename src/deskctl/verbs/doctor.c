@@ -29,13 +29,10 @@ __attribute__((format(printf, 5, 6))) static void add_finding(json_t *findings, 
 {
     va_list list;
     va_start(list, format);
-    AUTO_FREE char *bytes = format_new(format, list);
+    AUTO_FREE char *detail = format_new(format, list);
     va_end(list);
-
-    size_t length;
-    AUTO_FREE char *detail = text_from_bytes(bytes, strlen(bytes), &length);
-    json_array_append_new(findings, json_pack("{s:s, s:s, s:s, s:s?}", "check", check, "status", VERDICTS[verdict],
-                                              "detail", detail, "fix", verdict == OK ? NULL : fix));
+    json_array_append_new(findings, json_pack("{s:s, s:s, s:o, s:s?}", "check", check, "status", VERDICTS[verdict],
+                                              "detail", json_from_bytes(detail), "fix", verdict == OK ? NULL : fix));
 }
 
 /* The first path that matches, or NULL. */
@@ -223,8 +220,9 @@ static void check_service(json_t *findings, Command *command)
         check_disk(findings, "disk for desktops", field_text(host, "data_dir"));
 }
 
-static void print_findings(const json_t *findings)
+static void print_findings(Command *command, const json_t *report)
 {
+    const json_t *findings = json_object_get(report, "items");
     AUTO_TABLE Table table = {.columns = 3};
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
@@ -254,10 +252,7 @@ static int run(Command *command)
         ready &= !text_equal(field_text(json_array_get(findings, i), "status"), VERDICTS[MISSING]);
 
     json_auto_t *report = json_pack("{s:b, s:O}", "ok", ready, "items", findings);
-    if (command->json)
-        print_json(report);
-    else
-        print_findings(findings);
+    verb_print(command, report);
     return ready ? STATUS_DONE : STATUS_FAILED;
 }
 
@@ -269,5 +264,6 @@ const Verb verb_doctor = {
     .summary = "Say what this host lacks and how to fix it",
     .details = "Works without a daemon. Exits 1 if something required is missing; a warning alone is not a failure.",
     .example = "deskctl doctor",
+    .print = print_findings,
     .run = run,
 };

@@ -4,20 +4,19 @@
 
 #include "run_report.h"
 
+static void print_reward(Command *command, const json_t *verdict)
+{
+    AUTO_FREE char *reward = cell_plain(verdict, "reward");
+    if (reward)
+        print_line("%s", reward);
+}
+
 static int run_verify(Command *command)
 {
     if (json_object_get(command->fields, "command") && json_object_get(command->fields, "reward"))
-        return fail_usage(command, "give --command or --reward, not both");
-    return verb_send(command);
-}
-
-static int handle_verdict(Command *command, json_t *verdict)
-{
-    AUTO_FREE char *reward = cell_plain(verdict, "reward");
-    if (command->json)
-        print_json(verdict);
-    else if (reward)
-        print_line("%s", reward);
+        exit_usage(command, "give --command or --reward, not both");
+    json_auto_t *verdict = verb_fetch(command, command->verb->route);
+    verb_print(command, verdict);
     if (field_is_true(verdict, "valid"))
         return STATUS_DONE;
     notice("the episode is invalid: %s", field_text(verdict, "invalid_reason"));
@@ -46,7 +45,7 @@ const Verb verb_verify = {
     .details = "The desktop stays open, and a repeat gives the same. Exits 1 if the episode is invalid.",
     .example = "deskctl verify \"$id\" -f answer -c 'echo 42 | cmp -s - ~user/answer && echo 1 || echo 0'",
     .route = {"POST", DESKTOP, "/verify"},
-    .handle = handle_verdict,
+    .print = print_reward,
     .run = run_verify,
 };
 
@@ -130,10 +129,10 @@ static void print_episode(Command *command, const json_t *episode)
 static int run_show(Command *command)
 {
     int64_t id = 0;
-    char path[ROUTE_SIZE];
     if (!text_to_integer(command->operands[0], 1, INT64_MAX, &id))
-        return fail_usage(command, "\"%s\" is not an episode's id, which is a number", command->operands[0]);
-    return verb_send_to(command, (Route){"GET", .path = TEXT_FORMAT(path, "/v1/episodes/%" PRId64, id)});
+        exit_usage(command, "\"%s\" is not an episode's id, which is a number", command->operands[0]);
+    AUTO_FREE char *path = text_new("/v1/episodes/%" PRId64, id);
+    return verb_send_to(command, (Route){"GET", .path = path});
 }
 
 const Verb verb_episode_show = {
@@ -166,12 +165,11 @@ static void print_window(Command *command, const json_t *window)
 static int print_prometheus(Command *command)
 {
     if (command->json || command->operand_count > 0)
-        return fail_usage(command, "--prometheus goes with neither --json nor a desktop");
+        exit_usage(command, "--prometheus goes with neither --json nor a desktop");
     AUTO_RESPONSE Response response = {0};
-    int status = api_transfer(command, "GET", "/metrics", NULL, NULL, &response);
-    if (status == STATUS_DONE)
-        fwrite(response.bytes, 1, response.size, stdout);
-    return status;
+    api_transfer(command, "GET", "/metrics", NULL, NULL, &response);
+    fwrite(response.bytes, 1, response.size, stdout);
+    return STATUS_DONE;
 }
 
 static int run_metrics(Command *command)

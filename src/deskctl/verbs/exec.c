@@ -11,18 +11,14 @@ enum {
     BASE64 = sodium_base64_VARIANT_ORIGINAL,
 };
 
-static int add_stdin(Command *command)
+static void add_stdin(Command *command)
 {
-    AUTO_FREE char *bytes = NULL;
     size_t size;
-    int status = verb_read_input(command, MAX_STDIN_KIB, "exec can pass", &bytes, &size);
-    if (status != STATUS_DONE)
-        return status;
+    AUTO_FREE char *bytes = verb_read_input(command, MAX_STDIN_KIB, "exec can pass", &size);
     size_t text_size = sodium_base64_encoded_len(size, BASE64);
     AUTO_FREE char *text = memory_zeroed(text_size, 1);
     sodium_bin2base64(text, text_size, (const unsigned char *)bytes, size, BASE64);
     json_object_set_new(command->fields, "stdin", json_string(text));
-    return STATUS_DONE;
 }
 
 static bool write_decoded(const char *text, FILE *stream)
@@ -44,7 +40,7 @@ static int status_of(Command *command, const json_t *answer)
     }
     const json_t *code = json_object_get(answer, "exit_code");
     if (!json_is_integer(code) || json_integer_value(code) < 0 || json_integer_value(code) > UINT8_MAX)
-        return fail(command, "the answer holds no exit status");
+        exit_failed(command, "the answer holds no exit status");
     return (int)json_integer_value(code);
 }
 
@@ -62,18 +58,17 @@ static bool take_line(void *context, const char *text)
     return line != NULL;
 }
 
-static int run_streamed(Command *command, const char *route)
+static int run_streamed(Command *command, const char *path)
 {
     json_auto_t *last = NULL;
-    int status = api_fetch_lines(command, "POST", route, "application/x-ndjson", take_line, &last);
-    if (status != STATUS_DONE)
-        return status;
+    api_fetch_lines(command, "POST", path, "application/x-ndjson", take_line, &last);
     const json_t *error = json_object_get(last, "error");
-    return error ? fail_with(command, error) : status_of(command, last);
+    return error ? failure_report(command, error) : status_of(command, last);
 }
 
-static int handle_whole_answer(Command *command, json_t *answer)
+static int run_whole(Command *command, const char *path)
 {
+    json_auto_t *answer = api_fetch(command, "POST", path, command->fields);
     /* In the background, only a program that could not be run has a status. */
     bool is_running = json_is_null(json_object_get(answer, "exit_code"));
     if (command->json)
@@ -87,20 +82,16 @@ static int handle_whole_answer(Command *command, json_t *answer)
 
 static int run(Command *command)
 {
-    char route[ROUTE_SIZE];
-    int status = verb_path(command, route);
-    if (status != STATUS_DONE)
-        return status;
+    AUTO_FREE char *path = verb_path(command, command->verb->route);
     bool has_line = json_object_get(command->fields, "command");
     if (has_line == (command->operand_count > 1))
-        return fail_usage(command, "exec needs either a command after the desktop's id or -c LINE");
-    bool with_stdin = command_has(command, "stdin");
-    if (with_stdin && (status = add_stdin(command)) != STATUS_DONE)
-        return status;
-    if (with_stdin || !command->json)
+        exit_usage(command, "exec needs either a command after the desktop's id or -c LINE");
+    if (command_has(command, "stdin"))
+        add_stdin(command);
+    if (command_has(command, "stdin") || !command->json)
         json_object_set_new(command->fields, "encoding", json_string("base64"));
-    return command->json || json_object_get(command->fields, "background") ? verb_send(command)
-                                                                           : run_streamed(command, route);
+    return command->json || json_object_get(command->fields, "background") ? run_whole(command, path)
+                                                                           : run_streamed(command, path);
 }
 
 static const Option OPTIONS[] = {
@@ -127,6 +118,5 @@ const Verb verb_exec = {
     .failure_status = STATUS_EXEC_FAILED,
     .route = {"POST", DESKTOP, "/exec"},
     .operands_to = {.type = VALUE_LIST, .field = "argv"},
-    .handle = handle_whole_answer,
     .run = run,
 };

@@ -34,15 +34,10 @@ static void *pump(void *context)
 /* In a process of its own. */
 static void carry(Command *command, const char *route, int local)
 {
-    int remote;
     Error error;
-    AUTO_RESPONSE Response response = {0};
-    if (client_upgrade(&command->client, route, &remote, &response, &error) < 0) {
-        notice("%s", error.message);
-        return;
-    }
+    int remote = client_upgrade(&command->client, route, &error);
     if (remote < 0) {
-        notice("%s", field_text(response.json, "message"));
+        notice("%s", error.message);
         return;
     }
     setsockopt(local, IPPROTO_TCP, TCP_NODELAY, &(int){true}, sizeof(int));
@@ -67,19 +62,13 @@ static int listen_locally(uint16_t *port)
     return take_fd(&fd);
 }
 
-static int check_desktop(Command *command)
-{
-    AUTO_RESPONSE Response record = {0};
-    return verb_peek(command, &record);
-}
-
-static int serve(Command *command, const char *route, int listener)
+/* Ends deskctl once the desktop is gone. */
+static noreturn void serve(Command *command, const char *route, int listener)
 {
     signal(SIGCHLD, SIG_IGN);
-    int status = STATUS_DONE;
-    while (status == STATUS_DONE) {
+    for (;;) {
         if (poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, CHECK_EVERY_MS) == 0)
-            status = check_desktop(command);
+            json_decref(verb_peek(command));
         AUTO_CLOSE int local = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (local >= 0 && fork() == 0) {
             prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -88,7 +77,6 @@ static int serve(Command *command, const char *route, int listener)
             _exit(EXIT_SUCCESS);
         }
     }
-    return status;
 }
 
 static int run(Command *command)
@@ -100,24 +88,20 @@ static int run(Command *command)
     int64_t remote = 0;
     if (!text_to_integer(first, 0, UINT16_MAX, &local) ||
         !text_to_integer(second ? second : first, 1, UINT16_MAX, &remote))
-        return fail_usage(command, "\"%s\" is not a port, or two such as 8080:80", command->operands[1]);
+        exit_usage(command, "\"%s\" is not a port, or two such as 8080:80", command->operands[1]);
 
-    char desktop_ports[ROUTE_SIZE];
-    int status = verb_path(command, desktop_ports);
-    if (status == STATUS_DONE)
-        status = check_desktop(command);
-    if (status != STATUS_DONE)
-        return status;
+    AUTO_FREE char *desktop_ports = verb_path(command, command->verb->route);
+    json_decref(verb_peek(command)); /* to fail now if there is no such desktop */
 
     uint16_t port = (uint16_t)local;
     AUTO_CLOSE int listener = listen_locally(&port);
     if (listener < 0)
-        return fail(command, "cannot listen on port %d: %s. Name another, as in 0:%d", port, strerror(errno),
+        exit_failed(command, "cannot listen on port %d: %s. Name another, as in 0:%d", port, strerror(errno),
                     (int)remote);
     print_line(command->json ? "{\"address\":\"127.0.0.1:%d\"}" : "127.0.0.1:%d", port);
     fflush(stdout);
     AUTO_FREE char *route = text_new("%s/%d", desktop_ports, (int)remote);
-    return serve(command, route, listener);
+    serve(command, route, listener);
 }
 
 const Verb verb_forward = {

@@ -2,7 +2,7 @@
 #include "values/quantity.h"
 #include "verb.h"
 
-static int handle_health(Command *command, json_t *health)
+static int run_status(Command *command)
 {
     static const Column HEALTH[] = {
         {"Status", "status", cell_plain, LEFT},
@@ -13,6 +13,7 @@ static int handle_health(Command *command, json_t *health)
         {"States", "states", cell_share, LEFT},
         {0},
     };
+    json_auto_t *health = verb_fetch(command, command->verb->route);
     if (command->json)
         print_json(health);
     else
@@ -26,7 +27,7 @@ const Verb verb_status = {
     .details = "Exits 1 unless the status is ok.",
     .example = "deskctl status",
     .route = {"GET", .path = "/v1/health"},
-    .handle = handle_health,
+    .run = run_status,
 };
 
 const Verb verb_reload = {
@@ -97,9 +98,9 @@ const Verb verb_switches_set = {
 
 static int run_backup(Command *command)
 {
-    AUTO_RESPONSE Response response = {0};
-    return api_fetch_file(command, "/v1/backup", NULL,
-                          &(SavedFile){command->operands[0], .mode = 0600, .durable = true}, &response);
+    const SavedFile file = {command->operands[0], .mode = 0600, .durable = true};
+    json_decref(api_fetch_file(command, "/v1/backup", NULL, &file));
+    return STATUS_DONE;
 }
 
 const Verb verb_backup = {

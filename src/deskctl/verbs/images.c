@@ -47,15 +47,15 @@ static const Option BUILD_OPTIONS[] = {
 };
 
 /* An image is of use only in the daemon's folder and warmed on its accelerator. */
-static int complete_from_daemon(Command *command)
+static void complete_from_daemon(Command *command)
 {
     AUTO_RESPONSE Response host = {0};
     Error error;
     bool reached = client_transfer(&command->client, "GET", "/v1/host", NULL, NULL, &host, &error) == 0;
     if (!reached && error.code != ECONNREFUSED)
-        return fail(command, "%s; or give both --images-dir and --accel", error.message);
+        exit_failed(command, "%s; or give both --images-dir and --accel", error.message);
     if (reached && !response_ok(&host))
-        return fail(command, "the daemon did not name its images folder (%s); give both --images-dir and --accel",
+        exit_failed(command, "the daemon did not name its images folder (%s); give both --images-dir and --accel",
                     field_text(host.json, "message"));
     if (!reached && !command_has(command, "images-dir"))
         notice("no daemon at %s; building in " DEFAULT_IMAGES_DIR, command->client.socket);
@@ -64,7 +64,6 @@ static int complete_from_daemon(Command *command)
         json_pack("{s:s, s:s}", "images-dir", reached ? field_text(host.json, "images_dir") : DEFAULT_IMAGES_DIR,
                   "accel", reached ? field_text(host.json, "accel") : "auto");
     json_object_update_missing(command->settings, defaults);
-    return STATUS_DONE;
 }
 
 static char *find_builder(void)
@@ -98,14 +97,11 @@ static json_t *builder_words(Command *command, const char *builder)
 
 static int run_build(Command *command)
 {
-    char route[ROUTE_SIZE];
-    int status =
-        command->operand_count > 0 ? resource_route(command, IMAGE, command->operands[0], "", route) : STATUS_DONE;
-    if (status == STATUS_DONE && !(command_has(command, "images-dir") && command_has(command, "accel")))
-        status = complete_from_daemon(command);
-    if (status != STATUS_DONE)
-        return status;
-    client_close(&command->client);
+    if (command->operand_count > 0)
+        resource_check(command, IMAGE, command->operands[0]);
+    if (!command_has(command, "images-dir") || !command_has(command, "accel"))
+        complete_from_daemon(command);
+    curl_easy_cleanup(command->client.curl); /* or the builder would inherit the connection */
 
     AUTO_FREE char *builder = find_builder();
     json_auto_t *words = builder_words(command, builder);
@@ -113,7 +109,7 @@ static int run_build(Command *command)
     for (size_t i = 0; i < json_array_size(words); i++)
         argv[i] = json_string_value(json_array_get(words, i));
     execv(builder, (char *const *)argv);
-    return fail(command, "cannot run %s: %s", builder, strerror(errno));
+    exit_failed(command, "cannot run %s: %s", builder, strerror(errno));
 }
 
 const Verb verb_image_build = {

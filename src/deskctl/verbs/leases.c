@@ -79,11 +79,7 @@ static char *describe_quote(const json_t *quote)
 
 int quote_show(Command *command)
 {
-    json_auto_t *quote = NULL;
-    int status = api_fetch(command, "POST", "/v1/quote", command->fields, &quote);
-    if (status != STATUS_DONE)
-        return status;
-
+    json_auto_t *quote = api_fetch(command, "POST", "/v1/quote", command->fields);
     const json_t *refusal = json_object_get(quote, "refusal");
     bool allowed = !json_is_object(refusal);
     if (command->json) {
@@ -92,19 +88,17 @@ int quote_show(Command *command)
     }
     AUTO_FREE char *cost = describe_quote(quote);
     print_line("%s: %s.", allowed ? "Allowed" : "Refused", cost);
-    return allowed ? STATUS_DONE : fail_with(command, refusal);
+    return allowed ? STATUS_DONE : failure_report(command, refusal);
 }
 
 /* A refusal is left for the start to give: with an idempotency key, that may be a repeat which passes. */
-int quote_show_estimate(Command *command)
+void quote_show_estimate(Command *command)
 {
-    json_auto_t *quote = NULL;
-    int status = api_fetch(command, "POST", "/v1/quote", command->fields, &quote);
+    json_auto_t *quote = api_fetch(command, "POST", "/v1/quote", command->fields);
     if (field_is_true(quote, "allowed")) {
         AUTO_FREE char *cost = describe_quote(quote);
         notice("estimate: %s", cost);
     }
-    return status;
 }
 
 static int run_quote(Command *command)
@@ -113,12 +107,11 @@ static int run_quote(Command *command)
     if (!source)
         return quote_show(command);
     if (json_object_get(command->fields, "image"))
-        return fail_usage(command, "give a source to fork or --image, not both");
+        exit_usage(command, "give a source to fork or --image, not both");
     const char *kind = id_is(ID_DESKTOP, source) ? "desktop" : id_is(ID_STATE, source) ? "state" : "image";
     json_object_set_new(command->fields, kind, json_string(source));
-    char route[ROUTE_SIZE];
-    int status = resource_route(command, DESKTOP | STATE | IMAGE, source, "", route);
-    return status != STATUS_DONE ? status : quote_show(command);
+    resource_check(command, DESKTOP | STATE | IMAGE, source);
+    return quote_show(command);
 }
 
 static const Option QUOTE_OPTIONS[] = {IMAGE_OPTION, COPY_OPTIONS, {0}};
@@ -151,14 +144,11 @@ static int run_extend(Command *command)
     if (!command_has(command, "by"))
         return verb_send(command);
     if (json_object_get(command->fields, "ttl"))
-        return fail_usage(command, "give --ttl or --by, not both");
-    AUTO_RESPONSE Response desktop = {0};
-    int status = verb_peek(command, &desktop);
-    if (status != STATUS_DONE)
-        return status;
+        exit_usage(command, "give --ttl or --by, not both");
+    json_auto_t *desktop = verb_peek(command);
     int64_t ttl;
-    if (__builtin_add_overflow(field_integer(desktop.json, "ttl"), field_integer(command->settings, "by"), &ttl))
-        return fail_usage(command, "--by: the duration is too long");
+    if (__builtin_add_overflow(field_integer(desktop, "ttl"), field_integer(command->settings, "by"), &ttl))
+        exit_usage(command, "--by: the duration is too long");
     json_object_set_new(command->fields, "ttl", json_integer(ttl));
     return verb_send(command);
 }

@@ -7,4 +7,4 @@
 int quote_show(Command *command);
 
 /* The same as a remark on stderr, and only if the start would pass. */
-int quote_show_estimate(Command *command);
+void quote_show_estimate(Command *command);

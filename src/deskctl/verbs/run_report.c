@@ -125,7 +125,7 @@ static char *cell_cost(const json_t *run, const char *field)
     return field_integer(cost, "estimate_micros") ? cell_append(text, "; ", "the estimate was %s", estimate) : text;
 }
 
-int run_report(Command *command, json_t *run)
+void run_report(Command *command, const json_t *run)
 {
     static const Column SUMMARY[] = {
         {"Run", "id", cell_plain, LEFT},
@@ -139,10 +139,6 @@ int run_report(Command *command, json_t *run)
         {"Cost", "cost", cell_cost, LEFT},
         {0},
     };
-    if (command->json) {
-        print_json(run);
-        return STATUS_DONE;
-    }
     print_tasks(json_object_get(run, "tasks"));
     print_record(run, SUMMARY);
 
@@ -150,10 +146,8 @@ int run_report(Command *command, json_t *run)
         putchar('\n');
     print_failures(json_object_get(run, "tasks"));
     json_auto_t *query = json_pack("{ss si}", "run", field_text(run, "id"), "limit", 1000);
-    json_auto_t *episodes = NULL;
-    int status = api_fetch_list(command, "/v1/episodes", query, &episodes);
+    json_auto_t *episodes = api_fetch_list(command, "/v1/episodes", query);
     print_troubles(json_object_get(episodes, "items"));
-    return status;
 }
 
 /* The slowest pace takes half the request rate of the lowest tier. */
@@ -219,35 +213,29 @@ static void pause_showing(const json_t *run, const char *progress, int pause_ms)
         fputs("\r\033[K", stderr);
 }
 
-/* A conflict means that the run has just ended by itself. */
-static int cancel(Command *command, const char *route)
+/* For a request that fails while the run is followed. */
+static noreturn void stop_following(Command *command, const char *id, const json_t *failure)
 {
-    notice("cancelling the run");
-    AUTO_RESPONSE Response response = {0};
-    Error error;
-    if (api_try(command, "DELETE", route, NULL, NULL, &response, &error) < 0)
-        return fail(command, "%s", error.message);
-    return response_ok(&response) || response.status == 409 ? STATUS_DONE : fail_with(command, response.json);
+    int status = failure_report(command, failure);
+    notice("the run may still be going on: deskctl run watch %s", id);
+    exit(status);
 }
 
-static int follow(Command *command, json_t **run)
+/* Cancels the run if deskctl was interrupted, and returns its record as it is then. */
+static json_t *read_again(Command *command, const char *id)
 {
-    char route[ROUTE_SIZE];
-    int status = resource_route(command, RUN, field_text(*run, "id"), "", route);
-    AUTO_FREE char *progress = NULL;
-    for (int pause_ms = FIRST_PAUSE_MS; status == STATUS_DONE && is_running(*run);
-         pause_ms = MIN(pause_ms + FIRST_PAUSE_MS, LONGEST_PAUSE_MS)) {
-        AUTO_FREE char *before = progress;
-        progress = describe_progress(*run);
-        if (!live_width() && !(before && text_equal(before, progress)))
-            notice("%s", progress);
-        pause_showing(*run, progress, interrupted ? 0 : pause_ms);
-        if (interrupted && (status = cancel(command, route)) != STATUS_DONE)
-            break;
-        json_decrefp(run);
-        status = api_fetch(command, "GET", route, NULL, run);
+    AUTO_FREE char *path = text_new("/v1/%s/%s", resource_check(command, RUN, id), id);
+    if (interrupted) {
+        notice("cancelling the run");
+        AUTO_RESPONSE Response cancelled = {0};
+        /* A conflict means that the run has just ended by itself. */
+        if (!api_try_fetch(command, "DELETE", path, NULL, &cancelled) && cancelled.status != 409)
+            stop_following(command, id, cancelled.json);
     }
-    return status;
+    AUTO_RESPONSE Response response = {0};
+    if (!api_try_fetch(command, "GET", path, NULL, &response))
+        stop_following(command, id, response.json);
+    return json_incref(response.json);
 }
 
 static int status_of(const json_t *run)
@@ -265,11 +253,20 @@ int run_watch(Command *command, json_t *run)
 {
     command->patience = WAITS_OUT_RESTARTS;
     json_auto_t *latest = json_incref(run);
-    int status = follow(command, &latest);
-    if (status != STATUS_DONE) {
-        notice("the run may still be going on: deskctl run watch %s", field_text(run, "id"));
-        return status;
+    AUTO_FREE char *progress = NULL;
+    for (int pause_ms = FIRST_PAUSE_MS; is_running(latest);
+         pause_ms = MIN(pause_ms + FIRST_PAUSE_MS, LONGEST_PAUSE_MS)) {
+        AUTO_FREE char *before = progress;
+        progress = describe_progress(latest);
+        if (!live_width() && !(before && text_equal(before, progress)))
+            notice("%s", progress);
+        pause_showing(latest, progress, interrupted ? 0 : pause_ms);
+        json_decref(latest);
+        latest = read_again(command, field_text(run, "id"));
     }
-    status = run_report(command, latest);
-    return status != STATUS_DONE ? status : status_of(latest);
+    if (command->json)
+        print_json(latest);
+    else
+        run_report(command, latest);
+    return status_of(latest);
 }

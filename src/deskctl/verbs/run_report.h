@@ -1,10 +1,10 @@
-/* How a run is going, and what came of it. Each int is an exit status. */
+/* How a run is going, and what came of it. */
 #pragma once
 
 #include "verb.h"
 
-/* Prints the record `run`: its tasks with their rewards and cost, then what failed and why. */
-int run_report(Command *command, json_t *run);
+/* Prints a run: its tasks with their rewards and cost, then what failed and why. */
+Printer run_report;
 
 /* From now on SIGINT or SIGTERM makes run_watch cancel its run. A second one ends deskctl at once. */
 void run_cancel_on_interrupt(void);

@@ -15,44 +15,41 @@ static void skip_byte_order_mark(FILE *file)
         ungetc(first, file);
 }
 
-static int parse_task_file(Command *command, const char *path, json_t **run)
+static json_t *parse_task_file(Command *command, const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file)
-        return fail_usage(command, "cannot read %s: %s", path, strerror(errno));
+        exit_usage(command, "cannot read %s: %s", path, strerror(errno));
     skip_byte_order_mark(file);
     json_error_t mistake = {0};
-    *run = ferror(file) ? NULL : json_loadf(file, JSON_REJECT_DUPLICATES, &mistake);
+    json_t *run = ferror(file) ? NULL : json_loadf(file, JSON_REJECT_DUPLICATES, &mistake);
     int failure = ferror(file) ? errno : 0;
     fclose(file);
 
     if (failure)
-        return fail_usage(command, "cannot read %s: %s", path, strerror(failure));
-    if (*run)
-        return STATUS_DONE;
+        exit_usage(command, "cannot read %s: %s", path, strerror(failure));
+    if (run)
+        return run;
     if (json_error_code(&mistake) == json_error_null_character)
-        return fail_usage(command, "%s, line %d: text cannot hold \\u0000", path, mistake.line);
+        exit_usage(command, "%s, line %d: text cannot hold \\u0000", path, mistake.line);
     if (json_error_code(&mistake) == json_error_invalid_utf8)
-        return fail_usage(command, "%s, line %d: this is not UTF-8. Save the file as UTF-8", path, mistake.line);
-    return fail_usage(command, "%s, line %d, column %d: bad JSON: %s", path, mistake.line, mistake.column,
-                      mistake.text);
+        exit_usage(command, "%s, line %d: this is not UTF-8. Save the file as UTF-8", path, mistake.line);
+    exit_usage(command, "%s, line %d, column %d: bad JSON: %s", path, mistake.line, mistake.column, mistake.text);
 }
 
 static json_t *name_after(const char *path)
 {
     const char *base = basename(path);
     const char *dot = strrchr(base, '.');
-    size_t length;
-    AUTO_FREE char *name = text_from_bytes(base, dot && dot > base ? (size_t)(dot - base) : strlen(base), &length);
-    return json_string(name);
+    AUTO_FREE char *name = text_new("%.*s", (int)(dot && dot > base ? (size_t)(dot - base) : strlen(base)), base);
+    return json_from_bytes(name);
 }
 
-static int cut_lifetimes(Command *command, int64_t max_ttl)
+static void cut_lifetimes(Command *command, int64_t max_ttl)
 {
     if (max_ttl == 0)
-        return fail_usage(command, "--max-ttl must be at least 1s");
-    json_auto_t *limits = NULL;
-    int status = api_fetch(command, "GET", "/v1/limits", NULL, &limits);
+        exit_usage(command, "--max-ttl must be at least 1s");
+    json_auto_t *limits = api_fetch(command, "GET", "/v1/limits", NULL);
     int64_t default_ttl = field_integer(json_object_get(limits, "in_force"), "default_ttl");
 
     const json_t *tasks = json_object_get(command->fields, "tasks");
@@ -66,20 +63,16 @@ static int cut_lifetimes(Command *command, int64_t max_ttl)
         if (ttl == 0 || ttl > max_ttl)
             json_object_set_new(task, "ttl", json_integer(max_ttl));
     }
-    return status;
 }
 
 /* A task file is the body of POST /v1/runs. This leaves it in the command's fields, where options win over it. Only its
  * form is checked: the daemon judges the rest. */
-static int read_run(Command *command)
+static void read_run(Command *command)
 {
     const char *path = command->operands[0];
-    json_auto_t *run = NULL;
-    int status = parse_task_file(command, path, &run);
-    if (status != STATUS_DONE)
-        return status;
+    json_auto_t *run = parse_task_file(command, path);
     if (json_array_size(json_object_get(run, "tasks")) == 0)
-        return fail_usage(command, "%s has no list of \"tasks\". Its form is " TASK_FILE_FORM, path);
+        exit_usage(command, "%s has no list of \"tasks\". Its form is " TASK_FILE_FORM, path);
     const json_t *name = json_object_get(run, "name");
     /* --name has no `field`, so that a refusal's choices repeat it only if it was typed. */
     if (command_has(command, "name"))
@@ -87,8 +80,8 @@ static int read_run(Command *command)
     else if (!name || json_is_null(name))
         json_object_set_new(run, "name", name_after(path));
     json_object_update_missing(command->fields, run);
-    return command_has(command, "max-ttl") ? cut_lifetimes(command, field_integer(command->settings, "max-ttl"))
-                                           : STATUS_DONE;
+    if (command_has(command, "max-ttl"))
+        cut_lifetimes(command, field_integer(command->settings, "max-ttl"));
 }
 
 static void notice_start(const json_t *run)
@@ -108,22 +101,15 @@ static void notice_start(const json_t *run)
 
 static int run_file(Command *command)
 {
-    int status = read_run(command);
-    if (status != STATUS_DONE)
-        return status;
+    read_run(command);
     if (command_has(command, "quote"))
         return quote_show(command);
-    status = quote_show_estimate(command);
-    if (status != STATUS_DONE)
-        return status;
+    quote_show_estimate(command);
     if (command_has(command, "detach"))
         return verb_send(command);
 
     run_cancel_on_interrupt();
-    json_auto_t *run = NULL;
-    status = api_fetch(command, "POST", "/v1/runs", command->fields, &run);
-    if (status != STATUS_DONE)
-        return status;
+    json_auto_t *run = verb_fetch(command, command->verb->route);
     notice_start(run);
     return run_watch(command, run);
 }
@@ -216,8 +202,14 @@ const Verb verb_run_show = {
     .example = "deskctl run show \"$run\"",
     .route = {"GET", RUN, ""},
     .patience = WAITS_OUT_RATES,
-    .handle = run_report,
+    .print = run_report,
 };
+
+static int watch_existing(Command *command)
+{
+    json_auto_t *run = verb_fetch(command, command->verb->route);
+    return run_watch(command, run);
+}
 
 const Verb verb_run_watch = {
     .name = "run watch",
@@ -227,7 +219,7 @@ const Verb verb_run_watch = {
     .example = "run=$(deskctl run tasks.json --detach) && deskctl run watch \"$run\"",
     .route = {"GET", RUN, ""},
     .patience = WAITS_OUT_RATES,
-    .handle = run_watch,
+    .run = watch_existing,
 };
 
 const Verb verb_run_cancel = {
@@ -237,7 +229,7 @@ const Verb verb_run_cancel = {
     .example = "deskctl run cancel \"$run\"",
     .route = {"DELETE", RUN, ""},
     .patience = WAITS_OUT_RATES,
-    .handle = run_report,
+    .print = run_report,
 };
 
 const Verb verb_run_finish = {
@@ -247,17 +239,15 @@ const Verb verb_run_finish = {
     .example = "deskctl run finish \"$run\"",
     .route = {"POST", RUN, "/finish"},
     .patience = WAITS_OUT_RATES,
-    .handle = run_report,
+    .print = run_report,
 };
 
-static int handle_claim(Command *command, json_t *desktop)
+static int run_claim(Command *command)
 {
+    json_auto_t *desktop = verb_fetch(command, command->verb->route);
     if (json_object_size(desktop) == 0)
-        return fail_as(command, "gone", "the run has no copy left to claim");
-    if (command->json)
-        print_json(desktop);
-    else
-        print_id(command, desktop);
+        exit_as(command, "gone", "the run has no copy left to claim");
+    verb_print(command, desktop);
     return STATUS_DONE;
 }
 
@@ -274,5 +264,6 @@ const Verb verb_run_claim = {
                "  done",
     .route = {"POST", RUN, "/claim"},
     .patience = WAITS_OUT_RATES,
-    .handle = handle_claim,
+    .print = print_id,
+    .run = run_claim,
 };

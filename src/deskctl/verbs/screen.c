@@ -18,56 +18,41 @@ static const char *format_of(const char *path)
     return NULL;
 }
 
-static bool write_file(const char *path, const Response *picture)
+static void write_file(Command *command, const char *path, const Response *picture)
 {
     FILE *file = fopen(path, "we");
-    if (!file)
-        return false;
-    bool written = fwrite(picture->bytes, 1, picture->size, file) == picture->size;
-    return fclose(file) == 0 && written;
-}
+    if (!file || fwrite(picture->bytes, 1, picture->size, file) != picture->size || fclose(file) != 0)
+        exit_failed(command, "cannot write %s: %s", path, strerror(errno));
 
-static int deliver(Command *command, const char *path, const Response *picture)
-{
-    if (text_equal(path, "-")) {
-        fwrite(picture->bytes, 1, picture->size, stdout);
-        return STATUS_DONE;
-    }
-    if (!write_file(path, picture))
-        return fail(command, "cannot write %s: %s", path, strerror(errno));
-
-    size_t length;
-    AUTO_FREE char *name = text_from_bytes(path, strlen(path), &length);
-    json_auto_t *result =
-        json_pack("{ss sI sb}", "path", name, "size_bytes", (json_int_t)picture->size, "settled", picture->is_settled);
+    json_auto_t *result = json_pack("{so sI sb}", "path", json_from_bytes(path), "size_bytes",
+                                    (json_int_t)picture->size, "settled", picture->is_settled);
     if (command->json)
         print_json(result);
     else
-        print_line("%s", name);
-    return STATUS_DONE;
+        print_line("%s", path);
 }
 
 static int run_screenshot(Command *command)
 {
-    char route[ROUTE_SIZE];
-    int status = verb_path(command, route);
-    if (status != STATUS_DONE)
-        return status;
-
+    AUTO_FREE char *route = verb_path(command, command->verb->route);
     const char *output = field_text(command->settings, "output");
     AUTO_FREE char *path = *output ? text_new("%s", output) : text_new("%s.png", command->operands[0]);
     const char *format = format_of(path);
     if (!format)
-        return fail_usage(command, "--output: \"%s\" does not end in .png, .jpg or .jpeg", path);
+        exit_usage(command, "--output: \"%s\" does not end in .png, .jpg or .jpeg", path);
     if (text_equal(path, "-") && isatty(STDOUT_FILENO))
-        return fail_usage(command, "--output: standard output is a terminal; redirect it or name a file");
+        exit_usage(command, "--output: standard output is a terminal; redirect it or name a file");
     json_object_set_new(command->fields, "format", json_string(format));
 
     AUTO_RESPONSE Response picture = {0};
-    status = api_transfer(command, "GET", route, command->fields, NULL, &picture);
-    if (status == STATUS_DONE && field_integer(command->fields, "settle") > 0 && !picture.is_settled)
+    api_transfer(command, "GET", route, command->fields, NULL, &picture);
+    if (field_integer(command->fields, "settle") > 0 && !picture.is_settled)
         notice("the desktop had not come to rest");
-    return status != STATUS_DONE ? status : deliver(command, path, &picture);
+    if (text_equal(path, "-"))
+        fwrite(picture.bytes, 1, picture.size, stdout);
+    else
+        write_file(command, path, &picture);
+    return STATUS_DONE;
 }
 
 static const Option SCREENSHOT_OPTIONS[] = {
@@ -93,18 +78,13 @@ const Verb verb_screenshot = {
 static int act(Command *command, json_t *actions)
 {
     if (json_object_update_new(command->fields, json_pack("{so sb}", "actions", actions, "screenshot", false)) < 0)
-        return fail_usage(command, "the text is not UTF-8");
-    return verb_send_to(command, (Route){"POST", DESKTOP, "/actions"});
-}
-
-static int handle_results(Command *command, json_t *answer)
-{
+        exit_usage(command, "the text is not UTF-8");
+    json_auto_t *answer = verb_fetch(command, (Route){"POST", DESKTOP, "/actions"});
     const json_t *results = json_object_get(answer, "results");
     const char *failure = field_text(json_array_get(results, json_array_size(results) - 1), "error");
     if (*failure)
-        return fail(command, "%s", failure);
-    if (command->json)
-        print_json(answer);
+        exit_failed(command, "%s", failure);
+    verb_print(command, answer);
     return STATUS_DONE;
 }
 
@@ -117,11 +97,8 @@ static int run_type(Command *command)
 {
     if (command->operand_count > 1)
         return type_text(command, command->operands[1], strlen(command->operands[1]));
-    AUTO_FREE char *text = NULL;
     size_t size;
-    int status = verb_read_input(command, MAX_TYPED_KIB, "can be typed", &text, &size);
-    if (status != STATUS_DONE)
-        return status;
+    AUTO_FREE char *text = verb_read_input(command, MAX_TYPED_KIB, "can be typed", &size);
     size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0; /* an editor's byte order mark */
     return type_text(command, text + mark, size - mark);
 }
@@ -148,11 +125,11 @@ static int run_click(Command *command)
     int64_t y = 0;
     if (!text_to_integer(command->operands[1], 0, INT16_MAX, &x) ||
         !text_to_integer(command->operands[2], 0, INT16_MAX, &y))
-        return fail_usage(command, "X and Y must be whole numbers of pixels");
+        exit_usage(command, "X and Y must be whole numbers of pixels");
     const char *kind = NULL;
     for (const Option *option = CLICK_OPTIONS; option->name; option++) {
         if (kind && command_has(command, option->name))
-            return fail_usage(command, "--%s does not go with --%s", option->name, kind);
+            exit_usage(command, "--%s does not go with --%s", option->name, kind);
         if (command_has(command, option->name))
             kind = option->name;
     }
@@ -166,7 +143,6 @@ const Verb verb_type = {
     .summary = "Type text, or standard input, into a desktop",
     .details = "A line break is Enter. Put -- before text that starts with a dash.",
     .example = "echo 'ls -l' | deskctl type \"$id\"",
-    .handle = handle_results,
     .run = run_type,
 };
 
@@ -175,7 +151,6 @@ const Verb verb_key_press = {
     .operands = "DESKTOP KEYS...",
     .summary = "Press keys in a desktop",
     .example = "deskctl key \"$id\" ctrl+l Enter",
-    .handle = handle_results,
     .run = run_key,
 };
 
@@ -185,28 +160,24 @@ const Verb verb_click = {
     .options = {CLICK_OPTIONS},
     .summary = "Click in a desktop",
     .example = "deskctl click \"$id\" 640 400 --right",
-    .handle = handle_results,
     .run = run_click,
 };
 
 static int run_view(Command *command)
 {
-    if (!command_has(command, "revoke"))
-        return verb_send(command);
-    if (json_object_size(command->fields) > 0)
-        return fail_usage(command, "--revoke takes neither --control nor --ttl");
-    return verb_send_to(command, (Route){"DELETE", DESKTOP, "/grants"});
-}
-
-static int handle_grant(Command *command, json_t *grant)
-{
+    if (command_has(command, "revoke")) {
+        if (json_object_size(command->fields) > 0)
+            exit_usage(command, "--revoke takes neither --control nor --ttl");
+        return verb_send_to(command, (Route){"DELETE", DESKTOP, "/grants"});
+    }
+    json_auto_t *grant = verb_fetch(command, command->verb->route);
     if (*field_text(grant, "url") == '/')
-        return fail(
+        exit_failed(
             command,
             "no browser can reach deskd. Put \"listen = 127.0.0.1:7411\" under [api] in deskd.conf and restart it");
     if (command->json)
         print_json(grant);
-    else if (!command_has(command, "revoke"))
+    else
         print_line("%s", field_text(grant, "url"));
     return STATUS_DONE;
 }
@@ -226,6 +197,5 @@ const Verb verb_view = {
     .details = "Whoever has the link needs no key.",
     .example = "xdg-open \"$(deskctl view \"$id\" --control)\"",
     .route = {"POST", DESKTOP, "/grants"},
-    .handle = handle_grant,
     .run = run_view,
 };

@@ -5,31 +5,31 @@
 
 #include <deskd/id.h>
 
-static int store_operands(Command *command, Error *error)
+static void store_operands(Command *command)
 {
     const Option *target = &command->verb->operands_to;
+    Error error;
     for (int i = command->verb->route.kinds ? 1 : 0; target->field && i < command->operand_count; i++)
-        if (value_store(command->fields, target->field, target->type, command->operands[i], error) < 0)
-            return -EINVAL;
-    return 0;
+        if (value_store(command->fields, target->field, target->type, command->operands[i], &error) < 0)
+            exit_usage(command, "%s", error.message);
 }
 
 /* Replaces the list of NAME=VALUE that each option of limits has gathered with the object that the API takes. */
-static int store_limits(Command *command, const Option *option, Error *error)
+static void store_limits(Command *command, const Option *option)
 {
     for (; option && option->name; option++) {
         const json_t *assignments = option->limits_of ? json_object_get(command->fields, option->field) : NULL;
         json_auto_t *limits = json_object();
+        Error error;
         for (size_t i = 0; i < json_array_size(assignments); i++)
-            if (limit_store(limits, option->limits_of, json_string_value(json_array_get(assignments, i)), error) < 0)
-                return -EINVAL;
+            if (limit_store(limits, option->limits_of, json_string_value(json_array_get(assignments, i)), &error) < 0)
+                exit_usage(command, "%s", error.message);
         if (assignments)
             json_object_set(command->fields, option->field, limits);
     }
-    return 0;
 }
 
-static int check_for_a_change(Command *command)
+static void check_for_a_change(Command *command)
 {
     AUTO_FREE char *others = NULL;
     const char *last = NULL;
@@ -39,67 +39,62 @@ static int check_for_a_change(Command *command)
                 continue;
             if (option->field ? json_object_get(command->fields, option->field) != NULL
                               : command_has(command, option->name))
-                return STATUS_DONE;
+                return;
             if (last)
                 others = cell_append(others, ", ", "--%s", last);
             last = option->name;
         }
     }
-    return fail_usage(command, "%s needs %s or --%s", command->words, others, last);
+    exit_usage(command, "%s needs %s or --%s", command->words, others, last);
 }
 
 int verb_run(Command *command)
 {
     const Verb *verb = command->verb;
-    Error error;
-    int result = store_operands(command, &error);
-    for (size_t i = 0; result == 0 && i < OPTION_LISTS; i++)
-        result = store_limits(command, verb->options[i], &error);
-    if (result < 0)
-        return fail_usage(command, "%s", error.message);
-    int status = verb->needs_a_change ? check_for_a_change(command) : STATUS_DONE;
-    if (status != STATUS_DONE)
-        return status;
+    store_operands(command);
+    for (size_t i = 0; i < OPTION_LISTS; i++)
+        store_limits(command, verb->options[i]);
+    if (verb->needs_a_change)
+        check_for_a_change(command);
     if (verb->defaults)
         json_object_update_missing_new(command->fields, memory_checked(json_loads(verb->defaults, 0, NULL)));
     command->patience = verb->patience;
     return verb->run ? verb->run(command) : verb_send(command);
 }
 
-static int path_of(Command *command, Route route, char path[ROUTE_SIZE])
+static char *resource_path(Command *command, int kinds, const char *name, const char *suffix)
 {
-    if (route.kinds)
-        return resource_route(command, route.kinds, command->operands[0], route.path, path);
-    text_format(path, ROUTE_SIZE, "%s", route.path);
-    return STATUS_DONE;
+    return text_new("/v1/%s/%s%s", resource_check(command, kinds, name), name, suffix);
 }
 
-int verb_path(Command *command, char path[ROUTE_SIZE])
+char *verb_path(Command *command, Route route)
 {
-    return path_of(command, command->verb->route, path);
+    return route.kinds ? resource_path(command, route.kinds, command->operands[0], route.path)
+                       : text_new("%s", route.path);
 }
 
-int verb_send_to(Command *command, Route route)
+json_t *verb_fetch(Command *command, Route route)
 {
-    char path[ROUTE_SIZE];
-    int status = path_of(command, route, path);
-    if (status != STATUS_DONE)
-        return status;
-    json_auto_t *answer = NULL;
-    status = text_equal(route.method, "GET") ? api_fetch_list(command, path, command->fields, &answer)
-                                             : api_fetch(command, route.method, path, command->fields, &answer);
-    if (status != STATUS_DONE)
-        return status;
+    AUTO_FREE char *path = verb_path(command, route);
+    return text_equal(route.method, "GET") ? api_fetch_list(command, path, command->fields)
+                                           : api_fetch(command, route.method, path, command->fields);
+}
 
+void verb_print(Command *command, const json_t *answer)
+{
     const Verb *verb = command->verb;
-    if (verb->handle)
-        return verb->handle(command, answer);
     if (command->json)
         print_json(answer);
     else if (verb->print)
         verb->print(command, answer);
     else if (verb->columns)
         print_records(json_object_get(answer, "items"), verb->columns);
+}
+
+int verb_send_to(Command *command, Route route)
+{
+    json_auto_t *answer = verb_fetch(command, route);
+    verb_print(command, answer);
     return STATUS_DONE;
 }
 
@@ -111,39 +106,48 @@ int verb_send(Command *command)
 int verb_send_each(Command *command)
 {
     const Route *route = &command->verb->route;
-    AUTO_FREE char(*paths)[ROUTE_SIZE] = memory_zeroed((size_t)command->operand_count, ROUTE_SIZE);
-    for (int i = 0; i < command->operand_count; i++) {
-        int status = resource_route(command, route->kinds, command->operands[i], route->path, paths[i]);
-        if (status != STATUS_DONE)
-            return status;
-    }
+    for (int i = 0; i < command->operand_count; i++)
+        resource_check(command, route->kinds, command->operands[i]);
+
     int first_failure = STATUS_DONE;
     for (int i = 0; i < command->operand_count; i++) {
-        int status = verb_send_to(command, (Route){route->method, .path = paths[i]});
+        AUTO_FREE char *path = resource_path(command, route->kinds, command->operands[i], route->path);
+        AUTO_RESPONSE Response response = {0};
+        int status = STATUS_DONE;
+        if (api_try_fetch(command, route->method, path, command->fields, &response))
+            verb_print(command, response.json);
+        else
+            status = failure_report(command, response.json);
         if (first_failure == STATUS_DONE)
             first_failure = status;
     }
     return first_failure;
 }
 
-int verb_peek(Command *command, Response *response)
+bool verb_try_peek(Command *command, Response *response)
 {
-    char path[ROUTE_SIZE];
-    int status = resource_route(command, command->verb->route.kinds, command->operands[0], "", path);
+    AUTO_FREE char *path = resource_path(command, command->verb->route.kinds, command->operands[0], "");
     json_auto_t *query = id_is(ID_DESKTOP, command->operands[0]) ? json_pack("{s:b}", "touch", false) : NULL;
-    return status != STATUS_DONE ? status : api_transfer(command, "GET", path, query, NULL, response);
+    return api_try_transfer(command, "GET", path, query, NULL, response);
 }
 
-int verb_read_input(Command *command, size_t max_kib, const char *purpose, char **bytes, size_t *size)
+json_t *verb_peek(Command *command)
 {
-    *bytes = memory_zeroed(max_kib * 1024 + 1, 1);
-    *size = fread(*bytes, 1, max_kib * 1024 + 1, stdin);
+    AUTO_RESPONSE Response response = {0};
+    if (!verb_try_peek(command, &response))
+        exit(failure_report(command, response.json));
+    return json_incref(response.json);
+}
+
+char *verb_read_input(Command *command, size_t max_kib, const char *purpose, size_t *size)
+{
+    char *bytes = memory_zeroed(max_kib * 1024 + 1, 1);
+    *size = fread(bytes, 1, max_kib * 1024 + 1, stdin);
     if (ferror(stdin))
-        return fail(command, "cannot read standard input: %s", strerror(errno));
+        exit_failed(command, "cannot read standard input: %s", strerror(errno));
     if (*size > max_kib * 1024)
-        return fail_usage(command, "standard input is over %zu KiB, the most that %s; send it with cp", max_kib,
-                          purpose);
-    return STATUS_DONE;
+        exit_usage(command, "standard input is over %zu KiB, the most that %s; send it with cp", max_kib, purpose);
+    return bytes;
 }
 
 void print_id(Command *command, const json_t *answer)

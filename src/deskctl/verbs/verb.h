@@ -1,8 +1,8 @@
 /* A verb is a row: its name, options, help and route. The parser turns its options into the fields of a request, so a
  * new field is one new Option, and most verbs need no code but to show the answer.
  *
- * To add one, define it in a file of this folder and list it in table.c. Every function here returns an exit status and
- * has reported any failure. */
+ * To add one, define it in a file of this folder and list it in table.c. A function that fails reports it and ends
+ * deskctl, unless it says otherwise. Each int is an exit status. */
 #pragma once
 
 #include <deskd/memory.h>
@@ -76,29 +76,35 @@ typedef struct Verb {
     /* The answer. With --json it is printed as it is, and otherwise by `print` or as a table of its `items`. */
     Printer *print;
     const Column *columns;
-    int (*handle)(Command *command, json_t *answer); /* does all the printing itself, and gives the exit status */
 } Verb;
 
 /* Completes the command's fields as its verb's row says, then runs the verb. */
 int verb_run(Command *command);
 
-/* Sends the command's fields to the verb's route and shows the answer. A list is followed to its end. */
+/* The route's path, for the caller to free. */
+char *verb_path(Command *command, Route route);
+
+/* Sends the command's fields and returns the answer, for the caller to free. A list is followed to its end. */
+json_t *verb_fetch(Command *command, Route route);
+
+/* Shows an answer as the verb's row says. */
+void verb_print(Command *command, const json_t *answer);
+
+/* Both in one, for the verb's own route or another. */
 int verb_send(Command *command);
 int verb_send_to(Command *command, Route route);
-
-/* Writes the path of the verb's route. */
-int verb_path(Command *command, char path[ROUTE_SIZE]);
 
 /* Sends the verb's request for each operand, if all are well formed. Goes on past a failure and returns the first
  * one's status. */
 int verb_send_each(Command *command);
 
-/* Reads the record of the desktop or state in the first operand, without postponing its idle close. The caller clears
- * `response`. */
-int verb_peek(Command *command, Response *response);
+/* Reads the record of the desktop or state in the first operand, without postponing its idle close. The second is like
+ * api_try_transfer. */
+json_t *verb_peek(Command *command);
+bool verb_try_peek(Command *command, Response *response);
 
-/* Reads standard input into `*bytes`, for the caller to free. `purpose` ends the sentence "the most that ...". */
-int verb_read_input(Command *command, size_t max_kib, const char *purpose, char **bytes, size_t *size);
+/* Reads standard input, for the caller to free. `purpose` ends the sentence "the most that ...". */
+char *verb_read_input(Command *command, size_t max_kib, const char *purpose, size_t *size);
 
 Printer print_id;
 Printer print_item_ids;

@@ -89,7 +89,7 @@ static int run_limits_set(Command *command)
     Error error;
     for (int i = 0; i < command->operand_count; i++)
         if (limit_store(command->fields, OF_WORKSPACE, command->operands[i], &error) < 0)
-            return fail_usage(command, "%s", error.message);
+            exit_usage(command, "%s", error.message);
     return verb_send(command);
 }
 
