@@ -64,8 +64,8 @@ static void add_option(const Option *option, const json_t *values, const char *f
 
 static void add_options(const Option *option, const json_t *request, const json_t *settings)
 {
-    for (; option && option->name; option++)
-        add_option(option, option->field ? request : settings, option->field ? option->field : option->name);
+    for (; option->name; option++)
+        add_option(option, option->local ? settings : request, option_field(option));
 }
 
 /* Where a choice shortens a run's tasks, it cuts them all to one ttl. */
@@ -96,8 +96,7 @@ static void print_choice(const Command *command, const json_t *choice)
     add_word(verb->name);
     if (forks)
         add_word(source);
-    for (size_t i = 0; i < OPTION_LISTS; i++)
-        add_options(verb->options[i], request, settings);
+    add_options(verb->options, request, settings);
     if (tasks && *command->operands[0] == '-')
         add_word("--");
     if (tasks)

@@ -11,7 +11,7 @@ static void print_entry(const char *left, const char *right)
 
 static void print_options(const Option *option)
 {
-    for (; option && option->name; option++) {
+    for (; option->name; option++) {
         char letter[] = {'-', option->letter, ',', '\0'};
         AUTO_FREE char *left =
             text_new("%3s --%s %s", option->letter ? letter : "", option->name, option->value ? option->value : "");
@@ -49,10 +49,9 @@ static void print_verb(const Verb *verb)
         printf("%s\n", verb->details);
     if (verb_is_noun(verb->name))
         print_verbs_under(verb->name);
-    if (verb->options[0])
+    if (verb->options[0].name)
         printf("\nOptions:\n");
-    for (size_t i = 0; i < OPTION_LISTS; i++)
-        print_options(verb->options[i]);
+    print_options(verb->options);
     print_global_options();
     printf("\nExample:\n  %s\n", verb->example);
 }

@@ -8,33 +8,33 @@
 
 #define DEFAULT_SOCKET "/run/deskd.sock"
 
+const Option GLOBAL_OPTIONS[] = {
+    {"socket", VALUE_PATH, "PATH", .local = true, .help = "The daemon's socket ($DESKD_SOCKET, or " DEFAULT_SOCKET ")"},
+    {"workspace", VALUE_TEXT, "NAME", .local = true,
+     .help = "The workspace that the operator acts in ($DESKD_WORKSPACE)"},
+    {"json", VALUE_FLAG, .local = true, .help = "Print the API's answer, or its error, as JSON"},
+    {"help", VALUE_FLAG, .letter = 'h', .local = true, .help = "Show help"},
+    {"version", VALUE_FLAG, .local = true, .help = "Show the version"},
+    {0},
+};
+
 enum {
-    MAX_OPTIONS = 48,
+    SYNTAX_SIZE = MAX_OPTIONS + ARRAY_LENGTH(GLOBAL_OPTIONS),
     OPERAND = 1,       /* what getopt returns for one */
     FIRST_LONG = 0x100 /* above every letter */
 };
 
-const Option GLOBAL_OPTIONS[] = {
-    {"socket", VALUE_PATH, "PATH", .help = "The daemon's socket ($DESKD_SOCKET, or " DEFAULT_SOCKET ")"},
-    {"workspace", VALUE_TEXT, "NAME", .help = "The workspace that the operator acts in ($DESKD_WORKSPACE)"},
-    {"json", VALUE_FLAG, .help = "Print the API's answer, or its error, as JSON"},
-    {"help", VALUE_FLAG, .letter = 'h', .help = "Show help"},
-    {"version", VALUE_FLAG, .help = "Show the version"},
-    {0},
-};
-
 /* The options that apply so far, in getopt's terms. A verb's own join once it is known. */
 typedef struct Syntax {
-    const Option *options[MAX_OPTIONS];
-    struct option longs[MAX_OPTIONS + 1];
-    char letters[2 * MAX_OPTIONS + 3];
+    const Option *options[SYNTAX_SIZE];
+    struct option longs[SYNTAX_SIZE];
+    char letters[2 * SYNTAX_SIZE + 3];
     int count;
 } Syntax;
 
 static void syntax_add(Syntax *syntax, const Option *option)
 {
-    for (; option && option->name; option++) {
-        assert(syntax->count < MAX_OPTIONS);
+    for (; option->name; option++) {
         bool takes_value = option->type != VALUE_FLAG;
         syntax->options[syntax->count] = option;
         syntax->longs[syntax->count] = (struct option){
@@ -52,8 +52,9 @@ static Syntax syntax_of(const Verb *verb)
 {
     Syntax syntax = {.letters = "-:"}; /* operands come in order, and getopt prints nothing */
     syntax_add(&syntax, GLOBAL_OPTIONS);
-    for (size_t i = 0; verb && i < OPTION_LISTS; i++)
-        syntax_add(&syntax, verb->options[i]);
+    assert(!verb || !verb->options[MAX_OPTIONS - 1].name);
+    if (verb)
+        syntax_add(&syntax, verb->options);
     return syntax;
 }
 
@@ -79,9 +80,8 @@ static int take_option(Command *command, const Syntax *syntax, int code, const c
     if (refused)
         return error_set(error, EINVAL, "--%s %s", option->name, code == ':' ? "needs a value" : "takes no value");
 
-    json_t *object = option->field ? command->fields : command->settings;
-    const char *field = option->field ? option->field : option->name;
-    if (value_store(object, field, option->type, optarg ? optarg : "", error) < 0)
+    if (value_store(option_object(command, option), option_field(option), option->type, optarg ? optarg : "", error) <
+        0)
         return error_set(error, EINVAL, "--%s: %s", option->name, error->message);
     return 0;
 }
@@ -169,12 +169,9 @@ static int check_operands(const Command *command, Error *error)
 
 static int check_required(const Command *command, Error *error)
 {
-    Syntax syntax = syntax_of(command->verb);
-    for (int i = 0; i < syntax.count; i++) {
-        const Option *option = syntax.options[i];
-        if (option->required && !json_object_get(command->fields, option->field))
+    for (const Option *option = command->verb->options; option->name; option++)
+        if (option->required && !json_object_get(option_object(command, option), option_field(option)))
             return error_set(error, EINVAL, "%s needs --%s %s", command->words, option->name, option->value);
-    }
     return 0;
 }
 

@@ -40,7 +40,7 @@ typedef struct Command {
     json_t *choices;           /* what the last refusal offered instead */
 } Command;
 
-/* Whether the option `name`, one that has no `field`, was given. */
+/* Whether the local option `name` was given. */
 bool command_has(Command *command, const char *name);
 
 /* The status for an error's `code`. One that this version does not know is a plain failure. */

@@ -29,19 +29,14 @@ static void print_secret(Command *command, const json_t *key)
            field_text(key, "id"));
 }
 
-static const Option CREATE_OPTIONS[] = {
-    {"role", VALUE_TEXT, "member|owner|operator|metrics", .field = "role", .help = "What it may do (member)"},
-    {"name", VALUE_TEXT, "NAME", .field = "name", .help = "Who or what it is for"},
-    {"ttl", VALUE_LIFETIME, "DURATION", .field = "ttl", .help = "Expire after this long (never)"},
-    {"limit", VALUE_LIST, "NAME=VALUE", .field = "limits", .limits_of = OF_KEY,
-     .help = "A limit of its own; may be repeated"},
-    REASON_OPTION(false),
-    {0},
-};
-
 const Verb verb_keys_create = {
     .name = "keys create",
-    .options = {CREATE_OPTIONS},
+    .options = {{"role", VALUE_TEXT, "member|owner|operator|metrics", .help = "What it may do (member)"},
+                {"name", VALUE_TEXT, "NAME", .help = "Who or what it is for"},
+                {"ttl", VALUE_LIFETIME, "DURATION", .help = "Expire after this long (never)"},
+                {"limit", VALUE_LIST, "NAME=VALUE", .field = "limits", .limits_of = OF_KEY,
+                 .help = "A limit of its own; may be repeated"},
+                REASON_OPTION(false)},
     .summary = "Make a key and print its secret",
     .details = "Owners also change limits and manage keys. Only the operator makes operator and metrics keys.",
     .example = "secret=$(deskctl keys create --workspace acme --name ci --ttl 30d --limit max_live_computers=2)",
@@ -75,10 +70,9 @@ const Verb verb_console = {
     .print = print_link,
 };
 
-static const Option AFTER_OPTIONS[] = {
-    {"after", VALUE_INTEGER, "NUMBER", .field = "after", .help = "Begin after the one with this number"},
-    {0},
-};
+/* clang-format off */
+#define AFTER_OPTION {"after", VALUE_INTEGER, "NUMBER", .help = "Begin after the one with this number"}
+/* clang-format on */
 
 /* An event's own fields vary with its type, so they are shown as they come, with its sentence last. */
 static char *describe_event(json_t *event)
@@ -145,14 +139,11 @@ static int run_events(Command *command)
     }
 }
 
-static const Option EVENTS_OPTIONS[] = {
-    {"follow", VALUE_FLAG, .letter = 'f', .help = "Print them as they happen, from now or from --after"},
-    {0},
-};
-
 const Verb verb_events = {
     .name = "events",
-    .options = {EVENTS_OPTIONS, AFTER_OPTIONS},
+    .options = {{"follow", VALUE_FLAG, .letter = 'f', .local = true,
+                 .help = "Print them as they happen, from now or from --after"},
+                AFTER_OPTION},
     .summary = "List or follow starts, closes, refusals and warnings",
     .details =
         "Following outlasts a restart of the daemon and misses nothing. With --json each event is then an object.",
@@ -203,7 +194,7 @@ static const Column AUDIT_COLUMNS[] = {
 
 const Verb verb_audit = {
     .name = "audit",
-    .options = {AFTER_OPTIONS},
+    .options = {AFTER_OPTION},
     .summary = "List who changed what, and why",
     .details = "Covers limits, keys, workspaces, prices, switches and adjustments, with old and new values.",
     .example = "deskctl audit --workspace acme",

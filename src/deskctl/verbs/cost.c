@@ -5,11 +5,11 @@
 #include "values/quantity.h"
 #include "verb.h"
 
-static const Option PERIOD_OPTIONS[] = {
-    {"from", VALUE_TIME, "TIME", .field = "from", .help = "Start at this UTC date or RFC 3339 time"},
-    {"to", VALUE_TIME, "TIME", .field = "to", .help = "End just before this one"},
-    {0},
-};
+/* clang-format off */
+#define PERIOD_OPTIONS \
+    {"from", VALUE_TIME, "TIME", .help = "Start at this UTC date or RFC 3339 time"}, \
+    {"to", VALUE_TIME, "TIME", .help = "End just before this one"}
+/* clang-format on */
 
 static const Column FIGURES[] = {
     {"DESKTOP-S", "desktop_seconds", cell_decimal, RIGHT}, {"STATE-S", "state_seconds", cell_decimal, RIGHT},
@@ -76,16 +76,12 @@ static int run_usage(Command *command)
     return STATUS_DONE;
 }
 
-static const Option USAGE_OPTIONS[] = {
-    {"group-by", VALUE_WORDS, "GROUP,...", .field = "group_by",
-     .help = "Any of day, resource, image, run, key, workspace, label:NAME"},
-    {"csv", VALUE_FLAG, .help = "Print CSV"},
-    {0},
-};
-
 const Verb verb_usage = {
     .name = "usage",
-    .options = {USAGE_OPTIONS, PERIOD_OPTIONS},
+    .options = {{"group-by", VALUE_WORDS, "GROUP,...", .field = "group_by",
+                 .help = "Any of day, resource, image, run, key, workspace, label:NAME"},
+                {"csv", VALUE_FLAG, .local = true, .help = "Print CSV"},
+                PERIOD_OPTIONS},
     .summary = "Sum up " COST_NOTICE,
     .details = "Covers this UTC month unless told otherwise, up to the present moment.",
     .example = "deskctl usage --group-by day,label:job --from 2026-01-01",
@@ -125,14 +121,9 @@ static void print_ledger(Command *command, const json_t *answer)
     print_line("Total " COST_NOTICE " of these rows: %s", amount);
 }
 
-static const Option LEDGER_OPTIONS[] = {
-    {"resource", VALUE_TEXT, "ID", .field = "resource", .help = "Only the rows of this desktop or state"},
-    {0},
-};
-
 const Verb verb_ledger = {
     .name = "ledger",
-    .options = {LEDGER_OPTIONS, PERIOD_OPTIONS},
+    .options = {{"resource", VALUE_TEXT, "ID", .help = "Only the rows of this desktop or state"}, PERIOD_OPTIONS},
     .summary = "List the ledger's rows",
     .details = "Each desktop and state has a row for every UTC minute of its life, written when that part ends.",
     .example = "deskctl ledger --resource \"$id\"",
@@ -147,19 +138,14 @@ static void print_adjustment(Command *command, const json_t *row)
                amount, field_text(row, "start"));
 }
 
-static const Option ADJUST_OPTIONS[] = {
-    {"amount", VALUE_SIGNED_MICROS, "DOLLARS", .field = "amount_micros", .required = true,
-     .help = "What to add; negative for a refund"},
-    {"resource", VALUE_TEXT, "ID", .field = "resource", .help = "The desktop or state that it is about"},
-    {"at", VALUE_TIME, "TIME", .field = "effective_at", .help = "When it counts (now)"},
-    REASON_OPTION(true),
-    IDEMPOTENCY_OPTION,
-    {0},
-};
-
 const Verb verb_ledger_adjust = {
     .name = "ledger adjust",
-    .options = {ADJUST_OPTIONS},
+    .options = {{"amount", VALUE_SIGNED_MICROS, "DOLLARS", .field = "amount_micros", .required = true,
+                 .help = "What to add; negative for a refund"},
+                {"resource", VALUE_TEXT, "ID", .help = "The desktop or state that it is about"},
+                {"at", VALUE_TIME, "TIME", .field = "effective_at", .help = "When it counts (now)"},
+                REASON_OPTION(true),
+                IDEMPOTENCY_OPTION},
     .summary = "Add a row, such as a refund",
     .details = "It counts toward its period's spend. No row is ever changed: undo a mistake with another.",
     .example = "deskctl ledger adjust --workspace acme --amount -1.50 --reason 'host outage'",
@@ -184,11 +170,6 @@ static void print_prices(Command *command, const json_t *prices)
     print_line("These rates give " COST_NOTICE ".");
 }
 
-static const Option PRICES_OPTIONS[] = {
-    {"price-version", VALUE_INTEGER, "N", .help = "Show this version, such as a ledger row names"},
-    {0},
-};
-
 static int run_prices(Command *command)
 {
     AUTO_FREE char *version = cell_plain(command->settings, "price-version");
@@ -198,7 +179,8 @@ static int run_prices(Command *command)
 
 const Verb verb_prices = {
     .name = "prices",
-    .options = {PRICES_OPTIONS},
+    .options = {{"price-version", VALUE_INTEGER, "N", .local = true,
+                 .help = "Show this version, such as a ledger row names"}},
     .summary = "Show the rates that cost is measured with",
     .example = "deskctl prices",
     .print = print_prices,
@@ -213,20 +195,17 @@ static int run_prices_set(Command *command)
     return verb_send(command);
 }
 
-static const Option PRICES_SET_OPTIONS[] = {
-    {"host-hour", VALUE_MICROS, "DOLLARS", .field = "host_hour_micros",
-     .help = "Derive the rates from what an hour of this host costs"},
-    {"desktop-hour", VALUE_MICROS, "DOLLARS", .field = "desktop_hour_micros",
-     .help = "An hour of a desktop, beside its vCPUs and memory"},
-    {"vcpu-second", VALUE_NANOS, "DOLLARS", .field = "vcpu_second_nanos", .help = "A second of one vCPU"},
-    {"gib-second", VALUE_NANOS, "DOLLARS", .field = "gib_second_nanos", .help = "A second of one GiB of memory"},
-    {"state-hour", VALUE_MICROS, "DOLLARS", .field = "state_hour_micros", .help = "An hour of a saved state"},
-    {0},
-};
-
 const Verb verb_prices_set = {
     .name = "prices set",
-    .options = {PRICES_SET_OPTIONS},
+    .options = {{"host-hour", VALUE_MICROS, "DOLLARS", .field = "host_hour_micros",
+                 .help = "Derive the rates from what an hour of this host costs"},
+                {"desktop-hour", VALUE_MICROS, "DOLLARS", .field = "desktop_hour_micros",
+                 .help = "An hour of a desktop, beside its vCPUs and memory"},
+                {"vcpu-second", VALUE_NANOS, "DOLLARS", .field = "vcpu_second_nanos", .help = "A second of one vCPU"},
+                {"gib-second", VALUE_NANOS, "DOLLARS", .field = "gib_second_nanos",
+                 .help = "A second of one GiB of memory"},
+                {"state-hour", VALUE_MICROS, "DOLLARS", .field = "state_hour_micros",
+                 .help = "An hour of a saved state"}},
     .summary = "Make a new price version",
     .details = "A rate that is left out keeps its value. Rows already in the ledger never change.",
     .example = "deskctl prices set --host-hour 2.00",

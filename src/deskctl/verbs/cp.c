@@ -199,17 +199,12 @@ static int run(Command *command)
     return STATUS_DONE;
 }
 
-static const Option OPTIONS[] = {
-    {"recursive", VALUE_FLAG, .letter = 'r', .help = "Copy a folder and the files in it"},
-    {"user", VALUE_TEXT, "NAME", .letter = 'u', .field = "user",
-     .help = "Use this user's rights, such as root's (the desktop's user)"},
-    {0},
-};
-
 const Verb verb_cp = {
     .name = "cp",
     .operands = "SOURCE TARGET",
-    .options = {OPTIONS},
+    .options = {{"recursive", VALUE_FLAG, .letter = 'r', .local = true, .help = "Copy a folder and the files in it"},
+                {"user", VALUE_TEXT, "NAME", .letter = 'u',
+                 .help = "Use this user's rights, such as root's (the desktop's user)"}},
     .summary = "Copy files into or out of a desktop",
     .details = "One of the two is DESKTOP:PATH, where PATH starts from the user's home. A local - is standard input or "
                "output.",

@@ -2,11 +2,12 @@
 #include "verb.h"
 
 /* clang-format off */
-#define STATUS_FILTER_OPTION \
-    {"status", VALUE_TEXT, "live|closed|all", .field = "status", .help = "Which to list (live)"}
+#define STATUS_FILTER_OPTION {"status", VALUE_TEXT, "live|closed|all", .help = "Which to list (live)"}
 #define LABEL_FILTER_OPTION \
-    {"label", VALUE_PAIRS, "NAME=VALUE", .letter = 'l', .field = "label", \
-     .help = "Only those with this label; may be repeated"}
+    {"label", VALUE_PAIRS, "NAME=VALUE", .letter = 'l', .help = "Only those with this label; may be repeated"}
+#define STATE_OPTIONS \
+    {"name", VALUE_TEXT, "NAME", .help = "A name to know it by"}, \
+    {"ttl", VALUE_LIFETIME, "DURATION|never", .help = "Delete it this long after it was saved"}
 /* clang-format on */
 
 /* The column for why a record closed has a title, and so is shown, only if closed ones were asked for. */
@@ -32,11 +33,9 @@ static void print_desktops(Command *command, const json_t *answer)
     print_records(json_object_get(answer, "items"), columns);
 }
 
-static const Option LIST_OPTIONS[] = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, RUN_FILTER_OPTION, {0}};
-
 const Verb verb_list = {
     .name = "list",
-    .options = {LIST_OPTIONS},
+    .options = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, RUN_FILTER_OPTION},
     .summary = "List desktops",
     .example = "deskctl list --status all --label job=eval",
     .route = {"GET", .path = "/v1/desktops"},
@@ -97,15 +96,10 @@ const Verb verb_show = {
     .run = run_show,
 };
 
-static const Option RESET_OPTIONS[] = {
-    {"state", VALUE_TEXT, "STATE", .field = "state", .help = "Go to this saved state instead"},
-    {0},
-};
-
 const Verb verb_reset = {
     .name = "reset",
     .operands = "DESKTOP",
-    .options = {RESET_OPTIONS},
+    .options = {{"state", VALUE_TEXT, "STATE", .help = "Go to this saved state instead"}},
     .summary = "Put a desktop back to how it began",
     .details = "It keeps its id, lease and slot.",
     .example = "deskctl reset \"$id\" --state \"$state\"",
@@ -137,15 +131,10 @@ static int run_label(Command *command)
     return verb_send(command);
 }
 
-static const Option LABEL_OPTIONS[] = {
-    {"remove", VALUE_LIST, "NAME", .help = "Remove this label; may be repeated"},
-    {0},
-};
-
 const Verb verb_label = {
     .name = "label",
     .operands = "ID [NAME=VALUE...]",
-    .options = {LABEL_OPTIONS},
+    .options = {{"remove", VALUE_LIST, "NAME", .local = true, .help = "Remove this label; may be repeated"}},
     .summary = "Change the labels of a desktop or state",
     .details = "Labels that are not named stay. Prints those it then has.",
     .example = "deskctl label \"$id\" job=eval --remove draft",
@@ -170,12 +159,10 @@ static int run_close(Command *command)
     return by_label ? verb_send_to(command, (Route){"DELETE", .path = "/v1/desktops"}) : verb_send_each(command);
 }
 
-static const Option CLOSE_OPTIONS[] = {LABEL_FILTER_OPTION, {0}};
-
 const Verb verb_close = {
     .name = "close",
     .operands = "[DESKTOP...]",
-    .options = {CLOSE_OPTIONS},
+    .options = {LABEL_FILTER_OPTION},
     .summary = "Close desktops, by id or by label",
     .details = "With --label, prints the ids of those it closed.",
     .example = "deskctl close --label job=eval",
@@ -184,18 +171,10 @@ const Verb verb_close = {
     .run = run_close,
 };
 
-static const Option STATE_OPTIONS[] = {
-    {"name", VALUE_TEXT, "NAME", .field = "name", .help = "A name to know it by"},
-    {"ttl", VALUE_LIFETIME, "DURATION|never", .field = "ttl", .help = "Delete it this long after it was saved"},
-    {0},
-};
-
-static const Option SAVE_OPTIONS[] = {LABEL_OPTION, IDEMPOTENCY_OPTION, {0}};
-
 const Verb verb_save = {
     .name = "save",
     .operands = "DESKTOP",
-    .options = {STATE_OPTIONS, SAVE_OPTIONS},
+    .options = {STATE_OPTIONS, LABEL_OPTION, IDEMPOTENCY_OPTION},
     .summary = "Save a desktop as a state and print the state's id",
     .details = "The desktop runs on. Without --ttl the state is kept until it is deleted.",
     .example = "state=$(deskctl save \"$id\" --name logged-in --ttl 7d)",
@@ -220,11 +199,9 @@ static void print_states(Command *command, const json_t *answer)
     print_records(json_object_get(answer, "items"), columns);
 }
 
-static const Option STATES_OPTIONS[] = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, {0}};
-
 const Verb verb_states = {
     .name = "states",
-    .options = {STATES_OPTIONS},
+    .options = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION},
     .summary = "List saved states",
     .example = "deskctl states --label job=eval",
     .route = {"GET", .path = "/v1/states"},

@@ -211,7 +211,7 @@ static void check_service(json_t *findings, Command *command)
     Error only_for_the_operator;
     json_auto_t *host = images ? ask(command, "/v1/host", &only_for_the_operator) : NULL;
 
-    const char *images_dir = field_text(command->settings, "images-dir");
+    const char *images_dir = field_text(command->fields, "images-dir");
     if (!*images_dir)
         images_dir = host ? field_text(host, "images_dir") : DEFAULT_IMAGES_DIR;
     check_images(findings, images, images_dir);
@@ -256,11 +256,9 @@ static int run(Command *command)
     return ready ? STATUS_DONE : STATUS_FAILED;
 }
 
-static const Option OPTIONS[] = {IMAGES_DIR_OPTION, {0}};
-
 const Verb verb_doctor = {
     .name = "doctor",
-    .options = {OPTIONS},
+    .options = {IMAGES_DIR_OPTION},
     .summary = "Say what this host lacks and how to fix it",
     .details = "Works without a daemon. Exits 1 if something required is missing; a warning alone is not a failure.",
     .example = "deskctl doctor",

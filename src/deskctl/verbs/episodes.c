@@ -23,24 +23,19 @@ static int run_verify(Command *command)
     return STATUS_FAILED;
 }
 
-static const Option VERIFY_OPTIONS[] = {
-    {"command", VALUE_TEXT, "LINE", .letter = 'c', .field = "command",
-     .help = "The checker, whose last line is the reward (the task's)"},
-    {"file", VALUE_LIST, "GUEST_PATH", .letter = 'f', .field = "files",
-     .help = "Check in a clean copy that is given only this file or folder; may be repeated"},
-    {"user", VALUE_TEXT, "NAME", .field = "user", .help = "Who runs the checker (root)"},
-    {"range", VALUE_RANGE, "MIN,MAX", .field = "range", .help = "Any other reward is invalid"},
-    {"reward", VALUE_REAL, "NUMBER", .field = "reward", .help = "Give the reward yourself"},
-    {"timeout", VALUE_DURATION, "DURATION", .field = "timeout", .help = "How long the checker may take"},
-    {"settle", VALUE_DURATION, "DURATION", .field = "settle",
-     .help = "How long to wait first for input to take effect (10s)"},
-    {0},
-};
-
 const Verb verb_verify = {
     .name = "verify",
     .operands = "DESKTOP",
-    .options = {VERIFY_OPTIONS},
+    .options = {{"command", VALUE_TEXT, "LINE", .letter = 'c',
+                 .help = "The checker, whose last line is the reward (the task's)"},
+                {"file", VALUE_LIST, "GUEST_PATH", .letter = 'f', .field = "files",
+                 .help = "Check in a clean copy that is given only this file or folder; may be repeated"},
+                {"user", VALUE_TEXT, "NAME", .help = "Who runs the checker (root)"},
+                {"range", VALUE_RANGE, "MIN,MAX", .help = "Any other reward is invalid"},
+                {"reward", VALUE_REAL, "NUMBER", .help = "Give the reward yourself"},
+                {"timeout", VALUE_DURATION, "DURATION", .help = "How long the checker may take"},
+                {"settle", VALUE_DURATION, "DURATION",
+                 .help = "How long to wait first for input to take effect (10s)"}},
     .summary = "End a desktop's episode and print its reward",
     .details = "The desktop stays open, and a repeat gives the same. Exits 1 if the episode is invalid.",
     .example = "deskctl verify \"$id\" -f answer -c 'echo 42 | cmp -s - ~user/answer && echo 1 || echo 0'",
@@ -63,11 +58,9 @@ static const Column EPISODE_COLUMNS[] = {
     {0},
 };
 
-static const Option EPISODES_OPTIONS[] = {RUN_FILTER_OPTION, {0}};
-
 const Verb verb_episodes = {
     .name = "episodes",
-    .options = {EPISODES_OPTIONS},
+    .options = {RUN_FILTER_OPTION},
     .summary = "List the episodes that have ended",
     .example = "deskctl episodes --run \"$run\"",
     .route = {"GET", .path = "/v1/episodes"},
@@ -179,15 +172,10 @@ static int run_metrics(Command *command)
     return command->operand_count > 0 ? verb_send_to(command, (Route){"GET", DESKTOP, "/metrics"}) : verb_send(command);
 }
 
-static const Option METRICS_OPTIONS[] = {
-    {"prometheus", VALUE_FLAG, .help = "Print the host's Prometheus metrics instead"},
-    {0},
-};
-
 const Verb verb_metrics = {
     .name = "metrics",
     .operands = "[DESKTOP]",
-    .options = {METRICS_OPTIONS},
+    .options = {{"prometheus", VALUE_FLAG, .local = true, .help = "Print the host's Prometheus metrics instead"}},
     .summary = "Show episodes and what each has cost",
     .details = "Covers the window since the daemon's start or the last reset, or one desktop's share of it.",
     .example = "deskctl metrics",

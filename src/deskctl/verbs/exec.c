@@ -94,23 +94,18 @@ static int run(Command *command)
                                                                            : run_streamed(command, path);
 }
 
-static const Option OPTIONS[] = {
-    {"command", VALUE_TEXT, "LINE", .letter = 'c', .field = "command", .help = "Run a shell line"},
-    {"user", VALUE_TEXT, "NAME", .letter = 'u', .field = "user",
-     .help = "Run as this user, such as root (the desktop's user)"},
-    {"cwd", VALUE_TEXT, "DIR", .field = "cwd", .help = "Run in this folder"},
-    {"env", VALUE_PAIRS, "NAME=VALUE", .letter = 'e', .field = "env", .help = "Set a variable; may be repeated"},
-    {"timeout", VALUE_DURATION, "DURATION", .field = "timeout", .help = "Kill it after this long (1m)"},
-    {"background", VALUE_FLAG, .field = "background", .help = "Print its pid and leave it running"},
-    {"stdin", VALUE_FLAG, .letter = 'i', .help = "Pass standard input to it"},
-    {0},
-};
-
 const Verb verb_exec = {
     .name = "exec",
     .operands = "DESKTOP [COMMAND [ARG...]]",
     .options_end_after = 2,
-    .options = {OPTIONS},
+    .options = {{"command", VALUE_TEXT, "LINE", .letter = 'c', .help = "Run a shell line"},
+                {"user", VALUE_TEXT, "NAME", .letter = 'u',
+                 .help = "Run as this user, such as root (the desktop's user)"},
+                {"cwd", VALUE_TEXT, "DIR", .help = "Run in this folder"},
+                {"env", VALUE_PAIRS, "NAME=VALUE", .letter = 'e', .help = "Set a variable; may be repeated"},
+                {"timeout", VALUE_DURATION, "DURATION", .help = "Kill it after this long (1m)"},
+                {"background", VALUE_FLAG, .help = "Print its pid and leave it running"},
+                {"stdin", VALUE_FLAG, .letter = 'i', .local = true, .help = "Pass standard input to it"}},
     .summary = "Run a command in a desktop",
     .details = "All that follows COMMAND is passed to it unchanged, with no shell.\n"
                "Exits with the command's status, 124 if it timed out, or 125 if deskctl failed.",

@@ -75,19 +75,13 @@ const Verb verb_switches = {
     .print = print_switches,
 };
 
-static const Option SET_OPTIONS[] = {
-    {"admission", VALUE_TEXT, "all|internal|none", .field = "admission",
-     .help = "Who may start desktops; internal is that tier"},
-    {"spend-cap", VALUE_SPEND_CAP, "DOLLARS", .field = "host_spend_cap_micros",
-     .help = "A cap for the whole host, or none"},
-    {"spend-period", VALUE_TEXT, "month|day", .field = "host_spend_period", .help = "The cap's UTC period"},
-    REASON_OPTION(true),
-    {0},
-};
-
 const Verb verb_switches_set = {
     .name = "switches set",
-    .options = {SET_OPTIONS},
+    .options = {{"admission", VALUE_TEXT, "all|internal|none", .help = "Who may start desktops; internal is that tier"},
+                {"spend-cap", VALUE_SPEND_CAP, "DOLLARS", .field = "host_spend_cap_micros",
+                 .help = "A cap for the whole host, or none"},
+                {"spend-period", VALUE_TEXT, "month|day", .field = "host_spend_period", .help = "The cap's UTC period"},
+                REASON_OPTION(true)},
     .summary = "Stop or allow new starts on the host",
     .details = "Closes nothing. The spend cap does not hold for the tier internal.",
     .example = "deskctl switches set --admission none --reason 'kernel upgrade'",

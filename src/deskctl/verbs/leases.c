@@ -28,41 +28,33 @@ static void print_copy_ids(Command *command, const json_t *answer)
 }
 
 /* clang-format off */
-#define IMAGE_OPTION {"image", VALUE_TEXT, "NAME", .field = "image", .help = "The image to start from (default)"}
+#define IMAGE_OPTION {"image", VALUE_TEXT, "NAME", .help = "The image to start from (default)"}
 #define COPY_OPTIONS \
-    {"count", VALUE_INTEGER, "N", .letter = 'n', .field = "count", .help = "How many copies (1)"}, \
+    {"count", VALUE_INTEGER, "N", .letter = 'n', .help = "How many copies (1)"}, \
     {"close-parent", VALUE_FLAG, .field = "close_parent", .help = "Close the desktop and give its slot to a copy"}
+#define START_OPTIONS \
+    {"ttl", VALUE_DURATION, "DURATION", .help = "Close this long after the start (the limit default_ttl)"}, \
+    {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", \
+     .help = "Close when unused for this long (30m)"}, \
+    LABEL_OPTION, \
+    WAIT_OPTION, \
+    {"priority", VALUE_TEXT, "interactive|batch", .help = "Its weight in the queue (interactive)"}, \
+    {"run", VALUE_TEXT, "RUN", .help = "Count it toward this run, and close it when that ends"}
 /* clang-format on */
-
-static const Option START_OPTIONS[] = {
-    {"ttl", VALUE_DURATION, "DURATION", .field = "ttl",
-     .help = "Close this long after the start (the limit default_ttl)"},
-    {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout",
-     .help = "Close when unused for this long (30m)"},
-    LABEL_OPTION,
-    WAIT_OPTION,
-    {"priority", VALUE_TEXT, "interactive|batch", .field = "priority", .help = "Its weight in the queue (interactive)"},
-    {"run", VALUE_TEXT, "RUN", .field = "run", .help = "Count it toward this run, and close it when that ends"},
-    {0},
-};
-
-static const Option CREATE_OPTIONS[] = {IMAGE_OPTION, IDEMPOTENCY_OPTION, {0}};
 
 const Verb verb_create = {
     .name = "create",
-    .options = {CREATE_OPTIONS, START_OPTIONS},
+    .options = {IMAGE_OPTION, IDEMPOTENCY_OPTION, START_OPTIONS},
     .summary = "Start a desktop and print its id",
     .example = "id=$(deskctl create --ttl 1h30m --label job=eval)",
     .route = {"POST", .path = "/v1/desktops"},
     .print = print_desktop_id,
 };
 
-static const Option FORK_OPTIONS[] = {COPY_OPTIONS, IDEMPOTENCY_OPTION, {0}};
-
 const Verb verb_fork = {
     .name = "fork",
     .operands = "DESKTOP|STATE|IMAGE",
-    .options = {FORK_OPTIONS, START_OPTIONS},
+    .options = {COPY_OPTIONS, IDEMPOTENCY_OPTION, START_OPTIONS},
     .summary = "Start live copies and print their ids",
     .details = "All the copies start or none does. Each inherits the labels and gets a lease of its own.",
     .example = "copies=$(deskctl fork \"$id\" --count 3 --ttl 10m)",
@@ -114,12 +106,10 @@ static int run_quote(Command *command)
     return quote_show(command);
 }
 
-static const Option QUOTE_OPTIONS[] = {IMAGE_OPTION, COPY_OPTIONS, {0}};
-
 const Verb verb_quote = {
     .name = "quote",
     .operands = "[DESKTOP|STATE|IMAGE]",
-    .options = {QUOTE_OPTIONS, START_OPTIONS},
+    .options = {IMAGE_OPTION, COPY_OPTIONS, START_OPTIONS},
     .summary = "Ask whether a create or fork would pass, and its cost",
     .details = "Reserves nothing, and exits as the start would. For a run, see run --quote.",
     .example = "deskctl quote \"$id\" --count 8 --ttl 1h",
@@ -153,17 +143,12 @@ static int run_extend(Command *command)
     return verb_send(command);
 }
 
-static const Option EXTEND_OPTIONS[] = {
-    {"ttl", VALUE_DURATION, "DURATION", .field = "ttl", .help = "The new whole lifetime, counted from its start"},
-    {"by", VALUE_DURATION, "DURATION", .help = "Add this to its lifetime"},
-    {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"},
-    {0},
-};
-
 const Verb verb_extend = {
     .name = "extend",
     .operands = "DESKTOP",
-    .options = {EXTEND_OPTIONS},
+    .options = {{"ttl", VALUE_DURATION, "DURATION", .help = "The new whole lifetime, counted from its start"},
+                {"by", VALUE_DURATION, "DURATION", .local = true, .help = "Add this to its lifetime"},
+                {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"}},
     .summary = "Change a desktop's lease",
     .example = "deskctl extend \"$id\" --by 30m",
     .route = {"PATCH", DESKTOP, ""},

@@ -74,7 +74,7 @@ static void read_run(Command *command)
     if (json_array_size(json_object_get(run, "tasks")) == 0)
         exit_usage(command, "%s has no list of \"tasks\". Its form is " TASK_FILE_FORM, path);
     const json_t *name = json_object_get(run, "name");
-    /* --name has no `field`, so that a refusal's choices repeat it only if it was typed. */
+    /* --name is local, so that a refusal's choices repeat it only if it was typed. */
     if (command_has(command, "name"))
         json_object_set(run, "name", json_object_get(command->settings, "name"));
     else if (!name || json_is_null(name))
@@ -114,21 +114,16 @@ static int run_file(Command *command)
     return run_watch(command, run);
 }
 
-static const Option RUN_OPTIONS[] = {
-    {"copies", VALUE_INTEGER, "N", .letter = 'n', .field = "copies",
-     .help = "Episodes of each task (the file's, or 1)"},
-    {"name", VALUE_TEXT, "NAME", .help = "The run's name (the one in the file, or the file's own)"},
-    {"max-ttl", VALUE_DURATION, "DURATION", .help = "Cut each task's ttl to this"},
-    {"quote", VALUE_FLAG, .help = "Only say whether it would pass, and its estimate"},
-    {"detach", VALUE_FLAG, .letter = 'd', .help = "Print the run's id and leave it running"},
-    IDEMPOTENCY_OPTION,
-    {0},
-};
-
 const Verb verb_run_file = {
     .name = "run",
     .operands = "FILE",
-    .options = {RUN_OPTIONS},
+    .options = {{"copies", VALUE_INTEGER, "N", .letter = 'n', .help = "Episodes of each task (the file's, or 1)"},
+                {"name", VALUE_TEXT, "NAME", .local = true,
+                 .help = "The run's name (the one in the file, or the file's own)"},
+                {"max-ttl", VALUE_DURATION, "DURATION", .local = true, .help = "Cut each task's ttl to this"},
+                {"quote", VALUE_FLAG, .local = true, .help = "Only say whether it would pass, and its estimate"},
+                {"detach", VALUE_FLAG, .letter = 'd', .local = true, .help = "Print the run's id and leave it running"},
+                IDEMPOTENCY_OPTION},
     .summary = "Run a file of tasks and show their rewards and cost",
     .details = "The file is {\"tasks\": [{\"name\", \"setup\", \"command\", \"verify\", \"ttl\"}, ...]}. Ctrl-C "
                "cancels the run.\n"
@@ -140,17 +135,12 @@ const Verb verb_run_file = {
     .run = run_file,
 };
 
-static const Option CREATE_OPTIONS[] = {
-    {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout",
-     .help = "Cancel it after this long without a desktop (30m)"},
-    IDEMPOTENCY_OPTION,
-    {0},
-};
-
 const Verb verb_run_create = {
     .name = "run create",
     .operands = "NAME",
-    .options = {CREATE_OPTIONS},
+    .options = {{"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout",
+                 .help = "Cancel it after this long without a desktop (30m)"},
+                IDEMPOTENCY_OPTION},
     .summary = "Open a run without tasks and print its id",
     .details = "It groups the desktops that are started with --run, until run finish.",
     .example = "run=$(deskctl run create nightly) && deskctl create --run \"$run\"",
@@ -181,14 +171,9 @@ static void print_runs(Command *command, const json_t *answer)
     notice("COST is " COST_NOTICE);
 }
 
-static const Option LIST_OPTIONS[] = {
-    {"status", VALUE_TEXT, "running|finished|cancelled|failed", .field = "status", .help = "Only these"},
-    {0},
-};
-
 const Verb verb_runs = {
     .name = "runs",
-    .options = {LIST_OPTIONS},
+    .options = {{"status", VALUE_TEXT, "running|finished|cancelled|failed", .help = "Only these"}},
     .summary = "List runs, the newest first",
     .example = "deskctl runs --status running",
     .route = {"GET", .path = "/v1/runs"},
@@ -251,12 +236,10 @@ static int run_claim(Command *command)
     return STATUS_DONE;
 }
 
-static const Option CLAIM_OPTIONS[] = {WAIT_OPTION, IDEMPOTENCY_OPTION, {0}};
-
 const Verb verb_run_claim = {
     .name = "run claim",
     .operands = "RUN",
-    .options = {CLAIM_OPTIONS},
+    .options = {WAIT_OPTION, IDEMPOTENCY_OPTION},
     .summary = "Start a run's next copy and print its id",
     .details = "For tasks without a command; show names the copy's task. Exits 5 when none is left.",
     .example = "while id=$(deskctl run claim \"$run\" --wait 10m); do\n"

@@ -55,19 +55,14 @@ static int run_screenshot(Command *command)
     return STATUS_DONE;
 }
 
-static const Option SCREENSHOT_OPTIONS[] = {
-    {"output", VALUE_PATH, "FILE", .letter = 'o',
-     .help = "A .png or .jpg file, or - for standard output (DESKTOP.png)"},
-    {"width", VALUE_INTEGER, "PIXELS", .field = "width", .help = "Scale it to this width"},
-    {"settle", VALUE_DURATION, "DURATION", .field = "settle",
-     .help = "Wait up to this long for the desktop to come to rest (0s)"},
-    {0},
-};
-
 const Verb verb_screenshot = {
     .name = "screenshot",
     .operands = "DESKTOP",
-    .options = {SCREENSHOT_OPTIONS},
+    .options = {{"output", VALUE_PATH, "FILE", .letter = 'o', .local = true,
+                 .help = "A .png or .jpg file, or - for standard output (DESKTOP.png)"},
+                {"width", VALUE_INTEGER, "PIXELS", .help = "Scale it to this width"},
+                {"settle", VALUE_DURATION, "DURATION",
+                 .help = "Wait up to this long for the desktop to come to rest (0s)"}},
     .summary = "Write a desktop's screen to a file",
     .example = "deskctl screenshot \"$id\" -o screen.jpg --width 640",
     .route = {"GET", DESKTOP, "/screenshot"},
@@ -112,13 +107,6 @@ static int run_key(Command *command)
     return act(command, json_incref(actions));
 }
 
-static const Option CLICK_OPTIONS[] = {
-    {"right", VALUE_FLAG, .help = "Use the right button"},
-    {"middle", VALUE_FLAG, .help = "Use the middle button"},
-    {"double", VALUE_FLAG, .help = "Click twice"},
-    {0},
-};
-
 static int run_click(Command *command)
 {
     int64_t x = 0;
@@ -127,7 +115,7 @@ static int run_click(Command *command)
         !text_to_integer(command->operands[2], 0, INT16_MAX, &y))
         exit_usage(command, "X and Y must be whole numbers of pixels");
     const char *kind = NULL;
-    for (const Option *option = CLICK_OPTIONS; option->name; option++) {
+    for (const Option *option = command->verb->options; option->name; option++) {
         if (kind && command_has(command, option->name))
             exit_usage(command, "--%s does not go with --%s", option->name, kind);
         if (command_has(command, option->name))
@@ -157,7 +145,9 @@ const Verb verb_key_press = {
 const Verb verb_click = {
     .name = "click",
     .operands = "DESKTOP X Y",
-    .options = {CLICK_OPTIONS},
+    .options = {{"right", VALUE_FLAG, .local = true, .help = "Use the right button"},
+                {"middle", VALUE_FLAG, .local = true, .help = "Use the middle button"},
+                {"double", VALUE_FLAG, .local = true, .help = "Click twice"}},
     .summary = "Click in a desktop",
     .example = "deskctl click \"$id\" 640 400 --right",
     .run = run_click,
@@ -182,17 +172,12 @@ static int run_view(Command *command)
     return STATUS_DONE;
 }
 
-static const Option VIEW_OPTIONS[] = {
-    {"control", VALUE_FLAG, .field = "control", .help = "Let the page take mouse and keyboard"},
-    {"ttl", VALUE_DURATION, "DURATION", .field = "ttl", .help = "How long the link lasts (1h)"},
-    {"revoke", VALUE_FLAG, .help = "End all the desktop's links instead"},
-    {0},
-};
-
 const Verb verb_view = {
     .name = "view",
     .operands = "DESKTOP",
-    .options = {VIEW_OPTIONS},
+    .options = {{"control", VALUE_FLAG, .help = "Let the page take mouse and keyboard"},
+                {"ttl", VALUE_DURATION, "DURATION", .help = "How long the link lasts (1h)"},
+                {"revoke", VALUE_FLAG, .local = true, .help = "End all the desktop's links instead"}},
     .summary = "Print a link that shows a desktop in a browser",
     .details = "Whoever has the link needs no key.",
     .example = "xdg-open \"$(deskctl view \"$id\" --control)\"",

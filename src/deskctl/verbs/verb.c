@@ -5,6 +5,16 @@
 
 #include <deskd/id.h>
 
+const char *option_field(const Option *option)
+{
+    return option->field ? option->field : option->name;
+}
+
+json_t *option_object(const Command *command, const Option *option)
+{
+    return option->local ? command->settings : command->fields;
+}
+
 static void store_operands(Command *command)
 {
     const Option *target = &command->verb->operands_to;
@@ -15,17 +25,17 @@ static void store_operands(Command *command)
 }
 
 /* Replaces the list of NAME=VALUE that each option of limits has gathered with the object that the API takes. */
-static void store_limits(Command *command, const Option *option)
+static void store_limits(Command *command)
 {
-    for (; option && option->name; option++) {
-        const json_t *assignments = option->limits_of ? json_object_get(command->fields, option->field) : NULL;
+    for (const Option *option = command->verb->options; option->name; option++) {
+        const json_t *assignments = option->limits_of ? json_object_get(command->fields, option_field(option)) : NULL;
         json_auto_t *limits = json_object();
         Error error;
         for (size_t i = 0; i < json_array_size(assignments); i++)
             if (limit_store(limits, option->limits_of, json_string_value(json_array_get(assignments, i)), &error) < 0)
                 exit_usage(command, "%s", error.message);
         if (assignments)
-            json_object_set(command->fields, option->field, limits);
+            json_object_set(command->fields, option_field(option), limits);
     }
 }
 
@@ -33,17 +43,14 @@ static void check_for_a_change(Command *command)
 {
     AUTO_FREE char *others = NULL;
     const char *last = NULL;
-    for (size_t i = 0; i < OPTION_LISTS; i++) {
-        for (const Option *option = command->verb->options[i]; option && option->name; option++) {
-            if (option->required)
-                continue;
-            if (option->field ? json_object_get(command->fields, option->field) != NULL
-                              : command_has(command, option->name))
-                return;
-            if (last)
-                others = cell_append(others, ", ", "--%s", last);
-            last = option->name;
-        }
+    for (const Option *option = command->verb->options; option->name; option++) {
+        if (option->required)
+            continue;
+        if (json_object_get(option_object(command, option), option_field(option)))
+            return;
+        if (last)
+            others = cell_append(others, ", ", "--%s", last);
+        last = option->name;
     }
     exit_usage(command, "%s needs %s or --%s", command->words, others, last);
 }
@@ -52,8 +59,7 @@ int verb_run(Command *command)
 {
     const Verb *verb = command->verb;
     store_operands(command);
-    for (size_t i = 0; i < OPTION_LISTS; i++)
-        store_limits(command, verb->options[i]);
+    store_limits(command);
     if (verb->needs_a_change)
         check_for_a_change(command);
     if (verb->defaults)

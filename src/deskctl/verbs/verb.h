@@ -16,16 +16,16 @@
 #define DEFAULT_IMAGES_DIR "/var/lib/deskd/images"
 
 enum {
-    OPTION_LISTS = 2
+    MAX_OPTIONS = 16
 };
 
-/* A list of these ends with {0}. */
 typedef struct Option {
     const char *name;
     ValueType type;
     const char *value; /* what help calls its value */
     char letter;
-    const char *field;    /* its name in Command.fields; without one it goes to Command.settings under `name` */
+    const char *field;    /* its name in Command.fields, if that is not `name` */
+    bool local;           /* deskctl acts on it itself: it goes to Command.settings instead */
     LimitOwner limits_of; /* if set, its list of NAME=VALUE is sent as an object of limits */
     bool required;
     const char *help;
@@ -36,12 +36,12 @@ typedef struct Option {
 #define LABEL_OPTION \
     {"label", VALUE_PAIRS, "NAME=VALUE", .letter = 'l', .field = "labels", .help = "Give it a label; may be repeated"}
 #define IDEMPOTENCY_OPTION \
-    {"idempotency-key", VALUE_TEXT, "KEY", .help = "A repeat with the same key gives the first result again"}
-#define RUN_FILTER_OPTION {"run", VALUE_TEXT, "RUN", .field = "run", .help = "Only those of this run"}
-#define WAIT_OPTION \
-    {"wait", VALUE_DURATION, "DURATION", .field = "wait", .help = "Queue for room this long before giving up"}
+    {"idempotency-key", VALUE_TEXT, "KEY", .local = true, \
+     .help = "A repeat with the same key gives the first result again"}
+#define RUN_FILTER_OPTION {"run", VALUE_TEXT, "RUN", .help = "Only those of this run"}
+#define WAIT_OPTION {"wait", VALUE_DURATION, "DURATION", .help = "Queue for room this long before giving up"}
 #define REASON_OPTION(is_required) \
-    {"reason", VALUE_TEXT, "TEXT", .field = "reason", .required = (is_required), .help = "Why, for the audit"}
+    {"reason", VALUE_TEXT, "TEXT", .required = (is_required), .help = "Why, for the audit"}
 #define IMAGES_DIR_OPTION \
     {"images-dir", VALUE_PATH, "DIR", .help = "Where images are kept (the daemon's, or " DEFAULT_IMAGES_DIR ")"}
 /* clang-format on */
@@ -56,10 +56,10 @@ typedef struct Route {
 typedef void Printer(Command *command, const json_t *answer);
 
 typedef struct Verb {
-    const char *name;      /* one word, or a noun and a word */
-    const char *operands;  /* as help shows them and the parser counts them: "DESKTOP [TEXT]", "KEY..." */
-    int options_end_after; /* this many operands; what follows belongs to another program. 0: they never end */
-    const Option *options[OPTION_LISTS];
+    const char *name;            /* one word, or a noun and a word */
+    const char *operands;        /* as help shows them and the parser counts them: "DESKTOP [TEXT]", "KEY..." */
+    int options_end_after;       /* this many operands; what follows belongs to another program. 0: they never end */
+    Option options[MAX_OPTIONS]; /* an empty one ends them */
     const char *summary;
     const char *details;
     const char *example;
@@ -77,6 +77,10 @@ typedef struct Verb {
     Printer *print;
     const Column *columns;
 } Verb;
+
+/* The name under which the option's value is kept, and the object that keeps it. */
+const char *option_field(const Option *option);
+json_t *option_object(const Command *command, const Option *option);
 
 /* Completes the command's fields as its verb's row says, then runs the verb. */
 int verb_run(Command *command);

@@ -6,9 +6,6 @@
 #include "values/quantity.h"
 #include "verb.h"
 
-static const Option MAY_GIVE_REASON[] = {REASON_OPTION(false), {0}};
-static const Option MUST_GIVE_REASON[] = {REASON_OPTION(true), {0}};
-
 static char *or_blank(char *text)
 {
     return text ? text : text_new("%s", "");
@@ -96,7 +93,7 @@ static int run_limits_set(Command *command)
 const Verb verb_limits_set = {
     .name = "limits set",
     .operands = "NAME=VALUE...",
-    .options = {MAY_GIVE_REASON},
+    .options = {REASON_OPTION(false)},
     .summary = "Change limits, all together and at once",
     .details =
         "A value is a number, a duration, a size, dollars or a word, as the limit needs. \"none\" lifts a limit.",
@@ -127,15 +124,15 @@ const Verb verb_workspaces = {
     .columns = WORKSPACE_COLUMNS,
 };
 
-static const Option TERMS_OPTIONS[] = {
-    {"tier", VALUE_TEXT, "TIER", .field = "tier", .help = "Where its ceilings come from; see deskctl tiers"},
-    {"ceiling", VALUE_LIST, "NAME=VALUE", .field = "ceilings", .limits_of = OF_CEILINGS,
-     .help = "Override a ceiling, or give it back with \"tier\"; may be repeated"},
-    {"weight", VALUE_INTEGER, "N", .field = "weight", .help = "Its share of the queue"},
-    {"credit", VALUE_MICROS, "DOLLARS", .field = "credit_micros",
-     .help = "The balance that pays for compute past its vCPU-second quotas"},
-    {0},
-};
+/* clang-format off */
+#define TERMS_OPTIONS \
+    {"tier", VALUE_TEXT, "TIER", .help = "Where its ceilings come from; see deskctl tiers"}, \
+    {"ceiling", VALUE_LIST, "NAME=VALUE", .field = "ceilings", .limits_of = OF_CEILINGS, \
+     .help = "Override a ceiling, or give it back with \"tier\"; may be repeated"}, \
+    {"weight", VALUE_INTEGER, "N", .help = "Its share of the queue"}, \
+    {"credit", VALUE_MICROS, "DOLLARS", .field = "credit_micros", \
+     .help = "The balance that pays for compute past its vCPU-second quotas"}
+/* clang-format on */
 
 static int run_create(Command *command)
 {
@@ -147,7 +144,7 @@ static int run_create(Command *command)
 const Verb verb_workspace_create = {
     .name = "workspace create",
     .operands = "NAME",
-    .options = {TERMS_OPTIONS, MAY_GIVE_REASON},
+    .options = {TERMS_OPTIONS, REASON_OPTION(false)},
     .summary = "Create a workspace",
     .example = "deskctl workspace create acme --tier verified --ceiling spend_cap=50.00",
     .route = {"POST", .path = "/v1/workspaces"},
@@ -158,7 +155,7 @@ const Verb verb_workspace_create = {
 const Verb verb_workspace_set = {
     .name = "workspace set",
     .operands = "NAME",
-    .options = {TERMS_OPTIONS, MUST_GIVE_REASON},
+    .options = {TERMS_OPTIONS, REASON_OPTION(true)},
     .summary = "Change a workspace's tier, ceilings, weight or credit",
     .details = "Ceilings are limits that its owners cannot pass. They are written as for limits set.",
     .example = "deskctl workspace set acme --ceiling max_live_computers=8 --credit 20.00 --reason 'paper deadline'",
@@ -169,7 +166,7 @@ const Verb verb_workspace_set = {
 const Verb verb_workspace_suspend = {
     .name = "workspace suspend",
     .operands = "NAME",
-    .options = {MUST_GIVE_REASON},
+    .options = {REASON_OPTION(true)},
     .summary = "Close a workspace's desktops and refuse new ones",
     .details = "Its users see the reason. Its saved states are kept.",
     .example = "deskctl workspace suspend acme --reason 'runaway job'",
@@ -180,7 +177,7 @@ const Verb verb_workspace_suspend = {
 const Verb verb_workspace_resume = {
     .name = "workspace resume",
     .operands = "NAME",
-    .options = {MUST_GIVE_REASON},
+    .options = {REASON_OPTION(true)},
     .summary = "Lift a suspension",
     .example = "deskctl workspace resume acme --reason 'job fixed'",
     .route = {"PATCH", WORKSPACE, ""},
