@@ -1,5 +1,5 @@
-/* A choice is a route and a body. The verb for that route turns options into a body, so its options are read backwards
- * here, and a new one needs no change. */
+/* A choice is a route and a body. It is turned back into a command line through the options of that route's verb, so a
+ * new option needs no change here. */
 #include "arguments.h"
 
 #include <ctype.h>
@@ -43,29 +43,27 @@ static void add_word(const char *word)
         fputs(word, stderr);
 }
 
-static void add_option(const Option *option, const json_t *values, const char *field)
-{
-    json_t *value = json_object_get(values, field);
-    if (option->type == VALUE_PAIRS) {
-        const char *name;
-        json_t *text;
-        json_object_foreach (value, name, text) {
-            AUTO_FREE char *pair = text_new("%s=%s", name, json_string_value(text));
-            fprintf(stderr, " --%s", option->name);
-            add_word(pair);
-        }
-    } else if (value) {
-        AUTO_FREE char *text = (option->type == VALUE_DURATION ? cell_duration : cell_plain)(values, field);
-        fprintf(stderr, " --%s", option->name);
-        if (option->type != VALUE_FLAG)
-            add_word(text ? text : "");
-    }
-}
-
 static void add_options(const Option *option, const json_t *request, const json_t *settings)
 {
-    for (; option->name; option++)
-        add_option(option, option->local ? settings : request, option_field(option));
+    for (; option->name; option++) {
+        const json_t *values = option->local ? settings : request;
+        json_t *value = json_object_get(values, option_field(option));
+        if (option->type == VALUE_PAIRS) {
+            const char *name;
+            json_t *text;
+            json_object_foreach (value, name, text) {
+                AUTO_FREE char *pair = text_new("%s=%s", name, json_string_value(text));
+                fprintf(stderr, " --%s", option->name);
+                add_word(pair);
+            }
+        } else if (value) {
+            Cell *cell = option->type == VALUE_DURATION ? cell_duration : cell_plain;
+            AUTO_FREE char *text = cell(values, option_field(option));
+            fprintf(stderr, " --%s", option->name);
+            if (option->type != VALUE_FLAG)
+                add_word(text ? text : "");
+        }
+    }
 }
 
 /* Where a choice shortens a run's tasks, it cuts them all to one ttl. */

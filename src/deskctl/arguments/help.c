@@ -1,12 +1,8 @@
 #include "arguments.h"
 
-enum {
-    LEFT_WIDTH = 32
-};
-
 static void print_entry(const char *left, const char *right)
 {
-    printf("  %-*s  %s\n", LEFT_WIDTH, left, right);
+    printf("  %-32s  %s\n", left, right);
 }
 
 static void print_options(const Option *option)

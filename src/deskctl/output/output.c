@@ -22,7 +22,7 @@ void print_line(const char *format, ...)
 
 void print_records(const json_t *records, const Column *columns)
 {
-    AUTO_TABLE Table table = {0};
+    Table table = {0};
     for (; columns[table.columns].title; table.columns++)
         table.right_aligned[table.columns] = columns[table.columns].alignment == RIGHT;
     for (const Column *column = columns; column->title; column++)
@@ -30,12 +30,12 @@ void print_records(const json_t *records, const Column *columns)
     for (size_t i = 0; i < json_array_size(records); i++)
         for (const Column *column = columns; column->title; column++)
             table_take(&table, column->cell(json_array_get(records, i), column->field));
-    table_print(&table, stdout);
+    table_finish(&table, stdout);
 }
 
 void print_record(const json_t *record, const Column *columns)
 {
-    AUTO_TABLE Table table = {.columns = 2, .right_aligned = {true}};
+    Table table = {.columns = 2, .right_aligned = {true}};
     for (const Column *column = columns; column->title; column++) {
         char *text = column->cell(record, column->field);
         if (text) {
@@ -43,7 +43,7 @@ void print_record(const json_t *record, const Column *columns)
             table_take(&table, text);
         }
     }
-    table_print(&table, stdout);
+    table_finish(&table, stdout);
 }
 
 void notice(const char *format, ...)

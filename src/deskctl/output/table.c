@@ -80,16 +80,11 @@ static void print_row(const Table *table, char *const *cells, FILE *stream)
     fputc('\n', stream);
 }
 
-void table_print(const Table *table, FILE *stream)
+void table_finish(Table *table, FILE *stream)
 {
     for (size_t first = 0; first + table->columns <= table->count; first += table->columns)
         print_row(table, table->cells + first, stream);
-}
-
-void table_clear(Table *table)
-{
     for (size_t i = 0; i < table->count; i++)
         free(table->cells[i]);
     free(table->cells);
-    *table = (Table){.columns = table->columns};
 }

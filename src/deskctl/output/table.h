@@ -9,9 +9,7 @@ enum {
     TABLE_MAX_COLUMNS = 40
 };
 
-#define AUTO_TABLE __attribute__((cleanup(table_clear)))
-
-/* Start one as `AUTO_TABLE Table table = {.columns = 2};`. */
+/* Start one as `Table table = {.columns = 2};`. */
 typedef struct Table {
     size_t columns;
     bool right_aligned[TABLE_MAX_COLUMNS];
@@ -29,5 +27,5 @@ __attribute__((format(printf, 2, 3))) void table_add(Table *table, const char *f
 /* Like table_add, and frees `text`. NULL is shown as a dash. */
 void table_take(Table *table, char *text);
 
-void table_print(const Table *table, FILE *stream);
-void table_clear(Table *table);
+/* Prints the table and frees its cells. */
+void table_finish(Table *table, FILE *stream);

@@ -173,11 +173,15 @@ char *cell_share(const json_t *record, const char *field)
     return text_new("%" PRId64 " of %" PRId64, field_integer(share, "live"), field_integer(share, "max"));
 }
 
-char *field_title(const char *field)
+static bool is_money(const char *field)
 {
     const char *suffix = strrchr(field, '_');
-    bool is_money = suffix && text_equal(suffix, MONEY_SUFFIX);
-    return is_money ? text_new("%.*s", (int)(suffix - field), field) : text_new("%s", field);
+    return suffix && text_equal(suffix, MONEY_SUFFIX);
+}
+
+char *field_title(const char *field)
+{
+    return text_new("%.*s", (int)(strlen(field) - (is_money(field) ? strlen(MONEY_SUFFIX) : 0)), field);
 }
 
 char *cell_limit(const json_t *record, const char *field)
@@ -187,7 +191,9 @@ char *cell_limit(const json_t *record, const char *field)
                                   [MEASURE_BYTES] = cell_bytes,
                                   [MEASURE_MICROS] = cell_micros};
     LimitId id;
-    return limit_find(field, &id) ? CELLS[limit_rows[id].measure](record, field) : cell_plain(record, field);
+    if (limit_find(field, &id))
+        return CELLS[limit_rows[id].measure](record, field);
+    return is_money(field) ? cell_micros(record, field) : cell_plain(record, field);
 }
 
 char *cell_limits(const json_t *record, const char *field)

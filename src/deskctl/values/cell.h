@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The API ends the name of every field that counts micro-dollars with this. */
 #define MONEY_SUFFIX "_micros"
 
 /* A field's value; "", false or 0 if there is none. */
@@ -43,5 +44,5 @@ Cell cell_amount; /* micros as dollars with all six decimals, to line up in a co
 Cell cell_screen;
 Cell cell_labels;
 Cell cell_share;  /* {live, max} */
-Cell cell_limit;  /* `field` is a limit's name */
+Cell cell_limit;  /* in the measure of the limit `field`; another field is plain, or dollars if it is money */
 Cell cell_limits; /* NAME=VALUE for each limit that is set in the object */

@@ -26,5 +26,5 @@ char *money_format(int64_t amount, int unit, int min_places);
 bool size_parse(const char *text, int64_t *bytes);
 char *size_format(int64_t bytes);
 
-/* "[#######---]  70%". Both are rounded down, so only what is used up looks it. */
+/* "[#######---]  70%". Both are rounded down, so the meter is full only when nothing is left. */
 char *meter_format(int64_t used, int64_t max);

@@ -190,8 +190,7 @@ int limit_store(json_t *limits, LimitOwner owner, const char *assignment, Error 
                                       [MEASURE_SECONDS] = VALUE_DURATION,
                                       [MEASURE_BYTES] = VALUE_SIZE,
                                       [MEASURE_MICROS] = VALUE_INTEGER};
-    Error cause;
-    if (value_store(limits, row->name, in_dollars ? VALUE_MICROS : TYPES[row->measure], text, &cause) < 0)
-        return error_set(error, EINVAL, "%s: %s", name, cause.message);
+    if (value_store(limits, row->name, in_dollars ? VALUE_MICROS : TYPES[row->measure], text, error) < 0)
+        return error_set(error, EINVAL, "%s: %s", name, error->message);
     return 0;
 }

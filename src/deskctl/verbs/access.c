@@ -158,7 +158,7 @@ static char *describe_value(const char *path, json_t *value)
 {
     const char *name = strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
     json_auto_t *record = json_pack("{sO?}", name, value);
-    char *text = strstr(name, MONEY_SUFFIX) ? cell_micros(record, name) : cell_limit(record, name);
+    char *text = cell_limit(record, name);
     return text ? text : text_new("none");
 }
 

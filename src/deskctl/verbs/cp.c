@@ -166,7 +166,7 @@ static bool is_local_folder(const char *path)
 
 static void fetch_path(Copy *copy, const char *remote, const char *local)
 {
-    /* Only a folder can be copied onto a folder, and this way only a folder is found. */
+    /* Only a folder can be copied onto a folder. With "/." added, the request fails for anything else. */
     bool is_folder = is_local_folder(local);
     AUTO_FREE char *path = text_new("%s%s", remote, is_folder ? "/." : "");
     json_auto_t *query = query_for(copy, path);

@@ -223,7 +223,7 @@ static void check_service(json_t *findings, Command *command)
 static void print_findings(Command *command, const json_t *report)
 {
     const json_t *findings = json_object_get(report, "items");
-    AUTO_TABLE Table table = {.columns = 3};
+    Table table = {.columns = 3};
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
         table_take(&table, cell_plain(finding, "status"));
@@ -235,7 +235,7 @@ static void print_findings(Command *command, const json_t *report)
             table_add(&table, "fix: %s", field_text(finding, "fix"));
         }
     }
-    table_print(&table, stdout);
+    table_finish(&table, stdout);
 }
 
 static int run(Command *command)

@@ -4,7 +4,7 @@
 #include <deskd/figure.h>
 #include <deskd/id.h>
 
-/* The daemon cuts a ttl to the workspace's maximum without complaint, which would otherwise be learned too late. */
+/* The daemon silently cuts a ttl to the workspace's maximum. Say so, or the desktop's early close is a surprise. */
 static void notice_if_cut(Command *command, const json_t *desktop)
 {
     if (field_integer(desktop, "ttl") >= field_integer(command->fields, "ttl"))
@@ -83,7 +83,7 @@ int quote_show(Command *command)
     return allowed ? STATUS_DONE : failure_report(command, refusal);
 }
 
-/* A refusal is left for the start to give: with an idempotency key, that may be a repeat which passes. */
+/* Ignores a refusal: with an idempotency key the start may be a repeat, which passes anyway. */
 void quote_show_estimate(Command *command)
 {
     json_auto_t *quote = api_fetch(command, "POST", "/v1/quote", command->fields);

@@ -86,15 +86,6 @@ static void print_troubles(const json_t *episodes)
     }
 }
 
-static void print_failures(const json_t *tasks)
-{
-    for (size_t i = 0; i < json_array_size(tasks); i++) {
-        const json_t *task = json_array_get(tasks, i);
-        if (*field_text(task, "failure"))
-            print_line("Task \"%s\" failed: %s", field_text(task, "name"), field_text(task, "failure"));
-    }
-}
-
 static char *cell_run_time(const json_t *run, const char *field)
 {
     json_auto_t *life =
@@ -139,18 +130,23 @@ void run_report(Command *command, const json_t *run)
         {"Cost", "cost", cell_cost, LEFT},
         {0},
     };
-    print_tasks(json_object_get(run, "tasks"));
+    const json_t *tasks = json_object_get(run, "tasks");
+    print_tasks(tasks);
     print_record(run, SUMMARY);
 
     if (run_failed_tasks(run) > 0)
         putchar('\n');
-    print_failures(json_object_get(run, "tasks"));
+    for (size_t i = 0; i < json_array_size(tasks); i++) {
+        const json_t *task = json_array_get(tasks, i);
+        if (*field_text(task, "failure"))
+            print_line("Task \"%s\" failed: %s", field_text(task, "name"), field_text(task, "failure"));
+    }
     json_auto_t *query = json_pack("{ss si}", "run", field_text(run, "id"), "limit", 1000);
     json_auto_t *episodes = api_fetch_list(command, "/v1/episodes", query);
     print_troubles(json_object_get(episodes, "items"));
 }
 
-/* The slowest pace takes half the request rate of the lowest tier. */
+/* Pauses between reads of a run. At the longest, watching uses half the request rate of the lowest tier. */
 enum {
     FIRST_PAUSE_MS = 250,
     LONGEST_PAUSE_MS = 2000,
@@ -224,7 +220,7 @@ static noreturn void stop_following(Command *command, const char *id, const json
 /* Cancels the run if deskctl was interrupted, and returns its record as it is then. */
 static json_t *read_again(Command *command, const char *id)
 {
-    AUTO_FREE char *path = text_new("/v1/%s/%s", resource_check(command, RUN, id), id);
+    AUTO_FREE char *path = text_new("/v1/runs/%s", id);
     if (interrupted) {
         notice("cancelling the run");
         AUTO_RESPONSE Response cancelled = {0};
@@ -251,6 +247,8 @@ static int status_of(const json_t *run)
 
 int run_watch(Command *command, json_t *run)
 {
+    const char *id = field_text(run, "id");
+    resource_check(command, RUN, id);
     command->patience = WAITS_OUT_RESTARTS;
     json_auto_t *latest = json_incref(run);
     AUTO_FREE char *progress = NULL;
@@ -262,7 +260,7 @@ int run_watch(Command *command, json_t *run)
             notice("%s", progress);
         pause_showing(latest, progress, interrupted ? 0 : pause_ms);
         json_decref(latest);
-        latest = read_again(command, field_text(run, "id"));
+        latest = read_again(command, id);
     }
     if (command->json)
         print_json(latest);

@@ -7,7 +7,7 @@
 
 #define TASK_FILE_FORM "{\"tasks\": [{\"name\": ..., \"command\": ..., \"verify\": ...}]}"
 
-/* No JSON begins with the mark's first byte, so nothing of a good file is lost if the other two do not follow. */
+/* Only one byte can be put back. That is enough, since a file that begins with part of a mark is not JSON anyway. */
 static void skip_byte_order_mark(FILE *file)
 {
     int first = getc(file);

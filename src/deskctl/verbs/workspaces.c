@@ -25,8 +25,7 @@ static void add_use(Table *table, const char *name, const json_t *limits, const 
 static void print_workspace(const json_t *answer)
 {
     static const char *const TITLES[] = {"LIMIT", "IN FORCE", "USED", "", "RESETS IN", "SETTING", "CEILING"};
-    AUTO_TABLE Table table = {.columns = ARRAY_LENGTH(TITLES),
-                              .right_aligned = {false, true, true, false, true, true, true}};
+    Table table = {.columns = ARRAY_LENGTH(TITLES), .right_aligned = {false, true, true, false, true, true, true}};
     for (size_t i = 0; i < ARRAY_LENGTH(TITLES); i++)
         table_add(&table, "%s", TITLES[i]);
     for (const LimitRow *row = limit_rows; row < limit_rows + LIMIT_COUNT; row++) {
@@ -35,12 +34,12 @@ static void print_workspace(const json_t *answer)
         table_take(&table, cell_limit(json_object_get(answer, "limits"), row->name));
         table_take(&table, cell_limit(json_object_get(answer, "ceilings"), row->name));
     }
-    table_print(&table, stdout);
+    table_finish(&table, stdout);
 }
 
 static void print_key(const json_t *key)
 {
-    AUTO_TABLE Table table = {.columns = 4, .right_aligned = {false, true, true}};
+    Table table = {.columns = 4, .right_aligned = {false, true, true}};
     table_add(&table, "KEY %s", field_text(key, "id"));
     table_add(&table, "ITS OWN");
     table_add(&table, "USED");
@@ -49,7 +48,7 @@ static void print_key(const json_t *key)
         if (row->on_keys)
             add_use(&table, row->name, json_object_get(key, "limits"), json_object_get(key, "used"));
     putchar('\n');
-    table_print(&table, stdout);
+    table_finish(&table, stdout);
 }
 
 /* Use against each limit in force, and against those of the caller's key. */
@@ -204,7 +203,7 @@ static void print_tiers(Command *command, const json_t *answer)
 {
     const json_t *tiers = json_object_get(answer, "items");
     size_t count = MIN(json_array_size(tiers), TABLE_MAX_COLUMNS - 1);
-    AUTO_TABLE Table table = {.columns = count + 1};
+    Table table = {.columns = count + 1};
     table_add(&table, "CEILING");
     for (size_t i = 0; i < count; i++) {
         table.right_aligned[i + 1] = true;
@@ -217,7 +216,7 @@ static void print_tiers(Command *command, const json_t *answer)
         for (size_t i = 0; i < count; i++)
             table_take(&table, ceiling_of(tiers, i, row));
     }
-    table_print(&table, stdout);
+    table_finish(&table, stdout);
 }
 
 const Verb verb_tiers = {

@@ -11,9 +11,8 @@ static void expect_printed(Table table, const char *const *cells, size_t count, 
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
-    table_print(&table, stream);
+    table_finish(&table, stream);
     fclose(stream);
-    table_clear(&table);
     cr_expect_str_eq(text, expected, "got:\n%s", text);
 }
 
