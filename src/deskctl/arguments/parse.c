@@ -52,7 +52,7 @@ static Syntax syntax_of(const Verb *verb)
 {
     Syntax syntax = {.letters = "-:"}; /* operands come in order, and getopt prints nothing */
     syntax_add(&syntax, GLOBAL_OPTIONS);
-    assert(!verb || !verb->options[MAX_OPTIONS - 1].name);
+    assert(!verb || (!verb->options[MAX_OPTIONS - 1].name && !verb->columns[MAX_COLUMNS - 1].title));
     if (verb)
         syntax_add(&syntax, verb->options);
     return syntax;

@@ -4,22 +4,17 @@
 
 #include "verb.h"
 
-static const Column KEY_COLUMNS[] = {
-    {"KEY", "id", cell_plain, LEFT},
-    {"NAME", "name", cell_plain, LEFT},
-    {"ROLE", "role", cell_plain, LEFT},
-    {"CREATED", "created_at", cell_time, LEFT},
-    {"LEFT", "expires_at", cell_time_left, RIGHT},
-    {"LIMITS", "limits", cell_limits, LEFT},
-    {0},
-};
-
 const Verb verb_keys = {
     .name = "keys",
     .summary = "List the workspace's valid keys",
     .example = "deskctl keys --workspace acme",
     .route = {"GET", .path = "/v1/keys"},
-    .columns = KEY_COLUMNS,
+    .columns = {{"KEY", "id", cell_plain, LEFT},
+                {"NAME", "name", cell_plain, LEFT},
+                {"ROLE", "role", cell_plain, LEFT},
+                {"CREATED", "created_at", cell_time, LEFT},
+                {"LEFT", "expires_at", cell_time_left, RIGHT},
+                {"LIMITS", "limits", cell_limits, LEFT}},
 };
 
 static void print_secret(Command *command, const json_t *key)
@@ -180,18 +175,6 @@ static char *cell_changes(const json_t *entry, const char *field)
     return text;
 }
 
-static const Column AUDIT_COLUMNS[] = {
-    {"NUMBER", "id", cell_plain, RIGHT},
-    {"TIME", "at", cell_time, LEFT},
-    {"WORKSPACE", "workspace", cell_plain, LEFT},
-    {"BY", "actor", cell_plain, LEFT},
-    {"ACTION", "action", cell_plain, LEFT},
-    {"SUBJECT", "subject", cell_plain, LEFT},
-    {"REASON", "reason", cell_plain, LEFT},
-    {"CHANGES", "changes", cell_changes, LEFT},
-    {0},
-};
-
 const Verb verb_audit = {
     .name = "audit",
     .options = {AFTER_OPTION},
@@ -199,5 +182,12 @@ const Verb verb_audit = {
     .details = "Covers limits, keys, workspaces, prices, switches and adjustments, with old and new values.",
     .example = "deskctl audit --workspace acme",
     .route = {"GET", .path = "/v1/audit"},
-    .columns = AUDIT_COLUMNS,
+    .columns = {{"NUMBER", "id", cell_plain, RIGHT},
+                {"TIME", "at", cell_time, LEFT},
+                {"WORKSPACE", "workspace", cell_plain, LEFT},
+                {"BY", "actor", cell_plain, LEFT},
+                {"ACTION", "action", cell_plain, LEFT},
+                {"SUBJECT", "subject", cell_plain, LEFT},
+                {"REASON", "reason", cell_plain, LEFT},
+                {"CHANGES", "changes", cell_changes, LEFT}},
 };

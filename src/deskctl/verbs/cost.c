@@ -95,24 +95,9 @@ static char *cell_milliseconds(const json_t *row, const char *field)
     return text_new("%.3f", (double)field_integer(row, field) / 1000);
 }
 
-static void print_ledger(Command *command, const json_t *answer)
+static void print_ledger_total(Command *command, const json_t *answer)
 {
-    static const Column COLUMNS[] = {
-        {"START", "start", cell_plain, LEFT},
-        {"KIND", "kind", cell_plain, LEFT},
-        {"RESOURCE", "resource", cell_plain, LEFT},
-        {"IMAGE", "image", cell_plain, LEFT},
-        {"SECONDS", "milliseconds", cell_milliseconds, RIGHT},
-        {"VCPUS", "vcpus", cell_plain, RIGHT},
-        {"MEMORY", "memory_mib", cell_mib, RIGHT},
-        {"PRICES", "price_version", cell_plain, RIGHT},
-        {"COST", "amount_micros", cell_amount, RIGHT},
-        {"REASON", "reason", cell_plain, LEFT},
-        {0},
-    };
     const json_t *rows = json_object_get(answer, "items");
-    print_records(rows, COLUMNS);
-
     int64_t total = 0;
     for (size_t i = 0; i < json_array_size(rows); i++)
         total += field_integer(json_array_get(rows, i), "amount_micros");
@@ -128,7 +113,17 @@ const Verb verb_ledger = {
     .details = "Each desktop and state has a row for every UTC minute of its life, written when that part ends.",
     .example = "deskctl ledger --resource \"$id\"",
     .route = {"GET", .path = "/v1/ledger"},
-    .print = print_ledger,
+    .columns = {{"START", "start", cell_plain, LEFT},
+                {"KIND", "kind", cell_plain, LEFT},
+                {"RESOURCE", "resource", cell_plain, LEFT},
+                {"IMAGE", "image", cell_plain, LEFT},
+                {"SECONDS", "milliseconds", cell_milliseconds, RIGHT},
+                {"VCPUS", "vcpus", cell_plain, RIGHT},
+                {"MEMORY", "memory_mib", cell_mib, RIGHT},
+                {"PRICES", "price_version", cell_plain, RIGHT},
+                {"COST", "amount_micros", cell_amount, RIGHT},
+                {"REASON", "reason", cell_plain, LEFT}},
+    .print = print_ledger_total,
 };
 
 static void print_adjustment(Command *command, const json_t *row)

@@ -44,27 +44,22 @@ const Verb verb_verify = {
     .run = run_verify,
 };
 
-static const Column EPISODE_COLUMNS[] = {
-    {"EPISODE", "id", cell_plain, RIGHT},
-    {"DESKTOP", "desktop", cell_plain, LEFT},
-    {"NUMBER", "number", cell_plain, RIGHT},
-    {"RUN", "run", cell_plain, LEFT},
-    {"TASK", "task", cell_plain, LEFT},
-    {"ENDED", "ended_at", cell_time, LEFT},
-    {"REWARD", "reward", cell_decimal, RIGHT},
-    {"RETRIED", "retried", cell_plain, LEFT},
-    {"EXTRA", "extra", cell_plain, LEFT},
-    {"INVALID", "invalid_reason", cell_plain, LEFT},
-    {0},
-};
-
 const Verb verb_episodes = {
     .name = "episodes",
     .options = {RUN_FILTER_OPTION},
     .summary = "List the episodes that have ended",
     .example = "deskctl episodes --run \"$run\"",
     .route = {"GET", .path = "/v1/episodes"},
-    .columns = EPISODE_COLUMNS,
+    .columns = {{"EPISODE", "id", cell_plain, RIGHT},
+                {"DESKTOP", "desktop", cell_plain, LEFT},
+                {"NUMBER", "number", cell_plain, RIGHT},
+                {"RUN", "run", cell_plain, LEFT},
+                {"TASK", "task", cell_plain, LEFT},
+                {"ENDED", "ended_at", cell_time, LEFT},
+                {"REWARD", "reward", cell_decimal, RIGHT},
+                {"RETRIED", "retried", cell_plain, LEFT},
+                {"EXTRA", "extra", cell_plain, LEFT},
+                {"INVALID", "invalid_reason", cell_plain, LEFT}},
 };
 
 static char *cell_parent(const json_t *episode, const char *field)
@@ -88,28 +83,8 @@ static void print_stream(const json_t *episode, const char *script, const char *
     }
 }
 
-static void print_episode(Command *command, const json_t *episode)
+static void print_script_output(Command *command, const json_t *episode)
 {
-    static const Column FIELDS[] = {
-        {"Episode", "id", cell_plain, LEFT},
-        {"Desktop", "desktop", cell_plain, LEFT},
-        {"Number", "number", cell_plain, LEFT},
-        {"Run", "run", cell_plain, LEFT},
-        {"Task", "task", cell_plain, LEFT},
-        {"Parent", "parent", cell_parent, LEFT},
-        {"Steps", "steps", cell_plain, LEFT},
-        {"Started", "started_at", cell_time, LEFT},
-        {"Ended", "ended_at", cell_time, LEFT},
-        {"Command", "command", cell_script_end, LEFT},
-        {"Settled", "settled", cell_plain, LEFT},
-        {"Checker", "checker", cell_script_end, LEFT},
-        {"Valid", "valid", cell_plain, LEFT},
-        {"Reward", "reward", cell_plain, LEFT},
-        {"Cause", "invalid_cause", cell_plain, LEFT},
-        {"Reason", "invalid_reason", cell_plain, LEFT},
-        {0},
-    };
-    print_record(episode, FIELDS);
     const json_t *left_out = json_object_get(episode, "left_out");
     for (size_t i = 0; i < json_array_size(left_out); i++)
         print_line("Left out of the clean copy: %s", json_string_value(json_array_get(left_out, i)));
@@ -133,27 +108,26 @@ const Verb verb_episode_show = {
     .operands = "EPISODE",
     .summary = "Show an episode, with what its command and its checker wrote",
     .example = "deskctl episode show 12",
-    .print = print_episode,
+    .columns = {{"Episode", "id", cell_plain, LEFT},
+                {"Desktop", "desktop", cell_plain, LEFT},
+                {"Number", "number", cell_plain, LEFT},
+                {"Run", "run", cell_plain, LEFT},
+                {"Task", "task", cell_plain, LEFT},
+                {"Parent", "parent", cell_parent, LEFT},
+                {"Steps", "steps", cell_plain, LEFT},
+                {"Started", "started_at", cell_time, LEFT},
+                {"Ended", "ended_at", cell_time, LEFT},
+                {"Command", "command", cell_script_end, LEFT},
+                {"Settled", "settled", cell_plain, LEFT},
+                {"Checker", "checker", cell_script_end, LEFT},
+                {"Valid", "valid", cell_plain, LEFT},
+                {"Reward", "reward", cell_plain, LEFT},
+                {"Cause", "invalid_cause", cell_plain, LEFT},
+                {"Reason", "invalid_reason", cell_plain, LEFT}},
+    .one_record = true,
+    .print = print_script_output,
     .run = run_show,
 };
-
-static void print_window(Command *command, const json_t *window)
-{
-    static const Column FIGURES[] = {
-        {"Window", "wall_seconds", cell_duration, LEFT},
-        {"Desktop time", "desktop_seconds", cell_duration, LEFT},
-        {"Episodes", "episodes", cell_plain, LEFT},
-        {"Valid episodes", "valid_episodes", cell_plain, LEFT},
-        {"Verified rewards", "verified_rewards", cell_plain, LEFT},
-        {"Mean reward", "mean_reward", cell_decimal, LEFT},
-        {"Share of host cost", "host_cost_micros", cell_micros, LEFT},
-        {"Per valid episode", "cost_per_valid_episode_micros", cell_micros, LEFT},
-        {"Per verified reward", "cost_per_verified_reward_micros", cell_micros, LEFT},
-        {0},
-    };
-    print_record(window, FIGURES);
-    print_line("Money is " COST_NOTICE ".");
-}
 
 static int print_prometheus(Command *command)
 {
@@ -180,7 +154,17 @@ const Verb verb_metrics = {
     .details = "Covers the window since the daemon's start or the last reset, or one desktop's share of it.",
     .example = "deskctl metrics",
     .route = {"GET", .path = "/v1/metrics"},
-    .print = print_window,
+    .columns = {{"Window", "wall_seconds", cell_duration, LEFT},
+                {"Desktop time", "desktop_seconds", cell_duration, LEFT},
+                {"Episodes", "episodes", cell_plain, LEFT},
+                {"Valid episodes", "valid_episodes", cell_plain, LEFT},
+                {"Verified rewards", "verified_rewards", cell_plain, LEFT},
+                {"Mean reward", "mean_reward", cell_decimal, LEFT},
+                {"Share of host cost", "host_cost_micros", cell_micros, LEFT},
+                {"Per valid episode", "cost_per_valid_episode_micros", cell_micros, LEFT},
+                {"Per verified reward", "cost_per_verified_reward_micros", cell_micros, LEFT}},
+    .one_record = true,
+    .print = print_money_note,
     .run = run_metrics,
 };
 

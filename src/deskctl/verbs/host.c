@@ -4,20 +4,8 @@
 
 static int run_status(Command *command)
 {
-    static const Column HEALTH[] = {
-        {"Status", "status", cell_plain, LEFT},
-        {"Problem", "problem", cell_plain, LEFT},
-        {"Version", "version", cell_plain, LEFT},
-        {"Accelerator", "accel", cell_plain, LEFT},
-        {"Desktops", "capacity", cell_share, LEFT},
-        {"States", "states", cell_share, LEFT},
-        {0},
-    };
     json_auto_t *health = verb_fetch(command, command->verb->route);
-    if (command->json)
-        print_json(health);
-    else
-        print_record(health, HEALTH);
+    verb_print(command, health);
     return text_equal(field_text(health, "status"), "ok") ? STATUS_DONE : STATUS_FAILED;
 }
 
@@ -27,6 +15,13 @@ const Verb verb_status = {
     .details = "Exits 1 unless the status is ok.",
     .example = "deskctl status",
     .route = {"GET", .path = "/v1/health"},
+    .columns = {{"Status", "status", cell_plain, LEFT},
+                {"Problem", "problem", cell_plain, LEFT},
+                {"Version", "version", cell_plain, LEFT},
+                {"Accelerator", "accel", cell_plain, LEFT},
+                {"Desktops", "capacity", cell_share, LEFT},
+                {"States", "states", cell_share, LEFT}},
+    .one_record = true,
     .run = run_status,
 };
 
@@ -64,7 +59,7 @@ static void print_switches(Command *command, const json_t *switches)
         {0},
     };
     print_record(switches, SWITCHES);
-    print_line("Money is " COST_NOTICE ".");
+    print_money_note(command, switches);
 }
 
 const Verb verb_switches = {

@@ -6,19 +6,18 @@
 
 #define BUILDER "deskd-image-build"
 
-static const Column IMAGE_COLUMNS[] = {
-    {"IMAGE", "name", cell_plain, LEFT},      {"BUILD", "id", cell_plain, LEFT},
-    {"VCPUS", "vcpus", cell_plain, RIGHT},    {"MEMORY", "memory_mib", cell_mib, RIGHT},
-    {"SCREEN", "screen", cell_screen, LEFT},  {"SIZE", "size_bytes", cell_bytes, RIGHT},
-    {"BUILT", "created_at", cell_time, LEFT}, {0},
-};
-
 const Verb verb_images = {
     .name = "images",
     .summary = "List images",
     .example = "deskctl images",
     .route = {"GET", .path = "/v1/images"},
-    .columns = IMAGE_COLUMNS,
+    .columns = {{"IMAGE", "name", cell_plain, LEFT},
+                {"BUILD", "id", cell_plain, LEFT},
+                {"VCPUS", "vcpus", cell_plain, RIGHT},
+                {"MEMORY", "memory_mib", cell_mib, RIGHT},
+                {"SCREEN", "screen", cell_screen, LEFT},
+                {"SIZE", "size_bytes", cell_bytes, RIGHT},
+                {"BUILT", "created_at", cell_time, LEFT}},
 };
 
 const Verb verb_image_delete = {

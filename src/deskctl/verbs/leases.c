@@ -116,19 +116,6 @@ const Verb verb_quote = {
     .run = run_quote,
 };
 
-static void print_lease(Command *command, const json_t *desktop)
-{
-    static const Column LEASE[] = {
-        {"Lifetime", "ttl", cell_duration, LEFT},
-        {"Time left", "expires_at", cell_time_left, LEFT},
-        {"Expires", "expires_at", cell_time, LEFT},
-        {"Idle timeout", "idle_timeout", cell_duration, LEFT},
-        {0},
-    };
-    print_record(desktop, LEASE);
-    notice_if_cut(command, desktop);
-}
-
 static int run_extend(Command *command)
 {
     if (!command_has(command, "by"))
@@ -153,6 +140,11 @@ const Verb verb_extend = {
     .example = "deskctl extend \"$id\" --by 30m",
     .route = {"PATCH", DESKTOP, ""},
     .needs_a_change = true,
-    .print = print_lease,
+    .columns = {{"Lifetime", "ttl", cell_duration, LEFT},
+                {"Time left", "expires_at", cell_time_left, LEFT},
+                {"Expires", "expires_at", cell_time, LEFT},
+                {"Idle timeout", "idle_timeout", cell_duration, LEFT}},
+    .one_record = true,
+    .print = notice_if_cut,
     .run = run_extend,
 };

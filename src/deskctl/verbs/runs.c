@@ -154,20 +154,8 @@ static char *cell_cost(const json_t *run, const char *field)
     return cell_amount(json_object_get(run, "cost"), field);
 }
 
-static void print_runs(Command *command, const json_t *answer)
+static void notice_cost(Command *command, const json_t *answer)
 {
-    static const Column COLUMNS[] = {
-        {"RUN", "id", cell_plain, LEFT},
-        {"NAME", "name", cell_plain, LEFT},
-        {"STATUS", "status", cell_plain, LEFT},
-        {"CREATED", "created_at", cell_time, LEFT},
-        {"PLANNED", "planned_episodes", cell_plain, RIGHT},
-        {"VALID", "valid_episodes", cell_valid_episodes, RIGHT},
-        {"REWARD", "mean_reward", cell_decimal, RIGHT},
-        {"COST", "amount_micros", cell_cost, RIGHT},
-        {0},
-    };
-    print_records(json_object_get(answer, "items"), COLUMNS);
     notice("COST is " COST_NOTICE);
 }
 
@@ -177,7 +165,15 @@ const Verb verb_runs = {
     .summary = "List runs, the newest first",
     .example = "deskctl runs --status running",
     .route = {"GET", .path = "/v1/runs"},
-    .print = print_runs,
+    .columns = {{"RUN", "id", cell_plain, LEFT},
+                {"NAME", "name", cell_plain, LEFT},
+                {"STATUS", "status", cell_plain, LEFT},
+                {"CREATED", "created_at", cell_time, LEFT},
+                {"PLANNED", "planned_episodes", cell_plain, RIGHT},
+                {"VALID", "valid_episodes", cell_valid_episodes, RIGHT},
+                {"REWARD", "mean_reward", cell_decimal, RIGHT},
+                {"COST", "amount_micros", cell_cost, RIGHT}},
+    .print = notice_cost,
 };
 
 const Verb verb_run_show = {

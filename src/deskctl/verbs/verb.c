@@ -89,12 +89,16 @@ json_t *verb_fetch(Command *command, Route route)
 void verb_print(Command *command, const json_t *answer)
 {
     const Verb *verb = command->verb;
-    if (command->json)
+    if (command->json) {
         print_json(answer);
-    else if (verb->print)
-        verb->print(command, answer);
-    else if (verb->columns)
+        return;
+    }
+    if (verb->one_record)
+        print_record(answer, verb->columns);
+    else if (verb->columns[0].title)
         print_records(json_object_get(answer, "items"), verb->columns);
+    if (verb->print)
+        verb->print(command, answer);
 }
 
 int verb_send_to(Command *command, Route route)
@@ -166,4 +170,9 @@ void print_item_ids(Command *command, const json_t *answer)
     const json_t *items = json_object_get(answer, "items");
     for (size_t i = 0; i < json_array_size(items); i++)
         print_id(command, json_array_get(items, i));
+}
+
+void print_money_note(Command *command, const json_t *answer)
+{
+    puts("Money is " COST_NOTICE ".");
 }

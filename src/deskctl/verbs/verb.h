@@ -16,7 +16,8 @@
 #define DEFAULT_IMAGES_DIR "/var/lib/deskd/images"
 
 enum {
-    MAX_OPTIONS = 16
+    MAX_OPTIONS = 16,
+    MAX_COLUMNS = 20,
 };
 
 typedef struct Option {
@@ -73,9 +74,11 @@ typedef struct Verb {
     Patience patience;
     int (*run)(Command *command); /* in place of verb_send */
 
-    /* The answer. With --json it is printed as it is, and otherwise by `print` or as a table of its `items`. */
+    /* The answer. With --json it is printed as it is. Otherwise `columns` are shown first, and then `print` is called.
+     */
+    Column columns[MAX_COLUMNS]; /* for a table of the answer's `items`; an empty one ends them */
+    bool one_record;             /* the columns are those of the answer itself, shown one to a line */
     Printer *print;
-    const Column *columns;
 } Verb;
 
 /* The name under which the option's value is kept, and the object that keeps it. */
@@ -112,3 +115,4 @@ char *verb_read_input(Command *command, size_t max_kib, const char *purpose, siz
 
 Printer print_id;
 Printer print_item_ids;
+Printer print_money_note;

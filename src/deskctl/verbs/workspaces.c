@@ -68,7 +68,8 @@ static void print_limits(Command *command, const json_t *answer)
     const json_t *key = json_object_get(answer, "key");
     if (json_is_object(key))
         print_key(key);
-    puts("\nMoney is " COST_NOTICE ".");
+    putchar('\n');
+    print_money_note(command, answer);
 }
 
 const Verb verb_limits = {
@@ -107,20 +108,20 @@ static char *cell_live(const json_t *workspace, const char *field)
     return cell_plain(json_object_get(workspace, "used"), field);
 }
 
-static const Column WORKSPACE_COLUMNS[] = {
-    {"WORKSPACE", "name", cell_plain, LEFT},          {"TIER", "tier", cell_plain, LEFT},
-    {"WEIGHT", "weight", cell_plain, RIGHT},          {"LIVE", "max_live_computers", cell_live, RIGHT},
-    {"WAITING", "waiting", cell_plain, RIGHT},        {"CREDIT", "credit_micros", cell_micros, RIGHT},
-    {"CREATED", "created_at", cell_time, LEFT},       {"SUSPENDED", "suspended", cell_plain, LEFT},
-    {"REASON", "suspended_reason", cell_plain, LEFT}, {0},
-};
-
 const Verb verb_workspaces = {
     .name = "workspaces",
     .summary = "List workspaces",
     .example = "deskctl workspaces",
     .route = {"GET", .path = "/v1/workspaces"},
-    .columns = WORKSPACE_COLUMNS,
+    .columns = {{"WORKSPACE", "name", cell_plain, LEFT},
+                {"TIER", "tier", cell_plain, LEFT},
+                {"WEIGHT", "weight", cell_plain, RIGHT},
+                {"LIVE", "max_live_computers", cell_live, RIGHT},
+                {"WAITING", "waiting", cell_plain, RIGHT},
+                {"CREDIT", "credit_micros", cell_micros, RIGHT},
+                {"CREATED", "created_at", cell_time, LEFT},
+                {"SUSPENDED", "suspended", cell_plain, LEFT},
+                {"REASON", "suspended_reason", cell_plain, LEFT}},
 };
 
 /* clang-format off */
