@@ -26,7 +26,7 @@ typedef struct Option {
     const char *value; /* what help calls its value */
     char letter;
     const char *field;    /* its name in Command.fields, if that is not `name` */
-    bool local;           /* deskctl acts on it itself: it goes to Command.settings instead */
+    bool local;           /* not sent: it goes to Command.settings, for deskctl to act on */
     LimitOwner limits_of; /* if set, its list of NAME=VALUE is sent as an object of limits */
     bool required;
     const char *help;
@@ -74,8 +74,7 @@ typedef struct Verb {
     Patience patience;
     int (*run)(Command *command); /* in place of verb_send */
 
-    /* The answer. With --json it is printed as it is. Otherwise `columns` are shown first, and then `print` is called.
-     */
+    /* The answer. With --json it is printed as it is. Otherwise `columns` are shown, then `print` is called. */
     Column columns[MAX_COLUMNS]; /* for a table of the answer's `items`; an empty one ends them */
     bool one_record;             /* the columns are those of the answer itself, shown one to a line */
     Printer *print;
@@ -97,7 +96,7 @@ json_t *verb_fetch(Command *command, Route route);
 /* Shows an answer as the verb's row says. */
 void verb_print(Command *command, const json_t *answer);
 
-/* Both in one, for the verb's own route or another. */
+/* verb_fetch and verb_print in one, for the verb's own route or another. */
 int verb_send(Command *command);
 int verb_send_to(Command *command, Route route);
 
