@@ -104,7 +104,7 @@ def test_a_large_file_passes_through_flat_memory_even_to_a_reader_that_stalls(da
 
     chunks = [random.Random(2).randbytes(MIB)] * 64
     inside.put("small", chunks[0])
-    sanitized = "asan" in Path(f"/proc/{daemon.process.pid}/maps").read_text()
+    sanitized = b"__asan_init" in Path(f"/proc/{daemon.process.pid}/exe").read_bytes()
     before = resident_mib()
     assert inside.put("large", iter(chunks)).json()["size_bytes"] == 64 * MIB
 
