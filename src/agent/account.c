@@ -75,3 +75,12 @@ const Account *account_find(const char *name, Error *error)
     read_groups(&kept.account);
     return &kept.account;
 }
+
+char *account_path(const Account *account, const char *path)
+{
+    if (*path == '/')
+        return text_new("%s", path);
+    if (*path == '~' && (!path[1] || path[1] == '/'))
+        return text_new("%s%s", account->home, path + 1);
+    return text_new("%s/%s", account->home, path);
+}

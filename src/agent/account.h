@@ -26,3 +26,6 @@ extern const char *account_desktop_user;
 
 /* Good until the next call. NULL, with an error that blames the request, if there is no such user. */
 const Account *account_find(const char *name, Error *error);
+
+/* `path` is absolute, or starts from the account's home with or without "~/". For the caller to free. */
+char *account_path(const Account *account, const char *path);

@@ -6,7 +6,6 @@
  * sends, it can write nowhere else. */
 #pragma once
 
-#include <limits.h>
 #include <stdint.h>
 
 enum {
@@ -39,7 +38,3 @@ typedef struct Piece {
 int bundle_pack(char **paths);
 /* From the file WIRE_BUNDLE_PATH, in place of what those paths hold now. */
 int bundle_unpack(char **paths);
-
-/* For those two. The first gives the absolute path for the caller to free, or exits. */
-char *bundle_locate(const char *path);
-void bundle_leave_out(const char *path, const char *reason);

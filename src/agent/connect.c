@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/param.h>
 #include <sys/socket.h>
 
 #include <deskd/memory.h>
@@ -28,7 +27,7 @@ static void close_socket(Connection *connection)
     connection->fd = -1;
 }
 
-static void connect_abandon(void *state, Abandonment why)
+static void connect_clear(void *state)
 {
     Connection *connection = state;
     close_socket(connection);
@@ -58,7 +57,6 @@ static void dial_next(Connection *connection)
         return;
     Error error;
     error_set(&error, ECONNREFUSED, "nothing in the desktop listens on port %d", connection->port);
-    connect_abandon(connection, ABANDONED_BY_CANCEL);
     call_fail(connection->call, &error);
 }
 
@@ -90,15 +88,11 @@ static void advance(Call *call, void *state)
 }
 
 /* Returns false once the peer has finished. */
-static bool relay(Connection *connection)
+static bool relay(const Connection *connection)
 {
-    static char bytes[WIRE_PAYLOAD_MAX];
-    size_t limit = MIN(call_credit(connection->call), sizeof(bytes));
-    if (limit == 0)
+    if (call_credit(connection->call) == 0)
         return true;
-    ssize_t size = read(connection->fd, bytes, limit);
-    if (size > 0)
-        call_send(connection->call, 0, bytes, (size_t)size);
+    ssize_t size = call_relay(connection->call, 0, connection->fd, SIZE_MAX);
     return size > 0 || (size < 0 && errno == EAGAIN);
 }
 
@@ -116,12 +110,10 @@ static void on_socket(void *context)
         connection->is_open = true;
         call_begin(call, NULL);
     }
-    if (relay(connection)) {
+    if (relay(connection))
         advance(call, connection);
-    } else {
-        connect_abandon(connection, ABANDONED_BY_CANCEL);
+    else
         call_succeed(call, NULL);
-    }
 }
 
 static void connect_start(Call *call, void *state, json_t *request)
@@ -155,5 +147,5 @@ const Verb connect_verb = {
     .data = connect_data,
     .eof = connect_eof,
     .credit = advance,
-    .abandon = connect_abandon,
+    .clear = connect_clear,
 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <sys/types.h>
 #include <xcb/xcb.h>
 
 /* Runs `use`, which must make a round trip, again on a new connection if the old one proves dead. A server that
@@ -12,8 +11,6 @@ int display_use(void (*use)(xcb_connection_t *connection, void *context), void *
 /* For `use`. The first makes a round trip, and returns whether the connection is good. */
 bool display_sync(xcb_connection_t *connection);
 xcb_window_t display_root(xcb_connection_t *connection);
-bool display_has(xcb_connection_t *connection, xcb_extension_t *extension);
-pid_t display_server(xcb_connection_t *connection);
 void display_drop_events(xcb_connection_t *connection);
 /* Presses or releases a key or a button. */
 void display_fake(xcb_connection_t *connection, uint8_t type, unsigned detail);
@@ -27,18 +24,3 @@ void display_disconnect(void);
 
 /* Lets go of every key and button, and turns repeating off. */
 int display_release_input(void);
-
-/* Questions about the display's windows. Each makes a round trip. */
-
-xcb_atom_t atom_named(xcb_connection_t *connection, const char *name);
-
-/* These give XCB_NONE if there is none. */
-xcb_window_t window_active(xcb_connection_t *connection);
-xcb_window_t window_under_pointer(xcb_connection_t *connection);
-xcb_window_t window_of_manager(xcb_connection_t *connection);
-
-bool window_exists(xcb_connection_t *connection, xcb_window_t window);
-/* Whether its WM_PROTOCOLS has `protocol`. */
-bool window_offers(xcb_connection_t *connection, xcb_window_t window, xcb_atom_t protocol);
-/* The process that made it, as the server knows it; or 0. */
-pid_t window_owner(xcb_connection_t *connection, xcb_window_t window);

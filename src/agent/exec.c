@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
@@ -12,7 +14,6 @@
 
 #include "account.h"
 #include "command.h"
-#include "isolation.h"
 #include "loop.h"
 #include "session.h"
 
@@ -78,15 +79,13 @@ static void advance(Job *job)
 
 static void on_output(void *context)
 {
-    static char bytes[WIRE_PAYLOAD_MAX];
+    static char dropped[WIRE_PAYLOAD_MAX];
     Output *output = context;
     Job *job = output->job;
-    size_t limit = job->call ? MIN(call_credit(job->call), sizeof(bytes)) : sizeof(bytes);
-    ssize_t size = read(output->fd, bytes, limit);
+    ssize_t size = job->call ? call_relay(job->call, (unsigned)(output - job->outputs), output->fd, SIZE_MAX)
+                             : read(output->fd, dropped, sizeof(dropped));
     if (size > 0) {
         output->owed -= MIN(output->owed, (size_t)size);
-        if (job->call)
-            call_send(job->call, (unsigned)(output - job->outputs), bytes, (size_t)size);
     } else {
         watch_stop(&output->watch);
         close(take_fd(&output->fd));
@@ -121,9 +120,8 @@ static void on_process_exit(void *context)
 
 static void kill_job(const Job *job)
 {
-    if (job->exited)
-        return;
-    kill(-job->process.pid, SIGKILL);
+    if (!job->exited)
+        kill(-job->process.pid, SIGKILL);
 }
 
 static void on_timeout(void *context)
@@ -145,9 +143,7 @@ static void launch(Call *call, Exec *exec)
     }
 
     Job *job = exec->job = NEW(Job);
-    job->call = call;
-    job->process = process;
-    job->code = status;
+    *job = (Job){.call = call, .process = process, .code = status};
     job->exit = (Watch){.run = on_process_exit, .context = job};
     job->timeout = (Timer){.run = on_timeout, .context = job};
     for (size_t i = 0; i < COMMAND_STREAMS; i++)
@@ -216,11 +212,40 @@ static void exec_abandon(void *state, Abandonment why)
     advance(exec->job);
 }
 
+#define BUS_POLICY_PATH "/etc/dbus-1/system.d/deskd-checkers.conf"
+#define DENY(member) "<deny send_destination='org.freedesktop.systemd1' send_interface='*' send_member='" member "'/>"
+
+/* In a guest with a system bus, systemd tells anyone the arguments of a unit's processes. */
+static int silence_systemd(Error *error)
+{
+    static const char policy[] = "<busconfig><policy context='mandatory'>" DENY("GetUnitProcesses")
+        DENY("GetProcesses") "</policy></busconfig>\n";
+    if (access("/run/dbus/system_bus_socket", F_OK) < 0 || access(BUS_POLICY_PATH, F_OK) == 0)
+        return 0;
+    AUTO_CLOSE int fd = open(BUS_POLICY_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    if (fd < 0 || write(fd, policy, strlen(policy)) != (ssize_t)strlen(policy)) {
+        error_set(error, EIO, "cannot write " BUS_POLICY_PATH ": %s", strerror(errno));
+        unlink(BUS_POLICY_PATH);
+        return -EIO;
+    }
+    COMMAND_RUN("busctl", "--timeout=30", "call", "org.freedesktop.DBus", "/", "org.freedesktop.DBus", "ReloadConfig");
+    return 0;
+}
+
+/* From now on a process is shown only to those who could trace it, since a checker's text is in its arguments and those
+ * of its children. It stays so, because a checker may leave children behind. */
+static int hide_processes(Error *error)
+{
+    if (mount(NULL, "/proc", NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=invisible") < 0)
+        return error_set(error, EIO, "cannot hide the checker from other processes: %s", strerror(errno));
+    return silence_systemd(error);
+}
+
 static void check_start(Call *call, void *state, json_t *request)
 {
     Error error;
     ((Exec *)state)->command.is_hidden = true;
-    if (isolation_hide_processes(&error) < 0)
+    if (hide_processes(&error) < 0)
         call_fail(call, &error);
     else
         exec_start(call, state, request);

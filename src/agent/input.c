@@ -267,9 +267,4 @@ static void input_abandon(void *state, Abandonment why)
         display_release_input();
 }
 
-const Verb input_verb = {
-    .name = "input",
-    .state_size = sizeof(Input),
-    .start = input_start,
-    .abandon = input_abandon,
-};
+const Verb input_verb = {"input", sizeof(Input), input_start, .abandon = input_abandon};

@@ -1,7 +1,6 @@
 agent_sources = files(
-  'account.c', 'bundle.c', 'command.c', 'connect.c', 'display.c', 'exec.c', 'input.c', 'isolation.c', 'keyboard.c',
-  'loop.c', 'machine.c', 'main.c', 'pack.c', 'path.c', 'processes.c', 'program.c', 'read.c', 'session.c',
-  'settle.c', 'unpack.c', 'upgrade.c', 'write.c',
+  'account.c', 'bundle.c', 'command.c', 'connect.c', 'display.c', 'exec.c', 'files.c', 'input.c', 'keyboard.c',
+  'loop.c', 'machine.c', 'main.c', 'program.c', 'session.c', 'settle.c',
   '../base/byte_queue.c', '../base/error.c', '../base/memory.c', '../base/text.c', '../guest/wire.c',
 )
 agent_dependencies = [

@@ -5,10 +5,14 @@
  *   - the guest's own servers, while something is connected to them */
 #pragma once
 
-#include "processes.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
 enum {
-    PROGRAM_ROOTS_MAX = 32
+    PROGRAM_ROOTS_MAX = 32,
+    TICK_MS = 10, /* to which the kernel rounds a process's start down */
+    REST_SAMPLES = 6,
 };
 
 typedef struct Member {
@@ -26,21 +30,15 @@ typedef struct Program {
 
     pid_t roots[PROGRAM_ROOTS_MAX];
     size_t root_count;
-    Member *members; /* by pid */
+    Member *members; /* by pid; for the holder to free */
     size_t member_count;
 } Program;
-
-void program_clear(Program *program);
 
 /* Returns whether that is news. It counts from the next sample. */
 bool program_add_root(Program *program, pid_t pid);
 
 /* Whether a program has come to rest. No length of silence shows that, since a busy host can hold a program up for any
  * time. What shows it is that its processes have used next to no processor time of late, and want none now. */
-
-enum {
-    REST_SAMPLES = 6
-};
 
 typedef struct Sample {
     int64_t at_ms;

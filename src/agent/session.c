@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
@@ -56,6 +57,8 @@ static Frame frame_of(const Call *call, FrameType type)
 
 static void call_free(Call *call)
 {
+    if (call->verb && call->verb->clear)
+        call->verb->clear(call->state);
     TAILQ_REMOVE(&session.calls, call, link);
     json_decref(call->request);
     free(call->state);
@@ -74,15 +77,16 @@ size_t call_credit(const Call *call)
     return call->credit;
 }
 
-void call_send(Call *call, unsigned stream, const void *bytes, size_t size)
+ssize_t call_relay(Call *call, unsigned stream, int fd, size_t limit)
 {
-    Frame frame = frame_of(call, FRAME_DATA);
-    frame.stream = (uint8_t)stream;
-    frame.payload = bytes;
-    frame.size = size;
-    wire_put(&session.output, frame);
-    call->credit -= size;
+    static char bytes[WIRE_PAYLOAD_MAX];
+    ssize_t size = read(fd, bytes, MIN(MIN(limit, call->credit), sizeof(bytes)));
+    if (size <= 0)
+        return size;
+    wire_put(&session.output, (Frame){session.id, call->id, FRAME_DATA, (uint8_t)stream, bytes, (size_t)size});
+    call->credit -= (size_t)size;
     flush();
+    return size;
 }
 
 void call_acknowledge(Call *call, size_t size)

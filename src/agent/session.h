@@ -1,6 +1,8 @@
 /* The agent's side of the channel: one session with the host at a time, and the calls within it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include <deskd/error.h>
 #include <deskd/wire.h>
 
@@ -23,8 +25,10 @@ typedef struct Verb {
     void (*eof)(Call *call, void *state);
     /* call_credit has grown. */
     void (*credit)(Call *call, void *state);
-    /* The call is about to be freed with no answer. */
+    /* The call is about to end with no answer. */
     void (*abandon)(void *state, Abandonment why);
+    /* Frees what `state` holds, however the call has ended. */
+    void (*clear)(void *state);
 } Verb;
 
 extern const Verb await_desktop_verb;
@@ -50,9 +54,10 @@ uint64_t session_id(void);
 
 /* Tells the host that the call is accepted. `opening` is taken, and may be NULL. */
 void call_begin(Call *call, json_t *opening);
-/* How many bytes call_send may be given, in pieces of at most WIRE_PAYLOAD_MAX. */
+/* How many more bytes the host will take. */
 size_t call_credit(const Call *call);
-void call_send(Call *call, unsigned stream, const void *bytes, size_t size);
+/* Sends what one read of up to `limit` bytes from `fd` gives, and returns what the read did. It needs some credit. */
+ssize_t call_relay(Call *call, unsigned stream, int fd, size_t limit);
 void call_acknowledge(Call *call, size_t size);
 
 /* Each frees the call. `result` is taken, and may be NULL. An error with EINVAL blames the request. */

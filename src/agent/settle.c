@@ -1,7 +1,10 @@
 #include "settle.h"
 
+#include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <time.h>
+#include <xcb/res.h>
 
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
@@ -14,7 +17,93 @@ enum {
     POLL_MS_MAX = 30,
     PROGRAM_LIMIT_MS = 15000,
     SENT_EVENT = 0x80,
+    PROTOCOLS_MAX = 32,
+    NESTING_MAX = 8,
 };
+
+static bool display_has(xcb_connection_t *connection, xcb_extension_t *extension)
+{
+    const xcb_query_extension_reply_t *reply = xcb_get_extension_data(connection, extension);
+    return reply && reply->present;
+}
+
+static pid_t display_server(xcb_connection_t *connection)
+{
+    struct ucred peer = {0};
+    getsockopt(xcb_get_file_descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    return peer.pid;
+}
+
+static xcb_atom_t atom_named(xcb_connection_t *connection, const char *name)
+{
+    AUTO_FREE xcb_intern_atom_reply_t *reply =
+        xcb_intern_atom_reply(connection, xcb_intern_atom(connection, false, (uint16_t)strlen(name), name), NULL);
+    return reply ? reply->atom : XCB_NONE;
+}
+
+/* Reads a property of 32-bit items, and returns how many it has. */
+static size_t read_property(xcb_connection_t *connection, xcb_window_t window, const char *name, uint32_t *items,
+                            uint32_t room)
+{
+    xcb_atom_t atom = atom_named(connection, name);
+    AUTO_FREE xcb_get_property_reply_t *reply = xcb_get_property_reply(
+        connection, xcb_get_property(connection, false, window, atom, XCB_GET_PROPERTY_TYPE_ANY, 0, room), NULL);
+    if (!reply || reply->format != 32 || reply->value_len > room)
+        return 0;
+    memcpy(items, xcb_get_property_value(reply), reply->value_len * sizeof(*items));
+    return reply->value_len;
+}
+
+/* XCB_NONE if there is none. */
+static xcb_window_t window_named_by_root(xcb_connection_t *connection, const char *property)
+{
+    xcb_window_t window = XCB_NONE;
+    read_property(connection, display_root(connection), property, &window, 1);
+    return window;
+}
+
+/* The innermost, since the outer ones are the window manager's frame. */
+static xcb_window_t window_under_pointer(xcb_connection_t *connection)
+{
+    xcb_window_t window = XCB_NONE;
+    for (int depth = 0; depth < NESTING_MAX; depth++) {
+        AUTO_FREE xcb_query_pointer_reply_t *pointer = xcb_query_pointer_reply(
+            connection, xcb_query_pointer(connection, window ? window : display_root(connection)), NULL);
+        if (!pointer || !pointer->child)
+            break;
+        window = pointer->child;
+    }
+    return window;
+}
+
+static bool window_exists(xcb_connection_t *connection, xcb_window_t window)
+{
+    AUTO_FREE void *reply = xcb_get_geometry_reply(connection, xcb_get_geometry(connection, window), NULL);
+    return reply != NULL;
+}
+
+/* Whether its WM_PROTOCOLS has `protocol`. */
+static bool window_offers(xcb_connection_t *connection, xcb_window_t window, xcb_atom_t protocol)
+{
+    xcb_atom_t offered[PROTOCOLS_MAX];
+    for (size_t i = window ? read_property(connection, window, "WM_PROTOCOLS", offered, PROTOCOLS_MAX) : 0; i-- > 0;)
+        if (offered[i] == protocol)
+            return true;
+    return false;
+}
+
+/* The process that made it, as the server knows it; or 0. */
+static pid_t window_owner(xcb_connection_t *connection, xcb_window_t window)
+{
+    if (!window || !display_has(connection, &xcb_res_id))
+        return 0;
+    const xcb_res_client_id_spec_t wanted = {window, XCB_RES_CLIENT_ID_MASK_LOCAL_CLIENT_PID};
+    AUTO_FREE xcb_res_query_client_ids_reply_t *reply =
+        xcb_res_query_client_ids_reply(connection, xcb_res_query_client_ids(connection, 1, &wanted), NULL);
+    if (!reply || reply->num_ids == 0)
+        return 0;
+    return (pid_t)*xcb_res_client_id_value_value(xcb_res_query_client_ids_ids_iterator(reply).data);
+}
 
 /* It outlasts a call, since the wait for an input's effect may be asked for later. */
 static struct {
@@ -112,7 +201,7 @@ static void watch_program(xcb_connection_t *connection, Settling *settling)
     Program *program = &settling->rest.program;
     program->input_at_ms = last_input.at_ms;
     program->display_server = display_server(connection);
-    program->window_manager = window_owner(connection, window_of_manager(connection));
+    program->window_manager = window_owner(connection, window_named_by_root(connection, "_NET_SUPPORTING_WM_CHECK"));
     /* A panel takes a click, and any window the wheel, without becoming active. */
     if (last_input.used_pointer)
         watch_owner(connection, settling, window_under_pointer(connection));
@@ -130,7 +219,7 @@ static void on_window_manager_answered(xcb_connection_t *connection, Settling *s
     drop_probe(connection, settling);
     if (settling->skips_program)
         return;
-    xcb_window_t active = window_active(connection);
+    xcb_window_t active = window_named_by_root(connection, "_NET_ACTIVE_WINDOW");
     send_ping(connection, settling, active);
     if (settling->damage)
         watch_owner(connection, settling, active);
@@ -169,7 +258,7 @@ static int poll_ms(const Settling *settling)
 
 static void clear(Settling *settling)
 {
-    program_clear(&settling->rest.program);
+    free(settling->rest.program.members);
     *settling = (Settling){0};
 }
 
@@ -218,7 +307,7 @@ int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_m
     take_events(connection, settling);
     /* The input may have brought another program to the front. */
     if (rest->is_reached)
-        watch_owner(connection, settling, window_active(connection));
+        watch_owner(connection, settling, window_named_by_root(connection, "_NET_ACTIVE_WINDOW"));
 
     *settled = rest->is_reached;
     last_input.is_unsettled &= !*settled;
