@@ -19,7 +19,7 @@ typedef struct SessionCall SessionCall;
 Sessions *sessions_new(sd_event *event, Hypervisor *hypervisor);
 /* Only after the hypervisor has been closed, since a screenshot may outlast its cancelled call. */
 void sessions_free(Sessions *sessions);
-/* Its calls have the owner "". */
+/* Its calls have the owner "(shell)". */
 Shell *sessions_shell(Sessions *sessions);
 /* The bytes of output, pictures and data in transit that the calls of `owner` hold in memory. */
 size_t sessions_held_bytes(const Sessions *sessions, const char *owner);

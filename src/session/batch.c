@@ -7,7 +7,7 @@
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
-#include "forms.h"
+#include "draft.h"
 
 enum {
     SCREENSHOTS_MAX = 16,
@@ -102,7 +102,6 @@ static int on_waited(sd_event_source *source, uint64_t usec, void *userdata)
 static Bytes keep_picture(SessionCall *call, const void *bytes, size_t size)
 {
     call->picture_bytes += size;
-    call_recount(call);
     return (Bytes){memory_duplicate(bytes, size), size};
 }
 
@@ -225,8 +224,7 @@ static void read_actions(Playback *playback)
     Fields list = {.refusal = &call->result.refusal};
     for (; playback->read < playback->count && !list.refusal->code; playback->read++) {
         json_t *item = json_array_get(playback->batch.actions, playback->read);
-        if (!playback->has_asked_screen &&
-            (is_anthropic_form(item) ? anthropic_needs_screen : openai_needs_screen)(item)) {
+        if (!playback->has_asked_screen && action_needs_screen(item)) {
             playback->has_asked_screen = true;
             Guest *guest = call_guest(call);
             call->pending =

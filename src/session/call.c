@@ -5,13 +5,6 @@
 
 #include <deskd/memory.h>
 
-struct Owner {
-    LIST_ENTRY(Owner) link;
-    char name[NAME_SIZE];
-    size_t calls;
-    size_t bytes;
-};
-
 Sessions *sessions_new(sd_event *event, Hypervisor *hypervisor)
 {
     Sessions *sessions = NEW(Sessions);
@@ -24,43 +17,23 @@ void sessions_free(Sessions *sessions)
     free(sessions);
 }
 
-static Owner *find_owner(const Sessions *sessions, const char *name)
-{
-    Owner *owner;
-    LIST_FOREACH (owner, &sessions->owners, link)
-        if (text_equal(owner->name, name))
-            break;
-    return owner;
-}
-
 size_t sessions_held_bytes(const Sessions *sessions, const char *owner)
 {
-    const Owner *found = find_owner(sessions, owner);
-    return found ? found->bytes : 0;
-}
-
-void call_recount(SessionCall *call)
-{
-    call->owner->bytes -= call->counted;
-    call->counted = call->outputs[GUEST_STDOUT].size + call->outputs[GUEST_STDERR].size + call->picture_bytes +
-                    call->unacknowledged + call->unsent;
-    call->owner->bytes += call->counted;
+    size_t bytes = 0;
+    for (const SessionCall *call = index_first(&sessions->calls, owner); call; call = index_next(&call->by_owner))
+        bytes += call->outputs[GUEST_STDOUT].size + call->outputs[GUEST_STDERR].size + call->picture_bytes +
+                 call->unacknowledged + call->unsent;
+    return bytes;
 }
 
 void *call_new(const Session *session, size_t size, const SessionHandlers *handlers)
 {
     SessionCall *call = memory_zeroed(1, size);
     call->handlers = *handlers;
-    call->owner = find_owner(session->sessions, session->owner);
-    if (!call->owner) {
-        call->owner = NEW(Owner);
-        TEXT_COPY(call->owner->name, session->owner);
-        LIST_INSERT_HEAD(&session->sessions->owners, call->owner, link);
-    }
-    call->owner->calls++;
     call->session = *session;
     call->session.machine = TEXT_COPY(call->machine, session->machine);
-    call->session.owner = call->owner->name;
+    call->session.owner = NULL;
+    index_add(&session->sessions->calls, session->owner, &call->by_owner, call);
     return call;
 }
 
@@ -81,11 +54,7 @@ void session_cancel(SessionCall *call)
         return;
     if (call->clear)
         call->clear(call);
-    call->owner->bytes -= call->counted;
-    if (--call->owner->calls == 0) {
-        LIST_REMOVE(call->owner, link);
-        free(call->owner);
-    }
+    index_remove(&call->by_owner);
     byte_queue_clear(&call->outputs[GUEST_STDOUT]);
     byte_queue_clear(&call->outputs[GUEST_STDERR]);
     json_decref(call->result.entries);
@@ -200,7 +169,6 @@ static bool carries_data(const SessionCall *call)
 void call_deliver(SessionCall *call, GuestStream stream, const void *bytes, size_t size)
 {
     call->unacknowledged += size;
-    call_recount(call);
     call->handlers.data(call->session.context, stream, bytes, size);
 }
 
@@ -209,7 +177,6 @@ void session_acknowledge(SessionCall *call, size_t size)
     if (!carries_data(call))
         return;
     call->unacknowledged -= MIN(size, call->unacknowledged);
-    call_recount(call);
     guest_acknowledge(call->pending, size);
 }
 
@@ -219,7 +186,6 @@ bool session_send(SessionCall *call, const void *bytes, size_t size)
         return true;
     call->result.sent += (int64_t)size;
     call->unsent = MIN(call->unsent, WIRE_WINDOW) + size;
-    call_recount(call);
     return guest_send(call->pending, bytes, size);
 }
 

@@ -1,24 +1,21 @@
 /* What every kind of call shares. Each kind has a struct of its own that begins with a SessionCall. */
 #pragma once
 
-#include <sys/queue.h>
-
+#include <deskd/index.h>
 #include <deskd/session.h>
 #include <deskd/text.h>
 #include <deskd/wire.h>
-
-typedef struct Owner Owner;
 
 struct Sessions {
     Shell shell; /* first, so that it converts back */
     sd_event *event;
     Hypervisor *hypervisor;
-    LIST_HEAD(, Owner) owners; /* that have calls */
-    LIST_HEAD(, ShellCall) shell_calls;
+    Index calls; /* by owner */
 };
 
 struct SessionCall {
-    Session session;
+    IndexEntry by_owner;
+    Session session; /* without its `owner` */
     char machine[ID_SIZE];
     SessionHandlers handlers;
     void (*clear)(SessionCall *call); /* frees what its kind holds; may be NULL */
@@ -37,18 +34,15 @@ struct SessionCall {
     char *user;
     const char *place_field;
 
-    /* What it holds. call_recount must follow any change. */
+    /* What it holds, which counts against its owner. */
     ByteQueue outputs[2]; /* by GuestStream; they become the result's */
     size_t picture_bytes;
     size_t unacknowledged; /* of what `data` was given */
     size_t unsent;         /* of what session_send was given, at most */
-    size_t counted;
-    Owner *owner;
 };
 
 /* `size` is that of the kind's struct. */
 void *call_new(const Session *session, size_t size, const SessionHandlers *handlers);
-void call_recount(SessionCall *call);
 
 /* NULL if the machine has no channel. */
 Guest *call_find_guest(const SessionCall *call);

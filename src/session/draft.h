@@ -1,5 +1,4 @@
-/* One action of a computer-use model as it is being read: its fields are checked and turned into steps for the guest.
- */
+/* A computer-use action as it is being read: its fields are checked and turned into steps for the guest. */
 #pragma once
 
 #include <deskd/fields.h>
@@ -77,6 +76,8 @@ void draft_release(Draft *draft, const Chord *chord);
 void draft_click(Draft *draft, Button button, int count);
 /* From where the pointer is, through `path`. */
 void draft_drag(Draft *draft, const Point *path, size_t count);
-/* Types the field "text". */
-void draft_type(Draft *draft);
-void draft_screenshot(Draft *draft);
+
+/* forms.c. Reads the item in `draft->fields`, in Anthropic's form or OpenAI's. */
+void action_read(Draft *draft);
+/* Whether reading `item` takes the screen's size or the pointer's place. */
+bool action_needs_screen(const json_t *item);

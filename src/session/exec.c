@@ -65,7 +65,6 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
     }
     if (is_tail && output->size > SHELL_TAIL_BYTES)
         byte_queue_drop(output, output->size - SHELL_TAIL_BYTES);
-    call_recount(call);
     guest_acknowledge(call->pending, size);
 }
 

@@ -97,7 +97,6 @@ static void on_drained(void *context)
 {
     SessionCall *call = context;
     call->unsent = 0;
-    call_recount(call);
     call->handlers.drained(call->session.context);
 }
 

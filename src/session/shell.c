@@ -9,6 +9,8 @@
 
 _Static_assert((int)SHELL_EXIT_BAD_PATH == (int)WIRE_EXIT_BAD_PATH, "the agent's exit code is passed on");
 
+/* No workspace has this name. */
+#define SHELL_OWNER "(shell)"
 #define INSPECTION_TIMEOUT_MS MINUTE_MS
 /* More than an honest agent sends, names and links included. */
 #define BUNDLE_SIZE_MAX (INT64_C(2) * WIRE_BUNDLE_BYTES_MAX)
@@ -23,7 +25,6 @@ static const char inspection[] =
     "    DISPLAY=:0 timeout 30 xdotool getmouselocation &>/dev/null || echo 'the display died'\n";
 
 typedef struct ShellCall {
-    LIST_ENTRY(ShellCall) link;
     SessionCall *command; /* this and `upload` are NULL once they are done */
     GuestExit exit;
     char *output;
@@ -38,16 +39,13 @@ typedef struct ShellCall {
 
 static Session begin(Shell *self, const char *machine, ShellDone done, void *context)
 {
-    Sessions *sessions = (Sessions *)self;
     ShellCall *call = NEW(ShellCall);
     *call = (ShellCall){.done = done, .context = context};
-    LIST_INSERT_HEAD(&sessions->shell_calls, call, link);
-    return (Session){sessions, machine, "", .context = call};
+    return (Session){(Sessions *)self, machine, SHELL_OWNER, .context = call};
 }
 
 static void end(ShellCall *call, const Error *error)
 {
-    LIST_REMOVE(call, link);
     session_cancel(call->command);
     session_cancel(call->upload);
     const ShellResult result = {call->exit.code, call->exit.timed_out, call->output, call->errors};
@@ -162,14 +160,9 @@ static void unpack(Shell *self, const char *receiver, const char *const *paths, 
 
 static void abort_calls(Shell *self)
 {
-    static const Error stopping = {ECANCELED, "deskd is stopping"};
-    ShellCall *call;
-    LIST_FOREACH (call, &((Sessions *)self)->shell_calls, link) {
-        if (call->command)
-            call_end(call->command, &stopping);
-        if (call->upload)
-            call_end(call->upload, &stopping);
-    }
+    const Sessions *sessions = (Sessions *)self;
+    for (SessionCall *call = index_first(&sessions->calls, SHELL_OWNER); call; call = index_next(&call->by_owner))
+        call_end(call, &(Error){ECANCELED, "deskd is stopping"});
 }
 
 Shell *sessions_shell(Sessions *sessions)

@@ -5,7 +5,7 @@
 
 #include <deskd/memory.h>
 
-#include "../../src/session/forms.h"
+#include "../../src/session/draft.h"
 
 static const Point screen = {1280, 800};
 
