@@ -29,9 +29,6 @@ typedef void (*GuestDone)(void *context, const Error *error);
 int guest_new(sd_event *event, int fd, Guest **guest, Error *error);
 void guest_free(Guest *guest);
 
-/* How long the guest may stay silent, or overrun a call's own time, before the call fails. 90 s unless set. */
-void guest_set_patience(Guest *guest, int64_t patience_ms);
-
 /* Ends a call without its last callback. A command that it was running is killed. */
 void guest_cancel(GuestCall *call);
 

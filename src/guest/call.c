@@ -38,10 +38,7 @@ static Frame frame_of(const GuestCall *call, FrameType type)
 GuestCall *call_start(Guest *guest, const CallSpec *spec, void *context)
 {
     GuestCall *call = NEW(GuestCall);
-    call->guest = guest;
-    call->spec = *spec;
-    call->context = context;
-    call->id = ++guest->last_call_id;
+    *call = (GuestCall){.guest = guest, .spec = *spec, .context = context, .id = ++guest->last_call_id};
     call->created_at_ms = channel_now_ms();
     call->due_at_ms = call->created_at_ms + MIN(spec->timeout_ms, NEVER_MS / 2);
     call->input_credit = WIRE_WINDOW;
@@ -217,12 +214,6 @@ static void transmit_request(GuestCall *call)
     call->started = true;
 }
 
-static void transmit_credit(GuestCall *call)
-{
-    wire_put_credit(&call->guest->output, frame_of(call, FRAME_CREDIT), (uint32_t)call->acknowledged);
-    call->acknowledged = 0;
-}
-
 static void transmit_input(GuestCall *call)
 {
     Frame frame = frame_of(call, FRAME_DATA);
@@ -239,12 +230,6 @@ static void transmit_input(GuestCall *call)
         call->spec.handlers.drained(call->context);
 }
 
-static void transmit_eof(GuestCall *call)
-{
-    wire_put(&call->guest->output, frame_of(call, FRAME_EOF));
-    call->owes_eof = false;
-}
-
 static bool can_transmit(const GuestCall *call)
 {
     if (call->failure.code)
@@ -258,14 +243,17 @@ void calls_transmit(Guest *guest)
 {
     GuestCall *call;
     while (channel_has_room(guest) && (call = find(guest, can_transmit))) {
-        if (!call->started)
+        if (!call->started) {
             transmit_request(call);
-        else if (call->acknowledged > 0)
-            transmit_credit(call);
-        else if (call->input.size > 0)
+        } else if (call->acknowledged > 0) {
+            wire_put_credit(&guest->output, frame_of(call, FRAME_CREDIT), (uint32_t)call->acknowledged);
+            call->acknowledged = 0;
+        } else if (call->input.size > 0) {
             transmit_input(call);
-        else
-            transmit_eof(call);
+        } else {
+            wire_put(&guest->output, frame_of(call, FRAME_EOF));
+            call->owes_eof = false;
+        }
     }
 }
 

@@ -56,8 +56,8 @@ struct Guest {
     json_t *welcome;     /* NULL until the agent has welcomed this session */
     bool agent_has_left; /* for its successor, which has yet to be greeted */
     int64_t heard_at_ms;
-    int64_t patience_ms;
-    Error broken; /* once it has a code, every call fails with it */
+    int64_t patience_ms; /* how long the guest may stay silent, or overrun a call's own time */
+    Error broken;        /* once it has a code, every call fails with it */
 
     TAILQ_HEAD(, GuestCall) calls;
     uint32_t last_call_id;

@@ -12,7 +12,7 @@
 #include <deskd/text.h>
 
 enum {
-    DEFAULT_PATIENCE_MS = 90 * 1000,
+    PATIENCE_MS = 90 * 1000,
     CHECK_EVERY_MS = 500,
     PINGS_PER_PATIENCE = 16,
     READ_SIZE = 64 * 1024,
@@ -252,7 +252,7 @@ int guest_new(sd_event *event, int fd, Guest **guest, Error *error)
     channel->event = sd_event_ref(event);
     channel->fd = fd;
     channel->parser.payload_max = WIRE_PAYLOAD_MAX;
-    channel->patience_ms = DEFAULT_PATIENCE_MS;
+    channel->patience_ms = PATIENCE_MS;
     channel->holders = 1;
     TAILQ_INIT(&channel->calls);
 
@@ -270,11 +270,6 @@ int guest_new(sd_event *event, int fd, Guest **guest, Error *error)
     restart_session(channel);
     *guest = channel;
     return 0;
-}
-
-void guest_set_patience(Guest *guest, int64_t patience_ms)
-{
-    guest->patience_ms = patience_ms;
 }
 
 void guest_free(Guest *guest)

@@ -1,5 +1,6 @@
 #include <deskd/wire.h>
 
+#include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,32 +8,19 @@
 
 #include <deskd/memory.h>
 
-/* The header's fields, all little-endian. */
-enum {
-    AT_SESSION = 0,
-    AT_CALL = 8,
-    AT_TYPE = 12,
-    AT_STREAM = 13,
-    AT_SIZE = 14,
-};
+/* Little-endian. */
+typedef struct __attribute__((packed)) Header {
+    uint64_t session;
+    uint32_t call;
+    uint8_t type;
+    uint8_t stream;
+    uint32_t size;
+} Header;
+_Static_assert(sizeof(Header) == WIRE_HEADER_SIZE, "a header has no padding");
 
 enum {
     ESCAPE_FLIP = 0x20
 };
-
-static void store_number(uint8_t *bytes, size_t width, uint64_t value)
-{
-    for (size_t i = 0; i < width; i++)
-        bytes[i] = (uint8_t)(value >> (8 * i));
-}
-
-static uint64_t load_number(const uint8_t *bytes, size_t width)
-{
-    uint64_t value = 0;
-    for (size_t i = 0; i < width; i++)
-        value |= (uint64_t)bytes[i] << (8 * i);
-    return value;
-}
 
 static uint8_t *escape(uint8_t *out, const uint8_t *bytes, size_t size)
 {
@@ -49,14 +37,11 @@ static uint8_t *escape(uint8_t *out, const uint8_t *bytes, size_t size)
 
 void wire_put(ByteQueue *queue, Frame frame)
 {
-    uint8_t header[WIRE_HEADER_SIZE] = {[AT_TYPE] = frame.type, [AT_STREAM] = frame.stream};
-    store_number(header + AT_SESSION, sizeof(uint64_t), frame.session);
-    store_number(header + AT_CALL, sizeof(uint32_t), frame.call);
-    store_number(header + AT_SIZE, sizeof(uint32_t), frame.size);
-
+    const Header header = {htole64(frame.session), htole32(frame.call), frame.type, frame.stream,
+                           htole32((uint32_t)frame.size)};
     uint8_t *start = byte_queue_reserve(queue, 1 + 2 * (sizeof(header) + frame.size));
     *start = WIRE_MARK;
-    uint8_t *end = escape(escape(start + 1, header, sizeof(header)), frame.payload, frame.size);
+    uint8_t *end = escape(escape(start + 1, (const uint8_t *)&header, sizeof(header)), frame.payload, frame.size);
     queue->size += (size_t)(end - start);
 }
 
@@ -70,10 +55,8 @@ void wire_put_json(ByteQueue *queue, Frame frame, const json_t *object)
 
 void wire_put_credit(ByteQueue *queue, Frame frame, uint32_t credit)
 {
-    uint8_t payload[sizeof(credit)];
-    store_number(payload, sizeof(payload), credit);
-    frame.payload = payload;
-    frame.size = sizeof(payload);
+    frame.payload = &(uint32_t){htole32(credit)};
+    frame.size = sizeof(credit);
     wire_put(queue, frame);
 }
 
@@ -88,7 +71,10 @@ json_t *wire_json(const Frame *frame)
 
 uint32_t wire_credit(const Frame *frame)
 {
-    return frame->size == sizeof(uint32_t) ? (uint32_t)load_number(frame->payload, frame->size) : 0;
+    uint32_t credit = 0;
+    if (frame->size == sizeof(credit))
+        memcpy(&credit, frame->payload, sizeof(credit));
+    return le32toh(credit);
 }
 
 static void want(WireParser *parser, size_t size)
@@ -131,20 +117,15 @@ bool wire_parse(WireParser *parser, const uint8_t **cursor, const uint8_t *end, 
         *cursor = fill(parser, *cursor, end);
         if (parser->filled < parser->wanted)
             continue;
-        size_t size = load_number(parser->bytes + AT_SIZE, sizeof(uint32_t));
+        const Header *header = (const Header *)parser->bytes;
+        size_t size = le32toh(header->size);
         if (parser->filled < WIRE_HEADER_SIZE + size) {
             want(parser, size <= parser->payload_max ? WIRE_HEADER_SIZE + size : 0);
             continue;
         }
 
-        *frame = (Frame){
-            .session = load_number(parser->bytes + AT_SESSION, sizeof(uint64_t)),
-            .call = (uint32_t)load_number(parser->bytes + AT_CALL, sizeof(uint32_t)),
-            .type = parser->bytes[AT_TYPE],
-            .stream = parser->bytes[AT_STREAM],
-            .payload = parser->bytes + WIRE_HEADER_SIZE,
-            .size = size,
-        };
+        *frame =
+            (Frame){le64toh(header->session), le32toh(header->call), header->type, header->stream, header + 1, size};
         parser->wanted = 0;
         return true;
     }

@@ -86,12 +86,12 @@ AGENT_TEST(agent, a_restart_fails_the_open_calls_and_the_next_one_works)
 AGENT_TEST(agent, a_silent_command_outlasts_the_patience_but_a_frozen_agent_does_not)
 {
     assert_answers();
-    guest_set_patience(bench.guest, 1000);
+    bench.guest->patience_ms = 1000;
     cr_assert_eq(run_shell("sleep 1.5")->error.code, 0);
     kill(bench.agent, SIGSTOP);
     cr_assert_eq(run_shell("true")->error.code, ETIMEDOUT);
     kill(bench.agent, SIGCONT);
-    guest_set_patience(bench.guest, 30000);
+    bench.guest->patience_ms = 30000;
     assert_answers();
 }
 

@@ -196,7 +196,7 @@ Test(channel, a_flood_of_garbage_leaves_the_loop_its_timers_and_is_no_sign_of_li
 {
     static const uint8_t garbage[64 * 1024] = {WIRE_MARK};
     welcome(WELCOME);
-    guest_set_patience(bench.guest, 100);
+    bench.guest->patience_ms = 100;
     Outcome *outcome = start_shell("true");
     while (outcome->endings == 0) {
         while (send(bench.guest_fd, garbage, sizeof(garbage), MSG_DONTWAIT) > 0)
@@ -209,7 +209,7 @@ Test(channel, a_flood_of_garbage_leaves_the_loop_its_timers_and_is_no_sign_of_li
 Test(channel, answering_pings_does_not_keep_a_call_open_for_ever)
 {
     welcome(WELCOME);
-    guest_set_patience(bench.guest, 300);
+    bench.guest->patience_ms = 300;
     Outcome *outcome = outcome_new();
     guest_set_clock(bench.guest, outcome_record, outcome);
     while (outcome->endings == 0) {
@@ -221,7 +221,7 @@ Test(channel, answering_pings_does_not_keep_a_call_open_for_ever)
 
 Test(channel, a_booting_guest_has_its_own_time_rather_than_the_patience)
 {
-    guest_set_patience(bench.guest, 20);
+    bench.guest->patience_ms = 20;
     Outcome *outcome = outcome_new();
     guest_await_desktop(bench.guest, 200, outcome_record, outcome);
     cr_assert_not_null(strstr(outcome_wait(outcome)->error.message, "did not come up"));
