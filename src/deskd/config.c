@@ -18,8 +18,7 @@ typedef struct Parse {
     Config config;
     uint64_t seen;                   /* a bit for each setting */
     uint64_t seen_limits[TIERS_MAX]; /* and for each limit of each tier */
-    Error error;                     /* the first mistake */
-    int error_line;
+    Error error;                     /* the first mistake, at whose line reading stops */
 } Parse;
 
 typedef struct Setting Setting;
@@ -213,8 +212,7 @@ static int on_setting(void *context, const char *section, const char *name, cons
     size_t length = strlen(value);
     bool quoted = length >= 2 && strchr("\"'", *value) && value[length - 1] == *value;
     AUTO_FREE char *bare = memory_checked(strndup(value + quoted, length - (quoted ? 2 : 0)));
-    if (!parse->error_line && apply(parse, section, name, bare, &parse->error) < 0)
-        parse->error_line = parse->line;
+    apply(parse, section, name, bare, &parse->error);
     return true;
 }
 
@@ -222,18 +220,16 @@ static int on_setting(void *context, const char *section, const char *name, cons
 static char *read_line(char *buffer, int size, void *context)
 {
     Parse *parse = context;
-    if (parse->error_line || !fgets(buffer, size, parse->file))
+    if (parse->error.code || !fgets(buffer, size, parse->file))
         return NULL;
     parse->line++;
     if (!strchr(buffer, '\n') && !feof(parse->file)) {
         error_set(&parse->error, EINVAL, "this is not a line of text of at most %d bytes", size - 2);
-        parse->error_line = parse->line;
         return NULL;
     }
     const char *carriage_return = strchr(buffer, '\r');
     if (carriage_return && carriage_return[strspn(carriage_return, "\r\n")]) {
         error_set(&parse->error, EINVAL, "lines must end with LF or CRLF");
-        parse->error_line = parse->line;
         return NULL;
     }
     const char *start = buffer + strspn(buffer, " \t");
@@ -256,8 +252,8 @@ int config_read(const char *path, Config *config, Error *error)
 
     if (malformed_line)
         return error_set(error, EINVAL, "%s, line %d: expected [section] or name = value", path, malformed_line);
-    if (parse.error_line)
-        return error_set(error, EINVAL, "%s, line %d: %s", path, parse.error_line, parse.error.message);
+    if (parse.error.code)
+        return error_set(error, EINVAL, "%s, line %d: %s", path, parse.line, parse.error.message);
     if (result == 0)
         *config = parse.config;
     return result;

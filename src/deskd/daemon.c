@@ -14,14 +14,11 @@
 
 #include "system.h"
 
-/* How long a stop waits for starts and saves in progress. Past it, the next start-up rolls them back. */
 enum {
-    STOP_GRACE_USEC = 20 * 1000 * 1000
-};
-
-/* How long it then waits for threads, which may be in calls to a libvirtd that hangs. */
-enum {
-    CLOSE_GRACE_S = 30
+    /* How long a stop waits for starts and saves in progress. Past it, the next start-up rolls them back. */
+    STOP_GRACE_USEC = 20 * 1000 * 1000,
+    /* How long it then waits for threads, which may be in calls to a libvirtd that hangs. */
+    CLOSE_GRACE_S = 30,
 };
 
 typedef struct Daemon {
@@ -163,10 +160,9 @@ static bool holds_anything(const char *data_dir, const char *name)
     DIR *folder = opendir(path);
     if (!folder)
         return false;
-    const struct dirent *entry;
-    while ((entry = readdir(folder)) && entry->d_name[0] == '.')
-        continue;
-    bool found = entry != NULL;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(folder));)
+        found = entry->d_name[0] != '.';
     closedir(folder);
     return found;
 }
@@ -243,11 +239,12 @@ static void serve(Daemon *daemon)
 {
     log_message(LOG_INFO, "deskd %s is listening on %s", DESKD_VERSION, daemon->places->socket);
     priority_favour_this_thread();
-    Service service;
-    service_open(&service, daemon->event);
+    sd_event_set_watchdog(daemon->event, true);
+    sd_notify(false, "READY=1");
+    bool systemd_listens = getenv("NOTIFY_SOCKET") != NULL;
     while (!daemon->stopping || !supervisor_is_settled(daemon->supervisor) || !api_is_settled(daemon->api)) {
-        if (service.is_watched)
-            service_report(&service, daemon->supervisor);
+        if (systemd_listens)
+            service_report(daemon->supervisor);
         int result = sd_event_run(daemon->event, UINT64_MAX);
         if (result < 0) {
             log_message(LOG_ERR, "the event loop failed: %s", strerror(-result));
@@ -264,7 +261,7 @@ static void daemon_clear(Daemon *daemon)
         workers_free(daemon->config_reader);
     api_free(daemon->api);
     supervisor_free(daemon->supervisor);
-    system_clock_close(&daemon->clock);
+    sd_event_source_disable_unref(daemon->clock.timer);
     if (daemon->hypervisor)
         vm_close(daemon->hypervisor);
     sessions_free(daemon->sessions);
@@ -282,7 +279,7 @@ static void on_close_overdue(int signal_number)
 int daemon_run(const Places *places, Error *error)
 {
     __attribute__((cleanup(daemon_clear))) Daemon daemon = {.places = places, .lock_fd = -1};
-    daemon.passed_socket = service_take_socket();
+    daemon.passed_socket = sd_listen_fds(true) > 0 ? SD_LISTEN_FDS_START : -1;
     if (load_config(places, &daemon.config, error) < 0 || lock_data_dir(&daemon, error) < 0 ||
         open_event_loop(&daemon, error) < 0 || open_machines_and_store(&daemon, error) < 0 ||
         open_supervisor(&daemon, error) < 0 || open_api(&daemon, error) < 0)

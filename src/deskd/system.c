@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/sched.h>
-#include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,13 +11,13 @@
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-id128.h>
 #include <time.h>
-#include <unistd.h>
 
 #include <deskd/memory.h>
 #include <deskd/supervisor_leases.h>
 
-void service_report(Service *service, const Supervisor *supervisor)
+void service_report(const Supervisor *supervisor)
 {
+    static char reported[ERROR_MESSAGE_SIZE + 64];
     int64_t slots[] = {[SLOT_DESKTOP] = 0, [SLOT_STATE] = 0};
     FOR_EACH_LIVE (lease, supervisor, NULL)
         slots[lease_status(lease_record(lease))->slot]++;
@@ -27,23 +25,11 @@ void service_report(Service *service, const Supervisor *supervisor)
     Refusal problem;
     bool ok = supervisor_is_available(supervisor, &problem);
 
-    char status[sizeof(service->status)];
+    char status[sizeof(reported)];
     TEXT_FORMAT(status, "%" PRId64 "/%" PRId64 " desktops, %" PRId64 "/%" PRId64 " states%s%s", slots[SLOT_DESKTOP],
                 caps->max_desktops, slots[SLOT_STATE], caps->max_states, ok ? "" : "; ", ok ? "" : problem.message);
-    if (!text_equal(status, service->status))
-        sd_notifyf(false, "STATUS=%s", TEXT_COPY(service->status, status));
-}
-
-void service_open(Service *service, sd_event *event)
-{
-    *service = (Service){.is_watched = getenv("NOTIFY_SOCKET") != NULL};
-    sd_event_set_watchdog(event, true);
-    sd_notify(false, "READY=1");
-}
-
-int service_take_socket(void)
-{
-    return sd_listen_fds(true) > 0 ? SD_LISTEN_FDS_START : -1;
+    if (!text_equal(status, reported))
+        sd_notifyf(false, "STATUS=%s", TEXT_COPY(reported, status));
 }
 
 int socket_listen(const char *path, Error *error)
@@ -126,9 +112,4 @@ int system_clock_open(sd_event *event, SystemClock *clock, Error *error)
         return error_set(error, -result, "cannot set up the clock: %s", strerror(-result));
     sd_id128_to_string(boot_id, clock->boot_id);
     return 0;
-}
-
-void system_clock_close(SystemClock *clock)
-{
-    clock->timer = sd_event_source_disable_unref(clock->timer);
 }
