@@ -1,10 +1,26 @@
 // Requests to deskd, with the session's key and workspace.
-/** @import {List, Refusal} from "./types.js" */
+/** @import {Error as Refusal, ErrorDetails, Route} from "./types.js" */
 import { backOff, countRequest } from "./pace.js";
 import { endSession, isOperator, session } from "./session.js";
 
-/** @typedef {Record<string, string | number | boolean | null | undefined>} Query */
-/** @typedef {{query?: Query, body?: unknown, headers?: Record<string, string>, signal?: AbortSignal}} Options */
+/**
+ * The "query", "body" or "answer" of the route with the method M and the path P. A path with an id in it has a type
+ * such as `/v1/runs/${string}`, which a longer path would fit too, so the two are compared both ways.
+ * @template M, P
+ * @template {keyof Route} Part
+ * @template {Route} [R=Route]
+ * @typedef {R extends {method: M} ? ([P, R["path"]] extends [R["path"], P] ? R[Part] : never) : never} PartOf
+ */
+/** @typedef {Extract<Route, {method: "GET"}>["path"]} GetPath */
+/**
+ * A T as it is read from a form. Any field may be blank, and any word wrong: deskd names such mistakes.
+ * @template T
+ * @typedef {T extends string ? string : T extends object ? {[Name in keyof T]?: Entered<T[Name]>} : T} Entered
+ */
+/**
+ * @template Query, Body
+ * @typedef {{query?: Query, body?: Body, headers?: Record<string, string>, signal?: AbortSignal}} Options
+ */
 
 /** In a query, asks for what spans the host if the caller is the operator. */
 export const WHOLE_HOST = { workspace: null };
@@ -16,7 +32,7 @@ let clockOffsetMs = 0;
 
 /** A refusal by deskd, or a fault that is told in the same way. */
 export class Problem extends Error {
-  /** @param {string} message @param {string} [code] @param {Refusal["details"]} [details] */
+  /** @param {string} message @param {string} [code] @param {ErrorDetails} [details] */
   constructor(message, code = "invalid_request", details = {}) {
     super(message);
     this.code = code;
@@ -50,11 +66,12 @@ async function problemOf(response) {
   return new Problem(message, code, details);
 }
 
-/** Returns a successful response, or throws a Problem. @param {string} method @param {string} path @param {Options} options */
+/** Returns a successful response, or throws a Problem. @param {string} method @param {string} path @param {Options<unknown, unknown>} options */
 export async function request(method, path, { query, body, headers, signal } = {}) {
   const url = urlOf(path);
-  for (const [name, value] of Object.entries({ workspace: isOperator() ? session.workspace : null, ...query })) {
-    if (value !== null && value !== undefined) url.searchParams.set(name, String(value));
+  const parameters = Object.assign({ workspace: isOperator() ? session.workspace : null }, query);
+  for (const [name, value] of Object.entries(parameters)) {
+    for (const each of [value ?? []].flat()) url.searchParams.append(name, String(each));
   }
   const init = { method, signal, headers: new Headers(headers), body: JSON.stringify(body) };
   if (body) init.headers.set("Content-Type", "application/json");
@@ -74,28 +91,43 @@ export async function request(method, path, { query, body, headers, signal } = {
   throw problem;
 }
 
-/** @template T @param {string} method @param {string} path @param {Options} [options] @returns {Promise<T>} */
-export async function call(method, path, options) {
+/** For a path that is known only at run time. @param {string} method @param {string} path @param {Options<unknown, unknown>} [options] */
+export async function callUnchecked(method, path, options) {
   return (await request(method, path, options)).json().catch(unreachable);
 }
 
-/** @template T @param {string} path @param {Query} [query] @returns {Promise<T>} */
+/**
+ * @template {Route["method"]} M
+ * @template {Extract<Route, {method: M}>["path"]} P
+ * @param {M} method @param {P} path @param {Options<PartOf<M, P, "query">, Entered<PartOf<M, P, "body">>>} [options]
+ * @returns {Promise<PartOf<M, P, "answer">>}
+ */
+export function call(method, path, options) {
+  return callUnchecked(method, path, options);
+}
+
+/** @template {GetPath} P @param {P} path @param {PartOf<"GET", P, "query">} [query] */
 export function get(path, query) {
   return call("GET", path, { query });
 }
 
-/** @param {string} path @param {Query} [query] */
+/** @template {GetPath} P @param {P} path @param {PartOf<"GET", P, "query">} [query] */
 export async function getBlob(path, query) {
   return (await request("GET", path, { query })).blob().catch(unreachable);
 }
 
-/** @template T @param {string} path @param {Query} [query] @returns {Promise<T[]>} */
+/**
+ * @template {GetPath} P @param {P} path @param {PartOf<"GET", P, "query">} [query]
+ * @returns {Promise<Extract<PartOf<"GET", P, "answer">, {next: unknown, items: unknown}>["items"]>}
+ */
 export async function getAll(path, query) {
-  /** @type {List<T>} */
-  let page = await get(path, { ...query, limit: PAGE_SIZE_MAX });
+  /** @param {string} [after] */
+  const getPage = (after) =>
+    callUnchecked("GET", path, { query: Object.assign({ limit: PAGE_SIZE_MAX, after }, query) });
+  let page = await getPage();
   const items = page.items;
   while (page.next) {
-    page = await get(path, { ...query, limit: PAGE_SIZE_MAX, after: page.next });
+    page = await getPage(page.next);
     items.push(...page.items);
   }
   return items;

@@ -1,5 +1,5 @@
 // Follows the event stream while the tab is in view. EventSource cannot send a key, so this reads it with fetch.
-/** @import {HostEvent} from "./types.js" */
+/** @import {Event as HostEvent} from "./types.js" */
 import { request, WHOLE_HOST } from "./api.js";
 import { sleep, turn } from "./pace.js";
 import { session } from "./session.js";

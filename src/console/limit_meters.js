@@ -2,16 +2,16 @@
 /** @import {Limits, Standing} from "./types.js" */
 import { h } from "./dom.js";
 import { COST, relative } from "./format.js";
-import { limitRow } from "./limit_table.js";
+import { limitRow, namesOf } from "./limit_table.js";
 import { MICROS } from "./units.js";
 import { meter, shareOf } from "./widgets.js";
 
 /** One for each limit that is set and has a use, the workspace's and then the key's. @param {Standing} standing */
 export function metersOf(standing) {
-  /** @param {Limits} limits @param {Record<string, number>} uses @param {string} whose */
+  /** @param {Partial<Limits>} limits @param {Record<string, number>} uses @param {string} whose */
   const readings = (limits, uses, whose) =>
-    Object.entries(uses).flatMap(([name, used]) => {
-      const max = limits[name];
+    namesOf(uses).flatMap((name) => {
+      const [used = 0, max] = [uses[name], limits[name]];
       if (typeof max !== "number") return [];
       const { label, unit } = limitRow(name);
       return {

@@ -6,10 +6,11 @@ import { COST } from "./format.js";
 import { COUNT, DURATION, MICROS, SIZE } from "./units.js";
 
 /** @typedef {{label: string, help?: string, unit?: Unit, words?: Record<string, string>}} LimitRow */
+/** @typedef {keyof Limits} LimitName */
 
 export const PERIODS = { month: "UTC month", day: "UTC day" };
 
-/** @type {Record<string, LimitRow>} */
+/** @type {{[Name in LimitName]?: LimitRow}} */
 const ROWS = {
   default_ttl: { label: "Default lifetime", help: "For a start that names none", unit: DURATION },
   max_ttl: { label: "Longest lifetime", help: "Of one desktop", unit: DURATION },
@@ -42,10 +43,13 @@ const ROWS = {
   requests_per_minute: { label: "Requests a minute", help: "To the API, this console's included" },
 };
 
-/** @param {string} name */
-export const limitRow = (name) => ({ unit: COUNT, ...(ROWS[name] ?? { label: name }) });
+/** @param {Partial<Record<LimitName, unknown>>} limits */
+export const namesOf = (limits) => /** @type {LimitName[]} */ (Object.keys(limits));
 
-/** @param {string} name @param {Limits[string] | undefined} value */
+/** @param {string} name */
+export const limitRow = (name) => ({ unit: COUNT, ...(ROWS[/** @type {LimitName} */ (name)] ?? { label: name }) });
+
+/** @param {string} name @param {Limits[LimitName] | undefined} value */
 export function showLimit(name, value) {
   const { unit, words } = limitRow(name);
   if (typeof value === "string") return words?.[value] ?? value;
@@ -53,7 +57,7 @@ export function showLimit(name, value) {
 }
 
 /**
- * @param {string} name @param {Limits[string] | undefined} value
+ * @param {string} name @param {Limits[LimitName] | "none" | undefined} value
  * @param {{prefix?: string, blank?: string, hint?: string}} [options] `blank` says what leaving it so means
  */
 export function limitField(name, value, { prefix = "", blank, hint } = {}) {

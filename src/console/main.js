@@ -1,5 +1,5 @@
 // Signs in, then keeps the page in the address on show and fresh.
-/** @import {HostEvent, Standing, Workspace} from "./types.js" */
+/** @import {Event as HostEvent, Standing, Workspace} from "./types.js" */
 import { asProblem, call, get, getAll } from "./api.js";
 import { elementById, h, render } from "./dom.js";
 import { followEvents } from "./events.js";
@@ -51,7 +51,6 @@ function draw() {
 }
 
 async function loadFrame() {
-  /** @type {[Standing, Workspace[]]} */
   const [standing, workspaces] = await Promise.all([get("/v1/limits"), isOperator() ? getAll("/v1/workspaces") : []]);
   const rates = isOperator() ? [] : [standing.in_force, standing.key?.limits];
   setRatePerMinute(Math.min(...rates.map((limits) => Number(limits?.requests_per_minute ?? Infinity))));
@@ -92,8 +91,7 @@ const tokenInAddress = () => new URLSearchParams(location.hash.slice(1)).get("to
 async function redeem(token) {
   history.replaceState(null, "", location.pathname);
   try {
-    /** @type {{secret: string}} */
-    const { secret } = await call("POST", "/v1/console/session", { body: { token } });
+    const { secret = "" } = await call("POST", "/v1/console/session", { body: { token } });
     keepSecret(secret);
   } catch (error) {
     // Opening a link a second time must not end the session that it began.

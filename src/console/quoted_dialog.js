@@ -1,20 +1,23 @@
 // A dialog that starts something. It shows the estimate as the form changes and, if the start is or would be refused,
 // the smaller ones that would pass.
+/** @import {Entered} from "./api.js" */
 /** @import {Dialog} from "./dialog.js" */
 /** @import {View} from "./dom.js" */
-/** @import {Choice, Quote, StartBody} from "./types.js" */
-import { asProblem, call, onlyOnce, Problem } from "./api.js";
+/** @import {Choice, Quote, QuoteRequest} from "./types.js" */
+import { asProblem, call, callUnchecked, onlyOnce, Problem } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { COST, count, duration, money, number } from "./format.js";
 import { button, notice } from "./widgets.js";
 
+/** @typedef {{path: string, request: Entered<QuoteRequest>}} Start */
+
 const TYPING_PAUSE_MS = 500;
 
-/** @param {StartBody} request */
-function describe({ image, count: desktops = 1, copies, ttl, tasks }) {
+/** @param {QuoteRequest} request */
+function describe({ image, count: desktops, copies, ttl, tasks }) {
   const longest = ttl ?? Math.max(0, ...(tasks ?? []).map((task) => task.ttl ?? 0));
-  const what = tasks ? `${count(copies ?? 1, "copy", "copies")} of each task` : count(desktops, "desktop");
+  const what = tasks ? `${count(copies ?? 1, "copy", "copies")} of each task` : count(desktops ?? 1, "desktop");
   return `Start ${what}${image ? ` from ${image}` : ""}${longest ? ` for ${duration(longest)}` : ""}`;
 }
 
@@ -49,7 +52,7 @@ function estimate(quote) {
  * @param {string} plan.verb
  * @param {boolean} [plan.isWide]
  * @param {(dialog: Dialog) => View} plan.body
- * @param {(form: FormData) => {path: string, request: object}} plan.read
+ * @param {(form: FormData) => Start} plan.read
  * @param {(answer: Answer) => string} plan.onStarted returns what to tell the user
  */
 export function openQuotedDialog({ body, read, onStarted, ...plan }) {
@@ -60,11 +63,11 @@ export function openQuotedDialog({ body, read, onStarted, ...plan }) {
   // Closing the dialog takes a start that waits for room out of the queue.
   const closing = new AbortController();
 
-  /** @param {{path: string, request: object}} start */
+  /** @param {Start} start */
   const send = async ({ path, request }) =>
-    onStarted(await call("POST", path, { body: request, headers, signal: closing.signal }));
+    onStarted(await callUnchecked("POST", path, { body: request, headers, signal: closing.signal }));
 
-  /** @param {Dialog} dialog @returns {Promise<Quote>} */
+  /** @param {Dialog} dialog */
   const fetchQuote = async (dialog) => call("POST", "/v1/quote", { body: read(dialog.form).request });
 
   /** @param {Dialog} dialog @param {number} pauseMs */

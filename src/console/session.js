@@ -1,5 +1,5 @@
 // Who is signed in. The key lives in this tab's sessionStorage and nowhere else.
-/** @import {Caller} from "./types.js" */
+/** @import {Caller, Role} from "./types.js" */
 
 const KEY = "deskd.key";
 const WORKSPACE = "deskd.workspace";
@@ -7,7 +7,7 @@ const ending = new AbortController();
 
 export const session = {
   secret: sessionStorage.getItem(KEY),
-  /** @type {Caller} */
+  /** @type {Omit<Caller, "role"> & {role: Role | ""}} With no role until it has signed in. */
   caller: { role: "", workspace: "", key: null, expires_at: null },
   /** The one on show, which for the operator may be any. */
   workspace: "",

@@ -1,5 +1,5 @@
 // Paints the screens of the desktops that are in view, the stalest first. Looking is not use, so none is kept alive.
-/** @import {Resource} from "./types.js" */
+/** @import {Desktop, ScreenshotQuery} from "./types.js" */
 import { getBlob } from "./api.js";
 import { h } from "./dom.js";
 import { sleep, turn } from "./pace.js";
@@ -12,7 +12,7 @@ const IDLE_MS = 250;
 /** @type {WeakMap<HTMLCanvasElement, number>} */
 const paintedAt = new WeakMap();
 
-/** @param {Resource} desktop */
+/** @param {Desktop} desktop */
 export const thumbnail = ({ id, status }) => h("canvas", { key: id, "data-desktop": status === "running" && id });
 
 /** @param {HTMLCanvasElement} canvas */
@@ -30,6 +30,7 @@ const stalest = () => [...document.querySelectorAll("canvas")].filter(isDue).sor
 async function paint(canvas) {
   paintedAt.set(canvas, Date.now());
   const width = Math.min(Math.round(canvas.clientWidth * devicePixelRatio), WIDTH_MAX);
+  /** @type {ScreenshotQuery} */
   const query = { format: "jpeg", width, touch: false };
   // If the desktop has closed or is busy, its last picture stays and the page tells the rest.
   const picture = await getBlob(`/v1/desktops/${canvas.dataset.desktop}/screenshot`, query)

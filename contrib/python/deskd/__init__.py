@@ -1,5 +1,6 @@
 """Lease, drive and fork Linux desktops on a deskd host."""
 
+from . import api
 from ._handles import AsyncClient, AsyncEnv, AsyncRun, AsyncState, Client, Env, Run, State
 from ._results import ExecResult, Screenshot, Step
 from .errors import (
@@ -55,4 +56,5 @@ __all__ = [
     "Unavailable",
     "Unreachable",
     "WorkspaceSuspended",
+    "api",
 ]

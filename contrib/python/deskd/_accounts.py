@@ -4,8 +4,9 @@ import json
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from datetime import date
-from typing import Any, Literal
+from typing import Any, Unpack
 
+from . import api
 from ._base import lease_terms, once
 from ._modes import iteration, operation
 from ._results import Json
@@ -29,94 +30,94 @@ class Accounts:
         return await self._session.json(Call(method.upper(), path, body, query))
 
     @operation
-    async def health(self) -> Json:
-        """The host's status, and its `capacity`: `{live, max}`."""
+    async def health(self) -> api.Health:
+        """The host's status and `capacity`."""
         return await self._session.get("/v1/health")
 
     @operation
-    async def me(self) -> Json:
+    async def me(self) -> api.Caller:
         """The caller's role, workspace and key."""
         return await self._session.get("/v1/me")
 
     @operation
-    async def images(self) -> list[Json]:
+    async def images(self) -> list[api.Image]:
         """The images that desktops can start from."""
         return await self._session.all("/v1/images")
 
     @operation
-    async def limits(self) -> Json:
+    async def limits(self) -> api.Standing:
         """The workspace's `limits`, `ceilings` and what is `used`."""
         return await self._session.get("/v1/limits")
 
     @operation
-    async def set_limits(self, /, **limits: int | str | None) -> Json:
+    async def set_limits(self, /, **limits: Unpack[api.LimitChanges]) -> api.Standing:
         """Changes limits by name; None is no limit. For owners."""
         return await self._session.json(Call("PATCH", "/v1/limits", limits))
 
     @operation
-    async def quote(self, /, **request: Any) -> Json:
+    async def quote(
+        self, *, tasks: Sequence[Mapping[str, Any]] | None = None, **options: Unpack[api.QuoteOptions]
+    ) -> api.Quote:
         """Whether a create, a run or a fork (of `desktop=ID` or `state=ID`) would pass, its cost, and `choices`."""
-        if request.get("tasks"):
-            request["tasks"] = [lease_terms(task) for task in request["tasks"]]
+        request = {"tasks": tasks and list(map(lease_terms, tasks)), **options}
         return await self._session.json(Call("POST", "/v1/quote", lease_terms(request), repeatable=True))
 
     @operation
     async def create_key(
         self,
-        role: Literal["member", "owner", "operator", "metrics"] = "member",
+        role: api.Role = "member",
         *,
-        name: str | None = None,
-        ttl: int | None = None,
         limits: Mapping[str, int | None] | None = None,
-        reason: str | None = None,
-    ) -> Json:
+        **options: Unpack[api.KeyOptions],
+    ) -> api.Key:
         """Makes a key, whose `secret` is shown only here. For owners."""
-        body = given(role=role, name=name, ttl=ttl, limits=limits, reason=reason)
+        body = given(role=role, limits=limits, **options)
         return await self._session.json(Call("POST", "/v1/keys", body))
 
     @operation
-    async def list_keys(self) -> list[Json]:
+    async def list_keys(self) -> list[api.Key]:
         """The valid keys. For owners."""
         return await self._session.all("/v1/keys")
 
     @operation
-    async def revoke_key(self, id: str, *, reason: str | None = None) -> Json:
+    async def revoke_key(self, id: str, **options: Unpack[api.RevokeKeyRequest]) -> api.Key:
         """Revokes a key at once. For owners."""
-        return await self._session.json(Call("DELETE", route("keys", id), given(reason=reason)))
+        return await self._session.json(Call("DELETE", route("keys", id), given(**options)))
 
     @operation
-    async def create_workspace(self, /, name: str, **terms: Any) -> Json:
-        """Takes `tier`, `ceilings`, `weight` and `credit_micros`. For the operator."""
+    async def create_workspace(self, /, name: str, **terms: Unpack[api.WorkspaceOptions]) -> api.Workspace:
+        """Makes a workspace. For the operator."""
         return await self._session.json(Call("POST", "/v1/workspaces", {"name": name, **terms}))
 
     @operation
-    async def workspaces(self) -> list[Json]:
+    async def workspaces(self) -> list[api.Workspace]:
         """Every workspace, with its terms and use. For the operator."""
         return await self._session.all("/v1/workspaces")
 
     @operation
-    async def update_workspace(self, /, name: str, *, reason: str, **terms: Any) -> Json:
-        """Takes `tier`, `ceilings`, `weight`, `credit_micros` and `suspended`. For the operator."""
-        return await self._session.json(Call("PATCH", route("workspaces", name), {"reason": reason, **terms}))
+    async def update_workspace(self, /, name: str, **terms: Unpack[api.UpdateWorkspaceRequest]) -> api.Workspace:
+        """Changes a workspace's terms, or suspends it. For the operator."""
+        return await self._session.json(Call("PATCH", route("workspaces", name), terms))
 
     @operation
-    async def switches(self) -> Json:
+    async def switches(self) -> api.Switches:
         """The host's admission and spend cap. For the operator."""
         return await self._session.get("/v1/switches")
 
     @operation
-    async def set_switches(self, /, *, reason: str, **switches: int | str | None) -> Json:
-        """Takes `admission`, `host_spend_cap_micros` and `host_spend_period`. For the operator."""
-        return await self._session.json(Call("PATCH", "/v1/switches", {"reason": reason, **switches}))
+    async def set_switches(self, /, **switches: Unpack[api.SetSwitchesRequest]) -> api.Switches:
+        """Changes the host's admission or spend cap. For the operator."""
+        return await self._session.json(Call("PATCH", "/v1/switches", switches))
 
     @iteration
-    async def events(self, *, after: int | None = None, follow: bool = True) -> AsyncGenerator[Json, None]:
+    async def events(self, *, after: int | None = None, follow: bool = True) -> AsyncGenerator[api.Event, None]:
         """Yields events past the id `after`, or else from when the loop begins, and resumes a broken stream.
 
         Without `follow`, it yields those that are kept and ends.
         """
         if not follow:
-            async with aclosing(self._session.items("/v1/events", after=after, follow=False)) as events:
+            events: AsyncGenerator[api.Event, None] = self._session.items("/v1/events", after=after, follow=False)
+            async with aclosing(events):
                 async for event in events:
                     yield event
             return
@@ -137,19 +138,19 @@ class Accounts:
                 await self._session.io.sleep(backoff.after(error))
 
     @iteration
-    def audit(self, *, order: Literal["oldest", "newest"] = "oldest") -> AsyncGenerator[Json, None]:
+    def audit(self, **options: Unpack[api.AuditFilter]) -> AsyncGenerator[api.AuditEntry, None]:
         """Yields who changed what, and why. For owners."""
-        return self._session.items("/v1/audit", order=order)
+        return self._session.items("/v1/audit", **options)
 
     @iteration
     def ledger(
-        self, resource: str | None = None, *, start: When = None, end: When = None
-    ) -> AsyncGenerator[Json, None]:
+        self, resource: str | None = None, *, start: When = None, end: When = None, **options: Unpack[api.LedgerFilter]
+    ) -> AsyncGenerator[api.LedgerRow, None]:
         """Yields the rows of measured cost (not billed), one for each minute of each desktop and state."""
-        return self._session.items("/v1/ledger", resource=resource, **{"from": start, "to": end})
+        return self._session.items("/v1/ledger", resource=resource, **{"from": start, "to": end}, **options)
 
     @operation
-    async def usage(self, group_by: str | Sequence[str] = (), *, start: When = None, end: When = None) -> Json:
+    async def usage(self, group_by: str | Sequence[str] = (), *, start: When = None, end: When = None) -> api.Usage:
         """Sums measured cost (not billed) by `day`, `run`, `resource`, `key`, `image`, `label:NAME` or `workspace`."""
         return await self._session.get("/v1/usage", **_usage_query(group_by, start, end))
 
@@ -160,29 +161,29 @@ class Accounts:
         return (await self._session.fetch(Call("GET", "/v1/usage", query=query))).decode()
 
     @operation
-    async def prices(self, version: int | None = None) -> Json:
+    async def prices(self, version: int | None = None) -> api.Prices:
         """The prices in force, or an earlier version."""
         return await self._session.get("/v1/prices" if version is None else route("prices", version))
 
     @operation
-    async def set_prices(self, /, *, reason: str | None = None, **rates: int) -> Json:
+    async def set_prices(self, /, **rates: Unpack[api.SetPricesRequest]) -> api.Prices:
         """Makes a new version of the prices. A rate left out keeps its value. For the operator."""
-        return await self._session.json(Call("PATCH", "/v1/prices", given(reason=reason, **rates)))
+        return await self._session.json(Call("PATCH", "/v1/prices", given(**rates)))
 
     @operation
     async def adjust(
-        self, amount_micros: int, *, reason: str, resource: str | None = None, effective_at: When = None
-    ) -> Json:
+        self, amount_micros: int, *, effective_at: When = None, **options: Unpack[api.AdjustOptions]
+    ) -> api.LedgerRow:
         """Adds a row to the ledger; a negative one is a refund. For the operator."""
-        body = given(amount_micros=amount_micros, reason=reason, resource=resource, effective_at=effective_at)
+        body = given(amount_micros=amount_micros, effective_at=effective_at, **options)
         return await self._session.json(once("/v1/ledger/adjustments", body))
 
     @operation
-    async def metrics(self) -> Json:
+    async def metrics(self) -> api.Metrics:
         """The workspace's episodes, and the host's cost for each, since the daemon's start or `reset_metrics`."""
         return await self._session.get("/v1/metrics")
 
     @operation
-    async def reset_metrics(self) -> Json:
+    async def reset_metrics(self) -> api.Metrics:
         """Begins a new window for `metrics`."""
         return await self._session.json(Call("POST", "/v1/metrics/reset"))

@@ -2,10 +2,10 @@
 
 import math
 import uuid
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Generic, Literal, TypedDict, TypeVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
-from . import _exits, _ownership
+from . import _exits, _ownership, api
 from ._results import Json
 from ._session import Call, Session, given, route
 from .errors import EnvGone
@@ -13,21 +13,9 @@ from .errors import EnvGone
 EnvT = TypeVar("EnvT")
 StateT = TypeVar("StateT")
 RunT = TypeVar("RunT")
+RecordT = TypeVar("RecordT", bound=api.Desktop | api.State | api.Run)
 
 Labels = Mapping[str, str]
-Ttl = float | Callable[[Json], float]
-
-
-class StartOptions(TypedDict, total=False):
-    ttl: Ttl | None
-    """The lifetime in seconds, or a function that is given the request and estimates it."""
-    idle_timeout: float | None
-    labels: Labels | None
-    run: str | None
-    wait: float | None
-    """Seconds to queue for room."""
-    priority: Literal["interactive", "batch"] | None
-    network: Literal["none"] | None
 
 
 def lease_terms(fields: Mapping[str, Any]) -> Json:
@@ -58,19 +46,19 @@ class Connected(Generic[EnvT, StateT, RunT]):
     _run: ClassVar[Any]
     _session: Session
 
-    def _as_env(self, record: Json, owns: bool = False) -> EnvT:
+    def _as_env(self, record: api.Desktop, owns: bool = False) -> EnvT:
         env: EnvT = self._env(self._session, record, owns)
         return env
 
-    def _as_state(self, record: Json) -> StateT:
+    def _as_state(self, record: api.State) -> StateT:
         state: StateT = self._state(self._session, record)
         return state
 
-    def _as_run(self, record: Json, owns: bool = False) -> RunT:
+    def _as_run(self, record: api.Run, owns: bool = False) -> RunT:
         run: RunT = self._run(self._session, record, owns)
         return run
 
-    async def _start(self, path: str, fields: Mapping[str, Any]) -> list[Json]:
+    async def _start(self, path: str, fields: Mapping[str, Any]) -> list[Any]:
         _exits.guard()
         return await _ownership.start(self._session, path, lease_terms(fields))
 
@@ -81,19 +69,19 @@ class Connected(Generic[EnvT, StateT, RunT]):
         return [self._as_env(record, owns=True) for record in await self._start(path, fields)]
 
 
-class Handle(Connected[EnvT, StateT, RunT]):
+class Handle(Connected[EnvT, StateT, RunT], Generic[EnvT, StateT, RunT, RecordT]):
     """Names one thing on the daemon. `record` is its JSON as last seen."""
 
     _collection: ClassVar[str]
 
-    def __init__(self, session: Session, record: Json, owns: bool = False) -> None:
+    def __init__(self, session: Session, record: RecordT, owns: bool = False) -> None:
         self._session = session
         self._owns = owns
         self.record = record
         self.id: str = record["id"]
         self._path = route(self._collection, self.id)
 
-    def __reduce__(self) -> tuple[type, tuple[Session, Json]]:
+    def __reduce__(self) -> tuple[type, tuple[Session, RecordT]]:
         return type(self), (self._session, self.record)
 
     def __repr__(self) -> str:
@@ -105,7 +93,7 @@ class Handle(Connected[EnvT, StateT, RunT]):
     def __hash__(self) -> int:
         return hash(self.id)
 
-    async def _renew(self, call: Call) -> Json:
+    async def _renew(self, call: Call) -> RecordT:
         self.record = await self._session.json(call)
         return self.record
 
@@ -115,10 +103,10 @@ class Handle(Connected[EnvT, StateT, RunT]):
         try:
             await self._renew(Call("DELETE", self._path, repeatable=True))
         except EnvGone as gone:
-            self.record = gone.details
+            self.record = cast(RecordT, gone.details)
 
 
-class Ownable(Handle[EnvT, StateT, RunT]):
+class Ownable(Handle[EnvT, StateT, RunT, RecordT]):
     @property
     def owned(self) -> bool:
         """Whether it ends with this handle's `with`, its client and this process."""

@@ -2,17 +2,15 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, Unpack
+from typing import Any, ClassVar, Unpack
 
-from . import _exits, _ownership
+from . import _exits, _ownership, api
 from ._accounts import Accounts
-from ._base import Connected, EnvT, Labels, RunT, StartOptions, StateT, label_filter, lease_terms
+from ._base import Connected, EnvT, Labels, RunT, StateT, label_filter, lease_terms
 from ._io import Io
 from ._modes import operation
-from ._results import Json, LocalPath
+from ._results import LocalPath
 from ._session import Session, Settings, route
-
-Status = Literal["live", "closed", "all"]
 
 
 class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
@@ -54,17 +52,19 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
         await self._leave()
 
     @operation
-    async def create(self, image: str | None = None, **options: Unpack[StartOptions]) -> EnvT:
+    async def create(self, image: str | None = None, **options: Unpack[api.CreateOptions]) -> EnvT:
         """Starts a desktop, and returns once it takes commands."""
-        return (await self._start_envs("/v1/desktops", {"image": image, **options}))[0]
+        return (await self._start_envs("/v1/desktops", api.CreateRequest(image=image) | options))[0]
 
     @operation
-    async def create_many(self, count: int, image: str = "default", **options: Unpack[StartOptions]) -> list[EnvT]:
+    async def create_many(
+        self, count: int, image: str = "default", **options: Unpack[api.ForkImageOptions]
+    ) -> list[EnvT]:
         """Starts several desktops: all or none."""
-        return await self._start_envs(f"{route('images', image)}/fork", {"count": count, **options})
+        return await self._start_envs(f"{route('images', image)}/fork", api.ForkImageRequest(count=count) | options)
 
     @operation
-    async def accept(self, choice: Json) -> list[EnvT]:
+    async def accept(self, choice: api.Choice) -> list[EnvT]:
         """Starts the desktops of a choice from a quote or a `LimitError`."""
         if choice["path"] == "/v1/runs":
             raise ValueError('this choice is a run: start it with create_run(**choice["request"])')
@@ -76,11 +76,9 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
         return self._as_env(await self._session.get(route("desktops", id), touch=False))
 
     @operation
-    async def desktops(
-        self, *, labels: Labels | None = None, run: str | None = None, status: Status = "live"
-    ) -> list[EnvT]:
+    async def desktops(self, *, labels: Labels | None = None, **options: Unpack[api.DesktopFilter]) -> list[EnvT]:
         """Attaches to the workspace's desktops, without owning them."""
-        records = await self._session.all("/v1/desktops", label=label_filter(labels), run=run, status=status)
+        records: list[api.Desktop] = await self._session.all("/v1/desktops", label=label_filter(labels), **options)
         return [self._as_env(record) for record in records]
 
     @operation
@@ -89,24 +87,17 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
         return self._as_state(await self._session.get(route("states", id)))
 
     @operation
-    async def states(self, *, labels: Labels | None = None, status: Status = "live") -> list[StateT]:
+    async def states(self, *, labels: Labels | None = None, **options: Unpack[api.StateFilter]) -> list[StateT]:
         """The workspace's saved states."""
-        records = await self._session.all("/v1/states", label=label_filter(labels), status=status)
+        records: list[api.State] = await self._session.all("/v1/states", label=label_filter(labels), **options)
         return [self._as_state(record) for record in records]
 
     @operation
     async def create_run(
-        self,
-        name: str,
-        tasks: Sequence[Mapping[str, Any]] = (),
-        *,
-        copies: int = 1,
-        idle_timeout: float | None = None,
-        retry_long: bool = False,
+        self, name: str, tasks: Sequence[Mapping[str, Any]] = (), **options: Unpack[api.RunOptions]
     ) -> RunT:
-        """Starts a run. A task is `{name, image or state, setup, command, verify, ttl}`."""
-        fields = {"name": name, "copies": copies, "idle_timeout": idle_timeout, "retry_long": retry_long}
-        [record] = await self._start("/v1/runs", {**fields, "tasks": [lease_terms(task) for task in tasks]})
+        """Starts a run. Each task has the fields of `api.TaskRequest`."""
+        [record] = await self._start("/v1/runs", {"name": name, "tasks": list(map(lease_terms, tasks)), **options})
         return self._as_run(record, owns=True)
 
     @operation
@@ -115,16 +106,17 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
         return self._as_run(await self._session.get(route("runs", id)))
 
     @operation
-    async def runs(self, status: Literal["running", "finished", "cancelled", "failed"] | None = None) -> list[RunT]:
+    async def runs(self, status: api.RunStatus | None = None, **options: Unpack[api.RunFilter]) -> list[RunT]:
         """Attaches to the workspace's runs, newest first."""
-        return [self._as_run(record) for record in await self._session.all("/v1/runs", status=status)]
+        records: list[api.Run] = await self._session.all("/v1/runs", status=status, **options)
+        return [self._as_run(record) for record in records]
 
     @operation
-    async def episodes(self) -> list[Json]:
+    async def episodes(self, **options: Unpack[api.EpisodeFilter]) -> list[api.Episode]:
         """The workspace's episodes that have ended, in a run or not."""
-        return await self._session.all("/v1/episodes")
+        return await self._session.all("/v1/episodes", **options)
 
     @operation
-    async def get_episode(self, id: int) -> Json:
+    async def get_episode(self, id: int) -> api.Episode:
         """An episode, open or ended, with what its command and its checker wrote."""
         return await self._session.get(route("episodes", str(id)))

@@ -8,11 +8,12 @@ import uuid
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypedDict, Unpack
+from typing import Any, Protocol, Unpack, cast
 
-from ._base import EnvT, Handle, Labels, Ownable, RunT, StartOptions, StateT, lease_terms, once
+from . import api
+from ._base import EnvT, Handle, Ownable, RunT, StateT, lease_terms, once
 from ._modes import iteration, operation
-from ._results import ExecResult, Json, LocalPath, Screenshot, Step
+from ._results import ExecResult, Json, LocalPath, Screenshot, Step, StepResult
 from ._session import Call, given
 from .errors import CommandFailed, ConnectionLost, error_from
 
@@ -28,16 +29,9 @@ class Model(Protocol):
 Action = Mapping[str, Any] | Model
 
 
-class ExecOptions(TypedDict, total=False):
-    cwd: str | None
-    env: Mapping[str, str] | None
-    user: str | None
-    timeout: float | None
-    """60 s unless given. Then the command's whole process group is killed."""
-
-
-def _command(command: str | Sequence[str], **fields: Any) -> Json:
-    return given(**fields) | ({"command": command} if isinstance(command, str) else {"argv": list(command)})
+def _command(command: str | Sequence[str], options: api.ExecOptions, fields: api.ExecRequest) -> Json:
+    fields |= {"command": command} if isinstance(command, str) else {"argv": list(command)}
+    return given(**options | fields)
 
 
 def _plain_actions(actions: Sequence[Action | Sequence[Action]]) -> Iterator[Any]:
@@ -48,25 +42,25 @@ def _plain_actions(actions: Sequence[Action | Sequence[Action]]) -> Iterator[Any
             yield action.model_dump(exclude_none=True) if hasattr(action, "model_dump") else action
 
 
-def _picture(answer: Json) -> Screenshot | None:
-    return Screenshot(base64.b64decode(answer["screenshot"]), answer["settled"]) if answer["screenshot"] else None
+def _step_result(result: api.ActionResult) -> StepResult:
+    if "screenshot" not in result:
+        return cast(StepResult, result)
+    picture = Screenshot(base64.b64decode(result["screenshot"]), result["settled"])
+    return cast(StepResult, {**result, "screenshot": picture})
 
 
-class BaseEnv(Ownable[EnvT, StateT, RunT]):
+class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
     _collection = "desktops"
 
     @operation
-    async def refresh(self) -> Json:
+    async def refresh(self) -> api.Desktop:
         """Reads the record anew. That is not use, so it does not keep the desktop from going idle."""
         return await self._renew(Call("GET", self._path, query={"touch": False}))
 
     @operation
-    async def update(
-        self, *, ttl: float | None = None, idle_timeout: float | None = None, labels: Labels | None = None
-    ) -> Json:
+    async def update(self, **changes: Unpack[api.UpdateDesktopRequest]) -> api.Desktop:
         """Changes the lease, or replaces the labels. `ttl` is the whole lifetime, from the desktop's start."""
-        body = lease_terms({"ttl": ttl, "idle_timeout": idle_timeout, "labels": labels})
-        return await self._renew(Call("PATCH", self._path, body, repeatable=True))
+        return await self._renew(Call("PATCH", self._path, lease_terms(changes), repeatable=True))
 
     @operation
     async def close(self) -> None:
@@ -75,24 +69,28 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
         self.detach()
 
     @operation
-    async def fork(self, count: int = 1, *, close_parent: bool = False, **options: Unpack[StartOptions]) -> list[EnvT]:
+    async def fork(self, count: int = 1, **options: Unpack[api.ForkDesktopOptions]) -> list[EnvT]:
         """Starts copies of the desktop as it is now: all or none. With `close_parent`, one takes its slot."""
-        fields = {"count": count, "close_parent": close_parent or None, **options}
-        copies = await self._start_envs(f"{self._path}/fork", fields)
-        if close_parent:
+        copies = await self._start_envs(f"{self._path}/fork", api.ForkDesktopRequest(count=count) | options)
+        if options.get("close_parent"):
             self.detach()
         return copies
 
     @operation
-    async def save(self, name: str | None = None, *, ttl: float | None = None, labels: Labels | None = None) -> StateT:
+    async def save(
+        self, name: str | None = None, *, ttl: float | None = None, **options: Unpack[api.SaveOptions]
+    ) -> StateT:
         """Saves memory, processes, screen and disk. The state stays until it is deleted or its `ttl` runs out."""
-        body = lease_terms({"name": name, "ttl": ttl, "labels": labels})
+        body = lease_terms({"name": name, "ttl": ttl, **options})
         return self._as_state(await self._session.json(once(f"{self._path}/save", body)))
 
     @operation
-    async def reset(self, state: Handle[Any, Any, Any] | str | None = None) -> Json:
+    async def reset(
+        self, state: Handle[Any, Any, Any, Any] | str | None = None, **options: Unpack[api.ResetOptions]
+    ) -> api.Desktop:
         """Puts the contents back to a state, or to how this desktop began. The id and the lease stay."""
-        body = given(state=state.id if isinstance(state, Handle) else state)
+        fields = api.ResetDesktopRequest(state=state.id if isinstance(state, Handle) else state)
+        body = given(**fields | options)
         return await self._renew(Call("POST", f"{self._path}/reset", body))
 
     @operation
@@ -103,12 +101,12 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
         stdin: str | bytes = b"",
         background: bool = False,
         check: bool = False,
-        **options: Unpack[ExecOptions],
+        **options: Unpack[api.ExecOptions],
     ) -> ExecResult:
         """Runs a line of bash, or a program and its arguments. With `check`, a failure raises `CommandFailed`."""
         data = base64.b64encode(stdin.encode() if isinstance(stdin, str) else stdin).decode()
-        body = _command(command, stdin=data or None, background=background, encoding="base64", **options)
-        answer = await self._session.json(Call("POST", f"{self._path}/exec", body))
+        body = _command(command, options, {"stdin": data or None, "background": background, "encoding": "base64"})
+        answer: api.ExecResult = await self._session.json(Call("POST", f"{self._path}/exec", body))
         stdout, stderr = base64.b64decode(answer["stdout"]), base64.b64decode(answer["stderr"])
         result = ExecResult(
             answer["exit_code"], stdout, stderr, answer["timed_out"], answer["truncated"], answer.get("pid")
@@ -119,12 +117,12 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
 
     @iteration
     async def exec_stream(
-        self, command: str | Sequence[str], *, stdin: str | None = None, **options: Unpack[ExecOptions]
-    ) -> AsyncGenerator[Json, None]:
+        self, command: str | Sequence[str], *, stdin: str | None = None, **options: Unpack[api.ExecOptions]
+    ) -> AsyncGenerator[api.ExecLine, None]:
         """Yields `{stream, data}` as the command writes, then `{exit_code, timed_out}`. Leaving early kills it."""
-        body = _command(command, stdin=stdin, **options)
+        body = _command(command, options, {"stdin": stdin})
         call = Call("POST", f"{self._path}/exec", body, headers={"Accept": "application/x-ndjson"})
-        item: Json = {}
+        item: api.ExecLine = {}
         async with aclosing(self._session.lines(call)) as lines:
             async for line in lines:
                 item = json.loads(line)
@@ -139,26 +137,23 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
         self,
         *actions: Action | Sequence[Action],
         screenshot: bool = True,
-        width: int | None = None,
-        settle: float | None = None,
+        **options: Unpack[api.StepOptions],
     ) -> Step:
         """Performs actions in Anthropic's or OpenAI's form. With `width`, they and the screenshot are scaled to it.
 
         The screenshot waits until the desktop has come to rest, for at most `settle` seconds: 10 unless given.
         """
-        body = given(actions=list(_plain_actions(actions)), screenshot=screenshot, width=width, settle=settle)
-        answer = await self._session.json(Call("POST", f"{self._path}/actions", body))
-        for result in answer["results"]:
-            if "screenshot" in result:
-                result["screenshot"] = _picture(result)
-        return Step(answer["results"], _picture(answer), answer["settled"])
+        fields = api.ActionsRequest(actions=list(_plain_actions(actions)), screenshot=screenshot)
+        body = given(**fields | options)
+        answer: api.ActionsResult = await self._session.json(Call("POST", f"{self._path}/actions", body))
+        data, settled = answer["screenshot"], answer["settled"]
+        picture = Screenshot(base64.b64decode(data), settled) if data else None
+        return Step(list(map(_step_result, answer["results"])), picture, settled)
 
     @operation
-    async def screenshot(
-        self, *, format: Literal["png", "jpeg"] = "png", width: int | None = None, settle: float | None = None
-    ) -> Screenshot:
+    async def screenshot(self, **options: Unpack[api.ScreenshotOptions]) -> Screenshot:
         """The screen as it is now. With `settle`, waits up to that many seconds for the desktop to come to rest."""
-        call = Call("GET", f"{self._path}/screenshot", query={"format": format, "width": width, "settle": settle})
+        call = Call("GET", f"{self._path}/screenshot", query=options)
 
         async def take() -> Screenshot:
             async with self._session.attempt(call) as response:
@@ -237,16 +232,16 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
         return place
 
     @operation
-    async def list_files(self, path: str = ".", *, user: str | None = None) -> list[Json]:
-        """A folder's entries, each `{name, type, size_bytes, modified_at}`."""
+    async def list_files(self, path: str = ".", *, user: str | None = None) -> list[api.FileEntry]:
+        """A folder's entries."""
         # The last slash makes a file an error, where it would be sent.
         return await self._session.all(f"{self._path}/files", path=path.rstrip("/") + "/", user=user)
 
     @operation
-    async def view(self, *, control: bool = False, ttl: float | None = None) -> str:
+    async def view(self, **options: Unpack[api.CreateGrantRequest]) -> str:
         """A link that shows the desktop in a browser, and with `control` takes mouse and keyboard."""
-        grant = await self._session.json(Call("POST", f"{self._path}/grants", given(control=control, ttl=ttl)))
-        return str(grant["url"])
+        grant: api.CreateGrantAnswer = await self._session.json(Call("POST", f"{self._path}/grants", given(**options)))
+        return grant["url"]
 
     @operation
     async def revoke_views(self) -> None:
@@ -254,34 +249,23 @@ class BaseEnv(Ownable[EnvT, StateT, RunT]):
         await self._session.fetch(Call("DELETE", f"{self._path}/grants", repeatable=True))
 
     @operation
-    async def verify(
-        self,
-        command: str | None = None,
-        *,
-        reward: float | None = None,
-        timeout: float | None = None,
-        user: str | None = None,
-        range: Sequence[float] | None = None,
-        files: Sequence[str] | None = None,
-        settle: float | None = None,
-    ) -> Json:
-        """Ends the episode with `{valid, reward, invalid_cause, invalid_reason}`, from `reward` or a checker.
+    async def verify(self, command: str | None = None, **options: Unpack[api.VerifyOptions]) -> api.Verdict:
+        """Ends the episode with a verdict, from `reward` or a checker.
 
         The checker is `command`, or else the task's. It runs as `user`, or root, and its last line is the reward.
         With `files` it runs in a clean copy of how the episode began, into which only those are brought.
         """
-        body = given(
-            command=command, reward=reward, timeout=timeout, user=user, range=range, files=files, settle=settle
-        )
+        fields = api.VerifyRequest(command=command)
+        body = given(**fields | options)
         return await self._session.json(Call("POST", f"{self._path}/verify", body, repeatable=True))
 
     @operation
-    async def episode(self) -> Json:
+    async def episode(self) -> api.Episode:
         """The latest episode, open or ended, with what its command and its checker wrote."""
-        record = await self._session.get(self._path, touch=False)
+        record: api.Desktop = await self._session.get(self._path, touch=False)
         return await self._session.get(f"/v1/episodes/{record['episode']}")
 
     @operation
-    async def metrics(self) -> Json:
+    async def metrics(self) -> api.Metrics:
         """This desktop's share of `client.metrics()`."""
         return await self._session.get(f"{self._path}/metrics")

@@ -4,7 +4,9 @@ import base64
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NotRequired, Self
+
+from . import api
 
 Json = dict[str, Any]
 LocalPath = str | os.PathLike[str]
@@ -64,11 +66,15 @@ class Screenshot(bytes):
     __str__ = __repr__
 
 
+class StepResult(api.ActionFacts):
+    screenshot: NotRequired[Screenshot]
+
+
 @dataclass(frozen=True)
 class Step:
     """What a batch of actions gave: a result for each that ran, the screen, and whether that had come to rest."""
 
-    results: list[Json]
+    results: list[StepResult]
     _screenshot: Screenshot | None
     settled: bool
 

@@ -23,6 +23,8 @@ LONGEST_WAIT_SECONDS = 8.0
 PAGE_SIZE = 1000
 
 T = TypeVar("T")
+# The type in `api` that the caller expects. Nothing checks it at run time, so fields that it lacks pass through.
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -215,25 +217,26 @@ class Session:
     async def fetch(self, call: Call) -> bytes:
         return await self.retry(call, lambda: self.fetch_once(call))
 
-    async def json(self, call: Call) -> Json:
-        answer: Json = json.loads(await self.fetch(call))
+    async def json(self, call: Call) -> Answer:
+        answer: Answer = json.loads(await self.fetch(call))
         return answer
 
-    async def get(self, path: str, /, **query: Any) -> Json:
+    async def get(self, path: str, /, **query: Any) -> Answer:
         return await self.json(Call("GET", path, query=query))
 
-    async def items(self, path: str, /, **query: Any) -> AsyncGenerator[Json, None]:
+    async def items(self, path: str, /, **query: Any) -> AsyncGenerator[Answer, None]:
         """Every item of a list, page after page."""
         while True:
-            page = await self.get(path, limit=PAGE_SIZE, **query)
+            page: Json = await self.get(path, limit=PAGE_SIZE, **query)
             for item in page["items"]:
                 yield item
             if page["next"] is None:
                 return
             query["after"] = page["next"]
 
-    async def all(self, path: str, /, **query: Any) -> list[Json]:
-        return [item async for item in self.items(path, **query)]
+    async def all(self, path: str, /, **query: Any) -> list[Answer]:
+        items: AsyncGenerator[Answer, None] = self.items(path, **query)
+        return [item async for item in items]
 
     @asynccontextmanager
     async def open(self, call: Call) -> AsyncIterator[httpx.Response]:

@@ -1,38 +1,30 @@
 """A saved desktop."""
 
-from collections.abc import Mapping
-from typing import TypedDict, Unpack
+from typing import Unpack
 
-from ._base import EnvT, Handle, RunT, StartOptions, StateT
+from . import api
+from ._base import EnvT, Handle, RunT, StateT
 from ._modes import operation
-from ._results import Json
 from ._session import Call
 
 
-class StateChanges(TypedDict, total=False):
-    name: str | None
-    ttl: int | None
-    """From the time of the save. None keeps it for ever."""
-    labels: Mapping[str, str]
-
-
-class BaseState(Handle[EnvT, StateT, RunT]):
+class BaseState(Handle[EnvT, StateT, RunT, api.State]):
     _collection = "states"
 
     @operation
-    async def refresh(self) -> Json:
+    async def refresh(self) -> api.State:
         """Reads the record anew."""
         return await self._renew(Call("GET", self._path))
 
     @operation
-    async def update(self, **changes: Unpack[StateChanges]) -> Json:
-        """Changes the name or the lifetime, or replaces the labels."""
+    async def update(self, **changes: Unpack[api.UpdateStateRequest]) -> api.State:
+        """Changes the name or the lifetime, or replaces the labels. A `ttl` of None keeps it for ever."""
         return await self._renew(Call("PATCH", self._path, changes, repeatable=True))
 
     @operation
-    async def fork(self, count: int = 1, **options: Unpack[StartOptions]) -> list[EnvT]:
+    async def fork(self, count: int = 1, **options: Unpack[api.ForkStateOptions]) -> list[EnvT]:
         """Starts desktops from the state: all or none."""
-        return await self._start_envs(f"{self._path}/fork", {"count": count, **options})
+        return await self._start_envs(f"{self._path}/fork", api.ForkStateRequest(count=count) | options)
 
     @operation
     async def delete(self) -> None:

@@ -1,8 +1,7 @@
 """What can go wrong. Every error can be pickled, so a pool's worker can raise it to its parent."""
 
-from typing import Any
-
-from ._results import ExecResult, Json
+from . import api
+from ._results import ExecResult
 
 
 class DeskdError(Exception):
@@ -32,7 +31,9 @@ class CommandFailed(DeskdError):
 class ApiError(DeskdError):
     """deskd refused. `status` is the HTTP status, and `retry_after` is in seconds."""
 
-    def __init__(self, status: int, code: str, message: str, details: Json, retry_after: float | None = None) -> None:
+    def __init__(
+        self, status: int, code: str, message: str, details: api.ErrorDetails, retry_after: float | None = None
+    ) -> None:
         super().__init__(status, code, message, details, retry_after)
         self.status = status
         self.code = code
@@ -84,7 +85,7 @@ class LimitError(ApiError):
     """A limit stands in the way. `details` has `level`, `limit`, `max`, `used`, `requested` and maybe `resets_at`."""
 
     @property
-    def choices(self) -> list[Json]:
+    def choices(self) -> list[api.Choice]:
         """Smaller requests that would pass now, for `client.accept`."""
         return list(self.details.get("choices", []))
 
@@ -113,7 +114,7 @@ class Unavailable(ApiError):
     """deskd is stopping, or cannot use libvirt or its database now."""
 
 
-_KINDS: dict[str, tuple[int, type[ApiError]]] = {
+_KINDS: dict[api.ErrorCode, tuple[int, type[ApiError]]] = {
     "invalid_request": (400, InvalidRequest),
     "unauthenticated": (401, Unauthenticated),
     "forbidden": (403, Forbidden),
@@ -132,7 +133,7 @@ _KINDS: dict[str, tuple[int, type[ApiError]]] = {
 }
 
 
-def error_from(body: dict[str, Any], status: int = 500, retry_after: float | None = None) -> ApiError:
+def error_from(body: api.Error, status: int = 500, retry_after: float | None = None) -> ApiError:
     """The exception for an error's JSON. `status` serves for a code that is not known here."""
     status, kind = _KINDS.get(body["code"], (status, ApiError))
     return kind(status, body["code"], body["message"], body["details"], retry_after)

@@ -11,7 +11,7 @@ CHECKER = "head -c 1000 ~user/sorted | awk 'NR <= 12 && $0 == NR { right++ } END
 async def score(copy: deskd.AsyncEnv, candidate: str) -> float:
     await copy.exec(f"{candidate} >sorted")
     verdict = await copy.verify(CHECKER, files=["sorted"], range=[0, 1])
-    return float(verdict["reward"]) if verdict["valid"] else float("-inf")
+    return float("-inf") if verdict["reward"] is None else verdict["reward"]
 
 
 async def main() -> None:

@@ -1,6 +1,6 @@
 /** @import {Page} from "../page.js" */
 /** @import {Column} from "../table.js" */
-/** @import {AuditEntry, List} from "../types.js" */
+/** @import {AuditEntry, ListAuditAnswer} from "../types.js" */
 import { get, WHOLE_HOST } from "../api.js";
 import { h } from "../dom.js";
 import { COST, money } from "../format.js";
@@ -42,7 +42,7 @@ function changeList({ changes }) {
   ];
 }
 
-/** @param {string} title @param {boolean} spansHost @returns {Page<List<AuditEntry>>} */
+/** @param {string} title @param {boolean} spansHost @returns {Page<ListAuditAnswer>} */
 function auditOf(title, spansHost) {
   /** @type {Column<AuditEntry>[]} */
   const columns = [

@@ -1,5 +1,5 @@
 /** @import {Page} from "../page.js" */
-/** @import {List, Resource} from "../types.js" */
+/** @import {Desktop, Desktops} from "../types.js" */
 /** @import {Tone} from "../widgets.js" */
 import { get } from "../api.js";
 import { h } from "../dom.js";
@@ -12,18 +12,17 @@ import { loadCosts, origin, resourcesHeading } from "./resources.js";
 /** @type {Record<string, Tone>} */
 const TONES = { ttl: "warn", idle: "warn", budget: "bad", suspended: "bad", failure: "bad" };
 
-/** @param {Resource} desktop */
+/** @param {Desktop} desktop */
 function why({ close_cause, closed_reason }) {
   return h("div.reason", {}, close_cause && badge(TONES[close_cause] ?? "", close_cause), h("span", {}, closed_reason));
 }
 
-/** @type {Page<{list: List<Resource>, costs: Awaited<ReturnType<typeof loadCosts>>}>} */
+/** @type {Page<{list: Desktops, costs: Awaited<ReturnType<typeof loadCosts>>}>} */
 export const closedPage = {
   title: "Closed desktops",
   events: ["closed"],
   everyMs: 300_000,
   async load(query) {
-    /** @type {List<Resource>} */
     const list = await get("/v1/desktops", {
       status: "closed",
       order: "newest",

@@ -1,4 +1,4 @@
-/** @import {Resource} from "../types.js" */
+/** @import {Desktop, SaveDesktopRequest, UpdateDesktopRequest} from "../types.js" */
 import { call, onlyOnce, urlOf } from "../api.js";
 import { confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
@@ -7,17 +7,16 @@ import { duration, secondsBetween } from "../format.js";
 import { attempt } from "../toast.js";
 import { DURATION } from "../units.js";
 
-/** @param {Resource} desktop @param {boolean} control */
+/** @param {Desktop} desktop @param {boolean} control */
 export function openViewer({ id }, control) {
   return attempt(async () => {
-    /** @type {{token: string}} */
     const { token } = await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body: { control } });
     // Without "noopener" the new tab would get a copy of this one's key.
     open(urlOf(`/v1/view/${token}`), "_blank", "noopener");
   });
 }
 
-/** @param {Resource} desktop */
+/** @param {Desktop} desktop */
 export function openSave({ id }) {
   const headers = onlyOnce();
   openDialog({
@@ -29,23 +28,23 @@ export function openSave({ id }) {
       input("Keep for", "ttl", { placeholder: "Until deleted" }, "Such as 12 h or 7 d."),
     ],
     async submit(form) {
+      /** @type {SaveDesktopRequest} */
       const body = { name: readText(form, "name"), ttl: readQuantity(form, "ttl", DURATION) };
-      /** @type {Resource} */
       const state = await call("POST", `/v1/desktops/${id}/save`, { body, headers });
       return `Saved as ${state.id}`;
     },
   });
 }
 
-/** @param {Resource} desktop */
+/** @param {Desktop} desktop */
 export function openExtend({ id, ttl }) {
   openDialog({
     title: `Extend ${id}`,
     verb: "Extend",
-    body: () => input("Add", "ttl", { value: "30 min", required: true }, `Its lifetime is ${duration(ttl ?? 0)} now.`),
+    body: () => input("Add", "ttl", { value: "30 min", required: true }, `Its lifetime is ${duration(ttl)} now.`),
     async submit(form) {
-      const body = { ttl: (ttl ?? 0) + (readQuantity(form, "ttl", DURATION) ?? 0) };
-      /** @type {Resource} */
+      /** @type {UpdateDesktopRequest} */
+      const body = { ttl: ttl + (readQuantity(form, "ttl", DURATION) ?? 0) };
       const after = await call("PATCH", `/v1/desktops/${id}`, { body });
       const cut = after.ttl === body.ttl ? "" : ", the most that the limits allow";
       return `Desktop ${id} has ${duration(secondsBetween(null, after.expires_at))} left${cut}`;
@@ -53,7 +52,7 @@ export function openExtend({ id, ttl }) {
   });
 }
 
-/** @param {Resource} desktop */
+/** @param {Desktop} desktop */
 export function confirmClose({ id }) {
   confirm(`Close ${id}?`, "All that is on it is lost. Its copies and saved states stay.", "Close desktop", async () => {
     await call("DELETE", `/v1/desktops/${id}`);

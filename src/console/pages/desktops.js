@@ -1,5 +1,5 @@
 /** @import {Page} from "../page.js" */
-/** @import {Resource} from "../types.js" */
+/** @import {Desktop} from "../types.js" */
 import { getAll } from "../api.js";
 import { h } from "../dom.js";
 import { COST, count, money, roughDuration, secondsBetween, size } from "../format.js";
@@ -10,18 +10,18 @@ import { confirmClose, openExtend, openSave, openViewer } from "./desktop_action
 import { loadCosts, origin, resourcesHeading } from "./resources.js";
 import { openCreate, openFork } from "./start_dialogs.js";
 
-/** By whichever ends it first: its lifetime, or lack of use. @param {Resource} desktop */
+/** By whichever ends it first: its lifetime, or lack of use. @param {Desktop} desktop */
 function timeLeft({ expires_at, last_used_at, ttl, idle_timeout }) {
   const left = secondsBetween(null, expires_at);
-  const idleLeft = (idle_timeout ?? Infinity) - secondsBetween(last_used_at ?? null, null);
-  const spent = 1 - left / (ttl ?? Infinity);
+  const idleLeft = idle_timeout - secondsBetween(last_used_at, null);
+  const spent = 1 - left / ttl;
   // The idle time of a desktop with a long command in progress seems to have run out, but has not begun.
   const idlesFirst = idleLeft > 0 && idleLeft < left - 1;
   const idle = idlesFirst && h("small", {}, ` (${roughDuration(idleLeft)} if idle)`);
   return { text: [roughDuration(left), idle], bar: bar("Lifetime used", spent, toneOf(spent)) };
 }
 
-/** @param {Resource} desktop @param {number} micros */
+/** @param {Desktop} desktop @param {number} micros */
 function desktopCard(desktop, micros) {
   const { id, status } = desktop;
   const disabled = status !== "running";
@@ -59,13 +59,12 @@ function desktopCard(desktop, micros) {
   );
 }
 
-/** @type {Page<{desktops: Resource[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
+/** @type {Page<{desktops: Desktop[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
 export const desktopsPage = {
   title: "Desktops",
   events: ["started", "closed", "reset"],
   everyMs: 10_000,
   async load() {
-    /** @type {Resource[]} */
     const desktops = await getAll("/v1/desktops");
     return { desktops, costs: await loadCosts(desktops) };
   },

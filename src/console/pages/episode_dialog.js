@@ -44,7 +44,6 @@ function episodeView({ parent, ...episode }) {
 /** @param {number} id */
 export function openEpisode(id) {
   return attempt(async () => {
-    /** @type {Episode} */
     const episode = await get(`/v1/episodes/${id}`);
     openDialog({ title: `Episode ${id}`, isWide: true, body: () => episodeView(episode) });
   });

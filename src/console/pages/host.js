@@ -1,6 +1,6 @@
 // The operator's view of the whole machine.
 /** @import {Page} from "../page.js" */
-/** @import {Health, Host, Prices, Switches, Usage, Workspace} from "../types.js" */
+/** @import {Usage, Health, Host, Prices, Switches, Workspace} from "../types.js" */
 import { get, getAll, WHOLE_HOST } from "../api.js";
 import { h } from "../dom.js";
 import { COST, hours, mebibytes, money, number } from "../format.js";
@@ -66,7 +66,7 @@ function busyWorkspaces({ workspaces, usage }) {
 /** @param {Switches} switches */
 function switchesCard(switches) {
   const { admission, host_spend_cap_micros: cap, host_spend_period: period } = switches;
-  const used = switches.used.host_spend_cap_micros;
+  const used = switches.used.host_spend_cap_micros ?? 0;
   return card(
     "Switches",
     button("Edit", () => openSwitches(switches), { "aria-label": "Edit switches" }),
@@ -107,14 +107,13 @@ export const hostPage = {
   events: ["started", "saved", "closed", "queued", "refused", "changed", "warning"],
   everyMs: 10_000,
   async load() {
-    /** @type {[Health, Host, Switches, Prices, Workspace[], Usage]} */
     const [health, host, switches, prices, workspaces, usage] = await Promise.all([
       get("/v1/health"),
       get("/v1/host"),
       get("/v1/switches"),
       get("/v1/prices"),
       getAll("/v1/workspaces"),
-      get("/v1/usage", { group_by: "workspace", ...WHOLE_HOST }),
+      get("/v1/usage", { group_by: ["workspace"], ...WHOLE_HOST }),
     ]);
     return { health, host, switches, prices, workspaces, usage };
   },

@@ -1,4 +1,5 @@
-/** @import {Prices, Switches} from "../types.js" */
+/** @import {Entered} from "../api.js" */
+/** @import {Prices, SetSwitchesRequest, Switches} from "../types.js" */
 import { call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
@@ -33,6 +34,7 @@ export function openSwitches({ admission, host_spend_cap_micros: cap, host_spend
       reasonField(true),
     ],
     async submit(form) {
+      /** @type {Entered<SetSwitchesRequest>} */
       const body = {
         ...Object.fromEntries(form),
         host_spend_cap_micros: readQuantity(form, "host_spend_cap_micros", MICROS) ?? null,
@@ -65,7 +67,6 @@ export function openPrices(prices) {
       const typed = RATES.map(([name, , unit]) => /** @type {const} */ ([name, readQuantity(form, name, unit)]));
       const changed = typed.filter(([name, value]) => value !== prices[name]);
       if (changed.length === 0) return "No price was changed";
-      /** @type {Prices} */
       const { version } = await call("PATCH", "/v1/prices", {
         body: { ...Object.fromEntries(changed), reason: readText(form, "reason") },
       });

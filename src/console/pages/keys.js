@@ -1,23 +1,17 @@
+/** @import {Entered} from "../api.js" */
 /** @import {Page} from "../page.js" */
-/** @import {Key} from "../types.js" */
-import { call, getAll } from "../api.js";
+/** @import {CreateKeyRequest, Key} from "../types.js" */
+import { call, get, getAll } from "../api.js";
 import { confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { input, readQuantity, readText, row, select } from "../fields.js";
 import { limitField, limitRow, readLimit, showLimit } from "../limit_table.js";
 import { isOperator } from "../session.js";
 import { table } from "../table.js";
-import { toast } from "../toast.js";
+import { attempt, toast } from "../toast.js";
 import { DURATION } from "../units.js";
 import { badge, button, card, chips, code, empty, heading, newButton, time, twoLines } from "../widgets.js";
 
-const KEY_LIMITS = [
-  "max_live_computers",
-  "starts_per_day",
-  "vcpu_seconds_per_day",
-  "vcpu_seconds_per_month",
-  "requests_per_minute",
-];
 const WORKSPACE_ROLES = { member: "Member: uses desktops and runs", owner: "Owner: also limits and keys" };
 const HOST_ROLES = { operator: "Operator: the whole host", metrics: "Metrics: Prometheus only" };
 
@@ -43,6 +37,15 @@ function showSecret(secret) {
 }
 
 function openNewKey() {
+  return attempt(async () => {
+    // The console's own key shows which limits a key can have.
+    const { key } = await get("/v1/limits");
+    openKeyDialog(Object.keys(key?.limits ?? {}));
+  });
+}
+
+/** @param {string[]} limitNames */
+function openKeyDialog(limitNames) {
   openDialog({
     title: "New key",
     verb: "Create key",
@@ -59,23 +62,23 @@ function openNewKey() {
         h(
           "div.pairs",
           {},
-          KEY_LIMITS.map((name) => limitField(name, null, { prefix: "limits." })),
+          limitNames.map((name) => limitField(name, null, { prefix: "limits." })),
         ),
       ),
     ],
     async submit(form) {
-      const limits = KEY_LIMITS.map((name) => [name, readLimit(form, name, "limits.")]).filter(
-        ([, value]) => value !== undefined,
-      );
+      const limits = limitNames
+        .map((name) => [name, readLimit(form, name, "limits.")])
+        .filter(([, value]) => value !== undefined);
+      /** @type {Entered<CreateKeyRequest>} */
       const body = {
         name: readText(form, "name"),
         role: readText(form, "role"),
         ttl: readQuantity(form, "ttl", DURATION),
         limits: limits.length > 0 ? Object.fromEntries(limits) : undefined,
       };
-      /** @type {Key & {secret: string}} */
       const key = await call("POST", "/v1/keys", { body });
-      showSecret(key.secret);
+      showSecret(key.secret ?? "");
       return `Created ${key.id}`;
     },
   });

@@ -1,3 +1,4 @@
+/** @import {LimitName} from "../limit_table.js" */
 /** @import {Page} from "../page.js" */
 /** @import {Standing} from "../types.js" */
 import { call, get } from "../api.js";
@@ -6,13 +7,13 @@ import { h } from "../dom.js";
 import { readText, reasonField } from "../fields.js";
 import { COST, money, NOTHING } from "../format.js";
 import { limitMeters, metersOf } from "../limit_meters.js";
-import { limitField, limitRow, readLimit, showLimit } from "../limit_table.js";
+import { limitField, limitRow, namesOf, readLimit, showLimit } from "../limit_table.js";
 import { mayManage } from "../session.js";
 import { table } from "../table.js";
 import { button, card, heading, notice, twoLines } from "../widgets.js";
 import { usageTabs } from "./usage.js";
 
-/** @param {string} name @param {Standing} standing */
+/** @param {LimitName} name @param {Standing} standing */
 function openEdit(name, { limits, ceilings }) {
   const { label, help, unit, words } = limitRow(name);
   const ceiling = ceilings[name] === null ? "" : ` The ceiling is ${showLimit(name, ceilings[name])}.`;
@@ -32,15 +33,15 @@ function openEdit(name, { limits, ceilings }) {
 /** @param {Standing} standing */
 function limitTable(standing) {
   const { limits, ceilings, in_force, used } = standing;
-  /** @param {string} name */
+  /** @param {LimitName} name */
   const inForce = (name) => {
     const text = in_force[name] === null ? h("span.muted", {}, "No limit") : showLimit(name, in_force[name]);
     return twoLines(text, in_force[name] !== limits[name] && "the ceiling holds");
   };
-  /** @param {string} name */
+  /** @param {LimitName} name */
   const edit = (name) =>
     mayManage() && button("Edit", () => openEdit(name, standing), { "aria-label": `Edit ${limitRow(name).label}` });
-  return table(Object.keys(limits), [
+  return table(namesOf(limits), [
     ["Limit", (name) => twoLines(limitRow(name).label, limitRow(name).help)],
     ["Used", (name) => (name in used ? showLimit(name, used[name]) : NOTHING), "number"],
     ["In force", inForce, "number"],

@@ -1,5 +1,5 @@
 // What the pages of desktops, states and closed desktops share.
-/** @import {Resource, Usage} from "../types.js" */
+/** @import {Desktop, State} from "../types.js" */
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { linkToRun } from "../page.js";
@@ -14,15 +14,14 @@ export function resourcesHeading(summary) {
   ];
 }
 
-/** Returns what each has cost, up to this moment, by id. @param {Resource[]} resources */
+/** Returns what each has cost, up to this moment, by id. @param {(Desktop | State)[]} resources */
 export async function loadCosts(resources) {
   const [from] = resources.map(({ created_at }) => created_at).sort();
-  /** @type {Usage | null} */
-  const usage = from ? await get("/v1/usage", { group_by: "resource", from }) : null;
+  const usage = from ? await get("/v1/usage", { group_by: ["resource"], from }) : null;
   return new Map(usage?.items.map((item) => [item.resource, item.amount_micros]));
 }
 
-/** @param {Resource} resource */
+/** @param {Desktop} desktop */
 export function origin({ image, parent, run, task }) {
   if (run) return h("a", { href: linkToRun(run) }, task ? `task: ${task}` : run);
   return parent ? ["from ", code(parent)] : `image ${image}`;

@@ -1,6 +1,6 @@
 // One run: its score, its desktops at work, its tasks and its episodes.
 /** @import {Page} from "../page.js" */
-/** @import {Episode, List, Resource, Run, Task} from "../types.js" */
+/** @import {Desktop, Episode, ListEpisodesAnswer, Run, Task} from "../types.js" */
 import { get, getAll } from "../api.js";
 import { h } from "../dom.js";
 import { COST, count, duration, money, number, reward, secondsBetween } from "../format.js";
@@ -31,7 +31,7 @@ function figures(run) {
   );
 }
 
-/** @param {Resource[]} desktops */
+/** @param {Desktop[]} desktops */
 function screens(desktops) {
   const all = desktops.map((desktop) => {
     const watch = { onclick: () => openViewer(desktop, false), "aria-label": `Watch ${desktop.id}` };
@@ -73,7 +73,7 @@ function verdict({ valid, retried, extra, command, invalid_reason }) {
   return h("div.reason", {}, mark, extra && badge("", "extra"), h("span", {}, invalid_reason ?? failure));
 }
 
-/** @param {List<Episode>} episodes */
+/** @param {ListEpisodesAnswer} episodes */
 function episodeTable({ items, next }) {
   return card(
     "Episodes",
@@ -83,7 +83,7 @@ function episodeTable({ items, next }) {
       ["Desktop", (episode) => code(episode.desktop)],
       ["Task", (episode) => episode.task],
       ["Verdict", verdict],
-      ["Ended", (episode) => time(episode.ended_at)],
+      ["Ended", (episode) => episode.ended_at && time(episode.ended_at)],
       ["Took", (episode) => duration(secondsBetween(episode.started_at, episode.ended_at)), "number"],
       ["Reward", (episode) => reward(episode.reward), "number"],
     ]),
@@ -91,15 +91,13 @@ function episodeTable({ items, next }) {
   );
 }
 
-/** @type {Page<{run: Run, episodes: List<Episode>, desktops: Resource[]}>} */
+/** @type {Page<{run: Run, episodes: ListEpisodesAnswer, desktops: Desktop[]}>} */
 export const runPage = {
   title: "Run",
   events: [...RUN_EVENTS, "started"],
   everyMs: 15_000,
   async load(query) {
-    /** @type {Run} */
     const run = await get(`/v1/runs/${encodeURIComponent(query.get("id") || "-")}`);
-    /** @type {[List<Episode>, Resource[]]} */
     const [episodes, desktops] = await Promise.all([
       get("/v1/episodes", { run: run.id, order: "newest", limit: PAGE_SIZE, after: query.get("after") }),
       run.status === "running" ? getAll("/v1/desktops", { run: run.id }) : [],

@@ -1,6 +1,7 @@
 // A new run, from tasks typed here or from a task file.
+/** @import {Entered} from "../api.js" */
 /** @import {Dialog} from "../dialog.js" */
-/** @import {Image, Resource, Run} from "../types.js" */
+/** @import {Run, RunRequest, TaskRequest} from "../types.js" */
 import { getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
 import { input, readQuantity, readText, row, select, textarea } from "../fields.js";
@@ -14,7 +15,7 @@ import { button, iconButton } from "../widgets.js";
 
 const FILE_BYTES_MAX = 1024 * 1024;
 
-/** @typedef {{fileName: string, body: {name?: unknown, copies?: unknown, tasks: unknown[]}}} TaskFile */
+/** @typedef {{fileName: string, body: Entered<RunRequest> & {tasks: unknown[]}}} TaskFile */
 
 /** @param {File} file @returns {Promise<TaskFile>} */
 async function readTaskFile(file) {
@@ -30,7 +31,7 @@ async function readTaskFile(file) {
   return { fileName: file.name, body };
 }
 
-/** @param {FormData} form @param {number} index */
+/** @param {FormData} form @param {number} index @returns {Entered<TaskRequest>} */
 function readTask(form, index) {
   /** @param {string} name */
   const text = (name) => readText(form, `tasks[${index}].${name}`);
@@ -121,6 +122,7 @@ class RunForm {
   /** @param {FormData} form */
   read(form) {
     const tasks = this.#file?.body ?? { tasks: this.#keys.map((_, index) => readTask(form, index)) };
+    /** @type {Entered<RunRequest>} */
     const request = { ...tasks, name: readText(form, "name"), copies: readQuantity(form, "copies", COUNT) };
     return { path: "/v1/runs", request };
   }
@@ -128,7 +130,6 @@ class RunForm {
 
 export function openNewRun() {
   return attempt(async () => {
-    /** @type {[Image[], Resource[]]} */
     const [images, states] = await Promise.all([getAll("/v1/images"), getAll("/v1/states")]);
     const form = new RunForm([
       ...images.map(({ name }) => /** @type {[string, string]} */ ([`image:${name}`, `Image ${name}`])),

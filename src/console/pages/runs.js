@@ -1,5 +1,5 @@
 /** @import {Page} from "../page.js" */
-/** @import {List, Run} from "../types.js" */
+/** @import {ListRunsAnswer, Run} from "../types.js" */
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { COST, count, money, reward } from "../format.js";
@@ -14,7 +14,7 @@ function title({ id, name, task_count }) {
   return twoLines(h("a", { href: linkToRun(id) }, name || id), [code(id), ` · ${count(task_count, "task")}`]);
 }
 
-/** @type {Page<List<Run>>} */
+/** @type {Page<ListRunsAnswer>} */
 export const runsPage = {
   title: "Runs",
   events: RUN_EVENTS,

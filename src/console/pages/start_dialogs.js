@@ -1,6 +1,8 @@
 // Starting desktops from an image, a desktop or a state.
+/** @import {Entered} from "../api.js" */
 /** @import {View} from "../dom.js" */
-/** @import {Image, List, Resource} from "../types.js" */
+/** @import {Start} from "../quoted_dialog.js" */
+/** @import {Desktop, Desktops, ForkRequest} from "../types.js" */
 import { getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
 import { checkbox, input, readLabels, readQuantity, readText, row, select, textarea } from "../fields.js";
@@ -30,7 +32,7 @@ function leaseFields(countLabel, extra) {
   ];
 }
 
-/** @param {FormData} form */
+/** @param {FormData} form @returns {Entered<ForkRequest>} */
 function readLease(form) {
   return {
     count: readQuantity(form, "count", COUNT) ?? 1,
@@ -41,7 +43,7 @@ function readLease(form) {
   };
 }
 
-/** @param {List<Resource> | Resource} answer */
+/** @param {Desktops | Desktop} answer */
 function tellStarted(answer) {
   const desktops = "items" in answer ? answer.items : [answer];
   return `Started ${desktops.length === 1 ? desktops[0]?.id : count(desktops.length, "desktop")}`;
@@ -49,7 +51,6 @@ function tellStarted(answer) {
 
 export function openCreate() {
   return attempt(async () => {
-    /** @type {Image[]} */
     const images = await getAll("/v1/images");
     if (images.length === 0)
       throw new Problem("There is no image yet. The operator builds one with: deskctl image build");
@@ -65,6 +66,7 @@ export function openCreate() {
         ),
         leaseFields("How many"),
       ],
+      /** @returns {Start} */
       read(form) {
         const image = readText(form, "image");
         return { path: `/v1/images/${image}/fork`, request: { image, ...readLease(form) } };
@@ -74,7 +76,7 @@ export function openCreate() {
   });
 }
 
-/** @param {"desktop" | "state"} kind @param {Resource} source */
+/** @param {"desktop" | "state"} kind @param {{id: string, name?: string | null}} source */
 export function openFork(kind, { id, name }) {
   const isDesktop = kind === "desktop";
   openQuotedDialog({
@@ -84,6 +86,7 @@ export function openFork(kind, { id, name }) {
       h("p", {}, `Each copy begins with this ${kind}'s memory, processes, screen, disk and labels.`),
       leaseFields("Copies", isDesktop && checkbox("Close this desktop, and give its slot to a copy", "close_parent")),
     ],
+    /** @returns {Start} */
     read: (form) => ({
       path: `/v1/${kind}s/${id}/fork`,
       request: { [kind]: id, close_parent: form.has("close_parent"), ...readLease(form) },

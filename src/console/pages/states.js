@@ -1,5 +1,5 @@
 /** @import {Page} from "../page.js" */
-/** @import {Resource} from "../types.js" */
+/** @import {State} from "../types.js" */
 import { call, getAll } from "../api.js";
 import { confirm } from "../dialog.js";
 import { h } from "../dom.js";
@@ -9,7 +9,7 @@ import { button, chips, code, empty, time, twoLines } from "../widgets.js";
 import { loadCosts, resourcesHeading } from "./resources.js";
 import { openFork } from "./start_dialogs.js";
 
-/** @param {Resource} state */
+/** @param {State} state */
 function confirmDelete({ id, name }) {
   confirm(`Delete ${name ?? id}?`, "This cannot be undone. What was made from it stays.", "Delete state", async () => {
     await call("DELETE", `/v1/states/${id}`);
@@ -17,7 +17,7 @@ function confirmDelete({ id, name }) {
   });
 }
 
-/** @param {Resource} state */
+/** @param {State} state */
 function buttons(state) {
   return [
     button("Start", () => openFork("state", state), { disabled: state.status !== "saved" }),
@@ -25,13 +25,12 @@ function buttons(state) {
   ];
 }
 
-/** @type {Page<{states: Resource[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
+/** @type {Page<{states: State[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
 export const statesPage = {
   title: "Saved states",
   events: ["saved", "closed"],
   everyMs: 60_000,
   async load() {
-    /** @type {Resource[]} */
     const states = await getAll("/v1/states");
     return { states: states.reverse(), costs: await loadCosts(states) };
   },
@@ -49,7 +48,7 @@ export const statesPage = {
               ["Labels", (state) => chips(state.labels)],
               ["Saved", (state) => time(state.created_at)],
               ["Expires", (state) => (state.expires_at ? time(state.expires_at) : "Never")],
-              ["Size", (state) => bytes(state.size_bytes ?? 0), "number"],
+              ["Size", (state) => bytes(state.size_bytes), "number"],
               [COST, (state) => money(costs.get(state.id) ?? 0), "number"],
               ["", buttons, "buttons"],
             ],

@@ -1,5 +1,5 @@
 /** @import {Page} from "../page.js" */
-/** @import {Group, List, Run, Standing, Sums, Usage} from "../types.js" */
+/** @import {Usage, Standing, UsageSums} from "../types.js" */
 import { get, getBlob } from "../api.js";
 import { h } from "../dom.js";
 import { options } from "../fields.js";
@@ -21,14 +21,14 @@ const DOWNLOAD_MS = 60_000;
 const GROUP_NAMES = { day: "Day", run: "Run", resource: "Resource", image: "Image", key: "Key" };
 
 const MEASURES = {
-  cost: { name: COST, of: (/** @type {Sums} */ sums) => sums.amount_micros, show: money, leastStep: 100 },
+  cost: { name: COST, of: (/** @type {UsageSums} */ sums) => sums.amount_micros, show: money, leastStep: 100 },
   desktops: hoursMeasure("Desktop-hours", (sums) => sums.desktop_seconds),
   states: hoursMeasure("State-hours", (sums) => sums.state_seconds),
 };
 
-/** @param {string} name @param {(sums: Sums) => number} seconds */
+/** @param {string} name @param {(sums: UsageSums) => number} seconds */
 function hoursMeasure(name, seconds) {
-  return { name, of: (/** @type {Sums} */ sums) => seconds(sums) / 3600, show: hours, leastStep: 0.001 };
+  return { name, of: (/** @type {UsageSums} */ sums) => seconds(sums) / 3600, show: hours, leastStep: 0.001 };
 }
 
 export const usageTabs = () => tabs({ "/usage": "Overview", "/usage/limits": "Limits" });
@@ -52,14 +52,14 @@ function readChoices(query) {
  * @property {ReturnType<typeof readChoices>} choices
  * @property {Usage} usage
  * @property {Standing} standing
- * @property {Map<string, string>} runNames
+ * @property {Map<string, string | null>} runNames
  */
 
 /** @param {Report} report */
 async function exportCsv({ choices: { period, group } }) {
   const bounds = boundsOf(period);
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(await getBlob("/v1/usage", { ...bounds, group_by: group, format: "csv" }));
+  link.href = URL.createObjectURL(await getBlob("/v1/usage", { ...bounds, group_by: [group], format: "csv" }));
   link.download = `usage-${session.workspace}-${bounds.from.slice(0, 10)}-by-${group}.csv`;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_MS);
@@ -73,7 +73,7 @@ function picker(label, parameter, choices, chosen) {
   return h("select", { "aria-label": label, onchange }, options(choices, chosen));
 }
 
-/** @param {Group} chosen */
+/** @param {string} chosen */
 function groupLinks(chosen) {
   const links = Object.entries(GROUP_NAMES).map(([group, name]) =>
     h("a", { href: linkWith({ group }), "aria-current": group === chosen && "true" }, name),
@@ -135,9 +135,8 @@ export const usagePage = {
   events: ["started", "closed", "changed", "warning"],
   async load(query) {
     const choices = readChoices(query);
-    /** @type {[Usage, Standing, List<Run> | null]} */
     const [usage, standing, runs] = await Promise.all([
-      get("/v1/usage", { ...boundsOf(choices.period), group_by: choices.group }),
+      get("/v1/usage", { ...boundsOf(choices.period), group_by: [choices.group] }),
       get("/v1/limits"),
       choices.group === "run" ? get("/v1/runs", { limit: ROWS_MAX }) : null,
     ]);

@@ -1,16 +1,16 @@
-/** @import {List, Workspace} from "../types.js" */
+/** @import {Entered} from "../api.js" */
+/** @import {CreateWorkspaceRequest, UpdateWorkspaceRequest, Workspace} from "../types.js" */
 import { call, get } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { input, readQuantity, readText, reasonField, row, select } from "../fields.js";
 import { COST } from "../format.js";
-import { limitField, readLimit } from "../limit_table.js";
+import { limitField, namesOf, readLimit } from "../limit_table.js";
 import { attempt } from "../toast.js";
 import { COUNT, MICROS } from "../units.js";
 
 /** @param {string} chosen */
 async function tierField(chosen) {
-  /** @type {List<{name: string}>} */
   const { items: tiers } = await get("/v1/tiers");
   return select(
     "Tier",
@@ -29,6 +29,7 @@ export function openNewWorkspace() {
       verb: "Create workspace",
       body: () => row(input("Name", "name", { required: true }), tier),
       async submit(form) {
+        /** @type {Entered<CreateWorkspaceRequest>} */
         const body = { name: readText(form, "name"), tier: readText(form, "tier") };
         await call("POST", "/v1/workspaces", { body });
         return `Created ${body.name}`;
@@ -39,7 +40,7 @@ export function openNewWorkspace() {
 
 /** @param {Workspace} workspace */
 function ceilingFields({ ceilings, overrides }) {
-  const fields = Object.keys(ceilings).map((name) =>
+  const fields = namesOf(ceilings).map((name) =>
     limitField(name, overrides[name] === null ? "none" : overrides[name], {
       prefix: "ceilings.",
       blank: "As the tier",
@@ -49,7 +50,7 @@ function ceilingFields({ ceilings, overrides }) {
   return h("details", {}, h("summary", {}, "Ceilings of its own"), help, h("div.pairs", {}, fields));
 }
 
-/** @param {FormData} form @param {Workspace} workspace */
+/** @param {FormData} form @param {Workspace} workspace @returns {Entered<UpdateWorkspaceRequest>} */
 function readTerms(form, workspace) {
   const ceilings = Object.keys(workspace.ceilings).map((name) => {
     const value = readLimit(form, name, "ceilings.");
