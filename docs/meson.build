@@ -18,6 +18,6 @@ endif
 openapi = files('openapi.json')
 run_target('openapi', command: ['sh', '-c', '"$0" "$1" >"$0.json" && mv "$0.json" "$2"', write_openapi, openapi_base, openapi])
 test('openapi', find_program('sh'), args: [
-  '-c', '"$0" "$1" | diff -u "$2" - || { echo "docs/openapi.json is out of date. Run: ninja -C build openapi"; exit 1; }',
+  '-c', '"$0" "$1" | diff -u "$2" - || { echo "docs/openapi.json is out of date. Run contrib/generate"; exit 1; }',
   write_openapi, openapi_base, openapi,
 ])
