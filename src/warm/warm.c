@@ -1,24 +1,34 @@
 #include "warm.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 
+#include <deskd/guest.h>
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
-#include "boot.h"
-#include "vm/files/files.h"
 #include "vm/files/images.h"
+#include "vm/qemu/domain_xml.h"
+#include "vm/qemu/qemu.h"
 
 enum {
-    HOLE_BYTES = 256 * 1024
+    BOOT_TIMEOUT_MS = 10 * MINUTE_MS,
+    CONSOLE_TAIL_BYTES = 4096,
+    HOLE_BYTES = 256 * 1024,
 };
+
+/* They are blocked throughout, and end the wait for the desktop. */
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 static const struct {
     const char *name;
@@ -122,10 +132,10 @@ static int dig_holes(const Warming *warming, Error *error)
 /* The empty overlay that each machine gets a copy of. It names no backing file: the domain does. */
 static int create_overlay(const Warming *warming, Error *error)
 {
-    AUTO_FREE char *disk = text_new("%s/%s", warming->build_folder, layer_role_name(LAYER_DISK));
     /* An absolute path, which qemu-img cannot take for an option or a protocol. */
     AUTO_FREE char *folder = memory_checked(realpath(warming->build_folder, NULL));
     AUTO_FREE char *overlay = text_new("%s/%s", folder, layer_role_name(LAYER_OVERLAY));
+    AUTO_FREE char *disk = text_new("%s/%s", warming->build_folder, layer_role_name(LAYER_DISK));
     struct stat status;
     if (stat(disk, &status) < 0)
         return error_from_errno(error, "cannot inspect %s", disk);
@@ -139,6 +149,105 @@ static int create_overlay(const Warming *warming, Error *error)
     if (waitpid(child, &outcome, 0) < 0 || outcome != 0)
         return error_set(error, EIO, "qemu-img could not create %s", overlay);
     return 0;
+}
+
+typedef struct Wait {
+    bool over;
+    int result;
+    Error *error;
+} Wait;
+
+static void finish(Wait *wait, int code, const char *message)
+{
+    if (!wait->over && code != 0)
+        wait->result = error_set(wait->error, code, "%s", message);
+    wait->over = true;
+}
+
+static void on_desktop(void *context, const Error *error)
+{
+    AUTO_FREE char *message = text_new("the desktop did not come up: %s", error ? error->message : "");
+    finish(context, error ? error->code : 0, message);
+}
+
+static int on_qemu_exit(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+    finish(context, EIO, "the machine stopped before its desktop came up");
+    return 0;
+}
+
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+{
+    finish(context, EINTR, "interrupted");
+    return 0;
+}
+
+/* Leaves the machine paused, with the channel still connected, as every copy will find it. */
+static int await_desktop(Qemu *qemu, sd_event *event, Wait *wait, Guest **guest)
+{
+    Error *error = wait->error;
+    int result = sd_event_add_io(event, NULL, qemu->process.pidfd, EPOLLIN, on_qemu_exit, wait);
+    for (size_t i = 0; result >= 0 && i < ARRAY_LENGTH(stop_signals); i++)
+        result = sd_event_add_signal(event, NULL, stop_signals[i], on_signal, wait);
+    if (result < 0)
+        return error_set(error, -result, "cannot watch the machine: %s", strerror(-result));
+
+    int fd = qemu_connect_agent(qemu, error);
+    if (fd < 0 || guest_new(event, fd, guest, error) < 0 || monitor_set_running(qemu->domain, true, error) < 0)
+        return -error->code;
+    guest_await_desktop(*guest, BOOT_TIMEOUT_MS, on_desktop, wait);
+    while (!wait->over)
+        if (sd_event_run(event, UINT64_MAX) < 0)
+            finish(wait, EIO, "the event loop failed");
+    return wait->result < 0 ? wait->result : monitor_set_running(qemu->domain, false, error);
+}
+
+static void show_console(const Qemu *qemu)
+{
+    Error ignored;
+    AUTO_CLOSE int fd = file_open(qemu->folder, MACHINE_CONSOLE, &ignored);
+    if (fd < 0)
+        return;
+    char tail[CONSOLE_TAIL_BYTES];
+    off_t end = lseek(fd, 0, SEEK_END);
+    ssize_t size = pread(fd, tail, sizeof(tail), MAX(0, end - CONSOLE_TAIL_BYTES));
+    fputs(size > 0 ? "The guest's console ends with:\n" : "The guest wrote nothing to its console, ttyS0.", stderr);
+    /* The guest may not drive the user's terminal. */
+    for (ssize_t i = 0; i < size; i++)
+        if (isprint((unsigned char)tail[i]) || tail[i] == '\n')
+            fputc(tail[i], stderr);
+    fputc('\n', stderr);
+}
+
+static int save_devices(Qemu *qemu, const char *folder, Error *error)
+{
+    AUTO_OUTPUT_FILE OutputFile devices = OUTPUT_FILE_NONE;
+    if (output_file_open(qemu->domain, &devices, error) < 0 || monitor_save_devices(&devices, error) < 0)
+        return -error->code;
+    return layer_copy(devices.fd, folder, LAYER_DEVICES, error);
+}
+
+/* If the desktop does not come up, the end of its console goes to stderr. */
+static int boot_and_capture(Qemu *qemu, const char *folder, Manifest *manifest, Error *error)
+{
+    __attribute__((cleanup(sd_event_unrefp))) sd_event *event = NULL;
+    int result = sd_event_new(&event);
+    if (result < 0)
+        return error_set(error, -result, "cannot make an event loop: %s", strerror(-result));
+    if (qemu_launch(qemu, &(Contents){folder, manifest}, NULL, false, error) < 0 ||
+        monitor_machine_type(qemu->domain, manifest->platform.machine_type, error) < 0)
+        return -error->code;
+
+    Wait wait = {.error = error};
+    Guest *guest = NULL;
+    result = await_desktop(qemu, event, &wait, &guest);
+    if (result == 0)
+        result = save_devices(qemu, folder, error);
+    else if (result != -EINTR)
+        show_console(qemu);
+    wait.over = true;
+    guest_free(guest);
+    return result;
 }
 
 /* Gives QEMU's group the files that it opens itself. */
@@ -157,6 +266,13 @@ static int grant_files(const Warming *warming, const Accounts *accounts, mode_t 
 static int run_machine(const Warming *warming, const Driver *driver, Error *error)
 {
     Manifest *manifest = &warming->request->manifest;
+    manifest->platform = driver->platform;
+    manifest->hardware = hardware_first(&driver->platform);
+    /* QEMU translates a program's code anew at each new address, which doubles the time of a short command. */
+    if (!platform_uses_kvm(&driver->platform)) {
+        AUTO_FREE char *arguments = text_new("norandmaps %s", manifest->kernel_arguments);
+        TEXT_COPY(manifest->kernel_arguments, arguments);
+    }
     Qemu qemu;
     qemu_init(&qemu, driver, warming->machine);
     int result = grant_files(warming, &driver->accounts, 0660, 0660, error);
@@ -185,14 +301,6 @@ static int run_driver(const Warming *warming, Error *error)
     if (folder_make(warming->data_dir, 0711, error) < 0 || vm_prepare_process(&options, error) < 0 ||
         driver_new(&options, &driver, error) < 0)
         return -error->code;
-    Manifest *manifest = &warming->request->manifest;
-    manifest->platform = driver->platform;
-    manifest->hardware = hardware_first(&driver->platform);
-    /* QEMU translates a program's code anew at each new address, which doubles the time of a short command. */
-    if (!platform_uses_kvm(&driver->platform)) {
-        AUTO_FREE char *arguments = text_new("norandmaps %s", manifest->kernel_arguments);
-        TEXT_COPY(manifest->kernel_arguments, arguments);
-    }
     int result = run_machine(warming, driver, error);
     driver_free(driver);
     return result;
@@ -221,9 +329,8 @@ int warm_image(WarmRequest *request, Error *error)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
+    for (size_t i = 0; i < ARRAY_LENGTH(stop_signals); i++)
+        sigaddset(&signals, stop_signals[i]);
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
     Warming warming = {.request = request, .data_dir = "/tmp/deskd-warm.XXXXXX"};

@@ -80,6 +80,14 @@ int file_create(const char *folder, const char *name, Error *error)
     return fd >= 0 ? fd : error_from_errno(error, "cannot create %s", path);
 }
 
+int file_create_text(const char *folder, const char *name, const char *text, mode_t mode, Error *error)
+{
+    AUTO_CLOSE int fd = file_create(folder, name, error);
+    if (fd >= 0 && (file_write_at(fd, text, strlen(text), 0) < 0 || fchmod(fd, mode) < 0))
+        return error_from_errno(error, "cannot write %s/%s", folder, name);
+    return fd < 0 ? fd : 0;
+}
+
 int file_read_at(int fd, void *bytes, size_t size, int64_t offset)
 {
     for (size_t done = 0; done < size;) {

@@ -25,6 +25,9 @@ bool id_list_has(const IdList *list, const char *id);
 int file_open(const char *folder, const char *name, Error *error);
 int file_create(const char *folder, const char *name, Error *error);
 
+/* Creates a file that holds `text`. */
+int file_create_text(const char *folder, const char *name, const char *text, mode_t mode, Error *error);
+
 /* Transfer exactly `size` bytes, or return -1 with errno set. */
 int file_read_at(int fd, void *bytes, size_t size, int64_t offset);
 int file_write_at(int fd, const void *bytes, size_t size, int64_t offset);

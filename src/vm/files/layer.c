@@ -152,6 +152,12 @@ Layer layer_named(LayerRole role)
     return layer;
 }
 
+int layer_copy(int from, const char *folder, LayerRole role, Error *error)
+{
+    AUTO_CLOSE int to = file_create(folder, layer_role_name(role), error);
+    return to < 0 ? to : file_copy(from, to, error);
+}
+
 int layer_describe(const char *folder, Layer *layer, bool contents, Error *error)
 {
     AUTO_CLOSE int fd = file_open(folder, layer->file, error);

@@ -35,14 +35,13 @@ static bool needs(const Manifest *manifest, LayerRole role)
     return role != LAYER_PAGES && role != LAYER_FROZEN;
 }
 
-/* The roles and files that a manifest must have, in order. */
-static size_t list_layers(const Manifest *manifest, Layer layers[MANIFEST_MAX_LAYERS])
+/* Fills in the roles and files that the manifest must have, in order. */
+static void list_layers(Manifest *manifest)
 {
-    size_t count = base_list(manifest->base, layers);
+    manifest->layer_count = base_list(manifest->base, manifest->layers);
     for (LayerRole role = 0; role < LAYER_ROLE_COUNT; role++)
         if (needs(manifest, role))
-            layers[count++] = layer_named(role);
-    return count;
+            manifest->layers[manifest->layer_count++] = layer_named(role);
 }
 
 const Layer *manifest_layer(const Manifest *manifest, LayerRole role)
@@ -65,9 +64,12 @@ int64_t manifest_disk_usage(const char *folder, const Manifest *manifest)
     return total;
 }
 
-static void checksum_json(const json_t *json, char checksum[CHECKSUM_SIZE])
+/* Of all but the member "checksum". */
+static void checksum_json(json_t *json, char checksum[CHECKSUM_SIZE])
 {
-    AUTO_FREE char *text = memory_checked(json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS));
+    json_auto_t *rest = json_copy(json);
+    json_object_del(rest, "checksum");
+    AUTO_FREE char *text = memory_checked(json_dumps(rest, JSON_COMPACT | JSON_SORT_KEYS));
     checksum_bytes(text, strlen(text), checksum);
 }
 
@@ -107,12 +109,7 @@ static int write_manifest(const char *folder, const Manifest *manifest, Error *e
     json_object_set_new(json, "checksum", json_string(checksum));
 
     AUTO_FREE char *text = memory_checked(json_dumps(json, JSON_INDENT(2)));
-    AUTO_CLOSE int fd = file_create(folder, MANIFEST_FILE, error);
-    if (fd < 0)
-        return fd;
-    if (file_write_at(fd, text, strlen(text), 0) < 0 || fchmod(fd, 0644) < 0)
-        return error_from_errno(error, "cannot write %s/" MANIFEST_FILE, folder);
-    return 0;
+    return file_create_text(folder, MANIFEST_FILE, text, 0644, error);
 }
 
 static int sync_folder(const char *folder, const Manifest *manifest, Error *error)
@@ -128,16 +125,14 @@ static int sync_folder(const char *folder, const Manifest *manifest, Error *erro
 
 int manifest_seal(const char *folder, Manifest *manifest, bool durable, Error *error)
 {
-    int result = 0;
-    manifest->layer_count = list_layers(manifest, manifest->layers);
-    for (Layer *layer = manifest->layers; result == 0 && layer < manifest->layers + manifest->layer_count; layer++)
-        result = layer_describe(folder, layer, durable || needs(manifest, layer->role), error);
-    if (result < 0)
-        return result;
+    list_layers(manifest);
+    for (Layer *layer = manifest->layers; layer < manifest->layers + manifest->layer_count; layer++)
+        if (layer_describe(folder, layer, durable || needs(manifest, layer->role), error) < 0)
+            return -error->code;
 
     if (manifest->kind == MANIFEST_IMAGE)
         manifest->image.size_bytes = manifest_disk_usage(folder, manifest);
-    result = write_manifest(folder, manifest, error);
+    int result = write_manifest(folder, manifest, error);
     return result == 0 && durable ? sync_folder(folder, manifest, error) : result;
 }
 
@@ -159,42 +154,36 @@ static bool get_count(const json_t *object, const char *key, int64_t *count)
     return json_is_integer(value) && *count >= 0;
 }
 
-static bool layer_from_json(const json_t *json, Layer *layer)
+static bool has_text(const json_t *object, const char *key, const char *expected)
 {
-    char role[NAME_SIZE];
-    if (!GET_TEXT(json, "role", role))
-        return false;
-    for (layer->role = 0; !text_equal(role, layer_role_name(layer->role));)
-        if (++layer->role == LAYER_ROLE_COUNT)
-            return false;
-    return GET_TEXT(json, "file", layer->file) && get_count(json, "size", &layer->size) &&
-           GET_TEXT(json, "checksum", layer->checksum);
+    const char *text = json_string_value(json_object_get(object, key));
+    return text && text_equal(text, expected);
 }
 
+static unsigned count_layers(const json_t *list, LayerRole role)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        count += has_text(json_array_get(list, i), "role", layer_role_name(role));
+    return count;
+}
+
+/* The list must be exactly the expected one: a layer that a start would pass over would corrupt the guest. */
 static bool layers_from_json(const json_t *list, Manifest *manifest)
 {
-    manifest->layer_count = json_array_size(list);
-    if (manifest->layer_count > MANIFEST_MAX_LAYERS)
-        return false;
-    size_t counts[LAYER_ROLE_COUNT] = {0};
-    for (size_t i = 0; i < manifest->layer_count; i++) {
-        if (!layer_from_json(json_array_get(list, i), &manifest->layers[i]))
-            return false;
-        counts[manifest->layers[i].role]++;
-    }
-    if (counts[LAYER_FROZEN] > BASE_MAX_FROZEN)
-        return false;
     if (manifest->kind == MANIFEST_SNAPSHOT)
-        manifest->base = (Base){counts[LAYER_MEMORY] > 0, (unsigned)counts[LAYER_FROZEN]};
-
-    /* A layer that a start would pass over would corrupt the guest. */
-    Layer expected[MANIFEST_MAX_LAYERS];
-    if (list_layers(manifest, expected) != manifest->layer_count)
+        manifest->base = (Base){count_layers(list, LAYER_MEMORY) > 0, count_layers(list, LAYER_FROZEN)};
+    if (manifest->base.frozen_count > BASE_MAX_FROZEN)
         return false;
-    for (size_t i = 0; i < manifest->layer_count; i++)
-        if (manifest->layers[i].role != expected[i].role || !text_equal(manifest->layers[i].file, expected[i].file))
+    list_layers(manifest);
+    for (size_t i = 0; i < manifest->layer_count; i++) {
+        const json_t *json = json_array_get(list, i);
+        Layer *layer = &manifest->layers[i];
+        if (!has_text(json, "role", layer_role_name(layer->role)) || !has_text(json, "file", layer->file) ||
+            !get_count(json, "size", &layer->size) || !GET_TEXT(json, "checksum", layer->checksum))
             return false;
-    return true;
+    }
+    return json_array_size(list) == manifest->layer_count;
 }
 
 static bool build_from_json(const json_t *json, Manifest *manifest)
@@ -211,23 +200,10 @@ static bool build_from_json(const json_t *json, Manifest *manifest)
 
 static bool manifest_from_json(const json_t *json, Manifest *manifest)
 {
-    char kind[NAME_SIZE];
-    return GET_TEXT(json, "kind", kind) && text_equal(kind, kind_names[manifest->kind]) &&
-           GET_TEXT(json, "image_id", manifest->image.id) && id_is(ID_IMAGE, manifest->image.id) &&
-           GET_TEXT(json, "machine_type", manifest->platform.machine_type) &&
+    return has_text(json, "kind", kind_names[manifest->kind]) && GET_TEXT(json, "image_id", manifest->image.id) &&
+           id_is(ID_IMAGE, manifest->image.id) && GET_TEXT(json, "machine_type", manifest->platform.machine_type) &&
            GET_TEXT(json, "accel", manifest->platform.accel) && GET_TEXT(json, "cpu", manifest->platform.cpu) &&
            (manifest->kind != MANIFEST_IMAGE || build_from_json(json_object_get(json, "build"), manifest));
-}
-
-static bool remove_true_checksum(json_t *json)
-{
-    char stated[CHECKSUM_SIZE];
-    char actual[CHECKSUM_SIZE];
-    if (!GET_TEXT(json, "checksum", stated))
-        return false;
-    json_object_del(json, "checksum");
-    checksum_json(json, actual);
-    return text_equal(stated, actual);
 }
 
 int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Error *error)
@@ -248,7 +224,9 @@ int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Err
     if (format > format_for(HARDWARE_ALL))
         return error_set(error, ENOEXEC, "it has format %lld, from a newer deskd; this one reads up to %d", format,
                          format_for(HARDWARE_ALL));
-    if (!remove_true_checksum(json))
+    char checksum[CHECKSUM_SIZE];
+    checksum_json(json, checksum);
+    if (!has_text(json, "checksum", checksum))
         return error_set(error, ENOEXEC, "its manifest is damaged: the checksum differs");
 
     *manifest = (Manifest){.kind = kind};

@@ -67,10 +67,9 @@ static int launch(Start *start, Qemu *qemu, Error *error)
 {
     const Machine *machine = start->machine;
     if (images_read_build(machine->host->images_dir, machine->image_id, &start->image, error) < 0 ||
-        check_source(start, qemu, error) < 0 ||
-        qemu_prepare(qemu, &start->build, &start->source, start->spare, error) < 0)
+        check_source(start, qemu, error) < 0)
         return -error->code;
-    return qemu_launch(qemu, &start->build, false, error);
+    return qemu_launch(qemu, &start->build, &start->source, start->spare, error);
 }
 
 static int load(Start *start, Qemu *qemu, Error *error)

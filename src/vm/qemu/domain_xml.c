@@ -15,13 +15,6 @@
         fprintf(out, format, escaped); \
     } while (0)
 
-static char *layer_path(const DomainSpec *spec, LayerRole role)
-{
-    /* The layers of an image being warmed are not described yet. */
-    const Layer *layer = manifest_layer(spec->image, role);
-    return text_new("%s/%s", spec->build_folder, layer ? layer->file : layer_role_name(role));
-}
-
 static void put_identity(FILE *out, const DomainSpec *spec)
 {
     PUT_ESCAPED(out, "  <name>%s</name>\n", spec->name);
@@ -42,10 +35,8 @@ static void put_identity(FILE *out, const DomainSpec *spec)
 
 static void put_direct_kernel(FILE *out, const DomainSpec *spec)
 {
-    AUTO_FREE char *kernel = layer_path(spec, LAYER_KERNEL);
-    AUTO_FREE char *initrd = layer_path(spec, LAYER_INITRD);
-    PUT_ESCAPED(out, "    <kernel>%s</kernel>\n", kernel);
-    PUT_ESCAPED(out, "    <initrd>%s</initrd>\n", initrd);
+    PUT_ESCAPED(out, "    <kernel>%s/kernel</kernel>\n", spec->build_folder);
+    PUT_ESCAPED(out, "    <initrd>%s/initrd</initrd>\n", spec->build_folder);
     PUT_ESCAPED(out, "    <cmdline>%s</cmdline>\n", spec->image->kernel_arguments);
 }
 
@@ -66,8 +57,9 @@ static void put_emulated_cpu(FILE *out, const DomainSpec *spec)
           out);
 }
 
-static void put_source(FILE *out, int indent, const char *path)
+static void put_source(FILE *out, int indent, const char *folder, const char *file)
 {
+    AUTO_FREE char *path = text_new("%s/%s", folder, file);
     fprintf(out, "%*s", indent, "");
     PUT_ESCAPED(out, "<source file=\"%s\"/>\n", path);
 }
@@ -78,13 +70,11 @@ static void put_chain(FILE *out, const DomainSpec *spec)
     int indent = 6;
     for (unsigned overlays = spec->warming ? 0 : spec->base.frozen_count + 1; overlays > 0; overlays--, indent += 2) {
         char name[NAME_SIZE];
-        AUTO_FREE char *path = text_new("%s/%s", spec->folder, base_overlay_name(overlays - 1, name));
-        put_source(out, indent, path);
+        put_source(out, indent, spec->folder, base_overlay_name(overlays - 1, name));
         fprintf(out, "%*s<backingStore type=\"file\">\n", indent, "");
         fprintf(out, "%*s  <format type=\"%s\"/>\n", indent, "", overlays > 1 ? "qcow2" : "raw");
     }
-    AUTO_FREE char *disk = layer_path(spec, LAYER_DISK);
-    put_source(out, indent, disk);
+    put_source(out, indent, spec->build_folder, layer_role_name(LAYER_DISK));
     fprintf(out, "%*s<backingStore/>\n", indent, "");
     while (indent > 6)
         fprintf(out, "%*s</backingStore>\n", indent -= 2, "");
@@ -228,14 +218,12 @@ static void put_devices(FILE *out, const DomainSpec *spec)
 
 static void put_command_line(FILE *out, const DomainSpec *spec)
 {
-    AUTO_FREE char *path = spec->base.own_memory ? text_new("%s/%s", spec->folder, layer_role_name(LAYER_MEMORY))
-                                                 : layer_path(spec, LAYER_MEMORY);
-    AUTO_FREE char *quoted = double_commas(path);
+    AUTO_FREE char *folder = double_commas(spec->base.own_memory ? spec->folder : spec->build_folder);
     bool read_only = platform_maps_read_only(&spec->image->platform);
     const char *private = read_only ? "share=off,readonly=on,rom=off" : "share=off";
     AUTO_FREE char *backend =
-        text_new("memory-backend-file,id=deskd-ram,size=%" PRId64 "M,mem-path=%s,%s",
-                 spec->image->image.shape.memory_mib, quoted, spec->warming ? "share=on" : private);
+        text_new("memory-backend-file,id=deskd-ram,size=%" PRId64 "M,mem-path=%s/memory,%s",
+                 spec->image->image.shape.memory_mib, folder, spec->warming ? "share=on" : private);
     fputs("  <qemu:commandline>\n", out);
     put_option(out, "-object", backend);
     put_option(out, "-machine", "memory-backend=deskd-ram");

@@ -22,8 +22,7 @@
 #define MONITOR_SOCKET ROOT_FOLDER "/lib/qemu/domain-9999999-m-123456789abc/monitor.sock"
 #define AGENT_SOCKET MACHINES_FOLDER "/m-123456789abc/" MACHINE_AGENT
 
-/* Without these the embedded driver needs virtlogd, or writes AppArmor profiles, cgroups and mounts outside its root.
- */
+/* Without these the embedded driver needs virtlogd, or writes AppArmor profiles, cgroups and mounts elsewhere. */
 static const char embedded_config[] = "stdio_handler = \"file\"\n"
                                       "security_driver = \"none\"\n"
                                       "cgroup_controllers = []\n"
@@ -35,24 +34,16 @@ static void ignore_error(void *context, virErrorPtr error)
 {
 }
 
-static int check_data_dir(const VmOptions *options, const char *real_path, Error *error)
-{
-    size_t room =
-        sizeof((struct sockaddr_un){0}.sun_path) - (options->embedded ? sizeof(MONITOR_SOCKET) : sizeof(AGENT_SOCKET));
-    if (strlen(real_path) > room)
-        return error_set(error, ENAMETOOLONG,
-                         "the path %s has %zu bytes, and the sockets under it leave room for "
-                         "%zu. Choose a shorter one",
-                         real_path, strlen(real_path), room);
-    return 0;
-}
-
 int vm_prepare_process(const VmOptions *options, Error *error)
 {
     AUTO_FREE char *data_dir = realpath(options->data_dir, NULL);
-    int result = check_data_dir(options, data_dir ? data_dir : options->data_dir, error);
-    if (result < 0)
-        return result;
+    const char *path = data_dir ? data_dir : options->data_dir;
+    size_t room =
+        sizeof((struct sockaddr_un){0}.sun_path) - (options->embedded ? sizeof(MONITOR_SOCKET) : sizeof(AGENT_SOCKET));
+    if (strlen(path) > room)
+        return error_set(error, ENAMETOOLONG,
+                         "the path %s has %zu bytes, and the sockets under it leave room for %zu. Choose a shorter one",
+                         path, strlen(path), room);
 
     signal(SIGPIPE, SIG_IGN);
     /* Failures are reported by whoever meets them, and the embedded driver would warn of every domain's options. */
@@ -114,10 +105,7 @@ static int lay_out_root(const Driver *driver, Error *error)
         text_new("%s%s", embedded_config,
                  driver->accounts.separate ? "user = \"" QEMU_ACCOUNT "\"\ngroup = \"" QEMU_ACCOUNT "\"\n" : "");
     unlink(path);
-    AUTO_CLOSE int fd = file_create(driver->root, "etc/qemu.conf", error);
-    if (fd < 0)
-        return fd;
-    return file_write_at(fd, config, strlen(config), 0) < 0 ? error_from_errno(error, "cannot write %s", path) : 0;
+    return file_create_text(driver->root, "etc/qemu.conf", config, 0600, error);
 }
 
 /* The system's domains are listed among other people's. The embedded driver's names must be short, for its sockets. */

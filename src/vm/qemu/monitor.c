@@ -54,9 +54,8 @@ int output_file_open(virDomainPtr domain, OutputFile *output, Error *error)
         return error_from_errno(error, "cannot reopen a memfd");
 
     json_auto_t *added = NULL;
-    int result = run(domain, "add-fd", NULL, writer, &added, error);
-    if (result < 0)
-        return result;
+    if (run(domain, "add-fd", NULL, writer, &added, error) < 0)
+        return -error->code;
     output->set = (int)json_integer_value(json_object_get(added, "fdset-id"));
     TEXT_FORMAT(output->path, "/dev/fdset/%d", output->set);
     return 0;
@@ -92,16 +91,6 @@ int monitor_status(virDomainPtr domain, char status[NAME_SIZE], Error *error)
     return result;
 }
 
-/* QEMU exits if the state does not load, which ends the wait with a failed command. */
-static int await_loaded(virDomainPtr domain, Error *error)
-{
-    char status[NAME_SIZE];
-    int result;
-    while ((result = monitor_status(domain, status, error)) == 0 && text_equal(status, "inmigrate"))
-        usleep(LOAD_POLL_US);
-    return result;
-}
-
 int monitor_load_devices(virDomainPtr domain, int fd, Error *error)
 {
     AUTO_CLOSE int copy = memfd_create("deskd-devices", MFD_CLOEXEC);
@@ -113,7 +102,12 @@ int monitor_load_devices(virDomainPtr domain, int fd, Error *error)
     if (run(domain, "getfd", json_pack("{ss}", "fdname", "devices"), copy, NULL, error) < 0 ||
         run(domain, "migrate-incoming", json_pack("{ss}", "uri", "fd:devices"), -1, NULL, error) < 0)
         return -error->code;
-    return await_loaded(domain, error);
+    /* QEMU exits if the state does not load, which ends the wait with a failed command. */
+    char status[NAME_SIZE];
+    int result;
+    while ((result = monitor_status(domain, status, error)) == 0 && text_equal(status, "inmigrate"))
+        usleep(LOAD_POLL_US);
+    return result;
 }
 
 int monitor_dump_screen(const OutputFile *output, Error *error)
@@ -124,9 +118,8 @@ int monitor_dump_screen(const OutputFile *output, Error *error)
 int monitor_backing_depth(virDomainPtr domain, int64_t *depth, Error *error)
 {
     json_auto_t *drives = NULL;
-    int result = run(domain, "query-block", NULL, -1, &drives, error);
-    if (result < 0)
-        return result;
+    if (run(domain, "query-block", NULL, -1, &drives, error) < 0)
+        return -error->code;
     /* The other drive is the firmware, which has no backing. */
     *depth = 0;
     size_t index;

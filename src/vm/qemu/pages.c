@@ -99,7 +99,6 @@ void ram_close(Ram *ram)
 {
     cleanup_close(&ram->memory_fd);
     cleanup_close(&ram->pagemap_fd);
-    *ram = RAM_NONE;
 }
 
 static void add_page(PageSet *set, uint64_t page)
@@ -110,10 +109,7 @@ static void add_page(PageSet *set, uint64_t page)
         last->count++;
         return;
     }
-    if (set->count == set->capacity) {
-        set->capacity = MAX(1024, 2 * set->capacity);
-        set->runs = memory_resize(set->runs, set->capacity, sizeof(PageRun));
-    }
+    set->runs = memory_grow(set->runs, set->count, sizeof(PageRun));
     set->runs[set->count++] = (PageRun){.first = page, .count = 1};
 }
 
@@ -243,37 +239,29 @@ int pages_copy_others(const PageSet *set, int from, int to, Error *error)
     return file_copy_range(from, to, start, size, error);
 }
 
-int pages_copy(const Ram *ram, const PageSet *set, int to, Error *error)
+/* Like batch_write for a file, but only the pieces that differ from what is there. */
+static int batch_update(const Batch *batch, const char *bytes, char *scratch, int fd)
 {
-    AUTO_FREE char *bytes = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
-    for (Batch batch = {.set = set}; batch_next(&batch);) {
-        if (batch_read(&batch, ram, bytes, error) < 0)
-            return -error->code;
-        if (batch_write(&batch, bytes, to, 0) < 0)
-            return error_from_errno(error, "cannot write the guest's memory");
+    for (const PageRun *piece = batch->pieces; piece < batch->pieces + batch->count; piece++) {
+        int64_t offset = (int64_t)piece->first * PAGE_BYTES;
+        size_t size = piece->count * PAGE_BYTES;
+        if (file_read_at(fd, scratch, size, offset) < 0 ||
+            (memcmp(bytes, scratch, size) != 0 && file_write_at(fd, bytes, size, offset) < 0))
+            return -1;
+        bytes += size;
     }
     return 0;
 }
 
-static int update_piece(const PageRun *piece, const char *bytes, char *scratch, int fd)
-{
-    int64_t offset = (int64_t)piece->first * PAGE_BYTES;
-    size_t size = piece->count * PAGE_BYTES;
-    if (file_read_at(fd, scratch, size, offset) < 0)
-        return -1;
-    return memcmp(bytes, scratch, size) == 0 ? 0 : file_write_at(fd, bytes, size, offset);
-}
-
-int pages_update(const Ram *ram, const PageSet *set, int to, Error *error)
+int pages_copy(const Ram *ram, const PageSet *set, int to, bool again, Error *error)
 {
     AUTO_FREE char *bytes = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
     AUTO_FREE char *scratch = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
     for (Batch batch = {.set = set}; batch_next(&batch);) {
         if (batch_read(&batch, ram, bytes, error) < 0)
             return -error->code;
-        for (size_t i = 0, done = 0; i < batch.count; done += batch.pieces[i++].count * PAGE_BYTES)
-            if (update_piece(&batch.pieces[i], bytes + done, scratch, to) < 0)
-                return error_from_errno(error, "cannot write the guest's memory");
+        if ((again ? batch_update(&batch, bytes, scratch, to) : batch_write(&batch, bytes, to, 0)) < 0)
+            return error_from_errno(error, "cannot write the guest's memory");
     }
     return 0;
 }

@@ -20,7 +20,6 @@ typedef struct PageRun {
 typedef struct PageSet {
     PageRun *runs;
     uint64_t count;
-    uint64_t capacity;
     uint64_t page_count;
 } PageSet;
 
@@ -61,11 +60,9 @@ int pages_read(const Ram *ram, const PageSet *set, PageBuffer *buffer, Error *er
 int pages_save(const PageSet *set, const PageBuffer *buffer, int fd, Error *error);
 
 /* These two make a whole memory file in `to`, which starts empty: first what is not in the set, from the mapped file
- * `from`, and then the set's pages. */
+ * `from`, and then the set's pages. With `again`, the file has nearly all of those, so only what differs is written. */
 int pages_copy_others(const PageSet *set, int from, int to, Error *error);
-int pages_copy(const Ram *ram, const PageSet *set, int to, Error *error);
-/* Like pages_copy, for a file that has nearly all of it already: writes only what differs. */
-int pages_update(const Ram *ram, const PageSet *set, int to, Error *error);
+int pages_copy(const Ram *ram, const PageSet *set, int to, bool again, Error *error);
 
 /* Writes a pages file into the mapping. Fails with ENOEXEC if it does not fit. */
 int pages_load(const Ram *ram, int fd, Error *error);

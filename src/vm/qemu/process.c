@@ -82,21 +82,16 @@ void process_close(Process *process)
     *process = PROCESS_NONE;
 }
 
-int process_save(const Process *process, const char *folder, const Assignment *assignment, Error *error)
+int process_save(const Process *process, const char *folder, const char *machine, const char *image_id, Error *error)
 {
     char boot_id[NAME_SIZE];
     json_auto_t *json =
         json_pack("{si si sI ss ss ss}", "format", RECORD_FORMAT, "pid", process->pid, "start_ticks",
                   (json_int_t)process->start_ticks, "boot_id", read_line(BOOT_ID_FILE, boot_id, sizeof(boot_id)),
-                  "machine", assignment->machine, "image_id", assignment->image_id);
+                  "machine", machine, "image_id", image_id);
     AUTO_FREE char *text = memory_checked(json_dumps(json, 0));
     /* Not flushed: the process does not outlive the page cache. */
-    AUTO_CLOSE int fd = file_create(folder, RECORD_FILE, error);
-    if (fd < 0)
-        return fd;
-    if (file_write_at(fd, text, strlen(text), 0) < 0)
-        return error_from_errno(error, "cannot write %s/" RECORD_FILE, folder);
-    return 0;
+    return file_create_text(folder, RECORD_FILE, text, 0600, error);
 }
 
 int process_load(const char *folder, Process *process, Assignment *assignment, Error *error)

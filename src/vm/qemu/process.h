@@ -28,7 +28,7 @@ typedef struct Assignment {
 } Assignment;
 
 /* Writes the process and its assignment into its folder. */
-int process_save(const Process *process, const char *folder, const Assignment *assignment, Error *error);
+int process_save(const Process *process, const char *folder, const char *machine, const char *image_id, Error *error);
 /* Opens a recorded process. Fails with ESRCH if it has ended, or the host has rebooted. Even then it gives the
  * assignment, which is empty if there is no record. */
 int process_load(const char *folder, Process *process, Assignment *assignment, Error *error);

@@ -53,15 +53,9 @@ static uid_t user_of(const Qemu *qemu)
     return accounts_machine_uid(&qemu->driver->accounts, qemu->id);
 }
 
-/* It stays ours, so that QEMU cannot put a link in place of a file that we will open. */
-static int make_folder(const Qemu *qemu, Error *error)
-{
-    return accounts_make_folder(&qemu->driver->accounts, qemu->folder, user_of(qemu), error);
-}
-
 static int copy_overlay(const Contents *source, int to, Error *error)
 {
-    AUTO_CLOSE int from = file_open(source->folder, manifest_layer(source->manifest, LAYER_OVERLAY)->file, error);
+    AUTO_CLOSE int from = file_open(source->folder, layer_role_name(LAYER_OVERLAY), error);
     return from < 0 ? from : file_copy(from, to, error);
 }
 
@@ -74,20 +68,18 @@ static int make_file(const Qemu *qemu, const char *name, const Contents *source,
     return accounts_grant(&qemu->driver->accounts, qemu->folder, name, user_of(qemu), 0600, error);
 }
 
-int qemu_prepare(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error)
+static int make_folder(const Qemu *qemu, const Contents *build, const Contents *source, Error *error)
 {
-    char name[NAME_SIZE];
-    qemu->spare = spare;
-    qemu->base = source->manifest->base;
-    if (make_folder(qemu, error) < 0 || (spare && make_file(qemu, MACHINE_SPARE, NULL, error) < 0) ||
+    /* It stays ours, so that QEMU cannot put a link in place of a file that we will open. */
+    if (accounts_make_folder(&qemu->driver->accounts, qemu->folder, user_of(qemu), error) < 0)
+        return -error->code;
+    if (!source)
+        return make_file(qemu, MACHINE_CONSOLE, NULL, error);
+    if ((qemu->spare && make_file(qemu, MACHINE_SPARE, NULL, error) < 0) ||
         base_link(qemu->base, source->folder, qemu->folder, error) < 0)
         return -error->code;
+    char name[NAME_SIZE];
     return make_file(qemu, base_overlay_name(qemu->base.frozen_count, name), build, error);
-}
-
-int qemu_prepare_to_boot(Qemu *qemu, Error *error)
-{
-    return make_folder(qemu, error) < 0 ? -error->code : make_file(qemu, MACHINE_CONSOLE, NULL, error);
 }
 
 static char *overlay_path(const Qemu *qemu, unsigned level)
@@ -141,16 +133,6 @@ int qemu_find_base(Qemu *qemu, Error *error)
     return 0;
 }
 
-int qemu_share_frozen(const Qemu *qemu, Error *error)
-{
-    int result = 0;
-    char name[NAME_SIZE];
-    for (unsigned level = 0; result == 0 && level < qemu->base.frozen_count; level++)
-        result = accounts_grant(&qemu->driver->accounts, qemu->folder, base_overlay_name(level, name), geteuid(), 0640,
-                                error);
-    return result;
-}
-
 typedef struct Launch {
     Qemu *qemu;
     DomainSpec spec;
@@ -181,8 +163,10 @@ static int create_with_access(Launch *launch, Error *error)
     return create_domain(launch, error);
 }
 
-int qemu_launch(Qemu *qemu, const Contents *build, bool warming, Error *error)
+int qemu_launch(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error)
 {
+    qemu->spare = spare;
+    qemu->base = source ? source->manifest->base : (Base){0};
     const Driver *driver = qemu->driver;
     AUTO_FREE char *name = driver_domain_name(driver, qemu->id);
     AUTO_FREE char *build_folder = realpath(build->folder, NULL);
@@ -196,13 +180,13 @@ int qemu_launch(Qemu *qemu, const Contents *build, bool warming, Error *error)
         .spec.build_folder = build_folder,
         .spec.image = build->manifest,
         .spec.base = qemu->base,
-        .spec.warming = warming,
+        .spec.warming = !source,
         .spec.labelled = driver->accounts.separate,
         .spec.uid = user_of(qemu),
         .spec.gid = driver->accounts.group,
     };
-    if (ensure_connection(qemu, error) < 0 || create_with_access(&launch, error) < 0 ||
-        driver_find_process(driver, qemu->id, &qemu->process, error) < 0)
+    if (make_folder(qemu, build, source, error) < 0 || ensure_connection(qemu, error) < 0 ||
+        create_with_access(&launch, error) < 0 || driver_find_process(driver, qemu->id, &qemu->process, error) < 0)
         return -error->code;
     return process_set_oom_score(&qemu->process, qemu->spare, error);
 }
@@ -214,10 +198,7 @@ int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *er
     if (qemu->spare && process_set_oom_score(&qemu->process, false, error) < 0)
         return -error->code;
     qemu->spare = false;
-    Assignment assignment;
-    TEXT_COPY(assignment.machine, machine);
-    TEXT_COPY(assignment.image_id, image_id);
-    return process_save(&qemu->process, qemu->folder, &assignment, error);
+    return process_save(&qemu->process, qemu->folder, machine, image_id, error);
 }
 
 int qemu_connect_agent(const Qemu *qemu, Error *error)

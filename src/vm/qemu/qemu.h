@@ -27,13 +27,9 @@ typedef struct Contents {
 void qemu_init(Qemu *qemu, const Driver *driver, const char *machine);
 void qemu_release(Qemu *qemu);
 
-/* Makes the machine's folder, with the base of `source`, which is `build` or a snapshot on it, and an empty overlay. */
-int qemu_prepare(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error);
-/* Makes the folder of a machine that will boot, with a file for its console. */
-int qemu_prepare_to_boot(Qemu *qemu, Error *error);
-
-/* Launches a paused QEMU that waits for a state of `build`; with `warming`, one that will boot and write into it. */
-int qemu_launch(Qemu *qemu, const Contents *build, bool warming, Error *error);
+/* Makes the machine's folder and launches a paused QEMU. It waits for a state on the base of `source`, which is `build`
+ * or a snapshot on it. With `source` NULL it will boot instead, writing into `build` and a file for its console. */
+int qemu_launch(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error);
 
 /* Records that QEMU now runs `machine`, so that it can be taken back after a restart. */
 int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *error);
@@ -52,8 +48,6 @@ int qemu_fill_overlay(const Qemu *qemu, const Contents *source, Error *error);
 int qemu_freeze_overlay(Qemu *qemu, const Contents *build, Error *error);
 /* Fills in `base`. QEMU is asked, since only it knows whether a freeze came about that a crash interrupted. */
 int qemu_find_base(Qemu *qemu, Error *error);
-/* Takes the frozen overlays from QEMU's user, and lets its group read them. */
-int qemu_share_frozen(const Qemu *qemu, Error *error);
 
 /* Kills QEMU and removes the folder and the domain, whichever exist. */
 void qemu_remove(Qemu *qemu);

@@ -42,17 +42,6 @@ static int open_ram(const Qemu *qemu, const Manifest *image, Ram *ram, Error *er
     return ram_open(&qemu->process, path_part, memory->size, ram, error);
 }
 
-static int copy_to_layer(int from, const char *folder, LayerRole role, Error *error)
-{
-    AUTO_CLOSE int to = file_create(folder, layer_role_name(role), error);
-    return to < 0 ? to : file_copy(from, to, error);
-}
-
-int snapshot_keep_devices(const OutputFile *output, const char *folder, Error *error)
-{
-    return copy_to_layer(output->fd, folder, LAYER_DEVICES, error);
-}
-
 /* If the overlay cannot be frozen, it is copied like a small one. */
 static int prepare_disk(const Saving *saving, Error *error)
 {
@@ -82,7 +71,7 @@ static int prepare_memory(Saving *saving, Error *error)
     if (below < 0 || (saving->memory_fd = file_create(saving->folder, name, error)) < 0 ||
         file_check_room(saving->memory_fd, file_stored_bytes(below) + page_set_bytes(&saving->changed), error) < 0 ||
         pages_copy_others(&saving->changed, below, saving->memory_fd, error) < 0 ||
-        pages_copy(&saving->ram, &saving->changed, saving->memory_fd, error) < 0)
+        pages_copy(&saving->ram, &saving->changed, saving->memory_fd, false, error) < 0)
         return -error->code;
     mode_t mode = platform_maps_read_only(&saving->build->manifest->platform) ? 0640 : 0660;
     return accounts_grant(&qemu->driver->accounts, saving->folder, name, geteuid(), mode, error);
@@ -93,11 +82,11 @@ static int save_paused(Saving *saving, Error *error)
 {
     /* Devices first: saving them may still write to the guest's memory. */
     if (monitor_save_devices(&saving->devices, error) < 0 || pages_scan(&saving->ram, &saving->changed, error) < 0 ||
-        (saving->memory_fd >= 0 ? pages_update(&saving->ram, &saving->changed, saving->memory_fd, error)
+        (saving->memory_fd >= 0 ? pages_copy(&saving->ram, &saving->changed, saving->memory_fd, true, error)
                                 : pages_read(&saving->ram, &saving->changed, &saving->buffer, error)) < 0)
         return -error->code;
     AUTO_CLOSE int overlay = qemu_open_overlay(saving->qemu, error);
-    return overlay < 0 ? overlay : copy_to_layer(overlay, saving->folder, LAYER_OVERLAY, error);
+    return overlay < 0 ? overlay : layer_copy(overlay, saving->folder, LAYER_OVERLAY, error);
 }
 
 static int save_rest(const Saving *saving, CaptureReport *report, Error *error)
@@ -108,11 +97,18 @@ static int save_rest(const Saving *saving, CaptureReport *report, Error *error)
     report->base = (Base){qemu->base.own_memory || new_memory, qemu->base.frozen_count};
     report->memory_bytes = page_set_bytes(&saving->changed);
 
+    /* QEMU's user loses the frozen overlays, and its group may read them. */
+    char name[NAME_SIZE];
+    for (unsigned level = 0; level < qemu->base.frozen_count; level++)
+        if (accounts_grant(&qemu->driver->accounts, qemu->folder, base_overlay_name(level, name), geteuid(), 0640,
+                           error) < 0)
+            return -error->code;
+
     AUTO_CLOSE int pages = file_create(saving->folder, layer_role_name(LAYER_PAGES), error);
     if (pages < 0 || pages_save(new_memory ? &(PageSet){0} : &saving->changed, &saving->buffer, pages, error) < 0 ||
-        qemu_share_frozen(qemu, error) < 0 || base_link(inherited, qemu->folder, saving->folder, error) < 0)
+        base_link(inherited, qemu->folder, saving->folder, error) < 0)
         return -error->code;
-    return snapshot_keep_devices(&saving->devices, saving->folder, error);
+    return layer_copy(saving->devices.fd, saving->folder, LAYER_DEVICES, error);
 }
 
 int snapshot_capture(Qemu *qemu, const Contents *build, const char *folder, CaptureReport *report, Error *error)
@@ -192,6 +188,6 @@ int snapshot_load(Qemu *qemu, const Manifest *image, const Contents *source, Err
     if (check_base(qemu, source, error) < 0 || qemu_fill_overlay(qemu, source, error) < 0 ||
         load_pages(qemu, image, source, error) < 0)
         return -error->code;
-    AUTO_CLOSE int devices = file_open(source->folder, manifest_layer(source->manifest, LAYER_DEVICES)->file, error);
+    AUTO_CLOSE int devices = file_open(source->folder, layer_role_name(LAYER_DEVICES), error);
     return devices < 0 ? devices : monitor_load_devices(qemu->domain, devices, error);
 }

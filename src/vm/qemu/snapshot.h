@@ -13,9 +13,6 @@ typedef struct CaptureReport {
  * The layers are not yet sealed. */
 int snapshot_capture(Qemu *qemu, const Contents *build, const char *folder, CaptureReport *report, Error *error);
 
-/* Writes the device state that QEMU has saved in `output` as a layer in `folder`. */
-int snapshot_keep_devices(const OutputFile *output, const char *folder, Error *error);
-
 /* Fails with ENOEXEC and the reason unless `host` can start `build`, and the snapshot on it in `folder` if that is not
  * NULL. Gives that snapshot's manifest. */
 int snapshot_check(const Contents *build, const char *folder, const Platform *host, Manifest *snapshot, Error *error);

@@ -118,10 +118,10 @@ Test(pages, a_new_memory_file_has_what_was_written_while_it_was_being_made)
         ASSERT_OK(pages_scan(&ram, &changed, &error));
         if (round == 0) {
             ASSERT_OK(pages_copy_others(&changed, below, made, &error));
-            ASSERT_OK(pages_copy(&ram, &changed, made, &error));
+            ASSERT_OK(pages_copy(&ram, &changed, made, false, &error));
         }
     }
-    ASSERT_OK(pages_update(&ram, &changed, made, &error));
+    ASSERT_OK(pages_copy(&ram, &changed, made, true, &error));
     cr_assert_eq(memcmp(mmap(NULL, RAM_BYTES, PROT_READ, MAP_PRIVATE, made, 0), memory, RAM_BYTES), 0);
 }
 

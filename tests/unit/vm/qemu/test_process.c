@@ -42,7 +42,7 @@ Test(process, a_pid_file_does_not_lead_to_another_domain)
 
 Test(process, a_recorded_process_is_recalled_until_it_ends_even_if_unreaped)
 {
-    ASSERT_OK(process_save(&child, ".", &assigned, &error));
+    ASSERT_OK(process_save(&child, ".", assigned.machine, assigned.image_id, &error));
     ASSERT_OK(process_load(".", &found, &recalled, &error));
     cr_assert_str_eq(recalled.machine, assigned.machine);
     cr_assert_str_eq(recalled.image_id, assigned.image_id);
@@ -57,7 +57,7 @@ Test(process, a_reused_pid_is_not_taken_for_ours)
 {
     Process earlier = child;
     earlier.start_ticks--;
-    ASSERT_OK(process_save(&earlier, ".", &assigned, &error));
+    ASSERT_OK(process_save(&earlier, ".", assigned.machine, assigned.image_id, &error));
     ASSERT_FAILS(process_load(".", &found, &recalled, &error), ESRCH, "has ended");
 }
 
