@@ -30,5 +30,6 @@ int vm_prepare_process(const VmOptions *options, Error *error);
 /* Succeeds while libvirtd is down, and connects when it is back. */
 int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, Error *error);
 
-/* Finishes the work in flight, running its callbacks, and frees. Running machines are left running. */
+/* Finishes the work in flight and frees. Running machines are left running. The callbacks of that work run in here, so
+ * whoever is freed first must have waited for its own. */
 void vm_close(Hypervisor *hypervisor);

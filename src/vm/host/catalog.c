@@ -1,9 +1,7 @@
 #include "catalog.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <sys/queue.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
@@ -16,22 +14,12 @@ enum {
     MAX_AGE_MS = 5000, /* inotify misses a new mount, and what another host writes to a network filesystem */
 };
 
-struct Build {
-    LIST_ENTRY(Build) link;
-    Catalog *catalog;
-    char id[ID_SIZE];
-    unsigned users;
-    bool locked;
-    sd_event_source *linger;
-    int lock_fd; /* the worker's */
-};
-
 struct Catalog {
     sd_event *event;
     Workers *worker;
     Workers *files;
-    char *images_dir;
-    char *data_dir; /* NULL until collecting starts */
+    const char *images_dir;
+    const char *data_dir; /* NULL until collecting starts */
     BuildDropped dropped;
     void *context;
     int inotify_fd; /* -1 if the host has none to give */
@@ -40,7 +28,7 @@ struct Catalog {
     int64_t scanned_at_ms;
     unsigned scans_pending;
     bool wants_collecting;
-    LIST_HEAD(, Build) builds;
+    TAILQ_HEAD(, Build) builds;
 };
 
 /* A job of the worker. */
@@ -70,9 +58,9 @@ static void report(void *job)
 
 /* Records */
 
-static void purge(void *job)
+static void purge(void *images_dir)
 {
-    images_purge(job);
+    images_purge(images_dir);
 }
 
 /* The recorded builds stay even if they have just lost their names, since the event loop may be handing one out. The
@@ -148,8 +136,7 @@ static void collect_if_wanted(Catalog *catalog)
 
 void catalog_start_collecting(Catalog *catalog, const char *data_dir)
 {
-    if (!catalog->data_dir)
-        catalog->data_dir = text_new("%s", data_dir);
+    catalog->data_dir = data_dir;
     catalog->wants_collecting = true;
     collect_if_wanted(catalog);
 }
@@ -245,18 +232,16 @@ static void unlock(void *job)
 /* It is freed behind the worker's other jobs, which may name it. */
 static void drop(Build *build)
 {
-    LIST_REMOVE(build, link);
+    TAILQ_REMOVE(&build->catalog->builds, build, link);
     sd_event_source_disable_unref(build->linger);
     workers_submit(build->catalog->worker, unlock, free, build);
 }
 
 static void drop_unused(Catalog *catalog)
 {
-    for (Build *build = LIST_FIRST(&catalog->builds), *next; build; build = next) {
-        next = LIST_NEXT(build, link);
+    FOR_EACH_SAFELY (Build, build, &catalog->builds, link)
         if (build->users == 0)
             drop(build);
-    }
 }
 
 static int on_linger_over(sd_event_source *source, uint64_t now_us, void *context)
@@ -288,12 +273,12 @@ void build_release(Build *build)
 Build *catalog_acquire(Catalog *catalog, const char *id)
 {
     Build *build;
-    LIST_FOREACH (build, &catalog->builds, link)
+    TAILQ_FOREACH (build, &catalog->builds, link)
         if (text_equal(build->id, id))
             return build_share(build);
     build = memory_duplicate(&(Build){.catalog = catalog, .users = 1, .lock_fd = -1}, sizeof(Build));
     TEXT_COPY(build->id, id);
-    LIST_INSERT_HEAD(&catalog->builds, build, link);
+    TAILQ_INSERT_HEAD(&catalog->builds, build, link);
     return build;
 }
 
@@ -317,16 +302,6 @@ int catalog_acquire_now(Catalog *catalog, const char *id, Build **build, Error *
     return -error->code;
 }
 
-const char *build_id(const Build *build)
-{
-    return build->id;
-}
-
-bool build_is_locked(const Build *build)
-{
-    return build->locked;
-}
-
 void catalog_remove(Catalog *catalog, const char *name, HypervisorDone done, void *context)
 {
     drop_unused(catalog);
@@ -341,7 +316,8 @@ int catalog_new(sd_event *event, Workers *files, const char *images_dir, BuildDr
         return -error->code;
     Catalog *self = *catalog = NEW(Catalog);
     *self = (Catalog){.event = event, .worker = worker, .files = files, .dropped = dropped, .context = context};
-    self->images_dir = text_new("%s", images_dir);
+    self->images_dir = images_dir;
+    TAILQ_INIT(&self->builds);
     self->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (self->inotify_fd >= 0)
         sd_event_add_io(event, &self->changes, self->inotify_fd, EPOLLIN, on_change, self);
@@ -364,7 +340,5 @@ void catalog_free(Catalog *catalog)
     sd_event_source_disable_unref(catalog->changes);
     cleanup_close(&catalog->inotify_fd);
     image_scan_clear(&catalog->scan);
-    free(catalog->images_dir);
-    free(catalog->data_dir);
     free(catalog);
 }

@@ -4,6 +4,8 @@
  * looked up is locked before any later removal can take it. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include <deskd/hypervisor.h>
 #include <deskd/workers.h>
 
@@ -11,12 +13,21 @@ typedef struct Catalog Catalog;
 
 /* A build is locked against removal while it has users, and for a while after, so that it survives the gap between
  * being looked up and started from, or between the two machines of a reset. */
-typedef struct Build Build;
+typedef struct Build {
+    TAILQ_ENTRY(Build) link;
+    Catalog *catalog;
+    char id[ID_SIZE];
+    unsigned users;
+    bool locked;
+    sd_event_source *linger;
+    int lock_fd; /* the worker's */
+} Build;
 
 /* Reports a build that has lost its name or has been removed. */
 typedef void (*BuildDropped)(void *context, const char *id);
 
-/* Returns once the folder has been read. `files` frees the space of removed builds. */
+/* Returns once the folder has been read. `files` frees the space of removed builds. The paths given
+ * here and to catalog_start_collecting must outlast the catalog. */
 int catalog_new(sd_event *event, Workers *files, const char *images_dir, BuildDropped dropped, void *context,
                 Catalog **catalog, Error *error);
 /* Waits for the work in flight and runs its callbacks. */
@@ -39,8 +50,6 @@ Build *catalog_acquire(Catalog *catalog, const char *id);
 /* The same with build_lock, for start-up: it blocks. Leaves `*build` NULL if it fails. */
 int catalog_acquire_now(Catalog *catalog, const char *id, Build **build, Error *error);
 
-const char *build_id(const Build *build);
-bool build_is_locked(const Build *build);
 /* Fails with ENOEXEC if the build is gone, and with EBUSY if another process has it locked. `done` may be NULL. */
 void build_lock(Build *build, HypervisorDone done, void *context);
 /* Both take NULL. */

@@ -4,7 +4,6 @@
 #include <semaphore.h>
 #include <time.h>
 
-#include <deskd/hypervisor.h>
 #include <deskd/log.h>
 #include <deskd/memory.h>
 

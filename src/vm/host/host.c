@@ -2,6 +2,7 @@
 #include "host.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/statvfs.h>
 
 #include <deskd/log.h>
@@ -9,13 +10,12 @@
 
 #include "snapshots.h"
 #include "spares.h"
-#include "start.h"
 #include "vm/files/monotonic.h"
 
 enum {
     FILE_THREADS = 8,
-    ROOM_REUSE_MS = 20,           /* a measurement serves every admission for so long */
-    ROOM_PERIOD_US = 1000 * 1000, /* so that the disk's is recent even for the first admission after a lull */
+    ROOM_REUSE_MS = 20, /* a measurement serves every admission for so long */
+    ROOM_PERIOD_US = 1000 * 1000,
 };
 
 static bool host_available(Hypervisor *self)
@@ -48,6 +48,8 @@ static void measure_room(Host *host)
     host->measuring_disk = true;
 }
 
+/* This runs even while deskd is idle. `room` must answer at once and may not ask the disk itself, so otherwise the
+ * first admission after a lull would go by a figure of any age. */
 static int on_room_timer(sd_event_source *source, uint64_t now_us, void *context)
 {
     measure_room(context);
@@ -221,7 +223,6 @@ static void on_listed(void *context, const IdList *machines)
                 remove_stray(machine);
         /* A libvirtd that has restarted cannot know what became of a QEMU that waits for its state. */
         spares_renew(host->spares);
-        spares_open(host->spares);
     }
     TAILQ_FOREACH (machine, &host->machines, link)
         machine_resume_if_paused(machine);
@@ -306,8 +307,6 @@ static void finish_work(Host *host)
 
 void vm_close(Hypervisor *hypervisor)
 {
-    if (!hypervisor)
-        return;
     Host *host = host_of(hypervisor);
     host->closing = true;
     connection_stop(host->connection);
@@ -321,14 +320,14 @@ void vm_close(Hypervisor *hypervisor)
     TAILQ_FOREACH (machine, &host->machines, link) {
         Guest *guest = machine->guest;
         machine->guest = NULL;
-        if (guest)
-            guest_free(guest);
+        guest_free(guest);
     }
     finish_work(host);
 
     while ((machine = TAILQ_FIRST(&host->machines)))
         machine_free(machine);
-    host_forget_snapshots(host);
+    while (!LIST_EMPTY(&host->snapshots))
+        snapshot_forget(LIST_FIRST(&host->snapshots));
     catalog_free(host->catalog);
     workers_free(host->file_workers);
     sd_event_source_disable_unref(host->room_timer);

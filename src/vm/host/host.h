@@ -2,9 +2,7 @@
  * hypervisor.h has the contract of each operation. */
 #pragma once
 
-#include <search.h>
-#include <string.h>
-#include <sys/queue.h>
+#include <deskd/index.h>
 
 #include "catalog.h"
 #include "connection.h"
@@ -24,9 +22,9 @@ typedef struct Host {
     Spares *spares;
     Workers *file_workers; /* for work that waits only on files, and for deferred callbacks */
     TAILQ_HEAD(, Machine) machines;
-    void *machine_names; /* these three are trees of tsearch */
-    void *qemu_names;
-    void *snapshots;
+    Index machine_names; /* both names of each */
+    LIST_HEAD(, Snapshot) snapshots;
+    Index snapshot_names;
     bool swept; /* until then, an unknown domain may be one that is about to be adopted */
     bool closing;
 
@@ -41,12 +39,6 @@ typedef struct Host {
 static inline Host *host_of(Hypervisor *hypervisor)
 {
     return (Host *)hypervisor;
-}
-
-/* Orders the trees, whose keys are ids. */
-static inline int compare_ids(const void *a, const void *b)
-{
-    return strcmp(a, b);
 }
 
 /* For the caller to free. */

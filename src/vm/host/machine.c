@@ -1,6 +1,7 @@
 #include "machine.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
@@ -16,11 +17,7 @@ enum {
 
 Machine *machine_find(const Host *host, const char *id)
 {
-    char **key = tfind(id, &host->machine_names, compare_ids);
-    if (key)
-        return (Machine *)*key;
-    key = tfind(id, &host->qemu_names, compare_ids);
-    return key ? (Machine *)(*key - offsetof(Machine, qemu.id)) : NULL;
+    return index_first(&host->machine_names, id);
 }
 
 int machine_check_name(const Host *host, const char *id, Error *error)
@@ -43,7 +40,7 @@ int machine_new(Host *host, const char *id, Machine **machine, Error *error)
     TEXT_COPY(self->id, id);
     qemu_init(&self->qemu, host->driver, id);
     TAILQ_INSERT_TAIL(&host->machines, self, link);
-    memory_checked(tsearch(self->qemu.id, &host->qemu_names, compare_ids));
+    index_add(&host->machine_names, id, &self->by_qemu_id, self);
     *machine = self;
     return 0;
 }
@@ -51,14 +48,14 @@ int machine_new(Host *host, const char *id, Machine **machine, Error *error)
 void machine_rename(Machine *machine, const char *id)
 {
     TEXT_COPY(machine->id, id);
-    memory_checked(tsearch(machine->id, &machine->host->machine_names, compare_ids));
+    index_add(&machine->host->machine_names, id, &machine->by_id, machine);
 }
 
 void machine_free(Machine *machine)
 {
     TAILQ_REMOVE(&machine->host->machines, machine, link);
-    tdelete(machine->id, &machine->host->machine_names, compare_ids);
-    tdelete(machine->qemu.id, &machine->host->qemu_names, compare_ids);
+    index_remove(&machine->by_id);
+    index_remove(&machine->by_qemu_id);
     sd_event_source_disable_unref(machine->exit_watch);
     sd_event_source_disable_unref(machine->timer);
     sd_event_source_disable_unref(machine->reconnect);
@@ -116,8 +113,7 @@ static void free_guest(void *job)
     Machine *machine = job;
     Guest *guest = machine->guest;
     machine->guest = NULL;
-    if (guest)
-        guest_free(guest);
+    guest_free(guest);
     machine_unref(machine);
 }
 
@@ -378,12 +374,6 @@ static void free_screenshot(void *job)
     machine_unref(shot->machine);
 }
 
-static void refuse_screenshot(void *job)
-{
-    deliver_screenshot(job);
-    free_screenshot(job);
-}
-
 void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, ScreenshotDone done, void *context)
 {
     Screenshot *shot = NEW(Screenshot);
@@ -394,5 +384,6 @@ void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, 
         return;
     }
     shot->result = -shot->error.code;
-    workers_post(host_of(self)->file_workers, refuse_screenshot, shot);
+    workers_post(host_of(self)->file_workers, deliver_screenshot, shot);
+    workers_post(host_of(self)->file_workers, free, shot);
 }

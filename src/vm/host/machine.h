@@ -20,8 +20,10 @@ typedef enum MachineStatus {
 } MachineStatus;
 
 struct Machine {
-    char id[ID_SIZE]; /* first, as the key; the supervisor's name, which is not its QEMU's if it began as a spare */
+    char id[ID_SIZE]; /* the supervisor's name, which is not its QEMU's if it began as a spare */
     TAILQ_ENTRY(Machine) link;
+    IndexEntry by_id;
+    IndexEntry by_qemu_id;
     Host *host;
     Workers *worker;
     unsigned references; /* one until it is removed, and one for each operation */
@@ -70,6 +72,10 @@ int machine_adopt(Machine *machine, Error *error);
 /* Loses the machine after `delay_ms`, in place of any earlier such plan. `cause` must be static. */
 void machine_set_timer(Machine *machine, int64_t delay_ms, const Error *cause);
 
+/* In start.c: launches a new machine as a spare on the base of `source`; with `restored`, also loads that source. */
+void start_spare(Machine *machine, const Source *source, bool restored, void (*on_ready)(Machine *machine));
+/* In start.c: takes a new machine, or a spare that can serve `source`, on until its guest takes commands. */
+void start_desktop(Machine *machine, const Source *source, const char *hostname, HypervisorDone done, void *context);
 /* Ends a start that has succeeded, and runs its callback. */
 void machine_set_running(Machine *machine);
 

@@ -139,19 +139,12 @@ static const Spare *find_unwanted(const Pool *pool)
     return NULL;
 }
 
-static PoolDecision drop(const Spare *spare)
-{
-    PoolDecision decision = {.action = POOL_DROP};
-    TEXT_COPY(decision.id, spare->id);
-    return decision;
-}
-
 PoolDecision pool_decide(Pool *pool, int64_t now_ms, int64_t available_mib)
 {
     bool making = false;
     for (const Spare *spare = pool->spares; spare < pool->spares + pool->count; spare++) {
         if (spare->orphaned || available_mib < POOL_RESERVE_MIB)
-            return drop(spare);
+            return (PoolDecision){.action = POOL_DROP, .id = spare->id};
         making = making || !spare->ready;
     }
 
@@ -169,7 +162,9 @@ PoolDecision pool_decide(Pool *pool, int64_t now_ms, int64_t available_mib)
     int64_t at_ms = pool->work > 0 ? pool->overdue_at_ms : MIN(pool->quiet_at_ms, pool->overdue_at_ms);
     if (now_ms < at_ms)
         return (PoolDecision){.action = POOL_WAIT, .at_ms = at_ms};
-    return unwanted ? drop(unwanted) : (PoolDecision){.action = POOL_MAKE, .kind = *missing};
+    if (unwanted)
+        return (PoolDecision){.action = POOL_DROP, .id = unwanted->id};
+    return (PoolDecision){.action = POOL_MAKE, .kind = *missing};
 }
 
 static Spare *find(const Pool *pool, const char *id)
@@ -201,11 +196,11 @@ void pool_remove(Pool *pool, const char *id)
         *spare = pool->spares[--pool->count];
 }
 
-void pool_note_failure(Pool *pool, const char *id, int64_t now_ms)
+bool pool_note_failure(Pool *pool, const char *id, int64_t now_ms)
 {
     const Spare *spare = find(pool, id);
     if (!spare)
-        return;
+        return false;
     /* A source that does not restore must not keep the blank spares from being made. */
     if (spare->kind.restored && !spare->ready)
         list_remove(&pool->recent_sources, comes_from, &spare->kind.source);
@@ -213,6 +208,7 @@ void pool_note_failure(Pool *pool, const char *id, int64_t now_ms)
     pool->failures++;
     pool->overdue_at_ms = 0;
     pool->quiet_at_ms = MAX(pool->quiet_at_ms, now_ms + POOL_RETRY_MS);
+    return true;
 }
 
 const Spare *pool_choose(const Pool *pool, const SpareKind *wanted)

@@ -63,7 +63,7 @@ typedef struct PoolDecision {
     PoolAction action;
     int64_t at_ms;
     SpareKind kind;
-    char id[ID_SIZE];
+    const char *id; /* points into the pool */
 } PoolDecision;
 
 void pool_init(Pool *pool, size_t limit);
@@ -83,9 +83,9 @@ PoolDecision pool_decide(Pool *pool, int64_t now_ms, int64_t available_mib);
 
 void pool_add(Pool *pool, const char *id, const SpareKind *kind);
 void pool_note_ready(Pool *pool, const char *id, int64_t memory_mib);
-/* These two ignore an unknown id. */
+/* These two ignore an unknown id, for which the second returns false. */
 void pool_remove(Pool *pool, const char *id);
-void pool_note_failure(Pool *pool, const char *id, int64_t now_ms);
+bool pool_note_failure(Pool *pool, const char *id, int64_t now_ms);
 
 /* The spare that is furthest along for a start from `wanted->source`, or NULL. It may still be in the making. */
 const Spare *pool_choose(const Pool *pool, const SpareKind *wanted);

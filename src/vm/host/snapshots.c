@@ -13,25 +13,23 @@
 
 Snapshot *host_find_snapshot(const Host *host, const char *id)
 {
-    Snapshot **found = tfind(id, &host->snapshots, compare_ids);
-    return found ? *found : NULL;
+    return index_first(&host->snapshot_names, id);
 }
 
 /* The record takes over the use of its build. */
 static void add(Host *host, const Snapshot *snapshot)
 {
-    memory_checked(tsearch(memory_duplicate(snapshot, sizeof(Snapshot)), &host->snapshots, compare_ids));
+    Snapshot *record = memory_duplicate(snapshot, sizeof(Snapshot));
+    LIST_INSERT_HEAD(&host->snapshots, record, link);
+    index_add(&host->snapshot_names, record->id, &record->by_id, record);
 }
 
-static void free_record(void *record)
+void snapshot_forget(Snapshot *snapshot)
 {
-    AUTO_FREE Snapshot *snapshot = record;
+    LIST_REMOVE(snapshot, link);
+    index_remove(&snapshot->by_id);
     build_release(snapshot->build);
-}
-
-void host_forget_snapshots(Host *host)
-{
-    tdestroy(host->snapshots, free_record);
+    free(snapshot);
 }
 
 static void remove_folder(void *job)
@@ -48,9 +46,8 @@ void host_discard(Hypervisor *self, const char *id)
     if (!snapshot)
         return;
     if (snapshot->build)
-        spares_forget(host->spares, build_id(snapshot->build), id);
-    tdelete(id, &host->snapshots, compare_ids);
-    free_record(snapshot);
+        spares_forget(host->spares, snapshot->build->id, id);
+    snapshot_forget(snapshot);
 }
 
 static bool load(Host *host, const char *id)
@@ -161,10 +158,9 @@ static void write_layers(void *job)
 {
     Capture *capture = job;
     const char *images_dir = capture->host->images_dir;
-    AUTO_FREE char *build_folder = images_build_folder(images_dir, build_id(capture->snapshot.build));
+    AUTO_FREE char *build_folder = images_build_folder(images_dir, capture->snapshot.build->id);
     Contents build = {build_folder, &capture->image};
-    capture->result =
-        images_read_build(images_dir, build_id(capture->snapshot.build), &capture->image, &capture->error);
+    capture->result = images_read_build(images_dir, capture->snapshot.build->id, &capture->image, &capture->error);
     if (capture->result < 0)
         return;
     capture->folder_made = mkdir(capture->folder, 0700) == 0;

@@ -4,7 +4,9 @@
 #include "machine.h"
 
 typedef struct Snapshot {
-    char id[ID_SIZE];         /* first, as the key */
+    char id[ID_SIZE];
+    LIST_ENTRY(Snapshot) link;
+    IndexEntry by_id;
     Build *build;             /* that it was made on; NULL if that is not known */
     char base[CHECKSUM_SIZE]; /* as base_identify names it */
     bool reusable;            /* false for the moment of a fork, until its copies have started */
@@ -14,8 +16,8 @@ typedef struct Snapshot {
 Snapshot *host_find_snapshot(const Host *host, const char *id);
 /* At start-up: keeps the listed ones and removes the others. Returns false if it cannot tell which builds they need. */
 bool host_sweep_snapshots(Host *host, const char *const *ids, size_t count);
-/* Frees their records, and leaves their files. */
-void host_forget_snapshots(Host *host);
+/* Frees the record, and leaves the files. */
+void snapshot_forget(Snapshot *snapshot);
 
 void host_capture(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
                   void *context);

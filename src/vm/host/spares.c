@@ -6,15 +6,14 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
+#include "machine.h"
 #include "pool.h"
-#include "start.h"
 #include "vm/files/monotonic.h"
 
 struct Spares {
     Host *host;
     Pool pool;
-    bool open;
-    sd_event_source *timer;
+    sd_event_source *timer; /* NULL until the pool starts filling */
     sd_event_source *pressure;
 };
 
@@ -42,7 +41,7 @@ static void review_at(Spares *spares, int64_t at_ms)
 /* Never at once, since the caller may be in the middle of something. */
 static void review_soon(Spares *spares)
 {
-    if (spares->open)
+    if (spares->timer)
         review_at(spares, 0);
 }
 
@@ -56,9 +55,7 @@ static void on_ready(Machine *machine)
 static void on_end(Machine *machine)
 {
     Spares *spares = machine->host->spares;
-    size_t before = spares->pool.count;
-    pool_note_failure(&spares->pool, machine->id, monotonic_ms());
-    if (spares->pool.count < before && !spares->host->closing)
+    if (pool_note_failure(&spares->pool, machine->id, monotonic_ms()) && !spares->host->closing)
         log_message(LOG_WARNING, "lost the spare %s: %s", machine->id, machine->ending.message);
     review_soon(spares);
 }
@@ -136,12 +133,10 @@ void spares_free(Spares *spares)
     free(spares);
 }
 
-void spares_open(Spares *spares)
+static void start_filling(Spares *spares)
 {
     Host *host = spares->host;
-    if (spares->open || spares->pool.limit == 0)
-        return;
-    spares->open = sd_event_add_time(host->event, &spares->timer, CLOCK_MONOTONIC, 0, 1000, review, spares) >= 0;
+    sd_event_add_time(host->event, &spares->timer, CLOCK_MONOTONIC, 0, 1000, review, spares);
     watch_pressure(spares);
 
     Image image;
@@ -158,6 +153,8 @@ void spares_renew(Spares *spares)
     while (spares->pool.count > 0)
         drop(spares, spares->pool.spares[0].id);
     spares->pool.failures = 0;
+    if (!spares->timer && spares->pool.limit > 0)
+        start_filling(spares);
     review_soon(spares);
 }
 

@@ -9,9 +9,8 @@ Spares *spares_new(Host *host, size_t limit);
 /* The spares' machines must have ended. */
 void spares_free(Spares *spares);
 
-/* Starts filling the pool, with the image "default" until starts show what is wanted. */
-void spares_open(Spares *spares);
-/* Drops every spare. They are made again if libvirt can be reached. */
+/* Drops every spare, and makes them again if libvirt can be reached. The first call starts filling the pool, with the
+ * image "default" until starts show what is wanted. */
 void spares_renew(Spares *spares);
 
 /* Notes a start from `source`, whose base is `base`, and takes a machine that can serve it out of the pool. Returns

@@ -5,7 +5,7 @@
  * A blank spare rests after the launch. A restored spare rests after the load and a rehearsal: it runs a refresh and a
  * command and is paused again, so that the code and the pages which those need are at hand. A desktop can take a spare
  * at any point, and the steps go on from there. */
-#include "start.h"
+#include "machine.h"
 
 #include <errno.h>
 
@@ -236,7 +236,7 @@ static void advance(Start *start)
     }
 }
 
-static Start *head_for(Machine *machine, const Source *source)
+static Start *set_source(Machine *machine, const Source *source)
 {
     static const Error timeout = {ETIMEDOUT, "the machine did not start within 3 minutes"};
     if (!machine->start) {
@@ -251,7 +251,7 @@ static Start *head_for(Machine *machine, const Source *source)
 
 void start_spare(Machine *machine, const Source *source, bool restored, void (*on_ready)(Machine *machine))
 {
-    Start *start = head_for(machine, source);
+    Start *start = set_source(machine, source);
     start->restored = restored;
     start->on_ready = on_ready;
     advance(start);
@@ -269,12 +269,12 @@ static void on_build_locked(void *context, const Error *error)
 
 void start_desktop(Machine *machine, const Source *source, const char *hostname, HypervisorDone done, void *context)
 {
-    Start *start = head_for(machine, source);
+    Start *start = set_source(machine, source);
     TEXT_COPY(start->hostname, hostname);
     machine->start_done = done;
     machine->start_context = context;
     machine->build = catalog_acquire(machine->host->catalog, source->image_id);
-    start->awaits_lock = !build_is_locked(machine->build);
+    start->awaits_lock = !machine->build->locked;
     if (start->awaits_lock)
         build_lock(machine->build, on_build_locked, machine_ref(machine));
     advance(start);

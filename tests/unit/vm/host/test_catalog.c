@@ -20,7 +20,8 @@ static void on_dropped(void *context, const char *id)
 static void open_catalog(void)
 {
     enter_scratch();
-    AUTO_FREE char *images_dir = text_new("%s/images", getcwd((char[NAME_SIZE]){0}, NAME_SIZE));
+    static char images_dir[2 * NAME_SIZE];
+    TEXT_FORMAT(images_dir, "%s/images", getcwd((char[NAME_SIZE]){0}, NAME_SIZE));
     cr_assert_eq(sd_event_new(&event), 0);
     ASSERT_OK(workers_new(event, "files", 1, &files, &error));
     ASSERT_OK(catalog_new(event, files, images_dir, on_dropped, NULL, &catalog, &error));

@@ -73,7 +73,7 @@ static PoolDecision review(void)
     }
 }
 
-/* Lets time pass until the pool asks for no more resumption-ups. Returns how many spares it began. */
+/* Lets time pass until the pool asks for no more timers. Returns how many spares it began. */
 static unsigned settle(bool failing)
 {
     for (unsigned first = next_id;;) {
