@@ -173,6 +173,14 @@ void catalog_sync(Catalog *catalog, HypervisorDone done, void *context)
         done(context, NULL);
 }
 
+static void lock_for_a_while(Catalog *catalog, const char *id)
+{
+    Build *build = catalog_acquire(catalog, id);
+    if (!build->locked)
+        build_lock(build, NULL, NULL);
+    build_release(build);
+}
+
 int catalog_find(Catalog *catalog, const char *name, Image *image, Error *error)
 {
     const Image *found = image_scan_find(&catalog->scan, name);
@@ -181,10 +189,7 @@ int catalog_find(Catalog *catalog, const char *name, Image *image, Error *error)
     *image = *found;
     if (found->status == IMAGE_DAMAGED)
         return error_set(error, found->damage.code, "%s", found->damage.message);
-    Build *build = catalog_acquire(catalog, found->id);
-    if (!build->locked)
-        build_lock(build, NULL, NULL);
-    build_release(build);
+    lock_for_a_while(catalog, found->id);
     return 0;
 }
 
@@ -235,13 +240,6 @@ static void drop(Build *build)
     TAILQ_REMOVE(&build->catalog->builds, build, link);
     sd_event_source_disable_unref(build->linger);
     workers_submit(build->catalog->worker, unlock, free, build);
-}
-
-static void drop_unused(Catalog *catalog)
-{
-    FOR_EACH_SAFELY (Build, build, &catalog->builds, link)
-        if (build->users == 0)
-            drop(build);
 }
 
 static int on_linger_over(sd_event_source *source, uint64_t now_us, void *context)
@@ -302,10 +300,22 @@ int catalog_acquire_now(Catalog *catalog, const char *id, Build **build, Error *
     return -error->code;
 }
 
+/* A build without users must not block the removal, so its lock is given up. It is locked again afterwards, since it
+ * may be another image's, with a start about to use it. */
 void catalog_remove(Catalog *catalog, const char *name, HypervisorDone done, void *context)
 {
-    drop_unused(catalog);
+    AUTO_FREE char(*ids)[ID_SIZE] = NULL;
+    size_t count = 0;
+    FOR_EACH_SAFELY (Build, build, &catalog->builds, link) {
+        if (build->users > 0)
+            continue;
+        ids = memory_grow(ids, count, ID_SIZE);
+        memcpy(ids[count++], build->id, ID_SIZE);
+        drop(build);
+    }
     scan(&(Task){.catalog = catalog, .removing = text_new("%s", name), .done = done, .context = context});
+    for (size_t i = 0; i < count; i++)
+        lock_for_a_while(catalog, ids[i]);
 }
 
 int catalog_new(sd_event *event, Workers *files, const char *images_dir, BuildDropped dropped, void *context,
@@ -335,7 +345,8 @@ void catalog_free(Catalog *catalog)
 {
     if (!catalog)
         return;
-    drop_unused(catalog);
+    FOR_EACH_SAFELY (Build, build, &catalog->builds, link)
+        drop(build);
     workers_free(catalog->worker);
     sd_event_source_disable_unref(catalog->changes);
     cleanup_close(&catalog->inotify_fd);

@@ -184,6 +184,20 @@ Test(catalog, a_build_just_looked_up_survives_a_rebuild_but_not_a_removal)
     ASSERT_FAILS(catalog_acquire_now(catalog, OLD, &build, &error), ENOEXEC, "no longer");
 }
 
+Test(catalog, a_build_just_looked_up_survives_a_rebuild_and_the_removal_of_another_image)
+{
+    publish("default", OLD);
+    publish("web", OTHER);
+    sync_now();
+    collect(".");
+    ASSERT_OK(catalog_find(catalog, "default", &image, &error));
+    publish("default", NEWER);
+    sync_now();
+    ASSERT_OK(remove_now("web"));
+    catalog_drain(catalog);
+    cr_assert(exists(OLD) && !exists(OTHER));
+}
+
 Test(catalog, a_sync_waits_for_a_removal_that_was_asked_for_before_it)
 {
     publish("default", OLD);
