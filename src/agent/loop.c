@@ -8,7 +8,7 @@
 
 #include <deskd/timestamp.h>
 
-static int epoll_fd;
+static int epoll_fd = -1; /* made for the first watch */
 /* A list and not a count, so that a leak checker can reach what only epoll points to. */
 static LIST_HEAD(, Watch) watches;
 static TAILQ_HEAD(, Timer) timers = TAILQ_HEAD_INITIALIZER(timers);
@@ -20,17 +20,13 @@ int64_t loop_now_ms(void)
     return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
 }
 
-int loop_open(void)
-{
-    epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    return epoll_fd;
-}
-
 void watch_start(Watch *watch, int fd, uint32_t events)
 {
     if (watch->active && watch->events == events)
         return;
     watch_stop(watch);
+    if (epoll_fd < 0)
+        epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events, .data.ptr = watch}) < 0)
         err(EXIT_FAILURE, "cannot watch a descriptor");
     watch->fd = fd;

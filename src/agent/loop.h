@@ -24,7 +24,6 @@ typedef struct Timer {
     TAILQ_ENTRY(Timer) link;
 } Timer;
 
-int loop_open(void);
 /* Returns when nothing is watched or armed. */
 void loop_run(void);
 

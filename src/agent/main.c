@@ -97,7 +97,7 @@ int main(int argc, char **argv)
     if (fd < 0 || optind < argc)
         refuse_usage();
 
-    if (fcntl((int)fd, F_SETFL, O_NONBLOCK) < 0 || fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0 || loop_open() < 0)
+    if (fcntl((int)fd, F_SETFL, O_NONBLOCK) < 0 || fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0)
         err(EXIT_FAILURE, "cannot serve descriptor %d", (int)fd);
     stay_on_first_processor();
     session_open((int)fd, verbs);

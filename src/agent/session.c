@@ -105,8 +105,7 @@ void call_succeed(Call *call, json_t *result)
 
 void call_fail(Call *call, const Error *error)
 {
-    size_t length = 0;
-    AUTO_FREE char *message = text_from_bytes(error->message, strlen(error->message), &length);
+    AUTO_FREE char *message = text_from_bytes(error->message, strlen(error->message), &(size_t){0});
     call_succeed(call,
                  json_pack("{ss sb si}", "error", message, "refused", error->code == EINVAL, "errno", error->code));
 }

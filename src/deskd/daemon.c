@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/file.h>
 #include <systemd/sd-daemon.h>
 
 #include <deskd/log.h>

@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include <deskd/memory.h>
-#include <deskd/text.h>
 #include <deskd/timestamp.h>
 
 enum {

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include <deskd/memory.h>
-
 enum {
     OUTPUT_MAX = 8 << 20 /* kept of each stream; the command runs on past it */
 };

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
 enum {

@@ -1,7 +1,6 @@
 /* The supervisor's Shell, on the same calls that HTTP requests make. */
 #include "call.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include <deskd/memory.h>
