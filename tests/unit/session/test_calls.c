@@ -266,7 +266,7 @@ AGENT_TEST(calls, a_screenshot_may_outlast_its_cancelled_call)
     cr_assert(!seen.is_done && held("acme") == 0);
 }
 
-static void on_packed(void *context, const ShellResult *result, const Error *error)
+static void on_script_done(void *context, const ShellResult *result, const Error *error)
 {
     outcome_record(context, error);
 }
@@ -275,8 +275,21 @@ AGENT_TEST(calls, a_pack_whose_receiver_is_gone_blames_the_receiver)
 {
     Shell *scripts = sessions_shell(session.sessions);
     Outcome *outcome = outcome_new();
-    scripts->pack(scripts, "m", "gone", ARGV(in_folder("none")), 60000, on_packed, outcome);
+    scripts->pack(scripts, "m", "gone", ARGV(in_folder("none")), 60000, on_script_done, outcome);
     cr_assert_eq(outcome->endings, 0);
     cr_assert_eq(outcome_wait(outcome)->error.code, SHELL_RECEIVER_FAILED);
     run_shell("true");
+}
+
+AGENT_TEST(calls, aborting_the_shell_fails_its_scripts_and_spares_a_workspaces_command)
+{
+    Shell *scripts = sessions_shell(session.sessions);
+    Outcome *outcomes[] = {outcome_new(), outcome_new()};
+    for (size_t i = 0; i < 2; i++)
+        scripts->run(scripts, "m", &(ShellScript){"sleep 99", .timeout_ms = 60000}, on_script_done, outcomes[i]);
+    watch(shell("exit 3", OUTPUT_TEXT, &whole));
+    scripts->abort(scripts);
+    for (size_t i = 0; i < 2; i++)
+        cr_assert_eq(outcome_wait(outcomes[i])->error.code, ECANCELED);
+    cr_assert_eq(await_done()->exit.code, 3);
 }
