@@ -6,8 +6,8 @@
  *   2. A start commits, then acts: its record is stored before its machine exists.
  *   3. What ends something acts at once and holds even while its commit is being retried: a close, a verdict on an
  *      episode, the end of a run, the revocation of a key. Nothing starts meanwhile.
- *   4. Any other success is reported only once it is committed, and is undone if its commit fails. Desktops that it
- *      closed meanwhile stay closed.
+ *   4. Any other success is reported only once it is committed, and is undone if its commit fails. Desktops and runs
+ *      that it ended meanwhile stay ended.
  *   5. The ledger rows of a lease tile its life.
  *   6. Every machine and snapshot is held by a lease, a run or an operation in progress.
  *   7. An episode ends once.
@@ -53,7 +53,7 @@ typedef struct Observer {
 
 void supervisor_observe(Supervisor *supervisor, Observer observer);
 
-/* Does a bounded share of the work that is due, and sets the timer again. */
+/* Does what is due, and sets the timer again. Of a crowd of waiting requests it answers only a few each time. */
 void supervisor_on_timer(Supervisor *supervisor);
 /* Reads the clock and closes whatever is due by then, which costs nothing if nothing is. Call it before serving a
  * request, so that the request cannot overtake the timer. */

@@ -17,7 +17,7 @@ typedef struct KeyedRequest {
     const char *withdraws;
     Receipt found;
     char *found_answer;
-    Refusal trouble; /* while commits fail, the receipt may be among those that wait */
+    Refusal trouble; /* why nothing could be recorded when the look-up began */
 } KeyedRequest;
 
 static void check_key(Request *request, Fields *header, void *values)

@@ -10,14 +10,14 @@ static int write_output(Store *store, const Change *change, Error *error)
 #define LATEST_TOTAL "(SELECT ifnull(max(total_bytes), 0) FROM outputs WHERE workspace = :workspace)"
     static const char *const steps[] = {
         "REPLACE INTO outputs (workspace, episode, script, output, total_bytes)"
-        " VALUES (:workspace, :episode, :script, :output, " LATEST_TOTAL " + length(CAST(:output AS BLOB)))",
+        " VALUES (:workspace, :episode, :script, :text, " LATEST_TOTAL " + length(CAST(:text AS BLOB)))",
         "DELETE FROM outputs WHERE workspace = :workspace AND total_bytes <= " LATEST_TOTAL " - :kept",
     };
     int result = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(steps) && result >= 0; i++) {
         AUTO_RESET sqlite3_stmt *statement = statement_cached(store, steps[i]);
         table_bind(&output_table, statement, change->record);
-        bind_text(statement, ":output", change->text);
+        bind_text(statement, ":text", change->text);
         bind_integer(statement, ":kept", OUTPUT_BYTES_KEPT);
         result = statement_step(store, statement, error);
     }
@@ -78,10 +78,12 @@ static int write_changes(Store *store, const Batch *batch, Error *error)
 
 static int try_commit(Store *store, const Batch *batch, Error *error)
 {
-    if (database_run(store, "BEGIN IMMEDIATE", error) >= 0 && write_changes(store, batch, error) >= 0 &&
-        table_write(store, &clock_table, &batch->clock, NULL, error) >= 0 &&
+    int result = database_run(store, "BEGIN IMMEDIATE", error) < 0 ? -error->code : write_changes(store, batch, error);
+    if (result >= 0 && table_write(store, &clock_table, &batch->clock, NULL, error) >= 0 &&
         forget_the_old(store, logical_clock_ms(&batch->clock), error) >= 0 && database_run(store, "COMMIT", error) >= 0)
         return 0;
+    if (result >= 0 && error->code == EBADMSG)
+        error->code = EIO; /* no change of the batch is to blame */
 
     /* After a full disk SQLite may have rolled back already, and then this fails harmlessly. */
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);

@@ -19,8 +19,7 @@ struct Store {
 #define AUTO_RESET __attribute__((cleanup(statement_reset)))
 #define AUTO_FINALIZE __attribute__((cleanup(statement_finalize)))
 
-/* Describes the connection's last failure. The code is ENOSPC for a full disk, EBADMSG for a row that
- * can never be stored, otherwise EIO. */
+/* Describes the connection's last failure. The code is ENOSPC for a full disk, otherwise EIO. */
 int database_error(Store *store, Error *error);
 int database_run(Store *store, const char *sql, Error *error);
 
@@ -43,7 +42,7 @@ const char *column_text(sqlite3_stmt *statement, int index);
 /* An index into `words`; 0 for a word that is not among them. */
 unsigned column_word(sqlite3_stmt *statement, int index, const char *const *words);
 
-/* 1 with a row, 0 at the end, or a negative errno. */
+/* 1 with a row, 0 at the end, or a negative errno. A row that breaks a constraint is logged, and gives EBADMSG. */
 int statement_step(Store *store, sqlite3_stmt *statement, Error *error);
 
 /* schema.c */

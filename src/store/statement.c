@@ -1,7 +1,9 @@
 #include "database.h"
 
 #include <errno.h>
+#include <string.h>
 
+#include <deskd/log.h>
 #include <deskd/memory.h>
 
 typedef struct CachedStatement {
@@ -13,8 +15,7 @@ int database_error(Store *store, Error *error)
 {
     int result = sqlite3_errcode(store->db);
     bool full = result == SQLITE_FULL || (result == SQLITE_IOERR && sqlite3_system_errno(store->db) == ENOSPC);
-    bool is_rejected = result == SQLITE_CONSTRAINT || result == SQLITE_MISMATCH || result == SQLITE_TOOBIG;
-    return error_set(error, full ? ENOSPC : is_rejected ? EBADMSG : EIO, "database: %s", sqlite3_errmsg(store->db));
+    return error_set(error, full ? ENOSPC : EIO, "database: %s", sqlite3_errmsg(store->db));
 }
 
 int database_run(Store *store, const char *sql, Error *error)
@@ -97,8 +98,25 @@ unsigned column_word(sqlite3_stmt *statement, int index, const char *const *word
     return found < 0 ? 0 : (unsigned)found;
 }
 
+/* The log is all that will be left of it, so it has the values, but none that may be secret. */
+static int reject_row(sqlite3_stmt *statement, Error *error)
+{
+    sqlite3_reset(statement);
+    bind_text(statement, ":text", "");
+    bind_text(statement, ":secret_hash", "");
+    char *sql = memory_checked(sqlite3_expanded_sql(statement));
+    const char *values = strstr(sql, "VALUES");
+    log_message(LOG_ERR, "%s. This row is dropped: %.24s... %s", error->message, sql, values ? values : "");
+    sqlite3_free(sql);
+    error->code = EBADMSG;
+    return -EBADMSG;
+}
+
 int statement_step(Store *store, sqlite3_stmt *statement, Error *error)
 {
     int result = statement ? sqlite3_step(statement) : SQLITE_ERROR;
-    return result == SQLITE_ROW ? 1 : result == SQLITE_DONE ? 0 : database_error(store, error);
+    if (result == SQLITE_ROW || result == SQLITE_DONE)
+        return result == SQLITE_ROW;
+    database_error(store, error);
+    return result == SQLITE_CONSTRAINT || result == SQLITE_MISMATCH ? reject_row(statement, error) : -error->code;
 }

@@ -1,9 +1,7 @@
 #include "table.h"
 
-#include <errno.h>
 #include <string.h>
 
-#include <deskd/log.h>
 #include <deskd/memory.h>
 
 /* Appends `format` for each column from `first` on, with the column's name in it once or twice. */
@@ -47,15 +45,7 @@ int table_write(Store *store, const Table *table, const void *record, const char
     }
     table_bind(table, statement, record);
     bind_text(statement, ":text", text ? text : "");
-    int result = statement_step(store, statement, error);
-    if (result == -EBADMSG) {
-        /* The log is all that will be left of it. */
-        char *row = memory_checked(sqlite3_expanded_sql(statement));
-        const char *values = strstr(row, "VALUES");
-        log_message(LOG_ERR, "%s. This row of %s is dropped: %s", error->message, table->name, values ? values : row);
-        sqlite3_free(row);
-    }
-    return result;
+    return statement_step(store, statement, error);
 }
 
 void table_bind(const Table *table, sqlite3_stmt *statement, const void *record)

@@ -1,6 +1,6 @@
 /* What the supervisor's four modules share: the seams, the time, the timers and the forms of a reply.
  *
- * The modules are journal, accounts, leases and runs. Each keeps its state to itself and calls only those before it. */
+ * The modules are journal, accounts, leases and runs. Each calls only those before it, through their headers. */
 #pragma once
 
 #include <deskd/supervisor_accounts.h>

@@ -31,8 +31,7 @@ static void (*const timer_work[TIMER_COUNT])(Supervisor *supervisor) = {
 static void on_account_changed(Supervisor *supervisor, Workspace *workspace)
 {
     leases_follow_account(supervisor, workspace);
-    if (workspace)
-        runs_follow_account(supervisor, workspace);
+    runs_cancel_revoked(supervisor);
 }
 
 static void load(void *supervisor, const Change *change)
@@ -64,7 +63,7 @@ int supervisor_new(const SupervisorParts *parts, Store *store, Supervisor **supe
     }
 
     leases_recover(self);
-    runs_look_again(self, true);
+    runs_look_again(self);
     accounts_set_up_if_new(self);
     journal_write_time(self);
     self->clock->set_timer(self->clock, 0);
@@ -94,7 +93,7 @@ void supervisor_stop(Supervisor *supervisor)
     supervisor->shell->abort(supervisor->shell);
     timer_set(supervisor, TIMER_QUEUE, 0);
     timer_set(supervisor, TIMER_CLEAN_COPIES, 0);
-    runs_look_again(supervisor, false);
+    runs_look_again(supervisor);
     write_use_soon(supervisor);
     journal_write_time(supervisor);
 }

@@ -93,6 +93,20 @@ Test(commits, limits_and_credit_are_undone)
     }
 }
 
+Test(commits, a_cap_that_is_undone_uses_up_no_warning)
+{
+    begin_at("2027-03-10");
+    made(START(.ttl = 600));
+    world_pass(100 * SECOND_MS);
+    WorkspaceRecord record = *workspace_record(in("default").workspace);
+    record.limits.value[LIMIT_SPEND_CAP_MICROS] = 8500;
+    require_undone(send_workspace(&record, NULL));
+    cr_assert_eq(COUNT("events WHERE type = 'warning'"), 0);
+    answered(send_workspace(&record, NULL));
+    world_pass(10);
+    cr_assert_eq(COUNT("events WHERE type = 'warning'"), 2);
+}
+
 Test(commits, a_row_that_breaks_a_constraint_fails_its_request_and_stops_no_start)
 {
     begin_at("2027-03-10");

@@ -23,6 +23,37 @@ static void lose_the_copy_after(int64_t ms)
     machine_die(machines.items[0].id, false);
 }
 
+Test(runs, a_claim_ends_on_time_while_a_lost_preparation_waits_behind_another)
+{
+    begin_at("2027-03-10");
+    set_slots(1);
+    TaskRequest tasks[] = {{"one", "default", .setup = "100", .ttl = 600},
+                           {"two", "default", .setup = "100", .ttl = 600}};
+    Caller caller = in("default");
+    const Call *run = send_run(&(RunRequest){caller, .name = "run", .copies = 1, .tasks = tasks, .task_count = 2});
+    world_pass(2 * SECOND_MS);
+    START(.caller = in("a"), .ttl = 500, .wait_ms = MINUTE_MS);
+    int64_t deadline_ms = supervisor_now_ms(world.supervisor) + 10 * SECOND_MS;
+    const Call *claim = send_claim(&caller, run->subject, 10 * SECOND_MS);
+    lose_the_copy_after(SECOND_MS);
+    refused_by(claim, "max_desktops");
+    cr_assert_eq(claim->answered_at_ms, deadline_ms);
+}
+
+Test(runs, revoking_an_operators_key_cancels_its_run_in_another_workspace)
+{
+    begin_at("2027-03-10");
+    KeyRecord key = {.workspace = "a", ROLE_OPERATOR, .limits = limits_all(UNLIMITED), .expires_at_ms = NEVER_MS};
+    answered(send_key(&key));
+    RunRequest request = {in("b"), .name = "run", .copies = 1};
+    TEXT_COPY(request.caller.key, key.id);
+    made(send_run(&request));
+    Call *call = call_new(VERB_REVOKE, "");
+    supervisor_revoke_key(world.supervisor, key.id, &call->audit, call_reply(call));
+    answered(call);
+    cr_assert_eq(COUNT("runs WHERE status = 'cancelled'"), 1);
+}
+
 Test(runs, a_lost_copy_is_retried_after_1_2_and_4_seconds)
 {
     begin_at("2027-03-10");

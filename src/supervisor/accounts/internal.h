@@ -20,6 +20,7 @@ struct Workspace {
     IndexEntry by_name;
     WorkspaceRecord record;
     bool is_uncommitted; /* it is new, and hidden so that nothing comes to depend on it yet */
+    int64_t settings_in_flight;
     Spend spend;
     QuotaUse use;
     bool use_is_unwritten;
@@ -41,15 +42,16 @@ typedef struct Key {
 } Key;
 
 typedef struct Accounts {
-    TAILQ_HEAD(, Workspace) workspaces; /* by name */
+    TAILQ_HEAD(Workspaces, Workspace) workspaces; /* by name */
     Index workspace_names;
     TAILQ_HEAD(, Key) keys; /* by age */
     Index key_ids;
     Prices *prices;
     size_t price_count;
     Switches switches;
-    Spend spend; /* these two are the host's */
+    Spend spend; /* these three are the host's */
     Warned warned;
+    int64_t settings_in_flight;
 } Accounts;
 
 /* workspaces.c */

@@ -23,17 +23,21 @@ struct Setting {
     };
 };
 
-static void announce(Supervisor *supervisor, Workspace *workspace)
+static int64_t *settings_in_flight(Supervisor *supervisor, Workspace *workspace)
 {
-    if (!workspace || !workspace->is_uncommitted)
-        supervisor->on_account_changed(supervisor, workspace);
+    return workspace ? &workspace->settings_in_flight : &supervisor->accounts->settings_in_flight;
 }
 
 static void on_committed(Supervisor *supervisor, void *data, const Error *error)
 {
     const Setting *setting = data;
+    --*settings_in_flight(supervisor, setting->workspace);
     if (setting->finish)
         setting->finish(supervisor, setting, !error);
+    if (setting->workspace && setting->workspace->is_uncommitted)
+        workspace_free(supervisor, setting->workspace);
+    else
+        supervisor->on_account_changed(supervisor, setting->workspace);
     if (!error) {
         reply_success(setting->reply);
         return;
@@ -47,7 +51,9 @@ static void on_committed(Supervisor *supervisor, void *data, const Error *error)
 static void commit(Supervisor *supervisor, const Setting *setting, const Audit *audit)
 {
     journal_make_provisional(supervisor, setting->finish ? 1 : 0);
-    announce(supervisor, setting->workspace);
+    ++*settings_in_flight(supervisor, setting->workspace);
+    if (!setting->workspace || !setting->workspace->is_uncommitted)
+        supervisor->on_account_changed(supervisor, setting->workspace);
 
     AuditEntry entry = audit->entry;
     entry.at_ms = supervisor->now_ms;
@@ -71,11 +77,7 @@ static bool may_change(const Supervisor *supervisor, Refusal *refusal, Reply rep
 
 static void finish_new_workspace(Supervisor *supervisor, const Setting *setting, bool is_committed)
 {
-    setting->workspace->is_uncommitted = false;
-    if (is_committed)
-        announce(supervisor, setting->workspace);
-    else
-        workspace_free(supervisor, setting->workspace);
+    setting->workspace->is_uncommitted = !is_committed;
 }
 
 void supervisor_add_workspace(Supervisor *supervisor, const WorkspaceRecord *record, int64_t credit_micros,
@@ -103,7 +105,6 @@ static void finish_workspace(Supervisor *supervisor, const Setting *setting, boo
     workspace->record = setting->workspace_before;
     workspace->use.credit_micros = MAX(0, workspace->use.credit_micros - setting->added_credit_micros);
     workspace_write_use(supervisor, workspace);
-    announce(supervisor, workspace);
 }
 
 void supervisor_change_workspace(Supervisor *supervisor, Role role, const WorkspaceRecord *record,
@@ -176,10 +177,8 @@ void supervisor_revoke_key(Supervisor *supervisor, const char *id, const Audit *
 
 static void finish_switches(Supervisor *supervisor, const Setting *setting, bool is_committed)
 {
-    if (is_committed)
-        return;
-    supervisor->accounts->switches = setting->switches_before;
-    announce(supervisor, NULL);
+    if (!is_committed)
+        supervisor->accounts->switches = setting->switches_before;
 }
 
 void supervisor_set_switches(Supervisor *supervisor, const Switches *switches, const Audit *audit, Reply reply)
@@ -208,10 +207,8 @@ static void publish_prices(Supervisor *supervisor, Prices prices)
 
 static void finish_prices(Supervisor *supervisor, const Setting *setting, bool is_committed)
 {
-    if (is_committed)
-        return;
-    supervisor->accounts->price_count--;
-    announce(supervisor, NULL);
+    if (!is_committed)
+        supervisor->accounts->price_count--;
 }
 
 void supervisor_set_prices(Supervisor *supervisor, const Prices *rates, const Audit *audit, Reply reply)
@@ -224,10 +221,8 @@ void supervisor_set_prices(Supervisor *supervisor, const Prices *rates, const Au
 
 static void finish_adjustment(Supervisor *supervisor, const Setting *setting, bool is_committed)
 {
-    if (!is_committed)
-        return;
-    account_add_spend(supervisor, setting->workspace, &setting->adjustment);
-    announce(supervisor, setting->workspace);
+    if (is_committed)
+        account_add_spend(supervisor, setting->workspace, &setting->adjustment);
 }
 
 void supervisor_adjust(Supervisor *supervisor, const LedgerRow *row, const Audit *audit, Reply reply)
@@ -293,5 +288,5 @@ void accounts_set_up_if_new(Supervisor *supervisor)
     publish_prices(supervisor, prices_initial());
     WorkspaceRecord record = workspace_record_new(DEFAULT_WORKSPACE, supervisor->now_ms);
     journal_write(supervisor, CHANGE_WORKSPACE, &workspace_add(supervisor, &record)->record, NULL);
-    announce(supervisor, NULL);
+    supervisor->on_account_changed(supervisor, NULL);
 }

@@ -175,13 +175,15 @@ void warning_load(Supervisor *supervisor, const Warning *warning)
 
 int64_t account_warn(Supervisor *supervisor, Workspace *workspace, const Account *account)
 {
+    /* A warning is given once in a period, so none is given under a setting that may yet be undone. */
+    bool must_wait = workspace->settings_in_flight > 0 || supervisor->accounts->settings_in_flight > 0;
     int64_t left_micros = 0;
     for (LimitId id = 0; id < LIMIT_COUNT; id++) {
         Excess cap = {LEVEL_WORKSPACE,          limit_rows[id].name, account->limits.value[id], account->used[id], 0,
                       account->resets_at_ms[id]};
         if (!cap.resets_at_ms || cap.max == UNLIMITED || cap.max == 0)
             continue;
-        int64_t next = warn(supervisor, account->name, cap, &workspace->warned[id]);
+        int64_t next = must_wait ? cap.max : warn(supervisor, account->name, cap, &workspace->warned[id]);
         left_micros = id == LIMIT_SPEND_CAP_MICROS ? next - cap.used : left_micros;
     }
     return left_micros;
@@ -196,6 +198,6 @@ void accounts_warn_host(Supervisor *supervisor, int64_t spend_micros)
                   spend_micros,
                   0,
                   period_end_ms(switches->host_spend_period, supervisor->now_ms)};
-    if (cap.max != UNLIMITED && cap.max > 0)
+    if (cap.max != UNLIMITED && cap.max > 0 && supervisor->accounts->settings_in_flight == 0)
         warn(supervisor, "", cap, &supervisor->accounts->warned);
 }

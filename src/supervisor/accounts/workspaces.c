@@ -11,13 +11,14 @@ Workspace *workspace_add(Supervisor *supervisor, const WorkspaceRecord *record)
     TEXT_COPY(workspace->use.workspace, record->name);
     index_add(&accounts->workspace_names, record->name, &workspace->by_name, workspace);
 
-    Workspace *later = TAILQ_FIRST(&accounts->workspaces);
-    while (later && strcmp(later->record.name, record->name) < 0)
-        later = TAILQ_NEXT(later, link);
-    if (later)
-        TAILQ_INSERT_BEFORE(later, workspace, link);
+    /* From the end, since a start-up adds them in order. */
+    Workspace *earlier = TAILQ_LAST(&accounts->workspaces, Workspaces);
+    while (earlier && strcmp(earlier->record.name, record->name) > 0)
+        earlier = TAILQ_PREV(earlier, Workspaces, link);
+    if (earlier)
+        TAILQ_INSERT_AFTER(&accounts->workspaces, earlier, workspace, link);
     else
-        TAILQ_INSERT_TAIL(&accounts->workspaces, workspace, link);
+        TAILQ_INSERT_HEAD(&accounts->workspaces, workspace, link);
     return workspace;
 }
 

@@ -91,7 +91,7 @@ typedef enum Purpose {
 typedef struct JobStart {
     int64_t job;
     Purpose purpose;
-    const TaskRecord *task; /* good while the group is open. But for a preparation, the desktop starts from it */
+    const TaskRecord *task; /* good while the group is open. A copy starts from its snapshot */
 } JobStart;
 
 void queue_start(Supervisor *supervisor, const StartRequest *request, JobStart job, Reply reply);
@@ -116,10 +116,8 @@ void meters_add_run_cost(const Supervisor *supervisor, RunRecord *run);
 
 /* Episodes */
 
-/* As supervisor_verify, with `scoring` laid over `task_scoring`. `has_task` says whether that may stand in for a
- * command or a reward; it may be NULL even so. */
-void lease_verify(Supervisor *supervisor, Lease *desktop, json_t *scoring, bool has_task, json_t *task_scoring,
-                  Reply reply);
+/* As supervisor_verify. `task_scripts` is NULL for a desktop without a task. */
+void lease_verify(Supervisor *supervisor, Lease *desktop, json_t *scoring, const json_t *task_scripts, Reply reply);
 /* These do nothing unless one is open. The record is written with the desktop's next change. */
 void episode_keep_command(Supervisor *supervisor, Lease *desktop, const ShellResult *result);
 void episode_end_invalid(Supervisor *supervisor, Lease *desktop, InvalidCause cause, const char *reason);

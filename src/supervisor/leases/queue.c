@@ -3,8 +3,8 @@
  * A request that is overtaken counts a pass, but only the oldest at each level where room is short. A thousand queued
  * requests thus earn one held slot at a time, and cannot push a newcomer's fair turn back by more than that.
  *
- * Joining the queue and running out of time look at no other request. All are looked at only when room may have come
- * free, and their refusals go out a few at a time, so that other clients are served in between. */
+ * Joining the queue and running out of time judge no other request. All are judged only after a start or when room may
+ * have come free, and their refusals go out a few at a time, so that other clients are served in between. */
 #include "queue.h"
 
 #include <inttypes.h>
@@ -155,6 +155,7 @@ static void free_waiting(Supervisor *supervisor, Waiting *waiting)
 {
     if (waiting->request.parent)
         supervisor_end_use(supervisor, waiting->request.parent);
+    index_remove(&waiting->by_context);
     free(waiting);
 }
 
@@ -170,6 +171,7 @@ static void refuse_start(Supervisor *supervisor, const StartRequest *request, Jo
 static void send_refusal(Supervisor *supervisor, Waiting *waiting, const Refusal *refusal)
 {
     TAILQ_REMOVE(&supervisor->queue->refused, waiting, link);
+    index_remove(&waiting->by_context); /* the reply may withdraw it again */
     refuse_start(supervisor, &waiting->request, waiting->job, refusal, waiting->reply);
     free_waiting(supervisor, waiting);
 }
@@ -318,6 +320,8 @@ static void enqueue(Supervisor *supervisor, const StartRequest *request, JobStar
     queue->arrivals++;
     TAILQ_INSERT_TAIL(&queue->waiting, waiting, link);
     index_add(&queue->runs, request->run, &waiting->by_run, waiting);
+    char name[NAME_SIZE];
+    index_add(&queue->contexts, TEXT_FORMAT(name, "%p", reply.context), &waiting->by_context, waiting);
     if (waiting->deadline_ms != NEVER_MS)
         add_deadline(supervisor, waiting);
     if (request->parent)
@@ -358,23 +362,14 @@ void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply
     queue_start(supervisor, request, (JobStart){0}, reply);
 }
 
-static Waiting *find_by_context(const WaitingList *list, const void *context)
-{
-    Waiting *waiting = TAILQ_FIRST(list);
-    while (waiting && waiting->reply.context != context)
-        waiting = TAILQ_NEXT(waiting, link);
-    return waiting;
-}
-
 bool queue_withdraw(Supervisor *supervisor, const void *context, const Refusal *why)
 {
-    Waiting *waiting = find_by_context(&supervisor->queue->waiting, context);
-    if (waiting)
-        leave_refused(supervisor, waiting);
-    else
-        waiting = find_by_context(&supervisor->queue->refused, context);
+    char name[NAME_SIZE];
+    Waiting *waiting = index_first(&supervisor->queue->contexts, TEXT_FORMAT(name, "%p", context));
     if (!waiting)
         return false;
+    if (waiting->need)
+        leave_refused(supervisor, waiting);
     send_refusal(supervisor, waiting, why);
     return true;
 }
@@ -410,8 +405,10 @@ void queue_close(Supervisor *supervisor)
     AUTO_FREE Queue *queue = supervisor->queue;
     FOR_EACH_SAFELY (Waiting, waiting, &queue->waiting, link) {
         unlink_waiting(queue, waiting);
+        TAILQ_INSERT_TAIL(&queue->refused, waiting, link);
+    }
+    FOR_EACH_SAFELY (Waiting, waiting, &queue->refused, link) {
+        index_remove(&waiting->by_context);
         free(waiting);
     }
-    FOR_EACH_SAFELY (Waiting, waiting, &queue->refused, link)
-        free(waiting);
 }

@@ -29,7 +29,8 @@ typedef struct Waiting {
     TAILQ_ENTRY(Waiting) deadline_link;
     TAILQ_ENTRY(Waiting) starved_link;
     IndexEntry by_run;
-    struct Need *need; /* NULL once it is refused */
+    IndexEntry by_context; /* of its reply */
+    struct Need *need;     /* NULL once it is refused */
     StartRequest request;
     JobStart job;
     Reply reply;
@@ -47,6 +48,7 @@ typedef struct Queue {
     WaitingList starved;   /* those of them for which room is held */
     WaitingList refused;   /* no longer waiting, but not yet answered */
     Index runs;
+    Index contexts;
     Index needs;
     uint64_t arrivals;
     uint64_t round; /* counts the times that room was looked at */

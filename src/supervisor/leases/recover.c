@@ -127,9 +127,11 @@ void leases_recover(Supervisor *supervisor)
     timer_run_if_due(supervisor, TIMER_REVIEWS);
 
     supervisor->leases->counting_from_ms = supervisor->now_ms;
-    const Holdings *holdings;
-    TAILQ_FOREACH (holdings, &supervisor->leases->holdings, link)
-        supervisor_reset_metrics(supervisor, holdings->workspace);
+    Holdings *holdings;
+    TAILQ_FOREACH (holdings, &supervisor->leases->holdings, link) {
+        holdings->metrics_from_ms = supervisor->now_ms;
+        holdings->score = (Score){0};
+    }
     supervisor->hypervisor->on_machine_ended = on_machine_ended;
     supervisor->hypervisor->listener = supervisor;
 }

@@ -340,13 +340,12 @@ static void clear_verification(Operation *operation)
 
 static const OperationKind verification_kind = {sizeof(Verification), .clear = clear_verification};
 
-void lease_verify(Supervisor *supervisor, Lease *desktop, json_t *scoring, bool has_task, json_t *task_scoring,
-                  Reply reply)
+void lease_verify(Supervisor *supervisor, Lease *desktop, json_t *scoring, const json_t *task_scripts, Reply reply)
 {
     static const Stage stages[] = {stage_take_turn, choose_stages, NULL};
     bool has_own_means = json_object_get(scoring, "command") || json_object_get(scoring, "reward");
     Refusal refusal;
-    if (!can_be_scored(&desktop->record, has_own_means || has_task, &refusal)) {
+    if (!can_be_scored(&desktop->record, has_own_means || task_scripts, &refusal)) {
         reply_refusal(reply, &refusal, &desktop->record);
         return;
     }
@@ -356,7 +355,7 @@ void lease_verify(Supervisor *supervisor, Lease *desktop, json_t *scoring, bool 
     json_int_t timeout_ms = desktop->purpose == FOR_CLIENT ? CHECKER_TIMEOUT_MS : DAY_MS;
     verification->scoring =
         json_pack("{ss sI si}", "user", "root", "timeout_ms", timeout_ms, "settle_ms", SETTLE_DEFAULT_MS);
-    json_object_update(verification->scoring, has_own_means ? NULL : task_scoring);
+    json_object_update(verification->scoring, has_own_means ? NULL : json_object_get(task_scripts, "verify"));
     json_object_update(verification->scoring, scoring);
     AUTO_FREE char *text = memory_checked(json_dumps(verification->scoring, JSON_COMPACT | JSON_SORT_KEYS));
     id_fingerprint(text, verification->fingerprint);

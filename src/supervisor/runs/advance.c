@@ -107,11 +107,14 @@ static bool has_copies_left(const Run *run)
 }
 
 /* Why no copy is on its way: NULL while one is being prepared or is about to be tried again. */
-static const Refusal *find_obstacle(const Supervisor *supervisor, const Run *run)
+static const Refusal *find_obstacle(Supervisor *supervisor, Run *run)
 {
     for (const Job *job = run->jobs; job < run->jobs + run_job_count(run); job++) {
-        bool is_coming = supervisor->now_ms < job->not_before_ms ||
-                         (job->status == JOB_ACTIVE && run_job_purpose(run, job->position) == FOR_PREPARATION);
+        bool awaits_retry = supervisor->now_ms < job->not_before_ms;
+        if (awaits_retry)
+            run_look_by(supervisor, run, job->not_before_ms);
+        bool is_coming =
+            awaits_retry || (job->status == JOB_ACTIVE && run_job_purpose(run, job->position) == FOR_PREPARATION);
         if (is_coming && run_task_of(run, job->position)->record.is_claimed)
             return NULL;
     }
@@ -247,12 +250,11 @@ void runs_advance(Supervisor *supervisor)
     }
 }
 
-void runs_look_again(Supervisor *supervisor, bool is_start_up)
+void runs_look_again(Supervisor *supervisor)
 {
     Run *run;
     TAILQ_FOREACH (run, supervisor->runs, link) {
-        if (is_start_up)
-            run->record.last_used_at_ms = supervisor->now_ms;
+        run->record.last_used_at_ms = supervisor->now_ms;
         run_look_by(supervisor, run, 0);
     }
 }

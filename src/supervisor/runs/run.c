@@ -84,13 +84,12 @@ void supervisor_end_run(Supervisor *supervisor, const char *id, RunStatus status
     supervisor_flush(supervisor, reply);
 }
 
-void runs_follow_account(Supervisor *supervisor, const Workspace *workspace)
+void runs_cancel_revoked(Supervisor *supervisor)
 {
-    for (const Group *group = NULL; (group = group_next_open(supervisor, workspace, group));) {
-        Run *run = group->context;
-        if (key_is_revoked(supervisor, run->record.key))
+    Run *run;
+    TAILQ_FOREACH (run, supervisor->runs, link)
+        if (run->group.is_open && key_is_revoked(supervisor, run->record.key))
             run_end(supervisor, run, RUN_CANCELLED, "its key was revoked");
-    }
 }
 
 void run_free(Supervisor *supervisor, Run *run)

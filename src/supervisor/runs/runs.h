@@ -7,10 +7,10 @@ void runs_open(Supervisor *supervisor);
 void runs_close(Supervisor *supervisor);
 /* Takes what is its own among the changes of store_load, after leases_load has. */
 void runs_load(Supervisor *supervisor, const Change *change);
-/* Has every run looked at again. With `is_start_up`, their idle time begins anew: no worker could claim meanwhile. */
-void runs_look_again(Supervisor *supervisor, bool is_start_up);
-/* Cancels the workspace's runs whose key has been revoked. */
-void runs_follow_account(Supervisor *supervisor, const Workspace *workspace);
+/* Has every run looked at again, with its idle time begun anew: no worker can claim while deskd is down. */
+void runs_look_again(Supervisor *supervisor);
+/* In every workspace, since an operator's key can start runs in any. */
+void runs_cancel_revoked(Supervisor *supervisor);
 
 /* Returns whether a claim with this reply context was waiting. */
 bool claims_withdraw(Supervisor *supervisor, const void *context, const Refusal *why);

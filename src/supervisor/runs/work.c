@@ -14,7 +14,7 @@ static Task *task_of(const Supervisor *supervisor, const Lease *desktop)
 void supervisor_verify(Supervisor *supervisor, Lease *desktop, json_t *scoring, Reply reply)
 {
     const Task *task = task_of(supervisor, desktop);
-    lease_verify(supervisor, desktop, scoring, task, task ? json_object_get(task->scripts, "verify") : NULL, reply);
+    lease_verify(supervisor, desktop, scoring, task ? task->scripts : NULL, reply);
 }
 
 /* The stages that are left then do not run. */
