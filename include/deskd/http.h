@@ -67,8 +67,8 @@ int64_t http_body_size(const HttpRequest *request);
 bool http_parameters(const HttpRequest *request,
                      void (*visit)(void *context, const char *name, const char *value, size_t size), void *context);
 
-/* Says that a known caller made the request. Its connection is then not dropped to make room for another, and a body
- * of any size is read to its end, since only then can the client be told of a failure. */
+/* Says that the request has passed its route's checks. Its connection is then not dropped to make room for another, and
+ * a body of any size is read to its end, since only then can the client be told of a failure. */
 void http_trust(HttpRequest *request);
 
 typedef struct HttpReceiver {

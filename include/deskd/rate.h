@@ -28,7 +28,7 @@ enum {
     ORIGINS_TRACKED = 1024
 };
 
-/* A bucket for each origin, in fixed memory. A newcomer replaces the one that has least to answer for. */
+/* A bucket for each origin, in fixed memory. A newcomer replaces the fullest. */
 typedef struct OriginBuckets {
     Origin origins[ORIGINS_TRACKED];
     TokenBucket buckets[ORIGINS_TRACKED];

@@ -21,7 +21,7 @@ typedef enum Kind {
     KIND_CLEAN_COPY, /* the machine in which a desktop's checker ran */
 } Kind;
 
-/* What each means for a desktop and for a state is in one table: see lease_status. */
+/* What each means for a desktop and for a state is in one table: see status_row. */
 typedef enum Status {
     STATUS_RESERVED, /* admitted, but without a slot yet; never stored or shown */
     STATUS_PENDING,
@@ -48,6 +48,8 @@ typedef struct StatusRow {
     bool runs;        /* it has a QEMU, takes the host's memory and can go idle */
     Billing billing;
 } StatusRow;
+
+const StatusRow *status_row(Kind kind, Status status);
 
 typedef enum CloseCause {
     CLOSE_NONE,

@@ -16,7 +16,7 @@ typedef struct UsageQuery {
     char groups[USAGE_GROUPS_MAX][TITLE_SIZE]; /* names that usage_group_exists() accepts */
     size_t group_count;
     bool as_csv;
-    /* Open buckets and rows on their way to the database. Any that has arrived meanwhile is counted once. */
+    /* The running minute, and rows on their way to the database. Any that has arrived meanwhile is counted once. */
     LedgerRow *unwritten;
     size_t unwritten_count;
 } UsageQuery;

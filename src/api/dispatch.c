@@ -91,9 +91,9 @@ static void on_body_end(void *owner)
 {
     Request *request = owner;
     http_trust(request->http);
-    if (request->api->is_stopping)
-        respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
-    else if (!parse_body(request))
+    if (!request_may_begin(request))
+        return;
+    if (!parse_body(request))
         respond_refusal(request, &request->refusal);
     else if (request->route->flags & IDEMPOTENT)
         idempotency_check(request, await_images);

@@ -26,8 +26,8 @@ struct Api {
     Index viewers; /* requests that are not answered yet, by the hash of their grant's token */
     struct SignInLink *links;
     Index idempotency_keys;
-    Index followers;        /* streams of events, by workspace */
-    struct Follower *waker; /* wakes those, while there are any */
+    Index followers;               /* streams of events, by workspace */
+    struct Follower *event_reader; /* tells those of new events, while there are any */
 };
 
 /* Stops a handler's work. Unless it answers or ends its stream, that is done for it. */

@@ -173,6 +173,14 @@ Reply reply_with(Request *request, const void *subject)
     return reply_with_records(request);
 }
 
+bool request_may_begin(Request *request)
+{
+    bool may_begin = !request->is_abandoned && !request->api->is_stopping;
+    if (!may_begin)
+        respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
+    return may_begin;
+}
+
 void request_cut(Request *request, const Refusal *why)
 {
     Cancel cancel = request->cancel;

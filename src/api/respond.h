@@ -42,3 +42,6 @@ const char *render_outcome(void *context, const Outcome *outcome);
 void request_cut(Request *request, const Refusal *why);
 /* Cuts each request that request_track has put there. */
 void request_cut_all(const Index *index, const char *name, const Refusal *why);
+/* For a handler that is about to set `cancel`. A hang-up or a stop that came before would never call that, so this then
+ * answers and returns false. */
+bool request_may_begin(Request *request);

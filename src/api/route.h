@@ -53,7 +53,8 @@ typedef struct Route {
     const Embedded *files; /* for respond_with_file */
     const char *file;      /* which of them, if not the one that the path names */
 
-    /* Another row for the same method and path, which serves the bodies that it `applies` to. */
+    /* Another row for the same method and path, which serves the bodies that it `applies` to. The caller is
+     * checked against this row alone. */
     const struct Route *variant;
     bool (*applies)(const Request *request);
 } Route;

@@ -26,8 +26,9 @@ json_t *show_role(const void *subject)
 static json_t *show_record(const LeaseRecord *it, Kind kind)
 {
     bool is_desktop = kind == KIND_DESKTOP;
-    const char *const *statuses =
-        is_desktop ? WORDS("starting", "running", "closed") : WORDS("saving", "saved", "closed");
+    const char *statuses[STATUS_COUNT] = {NULL};
+    for (Status status = STATUS_PENDING; status < STATUS_COUNT; status++)
+        statuses[status - STATUS_PENDING] = status_row(kind, status)->name;
     const Member members[] = {
         {"id", AS_TEXT(it->id)},
         {"workspace", AS_TEXT(it->workspace)},

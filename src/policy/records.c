@@ -37,9 +37,14 @@ static const StatusRow status_rows[][STATUS_COUNT] = {
     [KIND_STATE][STATUS_CLOSED] = {"closed", SLOT_NONE, false, BILLED_FOR_NOTHING},
 };
 
+const StatusRow *status_row(Kind kind, Status status)
+{
+    return &status_rows[kind][status];
+}
+
 const StatusRow *lease_status(const LeaseRecord *record)
 {
-    return &status_rows[record->kind][record->status];
+    return status_row(record->kind, record->status);
 }
 
 bool lease_is_live(const LeaseRecord *record)

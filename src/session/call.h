@@ -34,7 +34,7 @@ struct SessionCall {
     char *user;
     const char *place_field;
 
-    /* What it holds, which counts against its owner. */
+    /* What it holds, for sessions_held_bytes. */
     ByteQueue outputs[2]; /* by GuestStream; they become the result's */
     size_t picture_bytes;
     size_t unacknowledged; /* of what `data` was given */

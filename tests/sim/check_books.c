@@ -22,7 +22,7 @@ typedef struct Audited {
 #define OF_HOLDER \
     " FROM resources r WHERE r.workspace = t.workspace AND kind = 'desktop' AND (t.key IS NULL OR r.key = t.key)"
 
-static const Audited tallies = {
+static const Audited quota_use = {
     "quota use equals what the records imply",
     "SELECT workspace || ' ' || ifnull(key, '') FROM tallies t WHERE day_from_ms AND (key IS NULL OR key IN"
     " (SELECT id FROM keys, host WHERE NOT revoked_at_ms AND expires_at_ms > now_ns / 1000000))"
@@ -114,7 +114,7 @@ static void check_spend(Workspace *workspace)
 
 void check_books(void)
 {
-    audit(&tallies);
+    audit(&quota_use);
     happened("spend was compared");
     for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(world.supervisor, workspace));)
         check_spend(workspace);
@@ -122,7 +122,7 @@ void check_books(void)
 
 void check_history(void)
 {
-    audit(&tallies);
+    audit(&quota_use);
     for (size_t i = 0; i < ARRAY_LENGTH(history); i++)
         audit(&history[i]);
 }

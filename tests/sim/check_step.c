@@ -84,7 +84,7 @@ static void check_quotas(const Lease *desktop)
     Admission admission = facts.switches.admission;
     REQUIRE(admission == ADMISSION_ALL || (admission == ADMISSION_INTERNAL && is_internal), ADMITTED,
             "%s passed the switch", record->id);
-    /* One of the exempt tier may have followed it in this step. Each open bucket and each lease is rounded. */
+    /* One of the exempt tier may have followed it in this step. Each running minute and each lease is rounded. */
     if (!is_internal && !TAILQ_NEXT(desktop, link))
         require_within(record, "the host's spend", facts.host.spend_micros - 2 * facts.host.desktops,
                        facts.switches.host_spend_cap_micros);

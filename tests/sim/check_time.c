@@ -41,7 +41,7 @@ static void check_spend_cap(Workspace *workspace, int64_t overdue_ms)
     Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
     double spent = (double)account.used[LIMIT_SPEND_CAP_MICROS];
     double seconds = (double)(overdue_ms - world.supervisor->now_ms) / 1000;
-    /* Each open bucket may have been rounded up. */
+    /* Each running minute may have been rounded up. */
     FOR_EACH_LIVE (lease, world.supervisor, NULL)
         spent += lease->holdings->workspace == workspace ? MAX(0, micros_a_second(lease) * seconds - 1) : 0;
     REQUIRE(spent < (double)account.limits.value[LIMIT_SPEND_CAP_MICROS], "no spend cap is over 1 s late",

@@ -34,8 +34,8 @@ static json_t *show_event(const void *subject)
 }
 
 /* Reads the events after `filter.after`, again and again. Each stream has one and reads at its own pace, so a slow
- * client costs no memory and misses nothing that is still kept. The Api's `waker` is one more, without a stream: it
- * reads each new event once, so that only the streams of that event's workspace are woken. */
+ * client costs no memory and misses nothing that is still kept. The Api's `event_reader` is one more, without a stream:
+ * it reads each new event once, so that only the streams of that event's workspace read on. */
 typedef struct Follower {
     Api *api;
     Request *request;
@@ -62,7 +62,7 @@ static void read_on(Follower *follower)
     store_read(follower->api->parts.store, READ_LOOKUP, read_events, on_events_read, follower);
 }
 
-static void wake(Api *api, const char *workspace)
+static void tell_streams(Api *api, const char *workspace)
 {
     for (Follower *each = index_first(&api->followers, workspace); each; each = index_next(&each->entry)) {
         each->is_behind = true;
@@ -85,7 +85,7 @@ static void on_events_read(void *job, const Error *error)
         if (follower->request)
             push_event(follower->request, &events[i], follower->rows.texts[i]);
         else
-            wake(follower->api, events[i].workspace);
+            tell_streams(follower->api, events[i].workspace);
         follower->filter.after = events[i].id;
     }
     follower->is_behind |= follower->rows.count == EVENTS_AT_ONCE;
@@ -116,11 +116,11 @@ static void follower_end(Follower *follower)
 void events_on_stored(void *context)
 {
     Api *api = context;
-    if (!api->waker)
+    if (!api->event_reader)
         return;
-    wake(api, "");
-    api->waker->is_behind = true;
-    read_on(api->waker);
+    tell_streams(api, "");
+    api->event_reader->is_behind = true;
+    read_on(api->event_reader);
 }
 
 static void on_drained(void *owner)
@@ -133,8 +133,8 @@ static void stop_following(Request *request, const Refusal *why)
     Api *api = request->api;
     follower_end(request->job);
     if (!api->followers.root) {
-        follower_end(api->waker);
-        api->waker = NULL;
+        follower_end(api->event_reader);
+        api->event_reader = NULL;
     }
     respond_end(request, true);
 }
@@ -143,8 +143,8 @@ static void stop_following(Request *request, const Refusal *why)
 static void follow(Request *request, const char *workspace, int64_t after, int64_t newest)
 {
     Api *api = request->api;
-    if (!api->waker)
-        api->waker = follower_new(api, newest);
+    if (!api->event_reader)
+        api->event_reader = follower_new(api, newest);
     Follower *follower = request->job = follower_new(api, after);
     follower->request = request;
     follower->is_behind = true;
@@ -211,11 +211,7 @@ static void open_stream(Request *request)
 {
     const History *history = request->job;
     int64_t after = history->paging.filter.after;
-    if (!auth_key_holds(request))
-        return;
-    if (request->is_abandoned || request->api->is_stopping)
-        respond_error(request, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
-    else
+    if (auth_key_holds(request) && request_may_begin(request))
         follow(request, scope_of(request), after < 0 || after > history->newest ? history->newest : after,
                history->newest);
 }

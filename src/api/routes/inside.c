@@ -29,6 +29,8 @@ static bool is_current(void *context, const char *machine)
 
 bool inside_open(Request *request, Session *session)
 {
+    if (!request_may_begin(request))
+        return false;
     const LeaseRecord *record = lease_record(request->target);
     if (!lease_is_ready(record, &request->refusal)) {
         respond_problem(request, (Problem){&request->refusal, .gone = record});
@@ -58,8 +60,13 @@ Problem inside_problem(Request *request, const SessionResult *result)
 
 bool respond_if_failed(Request *request, const SessionResult *result)
 {
-    if (result->refusal.code)
+    if (result->error.code && !find_target(request)) {
+        /* It has closed, and the database has it by now: a request that is no use of it does not keep it in memory. */
+        request->cancel = NULL;
+        request_look_up(request, KIND_DESKTOP, request->target_id, NULL);
+    } else if (result->refusal.code) {
         respond_problem(request, inside_problem(request, result));
+    }
     return result->refusal.code != REFUSAL_NONE;
 }
 

@@ -123,6 +123,7 @@ static void list_keys(Request *request)
     const PageFilter *page = &((Paging *)request->job)->filter;
     /* Keys made within one millisecond are in no order of id, so the cursor's own key marks the place among them. */
     const KeyRecord *key = supervisor_find_key(request->supervisor, page->after_id);
+    key = key && is_visible(request, key) ? key : NULL;
     while ((key = supervisor_next_key(request->supervisor, key)))
         if (key->created_at_ms >= page->after && is_visible(request, key) &&
             !page_add_at(request, key, key->created_at_ms, key->id))

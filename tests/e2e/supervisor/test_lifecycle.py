@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import IMAGES, ms, pick, wait_until
+from harness import IMAGES, at_once, ms, pick, wait_until
 from PIL import Image
 
 
@@ -180,3 +180,19 @@ def test_an_image_in_use_cannot_be_deleted_and_an_unused_one_can(unstarted, requ
     daemon.ok("DELETE", "/v1/images/default")
     assert daemon.ok("GET", "/v1/images")["items"] == []
     daemon.refused(404, "not_found", "POST", "/v1/desktops")
+
+
+def test_a_screenshot_that_a_close_cuts_short_says_that_the_desktop_is_gone(daemon):
+    def watch(desktop):
+        while (answer := daemon.call("GET", f"/v1/desktops/{desktop}/screenshot", touch="false")).status_code == 200:
+            seen.add(desktop)
+        return answer.status_code
+
+    def close(desktop):
+        wait_until(lambda: desktop in seen, "pictures are flowing")
+        daemon.close(desktop)
+
+    seen = set()
+    for desktop in [daemon.create() for _ in range(3)]:
+        *statuses, _ = at_once(*[lambda d=desktop: watch(d)] * 3, lambda d=desktop: close(d))
+        assert statuses == [410] * 3
