@@ -13,9 +13,11 @@
 #define AUTO_FREE __attribute__((cleanup(cleanup_free)))
 #define AUTO_CLOSE __attribute__((cleanup(cleanup_close)))
 /* TAILQ_FOREACH for a body that may free `item`, but no other. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_EACH_SAFELY(Type, item, list, link) \
     for (Type *item = TAILQ_FIRST(list), *after_##item; (item) && (after_##item = TAILQ_NEXT(item, link), 1); \
-         (item) = after_##item) /* NOLINT */
+         (item) = after_##item)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Returns `pointer`, or aborts if an allocator gave NULL. */
 __attribute__((returns_nonnull)) void *memory_checked(void *pointer);

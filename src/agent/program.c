@@ -317,11 +317,12 @@ static bool is_background_job(const Task *task)
 
 static bool belongs(const Program *program, const Task *task)
 {
+    bool is_window_manager = task->pid == program->window_manager;
     const Task *ancestor = task;
     for (int i = 0; ancestor && i < GENERATIONS_MAX; i++, ancestor = processes_find(ancestor->parent))
         if (is_root(program, ancestor->pid) || was_launched(program, ancestor))
             return !is_background_job(task) || task->group == ancestor->group;
-    return task->pid == program->window_manager;
+    return is_window_manager;
 }
 
 /* Finds its processes afresh, and returns whether any is new. */

@@ -39,9 +39,11 @@ void wire_put(ByteQueue *queue, Frame frame)
 {
     const Header header = {htole64(frame.session), htole32(frame.call), frame.type, frame.stream,
                            htole32((uint32_t)frame.size)};
+    uint8_t header_bytes[sizeof(header)];
+    memcpy(header_bytes, &header, sizeof(header));
     uint8_t *start = byte_queue_reserve(queue, 1 + 2 * (sizeof(header) + frame.size));
     *start = WIRE_MARK;
-    uint8_t *end = escape(escape(start + 1, (const uint8_t *)&header, sizeof(header)), frame.payload, frame.size);
+    uint8_t *end = escape(escape(start + 1, header_bytes, sizeof(header)), frame.payload, frame.size);
     queue->size += (size_t)(end - start);
 }
 

@@ -97,5 +97,8 @@ int store_commit(Store *store, const Batch *batch, Error *error)
         return try_commit(store, batch, error);
     if (result >= 0)
         ballast_take_on(store);
+    /* A trigger that has outlasted the tries once is not waited for again. */
+    if (result >= 0 && store->trigger_failures < TRIGGER_FAILURES_MAX)
+        store->trigger_failures = 0;
     return result;
 }

@@ -5,11 +5,16 @@
 
 #include <deskd/queries.h>
 
+enum {
+    TRIGGER_FAILURES_MAX = 60
+};
+
 struct Store {
     sqlite3 *db;
     char instance[ID_SIZE];
     char *ballast_path; /* NULL for a reader and for a database in memory */
     bool has_ballast;
+    int trigger_failures; /* in a row; see statement_step */
     struct CachedStatement *cache;
     size_t cache_count;
 };
@@ -42,7 +47,9 @@ const char *column_text(sqlite3_stmt *statement, int index);
 /* An index into `words`; 0 for a word that is not among them. */
 unsigned column_word(sqlite3_stmt *statement, int index, const char *const *words);
 
-/* 1 with a row, 0 at the end, or a negative errno. A row that breaks a constraint is logged, and gives EBADMSG. */
+/* 1 with a row, 0 at the end, or a negative errno. A row that breaks a constraint is logged, and gives EBADMSG. A
+ * trigger may be removed again, so a row that one refuses gives EIO, until that has failed TRIGGER_FAILURES_MAX
+ * commits. */
 int statement_step(Store *store, sqlite3_stmt *statement, Error *error);
 
 /* schema.c */

@@ -118,5 +118,10 @@ int statement_step(Store *store, sqlite3_stmt *statement, Error *error)
     if (result == SQLITE_ROW || result == SQLITE_DONE)
         return result == SQLITE_ROW;
     database_error(store, error);
+    if (sqlite3_extended_errcode(store->db) == SQLITE_CONSTRAINT_TRIGGER &&
+        store->trigger_failures < TRIGGER_FAILURES_MAX) {
+        store->trigger_failures++;
+        return -error->code;
+    }
     return result == SQLITE_CONSTRAINT || result == SQLITE_MISMATCH ? reject_row(statement, error) : -error->code;
 }

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <sqlite3.h>
 
 #include <deskd/cost.h>
@@ -172,4 +173,17 @@ Test(store, a_workspace_past_its_share_of_outputs_loses_only_its_own_oldest)
     cr_assert_eq(run_sql(path, "SELECT json(iif(group_concat(episode) = '1,3,4', '1', 'no'))"
                                " FROM (SELECT episode FROM outputs ORDER BY episode)"),
                  SQLITE_OK);
+}
+
+Test(store, a_row_that_a_trigger_refuses_is_tried_60_times_and_then_rejected)
+{
+    Prices repeated = prices_initial();
+    batch_add(&batch, CHANGE_PRICES, &repeated, NULL);
+    add_row(0);
+    for (int i = 0; i < 60; i++)
+        cr_assert_eq(store_commit(store, &batch, &error), -EIO);
+    cr_assert_eq(store_commit(store, &batch, &error), -EBADMSG);
+    batch_prune(&batch);
+    cr_assert_eq(batch.count, 1);
+    cr_assert_eq(commit(), 0, "%s", error.message);
 }
