@@ -50,6 +50,9 @@ def test_the_main_thread_touches_no_file_of_the_data_or_images_folders(unstarted
         daemon.ok("POST", f"/v1/desktops/{desktop}/reset", {"state": state})
         await_spares(daemon, 1)
         daemon.ok("GET", "/v1/host")
+        daemon.ok("POST", "/v1/host/reload")
+        daemon.ok("GET", "/v1/usage", group_by="resource")
+        assert daemon.call("GET", "/v1/backup").content.startswith(b"SQLite")
         daemon.refused(409, "conflict", "DELETE", "/v1/images/default")
         daemon.close_everything()
         wait_until(lambda: daemon.call("DELETE", "/v1/images/default").is_success, "the image can be deleted")
@@ -58,7 +61,7 @@ def test_the_main_thread_touches_no_file_of_the_data_or_images_folders(unstarted
     calls = trace.read_text().splitlines()
     assert any('"/proc/meminfo"' in call for call in calls), "the trace shows no paths"
     logging = re.compile(rf"writev?\(2<{re.escape(str(daemon.log))}>")
-    assert [call for call in calls if str(folder) in call and not logging.match(call)] == []
+    assert [call for call in calls if (str(folder) in call or "/var/tmp" in call) and not logging.match(call)] == []
 
 
 def test_admission_follows_a_disk_that_others_fill_and_free(cramped):  # noqa: F811
