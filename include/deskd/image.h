@@ -31,3 +31,8 @@ typedef struct Image {
     ImageStatus status;
     Error damage; /* why it is damaged */
 } Image;
+
+static inline bool image_is_visible(const Image *image, const char *workspace)
+{
+    return !*image->workspace || text_equal(image->workspace, workspace);
+}

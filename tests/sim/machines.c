@@ -16,6 +16,7 @@ Machines machines;
 static const Image images[] = {
     {"default", "i-000000000004", "desk", .shape = {4, 4096, 1280, 800}},
     {"large", "i-000000000008", "desk", .shape = {8, 16384, 1280, 800}},
+    {"private", "i-000000000001", "desk", .shape = {1, 1024, 1280, 800}, .workspace = "b"},
     {"small", "i-000000000002", "desk", .shape = {2, 1536, 1280, 800}},
 };
 

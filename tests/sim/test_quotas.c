@@ -198,3 +198,17 @@ Test(quotas, a_lease_is_given_back_to_its_own_window_even_if_that_changed_in_the
     made(send_close(made(before)));
     cr_assert_eq(used(LIMIT_VCPU_SECONDS_PER_DAY), taken);
 }
+
+Test(quotas, only_its_owner_can_start_an_image_or_is_offered_it)
+{
+    begin_at("2027-03-10");
+    cr_assert_eq(START(.caller = in("a"), .image = "private")->refusal.code, REFUSAL_NOT_FOUND);
+    made(START(.caller = in("b"), .image = "private"));
+    for (const char *const *name = (const char *const[]){"a", "b", NULL}; *name; name++) {
+        set_limit(*name, LIMIT_MAX_VCPUS, 1);
+        StartRequest request = start_of((StartRequest){in(*name), .count = 1});
+        Quote quote;
+        supervisor_quote(world.supervisor, &request, &quote);
+        cr_assert_eq(quote.choices.count, text_equal(*name, "b"));
+    }
+}

@@ -94,7 +94,8 @@ int64_t sql_number(const char *sql, const char *first, const char *second);
 
 void sqlite_heap_install(void);
 
-/* machines.c: the hypervisor and the shell. Its images are "small", "default" and "large": 2, 4 and 8 vCPUs. */
+/* machines.c: the hypervisor and the shell. Its images are "small", "default" and "large": 2, 4 and 8 vCPUs. The
+ * workspace "b" also has "private", with 1. */
 
 typedef struct Machine {
     char id[ID_SIZE];

@@ -27,7 +27,8 @@ static void list_images(Request *request)
         return;
     }
     for (size_t i = 0; i < count; i++)
-        page_add_named(request, &images[i], images[i].name);
+        if (image_is_visible(&images[i], request_workspace(request)))
+            page_add_named(request, &images[i], images[i].name);
     respond_page(request);
 }
 

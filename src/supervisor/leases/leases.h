@@ -101,7 +101,8 @@ bool queue_withdraw(Supervisor *supervisor, const void *context, const Refusal *
 const Refusal *queue_find_obstacle(const Supervisor *supervisor, const char *run, bool of_jobs);
 
 /* Fills in the image and the shape of `model`. */
-bool source_find_image(Supervisor *supervisor, const char *name, LeaseRecord *model, Refusal *refusal);
+bool source_find_image(Supervisor *supervisor, const Workspace *workspace, const char *name, LeaseRecord *model,
+                       Refusal *refusal);
 /* NULL, with the reason, unless the workspace has that state and it is saved. */
 Lease *source_find_state(Supervisor *supervisor, const Workspace *workspace, const char *id, Refusal *refusal);
 

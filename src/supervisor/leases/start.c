@@ -3,12 +3,13 @@
 
 #include <errno.h>
 
-bool source_find_image(Supervisor *supervisor, const char *name, LeaseRecord *model, Refusal *refusal)
+bool source_find_image(Supervisor *supervisor, const Workspace *workspace, const char *name, LeaseRecord *model,
+                       Refusal *refusal)
 {
-    Image image;
+    Image image = {0};
     Error error;
     int result = supervisor->hypervisor->find_image(supervisor->hypervisor, name, &image, &error);
-    if (result == -ENOENT)
+    if (result == -ENOENT || !image_is_visible(&image, workspace_record(workspace)->name))
         return refuse(refusal, REFUSAL_NOT_FOUND, "there is no image \"%s\". Build it with: deskctl image build %s",
                       name, name);
     if (result < 0)
@@ -39,7 +40,7 @@ static bool model_source(Supervisor *supervisor, const StartRequest *request, Jo
         return lease_is_ready(&request->parent->record, refusal);
     }
     if (!job.task || job.purpose == FOR_PREPARATION)
-        return source_find_image(supervisor, request->image, model, refusal);
+        return source_find_image(supervisor, request->caller.workspace, request->image, model, refusal);
     TEXT_COPY(model->image, job.task->image);
     TEXT_COPY(model->image_id, job.task->image_id);
     TEXT_COPY(model->snapshot, job.task->snapshot);

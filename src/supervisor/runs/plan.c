@@ -30,7 +30,8 @@ static bool find_sources(Supervisor *supervisor, RunPlan *plan, Refusal *refusal
             asked->state ? source_find_state(supervisor, request->caller.workspace, asked->state, refusal) : NULL;
         if (state)
             source = *lease_record(state);
-        else if (asked->state || !source_find_image(supervisor, asked->image, &source, refusal))
+        else if (asked->state ||
+                 !source_find_image(supervisor, request->caller.workspace, asked->image, &source, refusal))
             return blame_task(asked, refusal);
 
         TaskRecord *task = &plan->tasks[i];
