@@ -49,12 +49,28 @@ struct Hypervisor {
     /* Set by the supervisor. Reports that a started or adopted machine ended without being killed, and is already
      * cleaned up. The code of `cause` is ESHUTDOWN if the guest powered off, the one cause that is its own doing. */
     void (*on_machine_ended)(void *listener, const char *machine, const Error *cause);
+    /* Reports each measurement of the disk: `room` and `machine_bytes` have new figures. */
+    void (*on_disk_measured)(void *listener);
+    /* Reports that the host could not do a write of this machine, which is now frozen as if by `set_frozen`. The guest
+     * has seen no error, and the write is tried again when it is thawed. */
+    void (*on_write_held)(void *listener, const char *machine);
     void *listener;
+    /* Set by the supervisor. A capture fails with ENOSPC rather than leave less than this free, counting all that other
+     * captures and starts have yet to write. A start, which may be a reset that frees more, may go down to half. */
+    int64_t disk_reserve_mib;
 
     /* Whether libvirt is connected. Adopting, killing and the guest channel work without it. */
     bool (*available)(Hypervisor *self);
     /* Costs next to nothing. The memory was measured in the last 20 ms, and the disk about a second ago at most. */
     void (*room)(Hypervisor *self, HostRoom *room);
+    /* The disk is measured every second. This brings the next measurement forward, if guests could write
+     * `slack_bytes` before it. */
+    void (*watch_disk)(Hypervisor *self, int64_t slack_bytes);
+    /* The disk that only this machine holds, as last measured: what it has written, and the layers that it shares with
+     * nothing any more. 0 if it is unknown. A started or adopted machine has been measured. */
+    int64_t (*machine_bytes)(Hypervisor *self, const char *machine);
+    /* The size that its capture gave, also after a restart once it is swept. 0 if it is unknown. */
+    int64_t (*snapshot_bytes)(Hypervisor *self, const char *snapshot);
 
     /* The images are records in memory, which follow their folder a moment behind. This is done once they show all
      * that was in the folder, and every removal that was asked for, when it was called. It cannot fail. If they
@@ -77,6 +93,13 @@ struct Hypervisor {
      * host crash. A failure leaves no snapshot, and the machine running if it can. */
     void (*capture)(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
                     void *context);
+    /* Stops a started or adopted machine's processors, or lets them go on. Its screen can still be read, and calls to
+     * its guest wait without running out of time. No capture and no return of libvirt thaws it. */
+    void (*set_frozen)(Hypervisor *self, const char *machine, bool frozen);
+    /* A started or adopted machine stops running by itself `in_ms` from now, whether or not deskd is there. Replaces
+     * the last call, also that of an earlier daemon, and lets a machine go on that has stopped for it. Until the first
+     * call it has 10 minutes from when it was asked to start. Costs nothing if the moment has hardly moved. */
+    void (*set_deadline)(Hypervisor *self, const char *machine, int64_t in_ms);
     /* Kills QEMU now, whatever it is doing, and removes its domain and files soon after. Unknown names are ignored. */
     void (*kill)(Hypervisor *self, const char *machine);
     /* Removes a snapshot that no start is reading. Machines and other snapshots made from it are unharmed. */
