@@ -110,6 +110,10 @@ max_ttl                      600     14400      none
 max_run_episodes              16       256      1000
 max_vcpus                      4         8      none
 requests_per_minute           60       600      6000
+max_states                     1         3      none
+max_state_ttl              86400   2592000      none
+storage_bytes              8 GiB    64 GiB      none
+desktop_disk_bytes         8 GiB    64 GiB      none
 ```
 
 The default tier, *trusted*, has no ceilings.

@@ -30,4 +30,5 @@ typedef struct Terms {
     const char *labels;
 } Terms;
 
+/* A record with no id is that of a state about to be saved. */
 bool lease_apply_terms(const Limits *limits, const Terms *terms, LeaseRecord *record, Refusal *refusal);

@@ -14,6 +14,7 @@ export const PERIODS = { month: "UTC month", day: "UTC day" };
 const ROWS = {
   default_ttl: { label: "Default lifetime", help: "For a start that names none", unit: DURATION },
   max_ttl: { label: "Longest lifetime", help: "Of one desktop", unit: DURATION },
+  max_state_ttl: { label: "Longest life of a state", help: "Also for a save that names none", unit: DURATION },
   ttl_over_max: {
     label: "A longer lifetime",
     help: "What happens to a start that asks for one",
@@ -38,7 +39,8 @@ const ROWS = {
     help: "For the two daily quotas",
     words: { utc: "The UTC day", first_use: "24 h from first use" },
   },
-  storage_bytes: { label: "Storage", help: "Of saved states", unit: SIZE },
+  storage_bytes: { label: "Storage", help: "Of saved states and runs' captures", unit: SIZE },
+  desktop_disk_bytes: { label: "Desktop disk", help: "What live desktops have written", unit: SIZE },
   egress_bytes_per_month: { label: "Downloads a month", help: "Of files from desktops", unit: SIZE },
   requests_per_minute: { label: "Requests a minute", help: "To the API, this console's included" },
 };

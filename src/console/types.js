@@ -415,6 +415,7 @@
  * @typedef {{
  *   "default_ttl"?: number | null,
  *   "max_ttl"?: number | null,
+ *   "max_state_ttl"?: number | null,
  *   "ttl_over_max"?: LimitsTtlOverMax | null,
  *   "spend_cap_micros"?: number | null,
  *   "spend_period"?: LimitsSpendPeriod | null,
@@ -429,6 +430,7 @@
  *   "starts_per_day"?: number | null,
  *   "day_window"?: LimitsDayWindow | null,
  *   "storage_bytes"?: number | null,
+ *   "desktop_disk_bytes"?: number | null,
  *   "egress_bytes_per_month"?: number | null,
  *   "requests_per_minute"?: number | null,
  * }} Limits
@@ -1042,6 +1044,7 @@
  * @typedef {{
  *   "default_ttl"?: number | null,
  *   "max_ttl"?: number | null,
+ *   "max_state_ttl"?: number | null,
  *   "ttl_over_max"?: "cap" | "refuse" | null,
  *   "spend_cap_micros"?: number | null,
  *   "spend_period"?: "month" | "day" | null,
@@ -1056,6 +1059,7 @@
  *   "starts_per_day"?: number | null,
  *   "day_window"?: "utc" | "first_use" | null,
  *   "storage_bytes"?: number | null,
+ *   "desktop_disk_bytes"?: number | null,
  *   "egress_bytes_per_month"?: number | null,
  *   "requests_per_minute"?: number | null,
  *   "reason"?: string | null,
@@ -1102,6 +1106,7 @@
  * @typedef {{
  *   "default_ttl"?: number | "tier" | null,
  *   "max_ttl"?: number | "tier" | null,
+ *   "max_state_ttl"?: number | "tier" | null,
  *   "ttl_over_max"?: "cap" | "refuse" | "tier" | null,
  *   "spend_cap_micros"?: number | "tier" | null,
  *   "spend_period"?: "month" | "day" | "tier" | null,
@@ -1116,6 +1121,7 @@
  *   "starts_per_day"?: number | "tier" | null,
  *   "day_window"?: "utc" | "first_use" | "tier" | null,
  *   "storage_bytes"?: number | "tier" | null,
+ *   "desktop_disk_bytes"?: number | "tier" | null,
  *   "egress_bytes_per_month"?: number | "tier" | null,
  *   "requests_per_minute"?: number | "tier" | null,
  * }} CeilingChanges

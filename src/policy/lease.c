@@ -56,6 +56,23 @@ static bool apply_desktop_ttl(const Limits *limits, int64_t asked, LeaseRecord *
     return true;
 }
 
+/* 0 stands for "for ever". A ttl counts from the save, so no chain of extensions passes max_state_ttl. */
+static bool apply_state_ttl(const Limits *limits, int64_t asked, LeaseRecord *record, Refusal *refusal)
+{
+    int64_t max = limits->value[LIMIT_MAX_STATE_TTL];
+    int64_t wanted = asked > 0 ? MIN(asked, LEASE_SECONDS_MAX) : UNLIMITED;
+    /* Asking for more never gives less than it has, even if it was saved before max_state_ttl was set. */
+    int64_t held = !*record->id ? 0 : record->ttl > 0 ? record->ttl : UNLIMITED;
+    int64_t ttl = MIN(wanted, MAX(max, held));
+    if (asked > 0 && ttl < wanted && limits->value[LIMIT_TTL_OVER_MAX] == TTL_OVER_MAX_REFUSE)
+        return refuse_excess(refusal, REFUSAL_ILLEGAL_DURATION,
+                             (Excess){LEVEL_WORKSPACE, limit_rows[LIMIT_MAX_STATE_TTL].name, max, 0, wanted, 0},
+                             "a ttl of %s s is too long: max_state_ttl is %s s. Ask for less, or raise max_state_ttl.",
+                             figure_count(wanted).text, figure_count(max).text);
+    record->ttl = ttl == UNLIMITED ? 0 : MIN(ttl, LEASE_SECONDS_MAX);
+    return true;
+}
+
 bool lease_apply_terms(const Limits *limits, const Terms *terms, LeaseRecord *record, Refusal *refusal)
 {
     if (terms->name)
@@ -64,9 +81,7 @@ bool lease_apply_terms(const Limits *limits, const Terms *terms, LeaseRecord *re
         TEXT_COPY(record->labels, terms->labels);
     if (terms->idle_timeout)
         record->desktop.idle_timeout = lease_grant_idle_timeout(*terms->idle_timeout);
-    if (terms->ttl && record->kind == KIND_STATE)
-        record->ttl = MAX(0, MIN(*terms->ttl, LEASE_SECONDS_MAX));
-    else if (terms->ttl)
-        return apply_desktop_ttl(limits, *terms->ttl, record, refusal);
-    return true;
+    if (record->kind == KIND_STATE)
+        return apply_state_ttl(limits, terms->ttl ? *terms->ttl : record->ttl, record, refusal);
+    return !terms->ttl || apply_desktop_ttl(limits, *terms->ttl, record, refusal);
 }

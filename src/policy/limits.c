@@ -11,6 +11,7 @@ static const char *const day_window_words[] = {[DAY_WINDOW_UTC] = "utc", [DAY_WI
 const LimitRow limit_rows[LIMIT_COUNT] = {
     [LIMIT_DEFAULT_TTL] = {"default_ttl", 3600, .min = 1, .measure = MEASURE_SECONDS},
     [LIMIT_MAX_TTL] = {"max_ttl", .initial = 14400, .measure = MEASURE_SECONDS},
+    [LIMIT_MAX_STATE_TTL] = {"max_state_ttl", UNLIMITED, .min = 1, .measure = MEASURE_SECONDS},
     [LIMIT_TTL_OVER_MAX] = {"ttl_over_max", TTL_OVER_MAX_CAP, .words = ttl_over_max_words},
     [LIMIT_SPEND_CAP_MICROS] = {"spend_cap_micros", UNLIMITED, .rule = RULE_REACHED, "measured cost",
                                 .measure = MEASURE_MICROS},
@@ -28,6 +29,8 @@ const LimitRow limit_rows[LIMIT_COUNT] = {
     [LIMIT_DAY_WINDOW] = {"day_window", DAY_WINDOW_UTC, .words = day_window_words},
     [LIMIT_STORAGE_BYTES] = {"storage_bytes", UNLIMITED, .rule = RULE_REACHED, "bytes of saved states",
                              .measure = MEASURE_BYTES},
+    [LIMIT_DESKTOP_DISK_BYTES] = {"desktop_disk_bytes", UNLIMITED, .rule = RULE_REACHED,
+                                  "bytes of disk for live desktops", .measure = MEASURE_BYTES},
     [LIMIT_EGRESS_BYTES_PER_MONTH] = {"egress_bytes_per_month", UNLIMITED, .rule = RULE_REACHED,
                                       "bytes of downloads a month", .measure = MEASURE_BYTES},
     [LIMIT_REQUESTS_PER_MINUTE] = {"requests_per_minute", UNLIMITED, ON_KEYS},

@@ -2,22 +2,44 @@
 
 #include <deskd/memory.h>
 
-static const LimitId columns[] = {
-    LIMIT_VCPU_SECONDS_PER_DAY, LIMIT_VCPU_SECONDS_PER_MONTH,
-    LIMIT_MAX_LIVE_COMPUTERS,   LIMIT_MAX_TTL,
-    LIMIT_MAX_RUN_EPISODES,     LIMIT_MAX_VCPUS,
-    LIMIT_REQUESTS_PER_MINUTE,
-};
+#define GIB (INT64_C(1) << 30)
 
-/* The lowest comes first. */
+/* The lowest comes first. A limit that is left out has no ceiling. */
 static const struct {
     const char *name;
-    int64_t values[ARRAY_LENGTH(columns)];
+    int64_t ceilings[LIMIT_COUNT];
 } built_in[] = {
-    {"public", {3600, 36000, 2, 600, 16, 4, 60}},
-    {"verified", {86400, 1000000, 20, 14400, 256, 8, 600}},
-    {INTERNAL_TIER, {UNLIMITED, UNLIMITED, 100, UNLIMITED, 1000, UNLIMITED, 6000}},
-    {DEFAULT_TIER, {UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED, UNLIMITED}},
+    {"public",
+     {
+         [LIMIT_VCPU_SECONDS_PER_DAY] = 3600,
+         [LIMIT_VCPU_SECONDS_PER_MONTH] = 36000,
+         [LIMIT_MAX_LIVE_COMPUTERS] = 2,
+         [LIMIT_MAX_TTL] = 600,
+         [LIMIT_MAX_RUN_EPISODES] = 16,
+         [LIMIT_MAX_VCPUS] = 4,
+         [LIMIT_REQUESTS_PER_MINUTE] = 60,
+         [LIMIT_MAX_STATES] = 1,
+         [LIMIT_MAX_STATE_TTL] = 86400,
+         [LIMIT_STORAGE_BYTES] = 8 * GIB,
+         [LIMIT_DESKTOP_DISK_BYTES] = 8 * GIB,
+     }},
+    {"verified",
+     {
+         [LIMIT_VCPU_SECONDS_PER_DAY] = 86400,
+         [LIMIT_VCPU_SECONDS_PER_MONTH] = 1000000,
+         [LIMIT_MAX_LIVE_COMPUTERS] = 20,
+         [LIMIT_MAX_TTL] = 14400,
+         [LIMIT_MAX_RUN_EPISODES] = 256,
+         [LIMIT_MAX_VCPUS] = 8,
+         [LIMIT_REQUESTS_PER_MINUTE] = 600,
+         [LIMIT_MAX_STATES] = 3,
+         [LIMIT_MAX_STATE_TTL] = 2592000,
+         [LIMIT_STORAGE_BYTES] = 64 * GIB,
+         [LIMIT_DESKTOP_DISK_BYTES] = 64 * GIB,
+     }},
+    {INTERNAL_TIER,
+     {[LIMIT_MAX_LIVE_COMPUTERS] = 100, [LIMIT_MAX_RUN_EPISODES] = 1000, [LIMIT_REQUESTS_PER_MINUTE] = 6000}},
+    {DEFAULT_TIER, {0}},
 };
 
 Tiers tiers_initial(void)
@@ -26,9 +48,8 @@ Tiers tiers_initial(void)
     for (size_t i = 0; i < tiers.count; i++) {
         Tier *tier = &tiers.items[i];
         TEXT_COPY(tier->name, built_in[i].name);
-        tier->ceilings = limits_all(UNLIMITED);
-        for (size_t column = 0; column < ARRAY_LENGTH(columns); column++)
-            tier->ceilings.value[columns[column]] = built_in[i].values[column];
+        for (LimitId id = 0; id < LIMIT_COUNT; id++)
+            tier->ceilings.value[id] = built_in[i].ceilings[id] ? built_in[i].ceilings[id] : UNLIMITED;
     }
     return tiers;
 }

@@ -55,8 +55,11 @@ static int64_t pick_limit(const Account *account, LimitId id)
     case LIMIT_VCPU_SECONDS_PER_DAY:
     case LIMIT_VCPU_SECONDS_PER_MONTH:
     case LIMIT_STORAGE_BYTES:
+    case LIMIT_DESKTOP_DISK_BYTES:
     case LIMIT_EGRESS_BYTES_PER_MONTH:
         return used + between(0, 5000);
+    case LIMIT_MAX_STATE_TTL:
+        return between(100, 2400);
     case LIMIT_STARTS_PER_DAY:
         return used + between(0, 10);
     default:

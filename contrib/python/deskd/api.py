@@ -484,7 +484,9 @@ class Limits(TypedDict):
     default_ttl: NotRequired[int | None]
     """Used when `ttl` is absent or <= 0."""
     max_ttl: NotRequired[int | None]
-    """The longest lifetime."""
+    """The longest lifetime of a desktop."""
+    max_state_ttl: NotRequired[int | None]
+    """The longest lifetime of a saved state, and that of one saved without a `ttl`."""
     ttl_over_max: NotRequired[LimitsTtlOverMax | None]
     """Whether a longer `ttl` is cut, or refused as `illegal_duration`."""
     spend_cap_micros: NotRequired[int | None]
@@ -512,7 +514,9 @@ class Limits(TypedDict):
     day_window: NotRequired[LimitsDayWindow | None]
     """With `first_use`, the daily quotas run for 24 h from the first start."""
     storage_bytes: NotRequired[int | None]
-    """Of saved states."""
+    """Of saved states, and of the captures of runs' tasks."""
+    desktop_disk_bytes: NotRequired[int | None]
+    """What live desktops have written, with the captures that they began from."""
     egress_bytes_per_month: NotRequired[int | None]
     """Of file downloads."""
     requests_per_minute: NotRequired[int | None]
@@ -1300,7 +1304,9 @@ class LimitChanges(TypedDict):
     default_ttl: NotRequired[int | None]
     """Used when `ttl` is absent or <= 0."""
     max_ttl: NotRequired[int | None]
-    """The longest lifetime."""
+    """The longest lifetime of a desktop."""
+    max_state_ttl: NotRequired[int | None]
+    """The longest lifetime of a saved state, and that of one saved without a `ttl`."""
     ttl_over_max: NotRequired[Literal["cap", "refuse"] | None]
     """Whether a longer `ttl` is cut, or refused as `illegal_duration`."""
     spend_cap_micros: NotRequired[int | None]
@@ -1328,7 +1334,9 @@ class LimitChanges(TypedDict):
     day_window: NotRequired[Literal["utc", "first_use"] | None]
     """With `first_use`, the daily quotas run for 24 h from the first start."""
     storage_bytes: NotRequired[int | None]
-    """Of saved states."""
+    """Of saved states, and of the captures of runs' tasks."""
+    desktop_disk_bytes: NotRequired[int | None]
+    """What live desktops have written, with the captures that they began from."""
     egress_bytes_per_month: NotRequired[int | None]
     """Of file downloads."""
     requests_per_minute: NotRequired[int | None]
@@ -1380,6 +1388,8 @@ class CeilingChanges(TypedDict):
     """Null is no limit, and 0 is none allowed."""
     max_ttl: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
+    max_state_ttl: NotRequired[int | Literal["tier"] | None]
+    """Null is no limit, and 0 is none allowed."""
     ttl_over_max: NotRequired[Literal["cap", "refuse", "tier"] | None]
     spend_cap_micros: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
@@ -1404,6 +1414,8 @@ class CeilingChanges(TypedDict):
     """Null is no limit, and 0 is none allowed."""
     day_window: NotRequired[Literal["utc", "first_use", "tier"] | None]
     storage_bytes: NotRequired[int | Literal["tier"] | None]
+    """Null is no limit, and 0 is none allowed."""
+    desktop_disk_bytes: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
     egress_bytes_per_month: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""

@@ -57,7 +57,8 @@ static json_t *show_limits_of(const Limits *it, LimitsOf whose, const char *titl
 {
     static const char *const about[LIMIT_COUNT] = {
         [LIMIT_DEFAULT_TTL] = "Used when `ttl` is absent or <= 0",
-        [LIMIT_MAX_TTL] = "The longest lifetime",
+        [LIMIT_MAX_TTL] = "The longest lifetime of a desktop",
+        [LIMIT_MAX_STATE_TTL] = "The longest lifetime of a saved state, and that of one saved without a `ttl`",
         [LIMIT_TTL_OVER_MAX] = "Whether a longer `ttl` is cut, or refused as `illegal_duration`",
         [LIMIT_SPEND_CAP_MICROS] = "On measured cost. Reaching it closes the workspace's desktops",
         [LIMIT_SPEND_PERIOD] = "Of the spend cap, in UTC",
@@ -70,7 +71,8 @@ static json_t *show_limits_of(const Limits *it, LimitsOf whose, const char *titl
         [LIMIT_VCPU_SECONDS_PER_DAY] = "A start reserves vCPUs x `ttl` x `count`; closing gives back the rest",
         [LIMIT_STARTS_PER_DAY] = "Copies included",
         [LIMIT_DAY_WINDOW] = "With `first_use`, the daily quotas run for 24 h from the first start",
-        [LIMIT_STORAGE_BYTES] = "Of saved states",
+        [LIMIT_STORAGE_BYTES] = "Of saved states, and of the captures of runs' tasks",
+        [LIMIT_DESKTOP_DISK_BYTES] = "What live desktops have written, with the captures that they began from",
         [LIMIT_EGRESS_BYTES_PER_MONTH] = "Of file downloads",
         [LIMIT_REQUESTS_PER_MINUTE] = "For the whole workspace",
     };

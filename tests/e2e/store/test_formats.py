@@ -35,10 +35,18 @@ def load(dump, path):
 def test_released_database_opens_whole(unstarted, dump):
     recorded = json.loads(dump.with_suffix(".json").read_text())
     load(dump, unstarted.root / "deskd.db")
+    # A tier's ceilings come from the config, and this one was added after the answers were recorded.
+    unstarted.configure("[tier verified]\nstorage_bytes = none\n")
     daemon = unstarted.start()
     for path, known in recorded["answers"].items():
         now = daemon.http.get(path, headers={"Authorization": f"Bearer {recorded['secret']}"}).json()
         assert as_far_as(known, now) == known, path
+
+    added = ("max_state_ttl", "desktop_disk_bytes")
+    standing = daemon.ok("GET", "/v1/limits?workspace=acme")
+    assert [standing["limits"][name] for name in added] == [None, None]
+    of_tier = {"verified": [30 * 86400, 64 << 30], "trusted": [None, None]}
+    assert [standing["in_force"][name] for name in added] == of_tier[standing["tier"]]
 
     lost = daemon.wait_closed(recorded["live_desktop"])
     assert lost["close_cause"] == "failure"

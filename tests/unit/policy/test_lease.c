@@ -44,3 +44,45 @@ Test(lease, a_request_in_progress_holds_off_idleness_but_not_the_lifetime)
     cr_assert(lease_deadline_ms(&record, &cause) == 101000 && cause == CLOSE_TTL);
     cr_assert_eq(lease_deadline_ms(&(LeaseRecord){.kind = KIND_STATE, .status = STATUS_READY}, &cause), NEVER_MS);
 }
+
+/* The ttl of `state` once `asked` is applied, or -1 if that is refused. */
+static int64_t state_ttl(const Limits *limits, LeaseRecord state, const int64_t *asked)
+{
+    Refusal refusal;
+    state.kind = KIND_STATE;
+    return lease_apply_terms(limits, &(Terms){.ttl = asked}, &state, &refusal) ? state.ttl : -1;
+}
+
+Test(lease, no_save_or_extension_takes_a_state_past_max_state_ttl)
+{
+    Limits limits = limits_initial();
+    const LeaseRecord unsaved = {0};
+    const LeaseRecord saved = {.id = "s-1", .ttl = 50};
+    cr_assert_eq(state_ttl(&limits, unsaved, NULL), 0);
+    cr_assert_eq(state_ttl(&limits, saved, &(int64_t){0}), 0);
+
+    limits.value[LIMIT_MAX_STATE_TTL] = 100;
+    cr_assert_eq(state_ttl(&limits, unsaved, NULL), 100);
+    cr_assert_eq(state_ttl(&limits, unsaved, &(int64_t){99}), 99);
+    cr_assert_eq(state_ttl(&limits, unsaved, &(int64_t){101}), 100);
+    cr_assert_eq(state_ttl(&limits, saved, NULL), 50);
+    cr_assert_eq(state_ttl(&limits, saved, &(int64_t){0}), 100);
+    cr_assert_eq(state_ttl(&limits, saved, &(int64_t){INT64_MAX}), 100);
+
+    limits.value[LIMIT_TTL_OVER_MAX] = TTL_OVER_MAX_REFUSE;
+    cr_assert_eq(state_ttl(&limits, unsaved, NULL), 100);
+    cr_assert_eq(state_ttl(&limits, saved, &(int64_t){100}), 100);
+    cr_assert_eq(state_ttl(&limits, saved, &(int64_t){101}), -1);
+}
+
+Test(lease, a_new_max_state_ttl_shortens_no_state)
+{
+    Limits limits = limits_initial();
+    limits.value[LIMIT_MAX_STATE_TTL] = 100;
+    const LeaseRecord lasting = {.id = "s-1"};
+    const LeaseRecord longer = {.id = "s-2", .ttl = 500};
+    cr_assert_eq(state_ttl(&limits, lasting, NULL), 0);
+    cr_assert_eq(state_ttl(&limits, lasting, &(int64_t){900}), 900);
+    cr_assert_eq(state_ttl(&limits, longer, NULL), 500);
+    cr_assert_eq(state_ttl(&limits, longer, &(int64_t){900}), 500);
+}
