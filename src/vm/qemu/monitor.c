@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <jansson.h>
 #include <libvirt/libvirt-qemu.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -11,10 +12,11 @@
 #include <deskd/memory.h>
 
 #include "driver.h"
-#include "vm/files/files.h"
 
 enum {
-    LOAD_POLL_US = 1000
+    LOAD_POLL_US = 1000,
+    LOAD_STALL_MS = 60000,
+    PIPE_BYTES = 1 << 20,
 };
 
 /* Takes `arguments`. Passes `fd` along unless it is -1. `value` may be NULL. */
@@ -91,16 +93,43 @@ int monitor_status(virDomainPtr domain, char status[NAME_SIZE], Error *error)
     return result;
 }
 
+/* Returns the end to write to. The other is QEMU's alone, so writing fails once QEMU has ended. */
+static int open_incoming(virDomainPtr domain, Error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return error_from_errno(error, "cannot make a pipe");
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+    /* A pipe that may not grow only takes more turns. */
+    fcntl(writer, F_SETPIPE_SZ, PIPE_BYTES);
+    if (run(domain, "getfd", json_pack("{ss}", "fdname", "devices"), reader, NULL, error) < 0 ||
+        run(domain, "migrate-incoming", json_pack("{ss}", "uri", "fd:devices"), -1, NULL, error) < 0)
+        return -error->code;
+    return take_fd(&writer);
+}
+
+/* From version 11, QEMU takes a state only from a pipe or a socket. It reads until the pipe is closed. */
+static int send_state(virDomainPtr domain, int fd, Error *error)
+{
+    AUTO_CLOSE int writer = open_incoming(domain, error);
+    if (writer < 0)
+        return writer;
+    for (off64_t offset = 0;;) {
+        ssize_t sent = splice(fd, &offset, writer, NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
+        /* If QEMU has stopped reading, its status says why. */
+        if (sent == 0 || (sent < 0 && errno == EPIPE))
+            return 0;
+        if (sent < 0 && errno != EAGAIN)
+            return error_from_errno(error, "cannot send QEMU its device state");
+        if (sent < 0 && poll(&(struct pollfd){.fd = writer, .events = POLLOUT}, 1, LOAD_STALL_MS) == 0)
+            return error_set(error, ETIMEDOUT, "QEMU read none of its device state for %d s", LOAD_STALL_MS / 1000);
+    }
+}
+
 int monitor_load_devices(virDomainPtr domain, int fd, Error *error)
 {
-    AUTO_CLOSE int copy = memfd_create("deskd-devices", MFD_CLOEXEC);
-    if (copy < 0)
-        return error_from_errno(error, "cannot make a memfd");
-    if (file_copy(fd, copy, error) < 0)
-        return -error->code;
-    lseek(copy, 0, SEEK_SET);
-    if (run(domain, "getfd", json_pack("{ss}", "fdname", "devices"), copy, NULL, error) < 0 ||
-        run(domain, "migrate-incoming", json_pack("{ss}", "uri", "fd:devices"), -1, NULL, error) < 0)
+    if (send_state(domain, fd, error) < 0)
         return -error->code;
     /* QEMU exits if the state does not load, which ends the wait with a failed command. */
     char status[NAME_SIZE];
