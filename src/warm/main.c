@@ -24,7 +24,8 @@ static const char usage[] =
     "Boots STAGING/disk.raw with STAGING/vmlinuz and STAGING/initrd, waits for the desktop, moves the\n"
     "files into DIR as the newest build of the image NAME, and prints the build's id.\n"
     "\n"
-    "  --check          Only print the id if NAME is already this recipe, undamaged and fit for this host\n"
+    "  --check          Only print the id if NAME is already this recipe on the newest hardware,\n"
+    "                   undamaged and fit for this host\n"
     "  --family HASH    The same for recipes that differ only in vCPUs and memory\n"
     "  --accel A        auto (the default), kvm or tcg\n"
     "  --vcpus N        Default 4\n"
@@ -142,6 +143,8 @@ static int find_current(WarmRequest *request, Error *error)
         return -error->code;
     if (!text_equal(found.recipe, request->manifest.recipe))
         return error_set(error, ENOENT, "image \"%s\" was built from another recipe", name);
+    if (found.hardware != hardware_newest(&found.platform))
+        return error_set(error, ENOENT, "image \"%s\" has older hardware", name);
     AUTO_FREE char *folder = images_build_folder(request->images_dir, found.image.id);
     if (platform_check(&found.platform, &host, error) < 0 || manifest_verify(folder, &found, true, error) < 0)
         return error_set(error, error->code, "image \"%s\" cannot be used: %s", name, error->message);

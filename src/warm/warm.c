@@ -99,6 +99,14 @@ static void unlink_staged_files(const Warming *warming)
     }
 }
 
+static int copy_firmware(const Warming *warming, const char *path, LayerRole role, Error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set(error, errno, "cannot open %s: %s. Install qemu-system-x86", path, strerror(errno));
+    return layer_copy(fd, warming->build_folder, role, error);
+}
+
 static int create_memory(const Warming *warming, Error *error)
 {
     AUTO_CLOSE int fd = file_create(warming->build_folder, layer_role_name(LAYER_MEMORY), error);
@@ -254,7 +262,9 @@ static int boot_and_capture(Qemu *qemu, const char *folder, Manifest *manifest, 
 static int grant_files(const Warming *warming, const Accounts *accounts, mode_t memory, mode_t disk, Error *error)
 {
     const mode_t modes[LAYER_ROLE_COUNT] = {
-        [LAYER_MEMORY] = memory, [LAYER_DISK] = disk, [LAYER_KERNEL] = 0640, [LAYER_INITRD] = 0640};
+        [LAYER_MEMORY] = memory, [LAYER_DISK] = disk,     [LAYER_KERNEL] = 0640,
+        [LAYER_INITRD] = 0640,   [LAYER_FIRMWARE] = 0640, [LAYER_BOOT_ROM] = 0640,
+    };
     int result = 0;
     for (LayerRole role = 0; result == 0 && role < LAYER_ROLE_COUNT; role++)
         if (modes[role] != 0)
@@ -267,7 +277,7 @@ static int run_machine(const Warming *warming, const Driver *driver, Error *erro
 {
     Manifest *manifest = &warming->request->manifest;
     manifest->platform = driver->platform;
-    manifest->hardware = hardware_first(&driver->platform);
+    manifest->hardware = hardware_newest(&driver->platform);
     /* QEMU translates a program's code anew at each new address, which doubles the time of a short command. */
     if (!platform_uses_kvm(&driver->platform)) {
         AUTO_FREE char *arguments = text_new("norandmaps %s", manifest->kernel_arguments);
@@ -311,7 +321,9 @@ static int build(const Warming *warming, Error *error)
     WarmRequest *request = warming->request;
     Image *image = &request->manifest.image;
     AUTO_CLOSE int lock = images_begin(request->images_dir, image->id, error);
-    if (lock < 0 || link_staged_files(warming, error) < 0 || create_memory(warming, error) < 0 ||
+    if (lock < 0 || link_staged_files(warming, error) < 0 ||
+        copy_firmware(warming, DOMAIN_HOST_SEABIOS, LAYER_FIRMWARE, error) < 0 ||
+        copy_firmware(warming, DOMAIN_HOST_BOOT_ROM, LAYER_BOOT_ROM, error) < 0 || create_memory(warming, error) < 0 ||
         create_overlay(warming, error) < 0 || run_driver(warming, error) < 0 || dig_holes(warming, error) < 0)
         return -error->code;
 

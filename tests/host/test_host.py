@@ -1,5 +1,6 @@
 """One host's life, in order: each test starts from what the last one left."""
 
+import json
 import re
 from datetime import datetime
 
@@ -37,6 +38,22 @@ def test_create_fork_and_save(host):
     assert host.shell(copy, "hostname") != host.shell(parent, "hostname")
     check_confinement(host)
     host.run(f"deskctl screenshot {copy} --output /tmp/screen.png; deskctl save {copy}; deskctl close {copy}")
+
+
+def test_a_guest_gets_no_nested_virtualisation_and_no_merged_pages(host):
+    assert host.run("cat /sys/module/kvm_amd/parameters/nested") in ("1", "Y"), "KVM has it to give"
+    flags = host.shell(only(host.ids("list")), "grep -m 1 ^flags /proc/cpuinfo").split()
+    assert "hypervisor" in flags and not {"vmx", "svm"} & {*flags}
+    for pid in host.qemu_pids():
+        assert "mg" not in host.run(f"grep ^VmFlags /proc/{pid}/smaps").split()
+
+
+def test_the_image_and_the_state_record_the_cpus_features(host):
+    image = json.loads(host.run("cat /var/lib/deskd/images/default/manifest.json"))
+    state = json.loads(host.run("cat $(ls /var/lib/deskd/snapshots/*/manifest.json | head -n 1)"))
+    sse2, svm = 1 << 26, 1 << 2
+    assert image["cpuid"][0] & sse2 and not image["cpuid"][11] & svm
+    assert state["cpuid"] == image["cpuid"]
 
 
 def test_upgrade_under_a_live_desktop(host, package, tmp_path):

@@ -17,13 +17,25 @@ static const struct {
     [PART_SERIAL] = {PART_KIND_DEVICE, 1, "serial"},
     [PART_AGENT_PORT] = {PART_KIND_DEVICE, 1, "agent-port"},
     [PART_VIDEO] = {PART_KIND_DEVICE, 1, "virtio-video"},
+    [PART_OWN_SEABIOS] = {PART_KIND_FIRMWARE, 2, "own-seabios"},
+    [PART_UNNESTED_HOST_CPU] = {PART_KIND_CPU, 2, "host-without-nesting"},
 };
+
+static Hardware assemble(const Platform *platform, Part firmware, Part kvm_cpu)
+{
+    Part cpu = platform_uses_kvm(platform) ? kvm_cpu : PART_EMULATED_CPU;
+    return 1U << PART_DIRECT_KERNEL | 1U << firmware | 1U << cpu | 1U << PART_DISK | 1U << PART_SERIAL |
+           1U << PART_AGENT_PORT | 1U << PART_VIDEO;
+}
 
 Hardware hardware_first(const Platform *platform)
 {
-    Part cpu = platform_uses_kvm(platform) ? PART_HOST_CPU : PART_EMULATED_CPU;
-    return 1U << PART_DIRECT_KERNEL | 1U << PART_SEABIOS | 1U << cpu | 1U << PART_DISK | 1U << PART_SERIAL |
-           1U << PART_AGENT_PORT | 1U << PART_VIDEO;
+    return assemble(platform, PART_SEABIOS, PART_HOST_CPU);
+}
+
+Hardware hardware_newest(const Platform *platform)
+{
+    return assemble(platform, PART_OWN_SEABIOS, PART_UNNESTED_HOST_CPU);
 }
 
 int hardware_version(Hardware hardware)

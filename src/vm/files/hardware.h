@@ -25,6 +25,8 @@ typedef enum Part {
     PART_SERIAL,
     PART_AGENT_PORT,
     PART_VIDEO,
+    PART_OWN_SEABIOS,
+    PART_UNNESTED_HOST_CPU,
     PART_COUNT,
 } Part;
 
@@ -34,6 +36,8 @@ typedef uint32_t Hardware;
 
 /* Version 1, which is also what a manifest without a description means. */
 Hardware hardware_first(const Platform *platform);
+/* What a new image gets. */
+Hardware hardware_newest(const Platform *platform);
 /* The version that brought the newest of its parts. */
 int hardware_version(Hardware hardware);
 bool hardware_has(Hardware hardware, Part part);

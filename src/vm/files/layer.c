@@ -95,8 +95,11 @@ static void cache_put(const struct stat *file, const char *checksum)
 const char *layer_role_name(LayerRole role)
 {
     static const char *const names[LAYER_ROLE_COUNT] = {
-        [LAYER_MEMORY] = "memory",   [LAYER_PAGES] = "pages",   [LAYER_DISK] = "disk",     [LAYER_OVERLAY] = "overlay",
-        [LAYER_DEVICES] = "devices", [LAYER_KERNEL] = "kernel", [LAYER_INITRD] = "initrd", [LAYER_FROZEN] = "frozen",
+        [LAYER_MEMORY] = "memory",     [LAYER_PAGES] = "pages",
+        [LAYER_DISK] = "disk",         [LAYER_OVERLAY] = "overlay",
+        [LAYER_DEVICES] = "devices",   [LAYER_KERNEL] = "kernel",
+        [LAYER_INITRD] = "initrd",     [LAYER_FROZEN] = "frozen",
+        [LAYER_FIRMWARE] = "firmware", [LAYER_BOOT_ROM] = "linuxboot_dma.bin",
     };
     return names[role];
 }

@@ -16,6 +16,8 @@ typedef enum LayerRole {
     LAYER_DEVICES, /* QEMU's device state */
     LAYER_KERNEL,
     LAYER_INITRD,
+    LAYER_FIRMWARE,
+    LAYER_BOOT_ROM, /* the option ROM that starts the kernel, under the name by which QEMU looks for it */
     LAYER_ROLE_COUNT,
 } LayerRole;
 

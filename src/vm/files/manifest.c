@@ -25,6 +25,11 @@ static bool start_copies(LayerRole role)
     return role == LAYER_PAGES || role == LAYER_OVERLAY || role == LAYER_DEVICES;
 }
 
+static bool is_firmware(LayerRole role)
+{
+    return role == LAYER_FIRMWARE || role == LAYER_BOOT_ROM;
+}
+
 /* Whether the layer is one of the manifest's own, as opposed to the shared ones of its base. */
 static bool needs(const Manifest *manifest, LayerRole role)
 {
@@ -32,6 +37,8 @@ static bool needs(const Manifest *manifest, LayerRole role)
         return start_copies(role);
     if (role == LAYER_KERNEL || role == LAYER_INITRD)
         return hardware_has(manifest->hardware, PART_DIRECT_KERNEL);
+    if (is_firmware(role))
+        return hardware_has(manifest->hardware, PART_OWN_SEABIOS);
     return role != LAYER_PAGES && role != LAYER_FROZEN;
 }
 
@@ -95,6 +102,14 @@ static json_t *build_to_json(const Manifest *manifest)
                      "size_bytes", (json_int_t)image->size_bytes, "created_at_ms", (json_int_t)image->created_at_ms);
 }
 
+static json_t *cpuid_to_json(const Platform *platform)
+{
+    json_t *words = json_array();
+    for (size_t i = 0; i < CPUID_WORD_COUNT; i++)
+        json_array_append_new(words, json_integer(platform->cpuid[i]));
+    return words;
+}
+
 static int write_manifest(const char *folder, const Manifest *manifest, Error *error)
 {
     const Platform *platform = &manifest->platform;
@@ -104,6 +119,8 @@ static int write_manifest(const char *folder, const Manifest *manifest, Error *e
                                   hardware_to_json(manifest->hardware), "layers", layers_to_json(manifest));
     if (!json || (manifest->kind == MANIFEST_IMAGE && json_object_set_new(json, "build", build_to_json(manifest)) < 0))
         return error_set(error, EINVAL, "a manifest's text must be UTF-8");
+    if (platform_uses_kvm(platform))
+        json_object_set_new(json, "cpuid", cpuid_to_json(platform));
     char checksum[CHECKSUM_SIZE];
     checksum_json(json, checksum);
     json_object_set_new(json, "checksum", json_string(checksum));
@@ -200,6 +217,9 @@ static bool build_from_json(const json_t *json, Manifest *manifest)
 
 static bool manifest_from_json(const json_t *json, Manifest *manifest)
 {
+    /* A word that the manifest lacks reads as 0, which asks nothing of the host. */
+    for (size_t i = 0; i < CPUID_WORD_COUNT; i++)
+        manifest->platform.cpuid[i] = (uint32_t)json_integer_value(json_array_get(json_object_get(json, "cpuid"), i));
     return has_text(json, "kind", kind_names[manifest->kind]) && GET_TEXT(json, "image_id", manifest->image.id) &&
            id_is(ID_IMAGE, manifest->image.id) && GET_TEXT(json, "machine_type", manifest->platform.machine_type) &&
            GET_TEXT(json, "accel", manifest->platform.accel) && GET_TEXT(json, "cpu", manifest->platform.cpu) &&
@@ -245,7 +265,7 @@ int manifest_verify(const char *folder, const Manifest *manifest, bool thorough,
     int result = 0;
     for (size_t i = 0; result == 0 && i < manifest->layer_count; i++) {
         const Layer *layer = &manifest->layers[i];
-        result = layer_verify(folder, layer, thorough || start_copies(layer->role), error);
+        result = layer_verify(folder, layer, thorough || start_copies(layer->role) || is_firmware(layer->role), error);
     }
     return result;
 }

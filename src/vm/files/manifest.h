@@ -42,7 +42,8 @@ int manifest_seal(const char *folder, Manifest *manifest, bool durable, Error *e
 /* Fails with ENOEXEC and the reason if the manifest is missing, damaged, newer or of another kind. */
 int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Error *error);
 
-/* Checks every layer's size, and the checksums of those that a start copies; with `thorough`, of all. */
+/* Checks every layer's size, and the checksums of the firmware and of those that a start copies; with `thorough`, of
+ * all. */
 int manifest_verify(const char *folder, const Manifest *manifest, bool thorough, Error *error);
 
 /* The topmost layer of `role`, or NULL. */

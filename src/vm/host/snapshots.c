@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include <deskd/log.h>
@@ -133,6 +134,8 @@ static void seal(void *job)
                          .hardware = capture->image.hardware,
                          .base = capture->report.base};
     TEXT_COPY(manifest.image.id, capture->image.image.id);
+    /* This host may have more features than the image's had, and the guest may have come to use them. */
+    memcpy(manifest.platform.cpuid, capture->host->driver->platform.cpuid, sizeof(manifest.platform.cpuid));
     capture->result = manifest_seal(capture->folder, &manifest, capture->durable, &capture->error);
     if (capture->result == 0)
         capture->result =

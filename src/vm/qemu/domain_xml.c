@@ -45,6 +45,15 @@ static void put_host_cpu(FILE *out, const DomainSpec *spec)
     fputs("  <cpu mode=\"host-passthrough\">\n", out);
 }
 
+/* Either feature would put the host kernel's code for nested virtualisation within the guest's reach. */
+static void put_unnested_host_cpu(FILE *out, const DomainSpec *spec)
+{
+    put_host_cpu(out, spec);
+    fputs("    <feature policy=\"disable\" name=\"vmx\"/>\n"
+          "    <feature policy=\"disable\" name=\"svm\"/>\n",
+          out);
+}
+
 static void put_emulated_cpu(FILE *out, const DomainSpec *spec)
 {
     fputs("  <cpu mode=\"custom\" check=\"none\">\n"
@@ -154,22 +163,47 @@ static void put_option(FILE *out, const char *option, const char *value)
     PUT_ESCAPED(out, "    <qemu:arg value=\"%s\"/>\n", value);
 }
 
-static void put_seabios(FILE *out, const DomainSpec *spec)
+static void put_flash(FILE *out, const char *path)
 {
     /* QEMU expects a ROM to arrive with the incoming state, which holds none; flash is read from its file. It is not a
-     * <loader>, since virt-aa-helper refuses this path, and it is not locked, since AppArmor allows only reading. */
-    put_option(
-        out, "-blockdev",
-        "driver=file,node-name=deskd-firmware,filename=/usr/share/seabios/bios-256k.bin,read-only=on,locking=off");
+     * <loader>, which virt-aa-helper refuses in /usr/share, and it is not locked, since AppArmor allows only reading.
+     */
+    AUTO_FREE char *escaped = double_commas(path);
+    AUTO_FREE char *node =
+        text_new("driver=file,node-name=deskd-firmware,filename=%s,read-only=on,locking=off", escaped);
+    put_option(out, "-blockdev", node);
     put_option(out, "-machine", "pflash0=deskd-firmware");
+}
+
+static void put_seabios(FILE *out, const DomainSpec *spec)
+{
+    put_flash(out, DOMAIN_HOST_SEABIOS);
+}
+
+/* The guest can read no ROM of the host's. QEMU finds the one that starts the kernel in the build's folder, and the
+ * other two are left out: Linux needs no video BIOS, and "vapic" only speeds up Windows XP. */
+static void put_own_seabios(FILE *out, const DomainSpec *spec)
+{
+    AUTO_FREE char *path = text_new("%s/%s", spec->build_folder, layer_role_name(LAYER_FIRMWARE));
+    put_flash(out, path);
+    put_option(out, "-L", spec->build_folder);
+    put_option(out, "-global", "virtio-vga.romfile=");
+    put_option(out, "-global", "apic-common.vapic=off");
 }
 
 static void put_parts(FILE *out, const DomainSpec *spec, PartKind kind)
 {
     static void (*const writers[PART_COUNT])(FILE *, const DomainSpec *) = {
-        [PART_DIRECT_KERNEL] = put_direct_kernel, [PART_SEABIOS] = put_seabios, [PART_HOST_CPU] = put_host_cpu,
-        [PART_EMULATED_CPU] = put_emulated_cpu,   [PART_DISK] = put_disk,       [PART_SERIAL] = put_serial,
-        [PART_AGENT_PORT] = put_agent_port,       [PART_VIDEO] = put_video,
+        [PART_DIRECT_KERNEL] = put_direct_kernel,
+        [PART_SEABIOS] = put_seabios,
+        [PART_HOST_CPU] = put_host_cpu,
+        [PART_EMULATED_CPU] = put_emulated_cpu,
+        [PART_DISK] = put_disk,
+        [PART_SERIAL] = put_serial,
+        [PART_AGENT_PORT] = put_agent_port,
+        [PART_VIDEO] = put_video,
+        [PART_OWN_SEABIOS] = put_own_seabios,
+        [PART_UNNESTED_HOST_CPU] = put_unnested_host_cpu,
     };
     for (Part part = 0; part < PART_COUNT; part++)
         if (part_kind(part) == kind && hardware_has(spec->image->hardware, part))
@@ -180,6 +214,8 @@ static void put_processor(FILE *out, const DomainSpec *spec)
 {
     const Shape *shape = &spec->image->image.shape;
     fprintf(out, "  <memory unit=\"MiB\">%" PRId64 "</memory>\n", shape->memory_mib);
+    /* With KSM, one tenant could tell by timing which pages another holds. */
+    fputs("  <memoryBacking><nosharepages/></memoryBacking>\n", out);
     fprintf(out, "  <vcpu>%" PRId64 "</vcpu>\n", shape->vcpus);
     fputs("  <features>\n    <acpi/>\n    <apic/>\n", out);
     /* The default cache of translated code soon costs more memory than the guest's own dirty pages. */

@@ -6,6 +6,10 @@
 #define VERSION_1 \
     "{\"version\": 1, \"boot\": \"direct-kernel\", \"firmware\": \"seabios\", \"cpu_features\": \"x86-64-v2\", " \
     "\"devices\": [\"virtio-disk\", \"serial\", \"agent-port\", \"virtio-video\"]}"
+#define VERSION_2 \
+    "{\"version\": 2, \"boot\": \"direct-kernel\", \"firmware\": \"own-seabios\", " \
+    "\"cpu_features\": \"host-without-nesting\", " \
+    "\"devices\": [\"virtio-disk\", \"serial\", \"agent-port\", \"virtio-video\"]}"
 
 TestSuite(hardware, .init = enter_scratch, .fini = leave_scratch);
 
@@ -73,9 +77,51 @@ Test(hardware, a_released_kvm_manifest_has_the_hosts_cpu)
     cr_assert(hardware_has(found.hardware, PART_HOST_CPU) && !hardware_has(found.hardware, PART_EMULATED_CPU));
 }
 
+Test(hardware, version_2_is_written_in_format_2_with_its_firmware_which_every_start_checks)
+{
+    Manifest image = sample_manifest(MANIFEST_IMAGE);
+    TEXT_COPY(image.platform.accel, "kvm");
+    image.hardware = hardware_newest(&image.platform);
+    seal_sample(".", &image);
+    json_auto_t *manifest = json_load_file(MANIFEST_FILE, 0, NULL);
+    json_auto_t *expected = json_loads(VERSION_2, 0, NULL);
+    cr_assert(json_equal(json_object_get(manifest, "hardware"), expected));
+    cr_assert_eq(json_integer_value(json_object_get(manifest, "format")), 2);
+
+    ASSERT_OK(manifest_read(".", MANIFEST_IMAGE, &found, &error));
+    write_text("linuxboot_dma.bin", "Contents");
+    ASSERT_FAILS(manifest_verify(".", &found, false, &error), ENOEXEC, "\"linuxboot_dma.bin\" is damaged");
+    write_text("firmware", "Contents");
+    ASSERT_FAILS(manifest_verify(".", &found, false, &error), ENOEXEC, "\"firmware\" is damaged");
+}
+
+Test(hardware, a_host_needs_every_cpu_feature_that_a_manifest_records)
+{
+    Manifest image = sample_manifest(MANIFEST_IMAGE);
+    TEXT_COPY(image.platform.accel, "kvm");
+    Platform host = image.platform;
+    image.platform.cpuid[2] = 1U << 31 | 1U << 16 | 1U << 5;
+    image.platform.cpuid[CPUID_WORD_COUNT - 1] = 1U << 27;
+    seal_sample(".", &image);
+    ASSERT_OK(manifest_read(".", MANIFEST_IMAGE, &found, &error));
+
+    host.cpuid[2] = 1U << 5 | 1U << 3;
+    ASSERT_FAILS(platform_check(&found.platform, &host, &error), ENOEXEC,
+                 "lacks: avx512f, avx512vl, bit 27 of eax in CPUID leaf 0x80000021.0");
+    memset(host.cpuid, 0xff, sizeof(host.cpuid));
+    ASSERT_OK(platform_check(&found.platform, &host, &error));
+    ASSERT_FAILS(platform_check(&host, &found.platform, &error), ENOEXEC, "leaf 0x1.0 and 440 more");
+
+    json_t *released = json_load_file(MANIFEST_FILE, 0, NULL);
+    json_object_del(released, "cpuid");
+    ASSERT_OK(read_back(released));
+    memset(host.cpuid, 0, sizeof(host.cpuid));
+    ASSERT_OK(platform_check(&found.platform, &host, &error));
+}
+
 Test(hardware, a_newer_version_is_named_as_such)
 {
-    ASSERT_FAILS(read_with("version", "2"), ENOEXEC, "hardware version 2, from a newer deskd; this one runs up to 1");
+    ASSERT_FAILS(read_with("version", "3"), ENOEXEC, "hardware version 3, from a newer deskd; this one runs up to 2");
 }
 
 Test(hardware, nothing_unknown_or_missing_is_passed_over)

@@ -8,6 +8,7 @@
     <label>+1879048199:+64055</label>
   </seclabel>
   <memory unit="MiB">4096</memory>
+  <memoryBacking><nosharepages/></memoryBacking>
   <vcpu>4</vcpu>
   <features>
     <acpi/>

@@ -58,6 +58,20 @@ Test(domain_xml, a_kvm_image_is_warmed_on_its_own_files)
     assert_golden(&spec, GOLDEN_DIR "/warm-kvm.xml");
 }
 
+Test(domain_xml, hardware_2_has_its_images_firmware_and_no_nested_virtualisation)
+{
+    DomainSpec spec = sample_spec();
+    spec.build_folder = "/a,b";
+    TEXT_COPY(image.platform.accel, "kvm");
+    image.hardware = hardware_newest(&image.platform);
+    assert_xpath(&spec, "count(//cpu[@mode='host-passthrough']/feature)", "2");
+    assert_xpath(&spec, "count(//cpu/feature[@policy='disable'][@name='vmx' or @name='svm'])", "2");
+    assert_xpath(&spec, "substring-after(//@value[contains(., 'filename=')], 'filename=')",
+                 "/a,,b/firmware,read-only=on,locking=off");
+    assert_xpath(&spec, "//*[@value='-L']/following-sibling::*/@value", "/a,b");
+    assert_xpath(&spec, "count(//*[@value='virtio-vga.romfile=' or @value='apic-common.vapic=off'])", "2");
+}
+
 Test(domain_xml, no_balloon_can_punch_holes_in_shared_memory)
 {
     DomainSpec spec = sample_spec();
