@@ -1,16 +1,18 @@
-import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from container import Container, mount_overlay
-from roots import HOST_PACKAGES, REPO, add_dependencies, build_package, call, debian_root, in_root
-
-IMAGES = Path(os.environ.get("DESKD_TEST_IMAGES", REPO / "build/images"))
+from roots import HOST_PACKAGES, IMAGES, REPO, add_dependencies, build_package, call, debian_root, in_root
 
 
 def pytest_addoption(parser):
-    parser.addoption("--suite", help="build the package and the image on this Debian release, and test there")
+    parser.addoption("--suite", help="build the package and the image on this release or its backports, and test there")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if collection_path.name == "test_next_release.py" and not config.getoption("--suite"):
+        return True
+    return None
 
 
 @pytest.fixture(scope="session")
@@ -33,15 +35,21 @@ def build_package_in(root, folder):
 
 
 @pytest.fixture(scope="session")
-def root_and_package(suite, tmp_path_factory):
-    if suite:
-        root = debian_root(suite, HOST_PACKAGES)
-        return root, build_package_in(root, tmp_path_factory.mktemp("builder"))
+def own_release():
+    """A root and the package for this machine's own Debian release."""
     assert (IMAGES / "default").exists(), f"{IMAGES} has no image 'default'; run contrib/check"
     with ThreadPoolExecutor() as pool:
         root = pool.submit(debian_root, call("sh", "-c", ". /etc/os-release; echo $VERSION_CODENAME"), HOST_PACKAGES)
         package = build_package()
         return root.result(), package
+
+
+@pytest.fixture(scope="session")
+def root_and_package(suite, request, tmp_path_factory):
+    if not suite:
+        return request.getfixturevalue("own_release")
+    root = debian_root(suite, HOST_PACKAGES)
+    return root, build_package_in(root, tmp_path_factory.mktemp("builder"))
 
 
 @pytest.fixture(scope="session")

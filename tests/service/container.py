@@ -21,21 +21,22 @@ def mount_overlay(root, folder):
 
 
 class Container(Host):
-    def __init__(self, root, folder):
+    def __init__(self, root, folder, data=None):
         self.root = mount_overlay(root, folder)
         self.console = folder / "console"
-        self.data = folder / "data"
-        self.data.mkdir()
+        self.data = data or folder / "data"
+        self.data.mkdir(exist_ok=True)
         self.binds = [f"--bind={self.data}:/var/lib/deskd"]
         self.nspawn = self.init = None
         # In this mount namespace only. nspawn would pass on a host's cgroup v1, which newer systemd refuses.
         if not (CGROUPS / "cgroup.controllers").exists():
             call("mount", "-t", "cgroup2", "cgroup2", CGROUPS)
-        self.cgroup = CGROUPS / os.environ["DESKD_TEST_RUN"]
+        self.cgroup = CGROUPS / f"{os.environ['DESKD_TEST_RUN']}-{folder.name}"
 
     def share_image(self, link):
         build = link.resolve(strict=True)
-        (self.data / "images/.builds" / build.name).mkdir(parents=True)
+        (self.data / "images/.builds" / build.name).mkdir(parents=True, exist_ok=True)
+        (self.data / "images" / link.name).unlink(missing_ok=True)
         (self.data / "images" / link.name).symlink_to(f".builds/{build.name}")
         self.binds.append(f"--bind={build}:/var/lib/deskd/images/.builds/{build.name}")
 

@@ -7,10 +7,19 @@ import subprocess
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[2]
+IMAGES = Path(os.environ.get("DESKD_TEST_IMAGES", REPO / "build/images"))
 CACHE = Path(os.environ.get("DESKD_TEST_CACHE", "/var/cache/deskd-tests"))
 
 # What a host has before deskd: an init, and the two largest dependencies so that they unpack while deskd compiles.
 HOST_PACKAGES = ["systemd-sysv", "dbus", "procps", "libvirt-daemon-system", "qemu-system-x86"]
+
+
+# A suite such as "trixie-backports" is its release with the newest QEMU and libvirt that are offered for it.
+BACKPORTS_HOOK = (
+    '--setup-hook=echo deb http://deb.debian.org/debian {suite} main >"$1/etc/apt/sources.list.d/backports.list"; '
+    'printf "Package: src:qemu src:libvirt src:seabios\\nPin: release n={suite}\\nPin-Priority: 990\\n" '
+    '>"$1/etc/apt/preferences.d/backports"'
+)
 
 
 def call(*command, **options):
@@ -46,7 +55,10 @@ def debian_root(suite, packages, hooks=()):
         "--skip=cleanup/apt/lists",
         *hooks,
     ]
-    return cached(suite, options, lambda path: call("unshare", "--mount", "mmdebstrap", *options, suite, path))
+    release = suite.removesuffix("-backports")
+    if release != suite:
+        options.append(BACKPORTS_HOOK.format(suite=suite))
+    return cached(suite, options, lambda path: call("unshare", "--mount", "mmdebstrap", *options, release, path))
 
 
 def in_root(root, script, *arguments):
