@@ -79,13 +79,12 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 *reset* _DESKTOP_ [*--state* _STATE_]
 	Put the contents back to how the desktop began, or to a saved state. The id, lease and slot stay.
 
-*extend* _DESKTOP_ [*--ttl* _DURATION_ | *--by* _DURATION_] [*--idle-timeout* _DURATION_]
-	Change the lease and show it. *--ttl* is the whole lifetime from the desktop's start; *--by* reads the present
-	lifetime and adds to it.
+*extend* _DESKTOP_|_STATE_ [*--ttl* _DURATION_ | *--by* _DURATION_] [*--idle-timeout* _DURATION_] [*--idempotency-key* _KEY_]
+	Change the lease and show it. *--ttl* is the whole lifetime from its start; *--by* adds to the lifetime as it is
+	at that moment. A repeat with the same *--idempotency-key* adds nothing more.
 
 *label* _DESKTOP_|_STATE_ [_NAME_=_VALUE_]... [*--remove* _NAME_]...
-	Set or remove labels, keep the others, and print the result. The labels are read and then replaced, so of two
-	changes at the same moment one may be lost.
+	Set or remove labels, keep the others, and print the result.
 
 *close* _DESKTOP_...++
 *close* *-l*, *--label* _NAME_=_VALUE_...

@@ -25,6 +25,7 @@ int64_t lease_deadline_ms(const LeaseRecord *record, CloseCause *cause);
 /* What a user may choose about a desktop or a state. A NULL leaves that part as it is. */
 typedef struct Terms {
     const int64_t *ttl;
+    int64_t extend_by;           /* seconds to add to the ttl that it has, in place of `ttl`; or 0 */
     const int64_t *idle_timeout; /* of a desktop */
     const char *name;            /* of a state */
     const char *labels;

@@ -14,7 +14,7 @@ typedef struct KeyedRequest {
     Request *request;
     Handler proceed;
     const char *key;
-    const char *withdraws;
+    bool withdraws;
     Receipt found;
     char *found_answer;
     Refusal trouble; /* why nothing could be recorded when the look-up began */
@@ -33,7 +33,7 @@ const Field idempotency_headers[] = {
     {"Idempotency-Withdraw",
      "`true` on a repeat, from a client that gives up: takes the first request out of the queue, and gives its success "
      "or else 404. It starts nothing",
-     TEXT(0), AT(KeyedRequest, withdraws), .place = IN_HEADER},
+     BOOLEAN, AT(KeyedRequest, withdraws), .place = IN_HEADER},
     {END},
 };
 

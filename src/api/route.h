@@ -18,7 +18,7 @@ typedef enum RouteFlags {
     METRICS = 1 << 2,
     PUBLIC = 1 << 3, /* needs no key, and has no workspace */
 
-    IDEMPOTENT = 1 << 4,    /* takes Idempotency-Key, and answers 201 */
+    IDEMPOTENT = 1 << 4,    /* takes Idempotency-Key, and answers 201 unless it has a `status` */
     MAY_NOT_TOUCH = 1 << 5, /* takes ?touch=false, which acts as NEVER_TOUCHES */
     NEVER_TOUCHES = 1 << 6, /* is no use of its target, and so has that only until the handler returns */
     UPLOADS = 1 << 7,       /* its handler runs on the headers alone, and receives the body itself */

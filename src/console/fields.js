@@ -62,3 +62,13 @@ export function readLabels(form) {
   });
   return /** @type {Record<string, string>} */ (Object.fromEntries(pairs));
 }
+
+/**
+ * Those of the `typed` values that differ from what the form began with. The rest may be stale by now, and sending
+ * them back would undo what was changed or spent while the form was open.
+ * @template {object} T @param {T} typed @param {Record<string, unknown>} shown
+ */
+export function onlyChanged(typed, shown) {
+  const changed = Object.entries(typed).filter(([name, value]) => value !== shown[name]);
+  return /** @type {Partial<T>} */ (Object.fromEntries(changed));
+}

@@ -824,6 +824,8 @@
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "labels"?: Record<string, string> | null,
+ *   "change_labels"?: Record<string, string | null> | null,
+ *   "extend_by"?: number | null,
  * }} UpdateDesktopRequest
  */
 
@@ -949,6 +951,8 @@
  *   "ttl"?: number | null,
  *   "name"?: string | null,
  *   "labels"?: Record<string, string> | null,
+ *   "change_labels"?: Record<string, string | null> | null,
+ *   "extend_by"?: number | null,
  * }} UpdateStateRequest
  */
 

@@ -33,7 +33,8 @@ bool key_is_valid(const KeyRecord *key, int64_t now_ms)
 
 bool key_may_amend(const KeyRecord *key, const LeaseRecord *record, const Terms *terms, Refusal *refusal)
 {
-    bool may_lengthen = record->kind == KIND_DESKTOP && terms->ttl && (*terms->ttl <= 0 || *terms->ttl > record->ttl);
+    bool asks_for_more = terms->ttl ? *terms->ttl <= 0 || *terms->ttl > record->ttl : terms->extend_by > 0;
+    bool may_lengthen = record->kind == KIND_DESKTOP && asks_for_more;
     bool has_quota = key->limits.value[LIMIT_VCPU_SECONDS_PER_DAY] != UNLIMITED ||
                      key->limits.value[LIMIT_VCPU_SECONDS_PER_MONTH] != UNLIMITED;
     return !may_lengthen || !has_quota || text_equal(key->id, record->key) ||

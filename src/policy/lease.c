@@ -81,7 +81,11 @@ bool lease_apply_terms(const Limits *limits, const Terms *terms, LeaseRecord *re
         TEXT_COPY(record->labels, terms->labels);
     if (terms->idle_timeout)
         record->desktop.idle_timeout = lease_grant_idle_timeout(*terms->idle_timeout);
+
+    /* A state that never expires has nothing to add to. */
+    int64_t extended = record->ttl > 0 ? record->ttl + MIN(terms->extend_by, LEASE_SECONDS_MAX) : 0;
+    int64_t asked = terms->ttl ? *terms->ttl : extended;
     if (record->kind == KIND_STATE)
-        return apply_state_ttl(limits, terms->ttl ? *terms->ttl : record->ttl, record, refusal);
-    return !terms->ttl || apply_desktop_ttl(limits, *terms->ttl, record, refusal);
+        return apply_state_ttl(limits, asked, record, refusal);
+    return !(terms->ttl || terms->extend_by) || apply_desktop_ttl(limits, asked, record, refusal);
 }

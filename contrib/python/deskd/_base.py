@@ -23,7 +23,12 @@ def lease_terms(fields: Mapping[str, Any]) -> Json:
     body = given(**fields)
     if callable(body.get("ttl")):
         body["ttl"] = body.pop("ttl")(dict(body))
-    for name in ("ttl", "idle_timeout"):
+    return in_whole_seconds(body)
+
+
+def in_whole_seconds(fields: Mapping[str, Any]) -> Json:
+    body = dict(fields)
+    for name in ("ttl", "extend_by", "idle_timeout"):
         if isinstance(body.get(name), float) and math.isfinite(body[name]):
             body[name] = math.ceil(body[name])
     return body
@@ -33,9 +38,9 @@ def label_filter(labels: Labels | None) -> list[str] | None:
     return [f"{name}={value}" for name, value in labels.items()] if labels else None
 
 
-def once(path: str, body: Json) -> Call:
-    """A POST that takes effect once however often it is sent."""
-    return Call("POST", path, body, headers={"Idempotency-Key": str(uuid.uuid4())})
+def once(path: str, body: Json, method: str = "POST") -> Call:
+    """A request that takes effect once however often it is sent."""
+    return Call(method, path, body, headers={"Idempotency-Key": str(uuid.uuid4())})
 
 
 class Connected(Generic[EnvT, StateT, RunT]):
@@ -96,6 +101,12 @@ class Handle(Connected[EnvT, StateT, RunT], Generic[EnvT, StateT, RunT, RecordT]
     async def _renew(self, call: Call) -> RecordT:
         self.record = await self._session.json(call)
         return self.record
+
+    async def _update(self, changes: Json) -> RecordT:
+        # Any other change leaves the same record if it is made twice, and so needs no receipt.
+        if changes.get("extend_by") is not None:
+            return await self._renew(once(self._path, changes, "PATCH"))
+        return await self._renew(Call("PATCH", self._path, changes, repeatable=True))
 
     async def _delete(self) -> None:
         if self.record["status"] == "closed":

@@ -59,8 +59,8 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
 
     @operation
     async def update(self, **changes: Unpack[api.UpdateDesktopRequest]) -> api.Desktop:
-        """Changes the lease, or replaces the labels. `ttl` is the whole lifetime, from the desktop's start."""
-        return await self._renew(Call("PATCH", self._path, lease_terms(changes), repeatable=True))
+        """Changes the lease or labels. `extend_by` adds to the lifetime; `ttl` is all of it, from the start."""
+        return await self._update(lease_terms(changes))
 
     @operation
     async def close(self) -> None:

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from . import api
-from ._base import EnvT, Handle, RunT, StateT
+from ._base import EnvT, Handle, RunT, StateT, in_whole_seconds
 from ._modes import operation
 from ._session import Call
 
@@ -18,8 +18,8 @@ class BaseState(Handle[EnvT, StateT, RunT, api.State]):
 
     @operation
     async def update(self, **changes: Unpack[api.UpdateStateRequest]) -> api.State:
-        """Changes the name or the lifetime, or replaces the labels. A `ttl` of None keeps it for ever."""
-        return await self._renew(Call("PATCH", self._path, changes, repeatable=True))
+        """Changes the name, lifetime or labels. A `ttl` of None keeps it for ever."""
+        return await self._update(in_whole_seconds(changes))
 
     @operation
     async def fork(self, count: int = 1, **options: Unpack[api.ForkStateOptions]) -> list[EnvT]:

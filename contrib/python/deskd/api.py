@@ -988,7 +988,12 @@ class UpdateDesktopRequest(TypedDict):
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
-    """Under 4 KiB of JSON. A name is 1 to 63 bytes without `=` or `,`."""
+    """In place of all that it has."""
+    change_labels: NotRequired[Mapping[str, str | None] | None]
+    """Sets these labels, or with null removes them. The others stay."""
+    extend_by: NotRequired[int | None]
+    """Seconds to add to the lifetime as it is now. The sum is cut or refused as a `ttl` would be. Send an
+    `Idempotency-Key` if you may send it again."""
 
 
 class SaveDesktopRequest(TypedDict):
@@ -1178,7 +1183,12 @@ class UpdateStateRequest(TypedDict):
     """From `created_at`. With null, or on a save without one, it never expires."""
     name: NotRequired[str | None]
     labels: NotRequired[Mapping[str, str] | None]
-    """Under 4 KiB of JSON. A name is 1 to 63 bytes without `=` or `,`."""
+    """In place of all that it has."""
+    change_labels: NotRequired[Mapping[str, str | None] | None]
+    """Sets these labels, or with null removes them. The others stay."""
+    extend_by: NotRequired[int | None]
+    """Seconds to add to the lifetime as it is now. The sum is cut or refused as a `ttl` would be. Send an
+    `Idempotency-Key` if you may send it again."""
 
 
 class VerifyRequest(TypedDict):

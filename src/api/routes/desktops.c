@@ -147,15 +147,45 @@ static void close_one(Request *request)
 }
 
 typedef struct TermChange {
-    int64_t ttl, idle_timeout;
+    int64_t ttl, extend_by, idle_timeout;
     const char *name;
     char labels[LABELS_SIZE];
 } TermChange;
 
+static void refuse_both(Fields *body, const char *relative, const char *whole, bool has_whole)
+{
+    if (field_json(body, relative) && has_whole)
+        field_refuse(body, relative, "cannot be given together with %s", whole);
+}
+
+/* A state can have no lifetime, which is what a null says. */
+static bool gives_ttl(Fields *body, Kind kind)
+{
+    return kind == KIND_STATE ? field_is_given(body, "ttl") : field_json(body, "ttl") != NULL;
+}
+
+static void check_changes(Request *request, Fields *body, void *values)
+{
+    refuse_both(body, "extend_by", "ttl", gives_ttl(body, lease_record(request->target)->kind));
+    refuse_both(body, "change_labels", "labels", field_json(body, "labels"));
+}
+
+/* With the last two a client changes a record without reading it first, and so cannot undo another's change. */
+static const Field change_fields[] = {
+    {"labels", "In place of all that it has", CUSTOM(labels_read, show_labels), AT(TermChange, labels)},
+    {"change_labels", "Sets these labels, or with null removes them. The others stay",
+     CUSTOM(labels_read_changes, show_label_changes), AT(TermChange, labels)},
+    {"extend_by",
+     "Seconds to add to the lifetime as it is now. The sum is cut or refused as a `ttl` would be. Send an "
+     "`Idempotency-Key` if you may send it again",
+     INTEGER(1, INT64_MAX), AT(TermChange, extend_by)},
+    {STEP(check_changes)},
+    {END},
+};
 static const Field desktop_change_form[] = {
     {TTL_FIELD, AT(TermChange, ttl)},
     {IDLE_TIMEOUT_FIELD, AT(TermChange, idle_timeout)},
-    {"labels", CUSTOM(labels_read, show_labels), AT(TermChange, labels)},
+    {INCLUDE(change_fields)},
     {END},
 };
 static const Field state_fields[] = {
@@ -164,23 +194,23 @@ static const Field state_fields[] = {
     {"name", TEXT(TITLE_SIZE), AT(TermChange, name), .text = ""},
     {END},
 };
-static const Field state_change_form[] = {
-    {INCLUDE(state_fields)}, {"labels", CUSTOM(labels_read, show_labels), AT(TermChange, labels)}, {END}};
+static const Field state_change_form[] = {{INCLUDE(state_fields)}, {INCLUDE(change_fields)}, {END}};
 static const Field save_form[] = {
     {INCLUDE(state_fields)},
     {"labels", "Added to the desktop's", CUSTOM(labels_read_additions, show_labels), AT(TermChange, labels)},
     {END}};
 
-/* Those that the body gives. A state can have no lifetime and no name, which is what a null says. */
+/* Those that the body gives. A state can have no name, which is what a null says. */
 static Terms given_terms(Request *request, Kind kind)
 {
     TermChange *change = request->job;
     Fields *body = &request->body;
-    bool has_ttl = kind == KIND_STATE ? field_is_given(body, "ttl") : field_json(body, "ttl") != NULL;
-    return (Terms){.ttl = has_ttl ? &change->ttl : NULL,
+    bool has_labels = field_json(body, "labels") || field_json(body, "change_labels");
+    return (Terms){.ttl = gives_ttl(body, kind) ? &change->ttl : NULL,
+                   .extend_by = change->extend_by,
                    .idle_timeout = field_json(body, "idle_timeout") ? &change->idle_timeout : NULL,
                    .name = field_is_given(body, "name") ? change->name : NULL,
-                   .labels = field_json(body, "labels") ? change->labels : NULL};
+                   .labels = has_labels ? change->labels : NULL};
 }
 
 static void amend(Request *request)
@@ -225,8 +255,8 @@ const Route desktop_routes[] = {
      MEMBER | CLOSES, JOB(Listing), close_parameters, .item = show_desktop, .answer = show_desktops},
     {"GET", "/v1/desktops/{id}", "getDesktop", "Read a desktop", get, MEMBER | MAY_NOT_TOUCH, find_desktop,
      .answer = show_desktop},
-    {"PATCH", "/v1/desktops/{id}", "updateDesktop", "Change a lease, or replace the labels", amend, MEMBER,
-     find_desktop, JOB(TermChange), .body = desktop_change_form, .answer = show_desktop},
+    {"PATCH", "/v1/desktops/{id}", "updateDesktop", "Change a lease or the labels", amend, MEMBER | IDEMPOTENT,
+     find_desktop, JOB(TermChange), .body = desktop_change_form, .status = 200, .answer = show_desktop},
     {"DELETE", "/v1/desktops/{id}", "closeDesktop", "Close a desktop, which frees its slot and stops its metering",
      close_one, MEMBER | CLOSES, find_desktop, .answer = show_desktop},
     {"POST", "/v1/desktops/{id}/save", "saveDesktop", "Save a state, which outlives its desktop", save,
@@ -240,8 +270,8 @@ const Route state_routes[] = {
     {"GET", "/v1/states", "listStates", "List states", list_states, MEMBER, JOB(Listing), list_parameters,
      .item = show_state},
     {"GET", "/v1/states/{id}", "getState", "Read a state", get, MEMBER, find_state, .answer = show_state},
-    {"PATCH", "/v1/states/{id}", "updateState", "Change a state's name or lifetime, or replace its labels", amend,
-     MEMBER, find_state, JOB(TermChange), .body = state_change_form, .answer = show_state},
+    {"PATCH", "/v1/states/{id}", "updateState", "Change a state's name, lifetime or labels", amend, MEMBER | IDEMPOTENT,
+     find_state, JOB(TermChange), .body = state_change_form, .status = 200, .answer = show_state},
     {"DELETE", "/v1/states/{id}", "deleteState", "Delete a state. Nothing made from it is harmed", close_one, MEMBER,
      find_state, .answer = show_state},
     {0},

@@ -16,34 +16,50 @@ static bool is_label_name(const char *name)
     return *name && strlen(name) < NAME_SIZE && !strpbrk(name, "=,");
 }
 
-static void read_over(Fields *body, const char *inherited, char labels[LABELS_SIZE])
+/* Lays the body's `field` over `inherited`. */
+static void read_over(Fields *body, const char *field, bool null_removes, const char *inherited,
+                      char labels[LABELS_SIZE])
 {
     json_auto_t *merged = json_loads(inherited, 0, NULL);
-    json_t *given = field_json(body, "labels");
+    json_t *given = field_json(body, field);
     if (given && !json_is_object(given))
-        field_refuse(body, "labels", "must be an object of strings");
+        field_refuse(body, field, "must be an object of strings");
 
     const char *name;
     json_t *value;
     json_object_foreach (given, name, value) {
         if (!is_label_name(name))
-            field_refuse(body, "labels", "has the name \"%.64s\": a name is 1 to %d bytes without \"=\" or \",\"", name,
+            field_refuse(body, field, "has the name \"%.64s\": a name is 1 to %d bytes without \"=\" or \",\"", name,
                          NAME_SIZE - 1);
+        else if (null_removes && json_is_null(value))
+            json_object_del(merged, name);
         else if (!json_plain_text(value))
-            field_refuse(body, "labels", "must be an object of strings, and \"%s\" is not a string", name);
-        json_object_set(merged, name, value);
+            field_refuse(body, field, "must be an object of strings, and \"%s\" is not a string", name);
+        else
+            json_object_set(merged, name, value);
     }
-    write_labels(body, "labels", merged, labels);
+    write_labels(body, field, merged, labels);
 }
 
 void labels_read(Request *request, Fields *body, void *labels)
 {
-    read_over(body, NO_LABELS, labels);
+    read_over(body, "labels", false, NO_LABELS, labels);
 }
 
 void labels_read_additions(Request *request, Fields *body, void *labels)
 {
-    read_over(body, request->target ? lease_record(request->target)->labels : NO_LABELS, labels);
+    read_over(body, "labels", false, request->target ? lease_record(request->target)->labels : NO_LABELS, labels);
+}
+
+void labels_read_changes(Request *request, Fields *body, void *labels)
+{
+    if (field_json(body, "change_labels"))
+        read_over(body, "change_labels", true, lease_record(request->target)->labels, labels);
+}
+
+json_t *show_label_changes(const void *subject)
+{
+    return schema_map(schema_or_null(schema_of("string")));
 }
 
 void labels_read_filter(Request *request, Fields *query, void *labels)

@@ -1,5 +1,5 @@
 /** @import {Desktop, SaveDesktopRequest, UpdateDesktopRequest} from "../types.js" */
-import { call, onlyOnce, urlOf } from "../api.js";
+import { call, get, onlyOnce, urlOf } from "../api.js";
 import { confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { input, readQuantity, readText } from "../fields.js";
@@ -38,15 +38,18 @@ export function openSave({ id }) {
 
 /** @param {Desktop} desktop */
 export function openExtend({ id, ttl }) {
+  const headers = onlyOnce();
+  const look = { value: "30 min", required: true };
   openDialog({
     title: `Extend ${id}`,
     verb: "Extend",
-    body: () => input("Add", "ttl", { value: "30 min", required: true }, `Its lifetime is ${duration(ttl)} now.`),
+    body: () => input("Add", "extend_by", look, `Its lifetime is ${duration(ttl)} now.`),
     async submit(form) {
       /** @type {UpdateDesktopRequest} */
-      const body = { ttl: ttl + (readQuantity(form, "ttl", DURATION) ?? 0) };
-      const after = await call("PATCH", `/v1/desktops/${id}`, { body });
-      const cut = after.ttl === body.ttl ? "" : ", the most that the limits allow";
+      const body = { extend_by: readQuantity(form, "extend_by", DURATION) };
+      const { in_force } = await get("/v1/limits");
+      const after = await call("PATCH", `/v1/desktops/${id}`, { body, headers });
+      const cut = after.ttl < (in_force.max_ttl ?? Infinity) ? "" : ", the most that the limits allow";
       return `Desktop ${id} has ${duration(secondsBetween(null, after.expires_at))} left${cut}`;
     },
   });

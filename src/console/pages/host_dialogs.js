@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { input, readQuantity, readText, reasonField, row, select } from "../fields.js";
+import { input, onlyChanged, readQuantity, readText, reasonField, row, select } from "../fields.js";
 import { COST } from "../format.js";
 import { PERIODS } from "../limit_table.js";
 import { MICROS, NANOS } from "../units.js";
@@ -20,7 +20,8 @@ const RATES = /** @type {const} */ ([
 ]);
 
 /** @param {Switches} switches */
-export function openSwitches({ admission, host_spend_cap_micros: cap, host_spend_period }) {
+export function openSwitches(switches) {
+  const { admission, host_spend_cap_micros: cap, host_spend_period } = switches;
   const capLook = { value: cap !== null && MICROS.write(cap), placeholder: "No limit" };
   openDialog({
     title: "Switches",
@@ -39,7 +40,7 @@ export function openSwitches({ admission, host_spend_cap_micros: cap, host_spend
         ...Object.fromEntries(form),
         host_spend_cap_micros: readQuantity(form, "host_spend_cap_micros", MICROS) ?? null,
       };
-      await call("PATCH", "/v1/switches", { body });
+      await call("PATCH", "/v1/switches", { body: onlyChanged(body, switches) });
       return "Changed the switches";
     },
   });
@@ -65,11 +66,9 @@ export function openPrices(prices) {
     ],
     async submit(form) {
       const typed = RATES.map(([name, , unit]) => /** @type {const} */ ([name, readQuantity(form, name, unit)]));
-      const changed = typed.filter(([name, value]) => value !== prices[name]);
-      if (changed.length === 0) return "No price was changed";
-      const { version } = await call("PATCH", "/v1/prices", {
-        body: { ...Object.fromEntries(changed), reason: readText(form, "reason") },
-      });
+      const changed = onlyChanged(Object.fromEntries(typed), prices);
+      if (Object.keys(changed).length === 0) return "No price was changed";
+      const { version } = await call("PATCH", "/v1/prices", { body: { ...changed, reason: readText(form, "reason") } });
       return `Price version ${version} is in force`;
     },
   });

@@ -3,7 +3,7 @@
 import { call, get } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { input, readQuantity, readText, reasonField, row, select } from "../fields.js";
+import { input, onlyChanged, readQuantity, readText, reasonField, row, select } from "../fields.js";
 import { COST } from "../format.js";
 import { limitField, namesOf, readLimit } from "../limit_table.js";
 import { attempt } from "../toast.js";
@@ -52,17 +52,17 @@ function ceilingFields({ ceilings, overrides }) {
 
 /** @param {FormData} form @param {Workspace} workspace @returns {Entered<UpdateWorkspaceRequest>} */
 function readTerms(form, workspace) {
-  const ceilings = Object.keys(workspace.ceilings).map((name) => {
-    const value = readLimit(form, name, "ceilings.");
-    return [name, value === undefined ? "tier" : value];
-  });
-  const credit = readQuantity(form, "credit_micros", MICROS) ?? 0;
-  return {
+  const names = namesOf(workspace.ceilings);
+  const ceilings = Object.fromEntries(names.map((name) => [name, readLimit(form, name, "ceilings.")]));
+  const changed = Object.entries(onlyChanged(ceilings, workspace.overrides));
+  const terms = {
     tier: readText(form, "tier"),
     weight: readQuantity(form, "weight", COUNT),
-    // Sent back unchanged, it would return what was spent while the form was open.
-    credit_micros: credit === workspace.credit_micros ? undefined : credit,
-    ceilings: Object.fromEntries(ceilings),
+    credit_micros: readQuantity(form, "credit_micros", MICROS) ?? 0,
+  };
+  return {
+    ...onlyChanged(terms, workspace),
+    ceilings: Object.fromEntries(changed.map(([name, value]) => [name, value === undefined ? "tier" : value])),
     reason: readText(form, "reason"),
   };
 }

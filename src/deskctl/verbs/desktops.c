@@ -115,19 +115,16 @@ static void print_labels(Command *command, const json_t *record)
         print_line("%s=%s", name, field_text(labels, name));
 }
 
-/* The API replaces all of a record's labels, so the changes are applied to those it has now. */
 static int run_label(Command *command)
 {
     const json_t *removed = json_object_get(command->settings, "remove");
     if (command->operand_count == 1 && !removed)
         exit_usage(command, "label needs NAME=VALUE or --remove NAME");
-    json_auto_t *record = verb_peek(command);
-    json_t *labels = json_object();
-    json_object_update(labels, json_object_get(record, "labels"));
+    json_t *changes = json_object();
     for (size_t i = 0; i < json_array_size(removed); i++)
-        json_object_del(labels, json_string_value(json_array_get(removed, i)));
-    json_object_update(labels, json_object_get(command->fields, "labels"));
-    json_object_set_new(command->fields, "labels", labels);
+        json_object_set_new(changes, json_string_value(json_array_get(removed, i)), json_null());
+    json_object_update(changes, json_object_get(command->fields, "change_labels"));
+    json_object_set_new(command->fields, "change_labels", changes);
     return verb_send(command);
 }
 
@@ -139,7 +136,7 @@ const Verb verb_label = {
     .details = "Labels that are not named stay. Prints those it then has.",
     .example = "deskctl label \"$id\" job=eval --remove draft",
     .route = {"PATCH", DESKTOP | STATE, ""},
-    .operands_to = {.type = VALUE_PAIRS, .field = "labels"},
+    .operands_to = {.type = VALUE_PAIRS, .field = "change_labels"},
     .print = print_labels,
     .run = run_label,
 };

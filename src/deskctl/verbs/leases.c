@@ -118,33 +118,40 @@ const Verb verb_quote = {
 
 static int run_extend(Command *command)
 {
-    if (!command_has(command, "by"))
-        return verb_send(command);
-    if (json_object_get(command->fields, "ttl"))
+    if (json_object_get(command->fields, "extend_by") && json_object_get(command->fields, "ttl"))
         exit_usage(command, "give --ttl or --by, not both");
-    json_auto_t *desktop = verb_peek(command);
-    int64_t ttl;
-    if (__builtin_add_overflow(field_integer(desktop, "ttl"), field_integer(command->settings, "by"), &ttl))
-        exit_usage(command, "--by: the duration is too long");
-    json_object_set_new(command->fields, "ttl", json_integer(ttl));
     return verb_send(command);
+}
+
+/* The change is made by now, so nothing here may fail deskctl: a script would add the time again. */
+static void notice_if_at_maximum(Command *command, const json_t *record)
+{
+    notice_if_cut(command, record);
+    AUTO_RESPONSE Response response = {0};
+    if (!json_object_get(command->fields, "extend_by") || !api_try_fetch(command, "GET", "/v1/limits", NULL, &response))
+        return;
+    const char *limit = id_is(ID_STATE, command->operands[0]) ? "max_state_ttl" : "max_ttl";
+    const json_t *max = json_object_get(json_object_get(response.json, "in_force"), limit);
+    if (json_is_integer(max) && field_integer(record, "ttl") >= json_integer_value(max))
+        notice("the lifetime has reached the limit %s, and stops there", limit);
 }
 
 const Verb verb_extend = {
     .name = "extend",
-    .operands = "DESKTOP",
+    .operands = "DESKTOP|STATE",
     .options = {{"ttl", VALUE_DURATION, "DURATION", .help = "The new whole lifetime, counted from its start"},
-                {"by", VALUE_DURATION, "DURATION", .local = true, .help = "Add this to its lifetime"},
-                {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"}},
-    .summary = "Change a desktop's lease",
+                {"by", VALUE_DURATION, "DURATION", .field = "extend_by", .help = "Add this to its lifetime"},
+                {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"},
+                IDEMPOTENCY_OPTION},
+    .summary = "Change the lease of a desktop or state",
     .example = "deskctl extend \"$id\" --by 30m",
-    .route = {"PATCH", DESKTOP, ""},
+    .route = {"PATCH", DESKTOP | STATE, ""},
     .needs_a_change = true,
     .columns = {{"Lifetime", "ttl", cell_duration, LEFT},
                 {"Time left", "expires_at", cell_time_left, LEFT},
                 {"Expires", "expires_at", cell_time, LEFT},
                 {"Idle timeout", "idle_timeout", cell_duration, LEFT}},
     .one_record = true,
-    .print = notice_if_cut,
+    .print = notice_if_at_maximum,
     .run = run_extend,
 };

@@ -44,7 +44,7 @@ static void check_for_a_change(Command *command)
     AUTO_FREE char *others = NULL;
     const char *last = NULL;
     for (const Option *option = command->verb->options; option->name; option++) {
-        if (option->required)
+        if (option->required || option->local)
             continue;
         if (json_object_get(option_object(command, option), option_field(option)))
             return;

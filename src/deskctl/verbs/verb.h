@@ -70,7 +70,7 @@ typedef struct Verb {
     Route route;
     const char *defaults; /* a JSON object: fields to send unless an option sets them */
     Option operands_to;   /* the `type` and `field` of the operands that are not in the route, if they are sent */
-    bool needs_a_change;  /* one of its options that are not required must be given */
+    bool needs_a_change;  /* one of its options that are sent, and not required, must be given */
     Patience patience;
     int (*run)(Command *command); /* in place of verb_send */
 

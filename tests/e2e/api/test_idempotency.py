@@ -27,3 +27,11 @@ def test_a_key_belongs_to_its_workspace_and_a_refusal_is_not_remembered(daemon, 
     team.refused(403, "quota_exceeded", "POST", "/v1/desktops", None, KEY)
     team.set_limits(max_live_computers=1)
     assert team.ok("POST", "/v1/desktops", None, KEY)["id"] != other["id"]
+
+
+def test_only_true_withdraws(team):
+    team.refused(404, "not_found", "POST", "/v1/desktops", None, {**KEY, "Idempotency-Withdraw": "true"})
+    details = team.refused(400, "invalid_request", "POST", "/v1/desktops", None, {**KEY, "Idempotency-Withdraw": "no"})
+    assert details["field"] == "Idempotency-Withdraw"
+    started = team.ok("POST", "/v1/desktops", None, {**KEY, "Idempotency-Withdraw": "false"})
+    assert team.ids() == [started["id"]]

@@ -128,8 +128,10 @@ def test_desktops_are_started_watched_forked_saved_and_closed(team, console):
     wait_until(lambda: len(console.texts(".desktop")) == 1, "the copy leaves the page")
 
     console.click("Extend")
+    console.see("Its lifetime is", "dialog")
+    team.ok("PATCH", f"/v1/desktops/{first}", {"ttl": 9000})
     console.submit("Extend")
-    assert team.record(first)["ttl"] == 7200
+    assert team.record(first)["ttl"] == 9000 + 1800
     console.click("Save")
     console.submit("Save", {"Name": HOSTILE})
     console.click("Close")
@@ -223,20 +225,22 @@ def test_the_operator_runs_the_host(daemon, console):
     console.submit("Create workspace", {"Name": "acme", "Tier": "public"})
     console.click("Edit acme")
     console.click("Ceilings of its own")
+    daemon.ok("PATCH", "/v1/workspaces/acme", {"weight": 7, "ceilings": {"max_ttl": 60}, "reason": "meanwhile"})
     console.submit("Apply", {"Live desktops": "none", "Storage": "1.5 GiB", "Reason": "asked"})
     console.click("Suspend acme")
     console.submit("Suspend", {"Reason": HOSTILE})
     [acme] = [each for each in daemon.ok("GET", "/v1/workspaces")["items"] if each["name"] == "acme"]
-    assert acme["overrides"] == {"max_live_computers": None, "storage_bytes": 3 * 2**29}
-    assert pick(acme, "tier", "suspended_reason") == ("public", HOSTILE)
+    assert acme["overrides"] == {"max_live_computers": None, "storage_bytes": 3 * 2**29, "max_ttl": 60}
+    assert pick(acme, "tier", "weight", "suspended_reason") == ("public", 7, HOSTILE)
 
     console.click("Host")
     console.click("Edit prices")
     console.submit("Apply", {"Host hour": "5.76"})
     console.see("$0.5760", ".facts")
     console.click("Edit switches")
+    daemon.ok("PATCH", "/v1/switches", {"host_spend_period": "day", "reason": "meanwhile"})
     console.submit("Apply", {"Host spend cap, in dollars": "1000", "Reason": "budget"})
-    assert daemon.ok("GET", "/v1/switches")["host_spend_cap_micros"] == 10**9
+    assert pick(daemon.ok("GET", "/v1/switches"), "host_spend_cap_micros", "host_spend_period") == (10**9, "day")
     console.click("Host audit")
     console.see("switches.set", "td")
     assert_well_behaved(console)

@@ -1,10 +1,11 @@
 import re
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
 from command_line import answer, run
-from harness import BUILD, pick
+from harness import BUILD, at_once, pick
 
 
 def test_a_working_day(team, tmp_path):
@@ -37,6 +38,29 @@ def test_a_working_day(team, tmp_path):
         assert "measured cost (not billed)" in run(team, report).lower()
     spent = sum(row["amount_micros"] for row in answer(team, "ledger")["items"])
     assert answer(team, "usage")["total"]["amount_micros"] == spent > 0
+
+
+def test_changes_made_at_once_all_hold_and_a_repeat_extends_once(team):
+    desktop = team.create(ttl=1000, labels={"old": "x", "kept": "y"})
+    state = team.save(desktop, ttl=1000)
+    for name, path in ((desktop, f"/v1/desktops/{desktop}"), (state, f"/v1/states/{state}")):
+        commands = [
+            *[("extend", name, "--by", "10s")] * 6,
+            *[("extend", name, "--by", "100s", "--idempotency-key", name)] * 3,
+            *[("label", name, f"n{number}=v") for number in range(6)],
+            ("label", name, "--remove", "old"),
+        ]
+        at_once(*[partial(run, team, *command) for command in commands])
+        labels = {"kept": "y", **{f"n{number}": "v" for number in range(6)}}
+        assert pick(team.ok("GET", path), "ttl", "labels") == (1160, labels)
+        for body in ({"extend_by": 0}, {"extend_by": -5}, {"extend_by": 1, "ttl": 5}):
+            assert team.refused(400, "invalid_request", "PATCH", path, body) == {"field": "extend_by"}
+        team.refused(400, "invalid_request", "PATCH", path, {"labels": {}, "change_labels": {}})
+
+    assert "max_ttl" in team.deskctl("extend", desktop, "--by", "30d").stderr
+    assert team.record(desktop)["ttl"] == 14400
+    run(team, "state", "set", state, "--ttl", "never")
+    assert answer(team, "extend", state, "--by", "1s")["expires_at"] is None
 
 
 def test_workspaces_and_limits(daemon, team):

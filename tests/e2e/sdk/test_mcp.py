@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from harness import REPO
+from harness import REPO, ms
 from inside import picture
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from sdk import environment
@@ -17,9 +17,12 @@ async def work(session):
 
     tools = (await session.list_tools()).tools
     manual = (REPO / "docs/python.md").read_text()
-    assert len(tools) == 10 and all(tool.description and f"`{tool.name}`" in manual for tool in tools)
+    assert len(tools) == 11 and all(tool.description and f"`{tool.name}`" in manual for tool in tools)
 
-    first = (await call("create_desktop", ttl=300)).structuredContent["id"]
+    created = (await call("create_desktop", ttl=300)).structuredContent
+    first = created["id"]
+    extended = (await call("extend_desktop", desktop=first, seconds=60)).structuredContent
+    assert ms(extended["expires_at"]) - ms(created["expires_at"]) == 60_000
     await call("write_file", desktop=first, path="notes/a.txt", text="世界\n")
     [copy] = [item["id"] for item in (await call("fork_desktop", desktop=first)).structuredContent["desktops"]]
     assert len((await call("list_desktops")).structuredContent["desktops"]) == 2

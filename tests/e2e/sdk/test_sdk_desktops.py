@@ -138,6 +138,18 @@ def test_exec_whose_reply_is_lost_ran_once(shared, owned, proxy):
         assert env.read_file("once") == b"ran\n"
 
 
+def test_extension_whose_reply_is_lost_is_made_once(shared, owned, proxy):
+    with connect(shared, socket=proxy.path) as client:
+        env = client.get(owned.id)
+        state = env.save(ttl=600)
+        for handle in (env, state):
+            before = handle.record["ttl"]
+            proxy.faults += [("PATCH", "lose request"), ("PATCH", "lose reply")]
+            handle.update(extend_by=59.5)
+            assert (handle.refresh()["ttl"], proxy.faults) == (before + 60, [])
+        state.delete()
+
+
 def test_start_whose_reply_is_lost_happens_once_and_is_owned(shared, proxy):
     team = shared.new_workspace("lost-replies")
     with connect(team, socket=proxy.path) as client:

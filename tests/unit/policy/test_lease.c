@@ -32,6 +32,25 @@ Test(lease, under_refuse_a_double_image_counts_double)
     cr_assert(granted(&limits, 7200, 8) == 7200 && granted(&limits, 7201, 8) == 0);
 }
 
+Test(lease, an_extension_adds_to_the_present_ttl_under_the_rules_of_a_ttl)
+{
+    Limits limits = limits_initial();
+    Refusal refusal;
+    LeaseRecord record = {.id = "d-1", .key = "k-1", .kind = KIND_DESKTOP, .shape.vcpus = 4, .ttl = 100};
+    cr_assert(lease_apply_terms(&limits, &(Terms){.extend_by = 50}, &record, &refusal) && record.ttl == 150);
+    cr_assert(lease_apply_terms(&limits, &(Terms){.extend_by = INT64_MAX}, &record, &refusal) && record.ttl == 14400);
+    limits.value[LIMIT_TTL_OVER_MAX] = TTL_OVER_MAX_REFUSE;
+    cr_assert_not(lease_apply_terms(&limits, &(Terms){.extend_by = 1}, &record, &refusal));
+
+    KeyRecord other = {.id = "k-2", .limits = limits_all(UNLIMITED)};
+    cr_assert(key_may_amend(&other, &record, &(Terms){.extend_by = 1}, &refusal));
+    other.limits.value[LIMIT_VCPU_SECONDS_PER_DAY] = 1000;
+    cr_assert_not(key_may_amend(&other, &record, &(Terms){.extend_by = 1}, &refusal));
+
+    LeaseRecord state = {.id = "s-1", .kind = KIND_STATE};
+    cr_assert(lease_apply_terms(&limits, &(Terms){.extend_by = 50}, &state, &refusal) && state.ttl == 0);
+}
+
 Test(lease, a_request_in_progress_holds_off_idleness_but_not_the_lifetime)
 {
     LeaseRecord record = {.status = STATUS_READY,

@@ -70,6 +70,14 @@ class Tools:
         await env.reset()
         return _summary(env)
 
+    async def extend_desktop(
+        self, desktop: Desktop, seconds: Annotated[int, Field(description="How much longer it is to live")]
+    ) -> Json:
+        """Put off the time at which a desktop closes by itself, as far as the workspace's limits allow."""
+        env = await self._client.get(desktop)
+        await env.update(extend_by=seconds)
+        return _summary(env)
+
     async def close_desktop(self, desktop: Desktop) -> Json:
         """Close a desktop for good, with all that is in it. That frees its slot and stops its cost."""
         env = await self._client.get(desktop)
@@ -148,7 +156,7 @@ def build_server(client: AsyncClient) -> FastMCP[None]:
         for function in functions:
             server.add_tool(function, description=inspect.getdoc(function), annotations=hints)
 
-    add(ToolAnnotations(destructiveHint=False), tools.create_desktop, tools.fork_desktop)
+    add(ToolAnnotations(destructiveHint=False), tools.create_desktop, tools.fork_desktop, tools.extend_desktop)
     add(ToolAnnotations(readOnlyHint=True), tools.list_desktops, tools.screenshot, tools.read_file)
     add(ToolAnnotations(destructiveHint=True), tools.exec, tools.act, tools.write_file)
     add(ToolAnnotations(destructiveHint=True), tools.reset_desktop, tools.close_desktop)
