@@ -108,6 +108,8 @@ struct Hypervisor {
     /* At start-up: takes back a machine from before. Returns false if its QEMU is gone. With `resume`, one that a
      * capture left paused runs again; without, a paused one stays so, also when libvirt comes back. */
     bool (*adopt)(Hypervisor *self, const char *machine, bool resume);
+    /* Whether the data folder is a copy, and the machine the original's. Then no call here touches it. */
+    bool (*is_disowned)(Hypervisor *self, const char *machine);
     /* At start-up, after adopting: removes every machine that was not adopted and every snapshot not listed. */
     void (*sweep)(Hypervisor *self, const char *const *snapshots, size_t count);
 

@@ -181,6 +181,11 @@ static bool adopt(Hypervisor *self, const char *id, bool resume)
     return machine;
 }
 
+static bool is_disowned(Hypervisor *self, const char *id)
+{
+    return false;
+}
+
 static void sweep(Hypervisor *self, const char *const *kept, size_t count)
 {
     for (size_t i = machines.count; i-- > 0;)
@@ -223,6 +228,7 @@ void machines_open(void)
         .kill = kill_machine,
         .discard = discard,
         .adopt = adopt,
+        .is_disowned = is_disowned,
         .sweep = sweep,
     };
 }

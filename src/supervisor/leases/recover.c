@@ -102,6 +102,9 @@ static void close_lost_leases(Supervisor *supervisor)
         const StatusRow *status = lease_status(record);
         if (record->status == STATUS_PENDING)
             lease_close(supervisor, lease, CLOSE_FAILURE, "failed: deskd stopped while it was %s", status->name);
+        else if (*record->desktop.machine && hypervisor->is_disowned(hypervisor, record->desktop.machine))
+            lease_close(supervisor, lease, CLOSE_FAILURE,
+                        "failed: this data folder is a copy, and the desktop belongs to the original");
         else if (*record->desktop.machine && !hypervisor->adopt(hypervisor, record->desktop.machine, status->runs))
             lease_close(supervisor, lease, CLOSE_FAILURE, "failed: %s",
                         rebooted ? "the host rebooted" : "QEMU ended while deskd was down");

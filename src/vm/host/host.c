@@ -193,6 +193,11 @@ static bool host_adopt(Hypervisor *self, const char *id, bool resume)
     return false;
 }
 
+static bool host_is_disowned(Hypervisor *self, const char *id)
+{
+    return id_list_has(host_of(self)->driver->disowned, id);
+}
+
 static void remove_stray(Machine *machine)
 {
     log_message(LOG_INFO, "removing %s, which belongs to no desktop", machine->qemu.id);
@@ -270,6 +275,7 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
         .kill = host_kill,
         .discard = host_discard,
         .adopt = host_adopt,
+        .is_disowned = host_is_disowned,
         .sweep = host_sweep,
         .guest = host_guest,
         .screenshot = host_screenshot,

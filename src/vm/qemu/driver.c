@@ -7,12 +7,14 @@
 #include <libxml/uri.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
+#include <deskd/log.h>
 #include <deskd/memory.h>
 
 #include "domain_xml.h"
-#include "vm/files/files.h"
+#include "moved.h"
 
 #define ROOT_FOLDER "/lv"
 #define MACHINES_FOLDER "/machines"
@@ -148,20 +150,51 @@ static bool find_machine(const char *name, char machine[ID_SIZE])
     return start && id_is(ID_MACHINE, text_format(machine, ID_SIZE, "%.*s", (int)strcspn(start, "."), start));
 }
 
-static bool is_assigned(const Driver *driver, const char *machine)
+/* Where the machine's QEMU has its files. Kills it if they are deleted, since no daemon could then take it back. */
+static Home find_home(const Driver *driver, const char *machine, Assignment *assignment, bool *is_newer)
 {
     AUTO_FREE char *folder = text_new("%s/%s", driver->machines_dir, machine);
     Process process;
-    Assignment assignment;
     Error error;
-    int result = process_load(folder, &process, &assignment, &error);
+    int result = process_load(folder, &process, assignment, &error);
+    *is_newer = result == -ENOEXEC;
+    if (result < 0)
+        driver_find_process(driver, machine, &process, &error);
+    Home home = process_find_home(&process, folder);
+    if (home == HOME_DELETED)
+        process_kill(&process);
     process_close(&process);
-    return result == -ENOEXEC || *assignment.machine;
+    return home == HOME_UNKNOWN && result == 0 ? HOME_HERE : home;
+}
+
+/* Removes each machine's folder that is only a copy, so that nothing later can lead to the original's QEMU. One whose
+ * launch had hardly begun may be a copy too, and goes as well: if it is ours, its domain has our mark and is swept. */
+static void disown_copies(Driver *driver)
+{
+    AUTO_FREE IdList *folders = folder_list_ids(driver->machines_dir, ID_MACHINE);
+    driver->disowned = memory_zeroed(1, sizeof(IdList) + folders->count * ID_SIZE);
+    for (size_t i = 0; i < folders->count; i++) {
+        Assignment assignment;
+        bool is_newer;
+        Home home = find_home(driver, folders->ids[i], &assignment, &is_newer);
+        if (home == HOME_HERE || (home == HOME_UNKNOWN && (is_newer || *assignment.machine)))
+            continue;
+        if (home != HOME_UNKNOWN) {
+            log_message(LOG_WARNING, "this data folder is a copy: %s %s", folders->ids[i],
+                        home == HOME_DELETED ? "is killed, since the original is deleted"
+                                             : "runs in the original, and is left alone");
+            TEXT_COPY(driver->disowned->ids[driver->disowned->count], assignment.machine);
+            driver->disowned->count++;
+        }
+        AUTO_FREE char *folder = text_new("%s/%s", driver->machines_dir, folders->ids[i]);
+        folder_remove(folder);
+    }
 }
 
 /* The embedded driver dies with deskd. If that happens between its noting a domain and its learning QEMU's pid, the
  * next one has a domain that it neither reconnects to nor destroys: each try waits 30 s for the start to finish. So
- * before it opens, this kills each QEMU that no desktop was given, and removes libvirt's files on it. */
+ * before it opens, this kills each QEMU that no desktop was given, and removes libvirt's files on it. Those on a QEMU
+ * that has ended or is another folder's go too, or libvirt would act on the pid and the paths in them. */
 static void remove_unassigned(const Driver *driver)
 {
     AUTO_FREE char *run = text_new("%s/run/qemu", driver->root);
@@ -169,9 +202,15 @@ static void remove_unassigned(const Driver *driver)
     FTS *tree = fts_open((char *[]){run, lib, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     for (FTSENT *entry; tree && (entry = fts_read(tree));) {
         char machine[ID_SIZE];
-        if (entry->fts_info == FTS_DP || !find_machine(entry->fts_name, machine) || is_assigned(driver, machine))
+        if (entry->fts_info == FTS_DP || !find_machine(entry->fts_name, machine))
             continue;
-        driver_kill(driver, machine);
+        Assignment assignment;
+        bool is_newer;
+        Home home = find_home(driver, machine, &assignment, &is_newer);
+        if (is_newer || (home == HOME_HERE && *assignment.machine))
+            continue;
+        if (home != HOME_ELSEWHERE)
+            driver_kill(driver, machine);
         fts_set(tree, entry, FTS_SKIP);
         if (entry->fts_info == FTS_D)
             folder_remove(entry->fts_path);
@@ -180,6 +219,29 @@ static void remove_unassigned(const Driver *driver)
     }
     if (tree)
         fts_close(tree);
+}
+
+static void follow_move(const Driver *driver, const char *data_dir)
+{
+    AUTO_FREE IdList *machines = folder_list_ids(driver->machines_dir, ID_MACHINE);
+    for (size_t i = 0; i < machines->count; i++) {
+        AUTO_FREE char *folder = text_new("%s/%s", driver->machines_dir, machines->ids[i]);
+        moved_correct_paths(data_dir, driver->root, folder);
+    }
+}
+
+/* A copy of the folder has the same database, so its inode goes into the mark too. A move keeps that. The device's
+ * number may change with a reboot, which no domain outlives. */
+static int make_mark(Driver *driver, const char *instance, const char *data_dir, Error *error)
+{
+    struct stat folder;
+    if (stat(data_dir, &folder) < 0)
+        return error_from_errno(error, "cannot inspect %s", data_dir);
+    AUTO_FREE char *identity = text_new("%s %ju %ju", instance, (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino);
+    char fingerprint[FINGERPRINT_SIZE];
+    id_fingerprint(identity, fingerprint);
+    TEXT_FORMAT(driver->instance, "%c-%.12s", ID_INSTANCE, fingerprint);
+    return 0;
 }
 
 static int open_embedded(void *context, Error *error)
@@ -203,15 +265,18 @@ static int set_up(Driver *driver, const VmOptions *options, Error *error)
     AUTO_FREE char *data_dir = realpath(options->data_dir, NULL);
     if (!data_dir)
         return error_from_errno(error, "cannot find %s", options->data_dir);
-    TEXT_COPY(driver->instance, options->instance);
     driver->machines_dir = text_new("%s" MACHINES_FOLDER, data_dir);
-    if (platform_detect(options->accel, &driver->platform, error) < 0 ||
+    if (make_mark(driver, options->instance, data_dir, error) < 0 ||
+        platform_detect(options->accel, &driver->platform, error) < 0 ||
         accounts_detect(options->embedded, platform_uses_kvm(&driver->platform), &driver->accounts, error) < 0 ||
         folder_make(driver->machines_dir, 0711, error) < 0 || start_events(driver, error) < 0)
         return -error->code;
     driver->root = options->embedded ? driver_embedded_root(data_dir) : NULL;
-    if (options->embedded)
+    disown_copies(driver);
+    if (options->embedded) {
         remove_unassigned(driver);
+        follow_move(driver, data_dir);
+    }
     forget_ended_domains(driver);
     if (!options->embedded)
         return 0;
@@ -242,6 +307,7 @@ void driver_free(Driver *driver)
         virConnectClose(driver->embedded);
     if (driver->running)
         stop_events(driver);
+    free(driver->disowned);
     free(driver->machines_dir);
     free(driver->root);
     free(driver);

@@ -7,10 +7,12 @@
 
 #include "account.h"
 #include "process.h"
+#include "vm/files/files.h"
 #include "vm/files/platform.h"
 
 typedef struct Driver {
-    char instance[ID_SIZE];
+    char instance[ID_SIZE]; /* marks the domains of this database in this data folder */
+    IdList *disowned;       /* the machines that were found to run in a folder of which this one is a copy */
     Platform platform;
     Accounts accounts;
     char *machines_dir;
@@ -20,7 +22,8 @@ typedef struct Driver {
     _Atomic bool running;
 } Driver;
 
-/* Starts libvirt's event thread and, if it is embedded, the driver itself. Call vm_prepare_process first. */
+/* Starts libvirt's event thread and, if it is embedded, the driver itself. Call vm_prepare_process first.
+ * Afterwards the data folder holds nothing that leads to another folder's QEMU. */
 int driver_new(const VmOptions *options, Driver **driver, Error *error);
 /* No libvirt callback runs after this. */
 void driver_free(Driver *driver);

@@ -1,12 +1,15 @@
 #include "process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
@@ -121,6 +124,41 @@ int process_load(const char *folder, Process *process, Assignment *assignment, E
         return error_set(error, ESRCH, "its QEMU has ended");
     }
     return 0;
+}
+
+static Home home_of_descriptor(int descriptors_fd, const char *number, const char *folder)
+{
+    char target[PATH_MAX] = "";
+    struct stat open_file;
+    if (readlinkat(descriptors_fd, number, target, sizeof(target) - 1) < 0 ||
+        fstatat(descriptors_fd, number, &open_file, 0) < 0)
+        return HOME_UNKNOWN;
+    AUTO_FREE char *ending = text_new("/%s/%s", basename(folder), basename(target));
+    if (!strstr(target, ending))
+        return HOME_UNKNOWN;
+    if (strstr(ending, " (deleted)"))
+        return HOME_DELETED;
+    AUTO_FREE char *path = text_new("%s/%s", folder, basename(target));
+    struct stat file;
+    bool same = stat(path, &file) == 0 && file.st_dev == open_file.st_dev && file.st_ino == open_file.st_ino;
+    return same ? HOME_HERE : HOME_ELSEWHERE;
+}
+
+Home process_find_home(const Process *process, const char *folder)
+{
+    Error ignored;
+    int fd = process_open(process, "fd", O_RDONLY | O_DIRECTORY, &ignored);
+    if (fd < 0)
+        return HOME_UNKNOWN;
+    DIR *descriptors = memory_checked(fdopendir(fd));
+    Home home = HOME_UNKNOWN;
+    for (const struct dirent *entry; (entry = readdir(descriptors));) {
+        Home found = home_of_descriptor(fd, entry->d_name, folder);
+        if (found != HOME_UNKNOWN && (home == HOME_UNKNOWN || found < home))
+            home = found;
+    }
+    closedir(descriptors);
+    return home;
 }
 
 bool process_has_ended(const Process *process, int timeout_ms)

@@ -33,6 +33,17 @@ int process_save(const Process *process, const char *folder, const char *machine
  * assignment, which is empty if there is no record. */
 int process_load(const char *folder, Process *process, Assignment *assignment, Error *error);
 
+/* Where the files are that a process has open. If they differ, the first of the last three that fits one holds. */
+typedef enum Home {
+    HOME_UNKNOWN, /* it has ended, or has yet to open any */
+    HOME_HERE,
+    HOME_ELSEWHERE, /* in another folder of the same name, of which this one is a copy */
+    HOME_DELETED,   /* the same, and that folder has been deleted */
+} Home;
+
+/* Compares them with the files in the machine's `folder`. Nothing stored takes part, since that would be copied too. */
+Home process_find_home(const Process *process, const char *folder);
+
 /* Whether it has ended, waiting up to `timeout_ms` for that. */
 bool process_has_ended(const Process *process, int timeout_ms);
 /* Whether a signal such as SIGSTOP holds it. */

@@ -6,6 +6,7 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
+#include "moved.h"
 #include "pages.h"
 #include "vm/files/files.h"
 #include "vm/files/monotonic.h"
@@ -50,7 +51,8 @@ static int prepare_disk(const Saving *saving, Error *error)
     if (overlay < 0)
         return overlay;
     int64_t disk_bytes = manifest_layer(saving->build->manifest, LAYER_DISK)->size;
-    if (lseek(overlay, 0, SEEK_END) <= SHARE_OVERLAY_ABOVE || !base_can_freeze(qemu->base, qemu->folder, disk_bytes))
+    if (lseek(overlay, 0, SEEK_END) <= SHARE_OVERLAY_ABOVE || !base_can_freeze(qemu->base, qemu->folder, disk_bytes) ||
+        moved_since_launch(qemu->folder))
         return 0;
     if (qemu_freeze_overlay(qemu, saving->build, error) < 0)
         log_message(LOG_WARNING, "copies of %s cannot share its disk: %s", qemu->id, error->message);

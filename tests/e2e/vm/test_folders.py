@@ -1,0 +1,72 @@
+"""A copy of a data folder leaves the original's desktops alone, and a moved one keeps its own."""
+
+import shutil
+import subprocess
+
+from harness import Daemon, daemon_in_private_folder, wait_until
+
+DISOWNED = "failed: this data folder is a copy, and the desktop belongs to the original"
+
+
+def copy_folder(original, copy):
+    shutil.rmtree(copy.root)
+    subprocess.run(["cp", "-a", original.root, copy.root], check=True)
+
+
+def test_a_copy_disowns_the_originals_desktops_and_keeps_its_states(unstarted):
+    unstarted.configure(spares=1)
+    original = unstarted.start()
+    desktop = original.create()
+    original.shell(desktop, "echo kept >/dev/shm/file")
+    state = original.save(desktop)
+    pids = original.machine_pids()
+
+    for original_runs in (True, False):
+        with daemon_in_private_folder() as copy:
+            if not original_runs:
+                original.kill()
+            copy_folder(original, copy)
+            copy.configure()
+            copy.start()
+            assert copy.wait_closed(desktop)["closed_reason"] == DISOWNED
+            copy.audited_rows(copy.wait_closed(desktop))
+            [own] = copy.fork(state)
+            if not original_runs:
+                original.start()
+            assert copy.shell(own, "cat /dev/shm/file") == "kept"
+        assert original.machine_pids() == pids
+        assert original.shell(desktop, "cat /dev/shm/file") == "kept"
+    assert original.shell(original.fork(desktop)[0], "cat /dev/shm/file") == "kept"
+
+
+def test_a_copy_that_replaces_the_original_ends_the_desktops_that_nobody_could_reach(unstarted):
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    daemon.stop()
+    archive = daemon.root.parent / "data.tar"
+    subprocess.run(["tar", "-cSf", archive, "-C", daemon.root.parent, "root"], check=True, capture_output=True)
+    shutil.rmtree(daemon.root)
+    subprocess.run(["tar", "-xf", archive, "-C", daemon.root.parent], check=True)
+    assert daemon.start().wait_closed(desktop)["closed_reason"] == DISOWNED
+    wait_until(lambda: not daemon.leftovers(), "nothing is left")
+
+
+def test_a_moved_folder_keeps_its_desktops(unstarted):
+    unstarted.root.parent.chmod(0o711)
+    before = unstarted.start()
+    desktop = before.create()
+    # Enough that a capture would freeze the overlay, which QEMU does by its path.
+    before.shell(desktop, "echo kept >/dev/shm/file; yes | head -c 70M >~/big; sync")
+    before.kill()
+
+    after = Daemon(before.root.with_name("a&b'"))
+    shutil.rmtree(after.root)
+    before.root.rename(after.root)
+    try:
+        after.start()
+        assert after.call("GET", f"/v1/desktops/{desktop}/screenshot").is_success
+        for copy in [desktop, *after.fork(desktop), *after.fork(after.save(desktop))]:
+            assert after.shell(copy, "cat /dev/shm/file; wc -c <~/big").split() == ["kept", str(70 << 20)]
+    finally:
+        after.clean_up()
+        after.root.rename(before.root)
