@@ -29,6 +29,12 @@ typedef void (*GuestDone)(void *context, const Error *error);
 int guest_new(sd_event *event, int fd, Guest **guest, Error *error);
 void guest_free(Guest *guest);
 
+/* Says whether the guest's processors are stopped, and returns whether that is a change. While they are, calls wait and
+ * their time limits do not run. */
+bool guest_set_frozen(Guest *guest, bool frozen);
+/* Has a call fail with EAGAIN rather than wait for a frozen guest. */
+void guest_fail_if_frozen(GuestCall *call);
+
 /* Ends a call without its last callback. A command that it was running is killed. */
 void guest_cancel(GuestCall *call);
 
@@ -38,7 +44,7 @@ GuestCall *guest_await_desktop(Guest *guest, int64_t timeout_ms, GuestDone done,
 /* Makes a restored guest a machine of its own: hostname, machine-id, kernel randomness, clock, no key held. */
 GuestCall *guest_refresh(Guest *guest, const char *hostname, GuestDone done, void *context);
 
-/* Sets the guest's clock to the host's, after a pause. */
+/* Sets the guest's clock to the host's, after a pause. It goes ahead of the calls that have yet to be sent. */
 GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context);
 
 /* Replaces the agent with the executable in `program`, which is copied. One that does not run is refused. Other calls

@@ -66,8 +66,8 @@ struct Hypervisor {
     /* The disk is measured every second. This brings the next measurement forward, if guests could write
      * `slack_bytes` before it. */
     void (*watch_disk)(Hypervisor *self, int64_t slack_bytes);
-    /* The disk that only this machine holds, as last measured: what it has written, and the layers that it shares with
-     * nothing any more. 0 if it is unknown. A started or adopted machine has been measured. */
+    /* This machine's part of the disk, as last measured: what it has written, and its share of the layers that only
+     * machines still hold. 0 if it is unknown. A started or adopted machine has been measured. */
     int64_t (*machine_bytes)(Hypervisor *self, const char *machine);
     /* The size that its capture gave, also after a restart once it is swept. 0 if it is unknown. */
     int64_t (*snapshot_bytes)(Hypervisor *self, const char *snapshot);

@@ -12,11 +12,29 @@ enum {
     OUTPUT_ROOM = 64 * 1024,
 };
 
-int64_t channel_now_ms(void)
+int64_t channel_now_ms(const Guest *guest)
 {
+    if (guest->frozen)
+        return guest->frozen_at_ms;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000 - guest->frozen_ms;
+}
+
+bool guest_set_frozen(Guest *guest, bool frozen)
+{
+    if (guest->frozen == frozen)
+        return false;
+    guest->frozen_at_ms = channel_now_ms(guest);
+    guest->frozen = frozen;
+    guest->frozen_ms += channel_now_ms(guest) - guest->frozen_at_ms;
+    channel_wake(guest);
+    return true;
+}
+
+void guest_fail_if_frozen(GuestCall *call)
+{
+    call->fails_if_frozen = true;
 }
 
 void channel_wake(Guest *guest)
@@ -38,7 +56,7 @@ GuestCall *call_start(Guest *guest, const CallSpec *spec, void *context)
 {
     GuestCall *call = NEW(GuestCall);
     *call = (GuestCall){.guest = guest, .spec = *spec, .context = context, .id = ++guest->last_call_id};
-    call->created_at_ms = channel_now_ms();
+    call->created_at_ms = channel_now_ms(guest);
     call->due_at_ms = call->created_at_ms + MIN(spec->timeout_ms, NEVER_MS / 2);
     call->input_credit = WIRE_WINDOW;
     if (!spec->request)
@@ -73,7 +91,7 @@ void guest_acknowledge(GuestCall *call, size_t size)
     call->unacknowledged -= size;
     call->acknowledged += size;
     /* A slow reader holds the end back, and that is not the guest's fault. */
-    call->due_at_ms = MAX(call->due_at_ms, channel_now_ms());
+    call->due_at_ms = MAX(call->due_at_ms, channel_now_ms(call->guest));
     channel_wake(call->guest);
 }
 
@@ -231,7 +249,7 @@ static void transmit_input(GuestCall *call)
 
 static bool can_transmit(const GuestCall *call)
 {
-    if (call->failure.code)
+    if (call->failure.code || call->guest->frozen)
         return false;
     if (!call->started)
         return !call->guest->upgrade || call->guest->upgrade == call;
@@ -285,7 +303,7 @@ static void fail_if_overdue(GuestCall *call, int64_t now_ms)
 
 void calls_fail_overdue(Guest *guest)
 {
-    int64_t now_ms = channel_now_ms();
+    int64_t now_ms = channel_now_ms(guest);
     GuestCall *call;
     TAILQ_FOREACH (call, &guest->calls, link)
         if (!call->failure.code)
@@ -296,7 +314,7 @@ void calls_fail_overdue(Guest *guest)
  * calls that failed before then would blame the guest for a desktop that still seems to be running. */
 static bool channel_fails_calls(const Guest *guest)
 {
-    return guest->broken.code == ESHUTDOWN ? channel_now_ms() - guest->heard_at_ms >= HANG_UP_GRACE_MS
+    return guest->broken.code == ESHUTDOWN ? channel_now_ms(guest) - guest->heard_at_ms >= HANG_UP_GRACE_MS
                                            : guest->broken.code != 0;
 }
 
@@ -308,6 +326,9 @@ static bool has_failed(const GuestCall *call)
 void calls_report_failed(Guest *guest)
 {
     GuestCall *call;
+    TAILQ_FOREACH (call, &guest->calls, link)
+        if (guest->frozen && call->fails_if_frozen)
+            error_set(&call->failure, EAGAIN, "the desktop is frozen");
     while ((call = find(guest, has_failed))) {
         Error error = guest->broken.code ? guest->broken : call->failure;
         finish(call, &error);

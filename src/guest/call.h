@@ -30,6 +30,7 @@ struct GuestCall {
     bool started;   /* the agent knows of it */
     bool has_begun; /* the agent has accepted it */
     bool ending;    /* its last callback is running */
+    bool fails_if_frozen;
     Error failure;
     int64_t created_at_ms;
     int64_t due_at_ms;
@@ -48,13 +49,16 @@ struct Guest {
     int fd;
     sd_event_source *io;
     sd_event_source *work; /* sends and fails calls, outside the functions that asked for it */
-    sd_event_source *tick; /* runs only while calls are open */
+    sd_event_source *tick; /* runs only while calls are open and the guest is not frozen */
     WireParser parser;
     ByteQueue output;
 
     uint64_t session;
     json_t *welcome;     /* NULL until the agent has welcomed this session */
     bool agent_has_left; /* for its successor, which has yet to be greeted */
+    bool frozen;
+    int64_t frozen_at_ms; /* on the channel's clock */
+    int64_t frozen_ms;    /* in all, until the last thaw */
     int64_t heard_at_ms;
     int64_t patience_ms; /* how long the guest may stay silent, or overrun a call's own time */
     Error broken;        /* once it has a code, every call fails with it */
@@ -69,7 +73,8 @@ struct Guest {
     unsigned holders;
 };
 
-int64_t channel_now_ms(void);
+/* The clock of all the channel's times, which stands still while the guest is frozen. */
+int64_t channel_now_ms(const Guest *guest);
 void channel_wake(Guest *guest);
 /* Whether more may be queued. Nothing that the guest can provoke is queued otherwise, which bounds our memory. */
 bool channel_has_room(const Guest *guest);

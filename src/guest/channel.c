@@ -85,7 +85,7 @@ static void receive_frame(Guest *guest, const Frame *frame)
     if (frame->session != guest->session)
         return;
 
-    guest->heard_at_ms = channel_now_ms();
+    guest->heard_at_ms = channel_now_ms(guest);
     if (guest->welcome)
         calls_receive(guest, frame);
     else if (frame->type == FRAME_WELCOME)
@@ -97,7 +97,7 @@ static void receive_frame(Guest *guest, const Frame *frame)
 static void hang_up(Guest *guest)
 {
     error_set(&guest->broken, ESHUTDOWN, "the desktop's machine has stopped");
-    guest->heard_at_ms = channel_now_ms();
+    guest->heard_at_ms = channel_now_ms(guest);
 }
 
 /* One read for each turn of the loop, so that a flood takes only its share. */
@@ -146,7 +146,7 @@ static void on_upgraded(void *context, const Error *error)
 {
     Guest *guest = context;
     guest->upgrade = NULL;
-    /* An agent that was silent, as in a frozen guest, has not refused. */
+    /* An agent that was silent, as in a guest that hangs, has not refused. */
     guest->has_tried_upgrade = !error || error->code != ETIMEDOUT;
     if (error)
         guest->upgrade_failure = *error;
@@ -198,7 +198,7 @@ static void schedule(Guest *guest)
     else
         sd_event_source_set_io_events(guest->io, EPOLLIN | (guest->output.size > 0 ? EPOLLOUT : 0));
 
-    if (TAILQ_EMPTY(&guest->calls)) {
+    if (TAILQ_EMPTY(&guest->calls) || guest->frozen) {
         sd_event_source_set_enabled(guest->tick, SD_EVENT_OFF);
     } else if (sd_event_source_get_enabled(guest->tick, NULL) == 0) {
         sd_event_source_set_time_relative(guest->tick, (uint64_t)MIN(CHECK_EVERY_MS, guest->patience_ms / 4) * 1000);
@@ -237,7 +237,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
 {
     Guest *guest = context;
     guest->holders++;
-    bool quiet = channel_now_ms() - guest->heard_at_ms > guest->patience_ms / PINGS_PER_PATIENCE;
+    bool quiet = channel_now_ms(guest) - guest->heard_at_ms > guest->patience_ms / PINGS_PER_PATIENCE;
     if (!guest->welcome)
         greet(guest);
     else if (quiet && guest->output.size == 0)

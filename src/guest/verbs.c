@@ -48,7 +48,10 @@ GuestCall *guest_refresh(Guest *guest, const char *hostname, GuestDone done, voi
 
 GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context)
 {
-    return start_plain(guest, (CallSpec){.verb = "set-clock", .request = json_object()}, done, context);
+    GuestCall *call = start_plain(guest, (CallSpec){.verb = "set-clock", .request = json_object()}, done, context);
+    TAILQ_REMOVE(&guest->calls, call, link);
+    TAILQ_INSERT_HEAD(&guest->calls, call, link);
+    return call;
 }
 
 GuestCall *guest_upgrade(Guest *guest, const void *program, size_t size, GuestDone done, void *context)

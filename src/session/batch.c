@@ -142,6 +142,7 @@ static bool settle_for_result(Playback *playback)
         return false;
     playback->has_waited = true;
     start_settling(playback, guest, STILL_FOR_RESULT_MS, playback->batch.settle_ms);
+    guest_fail_if_frozen(playback->call.pending);
     return true;
 }
 

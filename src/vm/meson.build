@@ -19,7 +19,7 @@ vm_needs = [
   compiler.find_library('yuv'),
 ]
 vm_sources = files('files/files.c', 'files/hardware.c', 'files/images.c', 'files/layer.c', 'files/manifest.c',
-  'files/picture.c')
+  'files/picture.c', 'files/room.c')
 vm_files = declare_dependency(link_with: static_library('vm_files', vm_sources, dependencies: vm_needs), dependencies: vm_needs)
 
 # libvirt and QEMU, in calls that block.
@@ -38,8 +38,8 @@ vm_qemu = declare_dependency(
 
 # The Hypervisor, on the event loop.
 vm_needs = [vm_qemu, guest]
-vm_sources = files('host/catalog.c', 'host/connection.c', 'host/host.c', 'host/machine.c', 'host/pool.c',
-  'host/snapshots.c', 'host/spares.c', 'host/start.c')
+vm_sources = files('host/catalog.c', 'host/connection.c', 'host/disk.c', 'host/host.c', 'host/machine.c',
+  'host/pool.c', 'host/snapshots.c', 'host/spares.c', 'host/start.c')
 vm = declare_dependency(
   link_with: static_library('vm_host', vm_sources, dependencies: [vm_needs, vm_headers]),
   dependencies: vm_needs,

@@ -25,6 +25,7 @@ enum {
     BOOT_TIMEOUT_MS = 10 * MINUTE_MS,
     CONSOLE_TAIL_BYTES = 4096,
     HOLE_BYTES = 256 * 1024,
+    WRITE_CHECK_US = 500 * 1000,
 };
 
 /* They are blocked throughout, and end the wait for the desktop. */
@@ -104,7 +105,7 @@ static int copy_firmware(const Warming *warming, const char *path, LayerRole rol
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_set(error, errno, "cannot open %s: %s. Install qemu-system-x86", path, strerror(errno));
-    return layer_copy(fd, warming->build_folder, role, error);
+    return layer_copy(fd, warming->build_folder, role, 0, error);
 }
 
 static int create_memory(const Warming *warming, Error *error)
@@ -204,9 +205,14 @@ static int await_desktop(Qemu *qemu, sd_event *event, Wait *wait, Guest **guest)
     if (fd < 0 || guest_new(event, fd, guest, error) < 0 || monitor_set_running(qemu->domain, true, error) < 0)
         return -error->code;
     guest_await_desktop(*guest, BOOT_TIMEOUT_MS, on_desktop, wait);
-    while (!wait->over)
-        if (sd_event_run(event, UINT64_MAX) < 0)
+    while (!wait->over) {
+        char status[NAME_SIZE];
+        Error ignored;
+        if (sd_event_run(event, WRITE_CHECK_US) < 0)
             finish(wait, EIO, "the event loop failed");
+        else if (monitor_status(qemu->domain, status, &ignored) == 0 && text_equal(status, "io-error"))
+            finish(wait, ENOSPC, "the host could not write the guest's disk. Make room in the images' folder");
+    }
     return wait->result < 0 ? wait->result : monitor_set_running(qemu->domain, false, error);
 }
 
@@ -229,10 +235,9 @@ static void show_console(const Qemu *qemu)
 
 static int save_devices(Qemu *qemu, const char *folder, Error *error)
 {
-    AUTO_OUTPUT_FILE OutputFile devices = OUTPUT_FILE_NONE;
-    if (output_file_open(qemu->domain, &devices, error) < 0 || monitor_save_devices(&devices, error) < 0)
+    if (output_file_open(qemu->domain, &qemu->output, error) < 0 || monitor_save_devices(&qemu->output, error) < 0)
         return -error->code;
-    return layer_copy(devices.fd, folder, LAYER_DEVICES, error);
+    return layer_copy(qemu->output.fd, folder, LAYER_DEVICES, 0, error);
 }
 
 /* If the desktop does not come up, the end of its console goes to stderr. */

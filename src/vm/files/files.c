@@ -4,24 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <inttypes.h>
-#include <linux/fs.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
 #include <deskd/text.h>
-
-enum {
-    LARGE_WRITE_MIB = 64,
-    DISK_RESERVE_MIB = 256,
-};
 
 int folder_make(const char *path, mode_t mode, Error *error)
 {
@@ -129,20 +120,6 @@ int64_t file_stored_bytes(int fd)
     return fstat(fd, &status) < 0 ? 0 : status.st_blocks * 512;
 }
 
-int file_check_room(int fd, int64_t bytes, Error *error)
-{
-    struct statvfs disk;
-    int64_t needed_mib = bytes >> 20;
-    if (needed_mib < LARGE_WRITE_MIB || fstatvfs(fd, &disk) < 0)
-        return 0;
-    int64_t free_mib = (int64_t)((disk.f_bavail * disk.f_frsize) >> 20);
-    if (needed_mib + DISK_RESERVE_MIB <= free_mib)
-        return 0;
-    return error_set(error, ENOSPC,
-                     "the host's disk has %" PRId64 " MiB free, too little to write %" PRId64 " MiB and leave %d",
-                     free_mib, needed_mib, DISK_RESERVE_MIB);
-}
-
 static ssize_t copy_some(int from, int to, int64_t offset, size_t size)
 {
     off_t source = offset;
@@ -159,9 +136,6 @@ int file_copy(int from, int to, Error *error)
     struct stat status;
     if (fstat(from, &status) < 0 || ftruncate(to, status.st_size) < 0)
         return error_from_errno(error, "cannot size a copy");
-    /* Shared blocks need no room. */
-    if (file_check_room(to, file_stored_bytes(from), error) < 0)
-        return ioctl(to, FICLONE, from) == 0 ? 0 : -ENOSPC;
     return file_copy_range(from, to, 0, status.st_size, error);
 }
 

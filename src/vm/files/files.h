@@ -38,10 +38,7 @@ int64_t file_next_data(int fd, int64_t *start);
 /* What a file occupies, or 0 if that cannot be told. */
 int64_t file_stored_bytes(int fd);
 
-/* Fails with ENOSPC if `bytes` is a large write that would leave running guests too little of the disk under `fd`. */
-int file_check_room(int fd, int64_t bytes, Error *error);
-
-/* Copies into an empty file if there is room, keeping holes, and sharing blocks where the filesystem can. */
+/* Copies into an empty file, keeping holes, and sharing blocks where the filesystem can. */
 int file_copy(int from, int to, Error *error);
 
 /* The same for the bytes from `start` up to `end`, into a file that is long enough and has a hole there. */

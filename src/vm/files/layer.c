@@ -11,6 +11,7 @@
 #include <deskd/memory.h>
 
 #include "files.h"
+#include "room.h"
 
 enum {
     BLOCK_BYTES = 4096,
@@ -155,10 +156,10 @@ Layer layer_named(LayerRole role)
     return layer;
 }
 
-int layer_copy(int from, const char *folder, LayerRole role, Error *error)
+int layer_copy(int from, const char *folder, LayerRole role, int64_t reserve_mib, Error *error)
 {
     AUTO_CLOSE int to = file_create(folder, layer_role_name(role), error);
-    return to < 0 ? to : file_copy(from, to, error);
+    return to < 0 ? to : room_copy(from, to, reserve_mib, error);
 }
 
 int layer_describe(const char *folder, Layer *layer, bool contents, Error *error)

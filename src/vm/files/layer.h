@@ -39,8 +39,8 @@ const char *layer_role_name(LayerRole role);
 /* A layer of `role` with that role's name, yet to be described. */
 Layer layer_named(LayerRole role);
 
-/* Copies the file `from` into `folder` as a new layer. */
-int layer_copy(int from, const char *folder, LayerRole role, Error *error);
+/* Copies the file `from` into `folder` as a new layer, if that leaves `reserve_mib` of the disk free. */
+int layer_copy(int from, const char *folder, LayerRole role, int64_t reserve_mib, Error *error);
 
 /* Fills in the size of a layer's finished file in `folder` and, with `contents`, its checksum. */
 int layer_describe(const char *folder, Layer *layer, bool contents, Error *error);

@@ -26,7 +26,7 @@ struct Connection {
 
     /* The worker's. */
     virConnectPtr libvirt;
-    int subscription;
+    int subscriptions[2];
 };
 
 typedef struct Listing {
@@ -35,17 +35,32 @@ typedef struct Listing {
     Error error;
 } Listing;
 
-typedef struct Ending {
+typedef struct Event {
     Connection *connection;
     char machine[ID_SIZE];
-    const Error *cause;
-} Ending;
+    const Error *ending; /* NULL if a write failed */
+} Event;
 
-static void report_ending(void *job)
+static void report_event(void *job)
 {
-    AUTO_FREE Ending *ending = job;
-    if (!ending->connection->stopped)
-        ending->connection->handlers.ending(ending->connection->context, ending->machine, ending->cause);
+    AUTO_FREE Event *event = job;
+    const Connection *connection = event->connection;
+    if (connection->stopped)
+        return;
+    if (event->ending)
+        connection->handlers.ending(connection->context, event->machine, event->ending);
+    else
+        connection->handlers.write_failed(connection->context, event->machine);
+}
+
+static void post_event(Connection *connection, virDomainPtr domain, const Error *ending)
+{
+    Event event = {.connection = connection, .ending = ending};
+    const char *machine = driver_machine_of(connection->driver, domain);
+    if (!machine)
+        return;
+    TEXT_COPY(event.machine, machine);
+    workers_post(connection->worker, report_event, memory_duplicate(&event, sizeof(event)));
 }
 
 static const Error *cause_of(int event, int detail)
@@ -57,16 +72,20 @@ static const Error *cause_of(int event, int detail)
     return event == VIR_DOMAIN_EVENT_SHUTDOWN && detail == VIR_DOMAIN_EVENT_SHUTDOWN_HOST ? &told_to_quit : NULL;
 }
 
-/* On libvirt's thread. */
+/* These two run on libvirt's thread. */
 static int on_lifecycle(virConnectPtr libvirt, virDomainPtr domain, int event, int detail, void *context)
 {
-    Ending ending = {.connection = context, .cause = cause_of(event, detail)};
-    const char *machine = driver_machine_of(ending.connection->driver, domain);
-    if (machine && ending.cause) {
-        TEXT_COPY(ending.machine, machine);
-        workers_post(ending.connection->worker, report_ending, memory_duplicate(&ending, sizeof(ending)));
-    }
+    const Error *cause = cause_of(event, detail);
+    if (cause)
+        post_event(context, domain, cause);
     return 0;
+}
+
+static void on_io_error(virConnectPtr libvirt, virDomainPtr domain, const char *path, const char *device, int action,
+                        void *context)
+{
+    if (action == VIR_DOMAIN_EVENT_IO_ERROR_PAUSE)
+        post_event(context, domain, NULL);
 }
 
 static void report_closed(void *job)
@@ -89,8 +108,9 @@ static void disconnect(void *job)
     if (!connection->libvirt)
         return;
     virConnectUnregisterCloseCallback(connection->libvirt, on_closed);
-    if (connection->subscription >= 0)
-        virConnectDomainEventDeregisterAny(connection->libvirt, connection->subscription);
+    for (size_t i = 0; i < ARRAY_LENGTH(connection->subscriptions); i++)
+        if (connection->subscriptions[i] >= 0)
+            virConnectDomainEventDeregisterAny(connection->libvirt, connection->subscriptions[i]);
     virConnectClose(connection->libvirt);
     connection->libvirt = NULL;
 }
@@ -102,10 +122,13 @@ static int ensure_connection(Connection *connection, Error *error)
     disconnect(connection);
     if (driver_connect(connection->driver, &connection->libvirt, error) < 0)
         return -error->code;
-    connection->subscription =
+    connection->subscriptions[0] =
         virConnectDomainEventRegisterAny(connection->libvirt, NULL, VIR_DOMAIN_EVENT_ID_LIFECYCLE,
                                          VIR_DOMAIN_EVENT_CALLBACK(on_lifecycle), connection, NULL);
-    if (connection->subscription >= 0 &&
+    connection->subscriptions[1] =
+        virConnectDomainEventRegisterAny(connection->libvirt, NULL, VIR_DOMAIN_EVENT_ID_IO_ERROR,
+                                         VIR_DOMAIN_EVENT_CALLBACK(on_io_error), connection, NULL);
+    if (connection->subscriptions[0] >= 0 && connection->subscriptions[1] >= 0 &&
         virConnectRegisterCloseCallback(connection->libvirt, on_closed, connection, NULL) == 0)
         return 0;
     int result = driver_error(connection->libvirt, "subscribe to libvirt's events", error);

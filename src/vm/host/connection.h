@@ -8,13 +8,15 @@
 
 typedef struct Connection Connection;
 
-/* Both run on the event loop's thread. */
+/* All run on the event loop's thread. */
 typedef struct ConnectionHandlers {
     /* After each connection and each connection_list_machines: the machines that have a domain with our instance id.
      * Events from while the connection was down are lost. */
     void (*listed)(void *context, const IdList *machines);
     /* libvirt says that a machine is ending, and why: ESHUTDOWN for a power-off. It may be another daemon's. */
     void (*ending)(void *context, const char *machine, const Error *cause);
+    /* QEMU is stopping a machine, since the host could not do one of its writes. It too may be another daemon's. */
+    void (*write_failed)(void *context, const char *machine);
 } ConnectionHandlers;
 
 /* Waits a while for the first attempt to connect, and succeeds even if that fails or hangs. */

@@ -3,17 +3,18 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/statvfs.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
+#include "disk.h"
 #include "snapshots.h"
 #include "spares.h"
 #include "vm/files/monotonic.h"
 
 enum {
     FILE_THREADS = 8,
+    FREEZE_THREADS = 4,
     ROOM_REUSE_MS = 20, /* a measurement serves every admission for so long */
     ROOM_PERIOD_US = 1000 * 1000,
 };
@@ -23,33 +24,14 @@ static bool host_available(Hypervisor *self)
     return connection_is_up(host_of(self)->connection);
 }
 
-static void measure_disk(void *job)
-{
-    Host *host = job;
-    struct statvfs disk = {0};
-    statvfs(host->snapshots_dir, &disk);
-    host->disk_mib = (int64_t)((disk.f_bavail * disk.f_frsize) >> 20);
-}
-
-static void on_disk_measured(void *job)
-{
-    Host *host = job;
-    host->room.disk_available_mib = host->disk_mib;
-    host->measuring_disk = false;
-}
-
 static void measure_room(Host *host)
 {
     host->measured_at_ms = monotonic_ms();
     process_host_memory_mib(&host->room.memory_total_mib, &host->room.memory_available_mib);
     host->room.memory_available_mib += spares_check_memory(host->spares);
-    if (!host->measuring_disk)
-        workers_submit(host->disk_worker, measure_disk, on_disk_measured, host);
-    host->measuring_disk = true;
 }
 
-/* This runs even while deskd is idle. `room` must answer at once and may not ask the disk itself, so otherwise the
- * first admission after a lull would go by a figure of any age. */
+/* This runs even while deskd is idle, since spares must go when desktops grow. */
 static int on_room_timer(sd_event_source *source, uint64_t now_us, void *context)
 {
     measure_room(context);
@@ -105,6 +87,7 @@ static void on_started(void *context, const Error *error)
     if (snapshot && !error)
         snapshot->reusable = true;
     spares_end_work(call->host->spares, !error);
+    disk_measure_within(call->host->disk, 0);
     call->done(call->context, error);
 }
 
@@ -184,7 +167,7 @@ static bool host_adopt(Hypervisor *self, const char *id, bool resume)
     Machine *machine = machine_find(host_of(self), id);
     Error error = {ESRCH, "it has no record of a process"};
     if (machine && machine->status == MACHINE_FOUND) {
-        machine->stays_paused = !resume;
+        machine->qemu.frozen = !resume;
         if (machine_adopt(machine, &error) == 0)
             return true;
         machine_end(machine, &error);
@@ -230,7 +213,7 @@ static void on_listed(void *context, const IdList *machines)
         spares_renew(host->spares);
     }
     TAILQ_FOREACH (machine, &host->machines, link)
-        machine_resume_if_paused(machine);
+        machine_apply_frozen(machine);
 }
 
 static void on_ending(void *context, const char *id, const Error *cause)
@@ -240,21 +223,29 @@ static void on_ending(void *context, const char *id, const Error *cause)
         machine_lose(machine, cause);
 }
 
+static void on_write_failed(void *context, const char *id)
+{
+    Machine *machine = machine_find(context, id);
+    if (machine)
+        machine_note_failed_write(machine);
+}
+
 static int set_up(Host *host, const VmOptions *options, Error *error)
 {
-    static const ConnectionHandlers handlers = {.listed = on_listed, .ending = on_ending};
+    static const ConnectionHandlers handlers = {
+        .listed = on_listed, .ending = on_ending, .write_failed = on_write_failed};
     if (folder_make(host->snapshots_dir, 0700, error) < 0 ||
         workers_new(host->event, "vm-files", FILE_THREADS, &host->file_workers, error) < 0 ||
-        workers_new(host->event, "vm-disk", 1, &host->disk_worker, error) < 0 ||
+        workers_new(host->event, "vm-freeze", FREEZE_THREADS, &host->freeze_workers, error) < 0 ||
         catalog_new(host->event, host->file_workers, host->images_dir, on_build_dropped, host, &host->catalog, error) <
             0 ||
         driver_new(options, &host->driver, error) < 0 ||
-        connection_new(host->event, host->driver, &handlers, host, &host->connection, error) < 0)
+        connection_new(host->event, host->driver, &handlers, host, &host->connection, error) < 0 ||
+        disk_new(host, &host->disk, error) < 0)
         return -error->code;
     host->hypervisor.accel = host->driver->platform.accel;
     find_machines(host);
     measure_room(host);
-    workers_drain(host->disk_worker);
     int result = sd_event_add_time_relative(host->event, &host->room_timer, CLOCK_MONOTONIC, ROOM_PERIOD_US, 0,
                                             on_room_timer, host);
     return result < 0 ? error_set(error, -result, "cannot make a timer: %s", strerror(-result)) : 0;
@@ -266,12 +257,16 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
     host->hypervisor = (Hypervisor){
         .available = host_available,
         .room = host_room,
+        .watch_disk = host_watch_disk,
+        .machine_bytes = host_machine_bytes,
+        .snapshot_bytes = host_snapshot_bytes,
         .sync_images = host_sync_images,
         .find_image = host_find_image,
         .list_images = host_list_images,
         .remove_image = host_remove_image,
         .start = host_start,
         .capture = host_capture,
+        .set_frozen = host_set_frozen,
         .kill = host_kill,
         .discard = host_discard,
         .adopt = host_adopt,
@@ -302,6 +297,7 @@ static void finish_work(Host *host)
         Machine *machine;
         TAILQ_FOREACH (machine, &host->machines, link)
             workers_drain(machine->worker);
+        workers_drain(host->freeze_workers);
         catalog_drain(host->catalog);
         workers_drain(host->file_workers);
         busy = false;
@@ -337,7 +333,8 @@ void vm_close(Hypervisor *hypervisor)
     catalog_free(host->catalog);
     workers_free(host->file_workers);
     sd_event_source_disable_unref(host->room_timer);
-    workers_free(host->disk_worker);
+    workers_free(host->freeze_workers);
+    disk_free(host->disk);
     spares_free(host->spares);
     driver_free(host->driver);
     connection_free(host->connection);

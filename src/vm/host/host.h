@@ -7,6 +7,7 @@
 #include "catalog.h"
 #include "connection.h"
 
+typedef struct Disk Disk;
 typedef struct Machine Machine;
 typedef struct Spares Spares;
 
@@ -20,9 +21,11 @@ typedef struct Host {
     Connection *connection;
     Catalog *catalog;
     Spares *spares;
-    Workers *file_workers; /* for work that waits only on files, and for deferred callbacks */
+    Workers *file_workers;   /* for work that waits only on files, and for deferred callbacks */
+    Workers *freeze_workers; /* stop a machine whose own worker is busy */
     TAILQ_HEAD(, Machine) machines;
-    Index machine_names; /* both names of each */
+    Index machine_names;   /* both names of each */
+    unsigned launch_count; /* of those under way */
     LIST_HEAD(, Snapshot) snapshots;
     Index snapshot_names;
     bool swept; /* until then, an unknown domain may be one that is about to be adopted */
@@ -31,9 +34,7 @@ typedef struct Host {
     HostRoom room; /* the latest measurements */
     int64_t measured_at_ms;
     sd_event_source *room_timer;
-    Workers *disk_worker;
-    bool measuring_disk;
-    int64_t disk_mib; /* that worker's while it is measuring */
+    Disk *disk;
 } Host;
 
 static inline Host *host_of(Hypervisor *hypervisor)

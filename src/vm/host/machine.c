@@ -7,10 +7,12 @@
 #include <deskd/memory.h>
 
 #include "vm/files/picture.h"
+#include "vm/files/room.h"
 
 enum {
     CAUSE_WAIT_MS = 200,
     CLOCK_LAG_LIMIT_MS = 250,
+    REAPPLY_US = 500 * 1000,
     RECONNECT_US = 250 * 1000,
     REMOVAL_WAIT_US = 30 * 1000 * 1000,
 };
@@ -59,6 +61,7 @@ void machine_free(Machine *machine)
     sd_event_source_disable_unref(machine->exit_watch);
     sd_event_source_disable_unref(machine->timer);
     sd_event_source_disable_unref(machine->reconnect);
+    sd_event_source_disable_unref(machine->reapply);
     workers_free(machine->worker);
     free(machine->start);
     cleanup_close(&machine->agent_fd);
@@ -184,6 +187,7 @@ void machine_end(Machine *machine, const Error *reason)
     machine->exit_watch = sd_event_source_disable_unref(machine->exit_watch);
     machine->timer = sd_event_source_disable_unref(machine->timer);
     machine->reconnect = sd_event_source_disable_unref(machine->reconnect);
+    machine->reapply = sd_event_source_disable_unref(machine->reapply);
     if (machine->start_done)
         sd_event_add_time_relative(machine->host->event, &machine->timer, CLOCK_MONOTONIC, REMOVAL_WAIT_US, 0,
                                    on_removal_overdue, machine);
@@ -254,6 +258,8 @@ static void on_connected(void *job)
     if (machine->status == MACHINE_RUNNING &&
         (machine->agent_fd < 0 || guest_new(event, take_fd(&machine->agent_fd), &machine->guest, &ignored) < 0))
         sd_event_add_time_relative(event, &machine->reconnect, CLOCK_MONOTONIC, RECONNECT_US, 0, on_reconnect, machine);
+    else if (machine->guest)
+        guest_set_frozen(machine->guest, machine->qemu.frozen);
     machine_unref(machine);
 }
 
@@ -272,13 +278,14 @@ int machine_adopt(Machine *machine, Error *error)
     if (machine_watch(machine, error) < 0)
         return -error->code;
     machine->status = MACHINE_RUNNING;
+    machine->disk_bytes = room_measure_folder(machine->qemu.driver->machines_dir, machine->qemu.id);
     machine->agent_fd = qemu_connect_agent(&machine->qemu, error);
     if (machine->agent_fd < 0)
         log_message(LOG_WARNING, "%s; trying again while its QEMU runs", error->message);
     on_connected(machine_ref(machine));
     if (catalog_acquire_now(machine->host->catalog, machine->image_id, &machine->build, error) < 0)
         log_message(LOG_WARNING, "%s runs on, but cannot be captured: %s", machine->qemu.id, error->message);
-    machine_resume_if_paused(machine);
+    machine_apply_frozen(machine);
     return 0;
 }
 
@@ -298,40 +305,89 @@ void machine_note_pause(Machine *machine, int64_t paused_ms)
     guest_set_clock(machine->guest, on_clock_set, machine);
 }
 
-typedef struct Resumption {
+typedef struct Applying {
     Machine *machine;
     bool resumed;
-} Resumption;
-
-static void resume_if_paused(void *job)
-{
-    Resumption *resumption = job;
-    Qemu *qemu = &resumption->machine->qemu;
+    int result;
     Error error;
-    char status[NAME_SIZE];
-    if (qemu_attach(qemu, &error) < 0 || monitor_status(qemu->domain, status, &error) < 0 ||
-        !text_equal(status, "paused"))
+} Applying;
+
+static void apply_frozen(void *job)
+{
+    Applying *applying = job;
+    applying->result = qemu_apply_frozen(&applying->machine->qemu, &applying->resumed, &applying->error);
+}
+
+static int on_reapply(sd_event_source *source, uint64_t now_us, void *context)
+{
+    machine_apply_frozen(context);
+    return 0;
+}
+
+static void apply_again_later(Machine *machine, const Error *error)
+{
+    if (!machine->reapply && error->code != ENOTCONN && error->code != ECANCELED)
+        log_message(LOG_WARNING, "cannot %s %s yet: %s", machine->qemu.frozen ? "freeze" : "resume", machine->qemu.id,
+                    error->message);
+    machine->reapply = sd_event_source_disable_unref(machine->reapply);
+    sd_event_add_time_relative(machine->host->event, &machine->reapply, CLOCK_MONOTONIC, REAPPLY_US, 0, on_reapply,
+                               machine);
+}
+
+static void on_applied(void *job)
+{
+    AUTO_FREE Applying *applying = job;
+    Machine *machine = applying->machine;
+    if (machine->status == MACHINE_RUNNING && applying->result < 0) {
+        apply_again_later(machine, &applying->error);
+    } else if (machine->status == MACHINE_RUNNING) {
+        machine->reapply = sd_event_source_disable_unref(machine->reapply);
+        bool thawed = machine->guest && !machine->qemu.frozen && guest_set_frozen(machine->guest, false);
+        if (applying->resumed && !thawed && !machine->qemu.frozen)
+            log_message(LOG_INFO, "resumed %s, which was left paused", machine->qemu.id);
+        if (applying->resumed || thawed)
+            machine_note_pause(machine, CLOCK_LAG_LIMIT_MS);
+    }
+    machine_unref(machine);
+}
+
+void machine_apply_frozen(Machine *machine)
+{
+    if (machine->status == MACHINE_RUNNING)
+        workers_submit(machine->worker, apply_frozen, on_applied,
+                       memory_duplicate(&(Applying){.machine = machine_ref(machine)}, sizeof(Applying)));
+}
+
+static void stop_if_frozen(void *job)
+{
+    Machine *machine = job;
+    qemu_stop_if_frozen(&machine->qemu);
+}
+
+void host_set_frozen(Hypervisor *self, const char *id, bool frozen)
+{
+    Machine *machine = machine_find(host_of(self), id);
+    if (!machine || machine->status != MACHINE_RUNNING || machine->qemu.frozen == frozen)
         return;
-    resumption->resumed = monitor_set_running(qemu->domain, true, &error) == 0;
-    if (resumption->resumed)
-        log_message(LOG_INFO, "resumed %s, which was left paused", qemu->id);
-    else
-        log_message(LOG_WARNING, "%s stays paused: %s", qemu->id, error.message);
+    machine->qemu.frozen = frozen;
+    if (frozen && machine->guest)
+        guest_set_frozen(machine->guest, true);
+    /* A large capture keeps its worker for seconds, in which the guest could fill the disk. */
+    if (frozen && machine->references > 1)
+        workers_submit(machine->host->freeze_workers, stop_if_frozen, unref_job, machine_ref(machine));
+    machine_apply_frozen(machine);
 }
 
-static void on_resumed(void *job)
+void machine_note_failed_write(Machine *machine)
 {
-    AUTO_FREE Resumption *resumption = job;
-    if (resumption->resumed)
-        machine_note_pause(resumption->machine, CLOCK_LAG_LIMIT_MS);
-    machine_unref(resumption->machine);
-}
-
-void machine_resume_if_paused(Machine *machine)
-{
-    if (machine->status == MACHINE_RUNNING && !machine->stays_paused)
-        workers_submit(machine->worker, resume_if_paused, on_resumed,
-                       memory_duplicate(&(Resumption){.machine = machine_ref(machine)}, sizeof(Resumption)));
+    Hypervisor *hypervisor = &machine->host->hypervisor;
+    if (machine->status == MACHINE_STARTING)
+        machine_end(machine, &(Error){ENOSPC, "the host could not write the machine's disk"});
+    if (machine->status != MACHINE_RUNNING || machine->qemu.frozen)
+        return;
+    host_set_frozen(hypervisor, machine->id, true);
+    if (hypervisor->on_write_held)
+        hypervisor->on_write_held(hypervisor->listener, machine->id);
 }
 
 /* A screenshot: QEMU dumps raw pixels, and the machine's worker encodes them. */
@@ -347,10 +403,11 @@ typedef struct Screenshot {
 
 static void deliver_screenshot(void *job)
 {
-    Screenshot *shot = job;
+    AUTO_FREE Screenshot *shot = job;
     AUTO_FREE char *bytes = shot->picture.bytes;
     const Error *error = machine_outcome(shot->machine, shot->result, &shot->error);
     shot->done(shot->context, error ? NULL : bytes, error ? 0 : shot->picture.size, error);
+    machine_unref(shot->machine);
 }
 
 static void take_screenshot(void *job)
@@ -358,20 +415,12 @@ static void take_screenshot(void *job)
     Screenshot *shot = job;
     Qemu *qemu = &shot->machine->qemu;
     Error *error = &shot->error;
-    AUTO_OUTPUT_FILE OutputFile dump = OUTPUT_FILE_NONE;
-    if (qemu_attach(qemu, error) < 0 || output_file_open(qemu->domain, &dump, error) < 0 ||
-        monitor_dump_screen(&dump, error) < 0)
+    if (qemu_attach(qemu, error) < 0 || output_file_open(qemu->domain, &qemu->output, error) < 0 ||
+        monitor_dump_screen(&qemu->output, error) < 0)
         shot->result = -error->code;
     else
-        shot->result = picture_encode(dump.fd, &shot->wanted, &shot->picture, error);
-    /* Closing the output is another exchange with QEMU, which the caller need not wait for. */
-    workers_post(shot->machine->worker, deliver_screenshot, shot);
-}
-
-static void free_screenshot(void *job)
-{
-    AUTO_FREE Screenshot *shot = job;
-    machine_unref(shot->machine);
+        shot->result = picture_encode(qemu->output.fd, &shot->wanted, &shot->picture, error);
+    output_file_empty(&qemu->output);
 }
 
 void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, ScreenshotDone done, void *context)
@@ -380,10 +429,9 @@ void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, 
     *shot = (Screenshot){.wanted = *wanted, .done = done, .context = context};
     shot->machine = machine_for_work(host_of(self), machine, &shot->error);
     if (shot->machine) {
-        workers_submit(shot->machine->worker, take_screenshot, free_screenshot, shot);
+        workers_submit(shot->machine->worker, take_screenshot, deliver_screenshot, shot);
         return;
     }
     shot->result = -shot->error.code;
     workers_post(host_of(self)->file_workers, deliver_screenshot, shot);
-    workers_post(host_of(self)->file_workers, free, shot);
 }

@@ -31,7 +31,7 @@ struct Machine {
     Error ending;                     /* why it ended, or why a found one has no process */
     void (*on_end)(Machine *machine); /* may be NULL */
 
-    Qemu qemu; /* the worker's, except that its process may be read once `exit_watch` is set */
+    Qemu qemu; /* the worker's, except for `frozen`, and reading its process once `exit_watch` is set */
     sd_event_source *exit_watch;
     sd_event_source *timer; /* ends the machine with `timeout`; after that, limits the wait for its removal */
     const Error *timeout;
@@ -40,7 +40,8 @@ struct Machine {
     Guest *guest; /* NULL while an adopted machine waits for `reconnect` */
     int agent_fd; /* a worker's, until it becomes `guest` */
     sd_event_source *reconnect;
-    bool stays_paused;    /* it is not to be resumed */
+    sd_event_source *reapply; /* set from a failure of machine_apply_frozen until a success */
+    int64_t disk_bytes;
     int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
 
     Start *start;              /* until it runs */
@@ -79,8 +80,10 @@ void start_desktop(Machine *machine, const Source *source, const char *hostname,
 /* Ends a start that has succeeded, and runs its callback. */
 void machine_set_running(Machine *machine);
 
-/* Resumes the machine if a capture left it paused. */
-void machine_resume_if_paused(Machine *machine);
+/* Has QEMU stop the machine if it is frozen, and resume it if not. Tries until that is done or the machine ends. */
+void machine_apply_frozen(Machine *machine);
+/* Freezes a running machine whose write the host could not do, and reports it. A start fails instead. */
+void machine_note_failed_write(Machine *machine);
 /* Accounts for a pause, and sets the guest's clock once it is noticeably behind. */
 void machine_note_pause(Machine *machine, int64_t paused_ms);
 
@@ -92,4 +95,5 @@ void machine_lose(Machine *machine, const Error *cause);
 /* The outcome of an operation: ECANCELED if the machine has ended or is about to, else `error` if `result` < 0. */
 const Error *machine_outcome(const Machine *machine, int result, Error *error);
 
+void host_set_frozen(Hypervisor *self, const char *id, bool frozen);
 void host_screenshot(Hypervisor *self, const char *machine, const Shot *wanted, ScreenshotDone done, void *context);

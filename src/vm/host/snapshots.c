@@ -8,6 +8,7 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
+#include "disk.h"
 #include "spares.h"
 #include "vm/files/images.h"
 #include "vm/qemu/snapshot.h"
@@ -15,6 +16,12 @@
 Snapshot *host_find_snapshot(const Host *host, const char *id)
 {
     return index_first(&host->snapshot_names, id);
+}
+
+int64_t host_snapshot_bytes(Hypervisor *self, const char *id)
+{
+    const Snapshot *snapshot = host_find_snapshot(host_of(self), id);
+    return snapshot ? snapshot->size_bytes : 0;
 }
 
 /* The record takes over the use of its build. */
@@ -58,8 +65,10 @@ static bool load(Host *host, const char *id)
     TEXT_COPY(snapshot.id, id);
     Manifest manifest;
     Error error;
-    if (manifest_read(folder, MANIFEST_SNAPSHOT, &manifest, &error) < 0 ||
-        catalog_acquire_now(host->catalog, manifest.image.id, &snapshot.build, &error) < 0 ||
+    int result = manifest_read(folder, MANIFEST_SNAPSHOT, &manifest, &error);
+    if (result == 0)
+        snapshot.size_bytes = manifest_disk_usage(folder, &manifest);
+    if (result < 0 || catalog_acquire_now(host->catalog, manifest.image.id, &snapshot.build, &error) < 0 ||
         base_identify(manifest.base, manifest.image.id, folder, snapshot.base, &error) < 0)
         log_message(LOG_WARNING, "snapshot %s cannot be used: %s", id, error.message);
     add(host, &snapshot);
@@ -90,8 +99,8 @@ typedef struct Capture {
     char *folder;
     bool folder_made;
     bool durable;
+    int64_t reserve_mib;
     CaptureReport report;
-    int64_t size_bytes;
     int result;
     Error error;
     CaptureDone done;
@@ -103,7 +112,8 @@ static void finish(void *job)
     AUTO_FREE Capture *capture = job;
     build_release(capture->snapshot.build);
     spares_end_work(capture->host->spares, false);
-    capture->done(capture->context, capture->size_bytes, capture->result < 0 ? &capture->error : NULL);
+    disk_measure_within(capture->host->disk, 0);
+    capture->done(capture->context, capture->snapshot.size_bytes, capture->result < 0 ? &capture->error : NULL);
     machine_unref(capture->machine);
     free(capture->folder);
 }
@@ -121,7 +131,7 @@ static bool give_up(Capture *capture)
     if (!machine_outcome(capture->machine, capture->result, &capture->error))
         return false;
     capture->result = -capture->error.code;
-    capture->size_bytes = 0;
+    capture->snapshot.size_bytes = 0;
     workers_submit(capture->host->file_workers, remove_layers, finish, capture);
     return true;
 }
@@ -140,7 +150,7 @@ static void seal(void *job)
     if (capture->result == 0)
         capture->result =
             base_identify(manifest.base, manifest.image.id, capture->folder, capture->snapshot.base, &capture->error);
-    capture->size_bytes = manifest_disk_usage(capture->folder, &manifest);
+    capture->snapshot.size_bytes = manifest_disk_usage(capture->folder, &manifest);
 }
 
 static void on_sealed(void *job)
@@ -151,7 +161,7 @@ static void on_sealed(void *job)
     log_message(LOG_INFO,
                 "captured %s: paused %" PRId64 " ms, %" PRId64 " MiB of memory changed, %" PRId64 " MiB in %s",
                 capture->machine->id, capture->report.paused_ms, capture->report.memory_bytes >> 20,
-                capture->size_bytes >> 20, capture->snapshot.id);
+                capture->snapshot.size_bytes >> 20, capture->snapshot.id);
     build_share(capture->snapshot.build);
     add(capture->host, &capture->snapshot);
     finish(capture);
@@ -166,6 +176,7 @@ static void write_layers(void *job)
     capture->result = images_read_build(images_dir, capture->snapshot.build->id, &capture->image, &capture->error);
     if (capture->result < 0)
         return;
+    capture->machine->qemu.reserve_mib = capture->reserve_mib;
     capture->folder_made = mkdir(capture->folder, 0700) == 0;
     if (capture->folder_made)
         capture->result =
@@ -179,7 +190,7 @@ static void on_written(void *job)
     Capture *capture = job;
     machine_note_pause(capture->machine, capture->report.paused_ms);
     if (capture->result < 0)
-        machine_resume_if_paused(capture->machine);
+        machine_apply_frozen(capture->machine);
     if (!give_up(capture))
         workers_submit(capture->host->file_workers, seal, on_sealed, capture);
 }
@@ -203,6 +214,7 @@ void host_capture(Hypervisor *self, const char *machine, const char *snapshot, b
         .host = host_of(self), .snapshot.reusable = durable, .durable = durable, .done = done, .context = context};
     TEXT_COPY(capture->snapshot.id, snapshot);
     capture->folder = host_snapshot_folder(capture->host, snapshot);
+    capture->reserve_mib = self->disk_reserve_mib;
     spares_begin_work(capture->host->spares);
     capture->result = check_capture(capture, machine, &capture->error);
     if (capture->snapshot.build)

@@ -9,7 +9,8 @@ typedef struct Snapshot {
     IndexEntry by_id;
     Build *build;             /* that it was made on; NULL if that is not known */
     char base[CHECKSUM_SIZE]; /* as base_identify names it */
-    bool reusable;            /* false for the moment of a fork, until its copies have started */
+    int64_t size_bytes;
+    bool reusable; /* false for the moment of a fork, until its copies have started */
 } Snapshot;
 
 /* NULL if there is none. */
@@ -21,4 +22,5 @@ void snapshot_forget(Snapshot *snapshot);
 
 void host_capture(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
                   void *context);
+int64_t host_snapshot_bytes(Hypervisor *self, const char *id);
 void host_discard(Hypervisor *self, const char *id);

@@ -13,10 +13,15 @@
 #include <deskd/timestamp.h>
 
 #include "vm/files/images.h"
+#include "vm/files/room.h"
 #include "vm/qemu/snapshot.h"
 
 #define START_TIMEOUT_MS (3 * MINUTE_MS)
 #define REHEARSAL_TIMEOUT_MS (10 * SECOND_MS)
+
+/* libvirtd serves 20 calls at once, and a launch can take seconds. The rest are kept for calls that must not wait, such
+ * as the one that ends a capture's pause. */
+#define MAX_LAUNCHES 12
 
 /* What was done last. */
 typedef enum Stage {
@@ -43,14 +48,16 @@ struct Start {
     char hostname[NAME_SIZE + 1]; /* empty until a desktop has the machine */
     void (*on_ready)(Machine *spare);
 
-    /* The worker's during a step. Two are copies, since a desktop may take the spare meanwhile. */
+    /* The worker's during a step. Three are copies, since a desktop may take the spare meanwhile. */
     Step step;
     bool spare;
+    int64_t reserve_mib;
     char snapshot_id[ID_SIZE]; /* empty when starting from the image itself */
     Manifest image;            /* as it was at the launch */
     Manifest snapshot;
     Contents build; /* these two last for one step */
     Contents source;
+    int64_t disk_bytes;
     int result;
     Error error;
 };
@@ -96,6 +103,7 @@ static int hand_over(Start *start, Qemu *qemu, Error *error)
     if ((start->restored && check_source(start, qemu, error) < 0) || qemu_attach(qemu, error) < 0 ||
         qemu_assign(qemu, start->machine->id, start->image.image.id, error) < 0)
         return -error->code;
+    start->disk_bytes = room_measure_folder(qemu->driver->machines_dir, qemu->id);
     return monitor_set_running(qemu->domain, true, error);
 }
 
@@ -120,13 +128,26 @@ static int follow_up(Start *start, Error *error)
     return 0;
 }
 
+/* Machines that wait to be launched go in the order in which they were made. */
+static void end_launch(Host *host)
+{
+    host->launch_count--;
+    const Machine *machine;
+    TAILQ_FOREACH (machine, &host->machines, link)
+        if (machine->start && machine->start->stage == STAGE_NEW)
+            advance(machine->start);
+}
+
 static void end_step(void *job)
 {
     Start *start = job;
     Machine *machine = start->machine;
     start->busy = false;
-    /* A spare may have been made from another source than the desktop's that took it, so a second try may work. */
-    if (start->result < 0 && start->spare && start->error.code == ENOEXEC)
+    if (start->stage == STAGE_LAUNCHED)
+        end_launch(machine->host);
+    /* A spare may have been made from another source than the desktop's that took it, and was left less of the disk. So
+     * a second try may work. */
+    if (start->result < 0 && start->spare && (start->error.code == ENOEXEC || start->error.code == ENOSPC))
         start->error.code = EIO;
     if (machine->status != MACHINE_ENDED && (start->result < 0 || follow_up(start, &start->error) < 0))
         machine_end(machine, &start->error);
@@ -142,6 +163,7 @@ static void run_step(void *job)
     AUTO_FREE char *snapshot_folder = host_snapshot_folder(machine->host, start->snapshot_id);
     start->build = (Contents){build_folder, &start->image};
     start->source = start->snapshot_id[0] ? (Contents){snapshot_folder, &start->snapshot} : start->build;
+    machine->qemu.reserve_mib = start->reserve_mib;
     start->result = start->step(start, &machine->qemu, &start->error);
 }
 
@@ -150,6 +172,7 @@ static void submit(Start *start, Step step, Stage stage)
     begin_step(start, stage);
     start->step = step;
     start->spare = !start->hostname[0];
+    start->reserve_mib = start->machine->host->hypervisor.disk_reserve_mib / (start->spare ? 1 : 2);
     TEXT_COPY(start->snapshot_id, start->wanted.snapshot);
     workers_submit(start->machine->worker, run_step, end_step, start);
 }
@@ -201,7 +224,10 @@ static void advance(Start *start)
         return;
     switch (start->stage) {
     case STAGE_NEW:
-        submit(start, launch, STAGE_LAUNCHED);
+        if (start->machine->host->launch_count < MAX_LAUNCHES) {
+            start->machine->host->launch_count++;
+            submit(start, launch, STAGE_LAUNCHED);
+        }
         break;
     case STAGE_LAUNCHED:
         if (taken || start->restored)
@@ -231,6 +257,7 @@ static void advance(Start *start)
         refresh(start, start->hostname, STAGE_REFRESHED);
         break;
     case STAGE_REFRESHED:
+        start->machine->disk_bytes = start->disk_bytes;
         machine_set_running(start->machine);
         break;
     }

@@ -92,10 +92,12 @@ static void put_chain(FILE *out, const DomainSpec *spec)
 static void put_disk(FILE *out, const DomainSpec *spec)
 {
     fputs("    <disk type=\"file\" device=\"disk\">\n", out);
-    /* A machine does not outlive the host's page cache, so its flushes would only lengthen each pause. A full host
-     * disk is reported to the guest, since the default is to freeze it unnoticed. */
-    fprintf(out, "      <driver name=\"qemu\" type=\"%s\" cache=\"unsafe\" error_policy=\"report\"/>\n",
-            spec->warming ? "raw" : "qcow2");
+    /* A machine does not outlive the host's page cache, so its flushes would only lengthen each pause. A write that the
+     * host cannot do stops the guest, which may long since have told its programs that the write succeeded. */
+    fprintf(
+        out,
+        "      <driver name=\"qemu\" type=\"%s\" cache=\"unsafe\" error_policy=\"stop\" rerror_policy=\"report\"/>\n",
+        spec->warming ? "raw" : "qcow2");
     put_chain(out, spec);
     fputs("      <target dev=\"vda\" bus=\"virtio\"/>\n"
           "      <address type=\"pci\" slot=\"4\"/>\n"

@@ -46,21 +46,31 @@ static int run(virDomainPtr domain, const char *command, json_t *arguments, int 
 
 int output_file_open(virDomainPtr domain, OutputFile *output, Error *error)
 {
-    *output = (OutputFile){.domain = domain, .fd = memfd_create("deskd-output", MFD_CLOEXEC), .set = -1};
+    if (output->set >= 0)
+        return 0;
+    output_file_close(output);
+    output->domain = domain;
+    output->fd = memfd_create("deskd-output", MFD_CLOEXEC);
     if (output->fd < 0)
         return error_from_errno(error, "cannot make a memfd");
     /* QEMU takes from a set only a descriptor with the very access mode that it wants. */
     char path[NAME_SIZE];
-    AUTO_CLOSE int writer = open(TEXT_FORMAT(path, "/proc/self/fd/%d", output->fd), O_WRONLY | O_CLOEXEC);
-    if (writer < 0)
+    output->writer = open(TEXT_FORMAT(path, "/proc/self/fd/%d", output->fd), O_WRONLY | O_CLOEXEC);
+    if (output->writer < 0)
         return error_from_errno(error, "cannot reopen a memfd");
 
     json_auto_t *added = NULL;
-    if (run(domain, "add-fd", NULL, writer, &added, error) < 0)
+    if (run(domain, "add-fd", NULL, output->writer, &added, error) < 0)
         return -error->code;
     output->set = (int)json_integer_value(json_object_get(added, "fdset-id"));
     TEXT_FORMAT(output->path, "/dev/fdset/%d", output->set);
     return 0;
+}
+
+void output_file_empty(const OutputFile *output)
+{
+    if (output->writer >= 0 && ftruncate(output->writer, 0) == 0)
+        lseek(output->writer, 0, SEEK_SET);
 }
 
 void output_file_close(OutputFile *output)
@@ -69,6 +79,7 @@ void output_file_close(OutputFile *output)
     if (output->set >= 0)
         run(output->domain, "remove-fd", json_pack("{si}", "fdset-id", output->set), -1, NULL, &ignored);
     cleanup_close(&output->fd);
+    cleanup_close(&output->writer);
     *output = OUTPUT_FILE_NONE;
 }
 

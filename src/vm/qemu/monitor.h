@@ -9,25 +9,29 @@
 #include <deskd/error.h>
 #include <deskd/text.h>
 
-/* An anonymous file that QEMU can open by the name in `path`. */
+/* An anonymous file that QEMU can open by the name in `path`. One serves for as long as the connection to libvirt,
+ * since QEMU before 9.1 never lets go of one that is taken back while its guest is paused. */
 typedef struct OutputFile {
     virDomainPtr domain;
     int fd;
-    int set; /* QEMU's number for it */
+    int writer; /* shares its position with QEMU's descriptor */
+    int set;    /* QEMU's number for it */
     char path[NAME_SIZE];
 } OutputFile;
 
-#define AUTO_OUTPUT_FILE __attribute__((cleanup(output_file_close)))
-#define OUTPUT_FILE_NONE ((OutputFile){.fd = -1, .set = -1})
+#define OUTPUT_FILE_NONE ((OutputFile){.fd = -1, .writer = -1, .set = -1})
 
+/* Does nothing if it is open already. */
 int output_file_open(virDomainPtr domain, OutputFile *output, Error *error);
-/* QEMU lets go of the file only if the guest is running. */
+/* Frees what QEMU wrote, and makes the file ready for its next use. */
+void output_file_empty(const OutputFile *output);
+/* Takes it back from QEMU, and closes it. */
 void output_file_close(OutputFile *output);
 
 /* libvirt follows by QEMU's events. Its own calls for this flush its status file a second time. */
 int monitor_set_running(virDomainPtr domain, bool running, Error *error);
 
-/* Such as "running" or "paused". */
+/* Such as "running", "paused", or "io-error" if a write has failed. */
 int monitor_status(virDomainPtr domain, char status[NAME_SIZE], Error *error);
 
 /* The state of a paused machine, all but its RAM and disk. */

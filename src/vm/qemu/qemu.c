@@ -10,6 +10,7 @@
 
 #include "domain_xml.h"
 #include "vm/files/files.h"
+#include "vm/files/room.h"
 
 enum {
     EXIT_TIMEOUT_MS = 10000,
@@ -18,13 +19,15 @@ enum {
 
 void qemu_init(Qemu *qemu, const Driver *driver, const char *machine)
 {
-    *qemu = (Qemu){.driver = driver, .process = PROCESS_NONE};
+    *qemu = (Qemu){
+        .driver = driver, .process = PROCESS_NONE, .output = OUTPUT_FILE_NONE, .run_lock = PTHREAD_MUTEX_INITIALIZER};
     TEXT_COPY(qemu->id, machine);
     qemu->folder = text_new("%s/%s", driver->machines_dir, machine);
 }
 
 static void disconnect(Qemu *qemu)
 {
+    output_file_close(&qemu->output);
     if (qemu->domain)
         virDomainFree(qemu->domain);
     if (qemu->connection)
@@ -35,6 +38,7 @@ static void disconnect(Qemu *qemu)
 
 void qemu_release(Qemu *qemu)
 {
+    qemu->output.set = -1; /* QEMU is not to be waited for */
     disconnect(qemu);
     process_close(&qemu->process);
     free(qemu->folder);
@@ -53,17 +57,17 @@ static uid_t user_of(const Qemu *qemu)
     return accounts_machine_uid(&qemu->driver->accounts, qemu->id);
 }
 
-static int copy_overlay(const Contents *source, int to, Error *error)
+static int copy_overlay(const Qemu *qemu, const Contents *source, int to, Error *error)
 {
     AUTO_CLOSE int from = file_open(source->folder, layer_role_name(LAYER_OVERLAY), error);
-    return from < 0 ? from : file_copy(from, to, error);
+    return from < 0 ? from : room_copy(from, to, qemu->reserve_mib, error);
 }
 
 /* Makes a file for QEMU to write: empty, or with the overlay of `source`. */
 static int make_file(const Qemu *qemu, const char *name, const Contents *source, Error *error)
 {
     AUTO_CLOSE int fd = file_create(qemu->folder, name, error);
-    if (fd < 0 || (source && copy_overlay(source, fd, error) < 0))
+    if (fd < 0 || (source && copy_overlay(qemu, source, fd, error) < 0))
         return -error->code;
     return accounts_grant(&qemu->driver->accounts, qemu->folder, name, user_of(qemu), 0600, error);
 }
@@ -101,7 +105,7 @@ int qemu_fill_overlay(const Qemu *qemu, const Contents *source, Error *error)
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0 || ftruncate(fd, 1) < 0)
         return error_from_errno(error, "cannot overwrite %s", path);
-    return copy_overlay(source, fd, error);
+    return copy_overlay(qemu, source, fd, error);
 }
 
 int qemu_freeze_overlay(Qemu *qemu, const Contents *build, Error *error)
@@ -230,6 +234,46 @@ int qemu_attach(Qemu *qemu, Error *error)
     return find_domain(qemu, error);
 }
 
+int qemu_resume(Qemu *qemu, Error *error)
+{
+    pthread_mutex_lock(&qemu->run_lock);
+    int result = qemu->frozen ? 0 : monitor_set_running(qemu->domain, true, error);
+    pthread_mutex_unlock(&qemu->run_lock);
+    return result;
+}
+
+int qemu_apply_frozen(Qemu *qemu, bool *resumed, Error *error)
+{
+    if (qemu_attach(qemu, error) < 0)
+        return -error->code;
+    char status[NAME_SIZE] = "";
+    pthread_mutex_lock(&qemu->run_lock);
+    int result =
+        qemu->frozen ? monitor_set_running(qemu->domain, false, error) : monitor_status(qemu->domain, status, error);
+    /* A failed write is tried again. If it fails again, so does libvirt's event come again. */
+    if (text_equal(status, "paused") || text_equal(status, "io-error")) {
+        result = monitor_set_running(qemu->domain, true, error);
+        *resumed = result == 0;
+    }
+    pthread_mutex_unlock(&qemu->run_lock);
+    return result;
+}
+
+void qemu_stop_if_frozen(Qemu *qemu)
+{
+    Error ignored;
+    Qemu second;
+    qemu_init(&second, qemu->driver, qemu->id);
+    if (!process_has_ended(&qemu->process, 0) && !process_is_stopped(&qemu->process) &&
+        find_domain(&second, &ignored) == 0) {
+        pthread_mutex_lock(&qemu->run_lock);
+        if (qemu->frozen)
+            monitor_set_running(second.domain, false, &ignored);
+        pthread_mutex_unlock(&qemu->run_lock);
+    }
+    qemu_release(&second);
+}
+
 /* libvirt keeps a dead domain locked until init has reaped its QEMU, which can take seconds. A call that names the
  * domain meanwhile waits with the list of all domains locked, and so holds up every start. The pid file goes last. */
 static void await_clearing(const Qemu *qemu)
@@ -242,6 +286,7 @@ static void await_clearing(const Qemu *qemu)
 void qemu_remove(Qemu *qemu)
 {
     Error ignored;
+    qemu->output.set = -1; /* there will be no QEMU to take it back from */
     process_kill(&qemu->process);
     driver_kill(qemu->driver, qemu->id);
     process_has_ended(&qemu->process, EXIT_TIMEOUT_MS);

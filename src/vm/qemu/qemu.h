@@ -15,6 +15,11 @@ typedef struct Qemu {
     Process process;          /* does not change between a launch or process_load and qemu_release */
     virConnectPtr connection; /* its own, since libvirtd serves only a few calls of a connection at once */
     virDomainPtr domain;
+    OutputFile output;   /* closed with the connection */
+    int64_t reserve_mib; /* of the host's disk, which the files that are written for it must leave free */
+
+    _Atomic bool frozen;      /* its guest is not to run. Any thread may set this, and then has it applied */
+    pthread_mutex_t run_lock; /* held from reading `frozen` until QEMU has obeyed */
 } Qemu;
 
 /* A folder of layers with its manifest: an image's build or a snapshot. */
@@ -39,6 +44,13 @@ int qemu_connect_agent(const Qemu *qemu, Error *error);
 
 /* Finds the domain, connecting again if libvirtd was lost. Fails at once if QEMU could not answer. */
 int qemu_attach(Qemu *qemu, Error *error);
+
+/* Lets a paused guest go on, unless it is frozen. */
+int qemu_resume(Qemu *qemu, Error *error);
+/* Stops the guest if it is frozen, and otherwise resumes it from a pause or a failed write, which sets `resumed`. */
+int qemu_apply_frozen(Qemu *qemu, bool *resumed, Error *error);
+/* Only stops it, if it is frozen and libvirt can. Safe beside another thread's use of the Qemu. */
+void qemu_stop_if_frozen(Qemu *qemu);
 
 /* Returns a descriptor that reads the overlay to which QEMU writes. */
 int qemu_open_overlay(const Qemu *qemu, Error *error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
@@ -10,6 +11,7 @@
 #include "pages.h"
 #include "vm/files/files.h"
 #include "vm/files/monotonic.h"
+#include "vm/files/room.h"
 
 /* Below these, giving each copy its own is quicker than a new base, which no spare is waiting on. */
 #define SHARE_MEMORY_ABOVE (INT64_C(192) << 20)
@@ -21,16 +23,19 @@ typedef struct Saving {
     const Contents *build;
     const char *folder;
     Ram ram;
-    OutputFile devices;
     PageSet changed;
     PageBuffer buffer; /* for few changes */
     int memory_fd;     /* for many: the snapshot's own memory file */
+    int pages_fd;
+    Booking booking; /* for whichever of the two takes the changes */
 } Saving;
 
 static void saving_release(Saving *saving)
 {
     ram_close(&saving->ram);
-    output_file_close(&saving->devices);
+    output_file_empty(&saving->qemu->output);
+    room_release(&saving->booking);
+    cleanup_close(&saving->pages_fd);
     page_set_clear(&saving->changed);
     page_buffer_clear(&saving->buffer);
     cleanup_close(&saving->memory_fd);
@@ -59,19 +64,29 @@ static int prepare_disk(const Saving *saving, Error *error)
     return qemu_find_base(qemu, error);
 }
 
+static int book(Saving *saving, int64_t bytes, Error *error)
+{
+    int fd = saving->memory_fd >= 0 ? saving->memory_fd : saving->pages_fd;
+    return room_book(&saving->booking, fd, bytes, saving->qemu->reserve_mib, error);
+}
+
 static int prepare_memory(Saving *saving, Error *error)
 {
     const Qemu *qemu = saving->qemu;
     const char *name = layer_role_name(LAYER_MEMORY);
-    if (pages_scan(&saving->ram, &saving->changed, error) < 0)
+    if ((saving->pages_fd = file_create(saving->folder, layer_role_name(LAYER_PAGES), error)) < 0 ||
+        pages_scan(&saving->ram, &saving->changed, error) < 0)
         return -error->code;
     if (page_set_bytes(&saving->changed) <= SHARE_MEMORY_ABOVE) {
         page_buffer_reserve(&saving->buffer, &saving->changed);
-        return 0;
+        return book(saving, page_set_bytes(&saving->changed), error);
     }
     AUTO_CLOSE int below = file_open(qemu->base.own_memory ? qemu->folder : saving->build->folder, name, error);
     if (below < 0 || (saving->memory_fd = file_create(saving->folder, name, error)) < 0 ||
-        file_check_room(saving->memory_fd, file_stored_bytes(below) + page_set_bytes(&saving->changed), error) < 0 ||
+        book(saving,
+             MIN(file_stored_bytes(below) + page_set_bytes(&saving->changed),
+                 (int64_t)saving->ram.page_count * PAGE_BYTES),
+             error) < 0 ||
         pages_copy_others(&saving->changed, below, saving->memory_fd, error) < 0 ||
         pages_copy(&saving->ram, &saving->changed, saving->memory_fd, false, error) < 0)
         return -error->code;
@@ -79,16 +94,20 @@ static int prepare_memory(Saving *saving, Error *error)
     return accounts_grant(&qemu->driver->accounts, saving->folder, name, geteuid(), mode, error);
 }
 
-/* Pausing has drained the disk's requests and written out qcow2's tables, so the overlay is whole. */
+/* Pausing has drained the disk's requests and written out qcow2's tables, so the overlay is whole. QEMU does not say if
+ * a full disk kept it from writing them, so room is booked both before the pause and in it. */
 static int save_paused(Saving *saving, Error *error)
 {
+    const Qemu *qemu = saving->qemu;
+    int64_t written = saving->memory_fd >= 0 ? page_set_bytes(&saving->changed) : 0;
     /* Devices first: saving them may still write to the guest's memory. */
-    if (monitor_save_devices(&saving->devices, error) < 0 || pages_scan(&saving->ram, &saving->changed, error) < 0 ||
+    if (monitor_save_devices(&qemu->output, error) < 0 || pages_scan(&saving->ram, &saving->changed, error) < 0 ||
+        book(saving, page_set_bytes(&saving->changed) - written, error) < 0 ||
         (saving->memory_fd >= 0 ? pages_copy(&saving->ram, &saving->changed, saving->memory_fd, true, error)
                                 : pages_read(&saving->ram, &saving->changed, &saving->buffer, error)) < 0)
         return -error->code;
-    AUTO_CLOSE int overlay = qemu_open_overlay(saving->qemu, error);
-    return overlay < 0 ? overlay : layer_copy(overlay, saving->folder, LAYER_OVERLAY, error);
+    AUTO_CLOSE int overlay = qemu_open_overlay(qemu, error);
+    return overlay < 0 ? overlay : layer_copy(overlay, saving->folder, LAYER_OVERLAY, qemu->reserve_mib, error);
 }
 
 static int save_rest(const Saving *saving, CaptureReport *report, Error *error)
@@ -106,21 +125,20 @@ static int save_rest(const Saving *saving, CaptureReport *report, Error *error)
                            error) < 0)
             return -error->code;
 
-    AUTO_CLOSE int pages = file_create(saving->folder, layer_role_name(LAYER_PAGES), error);
-    if (pages < 0 || pages_save(new_memory ? &(PageSet){0} : &saving->changed, &saving->buffer, pages, error) < 0 ||
+    if (pages_save(new_memory ? &(PageSet){0} : &saving->changed, &saving->buffer, saving->pages_fd, error) < 0 ||
         base_link(inherited, qemu->folder, saving->folder, error) < 0)
         return -error->code;
-    return layer_copy(saving->devices.fd, saving->folder, LAYER_DEVICES, error);
+    return layer_copy(qemu->output.fd, saving->folder, LAYER_DEVICES, qemu->reserve_mib, error);
 }
 
 int snapshot_capture(Qemu *qemu, const Contents *build, const char *folder, CaptureReport *report, Error *error)
 {
-    __attribute__((cleanup(saving_release))) Saving saving = {
-        .qemu = qemu, .build = build, .folder = folder, .ram = RAM_NONE, .devices = OUTPUT_FILE_NONE, .memory_fd = -1};
+    __attribute__((cleanup(saving_release)))
+    Saving saving = {.qemu = qemu, .build = build, .folder = folder, .ram = RAM_NONE, .memory_fd = -1, .pages_fd = -1};
     /* The disk comes last, since all that is written after its freezing has to be copied in the pause. */
     if (qemu_attach(qemu, error) < 0 || qemu_find_base(qemu, error) < 0 ||
         open_ram(qemu, build->manifest, &saving.ram, error) < 0 ||
-        output_file_open(qemu->domain, &saving.devices, error) < 0 || prepare_memory(&saving, error) < 0 ||
+        output_file_open(qemu->domain, &qemu->output, error) < 0 || prepare_memory(&saving, error) < 0 ||
         prepare_disk(&saving, error) < 0)
         return -error->code;
 
@@ -129,7 +147,7 @@ int snapshot_capture(Qemu *qemu, const Contents *build, const char *folder, Capt
         return -error->code;
     int result = save_paused(&saving, error);
     Error later;
-    int resumed = monitor_set_running(qemu->domain, true, result < 0 ? &later : error);
+    int resumed = qemu_resume(qemu, result < 0 ? &later : error);
     report->paused_ms = monotonic_ms() - paused_at_ms;
     return result < 0 || resumed < 0 ? -error->code : save_rest(&saving, report, error);
 }

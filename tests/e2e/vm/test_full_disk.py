@@ -31,7 +31,7 @@ def fill(folder, leaving=0):
         filler.write(bytes(disk.f_bavail * disk.f_frsize - leaving))
 
 
-def test_a_full_disk_fails_a_save_and_a_guests_write_while_the_rest_goes_on(cramped):
+def test_a_full_disk_fails_a_save_while_the_rest_goes_on(cramped):
     daemon = cramped
     writer, bystander = daemon.create(), daemon.create()
     daemon.shell(writer, "head -c 8M /dev/urandom >/dev/shm/file")
@@ -43,8 +43,6 @@ def test_a_full_disk_fails_a_save_and_a_guests_write_while_the_rest_goes_on(cram
     assert daemon.ids("states") == []
     wait_until(lambda: not list(daemon.root.glob("snapshots/*")), "the half-written state is removed")
 
-    result = daemon.execute(writer, command="dd if=/dev/zero of=~/big bs=1M count=64 oflag=direct")
-    assert result["exit_code"] == 1, result
     assert daemon.shell(bystander, "hostname") == bystander
     daemon.audited_rows(daemon.close(writer))
 

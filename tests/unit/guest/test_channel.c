@@ -219,6 +219,51 @@ Test(channel, answering_pings_does_not_keep_a_call_open_for_ever)
     cr_assert_eq(outcome->error.code, ETIMEDOUT);
 }
 
+static int ignore_timer(sd_event_source *source, uint64_t now_us, void *context)
+{
+    return 0;
+}
+
+static void turn_for(int64_t ms)
+{
+    sd_event_source *timer = NULL;
+    sd_event_add_time_relative(bench.event, &timer, CLOCK_MONOTONIC, (uint64_t)ms * 1000, 1, ignore_timer, NULL);
+    RUN_UNTIL(sd_event_source_get_enabled(timer, NULL) == 0);
+    sd_event_source_unref(timer);
+}
+
+Test(channel, the_time_that_a_guest_is_frozen_counts_against_no_call)
+{
+    welcome(WELCOME);
+    Outcome *outcome = outcome_new();
+    guest_set_clock(bench.guest, outcome_record, outcome);
+    expect(FRAME_CALL);
+    guest_set_frozen(bench.guest, true);
+    int64_t frozen_at_ms = channel_now_ms(bench.guest);
+    bench.guest->patience_ms = 20;
+    turn_for(700);
+    cr_assert_eq(outcome->endings, 0);
+
+    guest_set_frozen(bench.guest, false);
+    cr_assert_lt(channel_now_ms(bench.guest) - frozen_at_ms, 700);
+    cr_assert_eq(outcome_wait(outcome)->error.code, ETIMEDOUT);
+}
+
+Test(channel, a_thawed_guest_gets_the_time_before_the_calls_that_waited)
+{
+    welcome(WELCOME);
+    guest_set_frozen(bench.guest, true);
+    start_shell("date");
+    Outcome *impatient = start_shell("true");
+    guest_fail_if_frozen(impatient->call);
+    cr_assert_eq(outcome_wait(impatient)->error.code, EAGAIN);
+
+    guest_set_frozen(bench.guest, false);
+    guest_set_clock(bench.guest, outcome_record, outcome_new());
+    Frame first = expect(FRAME_CALL);
+    cr_assert_not_null(memmem(first.payload, first.size, "set-clock", strlen("set-clock")));
+}
+
 Test(channel, a_booting_guest_has_its_own_time_rather_than_the_patience)
 {
     bench.guest->patience_ms = 20;

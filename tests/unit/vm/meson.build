@@ -2,6 +2,7 @@ test('vm', executable('test-vm',
   files(
     'fixture.c',
     'files/test_hardware.c', 'files/test_images.c', 'files/test_layer.c', 'files/test_manifest.c', 'files/test_picture.c',
+    'files/test_room.c',
     'qemu/test_domain_xml.c', 'qemu/test_pages.c', 'qemu/test_process.c',
     'host/test_catalog.c', 'host/test_pool.c',
   ),

@@ -88,10 +88,3 @@ Test(base, frozen_overlays_stay_within_the_size_of_the_disk)
     cr_assert(base_can_freeze((Base){.frozen_count = BASE_MAX_FROZEN - 1}, ".", 100));
     cr_assert_not(base_can_freeze((Base){.frozen_count = BASE_MAX_FROZEN}, ".", 100));
 }
-
-Test(base, a_layer_that_would_fill_the_disk_is_refused_before_it_is_written)
-{
-    AUTO_CLOSE int fd = file_create(".", "memory", &error);
-    ASSERT_OK(file_check_room(fd, 1 << 20, &error));
-    ASSERT_FAILS(file_check_room(fd, INT64_MAX, &error), ENOSPC, "too little to write");
-}

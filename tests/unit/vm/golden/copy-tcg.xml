@@ -40,7 +40,7 @@
   <devices>
     <emulator>/usr/bin/qemu-system-x86_64</emulator>
     <disk type="file" device="disk">
-      <driver name="qemu" type="qcow2" cache="unsafe" error_policy="report"/>
+      <driver name="qemu" type="qcow2" cache="unsafe" error_policy="stop" rerror_policy="report"/>
       <source file="/var/lib/deskd/machines/m-0123456789ab/overlay-0"/>
       <backingStore type="file">
         <format type="raw"/>

@@ -33,7 +33,7 @@
   <devices>
     <emulator>/usr/bin/qemu-system-x86_64</emulator>
     <disk type="file" device="disk">
-      <driver name="qemu" type="raw" cache="unsafe" error_policy="report"/>
+      <driver name="qemu" type="raw" cache="unsafe" error_policy="stop" rerror_policy="report"/>
       <source file="/var/lib/deskd/images/.builds/i-0123456789ab/disk"/>
       <backingStore/>
       <target dev="vda" bus="virtio"/>
