@@ -54,6 +54,7 @@ subdir('src/policy')
 subdir('src/store')
 subdir('src/agent')
 subdir('src/guest')
+subdir('src/preload')
 subdir('src/vm')
 subdir('src/warm')
 subdir('src/supervisor')
@@ -72,6 +73,7 @@ foreach name, program : programs
   folder = name in ['deskd', 'deskctl'] ? bindir : libexecdir
   set_variable(name.underscorify(), executable(name, kwargs: program, install: true, install_dir: folder))
 endforeach
+shared_module('deskd-preload', kwargs: preload, install: true, install_dir: libexecdir)
 
 # The image builder looks for its files beside itself.
 install_symlink('deskd-image-files', pointing_to: datadir / 'deskd' / 'image', install_dir: libexecdir)

@@ -237,6 +237,7 @@ static int set_up(Host *host, const VmOptions *options, Error *error)
     if (folder_make(host->snapshots_dir, 0700, error) < 0 ||
         workers_new(host->event, "vm-files", FILE_THREADS, &host->file_workers, error) < 0 ||
         workers_new(host->event, "vm-freeze", FREEZE_THREADS, &host->freeze_workers, error) < 0 ||
+        workers_new(host->event, "vm-deadlines", 1, &host->deadline_worker, error) < 0 ||
         catalog_new(host->event, host->file_workers, host->images_dir, on_build_dropped, host, &host->catalog, error) <
             0 ||
         driver_new(options, &host->driver, error) < 0 ||
@@ -267,6 +268,7 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
         .start = host_start,
         .capture = host_capture,
         .set_frozen = host_set_frozen,
+        .set_deadline = host_set_deadline,
         .kill = host_kill,
         .discard = host_discard,
         .adopt = host_adopt,
@@ -299,6 +301,7 @@ static void finish_work(Host *host)
             workers_drain(machine->worker);
         workers_drain(host->freeze_workers);
         catalog_drain(host->catalog);
+        workers_drain(host->deadline_worker);
         workers_drain(host->file_workers);
         busy = false;
         TAILQ_FOREACH (machine, &host->machines, link)
@@ -331,6 +334,7 @@ void vm_close(Hypervisor *hypervisor)
     while (!LIST_EMPTY(&host->snapshots))
         snapshot_forget(LIST_FIRST(&host->snapshots));
     catalog_free(host->catalog);
+    workers_free(host->deadline_worker);
     workers_free(host->file_workers);
     sd_event_source_disable_unref(host->room_timer);
     workers_free(host->freeze_workers);

@@ -59,6 +59,7 @@ void machine_free(Machine *machine)
     index_remove(&machine->by_id);
     index_remove(&machine->by_qemu_id);
     sd_event_source_disable_unref(machine->exit_watch);
+    sd_event_source_disable_unref(machine->deadline.retry);
     sd_event_source_disable_unref(machine->timer);
     sd_event_source_disable_unref(machine->reconnect);
     sd_event_source_disable_unref(machine->reapply);
@@ -185,6 +186,7 @@ void machine_end(Machine *machine, const Error *reason)
     else
         workers_submit(machine->host->file_workers, kill_by_pid_file, unref_job, machine_ref(machine));
     machine->exit_watch = sd_event_source_disable_unref(machine->exit_watch);
+    machine->deadline.retry = sd_event_source_disable_unref(machine->deadline.retry);
     machine->timer = sd_event_source_disable_unref(machine->timer);
     machine->reconnect = sd_event_source_disable_unref(machine->reconnect);
     machine->reapply = sd_event_source_disable_unref(machine->reapply);

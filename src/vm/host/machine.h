@@ -7,6 +7,7 @@
 
 #include <deskd/guest.h>
 
+#include "deadline.h"
 #include "host.h"
 #include "vm/qemu/qemu.h"
 
@@ -43,6 +44,7 @@ struct Machine {
     sd_event_source *reapply; /* set from a failure of machine_apply_frozen until a success */
     int64_t disk_bytes;
     int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
+    Deadline deadline;
 
     Start *start;              /* until it runs */
     HypervisorDone start_done; /* from when a desktop gets the machine until the start is over */

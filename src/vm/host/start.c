@@ -14,9 +14,11 @@
 
 #include "vm/files/images.h"
 #include "vm/files/room.h"
+#include "vm/qemu/preload.h"
 #include "vm/qemu/snapshot.h"
 
 #define START_TIMEOUT_MS (3 * MINUTE_MS)
+#define FIRST_DEADLINE_MS (10 * MINUTE_MS)
 #define REHEARSAL_TIMEOUT_MS (10 * SECOND_MS)
 
 /* libvirtd serves 20 calls at once, and a launch can take seconds. The rest are kept for calls that must not wait, such
@@ -87,14 +89,19 @@ static int load(Start *start, Qemu *qemu, Error *error)
     return snapshot_load(qemu, &start->image, &start->source, error);
 }
 
+/* With a deadline, so that the guest does not run for ever if deskd dies before the start is over. */
 static int resume(Start *start, Qemu *qemu, Error *error)
 {
+    if (preload_write_deadline(qemu->folder, boottime_ms() + FIRST_DEADLINE_MS, error) < 0)
+        return -error->code;
     return monitor_set_running(qemu->domain, true, error);
 }
 
 static int pause_again(Start *start, Qemu *qemu, Error *error)
 {
-    return monitor_set_running(qemu->domain, false, error);
+    if (monitor_set_running(qemu->domain, false, error) < 0)
+        return -error->code;
+    return preload_write_deadline(qemu->folder, DEADLINE_NONE, error);
 }
 
 static int hand_over(Start *start, Qemu *qemu, Error *error)
@@ -104,7 +111,7 @@ static int hand_over(Start *start, Qemu *qemu, Error *error)
         qemu_assign(qemu, start->machine->id, start->image.image.id, error) < 0)
         return -error->code;
     start->disk_bytes = room_measure_folder(qemu->driver->machines_dir, qemu->id);
-    return monitor_set_running(qemu->domain, true, error);
+    return resume(start, qemu, error);
 }
 
 /* Steps on the event loop */

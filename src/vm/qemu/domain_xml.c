@@ -7,6 +7,7 @@
 
 #include <deskd/guest.h>
 #include <deskd/memory.h>
+#include <deskd/preload.h>
 
 /* Good for content and for attributes in double quotes. Writes `format`, with `text` for its one %s. */
 #define PUT_ESCAPED(out, format, text) \
@@ -254,22 +255,30 @@ static void put_devices(FILE *out, const DomainSpec *spec)
           out);
 }
 
+static void put_environment(FILE *out, const DomainSpec *spec, const char *memory)
+{
+    PUT_ESCAPED(out, "    <qemu:env name=\"LD_PRELOAD\" value=\"%s\"/>\n", spec->preload);
+    PUT_ESCAPED(out, "    <qemu:env name=\"" PRELOAD_FOLDER_VARIABLE "\" value=\"%s\"/>\n", spec->folder);
+    PUT_ESCAPED(out, "    <qemu:env name=\"" PRELOAD_MEMORY_VARIABLE "\" value=\"%s\"/>\n", memory);
+}
+
 static void put_command_line(FILE *out, const DomainSpec *spec)
 {
-    AUTO_FREE char *folder = double_commas(spec->base.own_memory ? spec->folder : spec->build_folder);
-    bool read_only = platform_maps_read_only(&spec->image->platform);
-    const char *private = read_only ? "share=off,readonly=on,rom=off" : "share=off";
-    AUTO_FREE char *backend =
-        text_new("memory-backend-file,id=deskd-ram,size=%" PRId64 "M,mem-path=%s/memory,%s",
-                 spec->image->image.shape.memory_mib, folder, spec->warming ? "share=on" : private);
+    AUTO_FREE char *memory =
+        text_new("%s/%s", spec->base.own_memory ? spec->folder : spec->build_folder, layer_role_name(LAYER_MEMORY));
+    AUTO_FREE char *path = double_commas(memory);
+    AUTO_FREE char *backend = text_new("memory-backend-file,id=deskd-ram,size=%" PRId64 "M,mem-path=%s,share=%s",
+                                       spec->image->image.shape.memory_mib, path, spec->warming ? "on" : "off");
     fputs("  <qemu:commandline>\n", out);
     put_option(out, "-object", backend);
     put_option(out, "-machine", "memory-backend=deskd-ram");
     put_parts(out, spec, PART_KIND_FIRMWARE);
     /* Saved device state has no configuration section. */
     put_option(out, "-global", "migration.send-configuration=off");
-    if (!spec->warming)
+    if (!spec->warming) {
         put_option(out, "-incoming", "defer");
+        put_environment(out, spec, memory);
+    }
     fputs("  </qemu:commandline>\n", out);
     /* Otherwise libvirt reads the CPU's features back one by one, in 400 commands. */
     fputs("  <qemu:capabilities>\n"

@@ -22,6 +22,7 @@ typedef struct DomainSpec {
     const char *instance;
     const char *folder; /* the machine's */
     const char *build_folder;
+    const char *preload; /* the library's path; not for warming */
     const Manifest *image;
     Base base;
     bool warming;  /* boots, writing into the build's own memory and disk; otherwise waits for a state */

@@ -15,6 +15,7 @@
 
 #include "domain_xml.h"
 #include "moved.h"
+#include "preload.h"
 
 #define ROOT_FOLDER "/lv"
 #define MACHINES_FOLDER "/machines"
@@ -278,11 +279,12 @@ static int set_up(Driver *driver, const VmOptions *options, Error *error)
         follow_move(driver, data_dir);
     }
     forget_ended_domains(driver);
+    if ((options->embedded && lay_out_root(driver, error) < 0) ||
+        preload_provide(driver->root, &driver->preload, error) < 0)
+        return -error->code;
     if (!options->embedded)
         return 0;
 
-    if (lay_out_root(driver, error) < 0)
-        return -error->code;
     const char *folders[] = {driver->root, driver->machines_dir, NULL};
     return accounts_run_with_access(folders, &driver->accounts, open_embedded, driver, error);
 }
@@ -309,6 +311,7 @@ void driver_free(Driver *driver)
         stop_events(driver);
     free(driver->disowned);
     free(driver->machines_dir);
+    free(driver->preload);
     free(driver->root);
     free(driver);
 }

@@ -16,6 +16,7 @@ typedef struct Driver {
     Platform platform;
     Accounts accounts;
     char *machines_dir;
+    char *preload;          /* the library that QEMU loads */
     char *root;             /* the embedded driver's folder, or NULL for the system's */
     virConnectPtr embedded; /* a process can open it only once */
     pthread_t event_thread;

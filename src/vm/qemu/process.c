@@ -178,6 +178,12 @@ void process_kill(const Process *process)
         pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0);
 }
 
+void process_continue(const Process *process)
+{
+    if (process->pidfd >= 0)
+        pidfd_send_signal(process->pidfd, SIGCONT, NULL, 0);
+}
+
 int process_open(const Process *process, const char *name, int flags, Error *error)
 {
     char path[NAME_SIZE];

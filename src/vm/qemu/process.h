@@ -49,6 +49,7 @@ bool process_has_ended(const Process *process, int timeout_ms);
 /* Whether a signal such as SIGSTOP holds it. */
 bool process_is_stopped(const Process *process);
 void process_kill(const Process *process);
+void process_continue(const Process *process);
 
 /* Returns a descriptor for /proc/PID/`name` that is sure to be this process's. */
 int process_open(const Process *process, const char *name, int flags, Error *error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libvirt/virterror.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -9,6 +10,7 @@
 #include <deskd/memory.h>
 
 #include "domain_xml.h"
+#include "preload.h"
 #include "vm/files/files.h"
 #include "vm/files/room.h"
 
@@ -80,6 +82,7 @@ static int make_folder(const Qemu *qemu, const Contents *build, const Contents *
     if (!source)
         return make_file(qemu, MACHINE_CONSOLE, NULL, error);
     if ((qemu->spare && make_file(qemu, MACHINE_SPARE, NULL, error) < 0) ||
+        preload_create_deadline(&qemu->driver->accounts, qemu->folder, error) < 0 ||
         base_link(qemu->base, source->folder, qemu->folder, error) < 0)
         return -error->code;
     char name[NAME_SIZE];
@@ -146,9 +149,19 @@ static int create_domain(void *context, Error *error)
 {
     Launch *launch = context;
     Qemu *qemu = launch->qemu;
-    AUTO_FREE char *xml = domain_xml(&launch->spec);
+    __attribute__((cleanup(preload_name_release))) PreloadName name = {0};
+    if (preload_name(qemu->driver->preload, &name, error) < 0)
+        return -error->code;
+    DomainSpec spec = launch->spec;
+    spec.preload = name.path;
+    AUTO_FREE char *xml = domain_xml(&spec);
     qemu->domain = virDomainCreateXML(qemu->connection, xml, VIR_DOMAIN_START_PAUSED);
-    return qemu->domain ? 0 : driver_error(qemu->connection, "start QEMU", error);
+    if (qemu->domain)
+        return spec.warming ? 0 : preload_check(qemu->driver->preload, qemu->folder, error);
+    /* The loader only warns, and QEMU then fails to open its memory file. */
+    if (strstr(virGetLastErrorMessage(), "cannot be preloaded"))
+        return preload_error(qemu->driver->preload, error);
+    return driver_error(qemu->connection, "start QEMU", error);
 }
 
 static int create_with_access(Launch *launch, Error *error)

@@ -15,6 +15,7 @@ static DomainSpec sample_spec(void)
         .instance = "h-0123456789ab",
         .folder = "/var/lib/deskd/machines/m-0123456789ab",
         .build_folder = "/var/lib/deskd/images/.builds/i-0123456789ab",
+        .preload = "/usr/libexec/deskd/deskd-preload.so",
         .image = &image,
         .labelled = true,
         .uid = 1879048199,
@@ -90,7 +91,8 @@ Test(domain_xml, paths_and_kernel_arguments_stay_text)
     assert_xpath(&spec, "//disk/source/@file", "/a \"b\" <c> & 'd' %s/overlay-0");
     assert_xpath(&spec, "//kernel", "/é,share=on\"/>/kernel");
     assert_xpath(&spec, "substring-after(//@value[contains(., 'mem-path')], 'mem-path=')",
-                 "/é,,share=on\"/>/memory,share=off,readonly=on,rom=off");
+                 "/é,,share=on\"/>/memory,share=off");
+    assert_xpath(&spec, "//*[@name='DESKD_MEMORY']/@value", "/é,share=on\"/>/memory");
 }
 
 Test(domain_xml, shared_layers_are_spelled_out_down_to_the_image)

@@ -1,0 +1,10 @@
+# It is loaded into QEMU, which has no sanitizer's runtime.
+preload = {
+  'sources': files('preload.c'),
+  'include_directories': headers,
+  'dependencies': threads,
+  'name_prefix': '',
+  'c_args': ['-fno-sanitize=all'],
+  'link_args': ['-fno-sanitize=all'],
+  'override_options': ['b_sanitize=none', 'b_coverage=false'],
+}

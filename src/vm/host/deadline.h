@@ -1,0 +1,13 @@
+/* Hands each machine's deadline to the library in its QEMU. */
+#pragma once
+
+#include "host.h"
+
+/* Part of a Machine. It starts as zeros. */
+typedef struct Deadline {
+    int64_t wanted_ms; /* by boottime_ms */
+    bool writing;
+    sd_event_source *retry;
+} Deadline;
+
+void host_set_deadline(Hypervisor *self, const char *machine, int64_t in_ms);
