@@ -1,5 +1,6 @@
 """What a machine takes from its host, and what it does not."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -29,6 +30,26 @@ def test_a_desktop_needs_no_firmware_of_the_hosts_and_offers_ksm_no_memory(witho
     mappings = Path(f"/proc/{pid}/smaps").read_text()
     assert "/memory\n" in mappings
     assert re.findall(r"^VmFlags:.* mg .*", mappings, re.MULTILINE) == []
+
+
+def test_a_qemu_that_quits_with_most_of_the_device_state_unread_fails_only_that_start(without_firmware):
+    daemon = without_firmware
+    state = daemon.save(daemon.create())
+    [devices] = daemon.root.glob("snapshots/*/devices")
+    status = devices.stat()
+    assert status.st_size > 2 << 20, "more than the pipe holds"
+
+    def overwrite_magic(magic):
+        with devices.open("r+b") as file:
+            file.write(magic)
+        # So that deskd does not read it again for its checksum, and QEMU is the one to object.
+        os.utime(devices, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    overwrite_magic(b"JUNK")
+    failure = daemon.call("POST", f"/v1/states/{state}/fork")
+    assert failure.is_server_error and "read none" not in failure.text, failure.text
+    overwrite_magic(b"QEVM")
+    assert daemon.shell(daemon.fork(state)[0], "echo alive") == "alive"
 
 
 @pytest.mark.slow
