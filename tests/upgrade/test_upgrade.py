@@ -3,6 +3,7 @@
 DESKD_TEST_RELEASE is that release's source, with its programs in `build` and an image of its making in `images`.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -94,6 +95,13 @@ def test_a_run_goes_on(stored):
         team.close(desktop)
     team.wait_finished(stored.running)
     assert pick(team.ok("GET", f"/v1/runs/{stored.running}"), "episodes", "mean_reward") == (2, 1)
+
+
+def test_the_builder_takes_an_image_on_older_hardware_for_outdated():
+    recipe = json.loads((RELEASE / "images/default/manifest.json").read_text())["build"]["recipe"]
+    check = ["--check", "--images-dir", RELEASE / "images", "--name", "default", "--recipe", recipe]
+    assert subprocess.run([RELEASE / "build/deskd-warm", *check]).returncode == 0
+    assert subprocess.run([BUILD / "deskd-warm", *check]).returncode == 1
 
 
 def test_states_open_whole(stored):
