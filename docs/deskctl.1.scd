@@ -438,7 +438,9 @@ These are the operator's.
 # THE HOST
 
 *status*
-	Show the daemon's health, version and accelerator, and how full it is. Exits 1 unless the status is ok.
+	Show the daemon's health, version and accelerator, and how full it is. It names the setting that bounds the
+	number of desktops of the default image, on the host and for the caller, and any request rate that has refused in
+	the last hour. Exits 1 unless the status is ok.
 
 *reload*
 	Have the daemon read its config again. After a mistake in the file the old config holds, and this names the line.
@@ -452,7 +454,8 @@ These are the operator's.
 	nothing. The cap counts unspent reservations too, and exempts the tier internal.
 
 *doctor* [*--images-dir* _DIR_]
-	Check this host, with or without a daemon, and say how to fix each thing that it lacks. Exits 1 if anything is
+	Check this host, with or without a daemon, and say how to fix each thing that it lacks. Warns of a setting that
+	allows fewer desktops than *max_desktops*, and of a request rate that has been refusing. Exits 1 if anything is
 	*missing*; a *warning* is no failure. With *--json*, prints *{"ok", "items": [{"check", "status", "detail",
 	"fix"}]}*.
 

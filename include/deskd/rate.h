@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <deskd/refusal.h>
+
 typedef struct Rate {
     int64_t count; /* so many, or UNLIMITED, */
     int64_t per_ms;
@@ -36,3 +38,19 @@ typedef struct OriginBuckets {
 
 int64_t origin_wait_ms(const OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms);
 void origin_take(OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms);
+
+/* What one setting has refused, since an hour last went by in which it refused nothing. */
+typedef struct RateRefusal {
+    LimitSource source;
+    int64_t max; /* at the latest */
+    int64_t count;
+    int64_t last_at_ms;
+} RateRefusal;
+
+/* One for each setting that can refuse a key's request. Zeroed, it is empty. */
+typedef struct RateRefusals {
+    RateRefusal items[5];
+} RateRefusals;
+
+void rate_refusals_add(RateRefusals *refusals, const Refusal *refusal, int64_t now_ms);
+bool rate_refusal_is_recent(const RateRefusal *refusal, int64_t now_ms);

@@ -44,14 +44,32 @@ typedef struct Excess {
     int64_t resets_at_ms; /* 0 without a window */
 } Excess;
 
+/* Where a limit is set: in the config, or among the limits of a key or a workspace. */
+typedef struct LimitSource {
+    Level level;
+    const char *setting;
+    bool is_ceiling; /* of a workspace: it is the operator's, so its owners cannot raise it */
+} LimitSource;
+
+typedef struct Advice {
+    char text[160];
+} Advice;
+
+/* How to change it, to follow "or" in a sentence. */
+Advice limit_source_advice(const LimitSource *source);
+
 typedef struct Refusal {
     RefusalCode code;
     char message[ERROR_MESSAGE_SIZE];
-    char field[128]; /* of an invalid request */
-    Excess excess;   /* when `excess.limit` is set */
+    char field[128];    /* of an invalid request */
+    Excess excess;      /* when `excess.limit` is set */
+    LimitSource source; /* when `source.setting` is set */
 } Refusal;
 
 /* Each fills `refusal` and returns false, so that a check can end with `return refuse(...)`. */
 __attribute__((format(printf, 3, 4))) bool refuse(Refusal *refusal, RefusalCode code, const char *format, ...);
 __attribute__((format(printf, 4, 5))) bool refuse_excess(Refusal *refusal, RefusalCode code, Excess excess,
                                                          const char *format, ...);
+/* Ends the message with ", or" and the advice for `source`. */
+__attribute__((format(printf, 5, 6))) bool refuse_with_advice(Refusal *refusal, RefusalCode code, Excess excess,
+                                                              LimitSource source, const char *format, ...);

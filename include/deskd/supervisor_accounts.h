@@ -64,4 +64,7 @@ typedef enum RateLane {
 /* Counts one request against `rate` for the key, against the key's own limit, and against the workspace's. Or counts
  * nothing, and returns false with the refusal. */
 bool supervisor_allows_request(Supervisor *supervisor, const char *key, Rate rate, RateLane lane, Refusal *refusal);
+/* Keeps a refusal of a key's request by a rate, under the key's workspace, for the daemon's health to show. */
+void supervisor_note_rate_refusal(Supervisor *supervisor, const char *key, const Refusal *refusal);
+const RateRefusals *workspace_rate_refusals(const Workspace *workspace);
 void supervisor_count_download(Supervisor *supervisor, Workspace *workspace, int64_t bytes);

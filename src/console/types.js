@@ -671,6 +671,34 @@
  * }} Capacity
  */
 
+/** @typedef {"key" | "workspace" | "host"} DesktopBoundLevel */
+
+/**
+ * @typedef {{
+ *   "desktops": number,
+ *   "more": number,
+ *   "level": DesktopBoundLevel,
+ *   "setting": string,
+ *   "is_ceiling": boolean,
+ *   "fix": string,
+ * }} DesktopBound
+ */
+
+/** @typedef {"key" | "workspace" | "host"} RateRefusalLevel */
+
+/**
+ * @typedef {{
+ *   "workspace": string,
+ *   "level": RateRefusalLevel,
+ *   "setting": string,
+ *   "is_ceiling": boolean,
+ *   "fix": string,
+ *   "max": number,
+ *   "count": number,
+ *   "last_at": string,
+ * }} RateRefusal
+ */
+
 /**
  * @typedef {{
  *   "status": HealthStatus,
@@ -680,6 +708,9 @@
  *   "capacity": Capacity,
  *   "states": Capacity,
  *   "waiting": number,
+ *   "host_bound": DesktopBound,
+ *   "caller_bound": DesktopBound,
+ *   "rate_refusals": Array<RateRefusal>,
  * }} Health
  */
 

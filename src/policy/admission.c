@@ -105,8 +105,10 @@ static bool refuse_quota(const AdmissionFacts *facts, const Account *account, Li
         TEXT_COPY(way_out, row->rule == RULE_REACHED       ? "Delete some"
                            : excess.requested > excess.max ? "Ask for less"
                                                            : "End some");
-    return refuse_excess(refusal, REFUSAL_QUOTA_EXCEEDED, excess, "%s \"%s\" %s. %s, or have %s raised.",
-                         level_names[excess.level], account->name, fact, way_out, row->name);
+    Limits ceilings = tier_ceilings(&facts->caps->tiers, facts->settings->tier, &facts->settings->overrides);
+    LimitSource source = {excess.level, row->name, excess.level == LEVEL_WORKSPACE && ceilings.value[id] == excess.max};
+    return refuse_with_advice(refusal, REFUSAL_QUOTA_EXCEEDED, excess, source, "%s \"%s\" %s. %s",
+                              level_names[excess.level], account->name, fact, way_out);
 }
 
 static bool account_allows(const AdmissionFacts *facts, Level level, const Demand *demand, Checks checks,

@@ -12,7 +12,13 @@ enum {
 typedef struct Cap {
     Excess excess;
     const char *unit;
+    const char *setting;
 } Cap;
+
+static LimitSource host_setting(const char *name)
+{
+    return (LimitSource){LEVEL_HOST, .setting = name};
+}
 
 static bool switches_allow(const AdmissionFacts *facts, const Demand *demand, Refusal *refusal)
 {
@@ -43,10 +49,9 @@ static bool could_ever_fit(Cap cap, Refusal *refusal)
 {
     if (cap.excess.requested <= cap.excess.max)
         return true;
-    return refuse_excess(refusal, REFUSAL_QUOTA_EXCEEDED, cap.excess,
-                         "this host allows %s %s at most (%s) and this asks for %s. Ask for less.",
-                         figure_count(cap.excess.max).text, cap.unit, cap.excess.limit,
-                         figure_count(cap.excess.requested).text);
+    return refuse_with_advice(refusal, REFUSAL_QUOTA_EXCEEDED, cap.excess, host_setting(cap.setting),
+                              "this host allows %s %s at most and this asks for %s. Ask for less",
+                              figure_count(cap.excess.max).text, cap.unit, figure_count(cap.excess.requested).text);
 }
 
 static bool fits_now(Cap cap, Refusal *refusal)
@@ -54,21 +59,24 @@ static bool fits_now(Cap cap, Refusal *refusal)
     Excess excess = cap.excess;
     if (excess.requested == 0 || excess.requested > excess.max || excess.requested <= excess.max - excess.used)
         return true;
-    return refuse_excess(refusal, REFUSAL_OVERLOADED, excess,
-                         "the host is full: it has %s of its %s %s and this asks for %s more. Nothing was started; "
-                         "close some, or try again later.",
-                         figure_count(excess.used).text, figure_count(excess.max).text, cap.unit,
-                         figure_count(excess.requested).text);
+    return refuse_with_advice(
+        refusal, REFUSAL_OVERLOADED, excess, host_setting(cap.setting),
+        "the host is full: it has %s of its %s %s and this asks for %s more. Nothing was started; "
+        "close some, try again later",
+        figure_count(excess.used).text, figure_count(excess.max).text, cap.unit, figure_count(excess.requested).text);
 }
 
-static bool leaves_free(const char *what, int64_t available_mib, int64_t needed_mib, Refusal *refusal)
+static bool leaves_free(const char *what, const char *setting, int64_t available_mib, int64_t needed_mib,
+                        Refusal *refusal)
 {
     if (available_mib >= needed_mib)
         return true;
-    return refuse_excess(refusal, REFUSAL_OVERLOADED, (Excess){LEVEL_HOST, what, available_mib, 0, needed_mib, 0},
-                         "the host is short of %s: %s MiB are free and this needs %s MiB. Nothing was started; close "
-                         "some desktops or delete some states, or try again later.",
-                         what, figure_count(available_mib).text, figure_count(needed_mib).text);
+    Excess excess = {LEVEL_HOST, what, available_mib, 0, needed_mib, 0};
+    return refuse_with_advice(
+        refusal, REFUSAL_OVERLOADED, excess, host_setting(setting),
+        "the host is short of %s: %s MiB are free and this needs %s MiB. Nothing was started; close "
+        "some desktops or delete some states, try again later",
+        what, figure_count(available_mib).text, figure_count(needed_mib).text);
 }
 
 bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal)
@@ -80,12 +88,17 @@ bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Ch
     int64_t memory_mib = slots <= caps->max_desktops ? slots * demand->memory_mib : 0;
     int64_t memory_max_mib = use->memory_total_mib * caps->memory_overcommit_percent / 100;
 
-    Cap copies = {{LEVEL_HOST, "max_fork_copies", caps->max_fork_copies, 0, demand->copies, 0}, "copies a fork"};
-    Cap desktops = {{LEVEL_HOST, "max_desktops", caps->max_desktops, use->desktops, slots, 0}, "desktops"};
+    Cap copies = {{LEVEL_HOST, "max_fork_copies", caps->max_fork_copies, 0, demand->copies, 0},
+                  "copies a fork",
+                  "max_fork_copies"};
+    Cap desktops = {
+        {LEVEL_HOST, "max_desktops", caps->max_desktops, use->desktops, slots, 0}, "desktops", "max_desktops"};
     Cap memory = {{LEVEL_HOST, "memory", memory_max_mib, use->memory_promised_mib, memory_mib, 0},
-                  "MiB of desktop memory"};
+                  "MiB of desktop memory",
+                  "memory_overcommit_percent"};
     Cap states = {{LEVEL_HOST, "max_states", caps->max_states, use->states, demand->asks[LIMIT_MAX_STATES], 0},
-                  "saved states"};
+                  "saved states",
+                  "max_states"};
 
     bool asks_for_time = demand->asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
     if (checks & CHECK_QUOTAS &&
@@ -95,7 +108,7 @@ bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Ch
     if (!(checks & CHECK_ROOM) || (demand->copies == 0 && states.excess.requested == 0))
         return true;
     return fits_now(desktops, refusal) && fits_now(memory, refusal) && fits_now(states, refusal) &&
-           (memory_mib == 0 || leaves_free("memory", use->memory_available_mib,
+           (memory_mib == 0 || leaves_free("memory", "min_free_memory_mib", use->memory_available_mib,
                                            caps->min_free_memory_mib + slots * DESKTOP_FOOTPRINT_MIB, refusal)) &&
-           leaves_free("disk", use->disk_available_mib, caps->min_free_disk_mib, refusal);
+           leaves_free("disk", "min_free_disk_mib", use->disk_available_mib, caps->min_free_disk_mib, refusal);
 }

@@ -3,6 +3,8 @@
 #include <sys/param.h>
 
 #include <deskd/limits.h>
+#include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 enum {
     US_PER_MS = 1000
@@ -53,4 +55,22 @@ void origin_take(OriginBuckets *table, Origin origin, Rate rate, int64_t now_ms)
         table->buckets[at] = (TokenBucket){0};
     }
     token_bucket_take(&table->buckets[at], rate, now_ms);
+}
+
+bool rate_refusal_is_recent(const RateRefusal *refusal, int64_t now_ms)
+{
+    return refusal->count > 0 && now_ms - refusal->last_at_ms < HOUR_MS;
+}
+
+void rate_refusals_add(RateRefusals *refusals, const Refusal *refusal, int64_t now_ms)
+{
+    const LimitSource *source = &refusal->source;
+    for (RateRefusal *each = refusals->items; each < refusals->items + ARRAY_LENGTH(refusals->items); each++) {
+        if (each->count > 0 &&
+            (each->source.level != source->level || !text_equal(each->source.setting, source->setting)))
+            continue;
+        int64_t earlier = rate_refusal_is_recent(each, now_ms) ? each->count : 0;
+        *each = (RateRefusal){*source, refusal->excess.max, earlier + 1, now_ms};
+        return;
+    }
 }

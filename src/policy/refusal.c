@@ -1,8 +1,28 @@
 #include <deskd/refusal.h>
 
-#include <deskd/text.h>
+#include <string.h>
+
+#include <deskd/limits.h>
 
 const char *const level_names[] = {[LEVEL_KEY] = "key", [LEVEL_WORKSPACE] = "workspace", [LEVEL_HOST] = "host", NULL};
+
+Advice limit_source_advice(const LimitSource *source)
+{
+    const char *name = source->setting;
+    Advice advice;
+    LimitId id;
+    if (source->level == LEVEL_HOST || !limit_find(name, &id))
+        TEXT_FORMAT(advice.text, "have the operator %s %s under [%s] in deskd.conf",
+                    strstr(name, "min_") == name ? "lower" : "raise", name,
+                    source->level == LEVEL_HOST ? "host" : "rates");
+    else if (source->level == LEVEL_KEY)
+        TEXT_FORMAT(advice.text, "use a key with a higher %s", name);
+    else if (source->is_ceiling)
+        TEXT_FORMAT(advice.text, "have the operator raise the workspace's ceiling on %s", name);
+    else
+        TEXT_FORMAT(advice.text, "have %s raised", name);
+    return advice;
+}
 
 bool refuse(Refusal *refusal, RefusalCode code, const char *format, ...)
 {
@@ -21,5 +41,17 @@ bool refuse_excess(Refusal *refusal, RefusalCode code, Excess excess, const char
     va_start(list, format);
     text_vformat(refusal->message, sizeof(refusal->message), format, list);
     va_end(list);
+    return false;
+}
+
+bool refuse_with_advice(Refusal *refusal, RefusalCode code, Excess excess, LimitSource source, const char *format, ...)
+{
+    char message[ERROR_MESSAGE_SIZE];
+    va_list list;
+    va_start(list, format);
+    text_vformat(message, sizeof(message), format, list);
+    va_end(list);
+    refuse_excess(refusal, code, excess, "%s, or %s.", message, limit_source_advice(&source).text);
+    refusal->source = source;
     return false;
 }

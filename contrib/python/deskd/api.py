@@ -803,6 +803,46 @@ class Capacity(TypedDict):
     max: int
 
 
+DesktopBoundLevel = Literal["key", "workspace", "host"]
+
+
+class DesktopBound(TypedDict):
+    """The setting that bounds the number of desktops, of the default image's size."""
+
+    desktops: int
+    """How many it allows in all."""
+    more: int
+    """How many could start now."""
+    level: DesktopBoundLevel
+    """Whom it bounds."""
+    setting: str
+    """Its name, in the config or among the limits."""
+    is_ceiling: bool
+    """It is the operator's ceiling on a workspace's limit."""
+    fix: str
+    """How to change it."""
+
+
+RateRefusalLevel = Literal["key", "workspace", "host"]
+
+
+class RateRefusal(TypedDict):
+    workspace: str
+    level: RateRefusalLevel
+    """Whom it bounds."""
+    setting: str
+    """Its name, in the config or among the limits."""
+    is_ceiling: bool
+    """It is the operator's ceiling on a workspace's limit."""
+    fix: str
+    """How to change it."""
+    max: int
+    """The setting's value at the last refusal."""
+    count: int
+    """Since an hour last went by without one."""
+    last_at: str
+
+
 class Health(TypedDict):
     status: HealthStatus
     problem: NotRequired[str]
@@ -815,6 +855,12 @@ class Health(TypedDict):
     """Saved states on the host."""
     waiting: int
     """Starts in the queue."""
+    host_bound: DesktopBound
+    """The setting that bounds the number of desktops, of the default image's size."""
+    caller_bound: DesktopBound
+    """The setting that bounds the number of desktops, of the default image's size."""
+    rate_refusals: list[RateRefusal]
+    """The rates that refused requests in the last hour: the workspace's, or for the operator everyone's."""
 
 
 HostAccel = Literal["kvm", "tcg"]

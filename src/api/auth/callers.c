@@ -93,9 +93,10 @@ static bool role_allows(Request *request)
 static bool is_within(Request *request, Excess pending)
 {
     return pending.used < pending.max ||
-           refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED, pending,
-                         "this %s has %s requests in progress, the most that it may. Wait for some to end.",
-                         level_names[pending.level], figure_count(pending.used).text);
+           refuse_with_advice(&request->refusal, REFUSAL_RATE_LIMITED, pending,
+                              (LimitSource){pending.level, .setting = pending.limit},
+                              "this %s has %s requests in progress, the most that it may. Wait for some to end",
+                              level_names[pending.level], figure_count(pending.used).text);
 }
 
 static bool rates_allow(Request *request)
@@ -112,8 +113,12 @@ static bool rates_allow(Request *request)
     RateLane lane = !request->caller.workspace || flags & CLOSES    ? LANE_NONE
                     : flags & REMEDY && request->role == ROLE_OWNER ? LANE_REMEDY
                                                                     : LANE_ORDINARY;
-    return (flags & CLOSES || lane == LANE_REMEDY || (is_within(request, key) && is_within(request, workspace))) &&
-           supervisor_allows_request(request->supervisor, request->caller.key, rate, lane, &request->refusal);
+    bool allows =
+        (flags & CLOSES || lane == LANE_REMEDY || (is_within(request, key) && is_within(request, workspace))) &&
+        supervisor_allows_request(request->supervisor, request->caller.key, rate, lane, &request->refusal);
+    if (!allows)
+        supervisor_note_rate_refusal(request->supervisor, request->caller.key, &request->refusal);
+    return allows;
 }
 
 bool auth_allows(Request *request)

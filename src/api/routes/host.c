@@ -1,7 +1,10 @@
 /* The host, and the files that the daemon carries. Those hold nothing secret: the console is a plain client. */
 #include <sys/stat.h>
 
+#include <deskd/capacity.h>
+
 #include "../lookup.h"
+#include "starts.h"
 
 extern const Embedded openapi_files[], console_files[], console_pages[];
 
@@ -14,6 +17,91 @@ static json_t *show_capacity(const int64_t *it, int64_t max)
 }
 
 #define CAPACITY(live, max) AS_JSON(show_capacity(&(live), max), show_capacity(NULL, 0))
+
+static json_t *show_setting(const LimitSource *it)
+{
+    const Member members[] = {
+        {"level", AS_WORD(level_names[it->level], level_names), "Whom it bounds"},
+        {"setting", AS_TEXT(it->setting), "Its name, in the config or among the limits"},
+        {"is_ceiling", AS_BOOLEAN(it->is_ceiling), "It is the operator's ceiling on a workspace's limit"},
+        {"fix", AS_TEXT(limit_source_advice(it).text), "How to change it"},
+    };
+    return OBJECT(NULL, NULL, members);
+}
+
+static json_t *show_bound(const DesktopBound *it)
+{
+    const Member members[] = {
+        {"desktops", AS_INTEGER(it->desktops), "How many it allows in all"},
+        {"more", AS_INTEGER(it->more), "How many could start now"},
+        {NULL, AS(show_setting, &it->source)},
+    };
+    return OBJECT("DesktopBound", "The setting that bounds the number of desktops, of the default image's size",
+                  members);
+}
+
+static int64_t default_memory_mib(const Request *request)
+{
+    Hypervisor *hypervisor = request->api->parts.hypervisor;
+    Image image;
+    Error error;
+    bool has_image = hypervisor->find_image(hypervisor, DEFAULT_IMAGE, &image, &error) == 0 &&
+                     image_is_visible(&image, request_workspace(request));
+    return has_image ? image.shape.memory_mib : STANDARD_MEMORY_MIB;
+}
+
+static json_t *show_bounds(const Request *it)
+{
+    DesktopBound caller = {0};
+    DesktopBound host = {0};
+    if (it) {
+        AdmissionFacts facts = supervisor_admission_facts(it->supervisor, &it->caller);
+        int64_t memory_mib = default_memory_mib(it);
+        caller = capacity_of_caller(&facts, memory_mib);
+        host = capacity_of_host(&facts, memory_mib);
+    }
+    const Member members[] = {{"host_bound", AS(show_bound, &host)}, {"caller_bound", AS(show_bound, &caller)}};
+    return OBJECT(NULL, NULL, members);
+}
+
+typedef struct WorkspaceRateRefusal {
+    const char *workspace;
+    const RateRefusal *refusal;
+} WorkspaceRateRefusal;
+
+static json_t *show_rate_refusal(const void *subject)
+{
+    const WorkspaceRateRefusal *it = subject;
+    const Member members[] = {
+        {"workspace", AS_TEXT(it->workspace)},
+        {NULL, AS(show_setting, &it->refusal->source)},
+        {"max", AS_INTEGER(it->refusal->max), "The setting's value at the last refusal"},
+        {"count", AS_INTEGER(it->refusal->count), "Since an hour last went by without one"},
+        {"last_at", AS_TIME(it->refusal->last_at_ms)},
+    };
+    return OBJECT("RateRefusal", NULL, members);
+}
+
+static void add_rate_refusals(json_t *list, const Request *request, const Workspace *workspace)
+{
+    const RateRefusals *refusals = workspace_rate_refusals(workspace);
+    for (size_t i = 0; i < ARRAY_LENGTH(refusals->items); i++) {
+        const WorkspaceRateRefusal each = {workspace_record(workspace)->name, &refusals->items[i]};
+        if (rate_refusal_is_recent(each.refusal, request_now_ms(request)))
+            json_array_append_new(list, show_rate_refusal(&each));
+    }
+}
+
+static json_t *list_rate_refusals(const Request *request)
+{
+    json_t *list = json_array();
+    if (!request_spans_host(request))
+        add_rate_refusals(list, request, request->caller.workspace);
+    else
+        for (const Workspace *each = NULL; (each = supervisor_next_workspace(request->supervisor, each));)
+            add_rate_refusals(list, request, each);
+    return list;
+}
 
 static json_t *show_health(const void *subject)
 {
@@ -30,6 +118,9 @@ static json_t *show_health(const void *subject)
         {"capacity", CAPACITY(use.desktops, caps->max_desktops), "Desktops on the host"},
         {"states", CAPACITY(use.states, caps->max_states), "Saved states on the host"},
         {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, NULL)), "Starts in the queue"},
+        {NULL, AS(show_bounds, it)},
+        {"rate_refusals", AS_LIST(list_rate_refusals(it), show_rate_refusal),
+         "The rates that refused requests in the last hour: the workspace's, or for the operator everyone's"},
     };
     return OBJECT("Health", NULL, members);
 }

@@ -1,16 +1,17 @@
 // The operator's view of the whole machine.
 /** @import {Page} from "../page.js" */
-/** @import {Usage, Health, Host, Prices, Switches, Workspace} from "../types.js" */
+/** @import {DesktopBound, Usage, Health, Host, Prices, Switches, Workspace} from "../types.js" */
 import { get, getAll, WHOLE_HOST } from "../api.js";
 import { h } from "../dom.js";
-import { COST, hours, mebibytes, money, number } from "../format.js";
+import { COST, count, hours, mebibytes, money, number, relative } from "../format.js";
 import { showLimit } from "../limit_table.js";
+import { session } from "../session.js";
 import { table } from "../table.js";
 import { NANOS } from "../units.js";
 import { badge, bar, button, card, facts, heading, meter, notice, shareOf, stat, toneOf } from "../widgets.js";
 import { ADMISSIONS, openPrices, openSwitches } from "./host_dialogs.js";
 
-/** @typedef {{health: Health, host: Host, switches: Switches, prices: Prices, workspaces: Workspace[], usage: Usage}} Overview */
+/** @typedef {{health: Health, own: DesktopBound, host: Host, switches: Switches, prices: Prices, workspaces: Workspace[], usage: Usage}} Overview */
 
 /** @param {string} label @param {number} used @param {number} max @param {(value: number) => string} show @param {string} detail */
 function gauge(label, used, max, show, detail) {
@@ -19,11 +20,12 @@ function gauge(label, used, max, show, detail) {
 
 /** @param {Overview} overview */
 function capacity({ health, host }) {
+  const { desktops, setting } = health.host_bound;
   const memoryUsed = host.memory_total_mib - host.memory_available_mib;
   return h(
     "div.stats.meters",
     {},
-    gauge("Desktops", health.capacity.live, health.capacity.max, number, "live, in all workspaces"),
+    gauge("Desktops", health.capacity.live, desktops, number, `live in all workspaces, bounded by ${setting}`),
     gauge(
       "Saved states",
       health.states.live,
@@ -34,6 +36,26 @@ function capacity({ health, host }) {
     gauge("Memory", memoryUsed, host.memory_total_mib, mebibytes, "of the whole machine"),
     stat("Queue", number(health.waiting), "starts waiting for room"),
   );
+}
+
+/** The settings that allow less than max_desktops, or that have slowed clients. @param {Overview} overview */
+function settingNotices({ health: { capacity: hostCapacity, host_bound: host, rate_refusals }, own }) {
+  const most = number(hostCapacity.max);
+  const fewer = `The host has room for ${count(host.desktops, "desktop")}, though max_desktops is ${most}`;
+  const whose = own.level === "key" ? "Your key" : `The workspace "${session.workspace}"`;
+  return [
+    host.desktops < hostCapacity.max && notice("warn", `${fewer}. For more, ${host.fix}.`),
+    own.level !== "host" &&
+      own.desktops < host.desktops &&
+      notice("", `${whose} may have ${count(own.desktops, "desktop")}. For more, ${own.fix}.`),
+    rate_refusals.map((each) =>
+      notice(
+        "warn",
+        `A ${each.level}'s ${each.setting} of ${number(each.max)} has refused ${count(each.count, "request")} in ` +
+          `"${each.workspace}", the last ${relative(each.last_at)}. To allow more, ${each.fix}.`,
+      ),
+    ),
+  ];
 }
 
 /** Those that are idle and have cost nothing are left out. @param {Overview} overview */
@@ -107,7 +129,8 @@ export const hostPage = {
   events: ["started", "saved", "closed", "queued", "refused", "changed", "warning"],
   everyMs: 10_000,
   async load() {
-    const [health, host, switches, prices, workspaces, usage] = await Promise.all([
+    const [health, { caller_bound: own }, host, switches, prices, workspaces, usage] = await Promise.all([
+      get("/v1/health", WHOLE_HOST),
       get("/v1/health"),
       get("/v1/host"),
       get("/v1/switches"),
@@ -115,7 +138,7 @@ export const hostPage = {
       getAll("/v1/workspaces"),
       get("/v1/usage", { group_by: ["workspace"], ...WHOLE_HOST }),
     ]);
-    return { health, host, switches, prices, workspaces, usage };
+    return { health, own, host, switches, prices, workspaces, usage };
   },
   view: (overview) => [
     heading(
@@ -123,6 +146,7 @@ export const hostPage = {
       `deskd ${overview.health.version}, ${overview.health.accel === "kvm" ? "on KVM" : "emulating its processors"}.`,
     ),
     overview.health.problem && notice("bad", overview.health.problem),
+    settingNotices(overview),
     capacity(overview),
     busyWorkspaces(overview),
     h("div.halves", {}, switchesCard(overview.switches), pricesCard(overview.prices)),

@@ -173,6 +173,30 @@ char *cell_share(const json_t *record, const char *field)
     return text_new("%" PRId64 " of %" PRId64, field_integer(share, "live"), field_integer(share, "max"));
 }
 
+static const char *ceiling_prefix(const json_t *setting)
+{
+    return field_is_true(setting, "is_ceiling") ? "ceiling on " : "";
+}
+
+char *cell_bound(const json_t *record, const char *field)
+{
+    const json_t *bound = json_object_get(record, field);
+    if (!json_is_object(bound))
+        return NULL;
+    return text_new("%" PRId64 " at most, because of the %s's %s%s; room for %" PRId64 " more",
+                    field_integer(bound, "desktops"), field_text(bound, "level"), ceiling_prefix(bound),
+                    field_text(bound, "setting"), field_integer(bound, "more"));
+}
+
+char *cell_rate_refusal(const json_t *record, const char *field)
+{
+    AUTO_FREE char *age = cell_age(record, field);
+    return text_new("a %s's %s%s of %" PRId64 " has refused %" PRId64 " of the requests in %s, the last %s ago",
+                    field_text(record, "level"), ceiling_prefix(record), field_text(record, "setting"),
+                    field_integer(record, "max"), field_integer(record, "count"), field_text(record, "workspace"),
+                    age ? age : "a while");
+}
+
 static bool is_money(const char *field)
 {
     const char *suffix = strrchr(field, '_');

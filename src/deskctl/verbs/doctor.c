@@ -173,6 +173,30 @@ static void add_daemon_failure(json_t *findings, Command *command, const Error *
                     "%s", error->message);
 }
 
+/* A bound is worth a warning when it keeps the caller under the number that the config seems to promise. */
+static void check_bound(json_t *findings, const char *check, const json_t *health, const char *field, int64_t expected)
+{
+    const json_t *bound = json_object_get(health, field);
+    AUTO_FREE char *text = cell_bound(health, field);
+    if (text)
+        add_finding(findings, check, field_integer(bound, "desktops") < expected ? WARNING : OK,
+                    field_text(bound, "fix"), "%s", text);
+}
+
+static void check_settings(json_t *findings, const json_t *health)
+{
+    check_bound(findings, "desktops on this host", health, "host_bound",
+                field_integer(json_object_get(health, "capacity"), "max"));
+    check_bound(findings, "desktops for you", health, "caller_bound",
+                field_integer(json_object_get(health, "host_bound"), "desktops"));
+    const json_t *refusals = json_object_get(health, "rate_refusals");
+    for (size_t i = 0; i < json_array_size(refusals); i++) {
+        const json_t *refusal = json_array_get(refusals, i);
+        AUTO_FREE char *text = cell_rate_refusal(refusal, "last_at");
+        add_finding(findings, "request rate", WARNING, field_text(refusal, "fix"), "%s", text);
+    }
+}
+
 /* Returns the daemon's list of images, or NULL if it cannot be used. */
 static json_t *check_daemon(json_t *findings, Command *command)
 {
@@ -187,6 +211,7 @@ static json_t *check_daemon(json_t *findings, Command *command)
     else
         add_finding(findings, "daemon", OK, NULL, "deskd %s on %s at %s", field_text(health, "version"),
                     field_text(health, "accel"), command->client.socket);
+    check_settings(findings, health);
     return images;
 }
 

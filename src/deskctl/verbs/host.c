@@ -9,10 +9,21 @@ static int run_status(Command *command)
     return text_equal(field_text(health, "status"), "ok") ? STATUS_DONE : STATUS_FAILED;
 }
 
+static void print_rate_refusals(Command *command, const json_t *health)
+{
+    const json_t *refusals = json_object_get(health, "rate_refusals");
+    for (size_t i = 0; i < json_array_size(refusals); i++) {
+        const json_t *refusal = json_array_get(refusals, i);
+        AUTO_FREE char *text = cell_rate_refusal(refusal, "last_at");
+        print_line("Too fast: %s. Slow down, or %s.", text, field_text(refusal, "fix"));
+    }
+}
+
 const Verb verb_status = {
     .name = "status",
     .summary = "Show the daemon's health and capacity",
-    .details = "Exits 1 unless the status is ok.",
+    .details = "Names the setting that bounds the number of desktops, and any rate that has refused requests in the "
+               "last hour. Exits 1 unless the status is ok.",
     .example = "deskctl status",
     .route = {"GET", .path = "/v1/health"},
     .columns = {{"Status", "status", cell_plain, LEFT},
@@ -20,8 +31,11 @@ const Verb verb_status = {
                 {"Version", "version", cell_plain, LEFT},
                 {"Accelerator", "accel", cell_plain, LEFT},
                 {"Desktops", "capacity", cell_share, LEFT},
+                {"On this host", "host_bound", cell_bound, LEFT},
+                {"For you", "caller_bound", cell_bound, LEFT},
                 {"States", "states", cell_share, LEFT}},
     .one_record = true,
+    .print = print_rate_refusals,
     .run = run_status,
 };
 

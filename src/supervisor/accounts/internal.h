@@ -28,6 +28,7 @@ struct Workspace {
     Warned warned[LIMIT_COUNT];
     TokenBucket requests;
     TokenBucket remedies;
+    RateRefusals rate_refusals;
 };
 
 typedef struct Key {

@@ -101,8 +101,8 @@ bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate
     Key *key = key_find(supervisor, id);
     Workspace *workspace = supervisor_find_workspace(supervisor, key->record.workspace);
     const LimitId limit = LIMIT_REQUESTS_PER_MINUTE;
-    int64_t shared =
-        MIN(workspace->record.limits.value[limit], supervisor_ceilings(supervisor, workspace).value[limit]);
+    int64_t ceiling = supervisor_ceilings(supervisor, workspace).value[limit];
+    int64_t shared = MIN(workspace->record.limits.value[limit], ceiling);
     shared = lane == LANE_NONE ? UNLIMITED : lane == LANE_REMEDY ? MAX(shared, REMEDIES_PER_MINUTE_MIN) : shared;
     const struct {
         TokenBucket *bucket;
@@ -119,13 +119,27 @@ bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate
     for (size_t i = 0; i < ARRAY_LENGTH(gates); i++) {
         int64_t wait_ms = token_bucket_wait_ms(gates[i].bucket, gates[i].rate, supervisor->now_ms);
         int64_t max = gates[i].rate.count;
-        if (wait_ms > 0)
-            return refuse_excess(refusal, REFUSAL_RATE_LIMITED,
-                                 (Excess){gates[i].level, gates[i].name, max, max, 1, supervisor->now_ms + wait_ms},
-                                 "this %s is over its %s of %s. Try again in %s ms.", level_names[gates[i].level],
-                                 gates[i].name, figure_count(max).text, figure_count(wait_ms).text);
+        if (wait_ms == 0)
+            continue;
+        Level level = gates[i].level;
+        return refuse_with_advice(refusal, REFUSAL_RATE_LIMITED,
+                                  (Excess){level, gates[i].name, max, max, 1, supervisor->now_ms + wait_ms},
+                                  (LimitSource){level, gates[i].name, level == LEVEL_WORKSPACE && ceiling <= max},
+                                  "this %s is over its %s of %s. Try again in %s ms", level_names[level], gates[i].name,
+                                  figure_count(max).text, figure_count(wait_ms).text);
     }
     for (size_t i = 0; i < ARRAY_LENGTH(gates); i++)
         token_bucket_take(gates[i].bucket, gates[i].rate, supervisor->now_ms);
     return true;
+}
+
+void supervisor_note_rate_refusal(Supervisor *supervisor, const char *key, const Refusal *refusal)
+{
+    Workspace *workspace = supervisor_find_workspace(supervisor, key_find(supervisor, key)->record.workspace);
+    rate_refusals_add(&workspace->rate_refusals, refusal, supervisor->now_ms);
+}
+
+const RateRefusals *workspace_rate_refusals(const Workspace *workspace)
+{
+    return &workspace->rate_refusals;
 }

@@ -233,7 +233,11 @@ def test_the_operator_runs_the_host(daemon, console):
     assert acme["overrides"] == {"max_live_computers": None, "storage_bytes": 3 * 2**29, "max_ttl": 60}
     assert pick(acme, "tier", "weight", "suspended_reason") == ("public", 7, HOSTILE)
 
+    slow = with_key(daemon, limits={"requests_per_minute": 0})
+    slow.refused(429, "rate_limited", "GET", "/v1/health")
     console.click("Host")
+    console.see(f"bounded by {daemon.ok('GET', '/v1/health')['host_bound']['setting']}")
+    console.see("A key's requests_per_minute of 0 has refused 1 request", ".notice")
     console.click("Edit prices")
     console.submit("Apply", {"Host hour": "5.76"})
     console.see("$0.5760", ".facts")

@@ -1,11 +1,13 @@
+import math
 import re
 import shutil
 import subprocess
 from functools import partial
 
 import pytest
+from callers import with_key
 from command_line import answer, run
-from harness import BUILD, at_once, pick
+from harness import BUILD, at_once, pick, wait_until
 
 
 def test_a_working_day(team, tmp_path):
@@ -124,6 +126,36 @@ def test_status_doctor_and_help_with_a_daemon(shared):
     findings = {item["check"]: item["status"] for item in answer(shared, "doctor")["items"]}
     assert pick(findings, "QEMU", "daemon", "image") == ("ok", "ok", "ok")
     assert "deskctl fork" in run(shared, "fork", "--help")
+
+
+def test_status_doctor_and_a_refusal_name_the_setting_that_binds(unstarted):
+    daemon = unstarted.start()
+    team, quiet = daemon.new_workspace("team"), daemon.new_workspace("quiet")
+    [size] = [image["memory_mib"] for image in daemon.items("/v1/images") if image["name"] == "default"]
+    room_for_one = math.ceil(100 * size / daemon.ok("GET", "/v1/host")["memory_total_mib"])
+    daemon.configure("[rates]\nrequests_per_second = 1\nrequest_burst = 2\n", memory_overcommit_percent=room_for_one)
+    run(daemon, "reload")
+
+    def warnings(client):
+        items = answer(client, "doctor")["items"]
+        return {item["check"]: f"{item['detail']} / {item['fix']}" for item in items if item["status"] == "warning"}
+
+    assert "On this host:  1 at most, because of the host's memory_overcommit_percent" in run(team, "status")
+    assert "raise memory_overcommit_percent under [host]" in warnings(team)["desktops on this host"]
+    team.create()
+    assert "raise memory_overcommit_percent under [host]" in team.deskctl("create").stderr
+
+    run(daemon, "workspace", "set", "team", "--ceiling", "max_live_computers=0", "--reason", "test")
+    assert "For you:  0 at most, because of the workspace's ceiling on max_live_computers" in run(team, "status")
+    assert "ceiling on max_live_computers" in warnings(team)["desktops for you"]
+
+    assert "request rate" not in warnings(daemon)
+    key = with_key(team)
+    refusal = wait_until(lambda: key.call("GET", "/v1/limits").json().get("message"), "the key is refused")
+    assert "raise requests_per_second under [rates]" in refusal
+    assert "requests_per_second of 1 has refused 1 of the requests in team" in run(daemon, "status")
+    assert "raise requests_per_second under [rates]" in warnings(daemon)["request rate"]
+    assert with_key(quiet).ok("GET", "/v1/health")["rate_refusals"] == []
 
 
 def test_without_a_daemon_the_socket_is_named_and_doctor_says_what_to_do(unstarted):

@@ -41,3 +41,17 @@ Test(rate, a_crowd_of_sources_neither_frees_an_offender_nor_blames_a_stranger)
     }
     cr_assert_eq(origin_wait_ms(&table, offender, rate, DAY_MS), SECOND_MS);
 }
+
+Test(rate, refusals_are_counted_by_setting_until_an_hour_goes_by_without_one)
+{
+    RateRefusals refusals = {0};
+    const Refusal key = {.source = {LEVEL_KEY, .setting = "requests_per_minute"}};
+    const Refusal workspace = {.source = {LEVEL_WORKSPACE, .setting = "requests_per_minute"}};
+    rate_refusals_add(&refusals, &key, 0);
+    rate_refusals_add(&refusals, &workspace, 0);
+    rate_refusals_add(&refusals, &key, HOUR_MS - 1);
+    cr_assert(refusals.items[0].count == 2 && rate_refusal_is_recent(&refusals.items[0], HOUR_MS));
+    cr_assert(!rate_refusal_is_recent(&refusals.items[1], HOUR_MS) && !rate_refusal_is_recent(&refusals.items[2], 0));
+    rate_refusals_add(&refusals, &workspace, HOUR_MS);
+    cr_assert_eq(refusals.items[1].count, 1);
+}

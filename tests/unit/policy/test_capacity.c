@@ -1,0 +1,66 @@
+#include <string.h>
+
+#include <deskd/capacity.h>
+
+#include "fixture.h"
+
+/* The counts as the supervisor would have them after one more start. */
+static void start_one(AdmissionFacts *facts)
+{
+    facts->key.used[LIMIT_MAX_LIVE_COMPUTERS]++;
+    facts->workspace.used[LIMIT_MAX_LIVE_COMPUTERS]++;
+    facts->host.desktops++;
+    facts->host.memory_promised_mib += 4096;
+    facts->host.memory_available_mib -= 192;
+}
+
+/* Starts desktops one by one. At each step the bound must foretell the number and the refusal that end it. */
+static void expect_bound(AdmissionFacts facts, int64_t desktops, Level level, const char *setting, const char *advice)
+{
+    Refusal refusal;
+    for (int64_t live = 0; live <= desktops; live++, start_one(&facts)) {
+        DesktopBound bound = capacity_of_caller(&facts, 4096);
+        cr_assert(bound.desktops == desktops && bound.more == desktops - live, "%s at %ld", setting, live);
+        cr_assert_eq(bound.source.level, level);
+        cr_assert_str_eq(bound.source.setting, setting);
+        cr_assert(strstr(limit_source_advice(&bound.source).text, advice), "%s",
+                  limit_source_advice(&bound.source).text);
+        Demand demand = standard_start(&facts, 1, 60);
+        cr_assert_eq(admission_allows(&facts, &demand, CHECK_ALL, &refusal), live < desktops);
+    }
+    cr_assert_str_eq(refusal.source.setting, setting);
+    cr_assert(strstr(refusal.message, setting) && strstr(refusal.message, advice), "%s", refusal.message);
+}
+
+Test(capacity, the_bound_is_where_admission_stops_and_names_the_same_setting)
+{
+    AdmissionFacts facts = fresh_standing();
+    expect_bound(facts, 10, LEVEL_HOST, "max_desktops", "[host]");
+    standing_caps()->max_desktops = 40;
+    facts.host.memory_total_mib = 24000;
+    expect_bound(facts, 23, LEVEL_HOST, "memory_overcommit_percent", "[host]");
+    facts.host.memory_available_mib = 512 + 20 * 192;
+    expect_bound(facts, 20, LEVEL_HOST, "min_free_memory_mib", "lower");
+    facts.workspace.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = 10;
+    expect_bound(facts, 10, LEVEL_WORKSPACE, "max_live_computers", "have max_live_computers raised");
+    cr_assert_eq(capacity_of_host(&facts, 4096).desktops, 20);
+    TEXT_COPY(standing_terms()->tier, "public");
+    facts.workspace.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = 2;
+    expect_bound(facts, 2, LEVEL_WORKSPACE, "max_live_computers", "ceiling");
+    facts.key.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = 1;
+    expect_bound(facts, 1, LEVEL_KEY, "max_live_computers", "a key with");
+    facts.host.disk_available_mib = 1023;
+    expect_bound(facts, 0, LEVEL_HOST, "min_free_disk_mib", "lower");
+    standing_caps()->max_desktops = 0;
+    expect_bound(facts, 0, LEVEL_HOST, "max_desktops", "[host]");
+}
+
+Test(capacity, a_lowered_setting_is_named_with_its_own_number_even_while_suspended)
+{
+    AdmissionFacts facts = fresh_standing();
+    TEXT_COPY(standing_terms()->suspended_reason, "unpaid");
+    facts.host.desktops = 12;
+    DesktopBound bound = capacity_of_caller(&facts, 4096);
+    cr_assert(bound.more == 0 && bound.desktops == 10);
+    cr_assert_str_eq(bound.source.setting, "max_desktops");
+}
