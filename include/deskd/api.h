@@ -18,6 +18,7 @@ typedef struct ApiParts {
     sd_event *event;
     Supervisor *supervisor;
     Hypervisor *hypervisor;
+    Buffers *buffers;
     Sessions *sessions;
     StoreThreads *store;
     const char *data_dir;

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include <deskd/admission.h>
+#include <deskd/buffers.h>
 #include <deskd/vm.h>
 
 enum {
@@ -27,6 +28,7 @@ typedef struct Rates {
     int64_t connections_per_source;
     int64_t pending_per_key;
     int64_t pending_per_workspace;
+    BufferCaps buffers;
 } Rates;
 
 typedef struct Config {

@@ -40,3 +40,5 @@ int field_word(Fields *fields, const char *name, const char *const *words, int f
 
 /* The text of a JSON string that has no NUL; NULL for anything else. */
 const char *json_plain_text(const json_t *value);
+/* About how many values the JSON in `text` has, without parsing it. */
+size_t json_count_values(const char *text, size_t size);

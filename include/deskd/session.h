@@ -8,6 +8,7 @@
 
 #include <jansson.h>
 
+#include <deskd/buffers.h>
 #include <deskd/guest.h>
 #include <deskd/hypervisor.h>
 #include <deskd/refusal.h>
@@ -16,13 +17,11 @@
 typedef struct Sessions Sessions;
 typedef struct SessionCall SessionCall;
 
-Sessions *sessions_new(sd_event *event, Hypervisor *hypervisor);
+Sessions *sessions_new(sd_event *event, Hypervisor *hypervisor, Buffers *buffers);
 /* Only after the hypervisor has been closed, since a screenshot may outlast its cancelled call. */
 void sessions_free(Sessions *sessions);
-/* Its calls have the owner "(shell)". */
+/* What its calls hold is charged to their workspace, but they never wait for room: each keeps only a tail. */
 Shell *sessions_shell(Sessions *sessions);
-/* The bytes of output, pictures and data in transit that the calls of `owner` hold in memory. */
-size_t sessions_held_bytes(const Sessions *sessions, const char *owner);
 
 /* A step is a call that can change the desktop: a command, the writing of a file or a batch of actions. */
 typedef struct SessionStep {
@@ -33,8 +32,10 @@ typedef struct SessionStep {
 typedef struct Session {
     Sessions *sessions;
     const char *machine;
-    const char *owner; /* whose bytes it holds: a workspace's name */
-    void *context;     /* for these callbacks and the call's handlers */
+    /* Pays for what the call holds, and must outlast it. With no room a call is refused before it begins, and one that
+     * has begun is held up. */
+    Charge *charge;
+    void *context; /* for these callbacks and the call's handlers */
     /* Optional. Runs once for each step that is valid, before it begins, and perhaps inside the function that starts
      * it. If it returns false, the call ends with `refusal`. */
     bool (*admit_step)(void *context, const SessionStep *step, Refusal *refusal);
@@ -91,6 +92,8 @@ typedef struct SessionHandlers {
 
 /* Ends a call without `done`: a command is killed, a half-written file vanishes, keys are let go. NULL is ignored. */
 void session_cancel(SessionCall *call);
+/* For a call whose result nobody will read: it runs on, and keeps no output or picture. */
+void session_drop_output(SessionCall *call);
 /* Says that up to `size` bytes of `data` have been passed on. */
 void session_acknowledge(SessionCall *call, size_t size);
 /* Returns false once so much waits that the caller should hold back until `drained`. */

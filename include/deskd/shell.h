@@ -2,7 +2,9 @@
  *
  * `done` runs exactly once, on the event loop's thread, and never from inside a call on this interface or on the
  * hypervisor. It has a result, or else an error: EINVAL if the guest refused the request, as it does an unknown user;
- * ENOTSUP if its agent is too old; otherwise the guest could not be reached, or its machine ended. */
+ * ENOTSUP if its agent is too old; otherwise the guest could not be reached, or its machine ended.
+ *
+ * `workspace` is charged for the memory that a call holds. */
 #pragma once
 
 #include <errno.h>
@@ -38,22 +40,24 @@ typedef void (*ShellDone)(void *context, const ShellResult *result, const Error 
 
 typedef struct Shell Shell;
 struct Shell {
-    void (*run)(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context);
+    void (*run)(Shell *self, const char *workspace, const char *machine, const ShellScript *script, ShellDone done,
+                void *context);
     /* Waits for the desktop to come to rest, if it has not since its last input. `timed_out` if it did not. */
-    void (*settle)(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context);
+    void (*settle)(Shell *self, const char *workspace, const char *machine, int64_t timeout_ms, ShellDone done,
+                   void *context);
     /* Its output says what has broken in the desktop, and is empty if nothing has. */
-    void (*inspect)(Shell *self, const char *machine, ShellDone done, void *context);
+    void (*inspect)(Shell *self, const char *workspace, const char *machine, ShellDone done, void *context);
 
     /* The two halves of bringing files from one machine to another. `paths` ends with NULL. The `errors` of a success
      * are a line for each thing that was left out, and the exit code SHELL_EXIT_BAD_PATH blames the paths. */
 
     /* Reads them in `machine` and stores them in `receiver`. An error blames `machine` unless it is
      * SHELL_RECEIVER_FAILED. */
-    void (*pack)(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
-                 ShellDone done, void *context);
+    void (*pack)(Shell *self, const char *workspace, const char *machine, const char *receiver,
+                 const char *const *paths, int64_t timeout_ms, ShellDone done, void *context);
     /* Puts them in place. */
-    void (*unpack)(Shell *self, const char *receiver, const char *const *paths, int64_t timeout_ms, ShellDone done,
-                   void *context);
+    void (*unpack)(Shell *self, const char *workspace, const char *receiver, const char *const *paths,
+                   int64_t timeout_ms, ShellDone done, void *context);
 
     /* Fails every call in progress. */
     void (*abort)(Shell *self);

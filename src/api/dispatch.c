@@ -7,7 +7,11 @@
 #include "respond.h"
 
 enum {
-    JSON_BODY_MAX = 1 << 20
+    JSON_BODY_MAX = 1 << 20,
+    /* What a parsed body takes: its text is copied on its way to a guest, and each value is an allocation or several.
+     */
+    BODY_COPIES = 3,
+    BODY_VALUE_BYTES = 256,
 };
 
 typedef struct CommonParameters {
@@ -72,6 +76,9 @@ static void await_images(Request *request)
 static bool parse_body(Request *request)
 {
     ByteQueue *text = &request->body_text;
+    size_t cost = text->size * BODY_COPIES + json_count_values((char *)text->bytes, text->size) * BODY_VALUE_BYTES;
+    if (!charge_try(&request->charge, &request->body_bytes, cost, &request->refusal))
+        return false;
     json_error_t problem = {0};
     size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY;
     json_auto_t *body = text->size ? json_loadb((char *)text->bytes, text->size, flags, &problem) : json_object();
@@ -111,8 +118,13 @@ static bool body_fits(Request *request, int64_t size)
 static bool on_body(void *owner, const void *bytes, size_t size)
 {
     Request *request = owner;
-    if (body_fits(request, (int64_t)(request->body_text.size + size)))
+    size_t total = request->body_text.size + size;
+    if (!body_fits(request, (int64_t)total))
+        return true;
+    if (charge_try(&request->charge, &request->body_bytes, total, &request->refusal))
         byte_queue_append(&request->body_text, bytes, size);
+    else
+        respond_refusal(request, &request->refusal);
     return true;
 }
 
@@ -138,7 +150,11 @@ static bool read_query(Request *request)
         return !request->refusal.code;
     CommonParameters common = {0};
     form_read(request, query, workspace_parameter, &common);
-    return !request->refusal.code && auth_enter_workspace(request, common.workspace);
+    if (request->refusal.code || !auth_enter_workspace(request, common.workspace))
+        return false;
+    request->charge.is_never_refused = !*request->caller.key;
+    charge_open(&request->charge, request->api->parts.buffers, request_workspace(request));
+    return true;
 }
 
 static bool path_matches(const char *pattern, const char *path, Request *request)
@@ -187,6 +203,7 @@ void *dispatch_begin(void *context, HttpRequest *http, const char *method, const
     *request = (Request){.api = api, .supervisor = api->parts.supervisor, .http = http};
     supervisor_catch_up(request->supervisor);
     request_track(request, &api->requests, "");
+    charge_open(&request->charge, api->parts.buffers, "");
 
     /* Only a known caller learns that a route does not exist. */
     bool is_found = find_route(request, method, path);
@@ -207,5 +224,7 @@ void dispatch_cancel(void *owner)
     request->is_abandoned = true;
     if (!request->outlives_client)
         request_cut(request, &client_left);
+    else if (request->cancel)
+        session_drop_output(request->call);
     request_release_target(request);
 }

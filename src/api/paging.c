@@ -64,7 +64,11 @@ bool page_add_named(Request *request, const void *subject, const char *name)
 
 void respond_page(Request *request)
 {
-    respond(request, &((Paging *)request->job)->page);
+    Paging *paging = request->job;
+    respond(request, &paging->page);
+    /* The request lasts until its client has read the answer, and is charged for that alone. */
+    json_array_clear(paging->page.items);
+    rows_clear(&paging->rows);
 }
 
 static void respond_rows(Request *request)

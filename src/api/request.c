@@ -91,5 +91,6 @@ void request_free(void *owner)
     fields_clear(&request->body);
     fields_clear(&request->query);
     free(request->answer);
+    charge_close(&request->charge);
     free(request);
 }

@@ -55,15 +55,20 @@ struct Request {
     bool is_abandoned; /* the client has hung up, or has withdrawn the request */
 
     /* Set by a handler whose work can be stopped. Runs at most once, if the request is cut before its answer is whole.
-     * A hang-up cuts it too, unless it `outlives_client`. */
+     * A hang-up cuts it too, unless it `outlives_client`: then its `call` runs on, and its output is dropped. */
     Cancel cancel;
     bool outlives_client;
     SessionCall *call; /* its work inside the desktop */
 
+    /* The memory that it holds, until it is freed. Its body and its answer are two parts of that, and `call` has more.
+     */
+    Charge charge;
+    size_t body_bytes, answer_bytes;
+
     /* For the modules that handlers call. */
     const Receipt *receipt; /* to be committed with a success */
     const void *subject;    /* what that success shows, if not the supervisor's records */
-    char *answer;           /* the text of that success, once it has been rendered */
+    char *answer;           /* the text of that success, from its rendering until it is sent */
     Handler on_finish;
     IndexEntry as_viewer;
     struct Owned *owned;

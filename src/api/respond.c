@@ -15,6 +15,7 @@ enum {
 
 void respond_bytes(Request *request, unsigned status, const char *content_type, const void *bytes, size_t size)
 {
+    charge_set(&request->charge, &request->answer_bytes, size);
     http_respond(request->http, status, content_type, bytes, size);
     request_finish(request);
 }
@@ -39,7 +40,15 @@ const char *request_answer(Request *request, const void *subject)
 
 void respond_text(Request *request, const char *answer)
 {
-    respond_bytes(request, route_status(request->route), "application/json", answer, strlen(answer));
+    AUTO_FREE char *rendered = request->answer;
+    request->answer = NULL;
+    size_t size = strlen(answer);
+    /* A GET has changed nothing, so it can still be refused now that its size is known. */
+    if (text_equal(request->route->method, "GET") &&
+        !charge_try(&request->charge, &request->answer_bytes, size, &request->refusal))
+        respond_refusal(request, &request->refusal);
+    else
+        respond_bytes(request, route_status(request->route), "application/json", answer, size);
 }
 
 void respond(Request *request, const void *subject)
@@ -102,6 +111,7 @@ void respond_problem(Request *request, Problem problem)
         note_refusal(request, refusal, body);
     AUTO_FREE char *text = render_dump(body);
     unsigned status = refusal_forms[refusal->code].status;
+    charge_set(&request->charge, &request->answer_bytes, strlen(text));
     http_respond(request->http, status, "application/json", text, strlen(text));
 
     /* Slots free up whenever a client closes a desktop, which nobody can foresee; a second is the best guess. */

@@ -52,6 +52,7 @@ Config config_initial(const char *data_dir)
         .rates.connections_per_source = 512,
         .rates.pending_per_key = 256,
         .rates.pending_per_workspace = 384,
+        .rates.buffers = {.host_mib = 512, .workspace_mib = 128},
     };
     TEXT_FORMAT(config.images_dir, "%s/images", data_dir);
     return config;
@@ -128,6 +129,8 @@ static const Setting settings[] = {
     {"rates", "connections_per_source", read_integer, offsetof(Config, rates.connections_per_source), 1, 4096},
     {"rates", "pending_per_key", read_integer, offsetof(Config, rates.pending_per_key), 1, 4096},
     {"rates", "pending_per_workspace", read_integer, offsetof(Config, rates.pending_per_workspace), 1, 4096},
+    {"rates", "buffer_mib", read_integer, offsetof(Config, rates.buffers.host_mib), 1, 1000000},
+    {"rates", "buffer_mib_per_workspace", read_integer, offsetof(Config, rates.buffers.workspace_mib), 1, 1000000},
     {"rates", "frames_per_second", read_integer, offsetof(Config, rates.frames_per_second), 1, 60},
 };
 

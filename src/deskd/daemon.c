@@ -30,6 +30,7 @@ typedef struct Daemon {
     StoreThreads *store_threads;
     Hypervisor *hypervisor;
     SystemClock clock;
+    Buffers *buffers;
     Sessions *sessions;
     Workers *config_reader;
     Supervisor *supervisor;
@@ -197,7 +198,8 @@ static int open_machines_and_store(Daemon *daemon, Error *error)
 
 static int open_supervisor(Daemon *daemon, Error *error)
 {
-    daemon->sessions = sessions_new(daemon->event, daemon->hypervisor);
+    daemon->buffers = buffers_new(daemon->event, &daemon->config.rates.buffers);
+    daemon->sessions = sessions_new(daemon->event, daemon->hypervisor, daemon->buffers);
     SupervisorParts parts = {
         .shell = sessions_shell(daemon->sessions),
         .clock = &daemon->clock.clock,
@@ -218,6 +220,7 @@ static int open_api(Daemon *daemon, Error *error)
         .event = daemon->event,
         .supervisor = daemon->supervisor,
         .hypervisor = daemon->hypervisor,
+        .buffers = daemon->buffers,
         .sessions = daemon->sessions,
         .store = daemon->store_threads,
         .data_dir = daemon->places->data_dir,
@@ -264,6 +267,7 @@ static void daemon_clear(Daemon *daemon)
     if (daemon->hypervisor)
         vm_close(daemon->hypervisor);
     sessions_free(daemon->sessions);
+    buffers_free(daemon->buffers);
     store_threads_free(daemon->store_threads);
     store_close(daemon->store);
     sd_event_unref(daemon->event);

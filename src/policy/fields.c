@@ -157,3 +157,18 @@ int field_word(Fields *fields, const char *name, const char *const *words, int f
     field_refuse(fields, name, "must be %s", choices);
     return fallback;
 }
+
+size_t json_count_values(const char *text, size_t size)
+{
+    size_t values = 0;
+    bool is_quoted = false;
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == '"')
+            is_quoted = !is_quoted;
+        else if (is_quoted)
+            i += text[i] == '\\';
+        else
+            values += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    }
+    return values;
+}

@@ -13,6 +13,7 @@ enum {
     SCREENSHOTS_MAX = 16,
     PICTURE_MIB_MAX = 16, /* in all the results */
     STEPS_MAX = 64 * 1024,
+    STEP_BYTES = 512, /* as a part of a request to the guest */
 };
 
 typedef struct Playback {
@@ -31,6 +32,8 @@ typedef struct Playback {
     /* Playing */
     size_t current;
     int64_t waited_ms; /* of the current action, once the timer fires */
+    size_t picture_bytes;
+    size_t wanted_bytes; /* of the charge, with the latest picture */
     bool focus_may_move;
     bool has_waited; /* for a screenshot, since the last input or `wait` */
     bool wait_ran_out;
@@ -99,10 +102,38 @@ static int on_waited(sd_event_source *source, uint64_t usec, void *userdata)
     return 0;
 }
 
-static Bytes keep_picture(SessionCall *call, const void *bytes, size_t size)
+static size_t size_in_base64(size_t size)
 {
-    call->picture_bytes += size;
+    return howmany(size, 3) * 4;
+}
+
+static Bytes keep_picture(Playback *playback, const void *bytes, size_t size)
+{
+    SessionCall *call = &playback->call;
+    playback->picture_bytes += size;
+    charge_set(call->session.charge, &call->kept, size_in_base64(playback->picture_bytes));
     return (Bytes){memory_duplicate(bytes, size), size};
+}
+
+/* It is charged ahead, or all who wait would take theirs again for the same room. */
+static void retake_screenshot(void *context)
+{
+    Playback *playback = context;
+    SessionCall *call = context;
+    call->awaits_room = false;
+    charge_set(call->session.charge, &call->kept, playback->wanted_bytes);
+    play_next(playback);
+}
+
+/* A picture's size is not known until it has been taken. With no room it is dropped, and taken again later. */
+static bool waits_for_room(Playback *playback, size_t size)
+{
+    SessionCall *call = &playback->call;
+    Charge *charge = call->session.charge;
+    playback->wanted_bytes = size_in_base64(playback->picture_bytes + size);
+    call->awaits_room = !charge_try(charge, &call->kept, playback->wanted_bytes, &(Refusal){0}) &&
+                        !charge_may_grow(charge, retake_screenshot, playback);
+    return call->awaits_room;
 }
 
 static void on_screenshot(void *context, const void *bytes, size_t size, const Error *error)
@@ -112,18 +143,21 @@ static void on_screenshot(void *context, const void *bytes, size_t size, const E
     call->awaits_screenshot = false;
     if (call->is_cancelled) {
         session_cancel(call);
-    } else if (error) {
+    } else if (error || call->drops_output) {
         call_end(call, error);
+    } else if (waits_for_room(playback, size)) {
+        return;
     } else if (playback->current == playback->count) {
-        call->result.picture = keep_picture(call, bytes, size);
+        call->result.picture = keep_picture(playback, bytes, size);
         playback->current++;
         play_next(playback);
-    } else if (call->picture_bytes + size > (size_t)PICTURE_MIB_MAX << 20) {
+    } else if (playback->picture_bytes + size > (size_t)PICTURE_MIB_MAX << 20) {
         complete(playback, (ActionResult){.error = text_new(
                                               "a batch's pictures may take %d MiB. Ask for fewer, or a smaller width.",
                                               PICTURE_MIB_MAX)});
     } else {
-        complete(playback, (ActionResult){.picture = keep_picture(call, bytes, size), .settled = call->result.settled});
+        complete(playback,
+                 (ActionResult){.picture = keep_picture(playback, bytes, size), .settled = call->result.settled});
     }
 }
 
@@ -242,7 +276,8 @@ static void read_actions(Playback *playback)
         field_refuse(&list, "actions", "may take at most %d screenshots", SCREENSHOTS_MAX);
     if (list.refusal->code)
         call_end(call, NULL);
-    else if (call_begin_step(call, &(SessionStep){screenshots + playback->batch.ends_with_screenshot}))
+    else if (call_reserve(call, playback->step_count * STEP_BYTES) &&
+             call_begin_step(call, &(SessionStep){screenshots + playback->batch.ends_with_screenshot}))
         play_next(playback);
 }
 

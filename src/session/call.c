@@ -1,14 +1,17 @@
-/* The life of a call, and the count of what each owner's calls hold. */
+/* The life of a call, and its charge for what it holds. */
 #include "call.h"
-
-#include <sys/param.h>
 
 #include <deskd/memory.h>
 
-Sessions *sessions_new(sd_event *event, Hypervisor *hypervisor)
+enum {
+    /* A call that has kept no more than this never waits for room. */
+    FEW_BYTES = 64 << 10
+};
+
+Sessions *sessions_new(sd_event *event, Hypervisor *hypervisor, Buffers *buffers)
 {
     Sessions *sessions = NEW(Sessions);
-    *sessions = (Sessions){.event = event, .hypervisor = hypervisor};
+    *sessions = (Sessions){.event = event, .hypervisor = hypervisor, .buffers = buffers};
     return sessions;
 }
 
@@ -17,23 +20,12 @@ void sessions_free(Sessions *sessions)
     free(sessions);
 }
 
-size_t sessions_held_bytes(const Sessions *sessions, const char *owner)
-{
-    size_t bytes = 0;
-    for (const SessionCall *call = index_first(&sessions->calls, owner); call; call = index_next(&call->by_owner))
-        bytes += call->outputs[GUEST_STDOUT].size + call->outputs[GUEST_STDERR].size + call->picture_bytes +
-                 call->unacknowledged + call->unsent;
-    return bytes;
-}
-
 void *call_new(const Session *session, size_t size, const SessionHandlers *handlers)
 {
     SessionCall *call = memory_zeroed(1, size);
     call->handlers = *handlers;
     call->session = *session;
     call->session.machine = TEXT_COPY(call->machine, session->machine);
-    call->session.owner = NULL;
-    index_add(&session->sessions->calls, session->owner, &call->by_owner, call);
     return call;
 }
 
@@ -44,17 +36,26 @@ static void stop_waiting(SessionCall *call)
     call->timer = sd_event_source_disable_unref(call->timer);
 }
 
+static void refund(SessionCall *call)
+{
+    charge_stop_waiting(call->session.charge);
+    charge_set(call->session.charge, &call->reserved, 0);
+    charge_set(call->session.charge, &call->kept, 0);
+}
+
 void session_cancel(SessionCall *call)
 {
     if (!call || call->is_reporting)
         return;
     stop_waiting(call);
+    if (!call->is_cancelled)
+        refund(call);
     call->is_cancelled = true;
     if (call->awaits_screenshot)
         return;
     if (call->clear)
         call->clear(call);
-    index_remove(&call->by_owner);
+    index_remove(&call->as_script);
     byte_queue_clear(&call->outputs[GUEST_STDOUT]);
     byte_queue_clear(&call->outputs[GUEST_STDERR]);
     json_decref(call->result.entries);
@@ -67,7 +68,9 @@ static int report(sd_event_source *source, void *userdata)
     SessionCall *call = userdata;
     for (size_t i = 0; i < ARRAY_LENGTH(call->outputs); i++)
         call->result.output[i] = (Bytes){(void *)byte_queue_front(&call->outputs[i]), call->outputs[i].size};
-    call->is_reporting = true;
+    /* Before `done`, which may close the charge. */
+    refund(call);
+    call->is_reporting = call->is_cancelled = true;
     call->handlers.done(call->session.context, &call->result);
     call->is_reporting = false;
     session_cancel(call);
@@ -86,6 +89,13 @@ static void refuse_for(Refusal *refusal, const Error *error)
 
 /* A channel fails its calls from inside the kill of its machine, where the supervisor cannot be called. So `done` gets
  * a turn of the loop to itself. */
+static void report_soon(SessionCall *call)
+{
+    charge_stop_waiting(call->session.charge);
+    sd_event_add_defer(call->session.sessions->event, &call->timer, report, call);
+    (void)memory_checked(call->timer);
+}
+
 void call_end(SessionCall *call, const Error *error)
 {
     if (call->has_ended)
@@ -96,8 +106,9 @@ void call_end(SessionCall *call, const Error *error)
         call->result.error = *error;
     if (error && !call->result.refusal.code)
         refuse_for(&call->result.refusal, error);
-    sd_event_add_defer(call->session.sessions->event, &call->timer, report, call);
-    (void)memory_checked(call->timer);
+    /* A window of output can take six times that as an answer, so a call that waits for room goes on waiting. */
+    if (error || call->withheld == 0 || call->kept <= call->reserved)
+        report_soon(call);
 }
 
 Guest *call_find_guest(const SessionCall *call)
@@ -115,6 +126,13 @@ Guest *call_guest(SessionCall *call)
         call_end(call, &unreachable);
     }
     return guest;
+}
+
+bool call_reserve(SessionCall *call, size_t bytes)
+{
+    if (!charge_try(call->session.charge, &call->reserved, bytes, &call->result.refusal))
+        call_end(call, NULL);
+    return !call->has_ended;
 }
 
 bool call_begin_step(SessionCall *call, const SessionStep *step)
@@ -166,18 +184,43 @@ static bool carries_data(const SessionCall *call)
     return call && call->pending && !call->result.error.code;
 }
 
-void call_deliver(SessionCall *call, GuestStream stream, const void *bytes, size_t size)
+static void go_on(void *context)
 {
-    call->unacknowledged += size;
-    call->handlers.data(call->session.context, stream, bytes, size);
+    SessionCall *call = context;
+    session_acknowledge(call, call->withheld);
+    call->withheld = 0;
+    if (call->has_ended && !call->timer)
+        report_soon(call);
+}
+
+void call_keep(SessionCall *call, GuestStream stream, const void *bytes, size_t size, size_t cost)
+{
+    Charge *charge = call->session.charge;
+    call->withheld += size;
+    if (!call->drops_output) {
+        byte_queue_append(&call->outputs[stream], bytes, size);
+        charge_set(charge, &call->kept, call->kept + cost);
+    }
+    if (call->kept <= FEW_BYTES || charge_may_grow(charge, go_on, call))
+        go_on(call);
+}
+
+void session_drop_output(SessionCall *call)
+{
+    call->drops_output = true;
+    byte_queue_clear(&call->outputs[GUEST_STDOUT]);
+    byte_queue_clear(&call->outputs[GUEST_STDERR]);
+    refund(call);
+    charge_give_way(call->session.charge);
+    if (call->awaits_room)
+        call_end(call, NULL);
+    go_on(call);
 }
 
 void session_acknowledge(SessionCall *call, size_t size)
 {
-    if (!carries_data(call))
-        return;
-    call->unacknowledged -= MIN(size, call->unacknowledged);
-    guest_acknowledge(call->pending, size);
+    if (carries_data(call))
+        guest_acknowledge(call->pending, size);
 }
 
 bool session_send(SessionCall *call, const void *bytes, size_t size)
@@ -185,7 +228,6 @@ bool session_send(SessionCall *call, const void *bytes, size_t size)
     if (!carries_data(call))
         return true;
     call->result.sent += (int64_t)size;
-    call->unsent = MIN(call->unsent, WIRE_WINDOW) + size;
     return guest_send(call->pending, bytes, size);
 }
 

@@ -10,12 +10,13 @@ struct Sessions {
     Shell shell; /* first, so that it converts back */
     sd_event *event;
     Hypervisor *hypervisor;
-    Index calls; /* by owner */
+    Buffers *buffers;
+    Index scripts; /* the Shell's calls, under "" */
 };
 
 struct SessionCall {
-    IndexEntry by_owner;
-    Session session; /* without its `owner` */
+    IndexEntry as_script;
+    Session session;
     char machine[ID_SIZE];
     SessionHandlers handlers;
     void (*clear)(SessionCall *call); /* frees what its kind holds; may be NULL */
@@ -28,17 +29,20 @@ struct SessionCall {
     bool has_ended;
     bool is_reporting;
     bool awaits_screenshot; /* which cannot be cancelled, so it keeps the call in memory */
+    bool awaits_room;       /* for a screenshot */
     bool is_cancelled;
 
     /* The fields that the guest may refuse: the user if one was named, and "path" or "cwd". Either may be NULL. */
     char *user;
     const char *place_field;
 
-    /* What it holds, for sessions_held_bytes. */
     ByteQueue outputs[2]; /* by GuestStream; they become the result's */
-    size_t picture_bytes;
-    size_t unacknowledged; /* of what `data` was given */
-    size_t unsent;         /* of what session_send was given, at most */
+    bool drops_output;
+    size_t withheld; /* of `outputs`: not acknowledged for want of room, so that the guest stops sending */
+
+    /* Its parts of the charge. */
+    size_t reserved; /* what it may need without asking again, such as the guest's window */
+    size_t kept;     /* what its result will take as an answer */
 };
 
 /* `size` is that of the kind's struct. */
@@ -46,13 +50,15 @@ void *call_new(const Session *session, size_t size, const SessionHandlers *handl
 
 /* NULL if the machine has no channel. */
 Guest *call_find_guest(const SessionCall *call);
-/* Each of these two ends the call if it returns NULL or false. */
+/* Each of these three ends the call if it returns NULL or false. */
 Guest *call_guest(SessionCall *call);
+bool call_reserve(SessionCall *call, size_t bytes);
 /* Every step passes here before it begins, and through call_end after. */
 bool call_begin_step(SessionCall *call, const SessionStep *step);
 
-/* Gives bytes to `data`, which may cancel the call. */
-void call_deliver(SessionCall *call, GuestStream stream, const void *bytes, size_t size);
+/* Adds bytes from the guest to `outputs`, and lets it send more once there is room. In an answer they will take `cost`.
+ */
+void call_keep(SessionCall *call, GuestStream stream, const void *bytes, size_t size, size_t cost);
 /* Has `done` run soon. A refusal that is already in the result stands; otherwise `error`, if any, gives one. */
 void call_end(SessionCall *call, const Error *error);
 /* The same as the GuestDone of `pending`. If the guest refused the request, it first finds out which field was at

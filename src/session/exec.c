@@ -2,6 +2,7 @@
 #include "call.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     OUTPUT_MAX = 8 << 20 /* kept of each stream; the command runs on past it */
@@ -10,7 +11,7 @@ enum {
 typedef struct Exec {
     SessionCall call;
     OutputForm form;
-    size_t charged[2]; /* against OUTPUT_MAX */
+    size_t counted[2]; /* against OUTPUT_MAX */
 } Exec;
 
 static size_t size_in_json(unsigned char byte)
@@ -21,14 +22,25 @@ static size_t size_in_json(unsigned char byte)
 }
 
 /* How many of these bytes are within the limit. Text counts as it will be escaped, which can be six times its size. */
-static size_t charge(Exec *exec, GuestStream stream, const unsigned char *bytes, size_t size)
+static size_t count_output(Exec *exec, GuestStream stream, const unsigned char *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
-        exec->charged[stream] += exec->form == OUTPUT_TEXT ? size_in_json(bytes[i]) : 1;
-        if (exec->charged[stream] > OUTPUT_MAX)
+        exec->counted[stream] += exec->form == OUTPUT_TEXT ? size_in_json(bytes[i]) : 1;
+        if (exec->counted[stream] > OUTPUT_MAX)
             return i;
     }
     return size;
+}
+
+/* The most that these bytes will take in an answer. One that is not UTF-8 becomes the three of U+FFFD. */
+static size_t size_in_answer(const Exec *exec, const unsigned char *bytes, size_t size)
+{
+    if (exec->form != OUTPUT_TEXT)
+        return howmany(size * 4, 3);
+    size_t sum = 0;
+    for (size_t i = 0; i < size; i++)
+        sum += bytes[i] >= 0x80 ? 3 : size_in_json(bytes[i]);
+    return sum;
 }
 
 /* How much of `output` there is before a UTF-8 sequence whose end has yet to come. */
@@ -51,19 +63,24 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
     ByteQueue *output = &call->outputs[stream];
     bool is_tail = exec->form == OUTPUT_TAIL;
     bool is_streamed = call->handlers.data && !(is_tail && stream == GUEST_STDERR);
-    size_t kept = is_streamed || is_tail ? size : charge(exec, stream, bytes, size);
-    byte_queue_append(output, bytes, kept);
-    call->result.truncated |= kept < size;
     if (is_streamed) {
+        byte_queue_append(output, bytes, size);
         const uint8_t *front = byte_queue_front(output);
         size_t ready = exec->form == OUTPUT_TEXT ? whole_characters(output) : output->size;
         byte_queue_drop(output, ready);
-        call_deliver(call, stream, front, ready);
-        return;
+        call->handlers.data(call->session.context, stream, front, ready);
+    } else if (is_tail) {
+        byte_queue_append(output, bytes, size);
+        byte_queue_drop(output, output->size - MIN(output->size, SHELL_TAIL_BYTES));
+        charge_set(call->session.charge, &call->kept,
+                   call->outputs[GUEST_STDOUT].size + call->outputs[GUEST_STDERR].size);
+        guest_acknowledge(call->pending, size);
+    } else {
+        size_t kept = count_output(exec, stream, bytes, size);
+        call->result.truncated |= kept < size;
+        guest_acknowledge(call->pending, size - kept);
+        call_keep(call, stream, bytes, kept, size_in_answer(exec, bytes, kept));
     }
-    if (is_tail && output->size > SHELL_TAIL_BYTES)
-        byte_queue_drop(output, output->size - SHELL_TAIL_BYTES);
-    guest_acknowledge(call->pending, size);
 }
 
 static void on_started(void *context, const GuestOpening *opening)
@@ -81,7 +98,8 @@ SessionCall *session_exec(const Session *session, const GuestCommand *command, O
     call->user = command->user ? text_new("%s", command->user) : NULL;
     call->place_field = command->cwd ? "cwd" : NULL;
     Guest *guest = call_guest(call);
-    if (guest && call_begin_step(call, &(SessionStep){0}))
+    bool has_window = form != OUTPUT_TAIL || handlers->data;
+    if (guest && call_reserve(call, has_window ? WIRE_WINDOW : 0) && call_begin_step(call, &(SessionStep){0}))
         call->pending =
             guest_exec(guest, command, &call->result.exit,
                        &(GuestHandlers){handlers->opened ? on_started : NULL, on_output, NULL, call_end_pending}, call);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <deskd/fields.h>
 #include <deskd/timestamp.h>
 
 enum {
@@ -46,17 +47,7 @@ static json_t *check_entry(json_t *entry)
 json_t *listing_parse(const char *text, size_t size, size_t entries_max)
 {
     /* Values are counted first, since each costs the parser far more than its few bytes. */
-    size_t values = 0;
-    bool is_quoted = false;
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '"')
-            is_quoted = !is_quoted;
-        else if (is_quoted)
-            i += text[i] == '\\';
-        else
-            values += text[i] == ',' || text[i] == '[' || text[i] == '{';
-    }
-    return values <= entries_max * ENTRY_VALUES_MAX ? json_loadb(text, size, 0, NULL) : NULL;
+    return json_count_values(text, size) <= entries_max * ENTRY_VALUES_MAX ? json_loadb(text, size, 0, NULL) : NULL;
 }
 
 static bool take_listing(Transfer *transfer)
@@ -83,10 +74,9 @@ static void on_data(void *context, GuestStream stream, const void *bytes, size_t
     const Transfer *transfer = context;
     SessionCall *call = context;
     if (!transfer->is_folder) {
-        call_deliver(call, GUEST_STDOUT, bytes, size);
+        call->handlers.data(call->session.context, GUEST_STDOUT, bytes, size);
     } else if (call->outputs->size + size <= transfer->entries_max * ENTRY_BYTES_MAX) {
-        byte_queue_append(call->outputs, bytes, size);
-        session_acknowledge(call, size);
+        call_keep(call, GUEST_STDOUT, bytes, size, size);
     } else {
         call_end(call, &(Error){EPROTO, "the desktop's listing is too long."});
     }
@@ -94,8 +84,7 @@ static void on_data(void *context, GuestStream stream, const void *bytes, size_t
 
 static void on_drained(void *context)
 {
-    SessionCall *call = context;
-    call->unsent = 0;
+    const SessionCall *call = context;
     call->handlers.drained(call->session.context);
 }
 
@@ -134,7 +123,7 @@ SessionCall *session_read_file(const Session *session, const GuestFile *file, co
     SessionCall *call = &transfer->call;
     transfer->entries_max = (size_t)file->limit;
     Guest *guest = call_guest(call);
-    if (guest)
+    if (guest && call_reserve(call, WIRE_WINDOW))
         call->pending = guest_read_file(guest, file, &(GuestHandlers){on_opened, on_data, NULL, on_done}, call);
     return call;
 }
@@ -145,7 +134,7 @@ SessionCall *session_write_file(const Session *session, const GuestFile *file, c
     SessionCall *call = &transfer->call;
     transfer->is_writing = true;
     Guest *guest = call_guest(call);
-    if (guest && call_begin_step(call, &(SessionStep){0}))
+    if (guest && call_reserve(call, WIRE_WINDOW) && call_begin_step(call, &(SessionStep){0}))
         call->pending = guest_write_file(guest, file, &(GuestHandlers){on_opened, NULL, on_drained, on_done}, call);
     return call;
 }
@@ -154,7 +143,7 @@ SessionCall *session_connect(const Session *session, int port, const SessionHand
 {
     SessionCall *call = call_new(session, sizeof(Transfer), handlers);
     Guest *guest = call_guest(call);
-    if (guest)
+    if (guest && call_reserve(call, (size_t)2 * WIRE_WINDOW))
         call->pending = guest_connect(guest, port, &(GuestHandlers){on_opened, on_data, on_drained, on_done}, call);
     return call;
 }

@@ -8,8 +8,6 @@
 
 _Static_assert((int)SHELL_EXIT_BAD_PATH == (int)WIRE_EXIT_BAD_PATH, "the agent's exit code is passed on");
 
-/* No workspace has this name. */
-#define SHELL_OWNER "(shell)"
 #define INSPECTION_TIMEOUT_MS MINUTE_MS
 /* More than an honest agent sends, names and links included. */
 #define BUNDLE_SIZE_MAX (INT64_C(2) * WIRE_BUNDLE_BYTES_MAX)
@@ -24,6 +22,7 @@ static const char inspection[] =
     "    DISPLAY=:0 timeout 30 xdotool getmouselocation &>/dev/null || echo 'the display died'\n";
 
 typedef struct ShellCall {
+    Charge charge;
     SessionCall *command; /* this and `upload` are NULL once they are done */
     GuestExit exit;
     char *output;
@@ -36,17 +35,25 @@ typedef struct ShellCall {
     int64_t uploaded;
 } ShellCall;
 
-static Session begin(Shell *self, const char *machine, ShellDone done, void *context)
+static Session begin(Shell *self, const char *workspace, const char *machine, ShellDone done, void *context)
 {
     ShellCall *call = NEW(ShellCall);
-    *call = (ShellCall){.done = done, .context = context};
-    return (Session){(Sessions *)self, machine, SHELL_OWNER, .context = call};
+    *call = (ShellCall){.charge.is_never_refused = true, .done = done, .context = context};
+    charge_open(&call->charge, ((Sessions *)self)->buffers, workspace);
+    return (Session){(Sessions *)self, machine, &call->charge, .context = call};
+}
+
+static SessionCall *track(SessionCall *call)
+{
+    index_add(&call->session.sessions->scripts, "", &call->as_script, call);
+    return call;
 }
 
 static void end(ShellCall *call, const Error *error)
 {
     session_cancel(call->command);
     session_cancel(call->upload);
+    charge_close(&call->charge);
     const ShellResult result = {call->exit.code, call->exit.timed_out, call->output, call->errors};
     call->done(call->context, error ? NULL : &result, error);
     free(call->output);
@@ -81,10 +88,11 @@ static const SessionHandlers until_exit = {.done = on_exited};
 
 static void start(Session session, const GuestCommand *command, const SessionHandlers *handlers)
 {
-    ((ShellCall *)session.context)->command = session_exec(&session, command, OUTPUT_TAIL, handlers);
+    ((ShellCall *)session.context)->command = track(session_exec(&session, command, OUTPUT_TAIL, handlers));
 }
 
-static void run(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context)
+static void run(Shell *self, const char *workspace, const char *machine, const ShellScript *script, ShellDone done,
+                void *context)
 {
     GuestCommand command = {
         .purpose = script->is_checker ? GUEST_CHECK : GUEST_EXEC,
@@ -92,7 +100,7 @@ static void run(Shell *self, const char *machine, const ShellScript *script, She
         .user = script->user,
         .timeout_ms = MIN(script->timeout_ms, 7 * DAY_MS),
     };
-    start(begin(self, machine, done, context), &command, &until_exit);
+    start(begin(self, workspace, machine, done, context), &command, &until_exit);
 }
 
 static void on_settled(void *context, const Error *error)
@@ -102,19 +110,22 @@ static void on_settled(void *context, const Error *error)
     call_end_pending(wait, error);
 }
 
-static void settle(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context)
+static void settle(Shell *self, const char *workspace, const char *machine, int64_t timeout_ms, ShellDone done,
+                   void *context)
 {
-    Session session = begin(self, machine, done, context);
-    SessionCall *wait = ((ShellCall *)session.context)->command = call_new(&session, sizeof(SessionCall), &until_exit);
+    Session session = begin(self, workspace, machine, done, context);
+    SessionCall *wait = ((ShellCall *)session.context)->command =
+        track(call_new(&session, sizeof(SessionCall), &until_exit));
     Guest *guest = call_guest(wait);
     if (guest)
         wait->pending = guest_settle(guest, (GuestStep){GUEST_FINISH, STILL_FOR_RESULT_MS, (int)timeout_ms, NULL},
                                      &wait->display, on_settled, wait);
 }
 
-static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
+static void inspect(Shell *self, const char *workspace, const char *machine, ShellDone done, void *context)
 {
-    run(self, machine, &(ShellScript){inspection, "root", .timeout_ms = INSPECTION_TIMEOUT_MS}, done, context);
+    run(self, workspace, machine, &(ShellScript){inspection, "root", .timeout_ms = INSPECTION_TIMEOUT_MS}, done,
+        context);
 }
 
 static void on_bundle_data(void *context, GuestStream stream, const void *bytes, size_t size)
@@ -138,29 +149,29 @@ static void on_uploaded(void *context, const SessionResult *result)
     end(context, result->error.code ? &failure : NULL);
 }
 
-static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
-                 ShellDone done, void *context)
+static void pack(Shell *self, const char *workspace, const char *machine, const char *receiver,
+                 const char *const *paths, int64_t timeout_ms, ShellDone done, void *context)
 {
-    Session session = begin(self, receiver, done, context);
+    Session session = begin(self, workspace, receiver, done, context);
     ((ShellCall *)session.context)->upload =
-        session_write_file(&session, &(GuestFile){WIRE_BUNDLE_PATH, "root", .mode = 0600},
-                           &(SessionHandlers){.drained = on_upload_drained, .done = on_uploaded});
+        track(session_write_file(&session, &(GuestFile){WIRE_BUNDLE_PATH, "root", .mode = 0600},
+                                 &(SessionHandlers){.drained = on_upload_drained, .done = on_uploaded}));
     session.machine = machine;
     start(session, &(GuestCommand){.purpose = GUEST_PACK, .argv = paths, .user = "root", .timeout_ms = timeout_ms},
           &(SessionHandlers){.data = on_bundle_data, .done = on_exited});
 }
 
-static void unpack(Shell *self, const char *receiver, const char *const *paths, int64_t timeout_ms, ShellDone done,
-                   void *context)
+static void unpack(Shell *self, const char *workspace, const char *receiver, const char *const *paths,
+                   int64_t timeout_ms, ShellDone done, void *context)
 {
     GuestCommand command = {.purpose = GUEST_UNPACK, .argv = paths, .user = "root", .timeout_ms = timeout_ms};
-    start(begin(self, receiver, done, context), &command, &until_exit);
+    start(begin(self, workspace, receiver, done, context), &command, &until_exit);
 }
 
 static void abort_calls(Shell *self)
 {
     const Sessions *sessions = (Sessions *)self;
-    for (SessionCall *call = index_first(&sessions->calls, SHELL_OWNER); call; call = index_next(&call->by_owner))
+    for (SessionCall *call = index_first(&sessions->scripts, ""); call; call = index_next(&call->as_script))
         call_end(call, &(Error){ECANCELED, "deskd is stopping"});
 }
 

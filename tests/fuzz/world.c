@@ -24,6 +24,7 @@ static struct {
     Config config;
     Store *store;
     Supervisor *supervisor;
+    Buffers *buffers;
     Sessions *sessions;
     Api *api;
     Guest *guest;
@@ -196,29 +197,31 @@ static void screenshot(Hypervisor *self, const char *machine, const Shot *shot, 
     answer_later((Answer){.screenshot = done, .context = context});
 }
 
-static void run_script(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context)
+static void run_script(Shell *self, const char *workspace, const char *machine, const ShellScript *script,
+                       ShellDone done, void *context)
 {
     answer_later((Answer){.shell = done, .context = context});
 }
 
-static void settle(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context)
-{
-    answer_later((Answer){.shell = done, .context = context});
-}
-
-static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
-{
-    answer_later((Answer){.shell = done, .context = context});
-}
-
-static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
-                 ShellDone done, void *context)
-{
-    answer_later((Answer){.shell = done, .context = context});
-}
-
-static void unpack(Shell *self, const char *receiver, const char *const *paths, int64_t timeout_ms, ShellDone done,
+static void settle(Shell *self, const char *workspace, const char *machine, int64_t timeout_ms, ShellDone done,
                    void *context)
+{
+    answer_later((Answer){.shell = done, .context = context});
+}
+
+static void inspect(Shell *self, const char *workspace, const char *machine, ShellDone done, void *context)
+{
+    answer_later((Answer){.shell = done, .context = context});
+}
+
+static void pack(Shell *self, const char *workspace, const char *machine, const char *receiver,
+                 const char *const *paths, int64_t timeout_ms, ShellDone done, void *context)
+{
+    answer_later((Answer){.shell = done, .context = context});
+}
+
+static void unpack(Shell *self, const char *workspace, const char *receiver, const char *const *paths,
+                   int64_t timeout_ms, ShellDone done, void *context)
 {
     answer_later((Answer){.shell = done, .context = context});
 }
@@ -293,6 +296,7 @@ static void start_daemon(void)
         .event = world.event,
         .supervisor = world.supervisor,
         .hypervisor = &hypervisor,
+        .buffers = world.buffers,
         .sessions = world.sessions,
         .data_dir = "/data",
         .images_dir = world.config.images_dir,
@@ -345,7 +349,8 @@ void world_open(void)
     require(guest_new(world.event, pair[0], &world.guest, &error), &error);
     sqlite3_auto_extension((void (*)(void))note_connection);
     require(store_open(":memory:", &world.store, &error), &error);
-    world.sessions = sessions_new(world.event, &hypervisor);
+    world.buffers = buffers_new(world.event, &world.config.rates.buffers);
+    world.sessions = sessions_new(world.event, &hypervisor, world.buffers);
     start_daemon();
 }
 

@@ -57,7 +57,8 @@ static Script *begin(const char *machine, int64_t takes_ms, ShellDone done, void
     return script;
 }
 
-static void run(Shell *self, const char *machine, const ShellScript *script, ShellDone done, void *context)
+static void run(Shell *self, const char *workspace, const char *machine, const ShellScript *script, ShellDone done,
+                void *context)
 {
     int64_t seconds;
     int64_t takes_ms = (text_to_integer(script->text, 0, INT32_MAX, &seconds) ? seconds : 1) * SECOND_MS;
@@ -67,28 +68,29 @@ static void run(Shell *self, const char *machine, const ShellScript *script, She
     result->output = chance(world.faults.percent) ? "no number" : "1\n";
 }
 
-static void settle(Shell *self, const char *machine, int64_t timeout_ms, ShellDone done, void *context)
+static void settle(Shell *self, const char *workspace, const char *machine, int64_t timeout_ms, ShellDone done,
+                   void *context)
 {
     begin(machine, 10, done, context);
 }
 
-static void inspect(Shell *self, const char *machine, ShellDone done, void *context)
+static void inspect(Shell *self, const char *workspace, const char *machine, ShellDone done, void *context)
 {
     ShellResult *result = &begin(machine, 10, done, context)->result;
     result->output = chance(world.faults.percent) ? "the display died\n" : "";
 }
 
-static void unpack(Shell *self, const char *receiver, const char *const *paths, int64_t timeout_ms, ShellDone done,
-                   void *context)
+static void unpack(Shell *self, const char *workspace, const char *receiver, const char *const *paths,
+                   int64_t timeout_ms, ShellDone done, void *context)
 {
     begin(receiver, 10, done, context)->result.exit_code = chance(world.faults.percent) ? (int)between(1, 2) : 0;
 }
 
-static void pack(Shell *self, const char *machine, const char *receiver, const char *const *paths, int64_t timeout_ms,
-                 ShellDone done, void *context)
+static void pack(Shell *self, const char *workspace, const char *machine, const char *receiver,
+                 const char *const *paths, int64_t timeout_ms, ShellDone done, void *context)
 {
     REQUIRE(machine_find(receiver), "a script has a machine", "%s is gone", receiver);
-    unpack(self, machine, paths, timeout_ms, done, context);
+    unpack(self, workspace, machine, paths, timeout_ms, done, context);
 }
 
 static void abort_all(Shell *self)

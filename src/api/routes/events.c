@@ -8,7 +8,8 @@
 #include "../paging.h"
 
 enum {
-    EVENTS_AT_ONCE = 200
+    /* So a stream whose client does not read holds 256 KiB at most. */
+    EVENTS_AT_ONCE = 32
 };
 
 /* A record of the database, with the JSON text that travels beside it. */
@@ -75,6 +76,7 @@ static void push_event(Request *request, const Event *event, const char *details
     AUTO_FREE char *data = render_dump(show_event(&(StoredRow){event, details}));
     AUTO_FREE char *text = text_new("id: %" PRId64 "\nevent: %s\ndata: %s\n\n", event->id, event->type, data);
     http_push(request->http, text, strlen(text));
+    charge_set(&request->charge, &request->answer_bytes, http_backlog(request->http));
 }
 
 static void on_events_read(void *job, const Error *error)
@@ -125,7 +127,9 @@ void events_on_stored(void *context)
 
 static void on_drained(void *owner)
 {
-    read_on(((Request *)owner)->job);
+    Request *request = owner;
+    charge_set(&request->charge, &request->answer_bytes, 0);
+    read_on(request->job);
 }
 
 static void stop_following(Request *request, const Refusal *why)

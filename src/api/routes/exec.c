@@ -1,18 +1,25 @@
 #include <sodium.h>
 #include <string.h>
 
+#include <deskd/wire.h>
+
 #include "inside.h"
 
 #define NDJSON_TYPE "application/x-ndjson"
 
 enum {
     ARGUMENT_SIZE = 128 << 10, /* the most that Linux passes to a program in one string, with its NUL */
+    BACKLOG_BYTES = 64 << 10,
 };
 
 typedef struct Exec {
     GuestCommand command;
     const char *line; /* for bash */
     bool base64;
+
+    /* Of a stream. */
+    ByteQueue pieces; /* each a Piece and then its bytes */
+    const char *last_line;
 } Exec;
 
 static void read_argv(Request *request, Fields *body, void *values)
@@ -159,27 +166,78 @@ static json_t *describe_line(const void *unused)
                          "ExecLine");
 }
 
+/* Output waits as it came, and becomes lines only as the client takes them: a line can be thirty times its output. */
+typedef struct Piece {
+    uint16_t size;
+    uint8_t stream;
+} __attribute__((packed)) Piece;
+
+_Static_assert(WIRE_PAYLOAD_MAX + 3 <= UINT16_MAX, "a piece is one frame, and the start of a character before it");
+
+static void push_text(Request *request, const char *line)
+{
+    http_push(request->http, line, strlen(line));
+    http_push(request->http, "\n", 1);
+}
+
+static void push_lines(Request *request)
+{
+    Exec *exec = request->job;
+    ByteQueue *pieces = &exec->pieces;
+    while (pieces->size > 0 && http_backlog(request->http) < BACKLOG_BYTES) {
+        const Piece *piece = (const Piece *)byte_queue_front(pieces);
+        AUTO_FREE char *line =
+            render_dump(show_output(&(ShownExec){exec, NULL, piece->stream, {(void *)(piece + 1), piece->size}}));
+        push_text(request, line);
+        byte_queue_drop(pieces, sizeof(Piece) + piece->size);
+    }
+    charge_set(&request->charge, &request->answer_bytes, pieces->size + http_backlog(request->http));
+    if (pieces->size == 0 && exec->last_line) {
+        push_text(request, exec->last_line);
+        respond_end(request, true);
+    }
+}
+
+static void on_drained(void *context)
+{
+    Request *request = context;
+    if (((Exec *)request->job)->pieces.size == 0)
+        inside_acknowledge(request);
+    push_lines(request);
+}
+
+static void clear_pieces(void *pieces)
+{
+    byte_queue_clear(pieces);
+}
+
 /* Put off until the command is running, so that a bad user or folder still gets an ordinary refusal. */
 static void begin_stream(void *context, int64_t size)
 {
     Request *request = context;
-    if (http_phase(request->http) == HTTP_WORKING)
-        http_stream(request->http, NDJSON_TYPE, -1, inside_acknowledge);
-}
-
-static void push_line(Request *request, json_t *line)
-{
-    AUTO_FREE char *text = render_dump(line);
-    begin_stream(request, -1);
-    http_push(request->http, text, strlen(text));
-    http_push(request->http, "\n", 1);
+    if (http_phase(request->http) != HTTP_WORKING)
+        return;
+    request_own(request, &((Exec *)request->job)->pieces, clear_pieces);
+    http_stream(request->http, NDJSON_TYPE, -1, on_drained);
 }
 
 static void push_output(void *context, GuestStream stream, const void *bytes, size_t size)
 {
     Request *request = context;
-    if (size > 0)
-        push_line(request, show_output(&(ShownExec){request->job, NULL, stream, {(void *)bytes, size}}));
+    ByteQueue *pieces = &((Exec *)request->job)->pieces;
+    if (size == 0)
+        return;
+    begin_stream(request, -1);
+    byte_queue_append(pieces, &(Piece){(uint16_t)size, (uint8_t)stream}, sizeof(Piece));
+    byte_queue_append(pieces, bytes, size);
+    push_lines(request);
+}
+
+static void end_stream(Request *request, json_t *line)
+{
+    ((Exec *)request->job)->last_line = request_own(request, render_dump(line), free);
+    begin_stream(request, -1);
+    push_lines(request);
 }
 
 static void cut_stream(Request *request, const Refusal *why)
@@ -187,21 +245,22 @@ static void cut_stream(Request *request, const Refusal *why)
     inside_cancel(request, why);
     if (http_phase(request->http) != HTTP_STREAMING)
         return;
-    push_line(request, show_failure(&(Problem){.refusal = why}));
-    respond_end(request, true);
+    byte_queue_clear(&((Exec *)request->job)->pieces);
+    end_stream(request, show_failure(&(Problem){.refusal = why}));
 }
 
 static void on_stream_done(void *context, const SessionResult *result)
 {
     Request *request = context;
+    request->call = NULL;
     if (http_phase(request->http) == HTTP_WORKING && respond_if_failed(request, result))
         return;
     for (GuestStream stream = GUEST_STDOUT; stream <= GUEST_STDERR; stream++)
         push_output(request, stream, result->output[stream].bytes, result->output[stream].size);
     Problem problem = inside_problem(request, result);
-    push_line(request, result->refusal.code ? show_failure(&problem)
-                                            : show_exit(&(ShownExec){request->job, .result = result}, true));
-    respond_end(request, true);
+    end_stream(request, result->refusal.code ? show_failure(&problem)
+                                             : show_exit(&(ShownExec){request->job, .result = result}, true));
+    request_release_target(request);
 }
 
 static void run_command(Request *request)

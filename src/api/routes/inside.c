@@ -36,12 +36,10 @@ bool inside_open(Request *request, Session *session)
         respond_problem(request, (Problem){&request->refusal, .gone = record});
         return false;
     }
-    *session = (Session){request->api->parts.sessions,
-                         record->desktop.machine,
-                         request_workspace(request),
-                         request,
-                         admit_step,
-                         is_current};
+    /* A viewer's request had no workspace until its grant was found. */
+    charge_open(&request->charge, request->api->parts.buffers, request_workspace(request));
+    *session = (Session){
+        request->api->parts.sessions, record->desktop.machine, &request->charge, request, admit_step, is_current};
     request->cancel = inside_cancel;
     return true;
 }

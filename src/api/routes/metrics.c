@@ -48,6 +48,7 @@ typedef struct Figures {
     Account account;
     Counts counts;
     int64_t waiting;
+    size_t buffered_bytes;
 } Figures;
 
 /* Returns `name`. */
@@ -83,6 +84,10 @@ static void write_workspaces(FILE *out, const Figures *first, const Figures *end
     name = begin_family(out, "waiting_starts", "gauge", "Starts in the queue.");
     for (const Figures *each = first; each < end; each++)
         sample(out, name, each, NULL, NULL, (double)each->waiting);
+
+    name = begin_family(out, "buffered_bytes", "gauge", "What counts against buffer_mib_per_workspace.");
+    for (const Figures *each = first; each < end; each++)
+        sample(out, name, each, NULL, NULL, (double)each->buffered_bytes);
 
     begin_family(out, "start_duration_seconds", "summary", "From a desktop's slot until it takes commands.");
     for (const Figures *each = first; each < end; each++) {
@@ -140,7 +145,8 @@ static void get_prometheus(Request *request)
         figures[count++] =
             (Figures){workspace_record(workspace)->name,
                       supervisor_admission_facts(supervisor, &(Caller){.workspace = workspace}).workspace,
-                      supervisor_counts(supervisor, workspace), supervisor_waiting(supervisor, workspace)};
+                      supervisor_counts(supervisor, workspace), supervisor_waiting(supervisor, workspace),
+                      buffers_held_bytes(request->api->parts.buffers, workspace_record(workspace)->name)};
     }
 
     AUTO_FREE char *text = NULL;

@@ -94,7 +94,7 @@ static Progress inspect(Operation *operation)
 {
     Shell *shell = operation->supervisor->shell;
     lease_end_other_machine(operation->supervisor, operation->desktop);
-    shell->inspect(shell, machine_of(operation), on_inspected, operation);
+    shell->inspect(shell, operation->desktop->record.workspace, machine_of(operation), on_inspected, operation);
     return STAGE_WAITS;
 }
 
@@ -141,8 +141,8 @@ static void on_settled(void *context, const ShellResult *result, const Error *er
 static Progress settle(Operation *operation)
 {
     Shell *shell = operation->supervisor->shell;
-    shell->settle(shell, machine_of(operation), time_for(operation, json_integer_value(asked(operation, "settle_ms"))),
-                  on_settled, operation);
+    shell->settle(shell, operation->desktop->record.workspace, machine_of(operation),
+                  time_for(operation, json_integer_value(asked(operation, "settle_ms"))), on_settled, operation);
     return STAGE_WAITS;
 }
 
@@ -197,7 +197,7 @@ static Progress run_checker(Operation *operation)
         .timeout_ms = time_for(operation, json_integer_value(asked(operation, "timeout_ms"))),
     };
     const char *machine = asked(operation, "files") ? operation->desktop->other_machine : machine_of(operation);
-    shell->run(shell, machine, &checker, on_checked, operation);
+    shell->run(shell, operation->desktop->record.workspace, machine, &checker, on_checked, operation);
     return STAGE_WAITS;
 }
 
@@ -256,8 +256,8 @@ static Progress pack_files(Operation *operation)
         return STAGE_DONE;
     Shell *shell = operation->supervisor->shell;
     AUTO_FREE const char **paths = list_files(operation);
-    shell->pack(shell, machine_of(operation), operation->desktop->other_machine, paths,
-                time_for(operation, BUNDLE_TIMEOUT_MS), on_packed, operation);
+    shell->pack(shell, operation->desktop->record.workspace, machine_of(operation), operation->desktop->other_machine,
+                paths, time_for(operation, BUNDLE_TIMEOUT_MS), on_packed, operation);
     return STAGE_WAITS;
 }
 
@@ -272,8 +272,8 @@ static Progress unpack_files(Operation *operation)
 {
     Shell *shell = operation->supervisor->shell;
     AUTO_FREE const char **paths = list_files(operation);
-    shell->unpack(shell, operation->desktop->other_machine, paths, time_for(operation, BUNDLE_TIMEOUT_MS), on_unpacked,
-                  operation);
+    shell->unpack(shell, operation->desktop->record.workspace, operation->desktop->other_machine, paths,
+                  time_for(operation, BUNDLE_TIMEOUT_MS), on_unpacked, operation);
     return STAGE_WAITS;
 }
 

@@ -48,7 +48,7 @@ static Progress run_script(Operation *operation, const char *name, ShellDone don
                           .timeout_ms = MAX(left_ms - MIN(left_ms / 4, kept_ms), 1)};
     if (!script.text)
         return STAGE_DONE;
-    supervisor->shell->run(supervisor->shell, record->desktop.machine, &script, done, operation);
+    supervisor->shell->run(supervisor->shell, record->workspace, record->desktop.machine, &script, done, operation);
     return STAGE_WAITS;
 }
 

@@ -10,6 +10,9 @@
 #include "bench.h"
 
 static Session session;
+static BufferCaps caps = {512, 128};
+static Buffers *buffers;
+static Charge charge;
 static struct {
     int steps;
     bool refuses_steps;
@@ -49,11 +52,15 @@ static void open_session(void)
 {
     static Hypervisor hypervisor = {.guest = find_guest, .screenshot = screenshot};
     bench_open_with_agent();
-    session = (Session){sessions_new(bench.event, &hypervisor), "m", "acme", .admit_step = admit_step};
+    buffers = buffers_new(bench.event, &caps);
+    charge_open(&charge, buffers, "acme");
+    session = (Session){sessions_new(bench.event, &hypervisor, buffers), "m", &charge, .admit_step = admit_step};
 }
 
 static void close_session(void)
 {
+    charge_close(&charge);
+    buffers_free(buffers);
     bench_close();
     sessions_free(session.sessions);
     byte_queue_clear(&seen.data);
@@ -128,7 +135,7 @@ static SessionCall *act(const char *actions)
 
 static size_t held(const char *owner)
 {
-    return sessions_held_bytes(session.sessions, owner);
+    return buffers_held_bytes(buffers, owner);
 }
 
 AGENT_TEST(calls, output_is_kept_from_its_start_as_escaped_or_from_its_end)
@@ -151,16 +158,108 @@ AGENT_TEST(calls, streamed_text_is_not_cut_inside_a_character)
 
 AGENT_TEST(calls, held_bytes_are_counted_for_their_owner_until_the_call_ends)
 {
-    SessionCall *collecting = shell("head -c 1000 /dev/zero; exec sleep 99", OUTPUT_BINARY, &whole);
+    SessionCall *collecting = shell("head -c 1000 /dev/zero; exec sleep 99", OUTPUT_TEXT, &whole);
     watch(shell("head -c 1000000 /dev/zero", OUTPUT_BINARY, &flowing));
     seen.hoards = true;
-    RUN_UNTIL(held("acme") == 1000 + WIRE_WINDOW);
+    RUN_UNTIL(seen.data.size == WIRE_WINDOW && held("acme") == 6000 + 2 * WIRE_WINDOW);
     cr_assert_eq(held("other"), 0);
     session_cancel(seen.call);
-    cr_assert_eq(held("acme"), 1000);
+    cr_assert_eq(held("acme"), 6000 + WIRE_WINDOW);
     session_cancel(collecting);
     cr_assert_eq(held("acme"), 0);
     cr_assert_eq(finish(shell("true", OUTPUT_TEXT, &whole))->refusal.code, REFUSAL_NONE);
+}
+
+/* A command with a charge of its own, whose answer is read at once. */
+typedef struct Client {
+    Charge charge;
+    SessionCall *call;
+    size_t received;
+} Client;
+
+static void on_answer(void *context, const SessionResult *result)
+{
+    Client *client = context;
+    cr_assert(!result->refusal.code && !result->truncated && !result->exit.timed_out, "%s", result->refusal.message);
+    client->received = result->output[GUEST_STDOUT].size;
+    client->call = NULL;
+    charge_close(&client->charge);
+}
+
+static void client_run(Client *client, const char *line)
+{
+    charge_open(&client->charge, buffers, "acme");
+    client->call =
+        session_exec(&(Session){session.sessions, "m", &client->charge, .context = client},
+                     &(GuestCommand){.argv = ARGV("sh", "-c", line), .cwd = bench.folder, .timeout_ms = 60000},
+                     OUTPUT_BINARY, &(SessionHandlers){.done = on_answer});
+}
+
+AGENT_TEST(calls, commands_that_pass_their_share_together_take_turns_and_lose_nothing)
+{
+    caps.workspace_mib = 8;
+    Client clients[12] = {0};
+    for (Client *each = clients; each < clients + ARRAY_LENGTH(clients); each++)
+        client_run(each, "head -c 3145728 /dev/zero");
+    for (Client *each = clients; each < clients + ARRAY_LENGTH(clients); each++) {
+        for (; each->call; bench_turn())
+            cr_assert_leq(held("acme"), (8 + 4 + 4) << 20, "the share, one command and their windows");
+        cr_assert_eq(each->received, 3 << 20);
+    }
+    cr_assert_eq(held("acme"), 0);
+}
+
+AGENT_TEST(calls, a_command_that_sleeps_with_the_right_of_way_gives_it_up)
+{
+    caps.workspace_mib = 16;
+    charge_set(&charge, &(size_t){0}, 12 << 20);
+    Client sleeper = {0};
+    Client other = {0};
+    client_run(&sleeper, "head -c 300000 /dev/zero; exec sleep 99");
+    RUN_UNTIL(held("acme") >= (12 << 20) + WIRE_WINDOW + 400000);
+    client_run(&other, "head -c 1000000 /dev/zero");
+    RUN_UNTIL(!other.call);
+    cr_assert_eq(other.received, 1000000);
+    session_cancel(sleeper.call);
+    charge_close(&sleeper.charge);
+}
+
+AGENT_TEST(calls, a_command_whose_output_is_dropped_runs_on_and_holds_nothing)
+{
+    caps.workspace_mib = 1;
+    Client client = {0};
+    client_run(&client, "head -c 8000000 /dev/zero && touch finished");
+    charge_set(&charge, &(size_t){0}, 1 << 20);
+    cr_assert(charge_may_grow(&charge, NULL, NULL));
+    RUN_UNTIL(held("acme") >= (1 << 20) + 2 * WIRE_WINDOW);
+    session_drop_output(client.call);
+    for (; client.call; bench_turn())
+        cr_assert_eq(held("acme"), 1 << 20);
+    cr_assert(bench_has_file("finished") && client.received == 0);
+}
+
+AGENT_TEST(calls, with_no_room_a_command_does_not_run_and_a_screenshot_is_taken_later)
+{
+    static const char picture[100000];
+    caps.workspace_mib = 1;
+    Charge hoarder = {0};
+    charge_open(&hoarder, buffers, "acme");
+    charge_set(&hoarder, &(size_t){0}, 1 << 20);
+    cr_assert(charge_may_grow(&hoarder, NULL, NULL));
+    cr_assert_eq(finish(shell("touch ran", OUTPUT_TEXT, &whole))->refusal.code, REFUSAL_RATE_LIMITED);
+
+    watch(session_screenshot(&session, &(Shot){0}, 0, &whole));
+    ScreenshotDone deliver = host.screenshot;
+    host.screenshot = NULL;
+    deliver(host.screenshot_context, picture, sizeof(picture), NULL);
+    run_shell("true");
+    cr_assert(!seen.is_done && !host.screenshot && !bench_has_file("ran") && host.steps == 0);
+    cr_assert_eq(held("acme"), 1 << 20);
+
+    charge_close(&hoarder);
+    RUN_UNTIL(host.screenshot);
+    deliver(host.screenshot_context, picture, sizeof(picture), NULL);
+    cr_assert_eq(await_done()->picture.size, sizeof(picture));
 }
 
 AGENT_TEST(calls, a_refusal_by_the_guest_names_the_field)
@@ -275,10 +374,24 @@ AGENT_TEST(calls, a_pack_whose_receiver_is_gone_blames_the_receiver)
 {
     Shell *scripts = sessions_shell(session.sessions);
     Outcome *outcome = outcome_new();
-    scripts->pack(scripts, "m", "gone", ARGV(in_folder("none")), 60000, on_script_done, outcome);
+    scripts->pack(scripts, "acme", "m", "gone", ARGV(in_folder("none")), 60000, on_script_done, outcome);
     cr_assert_eq(outcome->endings, 0);
     cr_assert_eq(outcome_wait(outcome)->error.code, SHELL_RECEIVER_FAILED);
     run_shell("true");
+}
+
+AGENT_TEST(calls, a_script_is_charged_to_its_workspace_and_never_waits_for_room)
+{
+    caps.workspace_mib = 1;
+    charge_set(&charge, &(size_t){0}, 2 << 20);
+    cr_assert(charge_may_grow(&charge, NULL, NULL));
+    Shell *scripts = sessions_shell(session.sessions);
+    Outcome *outcome = outcome_new();
+    scripts->run(scripts, "acme", "m", &(ShellScript){"head -c 3000000 /dev/zero", .timeout_ms = 60000}, on_script_done,
+                 outcome);
+    RUN_UNTIL(held("acme") == (2 << 20) + SHELL_TAIL_BYTES);
+    cr_assert_eq(outcome_wait(outcome)->error.code, 0);
+    cr_assert_eq(held("acme"), 2 << 20);
 }
 
 AGENT_TEST(calls, aborting_the_shell_fails_its_scripts_and_spares_a_workspaces_command)
@@ -286,7 +399,8 @@ AGENT_TEST(calls, aborting_the_shell_fails_its_scripts_and_spares_a_workspaces_c
     Shell *scripts = sessions_shell(session.sessions);
     Outcome *outcomes[] = {outcome_new(), outcome_new()};
     for (size_t i = 0; i < 2; i++)
-        scripts->run(scripts, "m", &(ShellScript){"sleep 99", .timeout_ms = 60000}, on_script_done, outcomes[i]);
+        scripts->run(scripts, "acme", "m", &(ShellScript){"sleep 99", .timeout_ms = 60000}, on_script_done,
+                     outcomes[i]);
     watch(shell("exit 3", OUTPUT_TEXT, &whole));
     scripts->abort(scripts);
     for (size_t i = 0; i < 2; i++)
