@@ -30,7 +30,7 @@ vm_needs = [
   dependency('libxml-2.0', include_type: 'system'),
 ]
 vm_sources = files('qemu/account.c', 'qemu/domain_xml.c', 'qemu/driver.c', 'qemu/monitor.c', 'qemu/moved.c', 'qemu/pages.c',
-  'qemu/preload.c', 'qemu/process.c', 'qemu/qemu.c', 'qemu/snapshot.c')
+  'qemu/preload.c', 'qemu/process.c', 'qemu/qemu.c', 'qemu/sharing.c', 'qemu/snapshot.c')
 vm_qemu = declare_dependency(
   link_with: static_library('vm_qemu', vm_sources, dependencies: [vm_needs, vm_headers]),
   dependencies: vm_needs,

@@ -263,18 +263,16 @@ static int boot_and_capture(Qemu *qemu, const char *folder, Manifest *manifest, 
     return result;
 }
 
-/* Gives QEMU's group the files that it opens itself. */
-static int grant_files(const Warming *warming, const Accounts *accounts, mode_t memory, mode_t disk, Error *error)
+/* Lets QEMU's group read the files that QEMU opens itself. Only `writer` can write the memory and the disk. */
+static int grant_files(const Warming *warming, const Accounts *accounts, uid_t writer, Error *error)
 {
-    const mode_t modes[LAYER_ROLE_COUNT] = {
-        [LAYER_MEMORY] = memory, [LAYER_DISK] = disk,     [LAYER_KERNEL] = 0640,
-        [LAYER_INITRD] = 0640,   [LAYER_FIRMWARE] = 0640, [LAYER_BOOT_ROM] = 0640,
-    };
+    static const LayerRole roles[] = {LAYER_MEMORY, LAYER_DISK,     LAYER_KERNEL,
+                                      LAYER_INITRD, LAYER_FIRMWARE, LAYER_BOOT_ROM};
     int result = 0;
-    for (LayerRole role = 0; result == 0 && role < LAYER_ROLE_COUNT; role++)
-        if (modes[role] != 0)
-            result =
-                accounts_grant(accounts, warming->build_folder, layer_role_name(role), geteuid(), modes[role], error);
+    for (size_t i = 0; result == 0 && i < ARRAY_LENGTH(roles); i++) {
+        uid_t owner = roles[i] == LAYER_MEMORY || roles[i] == LAYER_DISK ? writer : geteuid();
+        result = accounts_grant(accounts, warming->build_folder, layer_role_name(roles[i]), owner, 0640, error);
+    }
     return result;
 }
 
@@ -290,14 +288,15 @@ static int run_machine(const Warming *warming, const Driver *driver, Error *erro
     }
     Qemu qemu;
     qemu_init(&qemu, driver, warming->machine);
-    int result = grant_files(warming, &driver->accounts, 0660, 0660, error);
+    int result =
+        grant_files(warming, &driver->accounts, accounts_machine_uid(&driver->accounts, warming->machine), error);
     if (result == 0)
         result = boot_and_capture(&qemu, warming->build_folder, manifest, error);
-    if (result == 0)
-        result = grant_files(warming, &driver->accounts, platform_maps_read_only(&manifest->platform) ? 0640 : 0660,
-                             0640, error);
     qemu_remove(&qemu);
     qemu_release(&qemu);
+    Error later;
+    if (grant_files(warming, &driver->accounts, geteuid(), result < 0 ? &later : error) < 0)
+        return -error->code;
     return result;
 }
 

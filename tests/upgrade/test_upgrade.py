@@ -61,6 +61,8 @@ def stored():
     with daemon_in_private_folder() as daemon:
         daemon.configure(FAST_RATES, images_dir=RELEASE / "images")
         daemon.build = RELEASE / "build"
+        # As the release made it, before an earlier run of these tests protected it.
+        (RELEASE / "images/default/memory").chmod(0o660)
         stored = store(daemon.start())
         daemon.stop()
         daemon.build = BUILD

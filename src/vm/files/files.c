@@ -79,6 +79,24 @@ int file_create_text(const char *folder, const char *name, const char *text, mod
     return fd < 0 ? fd : 0;
 }
 
+int file_link(const char *from, const char *to, const char *name, Error *error)
+{
+    AUTO_FREE char *old = text_new("%s/%s", from, name);
+    AUTO_FREE char *new = text_new("%s/%s", to, name);
+    return link(old, new) < 0 ? error_from_errno(error, "cannot link %s into %s", old, to) : 0;
+}
+
+int file_protect(const char *folder, const char *name, Error *error)
+{
+    AUTO_FREE char *path = text_new("%s/%s", folder, name);
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_from_errno(error, "cannot inspect %s", path);
+    if ((status.st_mode & (S_IWGRP | S_IWOTH)) && chmod(path, status.st_mode & 0755) < 0 && errno != EROFS)
+        return error_from_errno(error, "cannot give %s the mode 0640, which keeps QEMU from writing it", path);
+    return 0;
+}
+
 int file_read_at(int fd, void *bytes, size_t size, int64_t offset)
 {
     for (size_t done = 0; done < size;) {

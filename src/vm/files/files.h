@@ -28,6 +28,12 @@ int file_create(const char *folder, const char *name, Error *error);
 /* Creates a file that holds `text`. */
 int file_create_text(const char *folder, const char *name, const char *text, mode_t mode, Error *error);
 
+/* Links the file `name` in the folder `from` into the folder `to`. */
+int file_link(const char *from, const char *to, const char *name, Error *error);
+
+/* Lets only its owner write a file, if others could. */
+int file_protect(const char *folder, const char *name, Error *error);
+
 /* Transfer exactly `size` bytes, or return -1 with errno set. */
 int file_read_at(int fd, void *bytes, size_t size, int64_t offset);
 int file_write_at(int fd, const void *bytes, size_t size, int64_t offset);

@@ -269,6 +269,16 @@ void images_retire_unused(const char *images_dir, const ImageScan *earlier)
     }
 }
 
+void images_protect(const char *images_dir)
+{
+    AUTO_FREE IdList *builds = list_builds(images_dir, BUILDS);
+    for (size_t i = 0; i < builds->count; i++) {
+        AUTO_FREE char *folder = images_build_folder(images_dir, builds->ids[i]);
+        Error ignored;
+        file_protect(folder, layer_role_name(LAYER_MEMORY), &ignored);
+    }
+}
+
 void images_purge(const char *images_dir)
 {
     AUTO_FREE IdList *builds = list_builds(images_dir, RETIRED);

@@ -54,5 +54,9 @@ int images_delete(const char *images_dir, const char *name, Error *error);
 /* Retires the builds that no name points at, now or in `earlier`, and that nobody has locked. */
 void images_retire_unused(const char *images_dir, const ImageScan *earlier);
 
+/* Takes from QEMU's group the right to write the builds' memory files, which an older deskd gave it. A failure is left
+ * for the start that needs the file to report. */
+void images_protect(const char *images_dir);
+
 /* Frees the space of retired builds, which takes a while. */
 void images_purge(const char *images_dir);

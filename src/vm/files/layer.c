@@ -221,12 +221,9 @@ size_t base_list(Base base, Layer layers[BASE_MAX_FROZEN + 1])
 int base_link(Base base, const char *from, const char *to, Error *error)
 {
     Layer layers[BASE_MAX_FROZEN + 1];
-    for (size_t i = 0, count = base_list(base, layers); i < count; i++) {
-        AUTO_FREE char *old = text_new("%s/%s", from, layers[i].file);
-        AUTO_FREE char *new = text_new("%s/%s", to, layers[i].file);
-        if (link(old, new) < 0)
-            return error_from_errno(error, "cannot link %s into %s", old, to);
-    }
+    for (size_t i = 0, count = base_list(base, layers); i < count; i++)
+        if (file_link(from, to, layers[i].file, error) < 0)
+            return -error->code;
     return 0;
 }
 

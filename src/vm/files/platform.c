@@ -1,7 +1,6 @@
 #include "platform.h"
 
 #include <cpuid.h>
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kvm.h>
@@ -172,10 +171,4 @@ int platform_check(const Platform *made, const Platform *host, Error *error)
 bool platform_uses_kvm(const Platform *platform)
 {
     return text_equal(platform->accel, "kvm");
-}
-
-bool platform_maps_read_only(const Platform *platform)
-{
-    const char *dash = strrchr(platform->machine_type, '-');
-    return dash && isdigit((unsigned char)dash[1]) && strverscmp(dash + 1, "8.2") >= 0;
 }

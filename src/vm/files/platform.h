@@ -23,6 +23,3 @@ int platform_detect(Accel accel, Platform *platform, Error *error);
 int platform_check(const Platform *made, const Platform *host, Error *error);
 
 bool platform_uses_kvm(const Platform *platform);
-
-/* Whether every QEMU that has this machine type can map a memory file that it may not write. That came with 8.2. */
-bool platform_maps_read_only(const Platform *platform);

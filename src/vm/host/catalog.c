@@ -81,6 +81,7 @@ static void scan_folder(void *job)
         task->result = images_delete(catalog->images_dir, task->removing, &task->error);
     if (task->collects)
         retire_unused(catalog);
+    images_protect(catalog->images_dir);
     images_scan(catalog->images_dir, catalog->inotify_fd, &task->scan);
 }
 

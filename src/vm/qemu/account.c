@@ -110,8 +110,9 @@ int accounts_grant(const Accounts *accounts, const char *folder, const char *nam
                    Error *error)
 {
     AUTO_FREE char *path = text_new("%s/%s", folder, name);
-    if (chmod(path, accounts->separate ? mode : mode & S_IRWXU) < 0 ||
-        (accounts->separate && chown(path, owner, accounts->group) < 0))
+    /* The owner first, or the old one could change the mode back. The mode also caps any ACL that it has set. */
+    if ((accounts->separate && chown(path, owner, accounts->group) < 0) ||
+        chmod(path, accounts->separate ? mode : mode & S_IRWXU) < 0)
         return error_from_errno(error, "cannot give QEMU access to %s", path);
     return 0;
 }

@@ -9,6 +9,7 @@
 
 #include "moved.h"
 #include "pages.h"
+#include "sharing.h"
 #include "vm/files/files.h"
 #include "vm/files/monotonic.h"
 #include "vm/files/room.h"
@@ -90,8 +91,7 @@ static int prepare_memory(Saving *saving, Error *error)
         pages_copy_others(&saving->changed, below, saving->memory_fd, error) < 0 ||
         pages_copy(&saving->ram, &saving->changed, saving->memory_fd, false, error) < 0)
         return -error->code;
-    mode_t mode = platform_maps_read_only(&saving->build->manifest->platform) ? 0640 : 0660;
-    return accounts_grant(&qemu->driver->accounts, saving->folder, name, geteuid(), mode, error);
+    return accounts_grant(&qemu->driver->accounts, saving->folder, name, geteuid(), SHARED_MODE, error);
 }
 
 /* Pausing has drained the disk's requests and written out qcow2's tables, so the overlay is whole. QEMU does not say if
@@ -118,15 +118,8 @@ static int save_rest(const Saving *saving, CaptureReport *report, Error *error)
     report->base = (Base){qemu->base.own_memory || new_memory, qemu->base.frozen_count};
     report->memory_bytes = page_set_bytes(&saving->changed);
 
-    /* QEMU's user loses the frozen overlays, and its group may read them. */
-    char name[NAME_SIZE];
-    for (unsigned level = 0; level < qemu->base.frozen_count; level++)
-        if (accounts_grant(&qemu->driver->accounts, qemu->folder, base_overlay_name(level, name), geteuid(), 0640,
-                           error) < 0)
-            return -error->code;
-
     if (pages_save(new_memory ? &(PageSet){0} : &saving->changed, &saving->buffer, saving->pages_fd, error) < 0 ||
-        base_link(inherited, qemu->folder, saving->folder, error) < 0)
+        sharing_pass_base(qemu, inherited, saving->folder, error) < 0)
         return -error->code;
     return layer_copy(qemu->output.fd, saving->folder, LAYER_DEVICES, qemu->reserve_mib, error);
 }
@@ -139,7 +132,7 @@ int snapshot_capture(Qemu *qemu, const Contents *build, const char *folder, Capt
     if (qemu_attach(qemu, error) < 0 || qemu_find_base(qemu, error) < 0 ||
         open_ram(qemu, build->manifest, &saving.ram, error) < 0 ||
         output_file_open(qemu->domain, &qemu->output, error) < 0 || prepare_memory(&saving, error) < 0 ||
-        prepare_disk(&saving, error) < 0)
+        prepare_disk(&saving, error) < 0 || sharing_take_base(qemu, error) < 0)
         return -error->code;
 
     int64_t paused_at_ms = monotonic_ms();
