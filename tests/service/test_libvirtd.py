@@ -1,4 +1,5 @@
 import os
+import shlex
 import time
 
 from host import wait_until
@@ -9,6 +10,15 @@ OUTAGE_SECONDS = int(os.environ.get("DESKD_TEST_OUTAGE", "0"))
 STOP_LIBVIRTD = "systemctl stop 'libvirtd*.socket'; systemctl stop libvirtd.service"
 
 OTHER_DOMAIN = "<domain type='qemu'><name>other</name><memory>32768</memory><os><type>hvm</type></os></domain>"
+
+# libvirtd runs this in the worker that launches a domain. It keeps that worker for as long as /run/held exists.
+HOOK = "/etc/libvirt/hooks/qemu"
+HOLD_LAUNCH = """#!/bin/sh
+[ "$2" = prepare ] && [ -d /run/launches ] || exit 0
+touch "/run/launches/$1"
+while [ -e /run/held ]; do sleep 0.2; done
+exit 1
+"""
 
 
 def wait_for_status(host, ok):
@@ -49,6 +59,25 @@ def test_while_libvirtd_is_down_starts_are_refused_and_leases_end(host):
     assert host.has_mark(host.fork(kept)[0], "down")
     assert host.run("virsh domstate other") == "paused"
     host.run("virsh destroy other")
+
+
+def test_more_launches_than_libvirtd_has_workers_hold_up_no_capture(host):
+    host.configure(spares=0, max_desktops=25, memory_overcommit_percent=10000, min_free_memory_mib=0)
+    host.run(f"mkdir -p $(dirname {HOOK}); echo {shlex.quote(HOLD_LAUNCH)} >{HOOK}; chmod +x {HOOK}")
+    try:
+        host.run("systemctl reload libvirtd; systemctl restart deskd; deskctl limits set max_live_computers=25")
+        parent = host.run("deskctl create")
+        host.run("mkdir /run/launches; touch /run/held; for i in $(seq 24); do deskctl create >/dev/null 2>&1 & done")
+        wait_until(lambda: len(host.ids("list")) == 25, "all are starting")
+        wait_until(lambda: len(host.run("ls /run/launches").split()) >= 12, "libvirtd is launching")
+        host.run(f"timeout 20 deskctl save {parent}")
+        assert host.shell(parent, "hostname") == parent
+        assert len(host.run("ls /run/launches").split()) == 12
+    finally:
+        host.run("rm -f /run/held")
+        wait_until(lambda: len(host.ids("list")) <= 1, "the launches have failed")
+        host.run(f"rm -r {HOOK} /run/launches; deskctl limits set max_live_computers=10")
+        host.run("cp /root/packaged.conf /etc/deskd/deskd.conf; systemctl reload libvirtd; systemctl restart deskd")
 
 
 def test_a_closed_desktop_leaves_nothing_with_libvirt(host):
