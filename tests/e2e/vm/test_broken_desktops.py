@@ -101,7 +101,7 @@ def test_a_qemu_that_answers_and_dies_during_its_launch_is_replaced(unstarted):
     def qemu_with_vcpus():
         for path in daemon.root.glob("lv/run/qemu/m-*.pid"):
             pid = path.read_text().strip()
-            return pid and len(os.listdir(f"/proc/{pid}/task")) > 4 and int(pid)
+            return pid and len(os.listdir(f"/proc/{pid}/task")) > 5 and int(pid)
 
     with ThreadPoolExecutor() as pool:
         created = pool.submit(daemon.create)
