@@ -448,6 +448,13 @@ These are the operator's.
 *backup* _FILE_
 	Write a consistent copy of the database while the daemon runs. It does not hold the contents of saved states.
 
+*aside*++
+*aside take-back* [*--into* _WORKSPACE_] [*--reason* _TEXT_] _ASIDE_...++
+*aside delete* _ASIDE_...
+	List the saved states that are set aside because the database does not name them, as after a backup is
+	restored; make them states again, with their ids, names and labels; or delete them. One that an older deskd
+	saved needs *--into*.
+
 *switches*++
 *switches set* [*--admission* all|internal|none] [*--spend-cap* _DOLLARS_|none] [*--spend-period* month|day] *--reason* _TEXT_
 	Show or change who may start desktops, and the spend cap of the whole host. Both stop new starts and close

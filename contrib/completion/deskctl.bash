@@ -6,6 +6,7 @@ _deskctl_resources() {
     local list lists=()
     [[ $1 == *DESKTOP* || $1 == ID* ]] && lists+=(list)
     [[ $1 == *STATE* || $1 == ID* ]] && lists+=(states)
+    [[ $1 == ASIDE* ]] && lists+=(aside)
     [[ $1 == *IMAGE* ]] && lists+=(images)
     [[ $1 == *WORKSPACE* ]] && lists+=(workspaces)
     [[ $1 == *RUN* ]] && lists+=(runs)

@@ -1,11 +1,11 @@
 /* All that the supervisor knows about virtual machines. src/vm implements it on libvirt; the tests have a fake.
  *
  * A *machine* is one QEMU process. A *snapshot* is the captured contents of a machine; a saved state and the moment of
- * a fork are both snapshots. The supervisor names both, and its records alone say which should exist: whatever they do
- * not name after a restart is swept away.
+ * a fork are both snapshots. The supervisor names both, and it alone says which should exist: whatever it does not ask
+ * for after a restart is swept away.
  *
  * Everything here is called on the event loop's thread and returns without waiting or touching the disk, except
- * for adopting and sweeping, which come before the loop runs. A `done` callback runs exactly
+ * for the calls that are made at start-up, which come before the loop runs. A `done` callback runs exactly
  * once, on that thread, and except for sync_images never from inside a call on this interface. Its `error` is NULL on
  * success; otherwise the code is one of
  *
@@ -38,6 +38,16 @@ typedef struct HostRoom {
     int64_t memory_available_mib;
     int64_t disk_available_mib;
 } HostRoom;
+
+/* A running machine or a snapshot that was there at start-up. */
+typedef struct Found {
+    char id[ID_SIZE];
+    char *description;  /* the last that `describe` wrote, or NULL */
+    Image image;        /* the build that it is on */
+    Error damage;       /* why `image` is not known, unless the code is 0 */
+    int64_t size_bytes; /* these two are a snapshot's */
+    int64_t made_at_ms;
+} Found;
 
 typedef void (*HypervisorDone)(void *context, const Error *error);
 typedef void (*CaptureDone)(void *context, int64_t size_bytes, const Error *error);
@@ -82,7 +92,8 @@ struct Hypervisor {
     /* The images that are ready, sorted by name, for the caller to free. */
     int (*list_images)(Hypervisor *self, Image **images, size_t *count, Error *error);
     /* Done when the name and its record are gone; its builds go soon after. Fails with ENOENT if there is no such
-     * name, and with EBUSY, changing nothing, if a machine or snapshot of any daemon uses one of its builds. */
+     * name, and with EBUSY, changing nothing, if a machine of a running daemon or a snapshot of any uses one of its
+     * builds. */
     void (*remove_image)(Hypervisor *self, const char *name, HypervisorDone done, void *context);
 
     /* Done when the guest takes commands, with `hostname`, a new machine-id, fresh randomness and the right time.
@@ -106,6 +117,14 @@ struct Hypervisor {
     /* Removes a snapshot that no start is reading. Machines and other snapshots made from it are unharmed. */
     void (*discard)(Hypervisor *self, const char *snapshot);
 
+    /* Soon after, stores a text beside a snapshot or a started machine, in place of the last. A failure is logged. */
+    void (*describe)(Hypervisor *self, const char *id, const char *text);
+
+    /* At start-up: the running machines, and the snapshots that are described or whole and durable. The caller frees
+     * the list and its descriptions. */
+    Found *(*survey)(Hypervisor *self, size_t *count);
+    /* At start-up: whether a durable snapshot is missing because it was discarded, and not just out of reach. */
+    bool (*was_discarded)(Hypervisor *self, const char *snapshot);
     /* At start-up: takes back a machine from before. Returns false if its QEMU is gone. With `resume`, one that a
      * capture left paused runs again; without, a paused one stays so, also when libvirt comes back. */
     bool (*adopt)(Hypervisor *self, const char *machine, bool resume);

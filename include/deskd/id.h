@@ -20,6 +20,8 @@ typedef enum IdKind {
 } IdKind;
 
 void id_new(IdKind kind, char id[ID_SIZE]);
+/* The id of `kind` that has the digits of `other`. */
+void id_derive(IdKind kind, const char *other, char id[ID_SIZE]);
 bool id_is(IdKind kind, const char *text);
 
 /* A hash of `text`, in hex, that no other text has. */

@@ -15,6 +15,13 @@ void rows_clear(Rows *rows);
 /* Fails with ENOENT if there is no such record. */
 int store_find_lease(Store *store, const char *id, LeaseRecord *record, Error *error);
 
+#define ASIDE_DELETE_ACTION "aside.delete"
+
+/* Of snapshots that nothing holds, those that the database knows to be given up or never finished. `snapshots` is a
+ * JSON object that says of each whether it is described, as only a finished one is; `given_up` has a member for each
+ * that is found. It reads every record, so it is for start-up. */
+int store_find_given_up(Store *store, const char *snapshots, char **given_up, Error *error);
+
 /* Finds `receipt->key` in `receipt->workspace`, made after `receipt->created_at_ms`, and fills in the rest.
  * Fails with ENOENT if there is none. */
 int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *error);

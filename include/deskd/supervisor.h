@@ -9,7 +9,7 @@
  *   4. Any other success is reported only once it is committed, and is undone if its commit fails. Desktops and runs
  *      that it ended meanwhile stay ended.
  *   5. The ledger rows of a lease tile its life.
- *   6. Every machine and snapshot is held by a lease, a run or an operation in progress.
+ *   6. Every machine and snapshot is held by a lease, a run or an operation in progress, or is set aside.
  *   7. An episode ends once.
  *
  * This header has what all requests share. The requests are in supervisor_accounts.h, supervisor_leases.h and

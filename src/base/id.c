@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <string.h>
 
+#include <deskd/text.h>
+
 enum {
     RANDOM_BYTES = 6
 };
@@ -14,6 +16,11 @@ void id_new(IdKind kind, char id[ID_SIZE])
     id[0] = (char)kind;
     id[1] = '-';
     sodium_bin2hex(id + 2, ID_SIZE - 2, bytes, sizeof(bytes));
+}
+
+void id_derive(IdKind kind, const char *other, char id[ID_SIZE])
+{
+    text_format(id, ID_SIZE, "%c%s", kind, other + 1);
 }
 
 bool id_is(IdKind kind, const char *text)

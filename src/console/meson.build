@@ -7,6 +7,7 @@ console_tables = {
     'thumbnails.js', 'toast.js', 'units.js', 'widgets.css', 'widgets.js',
   ),
   'console_pages': files(
+    'pages/aside.js',
     'pages/audit.js', 'pages/chart.js', 'pages/closed.js', 'pages/desktop_actions.js', 'pages/desktops.js',
     'pages/episode_dialog.js', 'pages/host.js', 'pages/host_dialogs.js', 'pages/keys.js', 'pages/limits.js',
     'pages/pages.css', 'pages/periods.js', 'pages/resources.js', 'pages/run.js', 'pages/run_dialog.js',

@@ -711,6 +711,7 @@
  *   "host_bound": DesktopBound,
  *   "caller_bound": DesktopBound,
  *   "rate_refusals": Array<RateRefusal>,
+ *   "set_aside"?: number,
  * }} Health
  */
 
@@ -730,6 +731,28 @@
  *   "memory_available_mib": number,
  *   "disk_available_mib": number,
  * }} Host
+ */
+
+/**
+ * @typedef {{
+ *   "id": string,
+ *   "workspace": string | null,
+ *   "name": string | null,
+ *   "labels": Record<string, string>,
+ *   "parent": string | null,
+ *   "image": string | null,
+ *   "size_bytes": number,
+ *   "saved_at": string | null,
+ *   "snapshot": string,
+ *   "problem": string | null,
+ * }} Aside
+ */
+
+/**
+ * @typedef {{
+ *   "items": Array<Aside>,
+ *   "next": string | null,
+ * }} ListAsideAnswer
  */
 
 /**
@@ -1135,6 +1158,13 @@
  *   "host_hour_micros"?: number | null,
  *   "reason"?: string | null,
  * }} SetPricesRequest
+ */
+
+/**
+ * @typedef {{
+ *   "into"?: string | null,
+ *   "reason"?: string | null,
+ * }} TakeBackAsideRequest
  */
 
 /**
@@ -1631,6 +1661,26 @@
 
 /**
  * @typedef {{
+ *   "limit"?: number | null,
+ *   "after"?: string | null,
+ *   "workspace"?: string | null,
+ * }} ListAsideQuery
+ */
+
+/**
+ * @typedef {{
+ *   "workspace"?: string | null,
+ * }} TakeBackAsideQuery
+ */
+
+/**
+ * @typedef {{
+ *   "workspace"?: string | null,
+ * }} DeleteAsideQuery
+ */
+
+/**
+ * @typedef {{
  *   "workspace"?: string | null,
  * }} CreateWorkspaceQuery
  */
@@ -1780,6 +1830,9 @@
  *   | {method: "GET", path: `/v1/host`, query: GetHostQuery, body: never, answer: Host}
  *   | {method: "POST", path: `/v1/host/reload`, query: ReloadHostQuery, body: never, answer: Host}
  *   | {method: "GET", path: `/v1/backup`, query: GetBackupQuery, body: never, answer: never}
+ *   | {method: "GET", path: `/v1/aside`, query: ListAsideQuery, body: never, answer: ListAsideAnswer}
+ *   | {method: "POST", path: `/v1/aside/${string}/take-back`, query: TakeBackAsideQuery, body: TakeBackAsideRequest, answer: State}
+ *   | {method: "DELETE", path: `/v1/aside/${string}`, query: DeleteAsideQuery, body: never, answer: Aside}
  *   | {method: "POST", path: `/v1/workspaces`, query: CreateWorkspaceQuery, body: CreateWorkspaceRequest, answer: Workspace}
  *   | {method: "GET", path: `/v1/workspaces`, query: ListWorkspacesQuery, body: never, answer: ListWorkspacesAnswer}
  *   | {method: "PATCH", path: `/v1/workspaces/${string}`, query: UpdateWorkspaceQuery, body: UpdateWorkspaceRequest, answer: Workspace}

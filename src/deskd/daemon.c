@@ -167,7 +167,7 @@ static bool holds_anything(const char *data_dir, const char *name)
     return found;
 }
 
-/* Start-up removes whatever the database does not name, which with a new database would be every saved state. */
+/* A new database would hide the loss of the old one: every saved state would be set aside and every desktop ended. */
 static int check_database_is_not_lost(const char *database, const char *data_dir, Error *error)
 {
     if (!(holds_anything(data_dir, "snapshots") || holds_anything(data_dir, "machines")) || !store_is_new(database))

@@ -18,6 +18,28 @@ int store_find_lease(Store *store, const char *id, LeaseRecord *record, Error *e
     return 0;
 }
 
+/* A described state that closed as failed was missing or unfinished only as far as this database knew. A task's capture
+ * has the digits of the desktop that prepared it, which is stored before the capture begins. */
+int store_find_given_up(Store *store, const char *snapshots, char **given_up, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *query = statement_cached(
+        store, "WITH asked (id, is_described) AS MATERIALIZED (SELECT key, value FROM json_each(:snapshots)),"
+               " known (id) AS ("
+               "  SELECT snapshot FROM resources WHERE snapshot IN (SELECT id FROM asked)"
+               "   AND (snapshot IN (SELECT id FROM asked WHERE NOT is_described)"
+               "        OR kind != 'desktop' AND close_cause IS NOT 'failure')"
+               "  UNION SELECT snapshot FROM tasks WHERE snapshot IN (SELECT id FROM asked)"
+               "  UNION SELECT asked.id FROM asked CROSS JOIN resources ON resources.id = 'd' || substr(asked.id, 2)"
+               "  UNION SELECT subject FROM audit WHERE action = '" ASIDE_DELETE_ACTION "'"
+               "   AND subject IN (SELECT id FROM asked))"
+               " SELECT json_group_object(id, 1) FROM known");
+    bind_text(query, ":snapshots", snapshots);
+    if (step_to_only_row(store, query, error) < 0)
+        return -error->code;
+    *given_up = text_new("%s", column_text(query, 0));
+    return 0;
+}
+
 int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *error)
 {
     AUTO_RESET sqlite3_stmt *query =

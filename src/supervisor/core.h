@@ -12,6 +12,7 @@ typedef enum Timer {
     TIMER_QUEUE,        /* room may have come free, or a waiting start may have lost its point */
     TIMER_WAITS,        /* waits that have run out, and refusals to send */
     TIMER_CLEAN_COPIES, /* checkers that wait for a machine */
+    TIMER_RESCUES,      /* desktops that the database does not name, to be saved and set aside */
     TIMER_RUNS,
     TIMER_USE,     /* what changes with every request, and would cost each an fsync if written at once */
     TIMER_COLLECT, /* what has ended and is committed */

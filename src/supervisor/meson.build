@@ -3,6 +3,7 @@ supervisor_sources = files(
   'core.c',
   'journal/journal.c',
   'accounts/keys.c', 'accounts/settings.c', 'accounts/use.c', 'accounts/workspaces.c',
+  'leases/aside.c', 'leases/description.c',
   'leases/changes.c', 'leases/episode.c', 'leases/figures.c', 'leases/holdings.c', 'leases/lease.c', 'leases/meter.c',
   'leases/operation.c', 'leases/queue.c', 'leases/quote.c', 'leases/recover.c', 'leases/review.c', 'leases/start.c',
   'leases/verify.c',

@@ -22,6 +22,7 @@ static void (*const timer_work[TIMER_COUNT])(Supervisor *supervisor) = {
     [TIMER_QUEUE] = queue_serve,
     [TIMER_WAITS] = queue_send_refusals,
     [TIMER_CLEAN_COPIES] = clean_copies_serve,
+    [TIMER_RESCUES] = asides_rescue_next,
     [TIMER_RUNS] = runs_advance,
     [TIMER_USE] = write_use,
     [TIMER_COLLECT] = leases_collect,
@@ -62,7 +63,7 @@ int supervisor_new(const SupervisorParts *parts, Store *store, Supervisor **supe
         return -error->code;
     }
 
-    leases_recover(self);
+    leases_recover(self, store);
     runs_look_again(self);
     accounts_set_up_if_new(self);
     journal_write_time(self);

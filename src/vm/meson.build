@@ -38,7 +38,8 @@ vm_qemu = declare_dependency(
 
 # The Hypervisor, on the event loop.
 vm_needs = [vm_qemu, guest]
-vm_sources = files('host/catalog.c', 'host/connection.c', 'host/deadline.c', 'host/disk.c', 'host/host.c',
+vm_sources = files('host/catalog.c', 'host/connection.c', 'host/descriptions.c',
+  'host/deadline.c', 'host/disk.c', 'host/host.c',
   'host/machine.c', 'host/pool.c', 'host/snapshots.c', 'host/spares.c', 'host/start.c')
 vm = declare_dependency(
   link_with: static_library('vm_host', vm_sources, dependencies: [vm_needs, vm_headers]),

@@ -6,8 +6,8 @@
 
 #define SURVIVES "an acknowledged success survives a crash"
 
-static const char *const verb_names[] = {"create", "fork",  "claim", "save",    "amend",   "reset",
-                                         "verify", "close", "run",   "end run", "setting", "revoke"};
+static const char *const verb_names[] = {"create", "fork", "claim",   "save",    "amend",  "reset",       "verify",
+                                         "close",  "run",  "end run", "setting", "revoke", "delete aside"};
 static const char *const outcome_names[REFUSAL_COUNT] = {
     "done",        "invalid",      "unauthenticated", "forbidden",   "suspended", "over quota",
     "over budget", "illegal ttl",  "not found",       "conflict",    "gone",      "too large",

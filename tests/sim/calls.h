@@ -19,6 +19,7 @@ typedef enum Verb {
     VERB_END_RUN,
     VERB_SETTING,
     VERB_REVOKE,
+    VERB_DELETE_ASIDE,
 } Verb;
 
 typedef struct Call {

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <deskd/supervisor_aside.h>
+
 #include "calls.h"
 
 #define ADMITTED "caps and quotas hold at each admission"
@@ -168,6 +170,8 @@ static void check_record(const Lease *lease)
 static void check_machine(const Machine *machine)
 {
     const Lease *owner = supervisor_find_lease(world.supervisor, machine->desktop);
+    if (world.is_restored && !(owner && lease_is_live(&owner->record)))
+        return; /* it waits to be saved and set aside */
     REQUIRE(owner && lease_is_live(&owner->record) &&
                 (text_equal(owner->record.desktop.machine, machine->id) ||
                  call_find(VERB_RESET, machine->desktop, NULL) ||
@@ -203,6 +207,7 @@ static void check_at_rest(void)
                                " UNION SELECT snapshot FROM runs CROSS JOIN tasks ON run = id"
                                " WHERE status = 'running')",
                                NULL, NULL);
+    named += world.is_restored ? supervisor_count_aside(world.supervisor) : 0;
     REQUIRE((int64_t)machines.snapshot_count == named, "each snapshot has an owner", "%zu exist, %" PRId64 " are named",
             machines.snapshot_count, named);
     for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(world.supervisor, workspace));)
@@ -268,6 +273,8 @@ void check_recovery(json_t *survivors)
     json_t *id;
     json_array_foreach (survivors, index, id) {
         const Lease *lease = supervisor_find_lease(world.supervisor, json_string_value(id));
+        if (world.is_restored && lease && lease->record.kind == KIND_STATE && !snapshot_find(lease->record.snapshot))
+            continue;
         REQUIRE(lease && lease->record.close_cause != CLOSE_FAILURE, "an acknowledged success survives a crash",
                 "%s is lost", json_string_value(id));
         happened("survived a restart");

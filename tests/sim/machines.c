@@ -170,7 +170,45 @@ static void discard(Hypervisor *self, const char *id)
                  " WHERE status = 'running' AND snapshot = ?1",
                  id, NULL);
     REQUIRE(!*owner, rule, "after a crash %s would need %s", owner, id);
+    TEXT_COPY(machines.last_discarded, id);
     *snapshot = machines.snapshots[--machines.snapshot_count];
+}
+
+static void set_deadline(Hypervisor *self, const char *id, int64_t in_ms)
+{
+}
+
+static void describe(Hypervisor *self, const char *id, const char *text)
+{
+    Machine *machine = machine_find(id);
+    Snapshot *snapshot = snapshot_find(id);
+    if (machine || snapshot)
+        text_format(machine ? machine->description : snapshot->description, DESCRIPTION_SIZE, "%s", text);
+}
+
+static Found found_as(const char *id, const char *description, int64_t size_bytes)
+{
+    Found found = {
+        .description = *description ? text_new("%s", description) : NULL, images[0], .size_bytes = size_bytes};
+    TEXT_COPY(found.id, id);
+    return found;
+}
+
+static Found *survey(Hypervisor *self, size_t *count)
+{
+    Found *found = memory_zeroed(machines.count + machines.snapshot_count + 1, sizeof(Found));
+    *count = 0;
+    for (const Snapshot *it = machines.snapshots; it < machines.snapshots + machines.snapshot_count; it++)
+        if (it->is_durable || *it->description)
+            found[(*count)++] = found_as(it->id, it->description, it->size_bytes);
+    for (const Machine *it = machines.items; it < machines.items + machines.count; it++)
+        found[(*count)++] = found_as(it->id, it->description, 0);
+    return found;
+}
+
+static bool was_discarded(Hypervisor *self, const char *id)
+{
+    return !snapshot_find(id) && text_equal(machines.last_discarded, id);
 }
 
 static bool adopt(Hypervisor *self, const char *id, bool resume)
@@ -227,6 +265,10 @@ void machines_open(void)
         .capture = capture,
         .kill = kill_machine,
         .discard = discard,
+        .set_deadline = set_deadline,
+        .describe = describe,
+        .survey = survey,
+        .was_discarded = was_discarded,
         .adopt = adopt,
         .is_disowned = is_disowned,
         .sweep = sweep,

@@ -43,6 +43,7 @@ typedef struct World {
 
     const Batch *committing;
     bool last_commit_failed;
+    bool is_restored; /* on an older database. Otherwise nothing may be set aside */
 } World;
 
 extern World world;
@@ -97,18 +98,24 @@ void sqlite_heap_install(void);
 /* machines.c: the hypervisor and the shell. Its images are "small", "default" and "large": 2, 4 and 8 vCPUs. The
  * workspace "b" also has "private", with 1. */
 
+enum {
+    DESCRIPTION_SIZE = 512
+};
+
 typedef struct Machine {
     char id[ID_SIZE];
     char desktop[ID_SIZE];
     char reading[ID_SIZE]; /* the snapshot that it is starting from */
     bool is_started;
     bool is_capturing;
+    char description[DESCRIPTION_SIZE];
 } Machine;
 
 typedef struct Snapshot {
     char id[ID_SIZE];
     bool is_durable;
     int64_t size_bytes;
+    char description[DESCRIPTION_SIZE];
 } Snapshot;
 
 enum {
@@ -122,6 +129,7 @@ typedef struct Machines {
     size_t count;
     Snapshot snapshots[SNAPSHOTS_MAX];
     size_t snapshot_count;
+    char last_discarded[ID_SIZE];
 } Machines;
 
 extern Machines machines;

@@ -109,6 +109,21 @@ class Accounts:
         """Changes the host's admission or spend cap. For the operator."""
         return await self._session.json(Call("PATCH", "/v1/switches", switches))
 
+    @operation
+    async def aside(self) -> list[api.Aside]:
+        """The saved states that are set aside because the database does not name them. For the operator."""
+        return await self._session.all("/v1/aside")
+
+    @operation
+    async def take_back(self, id: str, **options: Unpack[api.TakeBackAsideRequest]) -> api.State:
+        """Makes one that is set aside a state of its workspace again, or of `into`. For the operator."""
+        return await self._session.json(Call("POST", route("aside", id) + "/take-back", given(**options)))
+
+    @operation
+    async def delete_aside(self, id: str) -> api.Aside:
+        """Deletes a state that is set aside. For the operator."""
+        return await self._session.json(Call("DELETE", route("aside", id)))
+
     @iteration
     async def events(self, *, after: int | None = None, follow: bool = True) -> AsyncGenerator[api.Event, None]:
         """Yields events past the id `after`, or else from when the loop begins, and resumes a broken stream.

@@ -861,6 +861,8 @@ class Health(TypedDict):
     """The setting that bounds the number of desktops, of the default image's size."""
     rate_refusals: list[RateRefusal]
     """The rates that refused requests in the last hour: the workspace's, or for the operator everyone's."""
+    set_aside: NotRequired[int]
+    """Saved states that the database does not name. For the operator, if there are any."""
 
 
 HostAccel = Literal["kvm", "tcg"]
@@ -880,6 +882,33 @@ class Host(TypedDict):
     memory_total_mib: int
     memory_available_mib: int
     disk_available_mib: int
+
+
+class Aside(TypedDict):
+    """A saved state that the database does not name."""
+
+    id: str
+    """The state's, once it is taken back."""
+    workspace: str | None
+    """Whose it was, if that is known."""
+    name: str | None
+    labels: dict[str, str]
+    """Under 4 KiB of JSON. A name is 1 to 63 bytes without `=` or `,`."""
+    parent: str | None
+    """The desktop that it was saved from."""
+    image: str | None
+    size_bytes: int
+    saved_at: str | None
+    snapshot: str
+    """Its folder under `snapshots`."""
+    problem: str | None
+    """Why it cannot be taken back."""
+
+
+class ListAsideAnswer(TypedDict):
+    items: list[Aside]
+    next: str | None
+    """Pass it as `after` for the next page. Null on the last."""
 
 
 class Workspace(TypedDict):
@@ -1435,6 +1464,13 @@ class SetPricesRequest(TypedDict):
     state_hour_micros: NotRequired[int | None]
     host_hour_micros: NotRequired[int | None]
     """Sets the three desktop rates from the host's hourly cost."""
+    reason: NotRequired[str | None]
+    """Why, for the audit."""
+
+
+class TakeBackAsideRequest(TypedDict):
+    into: NotRequired[str | None]
+    """The workspace that gets it, if not its own."""
     reason: NotRequired[str | None]
     """Why, for the audit."""
 

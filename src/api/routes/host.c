@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include <deskd/capacity.h>
+#include <deskd/supervisor_aside.h>
 
 #include "../lookup.h"
 #include "starts.h"
@@ -108,6 +109,7 @@ static json_t *show_health(const void *subject)
     const Request *it = subject;
     const HostCaps *caps = it ? supervisor_caps(it->supervisor) : NULL;
     HostUse use = it ? supervisor_host_use(it->supervisor) : (HostUse){0};
+    int64_t set_aside = it && it->role == ROLE_OPERATOR ? supervisor_count_aside(it->supervisor) : 0;
     Refusal problem = {0};
     bool is_ok = it && supervisor_is_available(it->supervisor, &problem);
     const Member members[] = {
@@ -121,6 +123,8 @@ static json_t *show_health(const void *subject)
         {NULL, AS(show_bounds, it)},
         {"rate_refusals", AS_LIST(list_rate_refusals(it), show_rate_refusal),
          "The rates that refused requests in the last hour: the workspace's, or for the operator everyone's"},
+        {"set_aside", AS_INTEGER(set_aside),
+         "Saved states that the database does not name. For the operator, if there are any", ONLY_IF(set_aside > 0)},
     };
     return OBJECT("Health", NULL, members);
 }

@@ -3,8 +3,8 @@
 
 extern const Route start_routes[], desktop_routes[], exec_routes[], screen_routes[], file_routes[], viewer_routes[],
     state_routes[], image_routes[], run_routes[], episode_routes[], quote_routes[], limit_routes[], key_routes[],
-    event_routes[], ledger_routes[], price_routes[], metrics_routes[], host_routes[], workspace_routes[],
-    switch_routes[], prometheus_routes[], console_routes[], sign_in_routes[];
+    event_routes[], ledger_routes[], price_routes[], metrics_routes[], host_routes[], aside_routes[],
+    workspace_routes[], switch_routes[], prometheus_routes[], console_routes[], sign_in_routes[];
 
 const RouteTable route_tables[] = {
     {"Desktops", start_routes},
@@ -25,6 +25,7 @@ const RouteTable route_tables[] = {
     {"Measured cost", price_routes},
     {"Measured cost", metrics_routes},
     {"Host", host_routes},
+    {"Host", aside_routes},
     {"Host", workspace_routes},
     {"Host", switch_routes},
     {"Host", prometheus_routes},

@@ -1,6 +1,6 @@
 // The operator's view of the whole machine.
 /** @import {Page} from "../page.js" */
-/** @import {DesktopBound, Usage, Health, Host, Prices, Switches, Workspace} from "../types.js" */
+/** @import {Aside, DesktopBound, Usage, Health, Host, Prices, Switches, Workspace} from "../types.js" */
 import { get, getAll, WHOLE_HOST } from "../api.js";
 import { h } from "../dom.js";
 import { COST, count, hours, mebibytes, money, number, relative } from "../format.js";
@@ -9,9 +9,10 @@ import { session } from "../session.js";
 import { table } from "../table.js";
 import { NANOS } from "../units.js";
 import { badge, bar, button, card, facts, heading, meter, notice, shareOf, stat, toneOf } from "../widgets.js";
+import { asideCard } from "./aside.js";
 import { ADMISSIONS, openPrices, openSwitches } from "./host_dialogs.js";
 
-/** @typedef {{health: Health, own: DesktopBound, host: Host, switches: Switches, prices: Prices, workspaces: Workspace[], usage: Usage}} Overview */
+/** @typedef {{health: Health, own: DesktopBound, host: Host, switches: Switches, prices: Prices, workspaces: Workspace[], usage: Usage, asides: Aside[]}} Overview */
 
 /** @param {string} label @param {number} used @param {number} max @param {(value: number) => string} show @param {string} detail */
 function gauge(label, used, max, show, detail) {
@@ -129,7 +130,7 @@ export const hostPage = {
   events: ["started", "saved", "closed", "queued", "refused", "changed", "warning"],
   everyMs: 10_000,
   async load() {
-    const [health, { caller_bound: own }, host, switches, prices, workspaces, usage] = await Promise.all([
+    const [health, { caller_bound: own }, host, switches, prices, workspaces, usage, asides] = await Promise.all([
       get("/v1/health", WHOLE_HOST),
       get("/v1/health"),
       get("/v1/host"),
@@ -137,8 +138,9 @@ export const hostPage = {
       get("/v1/prices"),
       getAll("/v1/workspaces"),
       get("/v1/usage", { group_by: ["workspace"], ...WHOLE_HOST }),
+      getAll("/v1/aside"),
     ]);
-    return { health, own, host, switches, prices, workspaces, usage };
+    return { health, own, host, switches, prices, workspaces, usage, asides };
   },
   view: (overview) => [
     heading(
@@ -148,6 +150,7 @@ export const hostPage = {
     overview.health.problem && notice("bad", overview.health.problem),
     settingNotices(overview),
     capacity(overview),
+    overview.asides.length > 0 && asideCard(overview.asides, overview.workspaces),
     busyWorkspaces(overview),
     h("div.halves", {}, switchesCard(overview.switches), pricesCard(overview.prices)),
   ],

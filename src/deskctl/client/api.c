@@ -111,6 +111,7 @@ static const struct {
 } KINDS[] = {
     {DESKTOP, ID_DESKTOP, "desktops", "a desktop id (d- and 12 hex digits)"},
     {STATE, ID_STATE, "states", "a state id (s- and 12 hex digits)"},
+    {ASIDE, ID_STATE, "aside", "a state id (s- and 12 hex digits)"},
     {RUN, ID_RUN, "runs", "a run id (r- and 12 hex digits)"},
     {KEY, ID_KEY, "keys", "a key id (k- and 12 hex digits)"},
     {IMAGE, 0, "images", "an image name (lower-case letters, digits and ._-)"},

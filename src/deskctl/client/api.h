@@ -14,6 +14,7 @@ enum {
     WORKSPACE = 1 << 3,
     RUN = 1 << 4,
     KEY = 1 << 5,
+    ASIDE = 1 << 6,
 };
 
 /* Checks that `name` can name one of `kinds`, which makes it safe in a URL. Returns its collection in static text, such

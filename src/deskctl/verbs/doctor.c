@@ -212,6 +212,10 @@ static json_t *check_daemon(json_t *findings, Command *command)
         add_finding(findings, "daemon", OK, NULL, "deskd %s on %s at %s", field_text(health, "version"),
                     field_text(health, "accel"), command->client.socket);
     check_settings(findings, health);
+    if (field_integer(health, "set_aside") > 0)
+        add_finding(findings, "set aside", WARNING, "list them with: deskctl aside. Then take back or delete each",
+                    "saved states that the database does not name: %lld",
+                    (long long)field_integer(health, "set_aside"));
     return images;
 }
 

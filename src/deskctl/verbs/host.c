@@ -19,6 +19,12 @@ static void print_rate_refusals(Command *command, const json_t *health)
     }
 }
 
+static char *cell_aside(const json_t *health, const char *field)
+{
+    char *count = cell_plain(health, field);
+    return count ? cell_append(count, ", ", "which the database does not name. See: deskctl aside") : NULL;
+}
+
 const Verb verb_status = {
     .name = "status",
     .summary = "Show the daemon's health and capacity",
@@ -33,7 +39,8 @@ const Verb verb_status = {
                 {"Desktops", "capacity", cell_share, LEFT},
                 {"On this host", "host_bound", cell_bound, LEFT},
                 {"For you", "caller_bound", cell_bound, LEFT},
-                {"States", "states", cell_share, LEFT}},
+                {"States", "states", cell_share, LEFT},
+                {"Set aside", "set_aside", cell_aside, LEFT}},
     .one_record = true,
     .print = print_rate_refusals,
     .run = run_status,

@@ -10,7 +10,7 @@ extern const Verb verb_create, verb_list, verb_show, verb_fork, verb_reset, verb
     verb_limits_set, verb_quote, verb_usage, verb_ledger, verb_ledger_adjust, verb_prices, verb_prices_set, verb_keys,
     verb_keys_create, verb_keys_revoke, verb_console, verb_events, verb_audit, verb_workspaces, verb_workspace_create,
     verb_workspace_set, verb_workspace_suspend, verb_workspace_resume, verb_tiers, verb_status, verb_switches,
-    verb_switches_set, verb_doctor, verb_reload, verb_backup;
+    verb_switches_set, verb_doctor, verb_reload, verb_backup, verb_aside, verb_aside_take_back, verb_aside_delete;
 
 #define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
 
@@ -30,7 +30,8 @@ const VerbGroup VERB_GROUPS[] = {
      VERBS(&verb_keys, &verb_keys_create, &verb_keys_revoke, &verb_console, &verb_events, &verb_audit)},
     {"Workspaces", VERBS(&verb_workspaces, &verb_workspace_create, &verb_workspace_set, &verb_workspace_suspend,
                          &verb_workspace_resume, &verb_tiers)},
-    {"The host", VERBS(&verb_status, &verb_switches, &verb_switches_set, &verb_doctor, &verb_reload, &verb_backup)},
+    {"The host", VERBS(&verb_status, &verb_switches, &verb_switches_set, &verb_doctor, &verb_reload, &verb_backup,
+                       &verb_aside, &verb_aside_take_back, &verb_aside_delete)},
     {0},
 };
 

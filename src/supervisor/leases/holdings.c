@@ -115,18 +115,3 @@ void stored_collect(Supervisor *supervisor)
         stored_free(stored);
     }
 }
-
-void stored_sweep(Supervisor *supervisor)
-{
-    AUTO_FREE const char **ids = NULL;
-    size_t count = 0;
-    const Holdings *holdings;
-    const Stored *stored;
-    TAILQ_FOREACH (holdings, &supervisor->leases->holdings, link) {
-        TAILQ_FOREACH (stored, &holdings->stored, link) {
-            ids = memory_grow(ids, count, sizeof(*ids));
-            ids[count++] = stored->id;
-        }
-    }
-    supervisor->hypervisor->sweep(supervisor->hypervisor, ids, count);
-}

@@ -12,6 +12,7 @@ enum {
     FAILED_IMAGES_MAX = 16
 };
 
+typedef struct Asides Asides;
 typedef struct Holdings Holdings;
 typedef TAILQ_HEAD(Operations, Operation) Operations;
 
@@ -45,6 +46,8 @@ struct Lease {
     Stored *snapshot;
     int64_t users;
     uint64_t written; /* the journal's position after the record was last written */
+    IndexEntry to_describe;
+    char described[FINGERPRINT_SIZE]; /* of what its description last said */
 
     /* The rest is a desktop's. */
     Purpose purpose;
@@ -93,6 +96,8 @@ typedef struct Leases {
     Index stored_ids;
     Index group_ids;
     Index group_workspaces;
+    Index to_describe; /* one group, of the leases whose descriptions may be out of date */
+    Asides *asides;
     FailedImage failed_images[FAILED_IMAGES_MAX];
     int64_t last_episode_id;
     int64_t counting_from_ms; /* for Counts */
@@ -109,8 +114,17 @@ void holdings_review_by(Supervisor *supervisor, Holdings *holdings, int64_t at_m
 /* Frees what nothing holds, once that is committed. */
 void stored_collect(Supervisor *supervisor);
 void stored_free(Stored *stored);
-/* At start-up: has the hypervisor remove whatever is not held. */
-void stored_sweep(Supervisor *supervisor);
+
+/* description.c */
+
+/* Describes a snapshot or a machine as that of `record`. */
+void description_write(Supervisor *supervisor, const char *id, const LeaseRecord *record);
+/* Fills in what `text` tells of, and returns when it was written. Returns 0 and changes nothing if it is NULL or
+ * damaged. */
+int64_t description_read(const char *text, LeaseRecord *record);
+/* Has descriptions_update look at the lease, once its record is committed. */
+void description_update_soon(Supervisor *supervisor, Lease *lease);
+void descriptions_update(Supervisor *supervisor);
 
 /* meter.c */
 
@@ -172,3 +186,13 @@ int64_t host_spend_micros(const Supervisor *supervisor);
 /* The one way in: the key's limits, the workspace's, the host's, and whether anything can start at all. */
 bool supervisor_admits(const Supervisor *supervisor, const AdmissionFacts *facts, const Demand *demand,
                        Refusal *refusal);
+
+/* aside.c */
+
+/* At start-up, before any lease is closed: makes the states agree with their files. */
+void asides_survey(Supervisor *supervisor);
+/* After adopting: sets aside what the database does not know, and has the hypervisor remove all else that is not
+ * held. */
+void asides_sweep(Supervisor *supervisor, Store *store);
+bool asides_are_settled(const Supervisor *supervisor);
+void asides_close(Supervisor *supervisor);

@@ -24,6 +24,7 @@ void lease_free(Supervisor *supervisor, Lease *lease)
     TAILQ_REMOVE(&supervisor->leases->all, lease, link);
     TAILQ_REMOVE(&lease->holdings->leases, lease, holdings_link);
     index_remove(&lease->by_id);
+    index_remove(&lease->to_describe);
     free(lease);
 }
 
@@ -97,6 +98,7 @@ void lease_write(Supervisor *supervisor, Lease *lease)
     journal_write(supervisor, CHANGE_LEASE, &lease->record, NULL);
     lease->written = journal_position(supervisor);
     lease->use_is_unwritten = false;
+    description_update_soon(supervisor, lease);
 }
 
 void lease_write_event(Supervisor *supervisor, const LeaseRecord *record, const char *type, json_t *details)
@@ -184,6 +186,7 @@ void leases_collect(Supervisor *supervisor)
         lease_free(supervisor, lease);
     }
     stored_collect(supervisor);
+    descriptions_update(supervisor);
 }
 
 /* Use */

@@ -15,7 +15,7 @@ void leases_close(Supervisor *supervisor);
 /* Takes what is its own among the changes of store_load. */
 void leases_load(Supervisor *supervisor, const Change *change);
 /* Makes the machines and the snapshots agree with what was loaded, and takes the first reading of the clock. */
-void leases_recover(Supervisor *supervisor);
+void leases_recover(Supervisor *supervisor, Store *store);
 /* Whether no operation is in progress and no start waits. */
 bool leases_are_settled(const Supervisor *supervisor);
 /* Enforces the settings of `workspace`, or of all if that is NULL, as they now are. */
@@ -26,6 +26,7 @@ void leases_review_due(Supervisor *supervisor);
 void queue_serve(Supervisor *supervisor);
 void queue_send_refusals(Supervisor *supervisor);
 void clean_copies_serve(Supervisor *supervisor);
+void asides_rescue_next(Supervisor *supervisor);
 void leases_write_use(Supervisor *supervisor);
 void leases_collect(Supervisor *supervisor);
 

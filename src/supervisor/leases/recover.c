@@ -22,6 +22,7 @@ void leases_close(Supervisor *supervisor)
     AUTO_FREE Leases *leases = supervisor->leases;
     supervisor->hypervisor->on_machine_ended = NULL;
     queue_close(supervisor);
+    asides_close(supervisor);
     FOR_EACH_SAFELY (Operation, operation, &leases->operations, link)
         operation_free(operation);
     FOR_EACH_SAFELY (Lease, lease, &leases->all, link)
@@ -37,7 +38,7 @@ void leases_close(Supervisor *supervisor)
 bool leases_are_settled(const Supervisor *supervisor)
 {
     return TAILQ_EMPTY(&supervisor->leases->operations) && TAILQ_EMPTY(&supervisor->queue->waiting) &&
-           TAILQ_EMPTY(&supervisor->queue->refused);
+           TAILQ_EMPTY(&supervisor->queue->refused) && asides_are_settled(supervisor);
 }
 
 static void load_lease(Supervisor *supervisor, const LeaseRecord *record)
@@ -111,9 +112,10 @@ static void close_lost_leases(Supervisor *supervisor)
     }
 }
 
-void leases_recover(Supervisor *supervisor)
+void leases_recover(Supervisor *supervisor, Store *store)
 {
     supervisor->now_ms = logical_clock_ms(&supervisor->logical_clock);
+    asides_survey(supervisor);
     close_lost_leases(supervisor);
     clock_read(supervisor);
 
@@ -126,7 +128,7 @@ void leases_recover(Supervisor *supervisor)
         while (lease->users > 0)
             supervisor_end_use(supervisor, lease);
     }
-    stored_sweep(supervisor);
+    asides_sweep(supervisor, store);
     timer_run_if_due(supervisor, TIMER_REVIEWS);
 
     supervisor->leases->counting_from_ms = supervisor->now_ms;

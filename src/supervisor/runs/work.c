@@ -78,7 +78,8 @@ static Progress capture_task(Operation *operation)
 {
     Supervisor *supervisor = operation->supervisor;
     char snapshot[ID_SIZE];
-    id_new(ID_SNAPSHOT, snapshot);
+    /* By this a start-up knows a capture that a crash kept from being recorded. */
+    id_derive(ID_SNAPSHOT, lease_record(operation->desktop)->id, snapshot);
     const Run *run = run_find(supervisor, lease_record(operation->desktop)->run);
     operation->capture = stored_hold(supervisor, run->group.workspace, snapshot);
     operation->is_durable = true;

@@ -17,6 +17,11 @@
 #define BUILDS ".builds"
 #define RETIRED ".retired"
 
+#define PINS "pins"
+#define PIN "pin"
+/* No snapshot links to this file, so it counts the links that a `cp -al` of the build has added to the pin. */
+#define BASELINE "baseline"
+
 char *images_build_folder(const char *images_dir, const char *id)
 {
     return text_new("%s/" BUILDS "/%s", images_dir, id);
@@ -174,6 +179,82 @@ int images_lock(const char *images_dir, const char *id, Error *error)
     return fd < 0 ? error_set(error, -fd, "cannot lock the image build %s: %s", id, strerror(-fd)) : fd;
 }
 
+/* The inode tells a snapshot from its copies, and stays the same when it is moved. */
+static char *symbolic_pin(const char *images_dir, const char *id, const char *folder)
+{
+    struct stat status = {0};
+    stat(folder, &status);
+    return text_new("%s/" BUILDS "/%s/" PINS "/%s.%ju", images_dir, id, basename(folder), (uintmax_t)status.st_ino);
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+int images_pin(const char *images_dir, const char *id, const char *folder, Error *error)
+{
+    AUTO_FREE char *pins = text_new("%s/" BUILDS "/%s/" PINS, images_dir, id);
+    AUTO_FREE char *pin = text_new("%s/" PIN, pins);
+    AUTO_FREE char *hard = text_new("%s/" PIN, folder);
+    AUTO_FREE char *symbolic = symbolic_pin(images_dir, id, folder);
+    if (is_same_file(pin, hard) || is_same_file(symbolic, folder))
+        return 0;
+    if (mkdir(pins, 0700) < 0 && errno != EEXIST)
+        return error_from_errno(error, "cannot make the folder %s", pins);
+    Error exists;
+    file_create_text(pins, PIN, "", 0600, &exists);
+    file_create_text(pins, BASELINE, "", 0600, &exists);
+    unlink(hard);
+    unlink(symbolic);
+    if (link(pin, hard) < 0 && symlink(folder, symbolic) < 0)
+        return error_from_errno(error, "cannot make the link %s", symbolic);
+    return 0;
+}
+
+void images_unpin(const char *images_dir, const char *folder)
+{
+    AUTO_FREE char *hard = text_new("%s/" PIN, folder);
+    unlink(hard);
+    Manifest manifest;
+    Error ignored;
+    if (manifest_read(folder, MANIFEST_SNAPSHOT, &manifest, &ignored) < 0)
+        return;
+    AUTO_FREE char *symbolic = symbolic_pin(images_dir, manifest.image.id, folder);
+    unlink(symbolic);
+}
+
+static nlink_t count_links(DIR *folder, const char *name)
+{
+    struct stat status;
+    return fstatat(dirfd(folder), name, &status, 0) == 0 ? status.st_nlink : 1;
+}
+
+/* Fails with EBUSY and says how to find the snapshot, if there is one or that cannot be told. */
+static int check_unpinned(const char *images_dir, const char *id, Error *error)
+{
+    AUTO_FREE char *pins = text_new("%s/" BUILDS "/%s/" PINS, images_dir, id);
+    DIR *folder = opendir(pins);
+    if (!folder)
+        return errno == ENOENT ? 0 : error_set(error, EBUSY, "cannot list %s: %s", pins, strerror(errno));
+    int result = 0;
+    if (count_links(folder, PIN) > count_links(folder, BASELINE))
+        result = error_set(error, EBUSY, "another deskd's saved state needs it. To see which: find / -samefile %s/" PIN,
+                           pins);
+    for (const struct dirent *entry; result == 0 && (entry = readdir(folder));) {
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 0)
+            result = error_set(
+                error, EBUSY, "another deskd's saved state needs it, last seen at %s. If that is deleted, remove %s/%s",
+                target, pins, entry->d_name);
+    }
+    closedir(folder);
+    return result;
+}
+
 int images_begin(const char *images_dir, const char *id, Error *error)
 {
     AUTO_FREE char *builds = text_new("%s/" BUILDS, images_dir);
@@ -242,6 +323,8 @@ int images_delete(const char *images_dir, const char *name, Error *error)
         if (locks[i] == -EWOULDBLOCK)
             result =
                 error_set(error, EBUSY, "image \"%s\" is in use by a desktop or a saved state (build %s)", name, id);
+        else if (locks[i] >= 0 && result == 0 && check_unpinned(images_dir, id, error) < 0)
+            result = error_set(error, EBUSY, "image \"%s\" is in use: %s", name, error->message);
     }
 
     AUTO_FREE char *link = text_new("%s/%s", images_dir, name);
@@ -264,7 +347,8 @@ void images_retire_unused(const char *images_dir, const ImageScan *earlier)
             continue;
         /* Its maker may have published it and let go meanwhile. */
         AUTO_CLOSE int lock = lock_build(images_dir, id, LOCK_EX);
-        if (lock >= 0 && !images_is_named(images_dir, id))
+        Error in_use;
+        if (lock >= 0 && !images_is_named(images_dir, id) && check_unpinned(images_dir, id, &in_use) == 0)
             retire(images_dir, id);
     }
 }

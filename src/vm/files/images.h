@@ -1,7 +1,8 @@
 /* The folder of images, which several processes may share.
  *
  *   DIR/NAME            a symbolic link to the name's newest build
- *   DIR/.builds/i-...   a build; whoever uses or is making it holds a shared flock on this folder */
+ *   DIR/.builds/i-...   a build; whoever uses or is making it holds a shared flock on this folder
+ *   DIR/.builds/i-.../pins/   what keeps it for snapshots, whether or not their daemon runs: see images_pin */
 #pragma once
 
 #include "files.h"
@@ -39,6 +40,13 @@ bool image_scan_names(const ImageScan *scan, const char *id);
  * if someone has it locked exclusively. */
 int images_lock(const char *images_dir, const char *id, Error *error);
 
+/* Keeps a build, which the caller has locked, for as long as the snapshot in `folder` exists. The snapshot gets a hard
+ * link to a file of the build, so the filesystem counts them wherever they are moved and however they are deleted. From
+ * another filesystem, the build gets a symbolic link to the snapshot instead, which stays until images_unpin. */
+int images_pin(const char *images_dir, const char *id, const char *folder, Error *error);
+/* Call it before the snapshot's manifest is removed. */
+void images_unpin(const char *images_dir, const char *folder);
+
 /* Makes the empty folder of a new build, and locks it likewise. */
 int images_begin(const char *images_dir, const char *id, Error *error);
 
@@ -48,10 +56,10 @@ int images_publish(const char *images_dir, const char *name, const char *id, Err
 /* Whether a name points at the build. If that cannot be told, it is taken to. */
 bool images_is_named(const char *images_dir, const char *id);
 
-/* Removes `name` and retires all its builds. Fails with EBUSY, changing nothing, if one is locked. */
+/* Removes `name` and retires all its builds. Fails with EBUSY, changing nothing, if one is locked or pinned. */
 int images_delete(const char *images_dir, const char *name, Error *error);
 
-/* Retires the builds that no name points at, now or in `earlier`, and that nobody has locked. */
+/* Retires the builds that no name points at, now or in `earlier`, and that are neither locked nor pinned. */
 void images_retire_unused(const char *images_dir, const ImageScan *earlier);
 
 /* Takes from QEMU's group the right to write the builds' memory files, which an older deskd gave it. A failure is left

@@ -37,6 +37,7 @@ typedef struct Task {
     Build *build;   /* to lock */
     char *removing; /* a name to remove before the scan */
     bool collects;  /* before the scan */
+    const char *unpinning;
     ImageScan scan;
     int result;
     Error error;
@@ -227,6 +228,17 @@ static void on_locked(void *job)
 void build_lock(Build *build, HypervisorDone done, void *context)
 {
     submit(&(Task){.catalog = build->catalog, .build = build, .done = done, .context = context}, lock, on_locked);
+}
+
+static void unpin(void *job)
+{
+    const Task *task = job;
+    images_unpin(task->catalog->images_dir, task->unpinning);
+}
+
+void catalog_unpin(Catalog *catalog, const char *folder, HypervisorDone done, void *context)
+{
+    submit(&(Task){.catalog = catalog, .unpinning = folder, .done = done, .context = context}, unpin, report);
 }
 
 static void unlock(void *job)

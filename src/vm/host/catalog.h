@@ -41,8 +41,12 @@ int catalog_list(const Catalog *catalog, Image **images, size_t *count, Error *e
 void catalog_sync(Catalog *catalog, HypervisorDone done, void *context);
 void catalog_remove(Catalog *catalog, const char *name, HypervisorDone done, void *context);
 
+/* Unpins the snapshot in `folder` before any removal that is asked for later. It cannot fail, and `folder` must last
+ * until `done`. */
+void catalog_unpin(Catalog *catalog, const char *folder, HypervisorDone done, void *context);
+
 /* From now on, removes superseded builds that nobody uses, provided that the images lie inside `data_dir`: elsewhere
- * they may be needed by a daemon that is not running. Call it once all users have acquired theirs. */
+ * they are not this daemon's to tidy. Call it once all users have acquired theirs. */
 void catalog_start_collecting(Catalog *catalog, const char *data_dir);
 
 /* Adds a user to a build, which may not be locked yet. */

@@ -7,6 +7,7 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
+#include "descriptions.h"
 #include "disk.h"
 #include "snapshots.h"
 #include "spares.h"
@@ -238,6 +239,7 @@ static int set_up(Host *host, const VmOptions *options, Error *error)
         workers_new(host->event, "vm-files", FILE_THREADS, &host->file_workers, error) < 0 ||
         workers_new(host->event, "vm-freeze", FREEZE_THREADS, &host->freeze_workers, error) < 0 ||
         workers_new(host->event, "vm-deadlines", 1, &host->deadline_worker, error) < 0 ||
+        workers_new(host->event, "vm-describe", 1, &host->description_worker, error) < 0 ||
         catalog_new(host->event, host->file_workers, host->images_dir, on_build_dropped, host, &host->catalog, error) <
             0 ||
         driver_new(options, &host->driver, error) < 0 ||
@@ -271,6 +273,9 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
         .set_deadline = host_set_deadline,
         .kill = host_kill,
         .discard = host_discard,
+        .describe = host_describe,
+        .survey = host_survey,
+        .was_discarded = host_was_discarded,
         .adopt = host_adopt,
         .is_disowned = host_is_disowned,
         .sweep = host_sweep,
@@ -301,6 +306,7 @@ static void finish_work(Host *host)
             workers_drain(machine->worker);
         workers_drain(host->freeze_workers);
         catalog_drain(host->catalog);
+        workers_drain(host->description_worker);
         workers_drain(host->deadline_worker);
         workers_drain(host->file_workers);
         busy = false;
@@ -335,6 +341,7 @@ void vm_close(Hypervisor *hypervisor)
         snapshot_forget(LIST_FIRST(&host->snapshots));
     catalog_free(host->catalog);
     workers_free(host->deadline_worker);
+    workers_free(host->description_worker);
     workers_free(host->file_workers);
     sd_event_source_disable_unref(host->room_timer);
     workers_free(host->freeze_workers);

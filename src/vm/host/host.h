@@ -24,6 +24,7 @@ typedef struct Host {
     Workers *file_workers;   /* for work that waits only on files, and for deferred callbacks */
     Workers *freeze_workers; /* stop a machine whose own worker is busy */
     Workers *deadline_worker;
+    Workers *description_worker;
     TAILQ_HEAD(, Machine) machines;
     Index machine_names;   /* both names of each */
     unsigned launch_count; /* of those under way */

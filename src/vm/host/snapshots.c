@@ -8,6 +8,7 @@
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
+#include "descriptions.h"
 #include "disk.h"
 #include "spares.h"
 #include "vm/files/images.h"
@@ -40,17 +41,52 @@ void snapshot_forget(Snapshot *snapshot)
     free(snapshot);
 }
 
+/* A removal passes three workers, so that it keeps its place among the removals of images and among the descriptions,
+ * and holds up neither while the space is freed. */
+typedef struct Removal {
+    Host *host;
+    char *folder;
+} Removal;
+
 static void remove_folder(void *job)
 {
     folder_remove(job);
+}
+
+static void mark_discarded(void *job)
+{
+    const Removal *removal = job;
+    snapshot_mark_discarded(removal->host->data_dir, removal->folder);
+}
+
+static void on_marked(void *job)
+{
+    AUTO_FREE Removal *removal = job;
+    workers_submit(removal->host->file_workers, remove_folder, free, removal->folder);
+}
+
+static void on_unpinned(void *context, const Error *error)
+{
+    workers_submit(((Removal *)context)->host->description_worker, mark_discarded, on_marked, context);
+}
+
+static void pin(const Host *host, const char *image_id, const char *folder)
+{
+    Error error;
+    if (images_pin(host->images_dir, image_id, folder, &error) < 0)
+        log_message(LOG_WARNING, "nothing keeps the image build of %s while deskd is stopped: %s", basename(folder),
+                    error.message);
 }
 
 void host_discard(Hypervisor *self, const char *id)
 {
     Host *host = host_of(self);
     Snapshot *snapshot = host_find_snapshot(host, id);
-    if (id_is(ID_SNAPSHOT, id))
-        workers_submit(host->file_workers, remove_folder, free, host_snapshot_folder(host, id));
+    if (id_is(ID_SNAPSHOT, id)) {
+        Removal *removal = NEW(Removal);
+        *removal = (Removal){host, host_snapshot_folder(host, id)};
+        catalog_unpin(host->catalog, removal->folder, on_unpinned, removal);
+    }
     if (!snapshot)
         return;
     if (snapshot->build)
@@ -71,6 +107,8 @@ static bool load(Host *host, const char *id)
     if (result < 0 || catalog_acquire_now(host->catalog, manifest.image.id, &snapshot.build, &error) < 0 ||
         base_identify(manifest.base, manifest.image.id, folder, snapshot.base, &error) < 0)
         log_message(LOG_WARNING, "snapshot %s cannot be used: %s", id, error.message);
+    if (snapshot.build)
+        pin(host, snapshot.build->id, folder);
     add(host, &snapshot);
     return snapshot.build != NULL;
 }
@@ -121,8 +159,10 @@ static void finish(void *job)
 static void remove_layers(void *job)
 {
     const Capture *capture = job;
-    if (capture->folder_made)
-        folder_remove(capture->folder);
+    if (!capture->folder_made)
+        return;
+    images_unpin(capture->host->images_dir, capture->folder);
+    folder_remove(capture->folder);
 }
 
 /* Returns true if the capture is not to go on. */
@@ -146,7 +186,12 @@ static void seal(void *job)
     TEXT_COPY(manifest.image.id, capture->image.image.id);
     /* This host may have more features than the image's had, and the guest may have come to use them. */
     memcpy(manifest.platform.cpuid, capture->host->driver->platform.cpuid, sizeof(manifest.platform.cpuid));
-    capture->result = manifest_seal(capture->folder, &manifest, capture->durable, &capture->error);
+    if (!capture->durable)
+        capture->result = snapshot_mark_transient(capture->folder, &capture->error);
+    if (capture->result == 0)
+        capture->result = manifest_seal(capture->folder, &manifest, capture->durable, &capture->error);
+    if (capture->result == 0)
+        pin(capture->host, manifest.image.id, capture->folder);
     if (capture->result == 0)
         capture->result =
             base_identify(manifest.base, manifest.image.id, capture->folder, capture->snapshot.base, &capture->error);

@@ -16,6 +16,7 @@ OPERATOR = {
     *("GET /v1/host", "POST /v1/host/reload", "GET /v1/backup", "DELETE /v1/images/{name}", "GET /v1/tiers"),
     *("POST /v1/workspaces", "GET /v1/workspaces", "PATCH /v1/workspaces/{name}", "GET /v1/switches"),
     *("PATCH /v1/switches", "POST /v1/ledger/adjustments", "PATCH /v1/prices", "GET /metrics"),
+    *("GET /v1/aside", "POST /v1/aside/{id}/take-back", "DELETE /v1/aside/{id}"),
 }
 PUBLIC = re.compile(r"\w+ /(v1/view/|console|v1/openapi.json|$)|POST /v1/console/session")
 
@@ -36,7 +37,7 @@ def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unsta
     run = victim_key.ok("POST", "/v1/runs", {"name": "secret"})["id"]
     desktop = victim_key.create(run=run)
     owned = {"desktops": desktop, "states": victim_key.save(desktop), "runs": run, "keys": victim_key.key}
-    ids = {**owned, "episodes": victim_key.record(desktop)["episode"]}
+    ids = {**owned, "aside": owned["states"], "episodes": victim_key.record(desktop)["episode"]}
     victim_key.ok("POST", f"/v1/desktops/{desktop}/verify", {"reward": 1})
     callers = {
         "stranger": with_secret(daemon, victim_key.secret[:-1] + "x"),

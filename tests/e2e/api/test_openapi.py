@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 from harness import REPO
 from jsonschema import Draft202012Validator
@@ -191,6 +192,21 @@ def tour_host(call):
     assert DOCUMENT["info"]["version"] == call("GET /v1/health")["version"]
 
 
+def tour_aside(call):
+    daemon, snapshots = call.daemon, call.daemon.root / "snapshots"
+    daemon.close_everything()
+    daemon.save(daemon.create())
+    daemon.stop()
+    [saved] = snapshots.iterdir()
+    for name in ("c-000000000001", "c-000000000002"):
+        shutil.copytree(saved, snapshots / name)
+    daemon.start()
+    first, second = call("GET /v1/aside")["items"]
+    call("POST /v1/aside/{id}/take-back", first["id"], body={"into": "default"})
+    call("DELETE /v1/aside/{id}", second["id"])
+    daemon.close_everything()
+
+
 def tour_deleting_an_image(call):
     """In a folder of its own, since the tests share theirs."""
     daemon, images = call.daemon, call.daemon.root / "own-images"
@@ -205,6 +221,6 @@ def tour_deleting_an_image(call):
 def test_every_route_answers_as_the_document_says(unstarted):
     unstarted.configure("[api]\nlisten = 127.0.0.1:0\n")
     call = Tour(unstarted.start())
-    for tour in (tour_desktops, tour_runs, tour_accounts, tour_host, tour_deleting_an_image):
+    for tour in (tour_desktops, tour_runs, tour_accounts, tour_host, tour_aside, tour_deleting_an_image):
         tour(call)
     assert call.succeeded == set(OPERATIONS)

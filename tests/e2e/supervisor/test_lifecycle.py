@@ -169,6 +169,7 @@ def test_an_image_in_use_cannot_be_deleted_and_an_unused_one_can(unstarted, requ
     images.chmod(0o755)
     (images / ".builds").mkdir()
     subprocess.run(["cp", "-al", build, images / ".builds"], check=True)
+    shutil.rmtree(images / ".builds" / build.name / "pins", ignore_errors=True)
     (images / "default").symlink_to(f".builds/{build.name}")
     unstarted.configure(images_dir=images)
     daemon = unstarted.start()

@@ -1,15 +1,14 @@
 """The event loop's thread leaves the disk to workers, and still knows what is on it."""
 
 import re
-import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import IMAGES, wait_until
+from harness import wait_until
 from test_full_disk import cramped, fill  # noqa: F401
-from test_spares import await_spares, link_or_copy
+from test_spares import add_default_image, await_spares
 
 
 @contextmanager
@@ -23,12 +22,6 @@ def traced(daemon, output):
     finally:
         tracer.send_signal(signal.SIGINT)
         tracer.wait()
-
-
-def add_default_image(images):
-    build = (IMAGES / "default").resolve()
-    shutil.copytree(build, images / ".builds" / build.name, copy_function=link_or_copy)
-    (images / "default").symlink_to(Path(".builds") / build.name)
 
 
 def test_the_main_thread_touches_no_file_of_the_data_or_images_folders(unstarted):

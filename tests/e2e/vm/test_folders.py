@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 from harness import Daemon, daemon_in_private_folder, wait_until
+from test_spares import add_default_image
 
 DISOWNED = "failed: this data folder is a copy, and the desktop belongs to the original"
 
@@ -70,3 +71,27 @@ def test_a_moved_folder_keeps_its_desktops(unstarted):
     finally:
         after.clean_up()
         after.root.rename(before.root)
+
+
+def test_no_daemon_removes_a_build_that_a_stopped_and_moved_one_needs(unstarted):
+    images = unstarted.root / "images"
+    build = add_default_image(images)
+    unstarted.configure(images_dir=images)
+    with daemon_in_private_folder() as other:
+        other.configure(images_dir=images)
+        desktop = other.start().create()
+        state = other.save(desktop)
+        other.close(desktop)
+        other.stop()
+        moved = other.root.rename(other.root.with_name("moved"))
+
+        owner = unstarted.start()
+        assert "another deskd's saved state" in owner.deskctl("image", "delete", "default").stderr
+        owner.stop()
+        (images / "default").unlink()
+        owner.start().stop()
+
+        moved.rename(other.root)
+        other.start().fork(state)
+    owner.start()
+    wait_until(lambda: not build.exists(), "the build that nobody needs is removed")

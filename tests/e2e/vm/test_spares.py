@@ -65,9 +65,7 @@ def test_spares_become_desktops_of_their_own_and_are_swept_after_a_crash(unstart
 
 def test_a_spare_serves_only_its_own_source_and_blocks_no_deletion(unstarted):
     images = unstarted.root / "images"
-    build = (IMAGES / "default").resolve()
-    shutil.copytree(build, images / ".builds" / build.name, copy_function=link_or_copy)
-    (images / "default").symlink_to(Path(".builds") / build.name)
+    add_default_image(images)
     unstarted.configure(spares=2, images_dir=images)
     daemon = unstarted.start()
 
@@ -85,6 +83,15 @@ def test_a_spare_serves_only_its_own_source_and_blocks_no_deletion(unstarted):
     daemon.close_everything()
     wait_until(lambda: daemon.call("DELETE", "/v1/images/default").is_success, "the image can be deleted")
     wait_until(lambda: not daemon.qemu_pids(), "its spares have ended")
+
+
+def add_default_image(images):
+    """Returns the folder of its build, which no other test's states keep."""
+    original = (IMAGES / "default").resolve()
+    build = images / ".builds" / original.name
+    shutil.copytree(original, build, copy_function=link_or_copy, ignore=shutil.ignore_patterns("pins"))
+    (images / "default").symlink_to(build.relative_to(images))
+    return build
 
 
 def link_or_copy(source, target):

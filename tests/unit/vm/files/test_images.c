@@ -1,5 +1,6 @@
 #include "vm/files/images.h"
 
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -63,4 +64,48 @@ Test(images, other_users_cannot_lock_a_build_and_a_locked_one_is_refused_at_once
     cr_assert_eq(status.st_mode & 0777, 0711);
     cr_assert_eq(flock(lock, LOCK_EX), 0);
     ASSERT_FAILS(images_lock("images", OLD, &error), EBUSY, "has locked");
+}
+
+static void make_pinned_snapshot(const char *folder)
+{
+    Manifest manifest = sample_manifest(MANIFEST_SNAPSHOT);
+    TEXT_COPY(manifest.image.id, OLD);
+    ASSERT_OK(folder_make(folder, 0700, &error));
+    seal_sample(folder, &manifest);
+    ASSERT_OK(images_pin("images", OLD, folder, &error));
+}
+
+Test(images, a_pinned_build_stays_until_its_snapshot_is_gone_wherever_that_was_moved)
+{
+    publish("default", OLD);
+    make_pinned_snapshot("snapshot");
+    cr_assert_eq(rename("snapshot", "moved"), 0);
+    publish("default", NEWER);
+    images_retire_unused("images", &(ImageScan){0});
+    ASSERT_FAILS(images_delete("images", "default", &error), EBUSY, "-samefile images/.builds/" OLD);
+    cr_assert(exists(OLD) && exists(NEWER));
+    folder_remove("moved");
+    /* As a copy of the images made of hard links would. */
+    cr_assert_eq(link("images/.builds/" OLD "/pins/pin", "pin"), 0);
+    cr_assert_eq(link("images/.builds/" OLD "/pins/baseline", "baseline"), 0);
+    images_retire_unused("images", &(ImageScan){0});
+    cr_assert(!exists(OLD));
+}
+
+Test(images, a_snapshot_on_another_filesystem_pins_its_build_until_it_is_unpinned)
+{
+    char data_dir[] = "/dev/shm/deskd-test.XXXXXX";
+    cr_assert(mkdtemp(data_dir));
+    AUTO_FREE char *folder = text_new("%s/c-000000000001", data_dir);
+    AUTO_FREE char *moved_dir = text_new("%s-moved", data_dir);
+    AUTO_FREE char *moved = text_new("%s/c-000000000001", moved_dir);
+    publish("default", OLD);
+    make_pinned_snapshot(folder);
+    cr_assert_eq(rename(data_dir, moved_dir), 0);
+    ASSERT_FAILS(images_delete("images", "default", &error), EBUSY, folder);
+    ASSERT_OK(images_pin("images", OLD, moved, &error));
+    ASSERT_FAILS(images_delete("images", "default", &error), EBUSY, moved);
+    images_unpin("images", moved);
+    folder_remove(moved_dir);
+    ASSERT_OK(images_delete("images", "default", &error));
 }

@@ -1,0 +1,426 @@
+/* Setting aside what an older database does not name, and what the operator then does with it.
+ *
+ * Nothing is moved and nothing is stored: a snapshot is set aside for as long as it is there, nothing holds it, and the
+ * database does not know that it was given up. So a crash changes nothing, and a newer database finds it in place. */
+#include "internal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include <deskd/log.h>
+#include <deskd/queries.h>
+#include <deskd/supervisor_aside.h>
+
+#define RESCUE_MS (10 * MINUTE_MS)
+#define RESCUE_RETRY_MS (3 * SECOND_MS)
+
+enum {
+    RESCUE_TRIES = 10
+};
+
+typedef struct Item {
+    Aside aside; /* first, so that one converts to the other */
+    TAILQ_ENTRY(Item) link;
+    IndexEntry by_id;
+    char machine[ID_SIZE]; /* of a desktop that is yet to be captured */
+    int tries;
+    bool is_busy; /* a request for it waits for its commit */
+} Item;
+
+struct Asides {
+    TAILQ_HEAD(Items, Item) items; /* by id */
+    Index ids;
+    int64_t count;
+    struct Items rescues; /* desktops, frozen until their turn to be captured */
+    bool is_capturing;
+    int64_t database_at_ms; /* its last commit */
+    Found *found;           /* during start-up */
+    size_t found_count;
+};
+
+static void add(Asides *asides, Item *item)
+{
+    const LeaseRecord *state = &item->aside.state;
+    Item *earlier = TAILQ_LAST(&asides->items, Items);
+    while (earlier && strcmp(earlier->aside.state.id, state->id) > 0)
+        earlier = TAILQ_PREV(earlier, Items, link);
+    if (earlier)
+        TAILQ_INSERT_AFTER(&asides->items, earlier, item, link);
+    else
+        TAILQ_INSERT_HEAD(&asides->items, item, link);
+    asides->count++;
+    index_add(&asides->ids, state->id, &item->by_id, item);
+    log_resource(LOG_WARNING, state->workspace, state->id,
+                 "set aside state %s of %s (%s, %" PRId64 " MiB), which the database does not name. See: deskctl aside",
+                 state->id, *state->workspace ? state->workspace : "an unknown workspace", state->snapshot,
+                 state->state.size_bytes >> 20);
+}
+
+static void forget(Asides *asides, Item *item)
+{
+    TAILQ_REMOVE(&asides->items, item, link);
+    index_remove(&item->by_id);
+    asides->count--;
+    free(item);
+}
+
+void asides_close(Supervisor *supervisor)
+{
+    AUTO_FREE Asides *asides = supervisor->leases->asides;
+    if (!asides)
+        return;
+    FOR_EACH_SAFELY (Item, item, &asides->items, link)
+        forget(asides, item);
+    FOR_EACH_SAFELY (Item, item, &asides->rescues, link)
+        free(item);
+}
+
+const Aside *supervisor_find_aside(const Supervisor *supervisor, const char *id)
+{
+    return index_first(&supervisor->leases->asides->ids, id);
+}
+
+const Aside *supervisor_next_aside(const Supervisor *supervisor, const Aside *previous)
+{
+    return (Aside *)(previous ? TAILQ_NEXT((const Item *)previous, link)
+                              : TAILQ_FIRST(&supervisor->leases->asides->items));
+}
+
+int64_t supervisor_count_aside(const Supervisor *supervisor)
+{
+    return supervisor->leases->asides->count;
+}
+
+/* Start-up: the states that the database names */
+
+/* Since the database was copied the state may have been finished, or given a longer life. */
+static void catch_up_with_description(Supervisor *supervisor, const Found *found)
+{
+    LeaseRecord told = {0};
+    int64_t written_at_ms = description_read(found->description, &told);
+    Lease *state = supervisor_find_lease(supervisor, told.id);
+    LeaseRecord *record = state ? &state->record : NULL;
+    if (!record || record->kind != KIND_STATE || !text_equal(record->snapshot, found->id) ||
+        record->created_at_ms != told.created_at_ms)
+        return;
+    bool differs = record->ttl != told.ttl || !text_equal(record->labels, told.labels) ||
+                   !text_equal(record->state.name, told.state.name);
+    if (record->status != STATUS_PENDING && !(differs && written_at_ms > supervisor->now_ms))
+        return;
+    record->ttl = told.ttl;
+    TEXT_COPY(record->labels, told.labels);
+    TEXT_COPY(record->state.name, told.state.name);
+    record->state.size_bytes = state->snapshot->size_bytes = found->size_bytes;
+    lease_set_status(supervisor, state, STATUS_READY);
+    lease_write(supervisor, state);
+    log_resource(LOG_INFO, record->workspace, record->id,
+                 "state %s is as it last was, which is newer than the database", record->id);
+}
+
+void asides_survey(Supervisor *supervisor)
+{
+    Hypervisor *hypervisor = supervisor->hypervisor;
+    Asides *asides = supervisor->leases->asides = NEW(Asides);
+    TAILQ_INIT(&asides->items);
+    TAILQ_INIT(&asides->rescues);
+    asides->database_at_ms = supervisor->now_ms;
+    asides->found = hypervisor->survey(hypervisor, &asides->found_count);
+    for (size_t i = 0; i < asides->found_count; i++)
+        catch_up_with_description(supervisor, &asides->found[i]);
+
+    FOR_EACH_LIVE (lease, supervisor, NULL) {
+        if (lease->record.kind == KIND_STATE && hypervisor->was_discarded(hypervisor, lease->record.snapshot))
+            lease_close(supervisor, lease, CLOSE_FAILURE, "failed: it was deleted after this database was backed up");
+        else
+            description_update_soon(supervisor, lease);
+    }
+}
+
+/* Start-up: the rest */
+
+static Item *item_new(const Found *found)
+{
+    Item *item = NEW(Item);
+    LeaseRecord *state = &item->aside.state;
+    *state = (LeaseRecord){.kind = KIND_STATE,
+                           .labels = "{}",
+                           .shape = found->image.shape,
+                           .created_at_ms = found->made_at_ms,
+                           .state.size_bytes = found->size_bytes};
+    TEXT_COPY(state->snapshot, found->id);
+    TEXT_COPY(state->image, found->image.name);
+    TEXT_COPY(state->image_id, found->image.id);
+    description_read(found->description, state);
+    item->aside.damage = found->damage;
+    return item;
+}
+
+static bool is_in_database(Store *store, const char *id)
+{
+    LeaseRecord record;
+    Error ignored;
+    return store_find_lease(store, id, &record, &ignored) == 0;
+}
+
+static bool can_name_state(const Supervisor *supervisor, Store *store, const char *id)
+{
+    return id_is(ID_STATE, id) && !supervisor_find_aside(supervisor, id) && !is_in_database(store, id);
+}
+
+static void set_aside(Supervisor *supervisor, Store *store, const Found *found)
+{
+    Item *item = item_new(found);
+    char *id = item->aside.state.id;
+    if (!can_name_state(supervisor, store, id))
+        id_derive(ID_STATE, found->id, id);
+    if (!can_name_state(supervisor, store, id))
+        id_new(ID_STATE, id);
+    add(supervisor->leases->asides, item);
+}
+
+/* It was started after the database was copied, or was still starting then, or has been reset since. */
+static bool is_newer_desktop(const Supervisor *supervisor, Store *store, const Found *found)
+{
+    LeaseRecord told = {0};
+    int64_t written_at_ms = description_read(found->description, &told);
+    const Lease *desktop = supervisor_find_lease(supervisor, told.id);
+    if (desktop)
+        return !lease_is_live(&desktop->record) && written_at_ms > supervisor->leases->asides->database_at_ms;
+    return id_is(ID_DESKTOP, told.id) && !is_in_database(store, told.id);
+}
+
+static void plan_rescue(Supervisor *supervisor, const Found *found)
+{
+    if (!supervisor->hypervisor->adopt(supervisor->hypervisor, found->id, false))
+        return;
+    Item *item = item_new(found);
+    LeaseRecord *state = &item->aside.state;
+    TEXT_COPY(item->machine, found->id);
+    TEXT_COPY(state->parent, state->id);
+    TEXT_FORMAT(state->state.name, "desktop %s", state->parent);
+    id_new(ID_STATE, state->id);
+    id_new(ID_SNAPSHOT, state->snapshot);
+    TAILQ_INSERT_TAIL(&supervisor->leases->asides->rescues, item, link);
+    log_resource(LOG_WARNING, state->workspace, state->parent,
+                 "desktop %s of %s runs on %s, which the database does not name. Saving it as %s, and ending it",
+                 state->parent, state->workspace, found->id, state->id);
+}
+
+static bool is_unheld_snapshot(const Supervisor *supervisor, const Found *found)
+{
+    return id_is(ID_SNAPSHOT, found->id) && !index_first(&supervisor->leases->stored_ids, found->id);
+}
+
+/* An object with a member for each. If the database cannot tell, none counts as given up. */
+static json_t *find_given_up(const Supervisor *supervisor, Store *store)
+{
+    const Asides *asides = supervisor->leases->asides;
+    json_auto_t *unheld = json_object();
+    for (const Found *found = asides->found; found < asides->found + asides->found_count; found++)
+        if (is_unheld_snapshot(supervisor, found))
+            json_object_set_new(unheld, found->id, json_boolean(found->description));
+    AUTO_FREE char *question = memory_checked(json_dumps(unheld, JSON_COMPACT));
+    AUTO_FREE char *answer = NULL;
+    Error error;
+    if (json_object_size(unheld) > 0 && store_find_given_up(store, question, &answer, &error) < 0)
+        log_message(LOG_WARNING, "%s", error.message);
+    return answer ? json_loads(answer, 0, NULL) : NULL;
+}
+
+static void sweep(Supervisor *supervisor)
+{
+    AUTO_FREE const char **ids = NULL;
+    size_t count = 0;
+    const Holdings *holdings;
+    const Stored *stored;
+    TAILQ_FOREACH (holdings, &supervisor->leases->holdings, link) {
+        TAILQ_FOREACH (stored, &holdings->stored, link) {
+            ids = memory_grow(ids, count, sizeof(*ids));
+            ids[count++] = stored->id;
+        }
+    }
+    const Item *item;
+    TAILQ_FOREACH (item, &supervisor->leases->asides->items, link) {
+        ids = memory_grow(ids, count, sizeof(*ids));
+        ids[count++] = item->aside.state.snapshot;
+    }
+    supervisor->hypervisor->sweep(supervisor->hypervisor, ids, count);
+}
+
+void asides_sweep(Supervisor *supervisor, Store *store)
+{
+    Asides *asides = supervisor->leases->asides;
+    json_auto_t *given_up = find_given_up(supervisor, store);
+    for (Found *found = asides->found; found < asides->found + asides->found_count; found++) {
+        if (is_unheld_snapshot(supervisor, found) && !json_object_get(given_up, found->id))
+            set_aside(supervisor, store, found);
+        else if (id_is(ID_MACHINE, found->id) && is_newer_desktop(supervisor, store, found))
+            plan_rescue(supervisor, found);
+        free(found->description);
+    }
+    free(asides->found);
+    asides->found = NULL;
+    asides->found_count = 0;
+    sweep(supervisor);
+}
+
+/* Desktops */
+
+static void on_rescued(void *context, int64_t size_bytes, const Error *error)
+{
+    Supervisor *supervisor = context;
+    Asides *asides = supervisor->leases->asides;
+    Item *item = TAILQ_FIRST(&asides->rescues);
+    LeaseRecord *state = &item->aside.state;
+    supervisor_catch_up(supervisor);
+    asides->is_capturing = false;
+    /* libvirt may be down, or QEMU may have yet to go on after stopping at its deadline. */
+    bool tries_again = error && error->code != ECANCELED && error->code != ENOEXEC && ++item->tries < RESCUE_TRIES;
+    timer_set(supervisor, TIMER_RESCUES, tries_again ? supervisor->now_ms + RESCUE_RETRY_MS : 0);
+    if (tries_again)
+        return;
+    TAILQ_REMOVE(&asides->rescues, item, link);
+    supervisor->hypervisor->kill(supervisor->hypervisor, item->machine);
+    if (error) {
+        log_resource(LOG_ERR, state->workspace, state->parent, "desktop %s of %s is ended unsaved: %s", state->parent,
+                     state->workspace, error->message);
+        free(item);
+        return;
+    }
+    state->created_at_ms = supervisor->now_ms;
+    state->state.size_bytes = size_bytes;
+    description_write(supervisor, state->snapshot, state);
+    add(asides, item);
+}
+
+void asides_rescue_next(Supervisor *supervisor)
+{
+    Hypervisor *hypervisor = supervisor->hypervisor;
+    Asides *asides = supervisor->leases->asides;
+    const Item *item = TAILQ_FIRST(&asides->rescues);
+    if (!item || asides->is_capturing || supervisor->stopping)
+        return;
+    asides->is_capturing = true;
+    hypervisor->set_deadline(hypervisor, item->machine, RESCUE_MS);
+    hypervisor->capture(hypervisor, item->machine, item->aside.state.snapshot, true, on_rescued, supervisor);
+}
+
+bool asides_are_settled(const Supervisor *supervisor)
+{
+    return !supervisor->leases->asides->is_capturing;
+}
+
+/* Requests. All that they write is provisional, so one that fails leaves no trace and can be made again. */
+
+typedef struct Decision {
+    Item *item;
+    Lease *state; /* NULL for a deletion */
+    int64_t ttl;
+    Reply reply;
+} Decision;
+
+static bool may_decide(const Supervisor *supervisor, const Item *item, Refusal *refusal)
+{
+    if (item->is_busy)
+        return refuse(refusal, REFUSAL_CONFLICT, "state %s is already being taken back or deleted.",
+                      item->aside.state.id);
+    return supervisor_takes_changes(supervisor, refusal);
+}
+
+static void finish_taking_back(Supervisor *supervisor, const Decision *decision)
+{
+    Lease *state = decision->state;
+    LeaseRecord *record = &state->record;
+    record->status = STATUS_RESERVED;
+    record->ttl = decision->ttl;
+    lease_set_status(supervisor, state, STATUS_READY);
+    lease_meter(state)->started_at_ms = lease_meter(state)->row.start_ms = record->created_at_ms;
+    index_add(&supervisor->leases->lease_ids, record->id, &state->by_id, state);
+    description_update_soon(supervisor, state);
+    log_resource(LOG_INFO, record->workspace, record->id, "state %s of %s is taken back", record->id,
+                 record->workspace);
+    decision->reply.done(decision->reply.context, &(Outcome){NULL, &(const LeaseRecord *){record}, 1});
+}
+
+static void on_decided(Supervisor *supervisor, void *data, const Error *error)
+{
+    const Decision *decision = data;
+    const LeaseRecord *record = &decision->item->aside.state;
+    decision->item->is_busy = false;
+    if (error) {
+        if (decision->state) {
+            stored_free(decision->state->snapshot);
+            lease_free(supervisor, decision->state);
+        }
+        Refusal refusal;
+        journal_explain_failure(error, true, &refusal);
+        reply_refusal(decision->reply, &refusal, NULL);
+    } else if (decision->state) {
+        forget(supervisor->leases->asides, decision->item);
+        finish_taking_back(supervisor, decision);
+    } else {
+        log_resource(LOG_INFO, record->workspace, record->id, "deleted state %s, which was set aside", record->id);
+        supervisor->hypervisor->discard(supervisor->hypervisor, record->snapshot);
+        forget(supervisor->leases->asides, decision->item);
+        reply_success(decision->reply);
+    }
+}
+
+static void commit(Supervisor *supervisor, const Decision *decision, const Audit *audit)
+{
+    AuditEntry entry = audit->entry;
+    entry.at_ms = supervisor->now_ms;
+    journal_write(supervisor, CHANGE_AUDIT, &entry, audit->changes);
+    journal_write_event(supervisor, entry.workspace, "changed", json_pack("{ss}", "action", entry.action));
+    journal_make_provisional(supervisor, 2);
+    decision->item->is_busy = true;
+    journal_wait(supervisor, on_decided, decision, sizeof(*decision));
+}
+
+static bool is_whole(const Aside *aside, Refusal *refusal)
+{
+    return !aside->damage.code ||
+           refuse(refusal, REFUSAL_CONFLICT, "state %s cannot be taken back: %s. Mend that, and restart deskd.",
+                  aside->state.id, aside->damage.message);
+}
+
+void supervisor_take_back(Supervisor *supervisor, const Aside *aside, Workspace *workspace, const Audit *audit,
+                          Reply reply)
+{
+    Item *item = index_first(&supervisor->leases->asides->ids, aside->state.id);
+    LeaseRecord record = aside->state;
+    TEXT_COPY(record.workspace, workspace_record(workspace)->name);
+    record.created_at_ms = supervisor->now_ms;
+    record.status = STATUS_READY;
+    AdmissionFacts facts = supervisor_admission_facts(supervisor, &(Caller){.workspace = workspace});
+    Demand demand = {.asks = {[LIMIT_SPEND_CAP_MICROS] = 1, [LIMIT_MAX_STATES] = 1, [LIMIT_STORAGE_BYTES] = 1}};
+    Refusal refusal;
+    if (!may_decide(supervisor, item, &refusal) || !is_whole(aside, &refusal) ||
+        !lease_apply_terms(&facts.workspace.limits, &(Terms){0}, &record, &refusal) ||
+        !admission_allows(&facts, &demand, CHECK_ALL, &refusal)) {
+        reply_refusal(reply, &refusal, NULL);
+        return;
+    }
+    journal_write(supervisor, CHANGE_LEASE, &record, NULL);
+    lease_write_event(supervisor, &record, "saved", json_pack("{so}", "parent", event_text(record.parent)));
+    journal_make_provisional(supervisor, 2);
+
+    /* Until the commit it only holds its slot: it has no meter, cannot expire and cannot be found. */
+    Lease *state = lease_add(supervisor, &record);
+    state->record.status = STATUS_PENDING;
+    state->record.ttl = 0;
+    state->snapshot->size_bytes = record.state.size_bytes;
+    index_remove(&state->by_id);
+    commit(supervisor, &(Decision){item, state, record.ttl, reply}, audit);
+}
+
+void supervisor_delete_aside(Supervisor *supervisor, const Aside *aside, const Audit *audit, Reply reply)
+{
+    Item *item = index_first(&supervisor->leases->asides->ids, aside->state.id);
+    Refusal refusal;
+    if (may_decide(supervisor, item, &refusal))
+        commit(supervisor, &(Decision){item, .reply = reply}, audit);
+    else
+        reply_refusal(reply, &refusal, NULL);
+}

@@ -1,0 +1,82 @@
+/* What is written beside a state's files or a desktop's, so that a database that lacks the lease can tell whose they
+ * are. It is written only after the record is committed, so it never tells of something that was undone. */
+#include "internal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void description_write(Supervisor *supervisor, const char *id, const LeaseRecord *record)
+{
+    json_auto_t *json = json_pack("{ss ss ss ss ss ss sI sI sI}", "id", record->id, "workspace", record->workspace,
+                                  "parent", record->parent, "image", record->image, "name", record->state.name,
+                                  "labels", record->labels, "created_at_ms", (json_int_t)record->created_at_ms, "ttl",
+                                  (json_int_t)(record->kind == KIND_STATE ? record->ttl : 0), "written_at_ms",
+                                  (json_int_t)supervisor->now_ms);
+    AUTO_FREE char *text = json_dumps(json, JSON_COMPACT);
+    if (text)
+        supervisor->hypervisor->describe(supervisor->hypervisor, id, text);
+}
+
+static bool are_labels(const char *text)
+{
+    json_auto_t *labels = json_loads(text, 0, NULL);
+    const char *name;
+    json_t *value;
+    json_object_foreach (labels, name, value)
+        if (!json_is_string(value))
+            return false;
+    return json_is_object(labels) && strlen(text) < LABELS_SIZE;
+}
+
+int64_t description_read(const char *text, LeaseRecord *record)
+{
+    json_auto_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    const char *id, *workspace, *parent, *image, *name, *labels;
+    json_int_t created_at_ms, ttl, written_at_ms;
+    if (json_unpack(json, "{ss ss ss ss ss ss sI sI sI}", "id", &id, "workspace", &workspace, "parent", &parent,
+                    "image", &image, "name", &name, "labels", &labels, "created_at_ms", &created_at_ms, "ttl", &ttl,
+                    "written_at_ms", &written_at_ms) < 0 ||
+        !text_is_name(workspace) || !text_is_name(image) || !are_labels(labels) || ttl < 0 || ttl > LEASE_SECONDS_MAX)
+        return 0;
+    TEXT_COPY(record->id, id);
+    TEXT_COPY(record->workspace, workspace);
+    TEXT_COPY(record->parent, parent);
+    TEXT_COPY(record->image, image);
+    TEXT_COPY(record->state.name, name);
+    TEXT_COPY(record->labels, labels);
+    record->created_at_ms = created_at_ms;
+    record->ttl = ttl;
+    return written_at_ms;
+}
+
+/* Most writes of a desktop's record change nothing here, and cost no file. */
+static void describe(Supervisor *supervisor, Lease *lease)
+{
+    const LeaseRecord *record = &lease->record;
+    const char *id = record->kind == KIND_STATE ? record->snapshot : record->desktop.machine;
+    if (!lease_is_live(record) || record->status == STATUS_PENDING || lease->purpose != FOR_CLIENT || !*id)
+        return;
+    AUTO_FREE char *changeable = text_new("%s %" PRId64 " %s %s", id, record->kind == KIND_STATE ? record->ttl : 0,
+                                          record->labels, record->state.name);
+    char fingerprint[FINGERPRINT_SIZE];
+    id_fingerprint(changeable, fingerprint);
+    if (!text_equal(fingerprint, lease->described))
+        description_write(supervisor, id, record);
+    TEXT_COPY(lease->described, fingerprint);
+}
+
+void description_update_soon(Supervisor *supervisor, Lease *lease)
+{
+    index_add(&supervisor->leases->to_describe, "", &lease->to_describe, lease);
+}
+
+void descriptions_update(Supervisor *supervisor)
+{
+    /* They are in the order in which they were written. */
+    Lease *lease;
+    while ((lease = index_first(&supervisor->leases->to_describe, "")) &&
+           journal_has_committed(supervisor, lease->written)) {
+        index_remove(&lease->to_describe);
+        describe(supervisor, lease);
+    }
+}
