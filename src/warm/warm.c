@@ -18,12 +18,14 @@
 #include <deskd/timestamp.h>
 
 #include "vm/files/images.h"
+#include "vm/files/room.h"
 #include "vm/qemu/domain_xml.h"
 #include "vm/qemu/qemu.h"
 
 enum {
     BOOT_TIMEOUT_MS = 10 * MINUTE_MS,
     CONSOLE_TAIL_BYTES = 4096,
+    FULL_BELOW_BYTES = 1 << 20,
     HOLE_BYTES = 256 * 1024,
     WRITE_CHECK_US = 500 * 1000,
 };
@@ -211,7 +213,7 @@ static int await_desktop(Qemu *qemu, sd_event *event, Wait *wait, Guest **guest)
         if (sd_event_run(event, WRITE_CHECK_US) < 0)
             finish(wait, EIO, "the event loop failed");
         else if (monitor_status(qemu->domain, status, &ignored) == 0 && text_equal(status, "io-error"))
-            finish(wait, ENOSPC, "the host could not write the guest's disk. Make room in the images' folder");
+            finish(wait, EIO, "the host could not write the guest's disk");
     }
     return wait->result < 0 ? wait->result : monitor_set_running(qemu->domain, false, error);
 }
@@ -258,6 +260,9 @@ static int boot_and_capture(Qemu *qemu, const char *folder, Manifest *manifest, 
         result = save_devices(qemu, folder, error);
     else if (result != -EINTR)
         show_console(qemu);
+    /* QEMU dies if the file of the guest's memory cannot grow. */
+    if (result < 0 && result != -EINTR && room_free_bytes(folder) < FULL_BELOW_BYTES)
+        result = error_set(error, ENOSPC, "the disk under %s is full. Make room there, and build again", folder);
     wait.over = true;
     guest_free(guest);
     return result;

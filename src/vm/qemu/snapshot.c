@@ -18,6 +18,8 @@
 #define SHARE_MEMORY_ABOVE (INT64_C(192) << 20)
 #define SHARE_OVERLAY_ABOVE (INT64_C(64) << 20)
 
+#define MAX_OVERLAY_FREEZES 4
+
 /* What is made ready before the pause, so that little is left for it. */
 typedef struct Saving {
     Qemu *qemu;
@@ -49,6 +51,27 @@ static int open_ram(const Qemu *qemu, const Manifest *image, Ram *ram, Error *er
     return ram_open(&qemu->process, path_part, memory->size, ram, error);
 }
 
+/* libvirtd serves 20 calls at once, and this one can take as long as a launch. start.c bounds those. */
+static int freeze_in_turn(const Saving *saving, Error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
+    static unsigned count;
+    pthread_mutex_lock(&lock);
+    while (count == MAX_OVERLAY_FREEZES)
+        pthread_cond_wait(&ended, &lock);
+    count++;
+    pthread_mutex_unlock(&lock);
+
+    int result = qemu_freeze_overlay(saving->qemu, saving->build, error);
+
+    pthread_mutex_lock(&lock);
+    count--;
+    pthread_cond_signal(&ended);
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
 /* If the overlay cannot be frozen, it is copied like a small one. */
 static int prepare_disk(const Saving *saving, Error *error)
 {
@@ -60,7 +83,7 @@ static int prepare_disk(const Saving *saving, Error *error)
     if (lseek(overlay, 0, SEEK_END) <= SHARE_OVERLAY_ABOVE || !base_can_freeze(qemu->base, qemu->folder, disk_bytes) ||
         moved_since_launch(qemu->folder))
         return 0;
-    if (qemu_freeze_overlay(qemu, saving->build, error) < 0)
+    if (freeze_in_turn(saving, error) < 0)
         log_message(LOG_WARNING, "copies of %s cannot share its disk: %s", qemu->id, error->message);
     return qemu_find_base(qemu, error);
 }
