@@ -79,6 +79,9 @@ struct Hypervisor {
     /* This machine's part of the disk, as last measured: what it has written, and its share of the layers that only
      * machines still hold. 0 if it is unknown. A started or adopted machine has been measured. */
     int64_t (*machine_bytes)(Hypervisor *self, const char *machine);
+    /* By how much its writes have grown its files since it was started or adopted, as last measured. Unlike its part of
+     * the disk, this never falls, and a layer that changes hands does not move it. 0 if it is unknown. */
+    int64_t (*written_bytes)(Hypervisor *self, const char *machine);
     /* The size that its capture gave, also after a restart once it is swept. 0 if it is unknown. */
     int64_t (*snapshot_bytes)(Hypervisor *self, const char *snapshot);
 

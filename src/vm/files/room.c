@@ -102,8 +102,11 @@ static void list_links(const char *parent, FolderUse *use, Link **links, size_t 
         struct stat file;
         if (fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(file.st_mode))
             continue;
+        /* XFS allocates ahead of a growing file, and takes that back. */
+        int64_t bytes = MIN(file.st_blocks * S_BLKSIZE, file.st_size);
+        use->whole_bytes += bytes;
         *links = memory_grow(*links, *count, sizeof(Link));
-        (*links)[(*count)++] = (Link){use, file.st_ino, file.st_nlink, file.st_blocks * S_BLKSIZE};
+        (*links)[(*count)++] = (Link){use, file.st_ino, file.st_nlink, bytes};
     }
     closedir(folder);
 }
@@ -120,7 +123,7 @@ void room_measure_folders(const char *parent, FolderUse *uses, size_t count)
     AUTO_FREE Link *links = NULL;
     size_t link_count = 0;
     for (size_t i = 0; i < count; i++) {
-        uses[i].bytes = 0;
+        uses[i].bytes = uses[i].whole_bytes = 0;
         list_links(parent, &uses[i], &links, &link_count);
     }
     if (links)
@@ -133,12 +136,12 @@ void room_measure_folders(const char *parent, FolderUse *uses, size_t count)
     }
 }
 
-int64_t room_measure_folder(const char *parent, const char *name)
+FolderUse room_measure_folder(const char *parent, const char *name)
 {
     FolderUse use = {0};
     TEXT_COPY(use.name, name);
     room_measure_folders(parent, &use, 1);
-    return use.bytes;
+    return use;
 }
 
 int room_copy(int from, int to, int64_t reserve_mib, Error *error)

@@ -28,14 +28,15 @@ int64_t room_free_bytes(const char *path);
 
 typedef struct FolderUse {
     char name[ID_SIZE];
-    int64_t bytes;
+    int64_t bytes;       /* its share */
+    int64_t whole_bytes; /* as if it shared nothing */
 } FolderUse;
 
-/* Fills in what the files in each of these folders under `parent` occupy. A file with several links is split among
- * them, and counts for none if it also has a link elsewhere. */
+/* Fills in what the files in each of these folders under `parent` occupy. For their shares, a file with several links
+ * is split among them, and counts for none if it also has a link elsewhere. */
 void room_measure_folders(const char *parent, FolderUse *uses, size_t count);
 /* The same for one. */
-int64_t room_measure_folder(const char *parent, const char *name);
+FolderUse room_measure_folder(const char *parent, const char *name);
 
 /* file_copy, if there is room for it or the filesystem can share the blocks. */
 int room_copy(int from, int to, int64_t reserve_mib, Error *error);

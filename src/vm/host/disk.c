@@ -61,8 +61,13 @@ static void on_measured(void *job)
     host->room.disk_available_mib = disk->free_bytes >> 20;
     for (size_t i = 0; i < disk->count; i++) {
         Machine *machine = machine_find(host, disk->machines[i].name);
-        if (machine && machine->status == MACHINE_RUNNING)
-            machine->disk_bytes = disk->machines[i].bytes;
+        if (!machine || machine->status != MACHINE_RUNNING)
+            continue;
+        FolderUse *use = &machine->disk_use;
+        int64_t grown_bytes = MAX(0, disk->machines[i].whole_bytes - use->whole_bytes);
+        use->bytes = disk->machines[i].bytes;
+        use->whole_bytes += grown_bytes;
+        machine->written_bytes += grown_bytes;
     }
     free(disk->machines);
     disk->measuring = false;
@@ -108,7 +113,13 @@ void host_watch_disk(Hypervisor *self, int64_t slack_bytes)
 int64_t host_machine_bytes(Hypervisor *self, const char *id)
 {
     const Machine *machine = machine_find(host_of(self), id);
-    return machine && machine->status == MACHINE_RUNNING ? machine->disk_bytes : 0;
+    return machine && machine->status == MACHINE_RUNNING ? machine->disk_use.bytes : 0;
+}
+
+int64_t host_written_bytes(Hypervisor *self, const char *id)
+{
+    const Machine *machine = machine_find(host_of(self), id);
+    return machine && machine->status == MACHINE_RUNNING ? machine->written_bytes : 0;
 }
 
 int disk_new(Host *host, Disk **disk, Error *error)

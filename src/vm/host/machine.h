@@ -9,6 +9,7 @@
 
 #include "deadline.h"
 #include "host.h"
+#include "vm/files/room.h"
 #include "vm/qemu/qemu.h"
 
 typedef struct Start Start;
@@ -42,7 +43,8 @@ struct Machine {
     int agent_fd; /* a worker's, until it becomes `guest` */
     sd_event_source *reconnect;
     sd_event_source *reapply; /* set from a failure of machine_apply_frozen until a success */
-    int64_t disk_bytes;
+    FolderUse disk_use;
+    int64_t written_bytes;
     int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
     Deadline deadline;
 

@@ -13,7 +13,6 @@
 #include <deskd/timestamp.h>
 
 #include "vm/files/images.h"
-#include "vm/files/room.h"
 #include "vm/qemu/preload.h"
 #include "vm/qemu/snapshot.h"
 
@@ -59,7 +58,7 @@ struct Start {
     Manifest snapshot;
     Contents build; /* these two last for one step */
     Contents source;
-    int64_t disk_bytes;
+    FolderUse disk_use;
     int result;
     Error error;
 };
@@ -110,7 +109,7 @@ static int hand_over(Start *start, Qemu *qemu, Error *error)
     if ((start->restored && check_source(start, qemu, error) < 0) || qemu_attach(qemu, error) < 0 ||
         qemu_assign(qemu, start->machine->id, start->image.image.id, error) < 0)
         return -error->code;
-    start->disk_bytes = room_measure_folder(qemu->driver->machines_dir, qemu->id);
+    start->disk_use = room_measure_folder(qemu->driver->machines_dir, qemu->id);
     return resume(start, qemu, error);
 }
 
@@ -264,7 +263,7 @@ static void advance(Start *start)
         refresh(start, start->hostname, STAGE_REFRESHED);
         break;
     case STAGE_REFRESHED:
-        start->machine->disk_bytes = start->disk_bytes;
+        start->machine->disk_use = start->disk_use;
         machine_set_running(start->machine);
         break;
     }

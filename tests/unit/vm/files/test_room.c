@@ -42,7 +42,7 @@ static int64_t make(const char *folder, const char *name, int64_t size)
 {
     AUTO_CLOSE int fd = file_create(folder, name, &error);
     cr_assert_eq(posix_fallocate(fd, 0, size), 0);
-    return file_stored_bytes(fd);
+    return size;
 }
 
 Test(room, a_layer_is_split_among_the_folders_that_share_it_unless_another_keeps_it)
@@ -57,6 +57,7 @@ Test(room, a_layer_is_split_among_the_folders_that_share_it_unless_another_keeps
 
     room_measure_folders(".", uses, ARRAY_LENGTH(uses));
     cr_assert(uses[0].bytes == own && uses[1].bytes == 0);
+    cr_assert(uses[0].whole_bytes == own + shared && uses[1].whole_bytes == shared);
 
     unlink("snapshot");
     room_measure_folders(".", uses, ARRAY_LENGTH(uses));
