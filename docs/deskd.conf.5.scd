@@ -89,8 +89,13 @@ The operator on the Unix socket is exempt. A source is an IP address, or a user 
 	Requests that each key may have in progress, up to 4096.
 
 *pending_per_workspace* = 384
-	The same for all the keys of a workspace. Keep it below
+	The same for all the keys of a workspace, and again for all its viewers. Keep it below
 	*connections_per_source* if clients share an address.
+
+*buffer_mib_per_workspace* = 128, *buffer_mib* = 512
+	Memory for the bodies, output, pictures and unread answers of one workspace's requests, and of all. Past it, new work
+	gets 429 and commands that print much take turns. Each command in progress counts 256 KiB at least, so raise these
+	with *pending_per_workspace*.
 
 *frames_per_second* = 2
 	Frames of each viewer link, up to 60.
@@ -107,6 +112,7 @@ vcpu_seconds_per_day        3600     86400      none
 vcpu_seconds_per_month     36000   1000000      none
 max_live_computers             2        20       100
 max_ttl                      600     14400      none
+max_parallel_runs              2        20      none
 max_run_episodes              16       256      1000
 max_vcpus                      4         8      none
 requests_per_minute           60       600      6000

@@ -77,9 +77,14 @@ typedef struct AuditEntry {
     char reason[TITLE_SIZE];
 } AuditEntry;
 
-/* Events older than this, or behind this many newer ones, are forgotten. */
+/* Events are forgotten past any of these. */
 #define EVENT_LIFE_MS (7 * DAY_MS)
-#define EVENTS_KEPT 200000
+enum {
+    WORKSPACE_EVENTS_KEPT = 200000,
+    WORKSPACE_EVENT_BYTES_KEPT = 64 << 20,
+    HOST_EVENTS_KEPT = 1000000,
+    HOST_EVENT_BYTES_KEPT = 256 << 20,
+};
 
 /* Its details, as JSON text, travel beside it. */
 typedef struct Event {

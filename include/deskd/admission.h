@@ -83,5 +83,10 @@ bool admission_allows(const AdmissionFacts *facts, const Demand *demand, Checks 
 /* The host's part of that. */
 bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal);
 
+/* Such a refusal has 0 for its `max` and `used`, which would tell a tenant what others have spent. */
+bool refusal_is_by_host_spend(const Refusal *refusal);
+/* Whether the caller is told what would pass instead. A key is not if that would measure the host's spend. */
+bool admission_offers_choices(const AdmissionFacts *facts, const Refusal *refusal);
+
 /* What an admitted demand takes from the quotas, and of that from the workspace's credit. */
 Reservation admission_reservation(const AdmissionFacts *facts, const Demand *demand);

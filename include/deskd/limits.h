@@ -119,5 +119,7 @@ typedef struct Tiers {
 Tiers tiers_initial(void);
 /* NULL if there is none of that name. */
 const Tier *tier_find(const Tiers *tiers, const char *name);
+/* Whether its workspaces are the operator's own people: it is the default or the internal one. */
+bool tier_is_trusted(const char *name);
 /* A tier's ceilings under the operator's overrides. A tier that has left the config counts as "public", the lowest. */
 Limits tier_ceilings(const Tiers *tiers, const char *name, const Limits *overrides);

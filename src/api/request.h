@@ -25,6 +25,7 @@ struct Api {
     Index grants;  /* each under "", its token's hash and its desktop's id, which cannot be alike */
     Index viewers; /* requests that are not answered yet, by the hash of their grant's token */
     struct SignInLink *links;
+    Index viewers_by_workspace; /* of TrackedRequest */
     Index idempotency_keys;
     Index followers;               /* streams of events, by workspace */
     struct Follower *event_reader; /* tells those of new events, while there are any */

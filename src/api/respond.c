@@ -96,10 +96,17 @@ static void note_refusal(Request *request, const Refusal *refusal, json_t *body)
                                            request->route->method, "route", request->route->path)
                                : NULL;
     json_object_update_new(details, json_deep_copy(body));
-    /* The choices for a run each repeat its scripts, and events are bounded by their number alone. */
-    if (details && json_dumpb(details, NULL, 0, JSON_COMPACT) > EVENT_BYTES_MAX)
+    /* The choices for a run each repeat its scripts. And the workspace reads this event even if the operator asked. */
+    if (details && (json_dumpb(details, NULL, 0, JSON_COMPACT) > EVENT_BYTES_MAX || refusal_is_by_host_spend(refusal)))
         json_object_del(json_object_get(details, "details"), "choices");
     supervisor_note_refusal(request->supervisor, request->caller.workspace, refusal->code, details);
+}
+
+static void add_host_spend(const Request *request, json_t *details)
+{
+    AdmissionFacts facts = supervisor_admission_facts(request->supervisor, &request->caller);
+    json_object_set_new(details, "max", json_integer(facts.switches.host_spend_cap_micros));
+    json_object_set_new(details, "used", json_integer(facts.host.spend_micros));
 }
 
 void respond_problem(Request *request, Problem problem)
@@ -109,6 +116,8 @@ void respond_problem(Request *request, Problem problem)
     json_t *body = show_problem(&problem);
     if (request->caller.workspace && request->route)
         note_refusal(request, refusal, body);
+    if (request->role == ROLE_OPERATOR && refusal_is_by_host_spend(refusal))
+        add_host_spend(request, json_object_get(body, "details"));
     AUTO_FREE char *text = render_dump(body);
     unsigned status = refusal_forms[refusal->code].status;
     charge_set(&request->charge, &request->answer_bytes, strlen(text));

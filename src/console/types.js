@@ -505,7 +505,7 @@
  * }} ListKeysAnswer
  */
 
-/** @typedef {"started" | "saved" | "reset" | "verified" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended"} EventType */
+/** @typedef {"started" | "saved" | "reset" | "verified" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended" | "gap"} EventType */
 
 /** @typedef {"desktop" | "state"} EventKind */
 

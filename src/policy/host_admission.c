@@ -1,8 +1,12 @@
 /* The host's switches and caps. What could never pass is a 403; what fits once others leave is a 429. */
 #include <deskd/admission.h>
 
+#include <sys/param.h>
+
 #include <deskd/cost.h>
 #include <deskd/figure.h>
+
+#define HOST_SPEND_CAP "host_spend_cap_micros"
 
 /* What a new desktop takes from the host at once. It grows from there only as the guest writes to its memory. */
 enum {
@@ -20,6 +24,15 @@ static LimitSource host_setting(const char *name)
     return (LimitSource){LEVEL_HOST, .setting = name};
 }
 
+/* The spend is rounded up to a hundredth of the cap. Otherwise a tenant could follow it to the micro, by trying which
+ * requests fit. */
+static bool fits_spend_cap(int64_t cap, int64_t spent, int64_t estimate)
+{
+    int64_t step = MAX(cap / 100, 1);
+    int64_t used = spent > 0 ? roundup(spent, step) : spent;
+    return used < cap && estimate <= cap - used;
+}
+
 static bool switches_allow(const AdmissionFacts *facts, const Demand *demand, Refusal *refusal)
 {
     const Switches *switches = &facts->switches;
@@ -30,19 +43,26 @@ static bool switches_allow(const AdmissionFacts *facts, const Demand *demand, Re
                              "the operator has stopped new starts (admission is \"%s\"). Live desktops run on.",
                              admission_names[switches->admission]);
 
-    Excess spend = {LEVEL_HOST,
-                    "host_spend_cap_micros",
-                    switches->host_spend_cap_micros,
-                    facts->host.spend_micros,
-                    demand->estimate_micros,
-                    period_end_ms(switches->host_spend_period, facts->now_ms)};
-    if (is_internal || spend.max == UNLIMITED || (spend.used < spend.max && spend.requested <= spend.max - spend.used))
+    int64_t cap = switches->host_spend_cap_micros;
+    if (is_internal || cap == UNLIMITED || fits_spend_cap(cap, facts->host.spend_micros, demand->estimate_micros))
         return true;
-    return refuse_excess(refusal, REFUSAL_BUDGET_EXCEEDED, spend,
-                         "the host has spent or reserved %s of its cap of %s in measured cost (not billed), and this "
-                         "may cost %s. Ask for less, or wait %s for the next period.",
-                         figure_money(spend.used).text, figure_money(spend.max).text,
-                         figure_money(spend.requested).text, figure_span(spend.resets_at_ms - facts->now_ms).text);
+    Excess excess = {LEVEL_HOST, HOST_SPEND_CAP, .requested = demand->estimate_micros,
+                     .resets_at_ms = period_end_ms(switches->host_spend_period, facts->now_ms)};
+    return refuse_excess(refusal, REFUSAL_BUDGET_EXCEEDED, excess,
+                         "the host's spend cap has no room for this, which may cost %s in measured cost (not billed). "
+                         "Ask for less, wait %s for the next period, or have the operator raise it with deskctl "
+                         "switches.",
+                         figure_money(excess.requested).text, figure_span(excess.resets_at_ms - facts->now_ms).text);
+}
+
+bool refusal_is_by_host_spend(const Refusal *refusal)
+{
+    return refusal->excess.limit && text_equal(refusal->excess.limit, HOST_SPEND_CAP);
+}
+
+bool admission_offers_choices(const AdmissionFacts *facts, const Refusal *refusal)
+{
+    return refusal->excess.limit && !(facts->key.name && refusal_is_by_host_spend(refusal));
 }
 
 static bool could_ever_fit(Cap cap, Refusal *refusal)

@@ -15,6 +15,7 @@ static const struct {
          [LIMIT_VCPU_SECONDS_PER_MONTH] = 36000,
          [LIMIT_MAX_LIVE_COMPUTERS] = 2,
          [LIMIT_MAX_TTL] = 600,
+         [LIMIT_MAX_PARALLEL_RUNS] = 2,
          [LIMIT_MAX_RUN_EPISODES] = 16,
          [LIMIT_MAX_VCPUS] = 4,
          [LIMIT_REQUESTS_PER_MINUTE] = 60,
@@ -29,6 +30,7 @@ static const struct {
          [LIMIT_VCPU_SECONDS_PER_MONTH] = 1000000,
          [LIMIT_MAX_LIVE_COMPUTERS] = 20,
          [LIMIT_MAX_TTL] = 14400,
+         [LIMIT_MAX_PARALLEL_RUNS] = 20,
          [LIMIT_MAX_RUN_EPISODES] = 256,
          [LIMIT_MAX_VCPUS] = 8,
          [LIMIT_REQUESTS_PER_MINUTE] = 600,
@@ -60,6 +62,11 @@ const Tier *tier_find(const Tiers *tiers, const char *name)
         if (text_equal(tiers->items[i].name, name))
             return &tiers->items[i];
     return NULL;
+}
+
+bool tier_is_trusted(const char *name)
+{
+    return text_equal(name, DEFAULT_TIER) || text_equal(name, INTERNAL_TIER);
 }
 
 Limits tier_ceilings(const Tiers *tiers, const char *name, const Limits *overrides)

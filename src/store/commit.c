@@ -42,26 +42,11 @@ static int write_change(Store *store, const Change *change, Error *error)
     return 0;
 }
 
-/* What is not kept for ever. */
-static const struct {
-    const char *sql;
-    int64_t life_ms;
-} retentions[] = {
-    {"DELETE FROM receipts WHERE created_at_ms < :before", RECEIPT_LIFE_MS},
-    {"DELETE FROM events WHERE at_ms < :before", EVENT_LIFE_MS},
-    {"DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - :kept", 0},
-};
-
 static int forget_the_old(Store *store, int64_t now_ms, Error *error)
 {
-    int result = 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(retentions) && result >= 0; i++) {
-        AUTO_RESET sqlite3_stmt *statement = statement_cached(store, retentions[i].sql);
-        bind_integer(statement, ":before", now_ms - retentions[i].life_ms);
-        bind_integer(statement, ":kept", EVENTS_KEPT);
-        result = statement_step(store, statement, error);
-    }
-    return result;
+    AUTO_RESET sqlite3_stmt *receipts = statement_cached(store, "DELETE FROM receipts WHERE created_at_ms < :before");
+    bind_integer(receipts, ":before", now_ms - RECEIPT_LIFE_MS);
+    return statement_step(store, receipts, error) < 0 ? -error->code : events_forget(store, now_ms, error);
 }
 
 /* Goes on past a rejected change, so that one try finds them all. */

@@ -58,6 +58,13 @@ bool schema_is_blank(Store *store);
 int schema_check(Store *store, const char *path, Error *error);
 int schema_migrate(Store *store, Error *error);
 
+/* events.c */
+
+/* Once, for the connection that writes. */
+int events_count(Store *store, Error *error);
+/* Forgets those that are too old or too many. */
+int events_forget(Store *store, int64_t now_ms, Error *error);
+
 /* open.c */
 
 /* The ballast is a file of reserved space. Giving it up lets closes and ledger rows be written on a full disk. */

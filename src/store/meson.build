@@ -1,7 +1,7 @@
 store_dependencies = [policy, dependency('sqlite3')]
 store = declare_dependency(
   link_with: static_library('store',
-    files('batch.c', 'commit.c', 'copy.c', 'limits.c', 'load.c', 'open.c', 'queries.c', 'reports.c', 'schema.c',
+    files('batch.c', 'commit.c', 'copy.c', 'events.c', 'limits.c', 'load.c', 'open.c', 'queries.c', 'reports.c', 'schema.c',
       'statement.c', 'table.c', 'tables.c', 'threads.c', 'usage.c'),
     dependencies: store_dependencies,
   ),

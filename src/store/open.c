@@ -48,7 +48,7 @@ static int prepare_for_writing(Store *store, const char *path, Error *error)
         chmod(path, 0600);
     if (database_run(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON", error) <
             0 ||
-        schema_migrate(store, error) < 0)
+        schema_migrate(store, error) < 0 || events_count(store, error) < 0)
         return -error->code;
 
     AUTO_RESET sqlite3_stmt *query = statement_cached(store, "SELECT instance FROM host");
@@ -79,7 +79,9 @@ int store_open(const char *path, Store **store, Error *error)
 
 int store_open_reader(const char *path, Store **store, Error *error)
 {
-    if (connect_to(path, SQLITE_OPEN_READONLY, store, error) < 0)
+    /* A report's temporary tables can be large. */
+    if (connect_to(path, SQLITE_OPEN_READONLY, store, error) < 0 ||
+        database_run(*store, "PRAGMA temp_store = FILE", error) < 0)
         return close_after_failure(store, error);
     return 0;
 }

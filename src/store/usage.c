@@ -63,7 +63,7 @@ static const char add_up_sql[] =
 /* A key cannot hold NULL, so 0 stands for a missing value: it too sorts before any text. */
 #define GROUP_COLUMNS "g0, g1, g2, g3, g4, g5, g6, g7"
 static const char tables_sql[] =
-    "PRAGMA temp_store = FILE; PRAGMA temp.page_size = 4096; PRAGMA temp.max_page_count = 131072;" /* 512 MiB */
+    "PRAGMA temp.page_size = 4096; PRAGMA temp.max_page_count = 131072;" /* 512 MiB */
     "CREATE TEMP TABLE IF NOT EXISTS unwritten AS SELECT * FROM ledger LIMIT 0;"
     "CREATE TEMP TABLE IF NOT EXISTS items (desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros, " GROUP_COLUMNS ","
     " PRIMARY KEY (" GROUP_COLUMNS ")) WITHOUT ROWID";

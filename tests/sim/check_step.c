@@ -108,7 +108,7 @@ static void check_admission(const Lease *lease)
     int64_t own_bytes = 0;
     int64_t memory_mib = 0;
     FOR_EACH_LIVE (other, world.supervisor, NULL) {
-        states += other->record.kind == KIND_STATE;
+        states += other->record.kind == KIND_STATE && !*workspace_record(other->holdings->workspace)->suspended_reason;
         own_states += other->record.kind == KIND_STATE && other->holdings->workspace == workspace;
         own_bytes += other->holdings->workspace == workspace ? other->record.state.size_bytes : 0;
         memory_mib += other->record.kind == KIND_DESKTOP ? other->record.shape.memory_mib : 0;
@@ -198,7 +198,9 @@ static void check_storage(Workspace *workspace)
 /* With nothing in progress, the database alone must account for everything. */
 static void check_at_rest(void)
 {
-    int64_t stored = sql_number("SELECT count(*) FROM resources WHERE status != 'closed'", NULL, NULL);
+    int64_t stored = sql_number("SELECT count(*) FROM resources WHERE status != 'closed' AND (kind != 'state' OR"
+                                " workspace IN (SELECT name FROM workspaces WHERE suspended_reason IS NULL))",
+                                NULL, NULL);
     HostUse use = supervisor_host_use(world.supervisor);
     REQUIRE(stored == use.desktops + use.states, "slots equal live records", "%" PRId64 " are stored", stored);
     int64_t named = sql_number("SELECT count(snapshot) FROM (SELECT snapshot FROM resources WHERE status != 'closed'"

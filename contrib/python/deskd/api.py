@@ -613,6 +613,7 @@ EventType = Literal[
     "changed",
     "run_started",
     "run_ended",
+    "gap",
 ]
 
 EventKind = Literal["desktop", "state"]
@@ -781,7 +782,8 @@ class Metrics(TypedDict):
     wall_seconds: float
     desktop_seconds: float
     host_cost_micros: int
-    """Wall time x the host's hourly basis x this share of the desktop-seconds."""
+    """Wall time x the host's hourly basis x this share of the desktop-seconds. In an untrusted tier, its own desktop
+    time x the standard hour."""
     cost_per_valid_episode_micros: int | None
     cost_per_verified_reward_micros: int | None
     note: Literal["measured cost (not billed)"]
@@ -852,7 +854,7 @@ class Health(TypedDict):
     capacity: Capacity
     """Desktops on the host."""
     states: Capacity
-    """Saved states on the host."""
+    """Saved states on the host, but not those of suspended workspaces."""
     waiting: int
     """Starts in the queue."""
     host_bound: DesktopBound

@@ -134,6 +134,15 @@ bool grant_admit(Request *request)
     if (index_count(viewers, issued->token_hash) >= REQUESTS_PER_GRANT_MAX)
         return refuse(&request->refusal, REFUSAL_RATE_LIMITED,
                       "a grant may have %d requests in progress. Wait for one to end.", REQUESTS_PER_GRANT_MAX);
+    /* Or a workspace's grants could take all the connections that the server has. */
+    int64_t max = request->api->parts.rates->pending_per_workspace;
+    if (request_track(request, &request->api->viewers_by_workspace, workspace_record(issued->maker.workspace)->name) >=
+        max)
+        return refuse(&request->refusal, REFUSAL_RATE_LIMITED,
+                      "this workspace's viewers have %" PRId64
+                      " requests in progress (pending_per_workspace). Wait for "
+                      "some to end.",
+                      max);
     index_add(viewers, issued->token_hash, &request->as_viewer, request);
     request->caller = issued->maker;
     TEXT_COPY(request->credential, issued->credential);

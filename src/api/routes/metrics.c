@@ -15,7 +15,8 @@ static json_t *show_metrics(const void *subject)
         {"wall_seconds", AS_RATIO(figures.wall_ms, SECOND_MS)},
         {"desktop_seconds", AS_RATIO(figures.desktop_ms, SECOND_MS)},
         {"host_cost_micros", AS_INTEGER(figures.host_cost_micros),
-         "Wall time x the host's hourly basis x this share of the desktop-seconds"},
+         "Wall time x the host's hourly basis x this share of the desktop-seconds. In an untrusted tier, its own "
+         "desktop time x the standard hour"},
         {"cost_per_valid_episode_micros", COST_PER(figures.score.valid_episodes)},
         {"cost_per_verified_reward_micros", COST_PER(figures.score.verified_rewards)},
         {COST_NOTE_MEMBER},
@@ -125,7 +126,7 @@ static void write_host(FILE *out, const Supervisor *supervisor)
                 supervisor_is_available(supervisor, &problem));
     write_gauge(out, "desktops", "Live desktops.", (double)use.desktops);
     write_gauge(out, "max_desktops", "The host's cap on desktops.", (double)caps->max_desktops);
-    write_gauge(out, "states", "Saved states.", (double)use.states);
+    write_gauge(out, "states", "Saved states that count against the host's cap.", (double)use.states);
     write_gauge(out, "max_states", "The host's cap on saved states.", (double)caps->max_states);
     write_gauge(out, "memory_available_bytes", "Memory that desktops could still take.",
                 (double)use.memory_available_mib * MIB);

@@ -74,7 +74,8 @@ HostUse supervisor_host_use(const Supervisor *supervisor)
     FOR_EACH_LIVE (lease, supervisor, NULL) {
         const StatusRow *status = lease_status(&lease->record);
         use.desktops += status->slot == SLOT_DESKTOP;
-        use.states += status->slot == SLOT_STATE;
+        /* So suspending a workspace frees its slots for the others, and loses it nothing. */
+        use.states += status->slot == SLOT_STATE && !*workspace_record(lease->holdings->workspace)->suspended_reason;
         use.memory_promised_mib += status->runs ? lease->record.shape.memory_mib : 0;
     }
     return use;
@@ -164,7 +165,13 @@ Metrics supervisor_metrics(const Supervisor *supervisor, const Workspace *worksp
                               : supervisor_counts(supervisor, workspace).desktop_ms - holdings->metrics_desktop_ms,
         .score = desktop ? desktop->score : holdings->score,
     };
-    int64_t host_hour_micros = prices_standard_hour_micros(current_prices(supervisor)) * supervisor->caps.max_desktops;
+    int64_t hour_micros = prices_standard_hour_micros(current_prices(supervisor));
+    /* From a share of the host, a workspace could work out what all the others have run. */
+    if (!tier_is_trusted(workspace_record(workspace)->tier)) {
+        metrics.host_cost_micros = share_of(hour_micros, metrics.desktop_ms, HOUR_MS);
+        return metrics;
+    }
+    int64_t host_hour_micros = hour_micros * supervisor->caps.max_desktops;
     metrics.host_cost_micros = share_of(share_of(host_hour_micros, metrics.wall_ms, HOUR_MS), metrics.desktop_ms,
                                         host_desktop_ms(supervisor) - holdings->metrics_host_desktop_ms);
     return metrics;

@@ -90,7 +90,7 @@ void supervisor_quote(Supervisor *supervisor, const StartRequest *request, Quote
         queue_admits(supervisor, &request->caller, &facts, &plan.demand, &quote->refusal);
     quote->vcpu_seconds = plan.demand.asks[LIMIT_VCPU_SECONDS_PER_DAY];
     quote->estimate_micros = plan.demand.estimate_micros;
-    if (!quote->refusal.excess.limit)
+    if (!admission_offers_choices(&facts, &quote->refusal))
         return;
 
     Variant variant = {supervisor, request, &facts, plan.wanted};

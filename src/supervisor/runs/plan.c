@@ -114,7 +114,7 @@ void supervisor_quote_run(Supervisor *supervisor, const RunRequest *request, Quo
     bool is_sound = make_plan(supervisor, request, &plan, &quote->refusal);
     quote->vcpu_seconds = plan.demand.asks[LIMIT_VCPU_SECONDS_PER_DAY];
     quote->estimate_micros = plan.demand.estimate_micros;
-    if (!is_sound || !quote->refusal.excess.limit)
+    if (!is_sound || !admission_offers_choices(&plan.facts, &quote->refusal))
         return;
 
     int64_t longest = 0;

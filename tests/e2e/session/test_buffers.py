@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -97,6 +98,19 @@ def test_answers_that_nobody_reads_are_bounded(daemon, tenant, accept):
         wait_until(lambda: tenant.team.execute(tenant.desktop, argv=["pgrep", "-x", "head"])["exit_code"], "all print")
         assert resident_mib(daemon) - before < SHARE_MIB + 12
     wait_until(lambda: tenant.held_mib() == 0, "all is given back")
+
+
+def test_the_viewers_of_a_workspace_share_one_bound_on_requests(daemon, team):
+    daemon.configure("[rates]\npending_per_workspace = 2\n", spares=2)
+    daemon.ok("POST", "/v1/host/reload")
+    desktop = team.create()
+    links = [team.ok("POST", f"/v1/desktops/{desktop}/grants", {"control": True})["url"] for _ in range(3)]
+    slow = {"actions": [{"action": "wait", "duration": 300}]}
+    with ThreadPoolExecutor(3) as pool:
+        answers = as_completed([pool.submit(daemon.http.post, f"{link}/actions", json=slow) for link in links])
+        assert "pending_per_workspace" in next(answers).result().json()["message"]
+        team.close(desktop)
+        assert [answer.result().status_code for answer in answers] == [410, 410]
 
 
 def test_bodies_count_as_they_are_once_parsed(tenant):

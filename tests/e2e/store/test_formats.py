@@ -35,8 +35,8 @@ def load(dump, path):
 def test_released_database_opens_whole(unstarted, dump):
     recorded = json.loads(dump.with_suffix(".json").read_text())
     load(dump, unstarted.root / "deskd.db")
-    # A tier's ceilings come from the config, and this one was added after the answers were recorded.
-    unstarted.configure("[tier verified]\nstorage_bytes = none\n")
+    # A tier's ceilings come from the config, and these were added after the answers were recorded.
+    unstarted.configure("[tier verified]\nstorage_bytes = none\nmax_parallel_runs = none\n")
     daemon = unstarted.start()
     for path, known in recorded["answers"].items():
         now = daemon.http.get(path, headers={"Authorization": f"Bearer {recorded['secret']}"}).json()

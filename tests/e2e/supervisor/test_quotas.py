@@ -128,7 +128,13 @@ def test_switches_stop_starts_close_nothing_and_are_audited(unstarted):
     daemon.kill()
     daemon.start()
     assert allowed() == [True, False]
-    assert lab.refused(403, "budget_exceeded", "POST", "/v1/desktops")["level"] == "host"
+    details = lab.refused(403, "budget_exceeded", "POST", "/v1/desktops")
+    assert pick(details, "level", "max") == ("host", 15000) and details["used"] > 7000 and details["choices"]
+    member = with_key(lab)
+    details = member.refused(403, "budget_exceeded", "POST", "/v1/desktops")
+    assert pick(details, "level", "max", "used", "choices") == ("host", 0, 0, [])
+    told = [event["details"] for event in member.items("/v1/events", follow="false") if event["type"] == "refused"]
+    assert [(*pick(each, "max", "used"), each.get("choices")) for each in told[-2:]] == [(0, 0, None)] * 2
     assert pick(lab.record(desktop), "status", "ttl") == ("running", 100)
 
     entry = next(entry for entry in daemon.ok("GET", "/v1/audit")["items"] if entry["action"] == "switches.set")

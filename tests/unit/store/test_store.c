@@ -4,6 +4,7 @@
 #include <deskd/cost.h>
 #include <deskd/usage.h>
 
+#include "../../../src/store/database.h"
 #include "fixture.h"
 
 static const char *path;
@@ -115,7 +116,9 @@ static size_t events_kept(void)
 {
     Rows rows = {0};
     cr_assert_eq(store_list_events(store, &(PageFilter){.limit = 9}, &rows, &error), 0);
-    size_t count = rows.count;
+    size_t count = 0;
+    for (size_t i = 0; i < rows.count; i++)
+        count += !text_equal(((Event *)rows.records)[i].type, "gap");
     rows_clear(&rows);
     return count;
 }
@@ -149,14 +152,79 @@ Test(store, receipts_and_events_are_forgotten_on_time_and_the_ledger_never)
     cr_assert_eq(reported_micros((UsageQuery){.to_ms = 9 * DAY_MS}), micros);
 }
 
-Test(store, only_so_many_events_are_kept)
+/* Behind the store's back, which then opens again. */
+static void flood(const char *workspace, int count, int size)
 {
-    char sql[TITLE_SIZE];
-    TEXT_FORMAT(sql, "INSERT INTO events VALUES (1, 0, NULL, 't', ''), (2, 0, NULL, 't', ''), (%d, 0, NULL, 't', '')",
-                EVENTS_KEPT + 1);
+    char sql[2 * TITLE_SIZE];
+    TEXT_FORMAT(sql,
+                "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)"
+                " INSERT INTO events SELECT NULL, 0, '%s', 'refused', zeroblob(%d) || '' FROM n",
+                count, workspace, size);
+    store_close(store);
     cr_assert_eq(run_sql(path, sql), SQLITE_OK);
+    cr_assert_eq(store_open(path, &store, &error), 0, "%s", error.message);
+}
+
+static void add_event(const char *workspace)
+{
+    Event event = {.type = "started"};
+    TEXT_COPY(event.workspace, workspace);
+    batch_add(&batch, CHANGE_EVENT, &event, "{}");
     commit_at(0);
-    cr_assert_eq(events_kept(), 2);
+}
+
+/* The first that a stream gets if it resumes after that id. */
+static Event next_event(const char *workspace, int64_t after)
+{
+    Rows rows = {0};
+    PageFilter filter = {.after = after, .limit = 1};
+    TEXT_COPY(filter.workspace, workspace);
+    cr_assert(store_list_events(store, &filter, &rows, &error) == 0 && rows.count == 1);
+    Event event = *(Event *)rows.records;
+    rows_clear(&rows);
+    return event;
+}
+
+static void require_only_the_flood_is_cut(int count, int size)
+{
+    add_event("quiet");
+    add_event("");
+    flood("acme", count, size);
+    commit_at(0);
+    cr_assert_eq(next_event("acme", 0).id, 3, "all of them fit");
+
+    add_event("acme");
+    cr_assert(next_event("quiet", 0).id == 1 && next_event("", 1).id == 2);
+    Event gap = next_event("acme", 3);
+    cr_assert_str_eq(gap.type, "gap");
+    cr_assert(gap.id <= 3 + 100 && next_event("acme", gap.id).id == gap.id + 1);
+    cr_assert_str_eq(next_event("acme", gap.id).type, "refused");
+}
+
+Test(store, a_workspace_with_too_many_events_loses_its_own_oldest_and_is_told)
+{
+    require_only_the_flood_is_cut(WORKSPACE_EVENTS_KEPT, 2);
+}
+
+Test(store, so_does_one_whose_events_are_too_large)
+{
+    require_only_the_flood_is_cut(WORKSPACE_EVENT_BYTES_KEPT / 8192, 8192);
+}
+
+Test(store, a_host_with_too_many_events_takes_them_from_the_fullest_workspace)
+{
+    add_event("quiet");
+    flood("acme", 200, 2);
+    flood("fullest", 300, 2);
+    /* As if many more workspaces had nearly as much. */
+    cr_assert_eq(database_run(store,
+                              "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3998)"
+                              " INSERT INTO event_totals SELECT i, 250, 500 FROM n",
+                              &error),
+                 0);
+    commit_at(0);
+    cr_assert_str_eq(next_event("fullest", 0).type, "gap");
+    cr_assert(next_event("quiet", 0).id == 1 && next_event("acme", 0).id == 2);
 }
 
 Test(store, a_workspace_past_its_share_of_outputs_loses_only_its_own_oldest)
