@@ -84,7 +84,7 @@ static int make_folder(const Qemu *qemu, const Contents *build, const Contents *
     /* An older deskd let QEMU's group write memory files. */
     if (file_protect(qemu->base.own_memory ? source->folder : build->folder, layer_role_name(LAYER_MEMORY), error) < 0)
         return -error->code;
-    if ((qemu->spare && make_file(qemu, MACHINE_SPARE, NULL, error) < 0) ||
+    if ((qemu->spare && file_create_text(qemu->folder, MACHINE_SPARE, "", 0600, error) < 0) ||
         preload_create_deadline(&qemu->driver->accounts, qemu->folder, error) < 0 ||
         base_link(qemu->base, source->folder, qemu->folder, error) < 0)
         return -error->code;
