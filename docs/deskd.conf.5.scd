@@ -63,7 +63,7 @@ All of these need a *restart*. The Unix socket is always served.
 
 *listen* = _ADDRESS_:_PORT_
 	A TCP listener for browsers and remote clients, such as *127.0.0.1:7411* or *[::]:443*. Off unless set. An address
-	other than loopback needs TLS.
+	other than loopback needs TLS. A client that answers nothing, or reads nothing, for two minutes is dropped.
 
 *tls_certificate* = _FILE_, *tls_key* = _FILE_
 	The listener's certificate chain and private key, in PEM. The service cannot read _/home_ or _/root_.

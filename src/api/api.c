@@ -2,7 +2,6 @@
  * to this host. */
 #include <errno.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -16,8 +15,6 @@
 enum {
     LOCAL_CONNECTIONS_MAX = 4096,
     REMOTE_CONNECTIONS_MAX = 2048,
-    KEEPALIVE_IDLE_S = 60,
-    KEEPALIVE_INTERVAL_S = 10,
 };
 
 static int open_server(Api *api, HttpSettings settings, HttpServer **server, Error *error)
@@ -76,11 +73,6 @@ void api_free(Api *api)
     free(api);
 }
 
-static void set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof(value));
-}
-
 static void free_addresses(struct addrinfo **addresses)
 {
     if (*addresses)
@@ -96,11 +88,7 @@ static int listen_on(const char *host, char port[NI_MAXSERV], Error *error)
         return error_set(error, EINVAL, "listen must hold an IP address, such as 127.0.0.1 or [::1], not \"%s\"", host);
 
     AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
-    /* Connections inherit these, so a client that vanishes does not keep its desktop in use. */
-    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, true);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){true}, sizeof(int));
     if (fd < 0 || bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0 ||
         getsockname(fd, address->ai_addr, &address->ai_addrlen) < 0)
         return error_from_errno(error, "cannot listen on port %s of %s", port, host);

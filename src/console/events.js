@@ -6,6 +6,8 @@ import { session } from "./session.js";
 
 const RETRY_MIN_MS = 1000;
 const RETRY_MAX_MS = 15_000;
+/** deskd sends a heartbeat every 10 s, so a stream that is quiet for this long is dead. */
+const SILENCE_MAX_MS = 45_000;
 
 /** @param {Response} response */
 async function* linesOf(response) {
@@ -30,17 +32,24 @@ export async function followEvents(onEvent, onConnection) {
     shown = new AbortController();
     const signal = AbortSignal.any([shown.signal, session.ended]);
     const headers = { "Last-Event-ID": lastId };
+    const dead = new AbortController();
+    const watchSilence = () => setTimeout(() => dead.abort(), SILENCE_MAX_MS);
+    let silence = watchSilence();
     try {
-      const response = await request("GET", "/v1/events", { query: WHOLE_HOST, headers, signal });
+      const options = { query: WHOLE_HOST, headers, signal: AbortSignal.any([signal, dead.signal]) };
+      const response = await request("GET", "/v1/events", options);
       retryMs = RETRY_MIN_MS;
       onConnection(true);
       for await (const line of linesOf(response)) {
+        clearTimeout(silence);
+        silence = watchSilence();
         if (line.startsWith("id: ")) lastId = line.slice("id: ".length);
         if (line.startsWith("data: ")) onEvent(JSON.parse(line.slice("data: ".length)));
       }
     } catch {
       // However the stream ended, the cure is to open it again.
     }
+    clearTimeout(silence);
     if (!signal.aborted) {
       onConnection(false);
       await sleep(retryMs);

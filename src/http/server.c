@@ -3,12 +3,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 #include <deskd/memory.h>
 
 enum {
     SILENCE_SECONDS_MAX = 120,
+    KEEPALIVE_IDLE_SECONDS = 30,
+    KEEPALIVE_INTERVAL_SECONDS = 10,
     ACCEPT_PAUSE_USEC = 100 * 1000,
     HANGUPS_PER_TURN = 16,
 };
@@ -75,8 +79,20 @@ int http_server_new(sd_event *event, const HttpSettings *settings, HttpServer **
     return 0;
 }
 
+/* So that a client that has vanished does not keep its desktop in use. The kernel probes only while nothing that it
+ * sent is unanswered, so it takes the user timeout to bound both cases. */
+static void watch_for_dead_peer(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){true}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_SECONDS}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_INTERVAL_SECONDS}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){SILENCE_SECONDS_MAX * 1000}, sizeof(int));
+}
+
 void http_server_add_connection(HttpServer *server, int fd, const struct sockaddr *address, socklen_t size)
 {
+    if (address->sa_family != AF_UNIX)
+        watch_for_dead_peer(fd);
     MHD_add_connection(server->daemon, fd, address, address->sa_family == AF_UNIX ? sizeof(sa_family_t) : size);
     server_run_after(server, 0);
 }

@@ -13,6 +13,9 @@ from ._results import Json
 from ._session import Backoff, Call, Session, given, route
 from .errors import ConnectionLost
 
+# deskd sends a heartbeat every 10 s.
+EVENT_SILENCE_SECONDS = 45.0
+
 # A datetime without a zone is local time; a date is that of UTC.
 When = str | date | None
 
@@ -139,7 +142,8 @@ class Accounts:
         backoff = Backoff(self._session.settings.retry_for)
         while True:
             try:
-                async with aclosing(self._session.lines(Call("GET", "/v1/events", query={"after": after}))) as lines:
+                call = Call("GET", "/v1/events", query={"after": after}, silence=EVENT_SILENCE_SECONDS)
+                async with aclosing(self._session.lines(call)) as lines:
                     async for line in lines:
                         backoff = Backoff(self._session.settings.retry_for)
                         if line.startswith(b"data: "):

@@ -8,8 +8,23 @@ from typing import Any, Protocol
 
 import httpx
 
-# A command may be silent for days, so it falls to TCP to notice a host that has gone.
-_KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
+# A command may be silent for days, so it falls to TCP to notice a host that has gone, within two minutes. Probes go
+# only while nothing else is unanswered, which the user timeout covers. Each system has some of these names.
+_TCP_TIMES = {
+    "TCP_KEEPIDLE": 30,
+    "TCP_KEEPALIVE": 30,
+    "TCP_KEEPINTVL": 10,
+    "TCP_KEEPCNT": 9,
+    "TCP_USER_TIMEOUT": 120_000,
+}
+_KEEP_ALIVE = [
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *(
+        (socket.IPPROTO_TCP, getattr(socket, name), value)
+        for name, value in _TCP_TIMES.items()
+        if hasattr(socket, name)
+    ),
+]
 
 
 class Io(Protocol):

@@ -58,6 +58,8 @@ class Call:
     headers: Mapping[str, str] = field(default_factory=dict)
     content: Callable[[], Iterator[bytes]] | None = None
     repeatable: bool = False
+    silence: float | None = None
+    """The seconds after which a quiet connection counts as lost, unless the client's `timeout` is shorter."""
 
     @property
     def is_safe_to_repeat(self) -> bool:
@@ -154,13 +156,14 @@ class Session:
         if call.body is not None:
             headers["Content-Type"] = "application/json"
             content = json.dumps(dict(call.body), ensure_ascii=False, allow_nan=False, default=_time_text).encode()
+        timeout = min((each for each in (settings.timeout, call.silence) if each is not None), default=None)
         return httpx.Request(
             call.method,
             settings.url + call.path,
             params={name: _time_text(value) if isinstance(value, date) else value for name, value in query.items()},
             headers={**headers, **call.headers},
             content=content,
-            extensions={"timeout": httpx.Timeout(settings.timeout, connect=CONNECT_SECONDS).as_dict()},
+            extensions={"timeout": httpx.Timeout(timeout, connect=CONNECT_SECONDS).as_dict()},
         )
 
     @asynccontextmanager

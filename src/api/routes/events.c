@@ -8,6 +8,8 @@
 #include "../paging.h"
 
 enum {
+    HEARTBEAT_USEC = 10 * 1000 * 1000,
+    HEARTBEAT_SLACK_USEC = 1000 * 1000, /* lets one wake-up serve many streams */
     /* So a stream whose client does not read holds 256 KiB at most. */
     EVENTS_AT_ONCE = 32
 };
@@ -43,6 +45,7 @@ typedef struct Follower {
     IndexEntry entry;
     PageFilter filter;
     Rows rows;
+    sd_event_source *heartbeat;
     bool is_reading, is_behind, has_ended; /* it outlives its end while the database is being read */
 } Follower;
 
@@ -110,6 +113,7 @@ static Follower *follower_new(Api *api, int64_t after)
 static void follower_end(Follower *follower)
 {
     index_remove(&follower->entry);
+    sd_event_source_disable_unref(follower->heartbeat);
     follower->has_ended = true;
     if (!follower->is_reading)
         free(follower);
@@ -143,6 +147,17 @@ static void stop_following(Request *request, const Refusal *why)
     respond_end(request, true);
 }
 
+/* A comment, by which a client can tell a quiet stream from a dead one. */
+static int send_heartbeat(sd_event_source *source, uint64_t usec, void *userdata)
+{
+    static const char comment[] = ": heartbeat\n\n";
+    const Request *request = userdata;
+    if (http_backlog(request->http) == 0)
+        http_push(request->http, comment, strlen(comment));
+    sd_event_source_set_time_relative(source, HEARTBEAT_USEC);
+    return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
 /* `newest` is the id of the newest event that the database had a moment ago. */
 static void follow(Request *request, const char *workspace, int64_t after, int64_t newest)
 {
@@ -156,6 +171,8 @@ static void follow(Request *request, const char *workspace, int64_t after, int64
     index_add(&api->followers, workspace, &follower->entry, follower);
     request->cancel = stop_following;
     http_stream(request->http, "text/event-stream", -1, on_drained);
+    sd_event_add_time_relative(api->parts.event, &follower->heartbeat, CLOCK_MONOTONIC, HEARTBEAT_USEC,
+                               HEARTBEAT_SLACK_USEC, send_heartbeat, request);
 
     /* An id alone is no event, but gives a client that has seen none a place to resume from. */
     AUTO_FREE char *opening = text_new("id: %" PRId64 "\n\n", after);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 
 #include <deskd/memory.h>
 #include <deskd/text.h>
@@ -75,6 +76,8 @@ static int explain_failure(const Client *client, CURLcode result, const char *de
         return error_set(error, ECONNREFUSED,
                          "cannot reach deskd at %s: %s. Start it, or name its socket with --socket", client->socket,
                          strerror((int)code));
+    if (result == CURLE_ABORTED_BY_CALLBACK)
+        detail = "it has gone silent";
     return error_set(error, EIO, "no whole answer from deskd at %s: %s", client->socket,
                      *detail ? detail : curl_easy_strerror(result));
 }
@@ -98,7 +101,23 @@ typedef struct Intake {
     const Transfer *transfer;
     FILE *kept;
     int failure; /* an errno of the transfer's own */
+    long silence_ms;
+    int64_t heard_at_ms;
 } Intake;
+
+static int64_t monotonic_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* libcurl calls this about once a second. Its own check is of an average speed, which a heartbeat is too slow for. */
+static int is_silent(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
+{
+    const Intake *intake = context;
+    return monotonic_ms() - intake->heard_at_ms > intake->silence_ms;
+}
 
 static size_t take_bytes(char *bytes, size_t one, size_t size, void *context)
 {
@@ -109,10 +128,10 @@ static size_t take_bytes(char *bytes, size_t one, size_t size, void *context)
     curl_easy_getinfo(intake->curl, CURLINFO_RESPONSE_CODE, &status);
     if (!intake->transfer->receive || status != 200 || (type && text_equal(type, "application/json")))
         return fwrite(bytes, 1, size, intake->kept);
-    if (intake->transfer->receive(intake->transfer->context, bytes, size))
-        return size;
-    intake->failure = errno;
-    return 0;
+    bool is_taken = intake->transfer->receive(intake->transfer->context, bytes, size);
+    intake->failure = is_taken ? 0 : errno;
+    intake->heard_at_ms = monotonic_ms();
+    return is_taken ? size : 0;
 }
 
 /* libcurl's own reader takes an error for the end of the file. */
@@ -126,6 +145,13 @@ static size_t give_bytes(char *bytes, size_t one, size_t room, void *context)
     return CURL_READFUNC_ABORT;
 }
 
+/* Empty if the answer has none. */
+static const char *header_of(CURL *curl, const char *name)
+{
+    struct curl_header *header = NULL;
+    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value : "";
+}
+
 int client_transfer(Client *client, const char *method, const char *path, json_t *fields, const Transfer *transfer,
                     Response *response, Error *error)
 {
@@ -137,7 +163,8 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
     char detail[CURL_ERROR_SIZE] = "";
 
     CURL *curl = prepare(client);
-    Intake intake = {curl, transfer, memory_checked(open_memstream(&response->bytes, &response->size)), 0};
+    Intake intake = {curl, transfer, memory_checked(open_memstream(&response->bytes, &response->size)),
+                     .silence_ms = client->silence_ms, .heard_at_ms = monotonic_ms()};
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_CURLU, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
@@ -146,6 +173,9 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
     curl_easy_setopt(curl, CURLOPT_UPLOAD, (long)(transfer->upload != NULL));
     curl_easy_setopt(curl, CURLOPT_READFUNCTION, give_bytes);
     curl_easy_setopt(curl, CURLOPT_READDATA, &intake);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)(client->silence_ms == 0));
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_silent);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &intake);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     if (has_body)
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body ? body : "{}");
@@ -157,9 +187,9 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
                             transfer->upload ? "read what is to be sent" : "write what came", strerror(intake.failure));
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response->status);
     curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &response->retry_after);
-    struct curl_header *settled = NULL;
-    response->is_settled = curl_easy_header(curl, "Deskd-Settled", 0, CURLH_HEADER, -1, &settled) == CURLHE_OK &&
-                           text_equal(settled->value, "true");
+    response->is_settled = text_equal(header_of(curl, "Deskd-Settled"), "true");
+    const char *mode = header_of(curl, "Deskd-Mode");
+    response->mode = *mode ? (int)strtol(mode, NULL, 8) : -1;
 
     curl_easy_reset(curl);
     curl_slist_free_all(headers);

@@ -13,6 +13,7 @@ typedef struct Client {
     const char *workspace;
     const char *idempotency_key;
     long timeout_ms; /* for each request; 0 waits for ever */
+    long silence_ms; /* the same for each wait for more of an answer */
     CURL *curl;
 } Client;
 
@@ -20,6 +21,7 @@ typedef struct Response {
     long status;
     curl_off_t retry_after; /* seconds */
     bool is_settled;        /* of a screenshot */
+    int mode;               /* of a file, or -1 if the daemon does not say */
     char *bytes;            /* with a NUL after them */
     size_t size;
     json_t *json; /* NULL unless the body is a JSON object */

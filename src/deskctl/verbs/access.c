@@ -128,6 +128,7 @@ static int run_events(Command *command)
         return verb_send(command);
     }
     command->patience = WAITS_OUT_RATES;
+    command->client.silence_ms = 45 * 1000L; /* deskd sends a heartbeat every 10 s */
     for (;;) {
         api_fetch_lines(command, "GET", command->verb->route.path, "text/event-stream", take_line, command);
         sleep(1);

@@ -28,6 +28,11 @@ def test_events_come_live_and_resume_after_a_restart(unstarted):
     assert pick(closed, "type", "close_cause", "closed_reason") == ("closed", "client", "closed by client")
 
 
+def test_a_quiet_stream_has_a_heartbeat(team):
+    with team.http.stream("GET", "/v1/events", params={"workspace": team.workspace}) as response:
+        assert ": heartbeat" in response.iter_lines()
+
+
 def test_metrics_pass_promtool(daemon, team):
     team.close(team.create())
     text = with_key(daemon, "metrics").call("GET", "/metrics").text

@@ -1,6 +1,10 @@
 """The Python package on limits, keys, cost, events and runs, and its retries."""
 
+import asyncio
 import json
+import os
+import socket
+from contextlib import closing, suppress
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
@@ -137,6 +141,41 @@ def test_events_resume_after_a_break_with_none_lost_or_doubled(team, client, pro
     events.close()
     assert seen == list(client.events(after=last["id"], follow=False))
     assert proxy.count("/v1/events") == 4
+
+
+def test_events_resume_when_the_stream_goes_silent(team, client, proxy, monkeypatch):
+    monkeypatch.setattr(deskd._accounts, "EVENT_SILENCE_SECONDS", 0.5)
+    *_, last = client.events(follow=False)
+    team.set_limits(max_ttl=1)
+    proxy.faults.append(("/v1/events", b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"))
+    with closing(client.events(after=last["id"])) as events:
+        assert (next(events)["type"], proxy.faults) == ("changed", [])
+
+
+@pytest.mark.parametrize("kind", [deskd.Client, deskd.AsyncClient])
+def test_tcp_connections_give_up_on_a_dead_host_within_two_minutes(kind, monkeypatch):
+    monkeypatch.setenv("DESKD_KEY", "")
+    options = {}
+
+    def look_and_hang_up(listener):
+        connection, peer = listener.accept()
+        with connection:
+            connection.recv(4096)
+            for fd in os.listdir("/proc/self/fd"):
+                with suppress(OSError), socket.fromfd(int(fd), socket.AF_INET, socket.SOCK_STREAM) as each:
+                    if each.getsockname() == peer:
+                        options["on"] = each.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+                        for name in ("KEEPIDLE", "KEEPINTVL", "USER_TIMEOUT"):
+                            options[name] = each.getsockopt(socket.IPPROTO_TCP, getattr(socket, f"TCP_{name}"))
+
+    def call(port):
+        client = kind(url=f"http://127.0.0.1:{port}", retry_for=0)
+        with pytest.raises(deskd.ConnectionLost):
+            asyncio.run(client.health()) if kind is deskd.AsyncClient else client.health()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        at_once(lambda: look_and_hang_up(listener), lambda: call(listener.getsockname()[1]))
+    assert options == {"on": 1, "KEEPIDLE": 30, "KEEPINTVL": 10, "USER_TIMEOUT": 120_000}
 
 
 def test_choice_starts_as_it_is_and_its_episode_is_measured(team, client):

@@ -1,4 +1,6 @@
 #include <criterion/criterion.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -192,4 +194,29 @@ Test(http, a_source_at_its_bound_loses_an_idle_connection_and_never_a_trusted_on
         http_respond(owners[i].request, 204, NULL, NULL, 0);
         cr_assert_not_null(strstr(hear(i ? next : working), " 204 "));
     }
+}
+
+static int option_of(int fd, int level, int name)
+{
+    int value = 0;
+    cr_assert_eq(getsockopt(fd, level, name, &value, &(socklen_t){sizeof(value)}), 0);
+    return value;
+}
+
+Test(http, a_dead_tcp_peer_is_given_up_within_two_minutes_whether_idle_or_being_sent_to)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof(address);
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    int client = socket(AF_INET, SOCK_STREAM, 0);
+    cr_assert(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 1) == 0 &&
+              getsockname(listener, (struct sockaddr *)&address, &size) == 0 &&
+              connect(client, (struct sockaddr *)&address, size) == 0);
+    int fd = accept(listener, NULL, NULL);
+    http_server_add_connection(server, fd, (struct sockaddr *)&address, size);
+    cr_assert(option_of(fd, SOL_SOCKET, SO_KEEPALIVE));
+    cr_assert_lt(option_of(fd, IPPROTO_TCP, TCP_KEEPIDLE) + 3 * option_of(fd, IPPROTO_TCP, TCP_KEEPINTVL), 120);
+    cr_assert_eq(option_of(fd, IPPROTO_TCP, TCP_USER_TIMEOUT), 120000);
+    close(client);
+    close(listener);
 }
