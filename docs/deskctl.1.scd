@@ -145,11 +145,12 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 *cp* [*-r*, *--recursive*] [*-u*, *--user* _NAME_] _DESKTOP_:_PATH_ _TARGET_
 	Copy a file into or out of a desktop, with the rights of the desktop's user or of _NAME_. _PATH_ starts from that
 	user's home unless it is absolute. A target that is a folder, or ends in */*, receives the source under its own
-	name. A local *-* is standard input or output. Each file appears whole or not at all, and one copied in keeps its
-	permissions.
+	name. A local *-* is standard input or output. Each file appears whole or not at all, and keeps its
+	permissions, without set-uid or set-gid bits. A single file that replaces a private one on this host stays private.
 
-	With *-r* a folder is copied with the files in it. Links and devices in it are left out, with a notice, and so
-	are empty folders on the way in.
+	With *-r* a folder is copied with all that is in it. Permissions, empty folders and links arrive as they are. No
+	link is followed or written through, unless _SOURCE_ or _TARGET_ itself names it. What cannot be copied, such as a
+	pipe, is named; the rest is copied, and the exit status is 1.
 
 *screenshot* _DESKTOP_ [*-o*, *--output* _FILE_] [*--width* _PIXELS_] [*--settle* _DURATION_]
 	Write the screen to _FILE_ and print its name. The extension chooses the format: *.png*, *.jpg* or *.jpeg*. The
@@ -396,7 +397,7 @@ tasks that use mouse and keyboard.
 
 *events* [*-f*, *--follow*] [*--after* _NUMBER_]
 	List the events that are kept, one a line with its number first. *--follow* prints them as they happen, from now
-	or after _NUMBER_, and misses none across a restart; with *--json* each is then an object of its own.
+	or after _NUMBER_, and misses none across a restart or a dead stream; with *--json* each is then an object of its own.
 
 *audit* [*--after* _NUMBER_]
 	List who changed what and why, with old and new values.

@@ -61,6 +61,7 @@ typedef enum GuestStream {
 typedef struct GuestOpening {
     bool is_folder; /* then the data is a JSON list of {name, type, size_bytes, modified_at_ms}, unchecked */
     int64_t size;   /* exactly how much data a success will have had, or -1 if that is not known */
+    int mode;       /* of a file being read, or -1 if the agent does not say */
 } GuestOpening;
 
 /* Only `done` is required, and `data` if the guest is to send. */
@@ -125,6 +126,10 @@ typedef struct GuestFile {
 GuestCall *guest_read_file(Guest *guest, const GuestFile *file, const GuestHandlers *handlers, void *context);
 /* The file, and any folder missing above it, is made. It appears whole after guest_send_end, or not at all. */
 GuestCall *guest_write_file(Guest *guest, const GuestFile *file, const GuestHandlers *handlers, void *context);
+/* All that is in the folder at `path`, as the stream of tree.h. Writing makes the folder if it is missing, and its
+ * data is the list of WIRE_LEFT_OUT_BYTES_MAX, unchecked. */
+GuestCall *guest_read_folder(Guest *guest, const GuestFile *folder, const GuestHandlers *handlers, void *context);
+GuestCall *guest_write_folder(Guest *guest, const GuestFile *folder, const GuestHandlers *handlers, void *context);
 /* A connection to a port on the guest's loopback. Done when the far side has sent all that it will. */
 GuestCall *guest_connect(Guest *guest, int port, const GuestHandlers *handlers, void *context);
 

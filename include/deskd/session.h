@@ -119,6 +119,12 @@ enum {
 SessionCall *session_read_file(const Session *session, const GuestFile *file, const SessionHandlers *handlers);
 /* Send once it is `opened`. The file appears whole after session_send_end, or not at all. */
 SessionCall *session_write_file(const Session *session, const GuestFile *file, const SessionHandlers *handlers);
+/* The permissions of the file that session_read_file has `opened`, or -1 if the guest does not say. */
+int session_file_mode(const SessionCall *call);
+/* The same two for all that is in a folder, as the stream of tree.h. After writing, the result's first `output` names
+ * what was left out, in the form of WIRE_LEFT_OUT_BYTES_MAX. */
+SessionCall *session_read_folder(const Session *session, const GuestFile *folder, const SessionHandlers *handlers);
+SessionCall *session_write_folder(const Session *session, const GuestFile *folder, const SessionHandlers *handlers);
 /* A connection to a port on the guest's loopback. Done when the far side has sent all that it will. */
 SessionCall *session_connect(const Session *session, int port, const SessionHandlers *handlers);
 

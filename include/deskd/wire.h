@@ -36,6 +36,11 @@ enum {
     WIRE_EXIT_BAD_PATH = 2, /* the status of either, when the request is at fault and not the desktop */
 };
 
+enum {
+    /* Of what write-folder sends back: "PATH: REASON" and a NUL for each thing that it left out. */
+    WIRE_LEFT_OUT_BYTES_MAX = 128 * 1024
+};
+
 typedef enum FrameType {
     FRAME_HELLO = 1,   /* host: {version}; opens a session */
     FRAME_WELCOME = 2, /* agent: {version, features, digest} */

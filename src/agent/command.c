@@ -18,8 +18,6 @@
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
-#include "account.h"
-
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
@@ -249,6 +247,29 @@ int command_spawn(const Command *command, int input, Process *process, Error *er
     else if (pid > 0)
         waitpid(pid, NULL, 0);
     return launch.status;
+}
+
+int command_fork(const Account *account, int input, int output, void (*work)(void *context), void *context,
+                 Error *error)
+{
+    set_oom_protection(false);
+    pid_t child = fork();
+    if (child != 0) {
+        set_oom_protection(true);
+        return child > 0 && child_succeeds(child) ? 0 : error_set(error, EIO, "cannot start a process");
+    }
+    pid_t grandchild = fork();
+    if (grandchild != 0)
+        _exit(grandchild < 0);
+
+    become_ordinary();
+    signal(SIGPIPE, SIG_IGN);
+    if (dup2(input, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0)
+        _exit(EXIT_CANNOT_RUN);
+    closefrom(STDERR_FILENO + 1);
+    if (enter_account(&(Command){.user = account->name, .background = true}, account, error) == 0)
+        work(context);
+    _exit(EXIT_SUCCESS);
 }
 
 bool child_succeeds(pid_t child)

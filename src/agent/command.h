@@ -8,6 +8,8 @@
 
 #include <deskd/error.h>
 
+#include "account.h"
+
 enum {
     COMMAND_STREAMS = 2 /* stdout, stderr */
 };
@@ -37,6 +39,11 @@ int command_parse(json_t *request, Command *command, Error *error);
 /* `input` becomes its stdin; -1 gives it none. Returns 0 if the program started, the shell's exit code if the process
  * could not run it, or a negative errno if there is no process. */
 int command_spawn(const Command *command, int input, Process *process, Error *error);
+
+/* Runs `work` as `account` in a copy of the agent, whose only descriptors are `input` and `output` as stdin and stdout,
+ * and stderr. It ignores SIGPIPE, and nobody has to wait for it. */
+int command_fork(const Account *account, int input, int output, void (*work)(void *context), void *context,
+                 Error *error);
 
 /* For the agent's own needs: runs a program without its stderr, waits for it, and returns whether it succeeded. */
 #define COMMAND_RUN(...) command_run((const char *const[]){__VA_ARGS__, NULL})

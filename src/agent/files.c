@@ -1,4 +1,6 @@
 /* The read and write verbs. */
+#include "files.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,19 +16,21 @@
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
-#include "account.h"
 #include "session.h"
 
-/* Runs `use` on the absolute path that the request names, and returns what it does. For that long the agent has only
- * the rights to files of the user that the request names, and what it creates is that user's. */
-static int path_use(const json_t *request, int (*use)(const char *path, void *context, Error *error), void *context,
-                    Error *error)
+const Account *path_account(const json_t *request, Error *error)
+{
+    const char *user = json_string_value(json_object_get(request, "user"));
+    return account_find(user ? user : account_desktop_user, error);
+}
+
+int path_use(const json_t *request, int (*use)(const char *path, void *context, Error *error), void *context,
+             Error *error)
 {
     const char *given = json_string_value(json_object_get(request, "path"));
-    const char *user = json_string_value(json_object_get(request, "user"));
     if (!given)
         return error_set(error, EINVAL, "the request names no path");
-    const Account *account = account_find(user ? user : account_desktop_user, error);
+    const Account *account = path_account(request, error);
     if (!account)
         return -error->code;
     AUTO_FREE char *path = account_path(account, given);
@@ -61,8 +65,7 @@ static int blame(int code)
     }
 }
 
-/* Like error_from_errno for "cannot VERB PATH", with the code that tells the host whose fault it is. */
-static int path_error(Error *error, const char *verb, const char *path)
+int path_error(Error *error, const char *verb, const char *path)
 {
     return error_set(error, blame(errno), "cannot %s %.300s: %s", verb, path, strerror(errno));
 }
@@ -123,6 +126,7 @@ typedef struct Reading {
     const json_t *request;
     int fd;
     bool is_folder;
+    mode_t mode;
     off_t size; /* promised to the host; 0 reads to the end */
     off_t sent;
 } Reading;
@@ -153,6 +157,7 @@ static int open_source(const char *path, void *context, Error *error)
         return error_set(error, EINVAL, "%.300s is neither a file nor a folder", path);
     /* Files under /proc and /sys have no blocks, and sizes that mean nothing. */
     reading->size = status.st_blocks > 0 ? status.st_size : 0;
+    reading->mode = status.st_mode & ALLPERMS;
     reading->fd = take_fd(&fd);
     return 0;
 }
@@ -193,7 +198,8 @@ static void read_start(Call *call, void *state, json_t *request)
         call_fail(call, &error);
         return;
     }
-    call_begin(call, json_pack("{sb sI}", "folder", reading->is_folder, "size", (json_int_t)reading->size));
+    call_begin(call, json_pack("{sb sI si}", "folder", reading->is_folder, "size", (json_int_t)reading->size, "mode",
+                               (int)reading->mode));
     send_more(call, reading);
 }
 
@@ -217,7 +223,7 @@ typedef struct Writing {
     size_t unacknowledged;
 } Writing;
 
-static int make_folders(char *path, Error *error)
+int path_make_folders(char *path, Error *error)
 {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
@@ -240,7 +246,7 @@ static int open_target(const char *path, void *context, Error *error)
         return error_set(error, EINVAL, "cannot write %.300s: it is a folder or a device, not a file", path);
     if (exists && (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 || !realpath(path, writing->path)))
         return path_error(error, "write", path);
-    if (!exists && make_folders(TEXT_COPY(writing->path, path), error) < 0)
+    if (!exists && path_make_folders(TEXT_COPY(writing->path, path), error) < 0)
         return -error->code;
 
     char folder[PATH_MAX];

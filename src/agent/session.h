@@ -37,11 +37,13 @@ extern const Verb connect_verb;
 extern const Verb exec_verb;
 extern const Verb input_verb;
 extern const Verb pack_verb;
+extern const Verb read_folder_verb;
 extern const Verb read_verb;
 extern const Verb refresh_verb;
 extern const Verb set_clock_verb;
 extern const Verb unpack_verb;
 extern const Verb upgrade_verb;
+extern const Verb write_folder_verb;
 extern const Verb write_verb;
 
 /* Serves `verbs`, which ends with NULL, on the port or socket `fd`. At SIGTERM it tells the host, and exits. */

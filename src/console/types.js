@@ -132,6 +132,14 @@
 
 /**
  * @typedef {{
+ *   "path": string,
+ *   "size_bytes": number,
+ *   "left_out": Array<string>,
+ * }} PutFolderAnswer
+ */
+
+/**
+ * @typedef {{
  *   "token": string,
  *   "url": string,
  *   "control": boolean,
@@ -1360,6 +1368,22 @@
 
 /**
  * @typedef {{
+ *   "path": string,
+ *   "user"?: string | null,
+ *   "workspace"?: string | null,
+ * }} GetFolderQuery
+ */
+
+/**
+ * @typedef {{
+ *   "path": string,
+ *   "user"?: string | null,
+ *   "workspace"?: string | null,
+ * }} PutFolderQuery
+ */
+
+/**
+ * @typedef {{
  *   "workspace"?: string | null,
  * }} OpenTunnelQuery
  */
@@ -1785,6 +1809,8 @@
  *   | {method: "POST", path: `/v1/desktops/${string}/actions`, query: ActQuery, body: ActionsRequest, answer: ActionsResult}
  *   | {method: "GET", path: `/v1/desktops/${string}/files`, query: GetFileQuery, body: never, answer: GetFileAnswer}
  *   | {method: "PUT", path: `/v1/desktops/${string}/files`, query: PutFileQuery, body: never, answer: PutFileAnswer}
+ *   | {method: "GET", path: `/v1/desktops/${string}/folder`, query: GetFolderQuery, body: never, answer: never}
+ *   | {method: "PUT", path: `/v1/desktops/${string}/folder`, query: PutFolderQuery, body: never, answer: PutFolderAnswer}
  *   | {method: "GET", path: `/v1/desktops/${string}/ports/${string}`, query: OpenTunnelQuery, body: never, answer: never}
  *   | {method: "POST", path: `/v1/desktops/${string}/grants`, query: CreateGrantQuery, body: CreateGrantRequest, answer: CreateGrantAnswer}
  *   | {method: "DELETE", path: `/v1/desktops/${string}/grants`, query: RevokeGrantsQuery, body: never, answer: RevokeGrantsAnswer}

@@ -20,7 +20,7 @@ programs += {'deskctl': {
     'verbs/exec.c', 'verbs/forward.c', 'verbs/host.c', 'verbs/images.c', 'verbs/leases.c', 'verbs/run_report.c',
     'verbs/runs.c', 'verbs/screen.c', 'verbs/table.c', 'verbs/verb.c', 'verbs/workspaces.c',
     'arguments/choices.c', 'arguments/help.c', 'arguments/parse.c',
-    'main.c',
+    'main.c', '../tree/pack.c', '../tree/unpack.c',
   ),
   'dependencies': deskctl_parts,
 }}

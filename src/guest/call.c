@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include <deskd/memory.h>
@@ -145,9 +146,11 @@ static void receive_begin(GuestCall *call, const Frame *frame)
     call->has_begun = true;
     json_int_t size = json_integer_value(json_object_get(opening, "size"));
     call->promised = size > 0 ? size : -1;
+    const json_t *mode = json_object_get(opening, "mode");
+    const GuestOpening opened = {json_is_true(json_object_get(opening, "folder")), call->promised,
+                                 json_is_integer(mode) ? (int)(json_integer_value(mode) & ACCESSPERMS) : -1};
     if (call->spec.handlers.opened)
-        call->spec.handlers.opened(call->context,
-                                   &(GuestOpening){json_is_true(json_object_get(opening, "folder")), call->promised});
+        call->spec.handlers.opened(call->context, &opened);
 }
 
 static void receive_end(GuestCall *call, const Frame *frame)

@@ -137,6 +137,21 @@ GuestCall *guest_write_file(Guest *guest, const GuestFile *file, const GuestHand
     return start_transfer(guest, "write", request, handlers, context);
 }
 
+static json_t *pack_folder(const GuestFile *folder)
+{
+    return json_pack("{ss ss?}", "path", folder->path, "user", folder->user);
+}
+
+GuestCall *guest_read_folder(Guest *guest, const GuestFile *folder, const GuestHandlers *handlers, void *context)
+{
+    return start_transfer(guest, "read-folder", pack_folder(folder), handlers, context);
+}
+
+GuestCall *guest_write_folder(Guest *guest, const GuestFile *folder, const GuestHandlers *handlers, void *context)
+{
+    return start_transfer(guest, "write-folder", pack_folder(folder), handlers, context);
+}
+
 GuestCall *guest_connect(Guest *guest, int port, const GuestHandlers *handlers, void *context)
 {
     return start_transfer(guest, "connect", json_pack("{si}", "port", port), handlers, context);

@@ -21,6 +21,7 @@ typedef struct Transfer {
     size_t entries_max; /* 0 unless it is reading */
     bool is_folder;
     bool is_writing;
+    int mode;
 } Transfer;
 
 /* NULL if it is malformed. */
@@ -65,21 +66,29 @@ static void on_opened(void *context, const GuestOpening *opening)
     Transfer *transfer = context;
     const SessionCall *call = context;
     transfer->is_folder = opening->is_folder && transfer->entries_max > 0;
+    transfer->mode = opening->mode;
     if (!transfer->is_folder && call->handlers.opened)
         call->handlers.opened(call->session.context, opening->size);
+}
+
+static void collect(SessionCall *call, const void *bytes, size_t size, size_t max)
+{
+    if (call->outputs->size + size > max) {
+        call_end(call, &(Error){EPROTO, "the desktop's listing is too long."});
+        return;
+    }
+    call_keep(call, GUEST_STDOUT, bytes, size, size);
 }
 
 static void on_data(void *context, GuestStream stream, const void *bytes, size_t size)
 {
     const Transfer *transfer = context;
-    SessionCall *call = context;
-    if (!transfer->is_folder) {
-        call->handlers.data(call->session.context, GUEST_STDOUT, bytes, size);
-    } else if (call->outputs->size + size <= transfer->entries_max * ENTRY_BYTES_MAX) {
-        call_keep(call, GUEST_STDOUT, bytes, size, size);
-    } else {
-        call_end(call, &(Error){EPROTO, "the desktop's listing is too long."});
-    }
+    if (transfer->is_folder)
+        collect(context, bytes, size, transfer->entries_max * ENTRY_BYTES_MAX);
+    else if (transfer->is_writing)
+        collect(context, bytes, size, WIRE_LEFT_OUT_BYTES_MAX);
+    else
+        transfer->call.handlers.data(transfer->call.session.context, GUEST_STDOUT, bytes, size);
 }
 
 static void on_drained(void *context)
@@ -136,6 +145,32 @@ SessionCall *session_write_file(const Session *session, const GuestFile *file, c
     Guest *guest = call_guest(call);
     if (guest && call_reserve(call, WIRE_WINDOW) && call_begin_step(call, &(SessionStep){0}))
         call->pending = guest_write_file(guest, file, &(GuestHandlers){on_opened, NULL, on_drained, on_done}, call);
+    return call;
+}
+
+int session_file_mode(const SessionCall *call)
+{
+    return ((const Transfer *)call)->mode;
+}
+
+SessionCall *session_read_folder(const Session *session, const GuestFile *folder, const SessionHandlers *handlers)
+{
+    SessionCall *call = &transfer_new(session, folder, handlers)->call;
+    Guest *guest = call_guest(call);
+    if (guest && call_reserve(call, WIRE_WINDOW))
+        call->pending = guest_read_folder(guest, folder, &(GuestHandlers){on_opened, on_data, NULL, on_done}, call);
+    return call;
+}
+
+SessionCall *session_write_folder(const Session *session, const GuestFile *folder, const SessionHandlers *handlers)
+{
+    static const GuestHandlers from_guest = {on_opened, on_data, on_drained, on_done};
+    Transfer *transfer = transfer_new(session, folder, handlers);
+    SessionCall *call = &transfer->call;
+    transfer->is_writing = true;
+    Guest *guest = call_guest(call);
+    if (guest && call_reserve(call, WIRE_WINDOW + WIRE_LEFT_OUT_BYTES_MAX) && call_begin_step(call, &(SessionStep){0}))
+        call->pending = guest_write_folder(guest, folder, &from_guest, call);
     return call;
 }
 

@@ -4,18 +4,20 @@ import base64
 import json
 import os
 import stat
+import tarfile
+import tempfile
 import uuid
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from typing import Any, Protocol, Unpack, cast
+from typing import IO, Any, Protocol, Unpack, cast
 
-from . import api
+from . import _folders, api
 from ._base import EnvT, Handle, Ownable, RunT, StateT, lease_terms, once
 from ._modes import iteration, operation
 from ._results import ExecResult, Json, LocalPath, Screenshot, Step, StepResult
 from ._session import Call, given
-from .errors import CommandFailed, ConnectionLost, error_from
+from .errors import CommandFailed, ConnectionLost, CopyIncomplete, error_from
 
 CHUNK_BYTES = 256 * 1024
 
@@ -47,6 +49,12 @@ def _step_result(result: api.ActionResult) -> StepResult:
         return cast(StepResult, result)
     picture = Screenshot(base64.b64decode(result["screenshot"]), result["settled"])
     return cast(StepResult, {**result, "screenshot": picture})
+
+
+def _content(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    while chunk := file.read(CHUNK_BYTES):
+        yield chunk
 
 
 class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
@@ -181,29 +189,26 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
         path = path if path and not path.endswith("/") else (path or "") + Path(source).name
         status = os.stat(source)
         if not stat.S_ISREG(status.st_mode):
-            raise ValueError(f"{os.fspath(source)!r} is not a regular file")
+            raise ValueError(f"{os.fspath(source)!r} is not a regular file; upload_folder copies a folder")
         with open(source, "rb") as file:
+            await self._put(path, lambda: _content(file), status.st_mode & 0o777 if mode is None else mode, user)
 
-            def content() -> Iterator[bytes]:
-                file.seek(0)
-                while chunk := file.read(CHUNK_BYTES):
-                    yield chunk
-
-            await self._put(path, content, status.st_mode & 0o777 if mode is None else mode, user)
-
-    async def _file_chunks(self, path: str, user: str | None) -> AsyncGenerator[bytes, None]:
-        call = Call("GET", f"{self._path}/files", query={"path": path, "user": user})
+    @asynccontextmanager
+    async def _download(
+        self, route: str, path: str, user: str | None
+    ) -> AsyncIterator[tuple[Mapping[str, str], AsyncIterator[bytes]]]:
+        """The answer's headers, and its body as it comes."""
+        call = Call("GET", f"{self._path}/{route}", query={"path": path, "user": user})
         async with self._session.open(call) as response, aclosing(self._session.io.chunks(response)) as chunks:
             if response.headers["Content-Type"] == "application/json":
-                raise IsADirectoryError(f"{path!r} in {self.id} is a folder; list_files lists it")
-            async for chunk in chunks:
-                yield chunk
+                raise IsADirectoryError(f"{path!r} in {self.id} is a folder; use list_files or download_folder")
+            yield response.headers, chunks
 
     @operation
     async def read_file(self, path: str, *, user: str | None = None, max_bytes: int | None = None) -> bytes:
         """A file's content, or its first `max_bytes`."""
         content = bytearray()
-        async with aclosing(self._file_chunks(path, user)) as chunks:
+        async with self._download("files", path, user) as (_, chunks):
             async for chunk in chunks:
                 content += chunk
                 if max_bytes is not None and len(content) >= max_bytes:
@@ -212,16 +217,20 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
 
     @operation
     async def download(self, path: str, target: LocalPath = ".", *, user: str | None = None) -> Path:
-        """Streams a file out to a local path or folder, where it appears whole or not at all. Returns where."""
-        place = Path(target, Path(path).name) if Path(target).is_dir() else Path(target)
-        real = place.resolve()
+        """Streams a file out to a local path or folder, with its permissions, whole or not at all. Returns where."""
+        into_folder = Path(target).is_dir()
+        place = Path(target, Path(path).name) if into_folder else Path(target)
+        # A link is followed only if the caller named it: an earlier download may have brought it.
+        real = place if into_folder else place.resolve()
+        old = real.stat().st_mode if real.exists() and not real.is_symlink() else None
         # A device or a pipe is written to, not replaced.
-        partial = real if real.exists() and not real.is_file() else real.with_name(f".deskd-{uuid.uuid4().hex}")
+        partial = real if old and not stat.S_ISREG(old) else real.with_name(f".deskd-{uuid.uuid4().hex}")
         try:
             with partial.open("wb") as file:
-                if partial != real and real.exists():
-                    partial.chmod(real.stat().st_mode)
-                async with aclosing(self._file_chunks(path, user)) as chunks:
+                async with self._download("files", path, user) as (headers, chunks):
+                    if partial != real:
+                        stays_private = old and not old & 0o077
+                        partial.chmod(int(headers.get("Deskd-Mode", "644"), 8) & (0o700 if stays_private else 0o777))
                     async for chunk in chunks:
                         file.write(chunk)
             if partial != real:
@@ -230,6 +239,39 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
             if partial != real:
                 partial.unlink(missing_ok=True)
         return place
+
+    @operation
+    async def upload_folder(self, source: LocalPath, path: str, *, user: str | None = None) -> None:
+        """Copies what is in a local folder into the folder `path`, which is made if it is missing.
+
+        Permissions, empty folders and links arrive as they are, and no link is followed. If anything cannot be
+        copied, the rest is, and `CopyIncomplete` names it.
+        """
+        left_out: list[str] = []
+        with tempfile.TemporaryFile() as file:
+            await self._session.io.see_through(lambda: _folders.pack(Path(source), file, left_out))
+            query = {"path": path, "user": user}
+            call = Call("PUT", f"{self._path}/folder", query=query, content=lambda: _content(file), repeatable=True)
+            answer: api.PutFolderAnswer = await self._session.json(call)
+        if left_out or answer["left_out"]:
+            raise CopyIncomplete(left_out + answer["left_out"])
+
+    @operation
+    async def download_folder(self, path: str, target: LocalPath, *, user: str | None = None) -> Path:
+        """The reverse of `upload_folder`. Whatever the desktop sends, nothing outside `target` is written."""
+        left_out: list[str] = []
+        with tempfile.TemporaryFile() as file:
+            async with self._download("folder", path, user) as (_, chunks):
+                async for chunk in chunks:
+                    file.write(chunk)
+            file.seek(0)
+            try:
+                await self._session.io.see_through(lambda: _folders.unpack(file, Path(target), left_out))
+            except tarfile.TarError as error:
+                left_out.append(f"the rest: the desktop sent a damaged stream ({error})")
+        if left_out:
+            raise CopyIncomplete(left_out)
+        return Path(target)
 
     @operation
     async def list_files(self, path: str = ".", *, user: str | None = None) -> list[api.FileEntry]:

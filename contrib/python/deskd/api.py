@@ -153,6 +153,13 @@ class PutFileAnswer(TypedDict):
     size_bytes: int
 
 
+class PutFolderAnswer(TypedDict):
+    path: str
+    size_bytes: int
+    left_out: list[str]
+    """`PATH: REASON` for each thing that was not copied. A very long list ends with `N more`."""
+
+
 class CreateGrantAnswer(TypedDict):
     token: str
     url: str

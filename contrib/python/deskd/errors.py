@@ -28,6 +28,17 @@ class CommandFailed(DeskdError):
         return f"the command {ending}: {self.result.stderr.strip()[-1000:] or 'nothing on stderr'}"
 
 
+class CopyIncomplete(DeskdError):
+    """A folder was copied but for the things in `left_out`, each `PATH: REASON`."""
+
+    def __init__(self, left_out: list[str]) -> None:
+        super().__init__(left_out)
+        self.left_out = left_out
+
+    def __str__(self) -> str:
+        return f"not copied: {', '.join(map(repr, self.left_out[:10]))}{', ...' if self.left_out[10:] else ''}"
+
+
 class ApiError(DeskdError):
     """deskd refused. `status` is the HTTP status, and `retry_after` is in seconds."""
 

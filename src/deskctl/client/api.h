@@ -44,9 +44,10 @@ void api_fetch_lines(Command *command, const char *method, const char *path, con
                      void *context);
 
 typedef struct SavedFile {
-    const char *path; /* "-" is standard output */
-    mode_t mode;      /* the most that it may allow */
-    bool durable;     /* on disk before it takes the name */
+    const char *path;   /* "-" is standard output */
+    mode_t mode;        /* the most that it may allow, of the source's, the old file's or the umask's */
+    bool durable;       /* on disk before it takes the name */
+    bool replaces_link; /* a link at `path` is not followed */
 } SavedFile;
 
 /* GETs `path` into the file, and returns NULL. What was there stays until the new one is whole. An answer in JSON is

@@ -51,30 +51,40 @@ static void on_interrupt(int number)
     raise(number);
 }
 
-static FILE *open_partial(const char *path, mode_t mode)
+static FILE *open_partial(const char *path)
 {
     const char *slash = strrchr(path, '/');
     TEXT_FORMAT(partial, "%.*s.deskctl-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
     signal(SIGINT, on_interrupt);
     signal(SIGTERM, on_interrupt);
     int fd = mkstemp(partial);
-    return fd < 0 || fchmod(fd, mode) < 0 ? NULL : fdopen(fd, "w");
+    return fd < 0 ? NULL : fdopen(fd, "w");
 }
 
-/* Gives in `*final` the name that the file will take, past any links. */
-static FILE *open_target(const SavedFile *file, char **final)
+/* Gives in `*final` the name that the file will take, past any links, and in `*old` the mode of the file that it will
+ * replace, or 0. */
+static FILE *open_target(const SavedFile *file, char **final, mode_t *old)
 {
     *partial = '\0';
     if (text_equal(file->path, "-"))
         return fdopen(dup(STDOUT_FILENO), "w");
-    struct stat old;
-    bool exists = stat(file->path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
+    struct stat status;
+    bool exists = (file->replaces_link ? lstat : stat)(file->path, &status) == 0 && !S_ISLNK(status.st_mode);
+    if (exists && !S_ISREG(status.st_mode))
         return fopen(file->path, "we");
+    *old = exists ? status.st_mode : 0;
     *final = exists ? realpath(file->path, NULL) : text_new("%s", file->path);
+    return *final ? open_partial(*final) : NULL;
+}
+
+/* The source's if it has one, but a file that only its owner could use stays so. */
+static mode_t choose_mode(int source, mode_t old)
+{
+    if (source >= 0)
+        return (mode_t)source & (old && !(old & (S_IRWXG | S_IRWXO)) ? S_IRWXU : ACCESSPERMS);
     mode_t mask = umask(0);
     umask(mask);
-    return *final ? open_partial(*final, exists ? old.st_mode & file->mode : file->mode & DEFFILEMODE & ~mask) : NULL;
+    return old ? old : DEFFILEMODE & ~mask;
 }
 
 static bool write_bytes(void *stream, const char *bytes, size_t size)
@@ -85,7 +95,8 @@ static bool write_bytes(void *stream, const char *bytes, size_t size)
 json_t *api_fetch_file(Command *command, const char *path, json_t *query, const SavedFile *file)
 {
     AUTO_FREE char *final = NULL;
-    FILE *stream = open_target(file, &final);
+    mode_t old = 0;
+    FILE *stream = open_target(file, &final, &old);
     if (!stream)
         exit_failed(command, "cannot write %s: %s", file->path, strerror(errno));
 
@@ -94,8 +105,9 @@ json_t *api_fetch_file(Command *command, const char *path, json_t *query, const 
     bool answered = api_try_transfer(command, "GET", path, query, &transfer, &response);
     if (response.json) {
         unlink(partial);
-    } else if (fflush(stream) != 0 || (final && file->durable && fsync(fileno(stream)) < 0) ||
-               (final && rename(partial, final) < 0)) {
+    } else if (fflush(stream) != 0 ||
+               (final && fchmod(fileno(stream), choose_mode(response.mode, old) & file->mode) < 0) ||
+               (final && file->durable && fsync(fileno(stream)) < 0) || (final && rename(partial, final) < 0)) {
         int cause = errno;
         unlink(partial);
         exit_failed(command, "cannot write %s: %s", file->path, strerror(cause));

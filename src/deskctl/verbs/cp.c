@@ -1,26 +1,31 @@
-#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <deskd/id.h>
+#include <deskd/tree.h>
 
 #include "verb.h"
 
 typedef struct Copy {
     Command *command;
-    char route[NAME_SIZE];
+    char files_route[NAME_SIZE];
+    char folder_route[NAME_SIZE];
 } Copy;
 
-/* The PATH of "DESKTOP:PATH", giving the desktop's route; NULL for a local name. */
+/* The PATH of "DESKTOP:PATH", giving the desktop's routes; NULL for a local name. */
 static const char *remote_path(Copy *copy, const char *operand)
 {
     char id[2 * ID_SIZE];
     size_t length = strcspn(operand, ":");
     if (!operand[length] || !id_is(ID_DESKTOP, TEXT_FORMAT(id, "%.*s", (int)length, operand)))
         return NULL;
-    TEXT_FORMAT(copy->route, "/v1/desktops/%s/files", id);
+    TEXT_FORMAT(copy->files_route, "/v1/desktops/%s/files", id);
+    TEXT_FORMAT(copy->folder_route, "/v1/desktops/%s/folder", id);
     return operand[length + 1] ? operand + length + 1 : ".";
 }
 
@@ -31,131 +36,24 @@ static json_t *query_for(const Copy *copy, const char *path)
     return query;
 }
 
-/* `target`, or if that is a folder the place in it for `source`. */
-static char *place_for(const char *source, const char *target, bool is_folder)
+/* The name that `source` takes in a folder, for the caller to free. It is "." if its contents go straight in. */
+static char *name_of(const char *source)
 {
-    AUTO_FREE char *name = text_new("%s", source);
-    bool has_slash = *target && target[strlen(target) - 1] == '/';
-    const char *last = basename(name);
-    if (!(is_folder || has_slash) || text_equal(last, ".."))
-        return text_new("%s", target);
-    return text_new("%s%s%s", target, has_slash ? "" : "/", last);
+    AUTO_FREE char *path = text_new("%s", source);
+    const char *name = basename(path);
+    return text_new("%s", text_equal(name, "..") || text_equal(name, "/") || text_equal(source, "~") ? "." : name);
 }
 
-static void require_recursive(const Copy *copy, const char *folder)
+static bool ends_with_slash(const char *path)
 {
-    if (!command_has(copy->command, "recursive"))
-        exit_usage(copy->command, "%s is a folder; copy it with -r", folder);
+    return *path && path[strlen(path) - 1] == '/';
 }
 
-/* Whether there is something at `path` that is neither a file nor a folder, such as a link. */
-static bool is_special(const char *path)
+/* For the caller to free. */
+static char *place_in(const char *folder, const char *source)
 {
-    struct stat status;
-    return lstat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
-}
-
-static void skip(const char *path)
-{
-    notice("left out %s, which is neither a file nor a folder", path);
-}
-
-static void send_stream(Copy *copy, FILE *stream, const char *remote, const struct stat *status)
-{
-    json_auto_t *query = query_for(copy, remote);
-    if (status && S_ISREG(status->st_mode))
-        json_object_set_new(query, "mode", json_sprintf("%03o", status->st_mode & ACCESSPERMS));
-    AUTO_RESPONSE Response response = {0};
-    api_transfer(copy->command, "PUT", copy->route, query, &(Transfer){.upload = stream}, &response);
-    verb_print(copy->command, response.json);
-}
-
-static void send_path(Copy *copy, const char *local, const char *remote);
-
-static void send_folder(Copy *copy, const char *local, const char *remote)
-{
-    require_recursive(copy, local);
-    DIR *folder = opendir(local);
-    if (!folder)
-        exit_failed(copy->command, "cannot read %s: %s", local, strerror(errno));
-    bool is_empty = true;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
-            continue;
-        is_empty = false;
-        AUTO_FREE char *from = text_new("%s/%s", local, entry->d_name);
-        AUTO_FREE char *to = text_new("%s/%s", remote, entry->d_name);
-        if (is_special(from))
-            skip(from);
-        else
-            send_path(copy, from, to);
-    }
-    closedir(folder);
-    if (is_empty)
-        notice("left out %s, which is an empty folder", local);
-}
-
-static void send_path(Copy *copy, const char *local, const char *remote)
-{
-    struct stat status;
-    if (stat(local, &status) == 0 && S_ISDIR(status.st_mode)) {
-        send_folder(copy, local, remote);
-        return;
-    }
-    FILE *file = fopen(local, "re");
-    if (!file)
-        exit_failed(copy->command, "cannot read %s: %s", local, strerror(errno));
-    send_stream(copy, file, remote, &status);
-    fclose(file);
-}
-
-static bool is_remote_folder(Copy *copy, const char *path)
-{
-    AUTO_FREE char *inside = text_new("%s/.", path);
-    json_auto_t *query = query_for(copy, inside);
-    json_object_set_new(query, "limit", json_integer(1));
-    AUTO_RESPONSE Response response = {0};
-    Error error;
-    return client_transfer(&copy->command->client, "GET", copy->route, query, NULL, &response, &error) == 0 &&
-           response_ok(&response);
-}
-
-static void fetch_path(Copy *copy, const char *remote, const char *local);
-
-static void fetch_entries(Copy *copy, const char *remote, const char *local, const json_t *page)
-{
-    const json_t *entries = json_object_get(page, "items");
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        const json_t *entry = json_array_get(entries, i);
-        AUTO_FREE char *from = text_new("%s/%s", remote, field_text(entry, "name"));
-        AUTO_FREE char *to = text_new("%s/%s", local, field_text(entry, "name"));
-        /* The guest chose the name, so it may not lead through a link that happens to be here. */
-        if (is_special(to))
-            exit_failed(copy->command, "%s is in the way, and is neither a file nor a folder", to);
-        if (text_equal(field_text(entry, "type"), "file") || text_equal(field_text(entry, "type"), "folder"))
-            fetch_path(copy, from, to);
-        else
-            skip(from);
-    }
-}
-
-static void fetch_folder(Copy *copy, const char *remote, const char *local, json_t *first_page)
-{
-    require_recursive(copy, remote);
-    if (text_equal(local, "-"))
-        exit_usage(copy->command, "a folder cannot go to standard output");
-    if (mkdir(local, ACCESSPERMS) < 0 && errno != EEXIST)
-        exit_failed(copy->command, "cannot make %s: %s", local, strerror(errno));
-
-    json_auto_t *query = query_for(copy, remote);
-    json_auto_t *page = json_incref(first_page);
-    fetch_entries(copy, remote, local, page);
-    while (*field_text(page, "next")) {
-        json_object_set(query, "after", json_object_get(page, "next"));
-        json_decref(page);
-        page = api_fetch(copy->command, "GET", copy->route, query);
-        fetch_entries(copy, remote, local, page);
-    }
+    AUTO_FREE char *name = name_of(source);
+    return text_new("%s%s%s", folder, ends_with_slash(folder) ? "" : "/", name);
 }
 
 static bool is_local_folder(const char *path)
@@ -164,17 +62,181 @@ static bool is_local_folder(const char *path)
     return !text_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static void fetch_path(Copy *copy, const char *remote, const char *local)
+static bool is_remote_folder(Copy *copy, const char *path)
 {
-    /* Only a folder can be copied onto a folder. With "/." added, the request fails for anything else. */
+    AUTO_FREE char *inside = text_new("%s/.", path);
+    json_auto_t *query = query_for(copy, inside);
+    json_object_set_new(query, "limit", json_integer(1));
+    AUTO_RESPONSE Response response = {0};
+    if (api_try_transfer(copy->command, "GET", copy->files_route, query, NULL, &response))
+        return true;
+    /* Any other failure does not say, and a guess would put the copy in the wrong place. */
+    if (response.status != 400 && response.status != 403 && response.status != 404)
+        exit(failure_report(copy->command, response.json));
+    return false;
+}
+
+static noreturn void refuse_folder(const Copy *copy, const char *folder)
+{
+    exit_usage(copy->command, "%s is a folder; copy it with -r", folder);
+}
+
+/* A folder goes as one stream, which a child makes or takes while deskctl speaks HTTP. */
+
+typedef struct Child {
+    pid_t pid; /* 0 in the child itself */
+    FILE *stream;
+} Child;
+
+static Child start_child(const Copy *copy, bool child_writes)
+{
+    int ends[2];
+    signal(SIGPIPE, SIG_IGN);
+    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid < 0)
+        exit_failed(copy->command, "cannot start a process: %s", strerror(errno));
+    /* It stops when its pipe closes, and so can remove a file that is half written. */
+    if (pid == 0)
+        signal(SIGINT, SIG_IGN);
+    bool writes = (pid == 0) == child_writes;
+    close(ends[!writes]);
+    return (Child){pid, memory_checked(fdopen(ends[writes], writes ? "w" : "r"))};
+}
+
+static bool finish_child(Child child)
+{
+    int status = 0;
+    fclose(child.stream);
+    return waitpid(child.pid, &status, 0) == child.pid && status == 0;
+}
+
+/* Into the desktop */
+
+static int send_tree(Copy *copy, const char *local, const char *name, const char *folder)
+{
+    AUTO_CLOSE int fd = open(local, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        exit_failed(copy->command, "cannot read %s: %s", local, strerror(errno));
+    Child child = start_child(copy, true);
+    if (child.pid == 0)
+        _exit(tree_pack(fd, name, child.stream, &(Error){0}) < 0);
+
+    json_auto_t *query = query_for(copy, folder);
+    AUTO_RESPONSE Response response = {0};
+    api_transfer(copy->command, "PUT", copy->folder_route, query, &(Transfer){.upload = child.stream}, &response);
+    finish_child(child); /* had it failed, the desktop would have refused the stream */
+    verb_print(copy->command, response.json);
+    const json_t *left_out = json_object_get(response.json, "left_out");
+    for (size_t i = 0; i < json_array_size(left_out); i++)
+        notice("left out %s", json_string_value(json_array_get(left_out, i)));
+    return json_array_size(left_out) == 0 ? STATUS_DONE : STATUS_FAILED;
+}
+
+static int send_stream(Copy *copy, FILE *stream, const char *remote)
+{
+    json_auto_t *query = query_for(copy, remote);
+    struct stat status;
+    if (stream != stdin && fstat(fileno(stream), &status) == 0 && S_ISREG(status.st_mode))
+        json_object_set_new(query, "mode", json_sprintf("%03o", status.st_mode & ACCESSPERMS));
+    AUTO_RESPONSE Response response = {0};
+    api_transfer(copy->command, "PUT", copy->files_route, query, &(Transfer){.upload = stream}, &response);
+    verb_print(copy->command, response.json);
+    return STATUS_DONE;
+}
+
+static int send_path(Copy *copy, const char *local, const char *remote)
+{
+    bool is_recursive = command_has(copy->command, "recursive");
     bool is_folder = is_local_folder(local);
-    AUTO_FREE char *path = text_new("%s%s", remote, is_folder ? "/." : "");
-    json_auto_t *query = query_for(copy, path);
-    const SavedFile file = {local, .mode = ACCESSPERMS};
-    json_auto_t *listing = is_folder ? api_fetch(copy->command, "GET", copy->route, query)
-                                     : api_fetch_file(copy->command, copy->route, query, &file);
+    if (is_folder && !is_recursive)
+        refuse_folder(copy, local);
+    bool goes_inside = ends_with_slash(remote) || is_remote_folder(copy, remote);
+    AUTO_FREE char *name = name_of(local);
+    if (is_folder || (is_recursive && goes_inside))
+        return send_tree(copy, local, goes_inside ? name : ".", remote);
+
+    AUTO_FREE char *place = goes_inside ? place_in(remote, local) : text_new("%s", remote);
+    FILE *file = fopen(local, "re");
+    if (!file)
+        exit_failed(copy->command, "cannot read %s: %s", local, strerror(errno));
+    int status = send_stream(copy, file, place);
+    fclose(file);
+    return status;
+}
+
+/* Out of the desktop. A link on this host is followed only if the user named it, since an earlier copy may have
+ * brought it. */
+
+static void report_left_out(void *is_whole, const char *path, const char *reason)
+{
+    *(bool *)is_whole = false;
+    notice("left out %s: %s", path, reason);
+}
+
+/* Reports its own failures. */
+static bool unpack_into(const char *folder, bool is_named, FILE *stream)
+{
+    /* No folder is made for a request that is refused. */
+    if (ungetc(getc(stream), stream) == EOF)
+        return false;
+    bool is_new = mkdir(folder, ACCESSPERMS) == 0;
+    int flags = O_PATH | O_DIRECTORY | O_CLOEXEC | (is_named ? 0 : O_NOFOLLOW);
+    AUTO_CLOSE int fd = is_new || errno == EEXIST ? open(folder, flags) : -1;
+    if (fd < 0) {
+        notice("cannot make %s: %s", folder, errno == ENOTDIR ? "a link or a file is in the way" : strerror(errno));
+        return false;
+    }
+    bool is_whole = true;
+    Error error;
+    if (tree_unpack(stream, &(TreeTarget){fd, is_new, report_left_out, &is_whole}, &error) == 0)
+        return is_whole;
+    notice("%s", error.message);
+    return false;
+}
+
+static bool write_bytes(void *stream, const char *bytes, size_t size)
+{
+    return fwrite(bytes, 1, size, stream) == size;
+}
+
+static int fetch_tree(Copy *copy, const char *remote, const char *folder, bool is_named)
+{
+    if (text_equal(folder, "-"))
+        exit_usage(copy->command, "a folder cannot go to standard output");
+    Child child = start_child(copy, false);
+    if (child.pid == 0)
+        _exit(!unpack_into(folder, is_named, child.stream));
+
+    json_auto_t *query = query_for(copy, remote);
+    AUTO_RESPONSE Response response = {0};
+    const Transfer transfer = {.receive = write_bytes, .context = child.stream};
+    bool is_answered = api_try_transfer(copy->command, "GET", copy->folder_route, query, &transfer, &response);
+    bool child_has_left = ferror(child.stream);
+    bool is_whole = finish_child(child);
+    if (!is_answered && !child_has_left)
+        return failure_report(copy->command, response.json);
+    if (!is_whole)
+        exit_failed(copy->command, "not all of %s was copied", remote);
+    return STATUS_DONE;
+}
+
+static int fetch_path(Copy *copy, const char *remote, const char *local)
+{
+    bool goes_inside = ends_with_slash(local) || is_local_folder(local);
+    AUTO_FREE char *place = goes_inside ? place_in(local, remote) : text_new("%s", local);
+    if (command_has(copy->command, "recursive") && is_remote_folder(copy, remote)) {
+        if (goes_inside)
+            mkdir(local, ACCESSPERMS);
+        return fetch_tree(copy, remote, place, !goes_inside);
+    }
+
+    json_auto_t *query = query_for(copy, remote);
+    json_object_set_new(query, "limit", json_integer(1));
+    const SavedFile file = {place, .mode = ACCESSPERMS, .replaces_link = goes_inside};
+    json_auto_t *listing = api_fetch_file(copy->command, copy->files_route, query, &file);
     if (listing)
-        fetch_folder(copy, remote, local, listing);
+        refuse_folder(copy, remote);
+    return STATUS_DONE;
 }
 
 static int run(Command *command)
@@ -187,27 +249,21 @@ static int run(Command *command)
     if (!remote_source == !remote_target)
         exit_usage(command, "cp needs one name of the form DESKTOP:PATH, and one on this host");
 
-    if (remote_source) {
-        AUTO_FREE char *local = place_for(remote_source, target, is_local_folder(target));
-        fetch_path(&copy, remote_source, local);
-    } else if (text_equal(source, "-")) {
-        send_stream(&copy, stdin, remote_target, NULL);
-    } else {
-        AUTO_FREE char *remote = place_for(source, remote_target, is_remote_folder(&copy, remote_target));
-        send_path(&copy, source, remote);
-    }
-    return STATUS_DONE;
+    if (remote_source)
+        return fetch_path(&copy, remote_source, target);
+    return text_equal(source, "-") ? send_stream(&copy, stdin, remote_target) : send_path(&copy, source, remote_target);
 }
 
 const Verb verb_cp = {
     .name = "cp",
     .operands = "SOURCE TARGET",
-    .options = {{"recursive", VALUE_FLAG, .letter = 'r', .local = true, .help = "Copy a folder and the files in it"},
+    .options = {{"recursive", VALUE_FLAG, .letter = 'r', .local = true, .help = "Copy a folder and all that is in it"},
                 {"user", VALUE_TEXT, "NAME", .letter = 'u',
                  .help = "Use this user's rights, such as root's (the desktop's user)"}},
     .summary = "Copy files into or out of a desktop",
     .details = "One of the two is DESKTOP:PATH, where PATH starts from the user's home. A local - is standard input or "
-               "output.",
+               "output. Permissions, empty folders and links arrive as they are. What cannot be copied is named, and "
+               "the exit status is then 1.",
     .example = "deskctl cp report.pdf \"$id\":Documents/",
     .run = run,
 };

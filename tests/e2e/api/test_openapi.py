@@ -83,6 +83,7 @@ def tour_inside(call, desktop):
     call(f"PUT {route}/files", desktop, content=b"1", path="a", mode="600", user="user")
     call(f"GET {route}/files", desktop, path="a")
     call(f"GET {route}/files", desktop, path="/", limit=2)
+    call(f"PUT {route}/folder", desktop, content=call(f"GET {route}/folder", desktop, path="/etc/skel"), path="skel")
     call(f"GET {route}/screenshot", desktop, format="jpeg", width=64, settle=1, touch=False)
     actions = [{"action": "cursor_position"}, {"type": "screenshot"}, {"name": "key", "input": {"text": "shift"}}]
     call(f"POST {route}/actions", desktop, body={"actions": actions, "width": 64, "settle": 1})

@@ -51,6 +51,7 @@ SCHEMA = schemathesis.openapi.from_path(REPO / "docs/openapi.json", config=schem
 # A tunnel is an endless stream that is not HTTP. Events are endless too, so they are listed here but never followed.
 LEFT_OUT = ["openTunnel"]
 SHORT_SECONDS = {"wait": 0.01, "settle": 0.01, "duration": 0.01, "timeout": 20}
+PATHS = {"getFile": "/etc/hostname", "getFolder": "/etc/skel", "putFolder": "folder"}
 ASSETS = {"getViewerAsset": "viewer.js", "getConsoleFile": "main.js", "getConsolePage": "desktops.js"}
 
 
@@ -135,7 +136,7 @@ class Target:
             "text": lambda: "a",
             "argv": lambda: ["true"],
             "files": lambda: ["file"],
-            "path": lambda: "/etc/hostname" if operation == "getFile" else "file",
+            "path": lambda: PATHS.get(operation, "file"),
             "command": lambda: "echo 1",
             "reason": lambda: "a reason",
             "name": lambda: uuid.uuid4().hex,
@@ -241,7 +242,8 @@ class Trial:
         target, secret = self.target, self.target.secret
         if request.operation == "closeConsoleSession":
             secret = target.console_secret()
-        response = request.case.call(target.url, target.session, headers={"Authorization": f"Bearer {secret}"})
+        tar = {"data": bytes(1024)} if request.operation == "putFolder" else {}
+        response = request.case.call(target.url, target.session, headers={"Authorization": f"Bearer {secret}"}, **tar)
         self.statuses.add(response.status_code)
         if response.status_code == 201 and request.operation == "createRun":
             target.close_the_rest()

@@ -1,4 +1,5 @@
 import socket
+import stat
 import subprocess
 
 import httpx
@@ -12,31 +13,33 @@ def run(daemon, *arguments, status=0, **options):
     return result
 
 
-def test_exec_streams_bytes_and_cp_copies_files_and_folders_both_ways(daemon, desktop, tmp_path):
+def test_exec_streams_bytes_and_cp_copies_files_both_ways(daemon, desktop, tmp_path):
     content = bytes(range(256)) * 2000
     result = run(daemon, "exec", "-i", desktop, "-c", "cat; echo oops >&2; exit 3", input=content, text=False, status=3)
     assert (result.stdout, result.stderr) == (content, b"oops\n")
     run(daemon, "exec", "--timeout", 1, desktop, "sleep", 30, status=124)
     run(daemon, "exec", "--background", desktop, "no-such-program", status=127)
 
-    files = {"empty": b"", "deep/er/-😀 +%": content, "script": b"#!/bin/sh\necho ran\n"}
-    for name, data in files.items():
-        (tmp_path / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "tree" / name).write_bytes(data)
-    (tmp_path / "tree/script").chmod(0o755)
-    run(daemon, "cp", tmp_path / "tree", f"{desktop}:", status=2)
-    (tmp_path / "tree/hollow").mkdir()
-    (notice,) = run(daemon, "cp", "-r", tmp_path / "tree", f"{desktop}:/tmp").stderr.splitlines()
-    assert notice.endswith("tree/hollow, which is an empty folder")
-    assert daemon.shell(desktop, "ln -s /etc/passwd /tmp/tree/link; /tmp/tree/script") == "ran"
+    script = tmp_path / "-😀 +%"
+    script.write_bytes(content)
+    script.chmod(0o750)
+    run(daemon, "cp", tmp_path, f"{desktop}:", status=2)
+    run(daemon, "cp", f"{desktop}:/etc", tmp_path / "etc", status=2)
+    run(daemon, "cp", script, f"{desktop}:/tmp")
+    daemon.shell(desktop, "chmod u+s /tmp/-*")
     back = tmp_path / "back"
-    assert "link" in run(daemon, "cp", "-r", f"{desktop}:/tmp/tree", back).stderr
-    assert {str(path.relative_to(back)): path.read_bytes() for path in back.rglob("*") if path.is_file()} == files
+    back.mkdir()
+    (back / script.name).symlink_to(tmp_path / "elsewhere")
+    (back / "private").touch(0o600)
+    for target, mode in ((back, 0o750), (back / "private", 0o700)):
+        run(daemon, "cp", f"{desktop}:/tmp/{script.name}", target)
+        file = target / script.name if target == back else target
+        assert (file.lstat().st_mode, file.read_bytes()) == (stat.S_IFREG | mode, content)
 
     run(daemon, "cp", "-", f"{desktop}:piped", input="text")
     assert run(daemon, "cp", f"{desktop}:piped", "-").stdout == "text"
-    assert "No such file" in run(daemon, "cp", f"{desktop}:missing", back / "script", status=1).stderr
-    assert (back / "script").read_bytes() == files["script"] and not list(back.glob(".*"))
+    assert "No such file" in run(daemon, "cp", f"{desktop}:missing", back / "private", status=1).stderr
+    assert (back / "private").read_bytes() == content and not list(back.glob(".*"))
 
 
 def test_type_key_and_click_reach_the_desktop_and_view_says_what_it_lacks(daemon, desktop):

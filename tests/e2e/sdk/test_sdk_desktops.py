@@ -77,7 +77,9 @@ def test_files_come_back_the_same_and_a_failed_download_spares_the_old_file(env,
     env.upload(source, "in/")
     assert env.exec(["stat", "-c%a", f"in/{source.name}"]).stdout == "750\n"
     source.write_text("old")
+    source.chmod(0o644)
     assert env.download(f"in/{source.name}", tmp_path) == source
+    assert source.stat().st_mode & 0o7777 == 0o750
     assert env.read_file(f"in/{source.name}", max_bytes=5) == content[:5]
     env.write_file("in/empty", "")
     assert [pick(entry, "name", "size_bytes") for entry in env.list_files("in")] == [
