@@ -19,6 +19,7 @@ typedef struct HostCaps {
 typedef struct HostUse {
     int64_t desktops;
     int64_t states;
+    int64_t frozen; /* desktops that wait for room on the host's disk */
     int64_t memory_promised_mib;
     int64_t memory_total_mib;
     int64_t memory_available_mib;

@@ -46,3 +46,13 @@ int64_t spend_micros(const Spend *spend, Period period, int64_t now_ms);
 
 /* How long `micros` lasts at `hour_micros` an hour: at least 1 ms, at most a day. */
 int64_t spend_lasts_ms(int64_t micros, int64_t hour_micros);
+
+/* A part of what a workspace spends from now on. */
+typedef struct Outlay {
+    int64_t hour_micros; /* negative for a discount */
+    int64_t until_ms;
+} Outlay;
+
+/* When the spend cap of `limits` will be reached if nothing changes, or NEVER_MS. Sorts `outlays`. */
+int64_t spend_reaches_cap_at_ms(const Limits *limits, const Spend *spend, Outlay *outlays, size_t count,
+                                int64_t now_ms);

@@ -19,6 +19,7 @@ typedef enum Kind {
     /* Only in the ledger: */
     KIND_ADJUSTMENT,
     KIND_CLEAN_COPY, /* the machine in which a desktop's checker ran */
+    KIND_CAPTURE,    /* what a run keeps of the desktop that prepared a task */
 } Kind;
 
 /* What each means for a desktop and for a state is in one table: see status_row. */
@@ -71,11 +72,19 @@ typedef enum InvalidCause {
     INVALID_HOST,
 } InvalidCause;
 
+/* Why a desktop's processors are stopped. */
+typedef enum FrozenCause {
+    FROZEN_NONE,
+    FROZEN_HOST_DISK,
+    FROZEN_DISK_LIMIT,
+} FrozenCause;
+
 /* The words that stand for these values in the database. Each list ends with NULL. */
 extern const char *const kind_names[];
 extern const char *const status_names[];
 extern const char *const close_cause_names[];
 extern const char *const invalid_cause_names[];
+extern const char *const frozen_cause_names[];
 
 /* What a desktop holds of the vCPU-second quotas, and the part of that which credit paid for. */
 typedef struct Reservation {
@@ -125,7 +134,10 @@ typedef struct DesktopRecord {
     char machine[ID_SIZE]; /* a reset replaces it */
     int64_t idle_timeout;  /* seconds from last_used_at_ms */
     int64_t last_used_at_ms;
-    int64_t requests; /* in progress */
+    int64_t requests;   /* in progress */
+    int64_t disk_bytes; /* what it has written to the host's disk, as last measured */
+    FrozenCause frozen_cause;
+    int64_t frozen_at_ms;
     Reservation reservation;
     Episode episode; /* the latest */
     /* The snapshot or else the image from which that began; empty if it is not known. */
@@ -172,6 +184,9 @@ bool lease_is_live(const LeaseRecord *record);
 /* False, with the reason, for one that is still starting or saving, or closed. */
 bool lease_is_ready(const LeaseRecord *record, Refusal *refusal);
 bool episode_is_open(const Episode *episode);
+
+/* Whether it is charged at a state's rate, and not by its shape. */
+bool kind_is_stored(Kind kind);
 
 /* One version of the rates. Versions count from 1 and never change. */
 typedef struct Prices {

@@ -66,7 +66,7 @@ typedef struct RunRecord {
     Score score;
     Score extra; /* of the episodes that it did not plan */
     int64_t estimate_micros;
-    /* Of its desktops' ledger rows. */
+    /* Of its desktops' and captures' ledger rows. */
     int64_t amount_micros;
     int64_t vcpu_ms;
     int64_t mib_ms;
@@ -89,11 +89,13 @@ typedef struct TaskRecord {
     char snapshot[ID_SIZE];
     char image_id[ID_SIZE];
     Shape shape;
+    char prepared_by[ID_SIZE]; /* the desktop under which the ledger has that capture */
+    int64_t metered_until_ms;
 
     char failure[REASON_SIZE]; /* why it could not be prepared */
     Score score;
     Score extra;
-    int64_t amount_micros; /* of its desktops' ledger rows */
+    int64_t amount_micros; /* of its desktops' and its capture's ledger rows */
 } TaskRecord;
 
 typedef enum JobStatus {

@@ -3,14 +3,16 @@
  * Invariants, which the simulation checks:
  *
  *   1. Slots, memory and storage in use are counted from the leases each time, so none can leak.
- *   2. A start commits, then acts: its record is stored before its machine exists.
- *   3. What ends something acts at once and holds even while its commit is being retried: a close, a verdict on an
- *      episode, the end of a run, the revocation of a key. Nothing starts meanwhile.
- *   4. Any other success is reported only once it is committed, and is undone if its commit fails. Desktops and runs
- *      that it ended meanwhile stay ended.
+ *   2. A start commits, then acts: its record, or that of the desktop that it replaces, is stored before its machine
+ *      exists.
+ *   3. What ends something acts at once and holds even while its commit is being retried: a desktop's close, a verdict
+ *      on an episode, the end of a run, the revocation of a key. Nothing starts meanwhile. Any other change is undone
+ *      if its commit fails. Desktops and runs that it ended meanwhile stay ended.
+ *   4. A success is reported only once it is committed, except a desktop's close, which no crash can undo.
  *   5. The ledger rows of a lease tile its life.
  *   6. Every machine and snapshot is held by a lease, a run or an operation in progress, or is set aside.
  *   7. An episode ends once.
+ *   8. No desktop runs for long, or is charged at all, past its lifetime or its spend cap, even while deskd is down.
  *
  * This header has what all requests share. The requests are in supervisor_accounts.h, supervisor_leases.h and
  * supervisor_runs.h. */
@@ -83,7 +85,10 @@ typedef struct Reply {
 
 /* Succeeds, with no records, once the database has everything that happened before the call or cannot be written. */
 void supervisor_flush(Supervisor *supervisor, Reply reply);
-/* Refuses the start or claim with this reply context if it is still waiting. */
+/* The same, but refused if it cannot be written. */
+void supervisor_await_commit(Supervisor *supervisor, Reply reply);
+/* Refuses the start or claim with this reply context if it is still waiting, or a fork that has yet to close its
+ * parent. */
 void supervisor_withdraw(Supervisor *supervisor, const void *context, const Refusal *why);
 /* Refused while a lease or a run uses the image. */
 void supervisor_delete_image(Supervisor *supervisor, const char *name, Reply reply);

@@ -589,7 +589,7 @@
  * }} ListAuditAnswer
  */
 
-/** @typedef {"desktop" | "state" | "adjustment" | "clean_copy"} LedgerRowKind */
+/** @typedef {"desktop" | "state" | "adjustment" | "clean_copy" | "capture"} LedgerRowKind */
 
 /**
  * @typedef {{

@@ -29,6 +29,7 @@ bool demand_of_copies(const AdmissionFacts *facts, CopiesWanted *wanted, Demand 
     *demand = (Demand){
         .asks[LIMIT_MAX_LIVE_COMPUTERS] = wanted->count - wanted->close_parent,
         .asks[LIMIT_MAX_RUN_PARALLELISM] = wanted->in_run ? wanted->count : 0,
+        .asks[LIMIT_DESKTOP_DISK_BYTES] = 1,
         .copies = wanted->count,
         .takes_over = wanted->takes_over,
         .memory_mib = wanted->shape.memory_mib,

@@ -1,5 +1,6 @@
 #include <deskd/cost.h>
 
+#include <stdlib.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -42,7 +43,7 @@ void prices_set_standard_hour(Prices *prices, int64_t hour_micros)
 
 static Wide scaled_hour_micros(const Prices *prices, Kind kind, const Shape *shape)
 {
-    if (kind == KIND_STATE)
+    if (kind_is_stored(kind))
         return (Wide)prices->state_hour_micros * RATE_SCALE;
     Wide second_nanos_by_1024 =
         (Wide)shape->vcpus * 1024 * prices->vcpu_second_nanos + (Wide)shape->memory_mib * prices->gib_second_nanos;
@@ -74,7 +75,7 @@ void ledger_row_price(LedgerRow *row, const Prices *prices)
 
 LedgerRow ledger_row_for(const LeaseRecord *record, Kind kind)
 {
-    Shape shape = kind == KIND_STATE ? (Shape){0} : record->shape;
+    Shape shape = kind_is_stored(kind) ? (Shape){0} : record->shape;
     LedgerRow row = {.kind = kind, .vcpus = shape.vcpus, .memory_mib = shape.memory_mib};
     TEXT_COPY(row.workspace, record->workspace);
     TEXT_COPY(row.resource, record->id);
@@ -127,4 +128,39 @@ int64_t spend_lasts_ms(int64_t micros, int64_t hour_micros)
         return DAY_MS;
     Wide ms = (Wide)micros * HOUR_MS / hour_micros;
     return (int64_t)MAX(1, MIN(ms, DAY_MS));
+}
+
+static int by_end(const void *first, const void *second)
+{
+    int64_t difference = ((const Outlay *)first)->until_ms - ((const Outlay *)second)->until_ms;
+    return (difference > 0) - (difference < 0);
+}
+
+int64_t spend_reaches_cap_at_ms(const Limits *limits, const Spend *spend, Outlay *outlays, size_t count, int64_t now_ms)
+{
+    int64_t cap_micros = limits->value[LIMIT_SPEND_CAP_MICROS];
+    if (cap_micros == UNLIMITED || count == 0)
+        return NEVER_MS;
+    qsort(outlays, count, sizeof(Outlay), by_end);
+    int64_t hour_micros = 0;
+    for (size_t i = 0; i < count; i++)
+        hour_micros += outlays[i].hour_micros;
+
+    Period period = limits->value[LIMIT_SPEND_PERIOD] == PERIOD_DAY ? PERIOD_DAY : PERIOD_MONTH;
+    Wide left = (Wide)(cap_micros - spend_micros(spend, period, now_ms)) * HOUR_MS;
+    /* After its first minute the rate only falls, and one of any two whole months is as long as a month can be. So
+     * what is not reached within four periods never is. */
+    for (size_t i = 0, periods = 0; i < count && periods < 4;) {
+        int64_t renewed_at_ms = period_end_ms(period, now_ms);
+        int64_t until_ms = MIN(outlays[i].until_ms, renewed_at_ms);
+        Wide cost = (Wide)hour_micros * (until_ms - now_ms);
+        if (cost > left && hour_micros > 0)
+            return now_ms + (int64_t)(MAX(left, 0) / hour_micros);
+        left = until_ms == renewed_at_ms ? (Wide)cap_micros * HOUR_MS : left - cost;
+        periods += until_ms == renewed_at_ms;
+        now_ms = until_ms;
+        while (i < count && outlays[i].until_ms <= now_ms)
+            hour_micros -= outlays[i++].hour_micros;
+    }
+    return NEVER_MS;
 }

@@ -36,7 +36,7 @@ int64_t lease_deadline_ms(const LeaseRecord *record, CloseCause *cause)
 {
     int64_t expires_at_ms = lease_expires_at_ms(record);
     const DesktopRecord *desktop = &record->desktop;
-    bool can_idle = lease_status(record)->runs && desktop->requests == 0;
+    bool can_idle = lease_status(record)->runs && desktop->requests == 0 && !desktop->frozen_cause;
     int64_t idle_at_ms = can_idle ? desktop->last_used_at_ms + desktop->idle_timeout * SECOND_MS : NEVER_MS;
     *cause = idle_at_ms < expires_at_ms ? CLOSE_IDLE : CLOSE_TTL;
     return MIN(idle_at_ms, expires_at_ms);

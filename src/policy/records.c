@@ -1,15 +1,19 @@
 #include <deskd/records.h>
 
 const char *const kind_names[] = {
-    [KIND_DESKTOP] = "desktop",
-    [KIND_STATE] = "state",
-    [KIND_ADJUSTMENT] = "adjustment",
-    [KIND_CLEAN_COPY] = "clean_copy",
-    NULL,
+    [KIND_DESKTOP] = "desktop",       [KIND_STATE] = "state",     [KIND_ADJUSTMENT] = "adjustment",
+    [KIND_CLEAN_COPY] = "clean_copy", [KIND_CAPTURE] = "capture", NULL,
 };
 
 const char *const invalid_cause_names[] = {
     [INVALID_NONE] = "", [INVALID_CHECKER] = "checker", [INVALID_GUEST] = "guest", [INVALID_HOST] = "host", NULL,
+};
+
+const char *const frozen_cause_names[] = {
+    [FROZEN_NONE] = "",
+    [FROZEN_HOST_DISK] = "host_disk",
+    [FROZEN_DISK_LIMIT] = "disk_limit",
+    NULL,
 };
 
 const char *const status_names[] = {
@@ -50,6 +54,11 @@ const StatusRow *lease_status(const LeaseRecord *record)
 bool lease_is_live(const LeaseRecord *record)
 {
     return record->status != STATUS_RESERVED && record->status != STATUS_CLOSED;
+}
+
+bool kind_is_stored(Kind kind)
+{
+    return kind == KIND_STATE || kind == KIND_CAPTURE;
 }
 
 bool episode_is_open(const Episode *episode)

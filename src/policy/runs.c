@@ -32,7 +32,7 @@ void score_add(Score *score, const Episode *episode)
 
 void run_add_cost(RunRecord *run, const LedgerRow *row)
 {
-    if ((row->kind != KIND_DESKTOP && row->kind != KIND_CLEAN_COPY) || !text_equal(row->run, run->id))
+    if (row->kind == KIND_STATE || row->kind == KIND_ADJUSTMENT || !text_equal(row->run, run->id))
         return;
     run->amount_micros += row->amount_micros;
     run->vcpu_ms += row->vcpus * (row->end_ms - row->start_ms);

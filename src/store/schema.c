@@ -164,9 +164,18 @@ static const char second_format[] =
     "  workspace TEXT NOT NULL REFERENCES workspaces, episode INT NOT NULL, script TEXT NOT NULL,"
     "  total_bytes INT NOT NULL, output TEXT NOT NULL, PRIMARY KEY (episode, script)) STRICT;"
     "CREATE INDEX outputs_by_age ON outputs (workspace, total_bytes);";
+
+/* A desktop can be frozen, and a task's capture is metered: one that exists already, from now on. */
+static const char third_format[] =
+    ADD("resources", "disk_bytes INT") ADD("resources", "frozen_cause TEXT") ADD("resources", "frozen_at_ms INT")
+    ADD("tasks", "prepared_by TEXT") ADD("tasks", "metered_until_ms INT")
+    "UPDATE tasks SET metered_until_ms = (SELECT now_ns / 1000000 FROM host),"
+    "  prepared_by = (SELECT r.id FROM runs JOIN resources r ON r.workspace = runs.workspace AND r.run = runs.id"
+    "    WHERE runs.id = tasks.run AND r.job = tasks.position * (runs.copies + 1) + 1 ORDER BY r.created_at_ms DESC)"
+    "  WHERE snapshot IS NOT NULL AND run IN (SELECT id FROM runs WHERE status = 'running');";
 /* clang-format on */
 
-static const char *const migrations[] = {first_format, second_format};
+static const char *const migrations[] = {first_format, second_format, third_format};
 
 typedef struct Format {
     int version;

@@ -90,7 +90,8 @@ static const Column lease_columns[] = {
     WORD(status, status_names), FIELD(labels), FIELD(ttl), FIELD(closed_at_ms), WORD(close_cause, close_cause_names),
     FIELD(closed_reason), NAMED(captured_in_episode, captured_at.episode), NAMED(captured_at_step, captured_at.step),
     NAMED(name, state.name), NAMED(size_bytes, state.size_bytes),
-    DESKTOP(machine), DESKTOP(idle_timeout), DESKTOP(requests), DESKTOP(last_used_at_ms),
+    DESKTOP(machine), DESKTOP(idle_timeout), DESKTOP(requests), DESKTOP(last_used_at_ms), DESKTOP(disk_bytes),
+    NAMED_WORD(frozen_cause, desktop.frozen_cause, frozen_cause_names), DESKTOP(frozen_at_ms),
     EPISODE_FIELDS(desktop.episode), DESKTOP(episode_origin), DESKTOP(episode_scoring),
     NAMED(reserved_at_ms, desktop.reservation.at_ms), NAMED(reserved_ttl, desktop.reservation.ttl),
     NAMED(day_vcpu_seconds, desktop.reservation.day_vcpu_seconds),
@@ -155,7 +156,7 @@ const Table run_table = TABLE("runs", run_columns, WRITE_UPSERT, 10);
 static const Column task_columns[] = {
     FIELD(run), FIELD(position), FIELD(name), FIELD(state), FIELD(ttl), FIELD(is_claimed),
     FIELD(image), FIELD(snapshot), FIELD(image_id), SHAPE_FIELDS, FIELD(failure), SCORE_FIELDS,
-    FIELD(amount_micros),
+    FIELD(amount_micros), FIELD(prepared_by), FIELD(metered_until_ms),
 };
 const Table task_table = TABLE("tasks", task_columns, WRITE_UPSERT, 6, "scripts");
 #undef Type

@@ -2,11 +2,9 @@
 
 #include <sys/param.h>
 
-void clock_read(Supervisor *supervisor)
+int64_t clock_present_ms(const Supervisor *supervisor)
 {
-    supervisor->clock->read(supervisor->clock, &supervisor->reading);
-    logical_clock_advance(&supervisor->logical_clock, &supervisor->reading);
-    supervisor->now_ms = logical_clock_ms(&supervisor->logical_clock);
+    return logical_clock_ms(&supervisor->logical_clock);
 }
 
 void timer_set(Supervisor *supervisor, Timer timer, int64_t at_ms)
@@ -32,13 +30,19 @@ void write_use_soon(Supervisor *supervisor)
 
 void supervisor_catch_up(Supervisor *supervisor)
 {
-    clock_read(supervisor);
-    timer_run_if_due(supervisor, TIMER_REVIEWS);
+    supervisor->clock->read(supervisor->clock, &supervisor->reading);
+    logical_clock_advance(&supervisor->logical_clock, &supervisor->reading);
+    /* Each review is made as of when it was due, so that nothing is charged past its deadline. */
+    while (supervisor->due_ms[TIMER_REVIEWS] <= clock_present_ms(supervisor)) {
+        supervisor->now_ms = MAX(supervisor->now_ms, supervisor->due_ms[TIMER_REVIEWS]);
+        timer_run_if_due(supervisor, TIMER_REVIEWS);
+    }
+    supervisor->now_ms = clock_present_ms(supervisor);
 }
 
 void supervisor_on_timer(Supervisor *supervisor)
 {
-    clock_read(supervisor);
+    supervisor_catch_up(supervisor);
     for (Timer timer = 0; timer < TIMER_COUNT; timer++)
         timer_run_if_due(supervisor, timer);
 

@@ -51,7 +51,8 @@ struct Supervisor {
     struct Runs *runs;
 };
 
-void clock_read(Supervisor *supervisor);
+/* The time of the last reading. Only in a review that is late is `now_ms` earlier. */
+int64_t clock_present_ms(const Supervisor *supervisor);
 
 /* Has the timer's work done no later than `at_ms`; with 0, once the current callback has returned. The work sets its
  * own next time. */

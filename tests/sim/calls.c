@@ -49,7 +49,8 @@ static bool record_is_stored(const Call *call, const LeaseRecord *record)
         return sql_number("SELECT max(episode) FROM episodes WHERE desktop = ?1", record->id, NULL) ==
                record->desktop.episode.number;
     case VERB_CLOSE:
-        return world.last_commit_failed || world.faults.rows_are_rejected ||
+        return (record->kind == KIND_DESKTOP && (world.last_commit_failed || world.faults.rows_are_rejected)) ||
+               (record->kind == KIND_STATE && !record->state.size_bytes) ||
                sql_number("SELECT status = 'closed' FROM resources WHERE id = ?1", record->id, NULL);
     default:
         return sql_number("SELECT status = 'ready' FROM resources WHERE id = ?1", record->id, NULL);
@@ -67,8 +68,7 @@ static bool is_stored(const Call *call)
     case VERB_RUN:
         return sql_number("SELECT 1 FROM runs WHERE id = ?1", call->subject, NULL);
     case VERB_END_RUN:
-        return world.last_commit_failed ||
-               sql_number("SELECT status != 'running' FROM runs WHERE id = ?1", call->subject, NULL);
+        return sql_number("SELECT status != 'running' FROM runs WHERE id = ?1", call->subject, NULL);
     case VERB_SETTING:
     case VERB_REVOKE:
         return sql_number("SELECT 1 FROM audit WHERE subject = ?1 ORDER BY id DESC", call->name, NULL);
@@ -222,7 +222,8 @@ Call *send_close(Lease *lease)
 {
     Call *call = arrive(VERB_CLOSE, lease, NULL);
     supervisor_close(world.supervisor, &lease, 1, call_reply(call));
-    REQUIRE(!lease_is_live(lease_record(lease)), "a close frees its slot", "%s lives on", call->subject);
+    REQUIRE(!lease_is_live(lease_record(lease)) || (lease->record.kind == KIND_STATE && call->refusal.code),
+            "a close frees its slot", "%s lives on", call->subject);
     return call;
 }
 

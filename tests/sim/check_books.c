@@ -13,11 +13,11 @@ typedef struct Audited {
 #define TILED "ledger rows tile each life"
 #define SCORED "each episode is scored once"
 
-/* What a desktop holds of a window that began at `from`: its lease while it lives, and then what it used. Up to a
- * second over its lease is forgiven. One from an earlier window holds only its extension. */
+/* What a desktop holds of a window that began at `from`: its lease while it lives, and then what it used. One
+ * from an earlier window holds only its extension. */
 #define HELD(from, column) \
     "(SELECT ifnull(sum(CASE WHEN created_at_ms < " from " THEN iif(reserved_at_ms >= " from ", r." column ", 0)" \
-    "  WHEN status != 'closed' OR closed_at_ms - created_at_ms - 1000 * reserved_ttl BETWEEN 0 AND 1000" \
+    "  WHEN status != 'closed'" \
     "  THEN vcpus * reserved_ttl ELSE (vcpus * (closed_at_ms - created_at_ms) + 999) / 1000 END), 0)" OF_HOLDER ")"
 #define OF_HOLDER \
     " FROM resources r WHERE r.workspace = t.workspace AND kind = 'desktop' AND (t.key IS NULL OR r.key = t.key)"
@@ -46,10 +46,16 @@ static const Audited history[] = {
      " WHERE kind = 'clean_copy') JOIN resources r ON r.id = resource WHERE start_ms < previous OR end_ms <= start_ms"
      " OR end_ms > start_ms - start_ms % 60000 + 60000 OR start_ms < created_at_ms"
      " OR (status = 'closed' AND end_ms > closed_at_ms)"},
+    {"a capture is metered once, from when its task was prepared",
+     "SELECT resource FROM (SELECT *, lag(end_ms) OVER (PARTITION BY resource ORDER BY id) AS previous FROM ledger"
+     " WHERE kind = 'capture') JOIN resources r ON r.id = resource WHERE start_ms != ifnull(previous, closed_at_ms)"
+     " OR end_ms <= start_ms OR end_ms > start_ms - start_ms % 60000 + 60000"},
+    {"no desktop is charged past its lifetime",
+     "SELECT id FROM resources WHERE closed_at_ms > created_at_ms + 1000 * reserved_ttl AND kind = 'desktop'"},
     {"each row recomputes from the prices in force at its start",
      "SELECT resource FROM ledger JOIN prices ON version = price_version WHERE kind != 'adjustment' AND ("
      " effective_at_ms > start_ms OR start_ms > (SELECT effective_at_ms FROM prices WHERE version = price_version + 1)"
-     " OR amount_micros != ((end_ms - start_ms) * iif(kind = 'state', 10240 * state_hour_micros,"
+     " OR amount_micros != ((end_ms - start_ms) * iif(kind IN ('state', 'capture'), 10240 * state_hour_micros,"
      "  10240 * desktop_hour_micros + 36 * (1024 * vcpus * vcpu_second_nanos + memory_mib * gib_second_nanos))"
      "  + 18432000000) / 36864000000)"},
     {"no lease ends early",
@@ -66,16 +72,18 @@ static const Audited history[] = {
              " OR (task_count AND episodes > task_count * copies)"},
     {"an invalid episode has a cause",
      "SELECT desktop FROM episodes WHERE (invalid_cause IS NULL) != (invalid_reason IS NULL)"},
-    {"a run costs what its desktops cost", "SELECT id FROM runs LEFT JOIN (SELECT run, sum(amount_micros) AS cost FROM "
-                                           "ledger WHERE kind IN ('desktop', 'clean_copy')"
-                                           " GROUP BY run) ON run = id WHERE amount_micros != ifnull(cost, 0)"},
+    {"a run costs what its desktops and captures cost",
+     "SELECT id FROM runs LEFT JOIN (SELECT run, sum(amount_micros) AS cost FROM "
+     "ledger WHERE kind IN ('desktop', 'clean_copy', 'capture')"
+     " GROUP BY run) ON run = id WHERE amount_micros != ifnull(cost, 0)"},
     {"a finished run has one episode for each copy",
      "SELECT id FROM runs LEFT JOIN (SELECT r.run, count(*) AS scored FROM resources r JOIN episodes e"
      "  ON desktop = r.id WHERE job AND e.episode = 1 AND NOT e.is_retried GROUP BY r.run) ON run = id"
      " WHERE status = 'finished' AND"
      " ifnull(scored, 0) != copies * (SELECT count(*) FROM tasks WHERE tasks.run = id AND failure IS NULL)"},
     {"a job is retried at most three times",
-     "SELECT run FROM resources WHERE job GROUP BY run, job HAVING count(*) > 4"},
+     "SELECT run FROM resources WHERE job AND closed_reason NOT LIKE '%storage_bytes%'"
+     " GROUP BY run, job HAVING count(*) > 4"},
     {"a warning is given once in its period",
      "SELECT details FROM events WHERE type = 'warning' GROUP BY workspace, details ->> 'limit',"
      " details ->> 'percent', details ->> 'resets_at' HAVING count(*) > 1"},

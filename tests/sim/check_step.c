@@ -27,11 +27,19 @@ Run *next_run(const Run *previous)
     return run;
 }
 
+bool keeps_slot(const Lease *lease)
+{
+    if (lease->record.status == STATUS_RESERVED && lease->is_heir)
+        return !lease_is_live(&supervisor_find_lease(world.supervisor, lease->record.parent)->record);
+    return lease->record.kind == KIND_DESKTOP && lease_is_live(&lease->record);
+}
+
 int64_t count_desktops(const Workspace *workspace, const char *key)
 {
     int64_t count = 0;
-    FOR_EACH_LIVE (lease, world.supervisor, NULL)
-        count += lease->record.kind == KIND_DESKTOP && (!workspace || lease->holdings->workspace == workspace) &&
+    const Lease *lease;
+    TAILQ_FOREACH (lease, &world.supervisor->leases->all, link)
+        count += keeps_slot(lease) && (!workspace || lease->holdings->workspace == workspace) &&
                  (!key || text_equal(lease->record.key, key));
     return count;
 }
@@ -161,6 +169,8 @@ static void check_record(const Lease *lease)
     const Snapshot *snapshot = *record->snapshot ? snapshot_find(record->snapshot) : NULL;
     REQUIRE(record->kind == KIND_STATE || (machine && machine->is_started), "a running desktop has a machine", "%s",
             record->id);
+    REQUIRE(!machine || machine->is_frozen == (record->desktop.frozen_cause != FROZEN_NONE),
+            "the record says whether a desktop is frozen", "%s", record->id);
     REQUIRE(record->kind == KIND_STATE ? snapshot && snapshot->is_durable : snapshot || !*record->snapshot, NEEDED,
             "%s lacks %s", record->id, record->snapshot);
     REQUIRE(!*episode_snapshot(record) || snapshot_find(episode_snapshot(record)), NEEDED, "the episode of %s lacks %s",
@@ -172,7 +182,9 @@ static void check_machine(const Machine *machine)
     const Lease *owner = supervisor_find_lease(world.supervisor, machine->desktop);
     if (world.is_restored && !(owner && lease_is_live(&owner->record)))
         return; /* it waits to be saved and set aside */
-    REQUIRE(owner && lease_is_live(&owner->record) &&
+    if (owner && text_equal(owner->kept_machine, machine->id))
+        return;
+    REQUIRE(owner && owner->record.status != STATUS_CLOSED &&
                 (text_equal(owner->record.desktop.machine, machine->id) ||
                  call_find(VERB_RESET, machine->desktop, NULL) ||
                  (owner->clean_copy.payer && text_equal(owner->other_machine, machine->id))),
@@ -187,11 +199,13 @@ static void check_storage(Workspace *workspace)
          snapshot++)
         if (snapshot->is_durable &&
             sql_number("SELECT 1 FROM resources WHERE status != 'closed' AND kind = 'state' AND snapshot = ?1"
-                       " AND +workspace = ?2",
+                       " AND +workspace = ?2 UNION ALL SELECT 1 FROM runs CROSS JOIN tasks ON run = id"
+                       " WHERE status = 'running' AND snapshot = ?1 AND +workspace = ?2",
                        snapshot->id, workspace_record(workspace)->name))
             bytes += snapshot->size_bytes;
     Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
-    REQUIRE(account.used[LIMIT_STORAGE_BYTES] == bytes, "storage in use is that of the saved states",
+    REQUIRE(account.used[LIMIT_STORAGE_BYTES] == bytes,
+            "storage in use is that of the saved states and the tasks' captures",
             "%s is charged %" PRId64 " bytes for %" PRId64, account.name, account.used[LIMIT_STORAGE_BYTES], bytes);
 }
 

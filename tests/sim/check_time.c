@@ -15,9 +15,23 @@ static void check_lease(const LeaseRecord *record, int64_t overdue_ms)
     const char *rule = "no lease is over 1 s late";
     REQUIRE(!record->ttl || overdue_ms <= record->created_at_ms + record->ttl * SECOND_MS, rule, "the ttl of %s",
             record->id);
-    REQUIRE(record->kind == KIND_STATE || record->desktop.requests > 0 ||
+    REQUIRE(record->kind == KIND_STATE || record->desktop.requests > 0 || record->desktop.frozen_cause ||
                 overdue_ms <= record->desktop.last_used_at_ms + record->desktop.idle_timeout * SECOND_MS,
             rule, "the idle timeout of %s", record->id);
+}
+
+void check_it_stopped_in_time(const Machine *machine)
+{
+    const Lease *lease = supervisor_find_lease(world.supervisor, machine->desktop);
+    CloseCause cause = lease ? lease->record.close_cause : CLOSE_NONE;
+    if (!world.went_down_at_ns || (cause != CLOSE_TTL && cause != CLOSE_BUDGET))
+        return;
+    /* The logical clock may have run 1% fast where 1% slow was expected. */
+    int64_t slew_ms = (world.now_ns - world.went_down_at_ns) / MILLISECOND_NS / 50;
+    int64_t ran_until_ms = world.supervisor->now_ms - MAX(0, world.now_ns - machine->stops_at_ns) / MILLISECOND_NS;
+    REQUIRE(ran_until_ms - lease->record.closed_at_ms < 3 * SECOND_MS + slew_ms, "no desktop runs on past its charge",
+            "%s ran %" PRId64 " ms more", machine->desktop, ran_until_ms - lease->record.closed_at_ms);
+    happened("ended while the daemon was down: %s", close_cause_names[cause]);
 }
 
 static double micros_a_second(Lease *lease)
@@ -62,8 +76,9 @@ static int shortage_of(const Waiting *waiting)
     TAILQ_FOREACH (lease, &world.supervisor->leases->all, link) {
         const LeaseRecord *record = &lease->record;
         if (record->status == STATUS_RESERVED && text_equal(record->key, request->caller.key))
-            key_slots += !text_equal(supervisor_find_lease(world.supervisor, record->parent)->record.key, record->key);
-        memory_mib += lease_is_live(record) && record->kind == KIND_DESKTOP ? record->shape.memory_mib : 0;
+            key_slots += !keeps_slot(lease) &&
+                         !text_equal(supervisor_find_lease(world.supervisor, record->parent)->record.key, record->key);
+        memory_mib += keeps_slot(lease) ? record->shape.memory_mib : 0;
     }
 
     if (key.name && count_desktops(workspace, key.name) + key_slots > key.limits.value[LIMIT_MAX_LIVE_COMPUTERS])
@@ -91,7 +106,7 @@ static bool is_held_for_an_older(const Waiting *waiting)
 static void check_queue(int64_t overdue_ms)
 {
     /* Free memory and disk are looked at once a second. */
-    bool room_is_known = !world.faults.memory_is_short && !world.faults.disk_is_short &&
+    bool room_is_known = !world.faults.memory_is_short && disk_free_mib() >= world.caps.min_free_disk_mib &&
                          world.now_ns - world.room_changed_at_ns > 2 * SECOND_MS * MILLISECOND_NS;
     const Waiting *waiting;
     TAILQ_FOREACH (waiting, &world.supervisor->queue->waiting, link) {
@@ -135,6 +150,11 @@ void check_nothing_is_late(void)
     for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(world.supervisor, workspace));)
         if (unseen_ms > GRACE_MS)
             check_spend_cap(workspace, overdue_ms);
+    FOR_EACH_LIVE (lease, world.supervisor, NULL) {
+        const Machine *machine = machine_find(lease->record.desktop.machine);
+        REQUIRE(!machine || world.now_ns < machine->stops_at_ns, "no machine stops by itself while the daemon runs",
+                "%s does", lease->record.id);
+    }
 }
 
 void check_wake(void)

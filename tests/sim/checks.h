@@ -20,6 +20,8 @@ void check_step(void);
 /* What a daemon that starts now must find again, and whether it has. */
 json_t *list_survivors(void);
 void check_recovery(json_t *survivors);
+bool keeps_slot(const Lease *lease);
+/* Those with a slot, or for which one is kept. */
 int64_t count_desktops(const Workspace *workspace, const char *key);
 /* The lower of a workspace's limit and its ceiling. */
 int64_t limit_of(const Workspace *workspace, LimitId id);
@@ -28,6 +30,8 @@ int64_t limit_of(const Workspace *workspace, LimitId id);
 
 /* Whenever time has passed, before the supervisor can know of it: leases, spend caps, the queue and idle runs. */
 void check_nothing_is_late(void);
+/* After a start-up, of a machine as it was found. */
+void check_it_stopped_in_time(const Machine *machine);
 /* Before every timer. */
 void check_wake(void);
 

@@ -39,6 +39,10 @@ static const char *const outcomes[] = {
     "world with: job tried 2 times", "world with: job tried 3 times", "world with: job tried 4 times",
     "world with: run cancelled", "world with: run failed", "world with: run finished",
     "world with: state closed: client", "world with: state closed: failure", "world with: state closed: ttl",
+    "close: unavailable", "end run: unavailable", "ended while the daemon was down: budget",
+    "ended while the daemon was down: ttl", "refused by the workspace's desktop_disk_bytes", "world with: a capture",
+    "world with: a task prepared again", "world with: frozen disk_limit", "world with: frozen host_disk",
+    "world with: thawed again",
     "world with: warning at 70", "world with: warning at 90",
 };
 /* clang-format on */

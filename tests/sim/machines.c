@@ -1,7 +1,9 @@
 /* The hypervisor. It also holds the supervisor to its side of hypervisor.h. */
-#include "world.h"
+#include "checks.h"
 
 #include <errno.h>
+
+#include "calls.h"
 
 typedef struct Work {
     char machine[ID_SIZE];
@@ -44,7 +46,7 @@ static bool available(Hypervisor *self)
 static void room(Hypervisor *self, HostRoom *room)
 {
     world.room_reads++;
-    *room = (HostRoom){32768, world.faults.memory_is_short ? 1300 : 30000, world.faults.disk_is_short ? 10 : 100000};
+    *room = (HostRoom){32768, world.faults.memory_is_short ? 1300 : 30000, disk_free_mib()};
 }
 
 static int find_image(Hypervisor *self, const char *name, Image *image, Error *error)
@@ -64,18 +66,51 @@ static int list_images(Hypervisor *self, Image **list, size_t *count, Error *err
     return 0;
 }
 
-static void kill_machine(Hypervisor *self, const char *id)
+static void remove_machine(const char *id)
 {
     Machine *machine = machine_find(id);
     shell_interrupt(id);
+    if (machine && machine->bytes > 0)
+        world.room_changed_at_ns = world.now_ns;
     if (machine)
         *machine = machines.items[--machines.count];
+}
+
+static void kill_machine(Hypervisor *self, const char *id)
+{
+    Machine *machine = machine_find(id);
+    const Lease *owner = machine && world.supervisor ? supervisor_find_lease(world.supervisor, machine->desktop) : NULL;
+    if (owner && lease_record(owner)->close_cause == CLOSE_CLIENT && !call_find(VERB_CLOSE, machine->desktop, NULL))
+        REQUIRE(sql_number("SELECT status = 'closed' AND EXISTS (SELECT 1 FROM resources WHERE parent = ?1 AND episode"
+                           " AND labels = ?2) FROM resources WHERE id = ?1",
+                           machine->desktop, HEIR_LABELS),
+                "a fork's parent lives until its copies are stored", "%s does not", machine->desktop);
+    remove_machine(id);
+}
+
+static void set_frozen(Hypervisor *self, const char *id, bool frozen)
+{
+    Machine *machine = machine_find(id);
+    if (machine && machine->is_started)
+        machine->is_frozen = frozen;
+}
+
+static int64_t machine_bytes(Hypervisor *self, const char *id)
+{
+    const Machine *machine = machine_find(id);
+    return machine ? machine->bytes : 0;
+}
+
+static int64_t snapshot_bytes(Hypervisor *self, const char *id)
+{
+    const Snapshot *snapshot = snapshot_find(id);
+    return snapshot ? snapshot->size_bytes : 0;
 }
 
 void machine_die(const char *id, bool powers_off)
 {
     Machine dead = *machine_find(id);
-    kill_machine(&machines.hypervisor, dead.id);
+    remove_machine(dead.id);
     if (world.supervisor)
         machines.hypervisor.on_machine_ended(machines.hypervisor.listener, dead.id,
                                              &(Error){powers_off ? ESHUTDOWN : EIO, "QEMU ended"});
@@ -103,7 +138,7 @@ static void finish_start(void *data)
     Error error = {world.faults.failing_starts > 0 ? EIO : fate_of(machine), "QEMU did not start"};
     world.faults.failing_starts -= world.faults.failing_starts > 0;
     if (error.code) {
-        kill_machine(&machines.hypervisor, work->machine);
+        remove_machine(work->machine);
     } else {
         machine->is_started = true;
         *machine->reading = '\0';
@@ -114,13 +149,14 @@ static void finish_start(void *data)
 static void start(Hypervisor *self, const char *id, const Source *source, const char *hostname, HypervisorDone done,
                   void *context)
 {
-    REQUIRE(sql_number("SELECT status != 'closed' FROM resources WHERE id = ?1", hostname, NULL),
+    const Lease *owner = supervisor_find_lease(world.supervisor, hostname);
+    REQUIRE(owner->is_heir || sql_number("SELECT status != 'closed' FROM resources WHERE id = ?1", hostname, NULL),
             "a start commits, then acts", "%s is not stored", hostname);
     REQUIRE(!*source->snapshot || snapshot_find(source->snapshot), "no snapshot that is needed is discarded",
             "%s starts from %s", hostname, source->snapshot);
     REQUIRE(machines.count < MACHINES_MAX, "each machine has an owner", "there are %zu", machines.count);
     Machine *machine = &machines.items[machines.count++];
-    *machine = (Machine){0};
+    *machine = (Machine){.stops_at_ns = world.now_ns + 10 * MINUTE_MS * MILLISECOND_NS};
     TEXT_COPY(machine->id, id);
     TEXT_COPY(machine->desktop, hostname);
     TEXT_COPY(machine->reading, source->snapshot);
@@ -176,6 +212,9 @@ static void discard(Hypervisor *self, const char *id)
 
 static void set_deadline(Hypervisor *self, const char *id, int64_t in_ms)
 {
+    Machine *machine = machine_find(id);
+    if (machine && machine->is_started)
+        machine->stops_at_ns = world.now_ns + in_ms * MILLISECOND_NS;
 }
 
 static void describe(Hypervisor *self, const char *id, const char *text)
@@ -214,8 +253,10 @@ static bool was_discarded(Hypervisor *self, const char *id)
 static bool adopt(Hypervisor *self, const char *id, bool resume)
 {
     Machine *machine = machine_find(id);
-    if (machine)
+    if (machine) {
         machine->is_started = true;
+        machine->is_frozen = !resume;
+    }
     return machine;
 }
 
@@ -264,6 +305,10 @@ void machines_open(void)
         .start = start,
         .capture = capture,
         .kill = kill_machine,
+        .watch_disk = disk_watch,
+        .machine_bytes = machine_bytes,
+        .snapshot_bytes = snapshot_bytes,
+        .set_frozen = set_frozen,
         .discard = discard,
         .set_deadline = set_deadline,
         .describe = describe,

@@ -55,11 +55,12 @@ static int64_t pick_limit(const Account *account, LimitId id)
     case LIMIT_VCPU_SECONDS_PER_DAY:
     case LIMIT_VCPU_SECONDS_PER_MONTH:
     case LIMIT_STORAGE_BYTES:
-    case LIMIT_DESKTOP_DISK_BYTES:
     case LIMIT_EGRESS_BYTES_PER_MONTH:
         return used + between(0, 5000);
     case LIMIT_MAX_STATE_TTL:
         return between(100, 2400);
+    case LIMIT_DESKTOP_DISK_BYTES:
+        return used + (between(0, 300) << 20);
     case LIMIT_STARTS_PER_DAY:
         return used + between(0, 10);
     default:
@@ -235,6 +236,21 @@ static bool lose_machine(void)
     return true;
 }
 
+static bool write_to_disk(void)
+{
+    const Machine *machine = machines.count ? &machines.items[between(0, (int64_t)machines.count - 1)] : NULL;
+    if (!machine || !machine->is_started || machine->is_frozen)
+        return false;
+    const Lease *owner = supervisor_find_lease(world.supervisor, machine->desktop);
+    char id[ID_SIZE];
+    TEXT_COPY(id, machine->id);
+    if (chance(5))
+        disk_hold_write(id);
+    else if (text_equal(owner->record.desktop.machine, id) || owner->clean_copy.payer)
+        disk_write(id, between(1, chance(80) ? 20 : 3000) << 20);
+    return true;
+}
+
 static bool step_clock(void)
 {
     int64_t scale_ms = ONE_OF(SECOND_MS, MINUTE_MS, HOUR_MS, DAY_MS);
@@ -268,6 +284,18 @@ static bool restart(void)
     return come_back(false);
 }
 
+static bool restart_near_a_cap(void)
+{
+    Workspace *workspace = pick_workspace();
+    if (count_desktops(workspace, NULL) == 0)
+        return false;
+    WorkspaceRecord record = *workspace_record(workspace);
+    Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
+    record.limits.value[LIMIT_SPEND_CAP_MICROS] = MAX(0, account.used[LIMIT_SPEND_CAP_MICROS]) + between(500, 3000);
+    send_workspace(&record, NULL);
+    return restart();
+}
+
 static bool reboot(void)
 {
     world_crash();
@@ -290,9 +318,11 @@ const Action operator_actions[] = {
     {"lose the database", 10, lose_database},
     {"run short", 10, run_short},
     {"lose a machine", 150, lose_machine},
+    {"write to the disk", 200, write_to_disk},
     {"step the clock", 10, step_clock},
     {"crash", 12, crash},
     {"restart", 6, restart},
+    {"restart near a spend cap", 10, restart_near_a_cap},
     {"reboot", 3, reboot},
     {0},
 };

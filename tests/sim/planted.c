@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include <deskd/disk.h>
+
 #include "checks.h"
 
 enum {
@@ -26,9 +28,13 @@ static const struct {
     {"machine-not-killed", "each machine has an owner"},
     {"snapshot-leaked", "each snapshot has an owner"},
     {"queue-not-woken", "nobody waits while there is room for them"},
-    {"storage-not-counted", "storage in use is that of the saved states"},
+    {"storage-not-counted", "storage in use is that of the saved states and the tasks' captures"},
     {"refused-setting-kept", "a setting that was refused is not stored"},
     {"timer-fires-early", "the daemon does not spin"},
+    {"writer-not-frozen", "a writer is frozen before it takes the reserve or passes its limit"},
+    {"cap-not-foreseen", "no desktop runs on past its charge"},
+    {"parent-killed-early", "a fork's parent lives until its copies are stored"},
+    {"capture-not-metered", "storage in use is that of the saved states and the tasks' captures"},
 };
 
 static size_t planted;
@@ -48,12 +54,16 @@ WRAP(void, supervisor_close, Supervisor *supervisor, Lease *const *resources, si
     __real_supervisor_close(supervisor, resources, has("close-ignored") && chance(1) ? 0 : count, reply);
 }
 
+/* Another rule would notice first if it had a snapshot, or gave back its quota. */
+static bool keeps_its_slot(const LeaseRecord *lease)
+{
+    return has("slot-not-released") && lease->close_cause == CLOSE_IDLE && !*lease->snapshot &&
+           !id_is(ID_SNAPSHOT, lease->desktop.episode_origin);
+}
+
 WRAP(void, journal_write, Supervisor *supervisor, ChangeKind kind, const void *record, const char *text)
 {
-    /* Not one with a snapshot, whose loss another rule would notice first. */
-    const LeaseRecord *lease = kind == CHANGE_LEASE ? record : NULL;
-    if (has("slot-not-released") && lease && lease->close_cause == CLOSE_IDLE && !*lease->snapshot &&
-        !id_is(ID_SNAPSHOT, lease->desktop.episode_origin))
+    if (kind == CHANGE_LEASE && keeps_its_slot(record))
         return;
     __real_journal_write(supervisor, kind, record, text);
     /* A second row that costs nothing, so that no sum gives it away. */
@@ -84,7 +94,7 @@ WRAP(bool, admission_host_allows, const AdmissionFacts *facts, const Demand *dem
 
 WRAP(void, account_refund, Supervisor *supervisor, Workspace *workspace, LeaseRecord *desktop)
 {
-    if (!has("quota-not-given-back") || desktop->close_cause != CLOSE_IDLE)
+    if (!keeps_its_slot(desktop) && (!has("quota-not-given-back") || desktop->close_cause != CLOSE_IDLE))
         __real_account_refund(supervisor, workspace, desktop);
 }
 
@@ -141,6 +151,32 @@ WRAP(int64_t, logical_clock_wait_ns, const LogicalClock *clock, const ClockReadi
 {
     int64_t ns = __real_logical_clock_wait_ns(clock, reading, at_ms);
     return has("timer-fires-early") ? ns / MILLISECOND_NS * MILLISECOND_NS : ns;
+}
+
+WRAP(FrozenCause, disk_frozen_cause, const DiskFacts *facts, bool is_frozen)
+{
+    return has("writer-not-frozen") ? FROZEN_NONE : __real_disk_frozen_cause(facts, is_frozen);
+}
+
+WRAP(int64_t, spend_reaches_cap_at_ms, const Limits *limits, const Spend *spend, Outlay *outlays, size_t count,
+     int64_t now_ms)
+{
+    bool is_blind = has("cap-not-foreseen") || has("budget-timer-dropped");
+    return is_blind ? NEVER_MS : __real_spend_reaches_cap_at_ms(limits, spend, outlays, count, now_ms);
+}
+
+WRAP(void, lease_open, Supervisor *supervisor, Lease *lease)
+{
+    if (has("parent-killed-early") && lease->is_heir)
+        supervisor->hypervisor->kill(supervisor->hypervisor,
+                                     supervisor_find_lease(supervisor, lease->record.parent)->kept_machine);
+    __real_lease_open(supervisor, lease);
+}
+
+WRAP(void, stored_start_meter, Supervisor *supervisor, Stored *stored, const LedgerRow *row, int64_t from_ms)
+{
+    if (!has("capture-not-metered"))
+        __real_stored_start_meter(supervisor, stored, row, from_ms);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

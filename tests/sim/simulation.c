@@ -40,7 +40,7 @@ static int64_t pick_pause_ms(void)
 static bool operate(void)
 {
     const Action *action = pick_action();
-    supervisor_catch_up(world.supervisor);
+    disk_measure();
     if (is_tracing)
         fprintf(stderr, "trying to %s\n", action->name);
     bool acted = action->act();
@@ -84,6 +84,10 @@ static void count_endings(void)
                  "  'invalid: ' || invalid_cause)) FROM episodes"
                  " UNION SELECT 'episode extra' FROM episodes WHERE is_extra"
                  " UNION SELECT 'a clean copy' FROM ledger WHERE kind = 'clean_copy'"
+                 " UNION SELECT 'a capture' FROM ledger WHERE kind = 'capture'"
+                 " UNION SELECT 'a task prepared again' FROM resources WHERE closed_reason LIKE '%prepared again'"
+                 " UNION SELECT type || ' ' || ifnull(details ->> 'frozen_cause', 'again') FROM events"
+                 "  WHERE type IN ('frozen', 'thawed')"
                  " UNION SELECT 'warning at ' || percent FROM warnings"
                  " UNION SELECT 'a month ended' FROM resources"
                  "  WHERE strftime('%m', created_at_ms / 1000, 'unixepoch') !="
@@ -100,6 +104,7 @@ void simulate(uint64_t seed, Totals *totals)
 {
     world_open(seed, first_days[seed % ARRAY_LENGTH(first_days)]);
     int64_t began_ns = world.now_ns;
+    world.disk_mib = ONE_OF(1500, 3000, 100000);
     found_workspaces();
     world.faults.percent = (int)ONE_OF(1, 3, 8, 25);
     for (int done = 0; done < OPERATIONS_A_WORLD;) {

@@ -153,9 +153,13 @@ void world_start(void)
     SupervisorParts parts = {&clock, &machines.hypervisor, &fake_shell, &committer, world.caps};
     Error error;
     json_auto_t *survivors = list_survivors();
+    AUTO_FREE Machine *found = memory_duplicate(machines.items, sizeof(machines.items));
+    size_t found_count = machines.count;
     REQUIRE(supervisor_new(&parts, world.store, &world.supervisor, &error) >= 0, "the daemon starts", "%s",
             error.message);
     supervisor_observe(world.supervisor, (Observer){.key_ended = calls_end_key});
+    for (size_t i = 0; i < found_count; i++)
+        check_it_stopped_in_time(&found[i]);
     check_recovery(survivors);
 }
 
@@ -167,6 +171,10 @@ void world_crash(void)
         if (is_applied)
             apply_batch();
     }
+    const Supervisor *supervisor = world.supervisor;
+    bool is_in_step = journal_has_committed(supervisor, journal_position(supervisor)) &&
+                      supervisor->due_ms[TIMER_REVIEWS] > supervisor->now_ms;
+    world.went_down_at_ns = is_in_step ? world.read_at_ns : 0;
     supervisor_free(world.supervisor);
     world.supervisor = NULL;
     world.committing = NULL;
@@ -202,7 +210,7 @@ void world_reboot(void)
 
 void world_open(uint64_t seed, const char *date)
 {
-    world = (World){.wake_at_ns = INT64_MAX, .now_ns = date_ms(date) * MILLISECOND_NS};
+    world = (World){.disk_mib = 100000, .wake_at_ns = INT64_MAX, .now_ns = date_ms(date) * MILLISECOND_NS};
     world.caps = (HostCaps){10, 5, 8, 4, 200, 1024, 1024, tiers_initial()};
     chance_seed(seed);
     log_set_threshold(is_tracing ? LOG_INFO : LOG_CRIT);

@@ -29,6 +29,7 @@ typedef struct World {
     int64_t steps;
     Faults faults;
     HostCaps caps;
+    int64_t disk_mib; /* free with no machine */
     Store *store;
     Supervisor *supervisor; /* NULL while the daemon is down */
 
@@ -43,7 +44,8 @@ typedef struct World {
 
     const Batch *committing;
     bool last_commit_failed;
-    bool is_restored; /* on an older database. Otherwise nothing may be set aside */
+    int64_t went_down_at_ns; /* 0 if the machines then had deadlines that the database does not know */
+    bool is_restored;        /* on an older database. Otherwise nothing may be set aside */
 } World;
 
 extern World world;
@@ -108,6 +110,9 @@ typedef struct Machine {
     char reading[ID_SIZE]; /* the snapshot that it is starting from */
     bool is_started;
     bool is_capturing;
+    bool is_frozen;
+    int64_t bytes;
+    int64_t stops_at_ns; /* by itself */
     char description[DESCRIPTION_SIZE];
 } Machine;
 
@@ -140,6 +145,16 @@ Snapshot *snapshot_find(const char *id);
 void machine_die(const char *id, bool powers_off);
 void machines_lose_daemon(void);
 void machines_lose_power(void);
+
+/* disk.c */
+
+int64_t disk_free_mib(void);
+void disk_watch(Hypervisor *self, int64_t bytes);
+void disk_measure(void);
+/* The machine writes that much, or until it is frozen. */
+void disk_write(const char *id, int64_t bytes);
+/* The host fails one of its writes. */
+void disk_hold_write(const char *id);
 
 /* shell.c. A script that is a number runs for that many seconds. Every script that succeeds prints 1. */
 

@@ -29,6 +29,7 @@ log = logging.getLogger("deskd")
 class Debt:
     session: Session
     call: Call  # That ends the thing, or withdraws the start.
+    replaces: str | None = None  # The desktop that the start closes, whose contents are then in its copies alone.
 
 
 # By the id of a desktop or run, or the idempotency key of a start.
@@ -65,7 +66,8 @@ async def start(session: Session, path: str, body: Json) -> list[Json]:
             in_doubt = was_in_doubt or (isinstance(error, ApiError) and error.code == "unknown")
             raise
 
-    debts[key] = Debt(session, replace(call, headers={**call.headers, "Idempotency-Withdraw": "true"}))
+    withdrawal = replace(call, headers={**call.headers, "Idempotency-Withdraw": "true"})
+    debts[key] = Debt(session, withdrawal, path.split("/")[-2] if body.get("close_parent") else None)
     try:
         records = _take(session, await session.retry(call, attempt))
     except BaseException as error:
@@ -78,13 +80,17 @@ async def start(session: Session, path: str, body: Json) -> list[Json]:
     return records
 
 
-async def _pay(name: str, debt: Debt, line: Session) -> None:
+async def _pay(name: str, debt: Debt, line: Session, names: list[str]) -> None:
     with suppress(EnvGone, NotFound, Conflict):
         answer = await line.fetch(debt.call)
         if "Idempotency-Key" in debt.call.headers:
             for record in _take(debt.session, answer):
-                if made := debts.get(record["id"]):
-                    await _pay(record["id"], made, line)
+                if debt.replaces and debt.replaces not in names:
+                    log.warning("deskd: the fork went through, and %s lives on as %s", debt.replaces, record["id"])
+                    if debt.replaces not in debts:
+                        debts.pop(record["id"], None)
+                elif made := debts.get(record["id"]):
+                    await _pay(record["id"], made, line, names)
     debts.pop(name, None)
 
 
@@ -92,6 +98,7 @@ def release(names: Iterable[str]) -> None:
     """Closes what it can. The rest is logged and stays owed."""
     lines: dict[Session, Session] = {}
     silent: set[Session] = set()
+    names = list(names)
     for name in names:
         if not (debt := debts.get(name)) or debt.session in silent:
             continue
@@ -99,7 +106,7 @@ def release(names: Iterable[str]) -> None:
             settings = replace(debt.session.settings, timeout=RELEASE_TIMEOUT_SECONDS, retry_for=RELEASE_RETRY_SECONDS)
             lines[debt.session] = debt.session.sibling(settings, BlockingIo)
         try:
-            complete(_pay(name, debt, lines[debt.session]))
+            complete(_pay(name, debt, lines[debt.session], names))
         except DeskdError as error:
             log.warning("deskd: left to its lease, since %s %s failed: %s", debt.call.method, debt.call.path, error)
             if isinstance(error, Unreachable | ConnectionLost):

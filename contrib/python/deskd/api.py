@@ -721,14 +721,14 @@ class ListAuditAnswer(TypedDict):
     """Pass it as `after` for the next page. Null on the last."""
 
 
-LedgerRowKind = Literal["desktop", "state", "adjustment", "clean_copy"]
+LedgerRowKind = Literal["desktop", "state", "adjustment", "clean_copy", "capture"]
 
 
 class LedgerRow(TypedDict):
     """A resource's life within one UTC minute, or an adjustment. Rows never change."""
 
     kind: LedgerRowKind
-    """A clean copy's `resource` is its desktop."""
+    """The `resource` of a clean copy or a task's capture is the desktop that it came from."""
     workspace: str
     resource: str | None
     image: str | None

@@ -109,13 +109,21 @@ static void create_key(Request *request)
                       role_names[change->key.role]);
 }
 
+/* It may be missing through a revocation that a crash would undo. */
+static void on_missing_recorded(void *context, const Outcome *outcome)
+{
+    Request *request = context;
+    if (!respond_if_refused(request, outcome))
+        respond_not_found(request, "valid key", request->argument);
+}
+
 static void revoke_key(Request *request)
 {
     const KeyRecord *key = supervisor_find_key(request->supervisor, request->argument);
     if (key && (request_spans_host(request) || is_visible(request, key)))
         revoke_valid(request, key);
     else
-        respond_not_found(request, "valid key", request->argument);
+        supervisor_await_commit(request->supervisor, (Reply){.done = on_missing_recorded, .context = request});
 }
 
 static void list_keys(Request *request)

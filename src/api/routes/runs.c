@@ -322,6 +322,12 @@ static void respond_already_ended(Request *request)
                   run_status_names[run->status]);
 }
 
+static void on_earlier_end_recorded(void *context, const Outcome *outcome)
+{
+    if (!respond_if_refused(context, outcome))
+        read_named_run(context, respond_already_ended);
+}
+
 static void on_run_ended(void *context, const Outcome *outcome)
 {
     if (!respond_if_refused(context, outcome))
@@ -331,10 +337,10 @@ static void on_run_ended(void *context, const Outcome *outcome)
 static void end_run(Request *request, RunStatus status)
 {
     const RunRecord *run = find_running(request);
-    if (!run)
-        read_named_run(request, respond_already_ended);
-    else
+    if (run)
         supervisor_end_run(request->supervisor, run->id, status, (Reply){.done = on_run_ended, .context = request});
+    else
+        supervisor_await_commit(request->supervisor, (Reply){.done = on_earlier_end_recorded, .context = request});
 }
 
 static void cancel_run(Request *request)

@@ -2,6 +2,8 @@
  * nothing of what is running: callers pass that in. */
 #pragma once
 
+#include <deskd/cost.h>
+
 #include "../journal/journal.h"
 
 void accounts_open(Supervisor *supervisor);
@@ -27,6 +29,9 @@ void account_refund(Supervisor *supervisor, Workspace *workspace, LeaseRecord *d
 
 /* Counts a ledger row in the spend of its workspace and of the host. */
 void account_add_spend(Supervisor *supervisor, Workspace *workspace, const LedgerRow *row);
+/* When the workspace's own spend cap or its ceiling will be reached; as spend_reaches_cap_at_ms. */
+int64_t account_reaches_cap_at_ms(const Supervisor *supervisor, const Workspace *workspace, int64_t open_micros,
+                                  Outlay *outlays, size_t count);
 /* Of the rows in the period that the switches name. */
 int64_t accounts_host_spend_micros(const Supervisor *supervisor);
 

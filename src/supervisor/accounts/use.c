@@ -83,9 +83,6 @@ void account_refund(Supervisor *supervisor, Workspace *workspace, LeaseRecord *d
     Reservation *held = &desktop->desktop.reservation;
     int64_t vcpus = desktop->shape.vcpus;
     int64_t unused = vcpus * held->ttl - howmany(vcpus * (desktop->closed_at_ms - desktop->created_at_ms), SECOND_MS);
-    /* Closing a few milliseconds late is deskd's doing. Running on while deskd is down is still use. */
-    if (unused < 0 && -unused <= vcpus)
-        unused = 0;
     quota_release(&workspace->use, key ? &key->use : NULL, unused, held);
     write_use(supervisor, workspace, key);
 }
@@ -119,6 +116,18 @@ void account_add_spend(Supervisor *supervisor, Workspace *workspace, const Ledge
 {
     spend_add(&workspace->spend, row->start_ms, row->amount_micros);
     spend_add(&supervisor->accounts->spend, row->start_ms, row->amount_micros);
+}
+
+int64_t account_reaches_cap_at_ms(const Supervisor *supervisor, const Workspace *workspace, int64_t open_micros,
+                                  Outlay *outlays, size_t count)
+{
+    int64_t now_ms = supervisor->now_ms;
+    Spend spend = workspace->spend;
+    spend_add(&spend, now_ms, open_micros);
+    Limits ceilings = supervisor_ceilings(supervisor, workspace);
+    int64_t own_at_ms = spend_reaches_cap_at_ms(&workspace->record.limits, &spend, outlays, count, now_ms);
+    int64_t ceiling_at_ms = spend_reaches_cap_at_ms(&ceilings, &spend, outlays, count, now_ms);
+    return MIN(own_at_ms, ceiling_at_ms);
 }
 
 int64_t accounts_host_spend_micros(const Supervisor *supervisor)

@@ -125,10 +125,25 @@ void supervisor_flush(Supervisor *supervisor, Reply reply)
     journal_wait(supervisor, on_flushed, &reply, sizeof(reply));
 }
 
+static void on_recorded(Supervisor *supervisor, void *reply, const Error *error)
+{
+    Refusal refusal;
+    if (error)
+        journal_explain_failure(error, false, &refusal);
+    ((Reply *)reply)->done(((Reply *)reply)->context, &(Outcome){.refusal = error ? &refusal : NULL});
+}
+
+void supervisor_await_commit(Supervisor *supervisor, Reply reply)
+{
+    journal_wait(supervisor, on_recorded, &reply, sizeof(reply));
+}
+
 void journal_explain_failure(const Error *error, bool is_undone, Refusal *refusal)
 {
     refuse(refusal, REFUSAL_UNAVAILABLE, "this could not be recorded (%s). %s", error->message,
-           is_undone ? "It was undone; try again later." : "It holds, and deskd keeps trying to record it.");
+           is_undone
+               ? "It was undone; try again later."
+               : "It is in force, and deskd keeps trying to record it, but a crash would undo it. Ask again later.");
 }
 
 /* Committing */
@@ -236,7 +251,7 @@ bool supervisor_takes_changes(const Supervisor *supervisor, Refusal *refusal)
     if (supervisor->stopping)
         return refuse(refusal, REFUSAL_UNAVAILABLE, "deskd is stopping. Try again once it is back.");
     if (supervisor->journal->failure.code)
-        return refuse(refusal, REFUSAL_UNAVAILABLE, "nothing can be recorded now (%s). Closing still works.",
+        return refuse(refusal, REFUSAL_UNAVAILABLE, "nothing can be recorded now (%s). Desktops still close.",
                       supervisor->journal->failure.message);
     return true;
 }

@@ -67,6 +67,7 @@ static void swap_machines(Operation *operation)
     TEXT_COPY(outgoing, desktop->record.desktop.machine);
     TEXT_COPY(desktop->record.desktop.machine, desktop->other_machine);
     TEXT_COPY(desktop->other_machine, outgoing);
+    disk_replace_machine(operation->supervisor, desktop);
     lease_write(operation->supervisor, desktop);
 }
 
@@ -183,9 +184,36 @@ void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease
     operation_run(&amendment->operation, NULL);
 }
 
+/* Closing. A desktop's machine is killed at once, so no crash brings it back. A state's files stay until the commit,
+ * so its deletion is undone if that fails. */
+
+static void restore_state(Operation *operation)
+{
+    lease_reopen(operation->supervisor, operation->results[0]);
+}
+
+static void delete_state(Supervisor *supervisor, Lease *state, Reply reply)
+{
+    static const OperationKind kind = {sizeof(Operation), .undo = restore_state};
+    Refusal refusal;
+    if (!supervisor_takes_changes(supervisor, &refusal)) {
+        reply_refusal(reply, &refusal, NULL);
+        return;
+    }
+    Operation *operation = operation_new(supervisor, &kind, NULL, reply);
+    operation_add_result(operation, state);
+    lease_close(supervisor, state, CLOSE_CLIENT, CLOSED_BY_CLIENT);
+    journal_make_provisional(supervisor, 1); /* the event */
+    operation_run(operation, NULL);
+}
+
 void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count, Reply reply)
 {
     static const OperationKind kind = {sizeof(Operation), .succeeds_uncommitted = true};
+    if (count == 1 && leases[0]->record.kind == KIND_STATE && leases[0]->record.status == STATUS_READY) {
+        delete_state(supervisor, leases[0], reply);
+        return;
+    }
     Operation *operation = operation_new(supervisor, &kind, NULL, reply);
     for (size_t i = 0; i < count; i++) {
         operation_add_result(operation, leases[i]);

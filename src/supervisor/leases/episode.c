@@ -1,6 +1,8 @@
 /* The life of an episode. verify.c scores it. */
 #include "internal.h"
 
+#include <deskd/disk.h>
+
 const char *episode_snapshot(const LeaseRecord *desktop)
 {
     return id_is(ID_SNAPSHOT, desktop->desktop.episode_origin) ? desktop->desktop.episode_origin : "";
@@ -70,7 +72,8 @@ void episode_end_with_desktop(Supervisor *supervisor, Lease *desktop)
     LeaseRecord *record = &desktop->record;
     Episode *episode = &record->desktop.episode;
     bool failed = record->close_cause == CLOSE_FAILURE;
-    InvalidCause cause = desktop->has_powered_off ? INVALID_GUEST : INVALID_HOST;
+    FrozenCause frozen = record->desktop.frozen_cause;
+    InvalidCause cause = desktop->has_powered_off || frozen == FROZEN_DISK_LIMIT ? INVALID_GUEST : INVALID_HOST;
     bool never_started = false;
 
     const Group *group = group_find(supervisor, record->run);
@@ -82,8 +85,12 @@ void episode_end_with_desktop(Supervisor *supervisor, Lease *desktop)
     }
     if (never_started)
         episode_begin(supervisor, desktop, record);
+    char reason[TITLE_SIZE];
+    if (frozen && !failed)
+        episode_end_invalid(supervisor, desktop, cause,
+                            TEXT_FORMAT(reason, "it was frozen: %s", frozen_reason(frozen)));
     /* One that deskd drives would have been scored by now, had it not been cut short. */
-    if (failed || never_started || desktop->purpose != FOR_CLIENT)
+    else if (failed || never_started || desktop->purpose != FOR_CLIENT)
         episode_end_invalid(supervisor, desktop, cause, record->closed_reason);
     else
         episode_end(supervisor, desktop, NULL);

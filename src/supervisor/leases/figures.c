@@ -9,11 +9,19 @@ static const Prices *current_prices(const Supervisor *supervisor)
     return accounts_prices_at(supervisor, NEVER_MS);
 }
 
+/* A parent may close for another cause while its copies start. */
+static bool has_inherited_slot(const Supervisor *supervisor, const Lease *lease)
+{
+    return lease->record.status == STATUS_RESERVED && lease->is_heir &&
+           !lease_is_live(&supervisor_find_lease(supervisor, lease->record.parent)->record);
+}
+
 /* A copy that waits for its parent's slot has been admitted, so what it will take counts already. */
 static void count_reserved(const Supervisor *supervisor, const Lease *copy, const char *key, int64_t *used)
 {
     const Lease *parent = supervisor_find_lease(supervisor, copy->record.parent);
-    used[LIMIT_MAX_LIVE_COMPUTERS] += key && parent && !text_equal(parent->record.key, key);
+    used[LIMIT_MAX_LIVE_COMPUTERS] +=
+        has_inherited_slot(supervisor, copy) || (key && parent && !text_equal(parent->record.key, key));
     used[LIMIT_VCPU_SECONDS_PER_DAY] += copy->promised.day_vcpu_seconds;
     used[LIMIT_VCPU_SECONDS_PER_MONTH] += copy->promised.month_vcpu_seconds;
     used[LIMIT_STARTS_PER_DAY]++;
@@ -31,10 +39,12 @@ Account holdings_account(const Supervisor *supervisor, const Holdings *holdings,
             count_reserved(supervisor, lease, key, used);
         used[LIMIT_MAX_LIVE_COMPUTERS] += lease_status(&lease->record)->slot == SLOT_DESKTOP;
         used[LIMIT_MAX_STATES] += lease_status(&lease->record)->slot == SLOT_STATE;
+        used[LIMIT_DESKTOP_DISK_BYTES] += *lease->record.desktop.machine ? lease->record.desktop.disk_bytes : 0;
     }
     const Stored *stored;
     TAILQ_FOREACH (stored, &holdings->stored, link)
-        used[LIMIT_STORAGE_BYTES] += stored->meter.payer ? stored->size_bytes : 0;
+        used[stored->meter.payer ? LIMIT_STORAGE_BYTES : LIMIT_DESKTOP_DISK_BYTES] +=
+            stored->holds ? stored->size_bytes : 0;
     for (const Group *group = NULL; (group = group_next_open(supervisor, holdings->workspace, group));)
         used[LIMIT_MAX_PARALLEL_RUNS] += group->has_tasks;
     return account;
@@ -71,8 +81,12 @@ HostUse supervisor_host_use(const Supervisor *supervisor)
         .disk_available_mib = room.disk_available_mib,
         .spend_micros = host_spend_micros(supervisor),
     };
-    FOR_EACH_LIVE (lease, supervisor, NULL) {
-        const StatusRow *status = lease_status(&lease->record);
+    const Lease *lease;
+    TAILQ_FOREACH (lease, &supervisor->leases->all, link) {
+        const LeaseRecord *record = &lease->record;
+        const StatusRow *status =
+            status_row(record->kind, has_inherited_slot(supervisor, lease) ? STATUS_PENDING : record->status);
+        use.frozen += record->desktop.frozen_cause == FROZEN_HOST_DISK;
         use.desktops += status->slot == SLOT_DESKTOP;
         /* So suspending a workspace frees its slots for the others, and loses it nothing. */
         use.states += status->slot == SLOT_STATE && !*workspace_record(lease->holdings->workspace)->suspended_reason;

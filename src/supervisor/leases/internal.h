@@ -60,6 +60,13 @@ struct Lease {
     Score score;                 /* for the metrics */
     bool use_is_unwritten;
     bool has_powered_off;
+    bool is_orphaned;           /* an earlier daemon was driving it */
+    bool is_heir;               /* it is reserved, and its parent's slot is kept for it */
+    char kept_machine[ID_SIZE]; /* once it is closed: killed only when that is committed */
+
+    int64_t bytes_when_roomy; /* its disk_bytes when the host's disk last was */
+    bool has_grown;           /* in the last measurement */
+    int64_t thaws_at_ms;      /* at the earliest */
 };
 
 /* All that one workspace has in memory, so that work for it need not look at any other's. */
@@ -136,6 +143,8 @@ void meters_advance(Supervisor *supervisor, Holdings *holdings);
 /* What the workspace has cost since its last rows, and what an hour costs at those rates. */
 int64_t meters_open_micros(const Supervisor *supervisor, const Holdings *holdings);
 int64_t meters_hour_micros(const Supervisor *supervisor, const Holdings *holdings);
+/* When the workspace will reach its spend cap if the daemon stops now; or NEVER_MS. */
+int64_t meters_reach_cap_at_ms(const Supervisor *supervisor, const Holdings *holdings);
 /* Corrects the rows that were written at prices which have since been undone. */
 void meters_reprice(Supervisor *supervisor);
 
@@ -172,6 +181,10 @@ Meter *lease_meter(Lease *lease);
 void lease_write(Supervisor *supervisor, Lease *lease);
 /* Adds the record's id, key, run and image to `details`, which it takes. */
 void lease_write_event(Supervisor *supervisor, const LeaseRecord *record, const char *type, json_t *details);
+/* Takes back the close of a state, which must not have been committed. */
+void lease_reopen(Supervisor *supervisor, Lease *state);
+/* The open or reserved desktop that has it as its machine or its `other_machine`, or NULL. */
+Lease *lease_find_by_machine(const Supervisor *supervisor, const char *machine);
 /* Kills its `other_machine`, if it has one. */
 void lease_end_other_machine(Supervisor *supervisor, Lease *desktop);
 /* How long a desktop has run, as Counts counts it. */
@@ -196,3 +209,13 @@ void asides_survey(Supervisor *supervisor);
 void asides_sweep(Supervisor *supervisor, Store *store);
 bool asides_are_settled(const Supervisor *supervisor);
 void asides_close(Supervisor *supervisor);
+
+/* disk.c */
+
+/* Counts a desktop's writes from here on. Its machine has just been started or adopted. */
+void disk_take_machine(Supervisor *supervisor, Lease *desktop);
+/* The same after a reset, which also ends a freeze. */
+void disk_replace_machine(Supervisor *supervisor, Lease *desktop);
+/* The hypervisor's callbacks. */
+void disk_on_measured(void *listener);
+void disk_on_write_held(void *listener, const char *machine);

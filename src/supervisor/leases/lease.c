@@ -134,12 +134,13 @@ int64_t lease_counted_ms(const Supervisor *supervisor, const Lease *desktop)
 static void close_desktop(Supervisor *supervisor, Lease *desktop)
 {
     LeaseRecord *record = &desktop->record;
-    kill_machine(supervisor, record->desktop.machine);
     lease_end_other_machine(supervisor, desktop);
     desktop->holdings->counts.closed[record->close_cause]++;
     desktop->holdings->counts.desktop_ms += lease_counted_ms(supervisor, desktop);
     account_refund(supervisor, desktop->holdings->workspace, record);
     episode_end_with_desktop(supervisor, desktop);
+    record->desktop.frozen_cause = FROZEN_NONE;
+    record->desktop.frozen_at_ms = 0;
     if (!TAILQ_EMPTY(&desktop->turns))
         timer_set(supervisor, TIMER_CLEAN_COPIES, 0); /* it may have been waiting for one */
 }
@@ -154,15 +155,15 @@ void lease_close(Supervisor *supervisor, Lease *lease, CloseCause cause, const c
     TAILQ_INSERT_TAIL(&supervisor->leases->closed, lease, closed_link);
     /* Even one that is only reserved counts against its key, so someone may be waiting for it to go. */
     timer_set(supervisor, TIMER_QUEUE, 0);
-    if (!was_live)
-        return;
-
     record->closed_at_ms = supervisor->now_ms;
     record->close_cause = cause;
     va_list list;
     va_start(list, format);
     text_vformat(record->closed_reason, sizeof(record->closed_reason), format, list);
     va_end(list);
+    kill_machine(supervisor, record->desktop.machine);
+    if (!was_live)
+        return;
 
     if (record->kind == KIND_DESKTOP)
         close_desktop(supervisor, lease);
@@ -175,10 +176,28 @@ void lease_close(Supervisor *supervisor, Lease *lease, CloseCause cause, const c
                  record->closed_reason);
 }
 
+void lease_reopen(Supervisor *supervisor, Lease *state)
+{
+    LeaseRecord *record = &state->record;
+    TAILQ_REMOVE(&supervisor->leases->closed, state, closed_link);
+    lease_set_status(supervisor, state, STATUS_READY);
+    lease_meter(state)->started_at_ms = record->created_at_ms;
+    lease_meter(state)->row.start_ms = record->closed_at_ms;
+    record->closed_at_ms = 0;
+    record->close_cause = CLOSE_NONE;
+    *record->closed_reason = '\0';
+    lease_write(supervisor, state);
+    log_resource(LOG_WARNING, record->workspace, record->id, "state %s of %s stays: its deletion could not be recorded",
+                 record->id, record->workspace);
+}
+
 void leases_collect(Supervisor *supervisor)
 {
     FOR_EACH_SAFELY (Lease, lease, &supervisor->leases->closed, closed_link) {
-        if (lease->users > 0 || !journal_has_committed(supervisor, lease->written))
+        if (!journal_has_committed(supervisor, lease->written))
+            continue;
+        kill_machine(supervisor, lease->kept_machine);
+        if (lease->users > 0)
             continue;
         TAILQ_REMOVE(&supervisor->leases->closed, lease, closed_link);
         stored_release(supervisor, &lease->snapshot);
@@ -240,6 +259,15 @@ Purpose lease_purpose(const Lease *desktop)
 Lease *supervisor_find_lease(const Supervisor *supervisor, const char *id)
 {
     return index_first(&supervisor->leases->lease_ids, id);
+}
+
+Lease *lease_find_by_machine(const Supervisor *supervisor, const char *machine)
+{
+    Lease *lease;
+    TAILQ_FOREACH (lease, &supervisor->leases->all, link)
+        if (text_equal(lease->record.desktop.machine, machine) || text_equal(lease->other_machine, machine))
+            break;
+    return lease;
 }
 
 Lease *supervisor_next_live(const Supervisor *supervisor, const Workspace *workspace, const Lease *previous)

@@ -79,6 +79,10 @@ Stored *stored_hold(Supervisor *supervisor, const Workspace *owner, const char *
 /* Empties `*stored`, which may be NULL already. */
 void stored_release(Supervisor *supervisor, Stored **stored);
 const char *stored_id(const Stored *stored);
+/* While it is metered, its size counts toward storage_bytes; otherwise, since desktops hold it, toward
+ * desktop_disk_bytes. */
+void stored_start_meter(Supervisor *supervisor, Stored *stored, const LedgerRow *row, int64_t from_ms);
+void stored_stop_meter(Supervisor *supervisor, Stored *stored);
 
 /* Starting and closing */
 
@@ -96,7 +100,7 @@ typedef struct JobStart {
 } JobStart;
 
 void queue_start(Supervisor *supervisor, const StartRequest *request, JobStart job, Reply reply);
-/* Returns whether a start with this reply context was waiting. */
+/* Returns whether it has stopped a start with this reply context. */
 bool queue_withdraw(Supervisor *supervisor, const void *context, const Refusal *why);
 /* Why the oldest of a run's starts, or of its jobs' starts, is waiting; NULL if none is. */
 const Refusal *queue_find_obstacle(const Supervisor *supervisor, const char *run, bool of_jobs);
@@ -113,7 +117,7 @@ void lease_restore_purpose(Lease *desktop, Purpose purpose);
 /* The one way out. Does nothing to a lease that is already closed. */
 __attribute__((format(printf, 4, 5))) void lease_close(Supervisor *supervisor, Lease *lease, CloseCause cause,
                                                        const char *format, ...);
-/* Adds the cost of a run's desktops since their last ledger rows. */
+/* Adds the cost of a run's desktops and captures since their last ledger rows. */
 void meters_add_run_cost(const Supervisor *supervisor, RunRecord *run);
 
 /* Episodes */

@@ -4,6 +4,8 @@
  * twice. A clean copy does not outlive the daemon, and nor does its meter. */
 #include "internal.h"
 
+#include <sys/param.h>
+
 static LedgerRow row_until(const Supervisor *supervisor, const Meter *meter, int64_t end_ms)
 {
     LedgerRow row = meter->row;
@@ -49,9 +51,11 @@ void meter_stop(Supervisor *supervisor, Meter *meter)
     advance(supervisor, meter);
     /* Even a lease shorter than a millisecond leaves a row. */
     if (meter->row.start_ms < supervisor->now_ms ||
-        (meter->started_at_ms == supervisor->now_ms && meter->row.kind != KIND_CLEAN_COPY))
+        (meter->started_at_ms == supervisor->now_ms &&
+         (meter->row.kind == KIND_DESKTOP || meter->row.kind == KIND_STATE)))
         write_row(supervisor, meter, supervisor->now_ms);
     TAILQ_REMOVE(&meter->payer->meters, meter, link);
+    holdings_review_by(supervisor, meter->payer, 0); /* the budget lasts longer now */
     meter->payer = NULL;
 }
 
@@ -62,15 +66,19 @@ void meters_advance(Supervisor *supervisor, Holdings *holdings)
         advance(supervisor, meter);
 }
 
+static int64_t row_micros(const Prices *prices, const LedgerRow *row, int64_t ms)
+{
+    return cost_micros(prices, row->kind, &(Shape){.vcpus = row->vcpus, .memory_mib = row->memory_mib}, ms);
+}
+
 static int64_t sum_micros(const Supervisor *supervisor, const Holdings *holdings, bool of_an_hour)
 {
     int64_t micros = 0;
     const Meter *meter;
     TAILQ_FOREACH (meter, &holdings->meters, link) {
         const LedgerRow *row = &meter->row;
-        micros += cost_micros(accounts_prices_at(supervisor, row->start_ms), row->kind,
-                              &(Shape){.vcpus = row->vcpus, .memory_mib = row->memory_mib},
-                              of_an_hour ? HOUR_MS : supervisor->now_ms - row->start_ms);
+        micros += row_micros(accounts_prices_at(supervisor, row->start_ms), row,
+                             of_an_hour ? HOUR_MS : supervisor->now_ms - row->start_ms);
     }
     return micros;
 }
@@ -83,6 +91,42 @@ int64_t meters_open_micros(const Supervisor *supervisor, const Holdings *holding
 int64_t meters_hour_micros(const Supervisor *supervisor, const Holdings *holdings)
 {
     return sum_micros(supervisor, holdings, true);
+}
+
+int64_t meters_reach_cap_at_ms(const Supervisor *supervisor, const Holdings *holdings)
+{
+    AUTO_FREE Outlay *outlays = NULL;
+    size_t count = 0;
+    const Meter *meter;
+    TAILQ_FOREACH (meter, &holdings->meters, link) {
+        const LedgerRow *row = &meter->row;
+        if (row->kind == KIND_CLEAN_COPY)
+            continue;
+        const Lease *lease =
+            row->kind == KIND_CAPTURE ? NULL : index_first(&supervisor->leases->lease_ids, row->resource);
+        Outlay latest = {row_micros(accounts_prices_at(supervisor, NEVER_MS), row, HOUR_MS),
+                         lease ? lease_expires_at_ms(&lease->record) : NEVER_MS};
+        /* The running minute keeps the price that it began with. */
+        Outlay difference = {row_micros(accounts_prices_at(supervisor, row->start_ms), row, HOUR_MS) -
+                                 latest.hour_micros,
+                             MIN(latest.until_ms, minute_end_ms(row->start_ms))};
+        for (size_t i = 0; i < 2; i++) {
+            outlays = memory_grow(outlays, count, sizeof(Outlay));
+            outlays[count++] = i == 0 ? latest : difference;
+        }
+    }
+    return account_reaches_cap_at_ms(supervisor, holdings->workspace, meters_open_micros(supervisor, holdings), outlays,
+                                     count);
+}
+
+void stored_start_meter(Supervisor *supervisor, Stored *stored, const LedgerRow *row, int64_t from_ms)
+{
+    meter_start(supervisor, &stored->meter, stored->owner, row, from_ms);
+}
+
+void stored_stop_meter(Supervisor *supervisor, Stored *stored)
+{
+    meter_stop(supervisor, &stored->meter);
 }
 
 void meters_add_run_cost(const Supervisor *supervisor, RunRecord *run)

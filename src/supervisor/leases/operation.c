@@ -74,6 +74,18 @@ void operation_close_results(Operation *operation)
                     operation->refusal.message);
 }
 
+bool operation_withdraw(Supervisor *supervisor, const void *context, const Refusal *why)
+{
+    Operation *operation;
+    TAILQ_FOREACH (operation, &supervisor->leases->operations, link) {
+        if (operation->reply.context == context && operation->kind->can_be_withdrawn && !operation->refusal.code) {
+            operation->refusal = *why;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Stages that many operations share */
 
 static void on_committed(Supervisor *supervisor, void *data, const Error *error)
@@ -122,7 +134,8 @@ static void on_captured(void *context, int64_t size_bytes, const Error *error)
     operation->capture->size_bytes = size_bytes;
     if (is_still_open(operation, operation->desktop) && error)
         fail(operation, "capture the desktop", error);
-    end_turn(operation);
+    if (!operation->keeps_turn)
+        end_turn(operation);
     operation_resume(operation);
 }
 
@@ -158,6 +171,7 @@ static void on_launched(void *context, const Error *error)
     Operation *operation = launch->operation;
     supervisor_catch_up(operation->supervisor);
     operation->launching--;
+    holdings_review_by(operation->supervisor, holdings_find(operation->supervisor, launch->desktop->workspace), 0);
     bool may_be_the_image = error && error->code != ENOSPC && error->code != ENOTCONN;
     if (may_be_the_image && error->code != ECANCELED)
         note_failed_image(operation->supervisor, launch->source.image_id);

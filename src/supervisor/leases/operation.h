@@ -19,7 +19,8 @@ typedef struct OperationKind {
     size_t size;                         /* of the embedding struct */
     void (*undo)(Operation *operation);  /* NULL if what it does holds even when its commit fails */
     void (*clear)(Operation *operation); /* frees what the embedding struct owns; may be NULL */
-    bool succeeds_uncommitted;           /* it reports success even if its commit has to be tried again */
+    bool succeeds_uncommitted;           /* no crash can undo it, so it reports success even if its commit fails */
+    bool can_be_withdrawn;
 } OperationKind;
 
 struct Operation {
@@ -38,6 +39,7 @@ struct Operation {
     Lease *desktop; /* for stage_take_turn: the subject or a result */
     TAILQ_ENTRY(Operation) turn_link;
     bool is_in_line;
+    bool keeps_turn; /* after a capture, until the reply */
     Stored *capture; /* for stage_capture. It is released with the operation */
     bool is_durable;
     size_t launching; /* machines that the hypervisor has yet to report on */
@@ -53,6 +55,8 @@ void operation_run(Operation *operation, const Stage *stages);
 void operation_resume(Operation *operation);
 /* Whether nothing has gone wrong, the closing of a result included. */
 bool operation_is_intact(Operation *operation);
+/* Has the operation with this reply context fail at its next stage, if its kind allows. Returns whether it will. */
+bool operation_withdraw(Supervisor *supervisor, const void *context, const Refusal *why);
 /* An `undo` for operations that make leases. */
 void operation_close_results(Operation *operation);
 

@@ -367,7 +367,7 @@ bool queue_withdraw(Supervisor *supervisor, const void *context, const Refusal *
     char name[NAME_SIZE];
     Waiting *waiting = index_first(&supervisor->queue->contexts, TEXT_FORMAT(name, "%p", context));
     if (!waiting)
-        return false;
+        return operation_withdraw(supervisor, context, why);
     if (waiting->need)
         leave_refused(supervisor, waiting);
     send_refusal(supervisor, waiting, why);

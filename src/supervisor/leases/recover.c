@@ -21,6 +21,8 @@ void leases_close(Supervisor *supervisor)
 {
     AUTO_FREE Leases *leases = supervisor->leases;
     supervisor->hypervisor->on_machine_ended = NULL;
+    supervisor->hypervisor->on_disk_measured = NULL;
+    supervisor->hypervisor->on_write_held = NULL;
     queue_close(supervisor);
     asides_close(supervisor);
     FOR_EACH_SAFELY (Operation, operation, &leases->operations, link)
@@ -74,19 +76,19 @@ void leases_load(Supervisor *supervisor, const Change *change)
 void lease_restore_purpose(Lease *desktop, Purpose purpose)
 {
     desktop->purpose = purpose;
+    desktop->is_orphaned = purpose != FOR_CLIENT;
 }
 
 static void on_machine_ended(void *listener, const char *machine, const Error *cause)
 {
     Supervisor *supervisor = listener;
     supervisor_catch_up(supervisor);
-    FOR_EACH_LIVE (lease, supervisor, NULL) {
-        if (text_equal(lease->record.desktop.machine, machine)) {
-            lease->has_powered_off = cause->code == ESHUTDOWN;
-            lease_close(supervisor, lease, CLOSE_FAILURE, "failed: %s", cause->message);
-        } else if (text_equal(lease->other_machine, machine)) {
-            *lease->other_machine = '\0';
-        }
+    Lease *lease = lease_find_by_machine(supervisor, machine);
+    if (lease && text_equal(lease->other_machine, machine)) {
+        *lease->other_machine = '\0';
+    } else if (lease) {
+        lease->has_powered_off = cause->code == ESHUTDOWN;
+        lease_close(supervisor, lease, CLOSE_FAILURE, "failed: %s", cause->message);
     }
 }
 
@@ -106,7 +108,8 @@ static void close_lost_leases(Supervisor *supervisor)
         else if (*record->desktop.machine && hypervisor->is_disowned(hypervisor, record->desktop.machine))
             lease_close(supervisor, lease, CLOSE_FAILURE,
                         "failed: this data folder is a copy, and the desktop belongs to the original");
-        else if (*record->desktop.machine && !hypervisor->adopt(hypervisor, record->desktop.machine, status->runs))
+        else if (*record->desktop.machine &&
+                 !hypervisor->adopt(hypervisor, record->desktop.machine, status->runs && !record->desktop.frozen_cause))
             lease_close(supervisor, lease, CLOSE_FAILURE, "failed: %s",
                         rebooted ? "the host rebooted" : "QEMU ended while deskd was down");
     }
@@ -114,19 +117,22 @@ static void close_lost_leases(Supervisor *supervisor)
 
 void leases_recover(Supervisor *supervisor, Store *store)
 {
-    supervisor->now_ms = logical_clock_ms(&supervisor->logical_clock);
+    Hypervisor *hypervisor = supervisor->hypervisor;
+    supervisor->now_ms = clock_present_ms(supervisor);
     asides_survey(supervisor);
     close_lost_leases(supervisor);
-    clock_read(supervisor);
+    supervisor_catch_up(supervisor);
 
     Lease *lease;
     TAILQ_FOREACH (lease, &supervisor->leases->all, link) {
         /* What its script did meanwhile is unknown. It ran on until now, and is metered for that. */
-        if (lease->purpose != FOR_CLIENT)
+        if (lease->is_orphaned)
             lease_close(supervisor, lease, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
         /* A request that was in progress when the daemon stopped counts as use until now. */
         while (lease->users > 0)
             supervisor_end_use(supervisor, lease);
+        if (*lease->record.desktop.machine)
+            disk_take_machine(supervisor, lease);
     }
     asides_sweep(supervisor, store);
     timer_run_if_due(supervisor, TIMER_REVIEWS);
@@ -136,7 +142,14 @@ void leases_recover(Supervisor *supervisor, Store *store)
     TAILQ_FOREACH (holdings, &supervisor->leases->holdings, link) {
         holdings->metrics_from_ms = supervisor->now_ms;
         holdings->score = (Score){0};
+        Stored *stored;
+        TAILQ_FOREACH (stored, &holdings->stored, link)
+            if (!stored->size_bytes)
+                stored->size_bytes = hypervisor->snapshot_bytes(hypervisor, stored->id);
     }
-    supervisor->hypervisor->on_machine_ended = on_machine_ended;
-    supervisor->hypervisor->listener = supervisor;
+    hypervisor->on_machine_ended = on_machine_ended;
+    hypervisor->on_disk_measured = disk_on_measured;
+    hypervisor->on_write_held = disk_on_write_held;
+    hypervisor->listener = supervisor;
+    hypervisor->disk_reserve_mib = supervisor->caps.min_free_disk_mib;
 }

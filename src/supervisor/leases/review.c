@@ -1,7 +1,10 @@
 /* Everything that happens to a workspace because time passes or its settings change.
  *
  * A review works it all out from the records: meters, lifetimes, idleness, suspension, warnings and the spend cap. All
- * that it keeps is when to look again. So an early review does no harm, and a change needs only to ask for one. */
+ * that it keeps is when to look again. So an early review does no harm, and a change needs only to ask for one.
+ *
+ * A review that is late, as after a stop, is made as of the time when it was due. That is true of the machines too:
+ * each is told beforehand when its lifetime or its workspace's budget will end, and stops by itself. */
 #include "internal.h"
 
 #include <inttypes.h>
@@ -9,13 +12,17 @@
 
 #include <deskd/figure.h>
 
+/* So that a daemon which is running closes a desktop before its machine stops by itself. */
+#define DEADLINE_GRACE_MS (2 * SECOND_MS)
+
 /* Closes its desktops and ends its runs. */
-static void halt(Supervisor *supervisor, const Workspace *workspace, CloseCause cause, const char *reason)
+static void halt(Supervisor *supervisor, const Holdings *holdings, CloseCause cause, const char *reason)
 {
-    FOR_EACH_LIVE (lease, supervisor, workspace)
+    Lease *lease;
+    TAILQ_FOREACH (lease, &holdings->leases, holdings_link)
         if (lease->record.kind == KIND_DESKTOP)
             lease_close(supervisor, lease, cause, "%s", reason);
-    for (const Group *group = NULL; (group = group_next_open(supervisor, workspace, group));)
+    for (const Group *group = NULL; (group = group_next_open(supervisor, holdings->workspace, group));)
         group->listener->halted(supervisor, group->context, reason);
 }
 
@@ -24,8 +31,15 @@ static void enforce_lease(Supervisor *supervisor, Lease *lease)
     const LeaseRecord *record = &lease->record;
     CloseCause cause;
     int64_t deadline_ms = lease_deadline_ms(record, &cause);
+    /* No machine stops for idleness, so an idle desktop has run until the present, or until its lifetime ended. */
+    if (cause == CLOSE_IDLE) {
+        deadline_ms = MIN(MAX(deadline_ms, clock_present_ms(supervisor)), lease_expires_at_ms(record));
+        cause = deadline_ms < lease_expires_at_ms(record) ? CLOSE_IDLE : CLOSE_TTL;
+    }
     if (supervisor->now_ms < deadline_ms)
         holdings_review_by(supervisor, lease->holdings, deadline_ms);
+    else if (lease->is_orphaned)
+        lease_close(supervisor, lease, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
     else
         lease_close(supervisor, lease, cause, "lease: %s %" PRId64 " s", close_cause_names[cause],
                     cause == CLOSE_IDLE ? record->desktop.idle_timeout : record->ttl);
@@ -38,13 +52,28 @@ static void enforce_budget(Supervisor *supervisor, Holdings *holdings)
     int64_t cap_micros = account.limits.value[LIMIT_SPEND_CAP_MICROS];
     char reason[REASON_SIZE];
     if (account.used[LIMIT_SPEND_CAP_MICROS] >= cap_micros)
-        halt(supervisor, holdings->workspace, CLOSE_BUDGET,
+        halt(supervisor, holdings, CLOSE_BUDGET,
              TEXT_FORMAT(reason, "budget: spend cap %s a %s reached", figure_money(cap_micros).text,
                          period_names[account.limits.value[LIMIT_SPEND_PERIOD]]));
     /* The rate holds until the minute ends, when a new price may apply and there is a review anyway. */
     if (left_micros > 0 && !TAILQ_EMPTY(&holdings->meters))
         holdings_review_by(supervisor, holdings,
                            supervisor->now_ms + spend_lasts_ms(left_micros, meters_hour_micros(supervisor, holdings)));
+}
+
+static void set_deadlines(Supervisor *supervisor, const Holdings *holdings)
+{
+    Hypervisor *hypervisor = supervisor->hypervisor;
+    int64_t capped_at_ms = meters_reach_cap_at_ms(supervisor, holdings);
+    FOR_EACH_LIVE (lease, supervisor, holdings->workspace) {
+        int64_t at_ms = MIN(lease_expires_at_ms(&lease->record), capped_at_ms);
+        if (!*lease->record.desktop.machine || at_ms < clock_present_ms(supervisor))
+            continue;
+        int64_t in_ms = logical_clock_wait_ns(&supervisor->logical_clock, &supervisor->reading, at_ms) / 1000000;
+        hypervisor->set_deadline(hypervisor, lease->record.desktop.machine, in_ms + DEADLINE_GRACE_MS);
+        if (*lease->other_machine)
+            hypervisor->set_deadline(hypervisor, lease->other_machine, in_ms + DEADLINE_GRACE_MS);
+    }
 }
 
 static void review(Supervisor *supervisor, Holdings *holdings)
@@ -59,9 +88,9 @@ static void review(Supervisor *supervisor, Holdings *holdings)
     const char *suspension = workspace_record(holdings->workspace)->suspended_reason;
     char reason[REASON_SIZE];
     if (*suspension)
-        halt(supervisor, holdings->workspace, CLOSE_SUSPENDED,
-             TEXT_FORMAT(reason, "workspace suspended: %s", suspension));
+        halt(supervisor, holdings, CLOSE_SUSPENDED, TEXT_FORMAT(reason, "workspace suspended: %s", suspension));
     enforce_budget(supervisor, holdings);
+    set_deadlines(supervisor, holdings);
 }
 
 void leases_review_due(Supervisor *supervisor)
@@ -90,6 +119,7 @@ void leases_follow_account(Supervisor *supervisor, Workspace *workspace)
     if (workspace) {
         ask_for_review(supervisor, workspace);
     } else {
+        supervisor->hypervisor->disk_reserve_mib = supervisor->caps.min_free_disk_mib;
         meters_reprice(supervisor);
         while ((workspace = supervisor_next_workspace(supervisor, workspace)))
             ask_for_review(supervisor, workspace);

@@ -83,6 +83,7 @@ bool start_plan(Supervisor *supervisor, const StartRequest *request, JobStart jo
         .in_run = in_run,
     };
     bool granted = demand_of_copies(facts, &plan->wanted, &plan->demand, refusal);
+    plan->demand.asks[LIMIT_STORAGE_BYTES] = job.purpose == FOR_PREPARATION;
     model->ttl = plan->wanted.ttl;
     return granted;
 }
@@ -93,23 +94,6 @@ typedef struct Start {
     Operation operation;
     Launch *launches;
 } Start;
-
-/* The slot passes within one callback, so no other request can take it and no count is ever over. The parent is spared
- * if its copies could only fail: things may have changed during the capture. */
-static Progress replace_parent(Operation *operation)
-{
-    Supervisor *supervisor = operation->supervisor;
-    Lease *last = operation->results[operation->result_count - 1];
-    const char *run = last->record.run;
-    const Group *group = group_find(supervisor, run);
-    if (*run && !(group && group->is_open)) {
-        refuse(&operation->refusal, REFUSAL_NOT_FOUND, "run %s has ended. Nothing was started.", run);
-    } else if (supervisor_is_available(supervisor, &operation->refusal)) {
-        lease_close(supervisor, operation->subject, CLOSE_CLIENT, CLOSED_BY_CLIENT);
-        lease_open(supervisor, last);
-    }
-    return STAGE_DONE;
-}
 
 static Progress launch_copies(Operation *operation)
 {
@@ -130,6 +114,7 @@ static Progress mark_running(Operation *operation)
         const LeaseRecord *record = &desktop->record;
         lease_set_status(supervisor, desktop, STATUS_READY);
         episode_begin(supervisor, desktop, record);
+        disk_take_machine(supervisor, desktop);
         lease_write(supervisor, desktop);
         desktop->holdings->counts.started++;
         desktop->holdings->counts.start_ms += supervisor->now_ms - record->created_at_ms;
@@ -149,8 +134,48 @@ static void clear_start(Operation *operation)
 static const OperationKind start_kind = {sizeof(Start), operation_close_results, .clear = clear_start};
 static const Stage create_stages[] = {stage_commit, launch_copies, mark_running, NULL};
 static const Stage fork_stages[] = {stage_commit, stage_take_turn, stage_capture, launch_copies, mark_running, NULL};
-static const Stage fork_and_close_stages[] = {
-    stage_commit, stage_take_turn, stage_capture, replace_parent, stage_commit, launch_copies, mark_running, NULL,
+
+/* A fork that closes its parent. Whatever goes wrong, either the copies exist or the parent does: it runs on until all
+ * of them do, one commit exchanges it for them, and its machine is killed only after that. The last copy is the heir to
+ * its slot, and is only reserved until then. */
+
+static const OperationKind replacing_kind = {sizeof(Start), operation_close_results, clear_start,
+                                             .can_be_withdrawn = true};
+
+static Lease *heir_of(const Operation *operation)
+{
+    return operation->results[operation->result_count - 1];
+}
+
+/* From here on the copies do not need their parent, so it may close for another cause. */
+static Progress name_heir(Operation *operation)
+{
+    heir_of(operation)->is_heir = true;
+    return STAGE_DONE;
+}
+
+/* The slot passes within one callback, so no other request can take it and no count is ever over. */
+static Progress replace_parent(Operation *operation)
+{
+    static const OperationKind replaced_kind = {sizeof(Start), .clear = clear_start};
+    Supervisor *supervisor = operation->supervisor;
+    const char *run = heir_of(operation)->record.run;
+    const Group *group = group_find(supervisor, run);
+    if (*run && !(group && group->is_open)) {
+        refuse(&operation->refusal, REFUSAL_NOT_FOUND, "run %s has ended. Nothing was started.", run);
+    } else if (supervisor_takes_changes(supervisor, &operation->refusal)) {
+        Lease *parent = operation->subject;
+        TEXT_COPY(parent->kept_machine, parent->record.desktop.machine);
+        *parent->record.desktop.machine = '\0';
+        lease_close(supervisor, parent, CLOSE_CLIENT, CLOSED_BY_CLIENT);
+        lease_open(supervisor, heir_of(operation));
+        operation->kind = &replaced_kind;
+    }
+    return STAGE_DONE;
+}
+
+static const Stage replacing_stages[] = {
+    stage_commit, stage_take_turn, stage_capture, name_heir, launch_copies, replace_parent, mark_running, NULL,
 };
 
 /* The part of `whole` that falls to one of `count`; the parts add up exactly. */
@@ -163,7 +188,8 @@ void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan
 {
     int64_t count = request->count;
     Reservation all = admission_reservation(plan->facts, &plan->demand);
-    Operation *operation = operation_new(supervisor, &start_kind, request->parent, reply);
+    Operation *operation =
+        operation_new(supervisor, request->close_parent ? &replacing_kind : &start_kind, request->parent, reply);
     for (int64_t i = 0; i < count; i++) {
         Lease *desktop = lease_reserve(supervisor, &plan->model);
         desktop->purpose = plan->purpose;
@@ -184,5 +210,6 @@ void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan
     /* The moment of a fork need not be durable: it matters only to its copies, and none outlives the host's uptime. */
     operation->desktop = request->parent;
     operation->capture = stored_hold(supervisor, request->caller.workspace, plan->model.snapshot);
-    operation_run(operation, request->close_parent ? fork_and_close_stages : fork_stages);
+    operation->keeps_turn = request->close_parent;
+    operation_run(operation, request->close_parent ? replacing_stages : fork_stages);
 }

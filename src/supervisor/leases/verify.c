@@ -12,6 +12,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include <deskd/disk.h>
+
 #define BUNDLE_TIMEOUT_MS (10 * MINUTE_MS)
 
 typedef struct Verification {
@@ -345,7 +347,10 @@ void lease_verify(Supervisor *supervisor, Lease *desktop, json_t *scoring, const
     static const Stage stages[] = {stage_take_turn, choose_stages, NULL};
     bool has_own_means = json_object_get(scoring, "command") || json_object_get(scoring, "reward");
     Refusal refusal;
-    if (!can_be_scored(&desktop->record, has_own_means || task_scripts, &refusal)) {
+    /* deskd's own checker waits for a thaw. */
+    bool needs_guest = desktop->purpose == FOR_CLIENT && episode_is_open(&desktop->record.desktop.episode);
+    if (!can_be_scored(&desktop->record, has_own_means || task_scripts, &refusal) ||
+        (needs_guest && !desktop_can_run(&desktop->record, &refusal))) {
         reply_refusal(reply, &refusal, &desktop->record);
         return;
     }

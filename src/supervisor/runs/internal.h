@@ -10,6 +10,7 @@ typedef struct Task {
     TaskRecord record;
     json_t *scripts;
     Stored *capture;
+    bool lacks_storage; /* its preparation is closing for that, and will be done again */
 } Task;
 
 /* A worker's request for a copy, while none is ready to start. */
@@ -41,6 +42,9 @@ typedef TAILQ_HEAD(Runs, Run) Runs;
 
 Run *run_add(Supervisor *supervisor, const RunRecord *record, const GroupListener *listener);
 void run_put_task(Supervisor *supervisor, Run *run, const TaskRecord *record, const char *scripts);
+/* Meters the capture that the task has, from its metered_until_ms. */
+void run_meter_capture(Supervisor *supervisor, const Run *run, const Task *task);
+void run_release_capture(Supervisor *supervisor, Task *task);
 void run_write(Supervisor *supervisor, const Run *run);
 /* Has it advanced no later than `at_ms`. */
 void run_look_by(Supervisor *supervisor, Run *run, int64_t at_ms);

@@ -60,6 +60,7 @@ static bool admits(RunPlan *plan, int64_t copies, int64_t ttl_cap, Refusal *refu
         demand_add_leases(demand, &plan->facts.prices, &task->shape, task->ttl, copies + 1);
         demand->memory_mib = MAX(demand->memory_mib, task->shape.memory_mib);
         demand->copies = demand->asks[LIMIT_MAX_LIVE_COMPUTERS] = demand->asks[LIMIT_MAX_PARALLEL_RUNS] = 1;
+        demand->asks[LIMIT_STORAGE_BYTES] = 1;
         demand->asks[LIMIT_MAX_RUN_PARALLELISM] = copies;
         demand->asks[LIMIT_MAX_RUN_EPISODES] += copies;
     }
@@ -145,10 +146,14 @@ void supervisor_begin_run(Supervisor *supervisor, const RunRequest *request, Rep
         return;
     }
 
+    /* Its captures are kept like states. */
+    int64_t longest_idle = request->task_count > 0
+                               ? MAX(plan.facts.workspace.limits.value[LIMIT_MAX_STATE_TTL], DEFAULT_IDLE_TIMEOUT)
+                               : UNLIMITED;
     RunRecord record = {
         .task_count = (int64_t)request->task_count,
         .copies = request->copies,
-        .idle_timeout = lease_grant_idle_timeout(request->idle_timeout),
+        .idle_timeout = MIN(lease_grant_idle_timeout(request->idle_timeout), longest_idle),
         .retry_long = request->retry_long,
         .created_at_ms = supervisor->now_ms,
         .last_used_at_ms = supervisor->now_ms,

@@ -1,6 +1,8 @@
 /* What a desktop's fate means for its job. Each change is committed with the record of the desktop that caused it. */
 #include "internal.h"
 
+#include <sys/param.h>
+
 #include <deskd/cost.h>
 
 #define PAUSE_MS SECOND_MS
@@ -27,7 +29,7 @@ static void release_capture_if_done(Supervisor *supervisor, const Run *run, Task
             return;
     *task->record.snapshot = '\0';
     journal_write(supervisor, CHANGE_TASK, &task->record, NULL);
-    stored_release(supervisor, &task->capture);
+    run_release_capture(supervisor, task);
 }
 
 static void end_request(Supervisor *supervisor, Run *run, int64_t job)
@@ -79,6 +81,12 @@ static bool on_closed(Supervisor *supervisor, void *context, const LeaseRecord *
                                        &desktop->shape, task->record.ttl * SECOND_MS);
     int64_t wait_ms =
         job_retry_wait_ms(&run->record, job, desktop->closed_at_ms - desktop->created_at_ms, retry_micros);
+    if (task->lacks_storage) {
+        task->lacks_storage = false;
+        job->attempts--;
+        write_job(supervisor, job, JOB_WAITING);
+        return true;
+    }
     /* A copy that was scored or reset has done its job. */
     if (is_lost_by_host && !episode->ended_at_ms && episode->number <= 1 && wait_ms >= 0) {
         job->not_before_ms = supervisor->now_ms + wait_ms;
@@ -95,13 +103,25 @@ static bool on_closed(Supervisor *supervisor, void *context, const LeaseRecord *
     return false;
 }
 
+static Task *task_of_row(const Supervisor *supervisor, const Run *run, const LedgerRow *row)
+{
+    if (row->kind != KIND_CAPTURE)
+        return run_task_of_desktop(run, lease_record(supervisor_find_lease(supervisor, row->resource)));
+    Task *task = run->tasks;
+    while (!text_equal(task->record.prepared_by, row->resource))
+        task++;
+    return task;
+}
+
 static void on_charged(Supervisor *supervisor, void *context, const LedgerRow *row)
 {
     Run *run = context;
     run_add_cost(&run->record, row);
     run_write(supervisor, run);
-    Task *task = run_task_of_desktop(run, lease_record(supervisor_find_lease(supervisor, row->resource)));
+    Task *task = task_of_row(supervisor, run, row);
     if (task) {
+        if (row->kind == KIND_CAPTURE)
+            task->record.metered_until_ms = MAX(task->record.metered_until_ms, row->end_ms);
         task->record.amount_micros += row->amount_micros;
         journal_write(supervisor, CHANGE_TASK, &task->record, NULL);
     }
@@ -120,12 +140,26 @@ static void on_episode_ended(Supervisor *supervisor, void *context, const LeaseR
     }
 }
 
-/* A close gives quota back, and the operator's switches change; anything else stays as it is. */
+static bool has_captures(const Supervisor *supervisor, const Workspace *workspace)
+{
+    for (const Group *group = NULL; (group = group_next_open(supervisor, workspace, group));) {
+        const Run *run = group->context;
+        for (int64_t i = 0; i < run->record.task_count; i++)
+            if (run->tasks[i].capture)
+                return true;
+    }
+    return false;
+}
+
+/* A close gives quota back, a task's last copy storage, and the operator's switches change; anything else stays as it
+ * is. */
 static bool may_pass_later(const Supervisor *supervisor, const Run *run, const Refusal *refusal)
 {
     AdmissionFacts facts = supervisor_admission_facts(supervisor, &(Caller){.workspace = run->group.workspace});
     return refusal->code == REFUSAL_UNAVAILABLE || refusal->excess.level == LEVEL_HOST ||
-           facts.workspace.used[LIMIT_MAX_LIVE_COMPUTERS] > 0;
+           facts.workspace.used[LIMIT_MAX_LIVE_COMPUTERS] > 0 ||
+           (refusal->excess.limit == limit_rows[LIMIT_STORAGE_BYTES].name &&
+            has_captures(supervisor, run->group.workspace));
 }
 
 static void on_job_refused(Supervisor *supervisor, void *context, int64_t job, const Refusal *refusal)

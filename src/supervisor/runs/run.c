@@ -28,8 +28,29 @@ Run *run_add(Supervisor *supervisor, const RunRecord *record, const GroupListene
 
 void run_put_task(Supervisor *supervisor, Run *run, const TaskRecord *record, const char *scripts)
 {
-    run->tasks[record->position] =
-        (Task){*record, json_loads(scripts, 0, NULL), stored_hold(supervisor, run->group.workspace, record->snapshot)};
+    Task *task = &run->tasks[record->position];
+    *task = (Task){*record, json_loads(scripts, 0, NULL),
+                   .capture = stored_hold(supervisor, run->group.workspace, record->snapshot)};
+    if (task->capture)
+        run_meter_capture(supervisor, run, task);
+}
+
+void run_meter_capture(Supervisor *supervisor, const Run *run, const Task *task)
+{
+    LedgerRow row = {.kind = KIND_CAPTURE};
+    TEXT_COPY(row.workspace, run->record.workspace);
+    TEXT_COPY(row.resource, task->record.prepared_by);
+    TEXT_COPY(row.image, task->record.image);
+    TEXT_COPY(row.run, run->record.id);
+    TEXT_COPY(row.key, run->record.key);
+    stored_start_meter(supervisor, task->capture, &row, task->record.metered_until_ms);
+}
+
+void run_release_capture(Supervisor *supervisor, Task *task)
+{
+    if (task->capture)
+        stored_stop_meter(supervisor, task->capture);
+    stored_release(supervisor, &task->capture);
 }
 
 void run_write(Supervisor *supervisor, const Run *run)
@@ -55,9 +76,9 @@ void run_end(Supervisor *supervisor, Run *run, RunStatus status, const char *rea
             lease_close(supervisor, lease, CLOSE_RUN, "run %s ended", record->id);
     run_write(supervisor, run);
     for (Task *task = run->tasks; task < run->tasks + record->task_count; task++) {
+        run_release_capture(supervisor, task);
         /* A run is kept for ever, so its scripts are dropped. */
         journal_write(supervisor, CHANGE_TASK, &task->record, "{}");
-        stored_release(supervisor, &task->capture);
     }
     journal_write_event(supervisor, record->workspace, "run_ended",
                         json_pack("{ss ss so}", "run", record->id, "status", run_status_names[status], "ended_reason",
@@ -81,7 +102,7 @@ void supervisor_end_run(Supervisor *supervisor, const char *id, RunStatus status
         return;
     }
     run_end(supervisor, run, status, status == RUN_CANCELLED ? "cancelled by client" : "");
-    supervisor_flush(supervisor, reply);
+    supervisor_await_commit(supervisor, reply);
 }
 
 void runs_cancel_revoked(Supervisor *supervisor)

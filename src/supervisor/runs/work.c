@@ -91,12 +91,23 @@ static Progress keep_capture(Operation *operation)
     Supervisor *supervisor = operation->supervisor;
     const LeaseRecord *record = lease_record(operation->desktop);
     Task *task = task_of(supervisor, operation->desktop);
+    const Run *run = run_find(supervisor, record->run);
+    /* Other tasks were prepared beside this one, when none of their sizes was known. */
+    Account account = supervisor_admission_facts(supervisor, &(Caller){.workspace = run->group.workspace}).workspace;
+    if (account.used[LIMIT_STORAGE_BYTES] >= account.limits.value[LIMIT_STORAGE_BYTES]) {
+        task->lacks_storage = true;
+        close_desktop(operation, "storage_bytes is reached, so the task will be prepared again");
+        return STAGE_DONE;
+    }
     task->capture = operation->capture;
     operation->capture = NULL;
     TEXT_COPY(task->record.snapshot, stored_id(task->capture));
     TEXT_COPY(task->record.image, record->image);
     TEXT_COPY(task->record.image_id, record->image_id);
+    TEXT_COPY(task->record.prepared_by, record->id);
     task->record.shape = record->shape;
+    task->record.metered_until_ms = supervisor->now_ms;
+    run_meter_capture(supervisor, run, task);
     journal_write(supervisor, CHANGE_TASK, &task->record, NULL);
     close_desktop(operation, "task prepared");
     return STAGE_DONE;

@@ -161,3 +161,26 @@ def test_episode_is_scored_once_and_is_invalid_if_the_desktop_broke(team):
     )
     assert team.ok("GET", f"/v1/desktops/{desktop}/metrics")["episodes"] == 3
     assert team.ok("POST", "/v1/metrics/reset")["cost_per_valid_episode_micros"] is None
+
+
+def test_an_unclaimed_runs_captures_are_charged_and_stop_at_the_limit(unstarted):
+    daemon = unstarted.start()
+    daemon.set_limits(max_states=0, storage_bytes=1_000_000)
+    body = {"name": "hoard", "idle_timeout": 10**9, "tasks": [{"name": name} for name in "abc"]}
+    run = daemon.ok("POST", "/v1/runs", body)["id"]
+    wait_until(lambda: daemon.ids(status="closed") and not daemon.ids(), "the preparations have ended")
+    wait_until(lambda: len(list(daemon.root.glob("snapshots/*"))) == 1, "one capture is kept")
+    stored = daemon.ok("GET", "/v1/limits")["used"]["storage_bytes"]
+    assert stored > 1_000_000
+    assert daemon.refused(403, "quota_exceeded", "POST", "/v1/runs", body)["limit"] == "storage_bytes"
+
+    daemon.kill()
+    daemon.start()
+    assert daemon.ok("GET", "/v1/limits")["used"]["storage_bytes"] == stored
+    for _ in "abc":
+        daemon.close(daemon.ok("POST", f"/v1/runs/{run}/claim", {"wait": 120})["id"])
+    record = daemon.wait_finished(run)
+    assert daemon.ok("GET", "/v1/limits")["used"]["storage_bytes"] == 0
+    rows = daemon.audit_books()
+    assert len({row["resource"] for row in rows if row["kind"] == "capture"}) == 3
+    assert record["amount_micros"] == sum(row["amount_micros"] for row in rows)

@@ -51,7 +51,7 @@ def cost_micros(row, prices):
     gib = Fraction(row["memory_mib"], 1024)
     second_nanos = row["vcpus"] * prices["vcpu_second_nanos"] + gib * prices["gib_second_nanos"]
     desktop_hour = prices["desktop_hour_micros"] + Fraction("3.6") * second_nanos
-    hour = prices["state_hour_micros"] if row["kind"] == "state" else desktop_hour
+    hour = prices["state_hour_micros"] if row["kind"] in ("state", "capture") else desktop_hour
     return int(Fraction(row["milliseconds"], 3_600_000) * hour + Fraction(1, 2))
 
 
@@ -213,7 +213,7 @@ class Daemon:
     def audited_rows(self, record):
         """Returns a closed record's ledger rows, having checked their prices and that its own tile its life."""
         rows = self.ok("GET", "/v1/ledger", resource=record["id"])["items"]
-        own = [row for row in rows if row["kind"] != "clean_copy"]
+        own = [row for row in rows if row["kind"] in ("desktop", "state")]
         starts, ends = [row["start"] for row in own], [row["end"] for row in own]
         assert [*starts, record["closed_at"]] == [record["created_at"], *ends]
         assert all(ms(row["end"]) % 60_000 == 0 for row in own[:-1])

@@ -1,0 +1,100 @@
+"""A request that fails halfway loses nothing, and no answer is undone by a crash."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+from harness import wait_until
+from sdk import Proxy, connect, deskd
+
+WORK = "/dev/shm/work"
+
+
+@contextmanager
+def refusing(daemon, writes):
+    """The database refuses those writes, as it would any on a full disk."""
+    with closing(sqlite3.connect(daemon.root / "deskd.db", isolation_level=None, timeout=30)) as database:
+        database.execute(f"CREATE TRIGGER fault BEFORE {writes} BEGIN SELECT raise(ABORT, 'a fault'); END")
+        yield
+        database.execute("DROP TRIGGER fault")
+
+
+def test_a_parent_outlives_a_fork_that_was_to_close_it_and_did_not_finish(unstarted):
+    daemon = unstarted.start()
+    parent = daemon.create()
+    daemon.shell(parent, f"echo kept >{WORK}")
+    [parents_pid] = daemon.machine_pids()
+    path, body, key = f"/v1/desktops/{parent}/fork", {"count": 2, "close_parent": True}, {"Idempotency-Key": "k"}
+
+    def begin_fork(pool):
+        fork = pool.submit(daemon.call, "POST", path, body, key)
+        wait_until(lambda: len(daemon.machine_folders()) > 1, "the copies are starting", every=0.005)
+        return fork
+
+    def check_parent():
+        assert daemon.ids() == [parent]
+        assert daemon.shell(parent, f"cat {WORK}") == "kept"
+        wait_until(lambda: len(daemon.machine_folders()) == 1, "the copies' machines are gone")
+        assert daemon.machine_pids() == [parents_pid]
+
+    with ThreadPoolExecutor() as pool:
+        fork = begin_fork(pool)
+        daemon.refused(404, "not_found", "POST", path, body, {**key, "Idempotency-Withdraw": "true"})
+        assert fork.result().status_code == 409
+        check_parent()
+
+        begin_fork(pool)
+        daemon.kill()
+    daemon.start()
+    check_parent()
+
+    with refusing(daemon, f"UPDATE ON resources WHEN new.id = '{parent}' AND new.status = 'closed'"):
+        daemon.refused(503, "unavailable", "POST", path, body)
+        assert [daemon.shell(copy, f"cat {WORK}") for copy in daemon.ids()] == ["kept"] * 2
+        daemon.kill()
+    daemon.start()
+    check_parent()
+
+    assert [daemon.shell(copy, f"cat {WORK}") for copy in daemon.fork(parent, **body)] == ["kept"] * 2
+    wait_until(lambda: parents_pid not in daemon.machine_pids(), "the parent's machine has ended")
+
+
+def test_the_sdk_keeps_the_copies_of_a_closed_parent_when_their_answer_is_lost(team):
+    parent = team.create()
+    team.shell(parent, f"echo kept >{WORK}")
+    with Proxy(team, team.root.parent / "proxy.sock") as proxy:
+        proxy.faults.append(("/fork", "lose reply"))
+        with connect(team, socket=proxy.path, retry_for=0) as client, pytest.raises(deskd.DeskdError):
+            client.get(parent).fork(close_parent=True)
+    [copy] = team.ids()
+    assert copy != parent
+    assert team.shell(copy, f"cat {WORK}") == "kept"
+
+
+def test_what_a_crash_would_undo_is_not_answered_as_done(unstarted):
+    daemon = unstarted.start()
+    run = daemon.ok("POST", "/v1/runs", {"name": "open"})["id"]
+    in_run = daemon.create(run=run)
+    state = daemon.save(in_run)
+    other = daemon.create()
+    key = daemon.ok("POST", "/v1/keys", {"role": "member"})["id"]
+
+    with refusing(daemon, "INSERT ON events"):
+        for _ in ("the commit fails", "that is known"):
+            for path in f"/v1/states/{state}", f"/v1/runs/{run}", f"/v1/keys/{key}":
+                daemon.refused(503, "unavailable", "DELETE", path)
+        assert daemon.ids("states") == [state]
+        assert daemon.close(other)["status"] == "closed"
+        wait_until(lambda: not daemon.machine_pids(), "both desktops have ended regardless")
+
+    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database is written again")
+    daemon.kill()
+    daemon.start()
+    assert daemon.ok("GET", f"/v1/runs/{run}")["status"] == "cancelled"
+    assert [event["kind"] for event in daemon.items("/v1/events", follow="false") if event["type"] == "closed"] == [
+        "desktop"
+    ] * 2
+    daemon.close(daemon.fork(state)[0])
+    daemon.ok("DELETE", f"/v1/states/{state}")
+    daemon.audit_books()
