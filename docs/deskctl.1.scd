@@ -70,7 +70,8 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	desktop runs on, unless *--close-parent* gives its slot to a copy.
 
 *list* [*--status* live|closed|all] [*-l*, *--label* _NAME_=_VALUE_]... [*--run* _RUN_]
-	List desktops, the live ones by default, with their age and the time left of their lease.
+	List desktops, the live ones by default, with their age, the time left of their lease and the disk that they
+	take. One that is stopped for lack of disk is listed as *frozen*, and *show* says why.
 
 *show* _DESKTOP_|_STATE_
 	Show a record. This does not postpone an idle close. A closed one is shown with its reason, and the exit status

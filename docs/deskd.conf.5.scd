@@ -43,7 +43,9 @@ A workspace's limits and the prices are not set here, but with *deskctl*(1).
 	A start that would leave less memory available is refused.
 
 *min_free_disk_mib* = 1024
-	With less free space in the data folder, starts and saves are refused.
+	The reserve of free space in the data folder. With less, starts and saves are refused, and no fork or save may
+	take it. A desktop that would write into it is frozen until there is room. Only a start or reset under way, and
+	desktops that have written little, may use up to half of it.
 
 *spares* = 8 (*restart*)
 	QEMU processes kept ready, so that a start need not wait for one. They take no slot and are not metered. 0 turns

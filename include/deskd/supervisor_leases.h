@@ -62,6 +62,9 @@ void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count
 
 AdmissionFacts supervisor_admission_facts(const Supervisor *supervisor, const Caller *caller);
 HostUse supervisor_host_use(const Supervisor *supervisor);
+/* As supervisor_is_available, and also false while the host's disk is under its reserve or has a desktop frozen. The
+ * problem names no tenant's things. */
+bool supervisor_is_healthy(const Supervisor *supervisor, Refusal *problem);
 bool supervisor_allows_download(const Supervisor *supervisor, const Caller *caller, Refusal *refusal);
 /* How many starts of `workspace`, or of all if that is NULL, are waiting for room. */
 int64_t supervisor_waiting(const Supervisor *supervisor, const Workspace *workspace);

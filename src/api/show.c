@@ -1,5 +1,6 @@
 #include "show.h"
 
+#include <deskd/disk.h>
 #include <deskd/lease.h>
 #include <deskd/runs.h>
 
@@ -47,6 +48,13 @@ static json_t *show_record(const LeaseRecord *it, Kind kind)
         {"memory_mib", AS_INTEGER(it->shape.memory_mib)},
         {"screen", AS(show_screen, &it->shape)},
         {"size_bytes", AS_INTEGER(it->state.size_bytes), ONLY_FOR(KIND_STATE)},
+        {"disk_bytes", AS_INTEGER(it->desktop.disk_bytes), "What it takes of the host's disk, as last measured",
+         ONLY_FOR(KIND_DESKTOP)},
+        {"frozen_cause", AS_WORD(frozen_cause_names[it->desktop.frozen_cause], frozen_cause_names),
+         "Why its processors are stopped until there is room for its writes", ONLY_FOR(KIND_DESKTOP)},
+        {"frozen_reason", TEXT_OR_NULL(frozen_reason(it->desktop.frozen_cause)), "The cause in words",
+         ONLY_FOR(KIND_DESKTOP)},
+        {"frozen_at", TIME_OR_NULL(it->desktop.frozen_at_ms), ONLY_FOR(KIND_DESKTOP)},
         {"ttl", AS_INTEGER(it->ttl), "The whole lifetime", ONLY_FOR(KIND_DESKTOP)},
         {"ttl", INTEGER_IF(it->ttl, it->ttl), "Null if it never expires", ONLY_FOR(KIND_STATE)},
         {"idle_timeout", AS_INTEGER(it->desktop.idle_timeout), "It closes once no request has named it for this long",

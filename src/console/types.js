@@ -10,6 +10,8 @@
  * }} Screen
  */
 
+/** @typedef {"host_disk" | "disk_limit"} DesktopFrozenCause */
+
 /** @typedef {"client" | "ttl" | "idle" | "budget" | "suspended" | "run" | "failure"} DesktopCloseCause */
 
 /**
@@ -28,6 +30,10 @@
  *   "vcpus": number,
  *   "memory_mib": number,
  *   "screen": Screen,
+ *   "disk_bytes": number,
+ *   "frozen_cause": DesktopFrozenCause | null,
+ *   "frozen_reason": string | null,
+ *   "frozen_at": string | null,
  *   "ttl": number,
  *   "idle_timeout": number,
  *   "created_at": string,
@@ -354,6 +360,8 @@
 
 /** @typedef {"starting" | "running" | "closed" | "saving" | "saved"} ErrorDetailsStatus */
 
+/** @typedef {"host_disk" | "disk_limit"} ErrorDetailsFrozenCause */
+
 /** @typedef {"client" | "ttl" | "idle" | "budget" | "suspended" | "run" | "failure"} ErrorDetailsCloseCause */
 
 /**
@@ -380,6 +388,10 @@
  *   "vcpus"?: number,
  *   "memory_mib"?: number,
  *   "screen"?: Screen,
+ *   "disk_bytes"?: number,
+ *   "frozen_cause"?: ErrorDetailsFrozenCause | null,
+ *   "frozen_reason"?: string | null,
+ *   "frozen_at"?: string | null,
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number,
  *   "created_at"?: string,
@@ -513,7 +525,7 @@
  * }} ListKeysAnswer
  */
 
-/** @typedef {"started" | "saved" | "reset" | "verified" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended" | "gap"} EventType */
+/** @typedef {"started" | "saved" | "reset" | "verified" | "frozen" | "thawed" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended" | "gap"} EventType */
 
 /** @typedef {"desktop" | "state"} EventKind */
 
@@ -531,6 +543,8 @@
  *   "parent"?: string | null,
  *   "close_cause"?: string,
  *   "closed_reason"?: string,
+ *   "frozen_cause"?: string,
+ *   "frozen_reason"?: string,
  *   "episode"?: number,
  *   "valid"?: boolean,
  *   "invalid_cause"?: InvalidCause | null,
@@ -715,6 +729,7 @@
  *   "accel": HealthAccel,
  *   "capacity": Capacity,
  *   "states": Capacity,
+ *   "frozen": number,
  *   "waiting": number,
  *   "host_bound": DesktopBound,
  *   "caller_bound": DesktopBound,

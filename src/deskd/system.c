@@ -23,7 +23,7 @@ void service_report(const Supervisor *supervisor)
         slots[lease_status(lease_record(lease))->slot]++;
     const HostCaps *caps = supervisor_caps(supervisor);
     Refusal problem;
-    bool ok = supervisor_is_available(supervisor, &problem);
+    bool ok = supervisor_is_healthy(supervisor, &problem);
 
     char status[sizeof(reported)];
     TEXT_FORMAT(status, "%" PRId64 "/%" PRId64 " desktops, %" PRId64 "/%" PRId64 " states%s%s", slots[SLOT_DESKTOP],

@@ -98,6 +98,12 @@ static void set_frozen(Hypervisor *self, const char *id, bool frozen)
 static int64_t machine_bytes(Hypervisor *self, const char *id)
 {
     const Machine *machine = machine_find(id);
+    return machine ? machine->bytes + machine->passed_bytes : 0;
+}
+
+static int64_t written_bytes(Hypervisor *self, const char *id)
+{
+    const Machine *machine = machine_find(id);
     return machine ? machine->bytes : 0;
 }
 
@@ -307,6 +313,7 @@ void machines_open(void)
         .kill = kill_machine,
         .watch_disk = disk_watch,
         .machine_bytes = machine_bytes,
+        .written_bytes = written_bytes,
         .snapshot_bytes = snapshot_bytes,
         .set_frozen = set_frozen,
         .discard = discard,

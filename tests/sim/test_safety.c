@@ -43,6 +43,40 @@ Test(disk, the_heavy_writer_is_frozen_and_the_others_go_on)
     cr_assert_eq(COUNT("events WHERE type = 'thawed'"), 1);
 }
 
+Test(disk, a_layer_that_changes_hands_is_no_write_and_excuses_none)
+{
+    begin_at("2027-03-10");
+    world.disk_mib = 1024 + 600;
+    Lease *idle = made(START(.ttl = 600));
+    Lease *writer = made(START(.ttl = 600));
+    machine_of(idle)->passed_bytes = 5000 * MIB;
+    cr_assert_eq(write_mib(idle, 0), FROZEN_NONE);
+    cr_assert_eq(used(LIMIT_DESKTOP_DISK_BYTES), 5000 * MIB);
+
+    cr_assert_eq(write_mib(writer, 250), FROZEN_NONE);
+    machine_of(writer)->passed_bytes = -250 * MIB;
+    cr_assert_eq(write_mib(writer, 100), FROZEN_HOST_DISK);
+}
+
+Test(disk, the_host_is_unhealthy_while_its_own_disk_is_short)
+{
+    Refusal problem;
+    begin_at("2027-03-10");
+    set_limit(DEFAULT_WORKSPACE, LIMIT_DESKTOP_DISK_BYTES, 100 * MIB);
+    cr_assert_eq(write_mib(made(START(.ttl = 600)), 1000), FROZEN_DISK_LIMIT);
+    cr_assert(supervisor_is_healthy(world.supervisor, &problem));
+
+    Lease *heavy = made(START(.caller = in("a"), .ttl = 600));
+    world.disk_mib = 3000;
+    cr_assert_eq(write_mib(heavy, 3000), FROZEN_HOST_DISK);
+    cr_assert_not(supervisor_is_healthy(world.supervisor, &problem));
+    answered(send_close(heavy));
+    cr_assert(supervisor_is_healthy(world.supervisor, &problem));
+
+    world.disk_mib = 1000;
+    cr_assert_not(supervisor_is_healthy(world.supervisor, &problem));
+}
+
 Test(disk, light_writers_share_half_the_reserve)
 {
     begin_at("2027-03-10");

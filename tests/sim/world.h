@@ -111,8 +111,9 @@ typedef struct Machine {
     bool is_started;
     bool is_capturing;
     bool is_frozen;
-    int64_t bytes;
-    int64_t stops_at_ns; /* by itself */
+    int64_t bytes;        /* that it has written */
+    int64_t passed_bytes; /* of layers that became its share, or if negative, that a capture took over */
+    int64_t stops_at_ns;  /* by itself */
     char description[DESCRIPTION_SIZE];
 } Machine;
 

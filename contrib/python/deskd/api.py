@@ -14,6 +14,8 @@ class Screen(TypedDict):
     height: int
 
 
+DesktopFrozenCause = Literal["host_disk", "disk_limit"]
+
 DesktopCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure"]
 
 
@@ -41,6 +43,13 @@ class Desktop(TypedDict):
     memory_mib: int
     screen: Screen
     """In pixels."""
+    disk_bytes: int
+    """What it takes of the host's disk, as last measured."""
+    frozen_cause: DesktopFrozenCause | None
+    """Why its processors are stopped until there is room for its writes."""
+    frozen_reason: str | None
+    """The cause in words."""
+    frozen_at: str | None
     ttl: int
     """The whole lifetime."""
     idle_timeout: int
@@ -406,6 +415,8 @@ ErrorDetailsLevel = Literal["key", "workspace", "host"]
 
 ErrorDetailsStatus = Literal["starting", "running", "closed", "saving", "saved"]
 
+ErrorDetailsFrozenCause = Literal["host_disk", "disk_limit"]
+
 ErrorDetailsCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure"]
 
 
@@ -442,6 +453,13 @@ class ErrorDetails(TypedDict):
     memory_mib: NotRequired[int]
     screen: NotRequired[Screen]
     """In pixels."""
+    disk_bytes: NotRequired[int]
+    """What it takes of the host's disk, as last measured."""
+    frozen_cause: NotRequired[ErrorDetailsFrozenCause | None]
+    """Why its processors are stopped until there is room for its writes."""
+    frozen_reason: NotRequired[str | None]
+    """The cause in words."""
+    frozen_at: NotRequired[str | None]
     ttl: NotRequired[int | None]
     """The whole lifetime."""
     idle_timeout: NotRequired[int]
@@ -613,6 +631,8 @@ EventType = Literal[
     "saved",
     "reset",
     "verified",
+    "frozen",
+    "thawed",
     "closed",
     "queued",
     "refused",
@@ -646,6 +666,10 @@ class Event(TypedDict):
     """closed."""
     closed_reason: NotRequired[str]
     """closed."""
+    frozen_cause: NotRequired[str]
+    """frozen."""
+    frozen_reason: NotRequired[str]
+    """frozen."""
     episode: NotRequired[int]
     """verified."""
     valid: NotRequired[bool]
@@ -862,6 +886,8 @@ class Health(TypedDict):
     """Desktops on the host."""
     states: Capacity
     """Saved states on the host, but not those of suspended workspaces."""
+    frozen: int
+    """Desktops that are frozen until the host's disk has room."""
     waiting: int
     """Starts in the queue."""
     host_bound: DesktopBound

@@ -111,7 +111,7 @@ static json_t *show_health(const void *subject)
     HostUse use = it ? supervisor_host_use(it->supervisor) : (HostUse){0};
     int64_t set_aside = it && it->role == ROLE_OPERATOR ? supervisor_count_aside(it->supervisor) : 0;
     Refusal problem = {0};
-    bool is_ok = it && supervisor_is_available(it->supervisor, &problem);
+    bool is_ok = it && supervisor_is_healthy(it->supervisor, &problem);
     const Member members[] = {
         {"status", AS_WORD(is_ok ? "ok" : "degraded", WORDS("ok", "degraded"))},
         {"problem", AS_TEXT(problem.message), "Why it is degraded", ONLY_IF(!is_ok)},
@@ -120,6 +120,7 @@ static json_t *show_health(const void *subject)
         {"capacity", CAPACITY(use.desktops, caps->max_desktops), "Desktops on the host"},
         {"states", CAPACITY(use.states, caps->max_states),
          "Saved states on the host, but not those of suspended workspaces"},
+        {"frozen", AS_INTEGER(use.frozen), "Desktops that are frozen until the host's disk has room"},
         {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, NULL)), "Starts in the queue"},
         {NULL, AS(show_bounds, it)},
         {"rate_refusals", AS_LIST(list_rate_refusals(it), show_rate_refusal),

@@ -1,5 +1,7 @@
 #include "inside.h"
 
+#include <deskd/disk.h>
+
 #include "../auth/auth.h"
 
 static bool admit_step(void *context, const SessionStep *step, Refusal *refusal)
@@ -27,12 +29,12 @@ static bool is_current(void *context, const char *machine)
     return record && lease_is_ready(record, &(Refusal){0}) && text_equal(record->desktop.machine, machine);
 }
 
-bool inside_open(Request *request, Session *session)
+static bool open_if(bool (*allows)(const LeaseRecord *, Refusal *), Request *request, Session *session)
 {
     if (!request_may_begin(request))
         return false;
     const LeaseRecord *record = lease_record(request->target);
-    if (!lease_is_ready(record, &request->refusal)) {
+    if (!allows(record, &request->refusal)) {
         respond_problem(request, (Problem){&request->refusal, .gone = record});
         return false;
     }
@@ -42,6 +44,16 @@ bool inside_open(Request *request, Session *session)
         request->api->parts.sessions, record->desktop.machine, &request->charge, request, admit_step, is_current};
     request->cancel = inside_cancel;
     return true;
+}
+
+bool inside_open(Request *request, Session *session)
+{
+    return open_if(desktop_can_run, request, session);
+}
+
+bool inside_open_screen(Request *request, Session *session)
+{
+    return open_if(lease_is_ready, request, session);
 }
 
 void inside_cancel(Request *request, const Refusal *why)

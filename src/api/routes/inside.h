@@ -3,9 +3,11 @@
 
 #include "../lookup.h"
 
-/* True if the target is ready, or else answers. The context of the session's calls is the request, which keeps the one
- * that it starts in `call`. A cut cancels that. */
+/* True if the target is ready and not frozen, or else answers. The context of the session's calls is the request, which
+ * keeps the one that it starts in `call`. A cut cancels that. */
 bool inside_open(Request *request, Session *session);
+/* The same for a screenshot, which a frozen desktop gives too. */
+bool inside_open_screen(Request *request, Session *session);
 void inside_cancel(Request *request, const Refusal *why);
 
 /* Why a call failed: its own refusal, unless the desktop has ended meanwhile. */

@@ -125,12 +125,14 @@ static void write_host(FILE *out, const Supervisor *supervisor)
     write_gauge(out, "available", "1 while libvirt and the database can be used.",
                 supervisor_is_available(supervisor, &problem));
     write_gauge(out, "desktops", "Live desktops.", (double)use.desktops);
+    write_gauge(out, "frozen_desktops", "Desktops that are frozen until the host's disk has room.", (double)use.frozen);
     write_gauge(out, "max_desktops", "The host's cap on desktops.", (double)caps->max_desktops);
     write_gauge(out, "states", "Saved states that count against the host's cap.", (double)use.states);
     write_gauge(out, "max_states", "The host's cap on saved states.", (double)caps->max_states);
     write_gauge(out, "memory_available_bytes", "Memory that desktops could still take.",
                 (double)use.memory_available_mib * MIB);
     write_gauge(out, "disk_available_bytes", "Free disk under the data folder.", (double)use.disk_available_mib * MIB);
+    write_gauge(out, "disk_reserve_bytes", "The host's min_free_disk_mib.", (double)caps->min_free_disk_mib * MIB);
     write_gauge(out, "host_spend_dollars",
                 "Measured cost (not billed) of this period, plus what live leases can still cost.",
                 (double)use.spend_micros / 1e6);

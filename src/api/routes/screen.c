@@ -40,7 +40,7 @@ static void get_screenshot(Request *request)
 {
     const Screenshot *job = request->job;
     Session session;
-    if (!inside_open(request, &session))
+    if (!inside_open_screen(request, &session))
         return;
     request->outlives_client = true;
     request->call = session_screenshot(&session, &job->shot, job->settle_ms, &(SessionHandlers){.done = on_screenshot});

@@ -2,10 +2,10 @@
 /** @import {Desktop} from "../types.js" */
 import { getAll } from "../api.js";
 import { h } from "../dom.js";
-import { COST, count, money, roughDuration, secondsBetween, size } from "../format.js";
+import { bytes, COST, count, money, roughDuration, secondsBetween, size } from "../format.js";
 import { icon } from "../icons.js";
 import { thumbnail } from "../thumbnails.js";
-import { badge, bar, button, chips, code, empty, facts, iconButton, toneOf } from "../widgets.js";
+import { badge, bar, button, chips, code, empty, facts, iconButton, notice, toneOf } from "../widgets.js";
 import { confirmClose, openExtend, openSave, openViewer } from "./desktop_actions.js";
 import { loadCosts, origin, resourcesHeading } from "./resources.js";
 import { openCreate, openFork } from "./start_dialogs.js";
@@ -23,7 +23,7 @@ function timeLeft({ expires_at, last_used_at, ttl, idle_timeout }) {
 
 /** @param {Desktop} desktop @param {number} micros */
 function desktopCard(desktop, micros) {
-  const { id, status } = desktop;
+  const { id, status, frozen_reason } = desktop;
   const disabled = status !== "running";
   const left = timeLeft(desktop);
   const watch = { onclick: () => openViewer(desktop, false), disabled, title: "Watch", "aria-label": `Watch ${id}` };
@@ -35,11 +35,13 @@ function desktopCard(desktop, micros) {
     h(
       "div.about",
       {},
-      h("h2", {}, code(id), badge(disabled ? "accent" : "good", status)),
+      h("h2", {}, code(id), frozen_reason ? badge("bad", "frozen") : badge(disabled ? "accent" : "good", status)),
+      frozen_reason && notice("bad", `${frozen_reason}.`),
       h("p", {}, size(desktop), " · ", origin(desktop)),
       chips(desktop.labels),
       facts([
         ["Time left", left.text],
+        ["Disk", bytes(desktop.disk_bytes)],
         [COST, money(micros)],
       ]),
     ),
@@ -62,7 +64,7 @@ function desktopCard(desktop, micros) {
 /** @type {Page<{desktops: Desktop[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
 export const desktopsPage = {
   title: "Desktops",
-  events: ["started", "closed", "reset"],
+  events: ["started", "closed", "reset", "frozen", "thawed"],
   everyMs: 10_000,
   async load() {
     const desktops = await getAll("/v1/desktops");

@@ -23,10 +23,11 @@ function gauge(label, used, max, show, detail) {
 function capacity({ health, host }) {
   const { desktops, setting } = health.host_bound;
   const memoryUsed = host.memory_total_mib - host.memory_available_mib;
+  const frozen = health.frozen > 0 ? ` (${number(health.frozen)} frozen for lack of disk)` : "";
   return h(
     "div.stats.meters",
     {},
-    gauge("Desktops", health.capacity.live, desktops, number, `live in all workspaces, bounded by ${setting}`),
+    gauge("Desktops", health.capacity.live, desktops, number, `live in all workspaces${frozen}, bounded by ${setting}`),
     gauge(
       "Saved states",
       health.states.live,
@@ -127,7 +128,7 @@ function pricesCard(prices) {
 export const hostPage = {
   title: "Host",
   spansHost: true,
-  events: ["started", "saved", "closed", "queued", "refused", "changed", "warning"],
+  events: ["started", "saved", "frozen", "thawed", "closed", "queued", "refused", "changed", "warning"],
   everyMs: 10_000,
   async load() {
     const [health, { caller_bound: own }, host, switches, prices, workspaces, usage, asides] = await Promise.all([

@@ -17,15 +17,22 @@ static const char *reason_title(Command *command)
     return *status && !text_equal(status, "live") ? "REASON" : NULL;
 }
 
+static char *cell_status(const json_t *desktop, const char *field)
+{
+    bool is_frozen = *field_text(desktop, "frozen_cause") && text_equal(field_text(desktop, field), "running");
+    return is_frozen ? text_new("frozen") : cell_plain(desktop, field);
+}
+
 static void print_desktops(Command *command, const json_t *answer)
 {
     const Column columns[] = {
         {"DESKTOP", "id", cell_plain, LEFT},
-        {"STATUS", "status", cell_plain, LEFT},
+        {"STATUS", "status", cell_status, LEFT},
         {"IMAGE", "image", cell_plain, LEFT},
         {"PARENT", "parent", cell_plain, LEFT},
         {"AGE", "created_at", cell_age, RIGHT},
         {"LEFT", "expires_at", cell_time_left, RIGHT},
+        {"DISK", "disk_bytes", cell_bytes, RIGHT},
         {"LABELS", "labels", cell_labels, LEFT},
         {reason_title(command), "closed_reason", cell_plain, LEFT},
         {0},
@@ -50,6 +57,8 @@ static const Column RECORD[] = {
     {"Key", "key", cell_plain, LEFT},
     {"Status", "status", cell_plain, LEFT},
     {"Reason", "closed_reason", cell_plain, LEFT},
+    {"Frozen", "frozen_reason", cell_plain, LEFT},
+    {"Frozen since", "frozen_at", cell_time, LEFT},
     {"Image", "image", cell_plain, LEFT},
     {"Image build", "image_id", cell_plain, LEFT},
     {"Parent", "parent", cell_plain, LEFT},
@@ -61,6 +70,7 @@ static const Column RECORD[] = {
     {"Memory", "memory_mib", cell_mib, LEFT},
     {"Screen", "screen", cell_screen, LEFT},
     {"Size", "size_bytes", cell_bytes, LEFT},
+    {"Disk", "disk_bytes", cell_bytes, LEFT},
     {"Lifetime", "ttl", cell_duration, LEFT},
     {"Time left", "expires_at", cell_time_left, LEFT},
     {"Idle timeout", "idle_timeout", cell_duration, LEFT},

@@ -1,6 +1,7 @@
 /* Freezing and thawing desktops, after each measurement of the disk. deskd/disk.h has the rule. */
 #include "internal.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include <deskd/disk.h>
@@ -40,17 +41,20 @@ static void set_frozen(Supervisor *supervisor, Lease *desktop, FrozenCause cause
                  record->workspace, cause ? "frozen: " : "thawed", frozen_reason(cause));
 }
 
-static int64_t measure(const Supervisor *supervisor, const Lease *desktop)
+static void measure(const Supervisor *supervisor, Lease *desktop)
 {
     Hypervisor *hypervisor = supervisor->hypervisor;
-    return hypervisor->machine_bytes(hypervisor, desktop->record.desktop.machine) +
-           hypervisor->machine_bytes(hypervisor, clean_copy_machine(desktop));
+    const char *own = desktop->record.desktop.machine;
+    const char *copy = clean_copy_machine(desktop);
+    desktop->record.desktop.disk_bytes =
+        hypervisor->machine_bytes(hypervisor, own) + hypervisor->machine_bytes(hypervisor, copy);
+    desktop->written_bytes = hypervisor->written_bytes(hypervisor, own) + hypervisor->written_bytes(hypervisor, copy);
 }
 
 void disk_take_machine(Supervisor *supervisor, Lease *desktop)
 {
-    desktop->record.desktop.disk_bytes = measure(supervisor, desktop);
-    desktop->bytes_when_roomy = desktop->record.desktop.frozen_cause ? 0 : desktop->record.desktop.disk_bytes;
+    measure(supervisor, desktop);
+    desktop->scarce_bytes = desktop->record.desktop.frozen_cause ? desktop->record.desktop.disk_bytes : 0;
 }
 
 void disk_replace_machine(Supervisor *supervisor, Lease *desktop)
@@ -84,10 +88,11 @@ static int64_t enforce(Supervisor *supervisor, Holdings *holdings, DiskFacts fac
     TAILQ_FOREACH (lease, &holdings->leases, holdings_link) {
         if (!has_machine(lease))
             continue;
-        int64_t bytes = measure(supervisor, lease);
-        lease->has_grown = bytes > lease->record.desktop.disk_bytes;
-        lease->record.desktop.disk_bytes = bytes;
-        lease->bytes_when_roomy = disk_is_roomy(&facts) ? bytes : MIN(lease->bytes_when_roomy, bytes);
+        int64_t before = lease->written_bytes;
+        measure(supervisor, lease);
+        int64_t more_bytes = lease->written_bytes - before; /* negative once a clean copy is gone */
+        lease->has_grown = more_bytes > 0;
+        lease->scarce_bytes = disk_is_roomy(&facts) ? 0 : MAX(0, lease->scarce_bytes + more_bytes);
         has_any = true;
     }
     if (!has_any)
@@ -100,7 +105,7 @@ static int64_t enforce(Supervisor *supervisor, Holdings *holdings, DiskFacts fac
         const DesktopRecord *desktop = &lease->record.desktop;
         if (!has_machine(lease))
             continue;
-        facts.written_bytes = desktop->disk_bytes - lease->bytes_when_roomy;
+        facts.written_bytes = lease->scarce_bytes;
         FrozenCause cause = disk_frozen_cause(&facts, desktop->frozen_cause);
         if (cause ? lease->has_grown || (desktop->frozen_cause && cause != desktop->frozen_cause)
                   : desktop->frozen_cause && lease->thaws_at_ms <= supervisor->now_ms)
@@ -126,4 +131,24 @@ void disk_on_measured(void *listener)
         slack_bytes = MIN(slack_bytes, its_slack_bytes);
     }
     supervisor->hypervisor->watch_disk(supervisor->hypervisor, slack_bytes);
+}
+
+bool supervisor_is_healthy(const Supervisor *supervisor, Refusal *problem)
+{
+    if (!supervisor_is_available(supervisor, problem))
+        return false;
+    HostRoom room;
+    supervisor->hypervisor->room(supervisor->hypervisor, &room);
+    if (room.disk_available_mib < supervisor->caps.min_free_disk_mib)
+        return refuse(problem, REFUSAL_OVERLOADED,
+                      "the host's disk has less free than min_free_disk_mib (%" PRId64
+                      "). Starts and saves are refused, "
+                      "and desktops that write are frozen, until there is room.",
+                      supervisor->caps.min_free_disk_mib);
+    FOR_EACH_LIVE (lease, supervisor, NULL)
+        if (lease->record.desktop.frozen_cause == FROZEN_HOST_DISK)
+            return refuse(
+                problem, REFUSAL_OVERLOADED,
+                "the host's disk has no room for the writes of some desktops, which are frozen until it has.");
+    return true;
 }

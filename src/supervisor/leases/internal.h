@@ -64,9 +64,10 @@ struct Lease {
     bool is_heir;               /* it is reserved, and its parent's slot is kept for it */
     char kept_machine[ID_SIZE]; /* once it is closed: killed only when that is committed */
 
-    int64_t bytes_when_roomy; /* its disk_bytes when the host's disk last was */
-    bool has_grown;           /* in the last measurement */
-    int64_t thaws_at_ms;      /* at the earliest */
+    int64_t written_bytes; /* by its machines, as last measured */
+    int64_t scarce_bytes;  /* of those, since the host's disk was last roomy */
+    bool has_grown;        /* in the last measurement */
+    int64_t thaws_at_ms;   /* at the earliest */
 };
 
 /* All that one workspace has in memory, so that work for it need not look at any other's. */
