@@ -111,9 +111,10 @@ struct Hypervisor {
      * its guest wait without running out of time. No capture and no return of libvirt thaws it. */
     void (*set_frozen)(Hypervisor *self, const char *machine, bool frozen);
     /* A started or adopted machine stops running by itself `in_ms` from now, whether or not deskd is there. Replaces
-     * the last call, also that of an earlier daemon, and lets a machine go on that has stopped for it. Until the first
-     * call it has 10 minutes from when its guest began to run. Costs nothing if the moment has hardly moved. Does
-     * nothing to a machine that an older deskd launched without a deadline. */
+     * the last call, also that of an earlier daemon, and lets a machine go on that has stopped for it, in time for a
+     * capture that is asked for next. Until the first call it has 10 minutes from when its guest began to run. Costs
+     * nothing if the moment has hardly moved. Does nothing to a machine that an older deskd launched without a
+     * deadline. */
     void (*set_deadline)(Hypervisor *self, const char *machine, int64_t in_ms);
     /* Kills QEMU now, whatever it is doing, and removes its domain and files soon after. Unknown names are ignored. */
     void (*kill)(Hypervisor *self, const char *machine);

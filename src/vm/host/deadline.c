@@ -51,9 +51,12 @@ static void follow_up(const Writing *writing)
         log_message(LOG_INFO, "%s had stopped at its deadline, and goes on until a later one", machine->qemu.id);
         machine_note_pause(machine, STOP_LAG_MS);
     }
-    if (machine->deadline.wanted_ms != writing->deadline_ms)
+    if (machine->deadline.wanted_ms != writing->deadline_ms) {
         submit(machine);
-    else if (failed || writing->continued)
+        return;
+    }
+    machine->qemu.deadline_pending = false;
+    if (failed || writing->continued)
         sd_event_add_time_relative(machine->host->event, &machine->deadline.retry, CLOCK_MONOTONIC, RETRY_US, 0,
                                    on_retry, machine);
 }
@@ -61,7 +64,6 @@ static void follow_up(const Writing *writing)
 static void on_written(void *job)
 {
     AUTO_FREE Writing *writing = job;
-    writing->machine->deadline.writing = false;
     if (writing->machine->status == MACHINE_RUNNING)
         follow_up(writing);
     machine_unref(writing->machine);
@@ -75,7 +77,7 @@ static void submit(Machine *machine)
     *writing = (Writing){
         .machine = machine_ref(machine), .deadline_ms = deadline->wanted_ms, .retried = deadline->retry != NULL};
     deadline->retry = sd_event_source_disable_unref(deadline->retry);
-    deadline->writing = true;
+    machine->qemu.deadline_pending = true;
     workers_submit(machine->host->deadline_worker, write_deadline, on_written, writing);
 }
 
@@ -87,6 +89,6 @@ void host_set_deadline(Hypervisor *self, const char *id, int64_t in_ms)
     if (!machine || machine->status != MACHINE_RUNNING || llabs(wanted_ms - machine->deadline.wanted_ms) < TOLERANCE_MS)
         return;
     machine->deadline.wanted_ms = wanted_ms;
-    if (!machine->deadline.writing)
+    if (!machine->qemu.deadline_pending)
         submit(machine);
 }

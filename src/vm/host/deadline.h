@@ -6,7 +6,6 @@
 /* Part of a Machine. It starts as zeros. */
 typedef struct Deadline {
     int64_t wanted_ms; /* by boottime_ms */
-    bool writing;
     sd_event_source *retry;
 } Deadline;
 

@@ -15,8 +15,9 @@
 #include "vm/files/room.h"
 
 enum {
+    DEADLINE_WAIT_MS = 5000,
     EXIT_TIMEOUT_MS = 10000,
-    CLEARING_POLL_MS = 20,
+    POLL_MS = 20,
 };
 
 void qemu_init(Qemu *qemu, const Driver *driver, const char *machine)
@@ -243,6 +244,10 @@ static int find_domain(Qemu *qemu, Error *error)
 
 int qemu_attach(Qemu *qemu, Error *error)
 {
+    for (int waited_ms = 0;
+         waited_ms < DEADLINE_WAIT_MS && qemu->deadline_pending && process_is_stopped(&qemu->process);
+         waited_ms += POLL_MS)
+        usleep(POLL_MS * 1000);
     if (process_has_ended(&qemu->process, 0))
         return error_set(error, ECANCELED, "QEMU has ended");
     if (process_is_stopped(&qemu->process))
@@ -295,8 +300,8 @@ void qemu_stop_if_frozen(Qemu *qemu)
 static void await_clearing(const Qemu *qemu)
 {
     AUTO_FREE char *pid_file = driver_pid_file(qemu->driver, qemu->id);
-    for (int waited_ms = 0; waited_ms < EXIT_TIMEOUT_MS && access(pid_file, F_OK) == 0; waited_ms += CLEARING_POLL_MS)
-        usleep(CLEARING_POLL_MS * 1000);
+    for (int waited_ms = 0; waited_ms < EXIT_TIMEOUT_MS && access(pid_file, F_OK) == 0; waited_ms += POLL_MS)
+        usleep(POLL_MS * 1000);
 }
 
 void qemu_remove(Qemu *qemu)

@@ -18,6 +18,8 @@ typedef struct Qemu {
     OutputFile output;   /* closed with the connection */
     int64_t reserve_mib; /* of the host's disk, which the files that are written for it must leave free */
 
+    _Atomic bool deadline_pending; /* another thread is writing a new one, which may let a stopped QEMU go on */
+
     _Atomic bool frozen;      /* its guest is not to run. Any thread may set this, and then has it applied */
     pthread_mutex_t run_lock; /* held from reading `frozen` until QEMU has obeyed */
 } Qemu;

@@ -44,8 +44,13 @@ def test_newer_states_and_desktops_are_set_aside_and_can_be_taken_back(unstarted
     team.ok("PATCH", f"/v1/states/{state}", {"name": "mine"})
     team.shell(desktop, "echo running >/dev/shm/file")
     newer = back_up(daemon, "newer.db")
-    # As an older deskd leaves it.
-    restore(daemon, older, (folder_of(daemon, bare) / "description.json").unlink)
+    description = folder_of(daemon, bare) / "description.json"
+
+    def meanwhile():
+        description.unlink()  # as an older deskd leaves it
+        daemon.pass_deadlines()
+
+    restore(daemon, older, meanwhile)
 
     wait_until(lambda: len(aside(daemon)) == 4 and not daemon.machine_pids(), "the desktop is saved and ended")
     items = aside(daemon)

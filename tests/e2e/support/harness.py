@@ -35,6 +35,10 @@ def at_once(*calls):
         return list(pool.map(lambda call: call(), calls))
 
 
+def is_stopped(pid):
+    return "State:\tT" in Path(f"/proc/{pid}/status").read_text()
+
+
 def ms(timestamp):
     return round(datetime.fromisoformat(timestamp).timestamp() * 1000)
 
@@ -161,6 +165,13 @@ class Daemon:
         commands = self._qemu_commands()
         spares = [f"{marker.parent}/" for marker in self.root.glob("machines/*/spare")]
         return sorted(pid for pid, command in commands.items() if not any(spare in command for spare in spares))
+
+    def pass_deadlines(self):
+        """While the daemon is down: has every desktop's QEMU stop, as if its time had run out."""
+        for folder in self.machine_folders():
+            with (folder / "deadline").open("r+b") as file:
+                file.write(bytes(8))
+        wait_until(lambda: all(map(is_stopped, self.machine_pids())), "every desktop's QEMU has stopped")
 
     def leftovers(self):
         """The processes and folders of desktops and states, of which there are none once all are closed."""
