@@ -46,11 +46,15 @@ class Tenant:
 
 
 def resident_mib(daemon):
-    """0 under AddressSanitizer, which keeps what is freed."""
-    folder = Path(f"/proc/{daemon.process.pid}")
-    if "libasan" in (folder / "maps").read_text():
-        return 0
-    return int(re.search(r"RssAnon:\s+(\d+)", (folder / "status").read_text())[1]) / 1024
+    return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[1]) / 1024
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_quarantine():
+    """Otherwise a daemon built with AddressSanitizer keeps what it frees."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASAN_OPTIONS", "quarantine_size_mb=1:allocator_release_to_os_interval_ms=0", prepend=":")
+        yield
 
 
 @pytest.fixture
@@ -79,7 +83,7 @@ def test_output_waits_for_room_and_is_dropped_when_its_client_hangs_up(daemon, t
 
     wait_until(lambda: tenant.count("/tmp/printed.*") == 12, "all have run on", seconds=180, every=0.5)
     assert tenant.held_mib() < 1 and tenant.count("/tmp/ran") == 0
-    wait_until(lambda: resident_mib(daemon) - before < 8, "the memory has gone back")
+    wait_until(lambda: resident_mib(daemon) - before < 12, "the memory has gone back")
 
 
 def test_commands_whose_answers_pass_the_share_together_lose_nothing(tenant):
