@@ -169,7 +169,7 @@ static bool take_entry(Unpacking *unpacking, Entry *entry)
             entry->path[--length] = '\0';
         if (!entry->link)
             entry->link = text_new("%.*s", (int)sizeof(header.link), header.link);
-        entry->type = header.type ? header.type : (char)TAR_FILE;
+        entry->type = (char)(header.type ? header.type : TAR_FILE);
         entry->mode = (mode_t)mode & (entry->type == TAR_FOLDER ? ACCESSPERMS | S_ISVTX : ACCESSPERMS);
         entry->size = entry->size < 0 ? size : entry->size;
         return true;

@@ -55,6 +55,11 @@ PATHS = {"getFile": "/etc/hostname", "getFolder": "/etc/skel", "putFolder": "fol
 ASSETS = {"getViewerAsset": "viewer.js", "getConsoleFile": "main.js", "getConsolePage": "desktops.js"}
 
 
+@schemathesis.serializer("application/x-tar")
+def empty_tar(context, value):
+    return bytes(1024)
+
+
 class Target:
     """A daemon, and real things to name in place of made-up ones. Each is made when it is needed."""
 
@@ -242,8 +247,7 @@ class Trial:
         target, secret = self.target, self.target.secret
         if request.operation == "closeConsoleSession":
             secret = target.console_secret()
-        tar = {"data": bytes(1024)} if request.operation == "putFolder" else {}
-        response = request.case.call(target.url, target.session, headers={"Authorization": f"Bearer {secret}"}, **tar)
+        response = request.case.call(target.url, target.session, headers={"Authorization": f"Bearer {secret}"})
         self.statuses.add(response.status_code)
         if response.status_code == 201 and request.operation == "createRun":
             target.close_the_rest()

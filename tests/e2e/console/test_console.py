@@ -298,3 +298,17 @@ def test_it_takes_a_quarter_of_a_slow_rate_rests_while_hidden_and_outlasts_a_res
     team.set_limits(requests_per_minute=None)
     console.click("Try again")
     console.see("No live desktops")
+
+
+def test_a_silent_event_stream_is_resumed_after_the_last_event(team, console):
+    console.sign_in(team)
+    wait_until(lambda: "/v1/desktops" in str(console.requests()), "the page has loaded")
+    console.script("""
+        const { setTimeout: wait, fetch: send } = window;
+        window.setTimeout = (work, ms) => wait(work, ms === 45000 ? 100 : ms);
+        window.resumedAfter = [];
+        window.fetch = (url, init) => (resumedAfter.push(init.headers.get("Last-Event-ID")), send(url, init));
+    """)
+    team.set_limits(max_ttl=1234)
+    [last] = team.ok("GET", "/v1/events", follow="false", order="newest", limit=1)["items"]
+    wait_until(lambda: str(last["id"]) in console.script("return resumedAfter"), "the stream is resumed")

@@ -17,7 +17,7 @@ static void start_one(AdmissionFacts *facts)
 /* Starts desktops one by one. At each step the bound must foretell the number and the refusal that end it. */
 static void expect_bound(AdmissionFacts facts, int64_t desktops, Level level, const char *setting, const char *advice)
 {
-    Refusal refusal;
+    Refusal refusal = {0};
     for (int64_t live = 0; live <= desktops; live++, start_one(&facts)) {
         DesktopBound bound = capacity_of_caller(&facts, 4096);
         cr_assert(bound.desktops == desktops && bound.more == desktops - live, "%s at %ld", setting, live);
