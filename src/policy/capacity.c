@@ -11,15 +11,20 @@ static DesktopBound find_bound(Admits *admits, const AdmissionFacts *facts, int6
     Refusal refusal = {0};
     for (int64_t refused = facts->caps->max_desktops + 2; allowed + 1 < refused;) {
         int64_t count = (allowed + refused) / 2;
-        Demand demand = {.asks[LIMIT_MAX_LIVE_COMPUTERS] = count, .copies = 1, .memory_mib = memory_mib};
+        Demand demand = {.asks = {[LIMIT_MAX_LIVE_COMPUTERS] = count, [LIMIT_DESKTOP_DISK_BYTES] = 1},
+                         .copies = 1,
+                         .memory_mib = memory_mib};
         if (admits(facts, &demand, CHECK_ALL, &refusal))
             allowed = count;
         else
             refused = count;
     }
-    bool counts_desktops = refusal.source.level != LEVEL_HOST || text_equal(refusal.source.setting, "max_desktops");
-    return (DesktopBound){allowed, counts_desktops ? refusal.excess.max : facts->host.desktops + allowed,
-                          refusal.source};
+    const char *setting = refusal.source.setting;
+    if (text_equal(setting, "max_desktops") || text_equal(setting, limit_rows[LIMIT_MAX_LIVE_COMPUTERS].name))
+        return (DesktopBound){allowed, refusal.excess.max, refusal.source};
+    bool is_hosts = refusal.source.level == LEVEL_HOST;
+    int64_t live = is_hosts ? facts->host.desktops : facts->workspace.used[LIMIT_MAX_LIVE_COMPUTERS];
+    return (DesktopBound){allowed, live + allowed, refusal.source};
 }
 
 DesktopBound capacity_of_caller(const AdmissionFacts *facts, int64_t memory_mib)

@@ -53,6 +53,8 @@ Test(capacity, the_bound_is_where_admission_stops_and_names_the_same_setting)
     expect_bound(facts, 0, LEVEL_HOST, "min_free_disk_mib", "lower");
     standing_caps()->max_desktops = 0;
     expect_bound(facts, 0, LEVEL_HOST, "max_desktops", "[host]");
+    facts.workspace.limits.value[LIMIT_DESKTOP_DISK_BYTES] = facts.workspace.used[LIMIT_DESKTOP_DISK_BYTES] = 1000;
+    expect_bound(facts, 0, LEVEL_WORKSPACE, "desktop_disk_bytes", "desktop_disk_bytes");
 }
 
 Test(capacity, a_lowered_setting_is_named_with_its_own_number_even_while_suspended)
