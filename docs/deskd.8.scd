@@ -14,7 +14,8 @@ deskd - lease, fork and meter Linux desktops
 them. *deskctl*(1) is its client. It stays in the foreground and logs to the journal or to standard error.
 
 Desktops are libvirt's processes and outlive *deskd*. At each start it takes back those that still run, closes those whose
-lease ran out meanwhile, and removes the machines and snapshots that its database does not name.
+lease ran out meanwhile, and removes what a crash left half done. Saved states and desktops that its database does not
+name are set aside: see *deskctl aside*.
 
 While libvirtd is down, starts, forks and saves are refused with 503. Commands still run in desktops and leases still
 end. *deskd* reconnects by itself.

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import time
 
 import httpx
@@ -253,6 +254,25 @@ def test_the_operator_runs_the_host(daemon, console):
     console.see("acme", "aside select")
     console.fill("Workspace", "acme")
     console.see(f"This workspace is suspended: {HOSTILE}")
+
+
+def test_the_operator_takes_back_and_deletes_what_is_set_aside(daemon, desktop, console):
+    daemon.save(desktop, name=HOSTILE)
+    daemon.close(desktop)
+    daemon.stop()
+    [saved] = daemon.root.glob("snapshots/*")
+    for name in ("c-000000000001", "c-000000000002"):
+        shutil.copytree(saved, saved.with_name(name))
+    console.sign_in(daemon.start()).click("Host")
+    console.see(HOSTILE, ".card")
+    console.click("Take back")
+    console.submit("Take back")
+    wait_until(lambda: "s-000000000001" not in console.texts("main")[0], "it has left the list")
+    console.click("Delete")
+    console.submit("Delete state")
+    assert daemon.items("/v1/aside") == []
+    assert daemon.ok("GET", "/v1/states/s-000000000001")["name"] == HOSTILE
+    assert_well_behaved(console)
 
 
 def test_it_takes_a_quarter_of_a_slow_rate_rests_while_hidden_and_outlasts_a_restart(daemon, team, console):

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 from harness import Daemon, daemon_in_private_folder, wait_until
 from test_spares import add_default_image
@@ -12,6 +13,19 @@ DISOWNED = "failed: this data folder is a copy, and the desktop belongs to the o
 def copy_folder(original, copy):
     shutil.rmtree(copy.root)
     subprocess.run(["cp", "-a", original.root, copy.root], check=True)
+
+
+@contextmanager
+def moved(before):
+    """A daemon on the folder of one that is down, under a name that XML has to escape."""
+    after = Daemon(before.root.with_name("a&b'"))
+    shutil.rmtree(after.root)
+    before.root.rename(after.root)
+    try:
+        yield after.start()
+    finally:
+        after.clean_up()
+        after.root.rename(before.root)
 
 
 def test_a_copy_disowns_the_originals_desktops_and_keeps_its_states(unstarted):
@@ -60,17 +74,10 @@ def test_a_moved_folder_keeps_its_desktops(unstarted):
     before.shell(desktop, "echo kept >/dev/shm/file; yes | head -c 70M >~/big; sync")
     before.kill()
 
-    after = Daemon(before.root.with_name("a&b'"))
-    shutil.rmtree(after.root)
-    before.root.rename(after.root)
-    try:
-        after.start()
+    with moved(before) as after:
         assert after.call("GET", f"/v1/desktops/{desktop}/screenshot").is_success
         for copy in [desktop, *after.fork(desktop), *after.fork(after.save(desktop))]:
             assert after.shell(copy, "cat /dev/shm/file; wc -c <~/big").split() == ["kept", str(70 << 20)]
-    finally:
-        after.clean_up()
-        after.root.rename(before.root)
 
 
 def test_no_daemon_removes_a_build_that_a_stopped_and_moved_one_needs(unstarted):
@@ -83,7 +90,7 @@ def test_no_daemon_removes_a_build_that_a_stopped_and_moved_one_needs(unstarted)
         state = other.save(desktop)
         other.close(desktop)
         other.stop()
-        moved = other.root.rename(other.root.with_name("moved"))
+        elsewhere = other.root.rename(other.root.with_name("moved"))
 
         owner = unstarted.start()
         assert "another deskd's saved state" in owner.deskctl("image", "delete", "default").stderr
@@ -91,7 +98,7 @@ def test_no_daemon_removes_a_build_that_a_stopped_and_moved_one_needs(unstarted)
         (images / "default").unlink()
         owner.start().stop()
 
-        moved.rename(other.root)
+        elsewhere.rename(other.root)
         other.start().fork(state)
     owner.start()
     wait_until(lambda: not build.exists(), "the build that nobody needs is removed")
