@@ -34,6 +34,12 @@ static bool is_lasting(const char *folder)
     return !lacks(folder, DESCRIPTION_FILE) || (!lacks(folder, MANIFEST_FILE) && access(marker, F_OK) < 0);
 }
 
+void discarded_list_make(const char *data_dir)
+{
+    Error exists;
+    file_create_text(data_dir, DISCARDED_FILE, "", 0600, &exists);
+}
+
 int snapshot_mark_transient(const char *folder, Error *error)
 {
     return file_create_text(folder, TRANSIENT_FILE, "", 0600, error);
@@ -44,7 +50,7 @@ void snapshot_mark_discarded(const char *data_dir, const char *folder)
     if (!is_lasting(folder))
         return;
     AUTO_FREE char *list = text_new("%s/" DISCARDED_FILE, data_dir);
-    AUTO_CLOSE int fd = open(list, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = open(list, O_WRONLY | O_APPEND | O_CLOEXEC);
     /* The line break comes first, so that a line which a full disk cut short spoils no other. */
     if (fd < 0 || dprintf(fd, "\n%s", basename(folder)) < 0)
         log_message(LOG_WARNING, "cannot write to %s: %s", list, strerror(errno));

@@ -7,7 +7,9 @@
 
 #include "host.h"
 
-/* These two block. The second makes a removal stand, even if the rest of it is cut short. */
+/* These three block. The first makes the list if there is none. The last makes a removal stand, even if the rest of it
+ * is cut short. */
+void discarded_list_make(const char *data_dir);
 int snapshot_mark_transient(const char *folder, Error *error);
 void snapshot_mark_discarded(const char *data_dir, const char *folder);
 

@@ -115,6 +115,7 @@ static bool load(Host *host, const char *id)
 
 bool host_sweep_snapshots(Host *host, const char *const *ids, size_t count)
 {
+    discarded_list_make(host->data_dir);
     bool all_known = true;
     for (size_t i = 0; i < count; i++)
         if (id_is(ID_SNAPSHOT, ids[i]) && !host_find_snapshot(host, ids[i]) && !load(host, ids[i]))
