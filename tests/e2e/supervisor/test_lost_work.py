@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
-from harness import wait_until
+from harness import life_ms, wait_until
 from sdk import Proxy, connect, deskd
 
 WORK = "/dev/shm/work"
@@ -96,5 +96,5 @@ def test_what_a_crash_would_undo_is_not_answered_as_done(unstarted):
         "desktop"
     ] * 2
     daemon.close(daemon.fork(state)[0])
-    daemon.ok("DELETE", f"/v1/states/{state}")
-    daemon.audit_books()
+    deleted = daemon.ok("DELETE", f"/v1/states/{state}")
+    assert sum(row["milliseconds"] for row in daemon.items("/v1/ledger", resource=state)) == life_ms(deleted)

@@ -183,4 +183,4 @@ def test_an_unclaimed_runs_captures_are_charged_and_stop_at_the_limit(unstarted)
     assert daemon.ok("GET", "/v1/limits")["used"]["storage_bytes"] == 0
     rows = daemon.audit_books()
     assert len({row["resource"] for row in rows if row["kind"] == "capture"}) == 3
-    assert record["amount_micros"] == sum(row["amount_micros"] for row in rows)
+    assert record["cost"]["amount_micros"] == sum(row["amount_micros"] for row in rows)
