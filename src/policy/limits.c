@@ -27,7 +27,7 @@ const LimitRow limit_rows[LIMIT_COUNT] = {
                                       ON_KEYS},
     [LIMIT_STARTS_PER_DAY] = {"starts_per_day", UNLIMITED, .rule = RULE_SUM, "starts a day", ON_KEYS},
     [LIMIT_DAY_WINDOW] = {"day_window", DAY_WINDOW_UTC, .words = day_window_words},
-    [LIMIT_STORAGE_BYTES] = {"storage_bytes", UNLIMITED, .rule = RULE_REACHED, "bytes of saved states",
+    [LIMIT_STORAGE_BYTES] = {"storage_bytes", UNLIMITED, .rule = RULE_REACHED, "bytes of saved states and captures",
                              .measure = MEASURE_BYTES},
     [LIMIT_DESKTOP_DISK_BYTES] = {"desktop_disk_bytes", UNLIMITED, .rule = RULE_REACHED,
                                   "bytes of disk for live desktops", .measure = MEASURE_BYTES},

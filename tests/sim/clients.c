@@ -156,7 +156,9 @@ static bool amend(void)
     Caller caller = pick_caller(lease->holdings->workspace);
     const KeyRecord *key = supervisor_find_key(world.supervisor, caller.key);
     int64_t before = lease->record.ttl;
-    send_amend(&caller, lease, &(Terms){.ttl = &ttl, .idle_timeout = idles ? &idle_timeout : NULL});
+    Terms terms = chance(30) ? (Terms){.extend_by = between(1, 400)} : (Terms){.ttl = &ttl};
+    terms.idle_timeout = idles ? &idle_timeout : NULL;
+    send_amend(&caller, lease, &terms);
     bool has_quota = key && MIN(key->limits.value[LIMIT_VCPU_SECONDS_PER_DAY],
                                 key->limits.value[LIMIT_VCPU_SECONDS_PER_MONTH]) != UNLIMITED;
     REQUIRE(!has_quota || lease->record.kind == KIND_STATE || lease->record.ttl <= before ||

@@ -70,7 +70,7 @@ def test_what_ended_while_the_daemon_was_down_is_closed_and_metered(unstarted):
     records = [daemon.refused(410, "gone", "GET", f"/v1/desktops/{desktop}") for desktop in (lost, expired)]
     assert [record["close_cause"] for record in records] == ["failure", "ttl"]
     assert ms(records[0]["closed_at"]) <= lost_at_ms, "it costs only until it was last known alive"
-    assert ms(records[1]["closed_at"]) >= expires_at_ms + 400, "it ran, so it costs, until it really closed"
+    assert ms(records[1]["closed_at"]) == expires_at_ms, "it costs nothing past its lifetime"
     for record in records:
         daemon.audited_rows(record)
     wait_until(lambda: not daemon.machine_pids(), "no machine is left")
