@@ -26,6 +26,9 @@ void check_it_stopped_in_time(const Machine *machine)
     CloseCause cause = lease ? lease->record.close_cause : CLOSE_NONE;
     if (!world.went_down_at_ns || (cause != CLOSE_TTL && cause != CLOSE_BUDGET))
         return;
+    /* One that was still starting has only its first deadline. Nobody could reach it. */
+    if (!sql_number("SELECT machine = ?2 FROM resources WHERE id = ?1", machine->desktop, machine->id))
+        return;
     /* The logical clock may have run 1% fast where 1% slow was expected. */
     int64_t slew_ms = (world.now_ns - world.went_down_at_ns) / MILLISECOND_NS / 50;
     int64_t ran_until_ms = world.supervisor->now_ms - MAX(0, world.now_ns - machine->stops_at_ns) / MILLISECOND_NS;
