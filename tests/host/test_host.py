@@ -65,6 +65,12 @@ def test_upgrade_under_a_live_desktop(host, package, tmp_path):
     assert host.has_mark(desktop, "real")
 
 
+def test_a_qemu_stops_at_its_deadline_and_goes_on_with_a_later_one(host):
+    host.stop_deskd_and_pass_deadlines()
+    host.run("systemctl start deskd")
+    assert host.has_mark(only(host.ids("list")), "real")
+
+
 def test_reboot_and_fork_the_saved_state(host):
     desktop = only(host.ids("list"))
     host.reboot()
@@ -85,7 +91,8 @@ def test_a_copy_of_a_large_desktop_shares_its_layers(host):
     written = host.shell(parent, f"{fill}; {sample}")
     copy = only(host.fork(parent))
     assert any("/var/lib/deskd/machines/" in host.run(f"cat /proc/{pid}/maps") for pid in host.qemu_pids())
-    assert "cannot share" not in host.run("journalctl --unit=deskd")
+    assert not re.search("cannot share|may still be able to write", host.run("journalctl --unit=deskd"))
+    check_confinement(host)
     assert host.shell(copy, sample) == host.shell(parent, sample) == written
 
 

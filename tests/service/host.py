@@ -104,3 +104,23 @@ class Host:
             assert "0" not in status["Uid"] + status["Gid"] + status["Groups"]
             assert int(status["CapPrm"][0], 16) == 0
             assert status["Seccomp"] == ["2"]
+            self.check_qemu_writes_only_its_own(status)
+
+    def check_qemu_writes_only_its_own(self, status):
+        pid, user = status["Pid"][0], f"--reuid={status['Uid'][0]} --regid={status['Gid'][0]} --clear-groups"
+        self.run(f"grep -qs deskd-deadline /proc/{pid}/task/*/comm")
+        # The mode of a link in /proc/PID/fd is that of the descriptor.
+        writers = "-lname '/var/lib/deskd/*' -perm -u=w -printf '%l '"
+        held = self.attempt(f"find /proc/{pid}/fd {writers}").stdout.split()
+        files = "$(find /var/lib/deskd/images/.builds /var/lib/deskd/machines /var/lib/deskd/snapshots)"
+        allowed = self.run(f"setpriv {user} sh -c 'for f; do [ ! -w $f ] || echo $f; done' - {files}").split()
+        assert len(allowed) == 1 and "/overlay-" in allowed[0] and {*held} <= {*allowed}, (held, allowed)
+
+    def stop_deskd_and_pass_deadlines(self):
+        """Leaves deskd stopped, and every desktop's QEMU."""
+        self.run("systemctl stop deskd.socket deskd.service")
+        # A lease that is short enough could end before deskd has stopped, so the deadline is brought forward by hand.
+        self.run("for file in /var/lib/deskd/machines/*/deadline; do head -c 8 /dev/zero 1<>$file; done")
+        pids = self.qemu_pids()
+        assert pids
+        wait_until(lambda: all(self.process_status(pid)["State"][0] == "T" for pid in pids), "every QEMU has stopped")

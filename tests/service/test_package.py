@@ -69,6 +69,7 @@ def test_an_upgrade_keeps_desktops_the_socket_and_the_config(host, package, tmp_
 def test_purging_ends_desktops_and_keeps_the_data(host, package):
     desktop = host.create_marked("purge")
     state = host.run(f"deskctl save {desktop}")
+    host.stop_deskd_and_pass_deadlines()
     host.run("dpkg --purge deskd")
     wait_until(lambda: not host.qemu_pids(), "every QEMU has ended")
     host.run("test ! -e /run/deskd.sock; ! grep -r deskd /etc/apparmor.d/local /etc/apparmor.d/abstractions")

@@ -51,6 +51,13 @@ def test_desktops_live_through_reload_restart_crash_and_stop(host):
     assert all(host.has_mark(desktop, "kept") for desktop in desktops | {*host.fork(parent)})
 
 
+def test_a_qemu_stops_at_its_deadline_and_goes_on_with_a_later_one(host):
+    desktop = host.create_marked("deadline")
+    host.stop_deskd_and_pass_deadlines()
+    host.run("systemctl start deskd")
+    assert host.has_mark(desktop, "deadline")
+
+
 def test_a_bad_config_fails_the_reload_and_the_old_one_holds(host):
     host.configure(max_states=1, max_desktops="many")
     assert host.attempt("systemctl reload deskd").returncode != 0
