@@ -9,4 +9,4 @@ typedef struct Deadline {
     sd_event_source *retry;
 } Deadline;
 
-void host_set_deadline(Hypervisor *self, const char *machine, int64_t in_ms);
+void host_set_deadline(Hypervisor *self, const char *id, int64_t in_ms);
