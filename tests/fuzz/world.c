@@ -178,6 +178,40 @@ static void forget(Hypervisor *self, const char *id)
 {
 }
 
+static void watch_disk(Hypervisor *self, int64_t slack_bytes)
+{
+}
+
+static int64_t no_bytes(Hypervisor *self, const char *id)
+{
+    return 0;
+}
+
+static void set_frozen(Hypervisor *self, const char *machine, bool frozen)
+{
+}
+
+static void set_deadline(Hypervisor *self, const char *machine, int64_t in_ms)
+{
+}
+
+static void describe(Hypervisor *self, const char *id, const char *text)
+{
+}
+
+/* One snapshot to set aside. */
+static Found *survey(Hypervisor *self, size_t *count)
+{
+    Found found = {"c-000000000001", .image = {"default", "i-000000000001", .shape = {4, 4096, 1280, 800}}};
+    *count = 1;
+    return memory_duplicate(&found, sizeof(found));
+}
+
+static bool never(Hypervisor *self, const char *id)
+{
+    return false;
+}
+
 static bool adopt(Hypervisor *self, const char *machine, bool resume)
 {
     return true;
@@ -246,6 +280,16 @@ static Hypervisor hypervisor = {
     .list_images = list_images,
     .remove_image = remove_image,
     .sync_images = sync_images,
+    .watch_disk = watch_disk,
+    .machine_bytes = no_bytes,
+    .written_bytes = no_bytes,
+    .snapshot_bytes = no_bytes,
+    .set_frozen = set_frozen,
+    .set_deadline = set_deadline,
+    .describe = describe,
+    .survey = survey,
+    .was_discarded = never,
+    .is_disowned = never,
     .adopt = adopt,
     .start = start,
     .capture = capture,
