@@ -61,12 +61,32 @@ def test_while_libvirtd_is_down_starts_are_refused_and_leases_end(host):
     host.run("virsh destroy other")
 
 
+def test_a_freeze_waits_for_libvirtd_and_outlasts_its_restart(host):
+    desktop = host.run("deskctl create")
+    try:
+        host.run(f"deskctl limits set desktop_disk_bytes=8M; {STOP_LIBVIRTD}")
+        host.shell(desktop, "dd if=/dev/zero of=$HOME/big bs=1M count=16 oflag=direct >/dev/null 2>&1 &")
+        wait_until(lambda: host.deskctl(f"show {desktop}")["frozen_cause"], "it is to be frozen")
+        host.run("systemctl start libvirtd")
+        wait_until(lambda: not host.run("virsh list --state-running --name"), "it is frozen")
+        host.run("systemctl restart libvirtd")
+        wait_until(
+            lambda: host.attempt(f"deskctl screenshot {desktop} -o /tmp/frozen.png").returncode == 0, "it is back"
+        )
+        wait_until(lambda: not host.run("virsh list --state-running --name"), "not even a spare runs")
+    finally:
+        host.run("deskctl limits set desktop_disk_bytes=none")
+    wait_until(lambda: not host.deskctl(f"show {desktop}")["frozen_cause"], "it is thawed")
+    host.shell(desktop, "until [ $(stat -c %s ~/big) = 16777216 ]; do sleep 0.1; done")
+
+
 def test_more_launches_than_libvirtd_has_workers_hold_up_no_capture(host):
     host.configure(spares=0, max_desktops=25, memory_overcommit_percent=10000, min_free_memory_mib=0)
     host.run(f"mkdir -p $(dirname {HOOK}); echo {shlex.quote(HOLD_LAUNCH)} >{HOOK}; chmod +x {HOOK}")
     try:
-        host.run("systemctl reload libvirtd; systemctl restart deskd; deskctl limits set max_live_computers=25")
-        parent = host.run("deskctl create")
+        host.run("systemctl restart deskd; systemctl restart libvirtd; deskctl limits set max_live_computers=25")
+        wait_until(lambda: host.attempt("deskctl create").returncode == 0, "libvirtd is back")
+        [parent] = host.ids("list")
         host.run("mkdir /run/launches; touch /run/held; for i in $(seq 24); do deskctl create >/dev/null 2>&1 & done")
         wait_until(lambda: len(host.ids("list")) == 25, "all are starting")
         wait_until(lambda: len(host.run("ls /run/launches").split()) >= 12, "libvirtd is launching")
@@ -77,7 +97,7 @@ def test_more_launches_than_libvirtd_has_workers_hold_up_no_capture(host):
         host.run("rm -f /run/held")
         wait_until(lambda: len(host.ids("list")) <= 1, "the launches have failed")
         host.run(f"rm -r {HOOK} /run/launches; deskctl limits set max_live_computers=10")
-        host.run("cp /root/packaged.conf /etc/deskd/deskd.conf; systemctl reload libvirtd; systemctl restart deskd")
+        host.run("cp /root/packaged.conf /etc/deskd/deskd.conf; systemctl restart libvirtd; systemctl restart deskd")
 
 
 def test_a_closed_desktop_leaves_nothing_with_libvirt(host):
