@@ -126,8 +126,9 @@ void room_measure_folders(const char *parent, FolderUse *uses, size_t count)
         uses[i].bytes = uses[i].whole_bytes = 0;
         list_links(parent, &uses[i], &links, &link_count);
     }
-    if (links)
-        qsort(links, link_count, sizeof(Link), compare_inodes);
+    if (!links)
+        return;
+    qsort(links, link_count, sizeof(Link), compare_inodes);
     for (size_t first = 0, end = 0; first < link_count; first = end) {
         while (end < link_count && links[end].inode == links[first].inode)
             end++;

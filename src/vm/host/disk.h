@@ -11,5 +11,5 @@ void disk_free(Disk *disk);
 void disk_measure_within(Disk *disk, int64_t delay_ms);
 
 void host_watch_disk(Hypervisor *self, int64_t slack_bytes);
-int64_t host_machine_bytes(Hypervisor *self, const char *machine);
-int64_t host_written_bytes(Hypervisor *self, const char *machine);
+int64_t host_machine_bytes(Hypervisor *self, const char *id);
+int64_t host_written_bytes(Hypervisor *self, const char *id);

@@ -1,6 +1,7 @@
 #include "snapshot.h"
 
 #include <errno.h>
+#include <semaphore.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -51,24 +52,22 @@ static int open_ram(const Qemu *qemu, const Manifest *image, Ram *ram, Error *er
     return ram_open(&qemu->process, path_part, memory->size, ram, error);
 }
 
+static sem_t freeze_turns;
+
+static void make_freeze_turns(void)
+{
+    sem_init(&freeze_turns, 0, MAX_OVERLAY_FREEZES);
+}
+
 /* libvirtd serves 20 calls at once, and this one can take as long as a launch. start.c bounds those. */
 static int freeze_in_turn(const Saving *saving, Error *error)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
-    static unsigned count;
-    pthread_mutex_lock(&lock);
-    while (count == MAX_OVERLAY_FREEZES)
-        pthread_cond_wait(&ended, &lock);
-    count++;
-    pthread_mutex_unlock(&lock);
-
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_freeze_turns);
+    while (sem_wait(&freeze_turns) < 0)
+        continue;
     int result = qemu_freeze_overlay(saving->qemu, saving->build, error);
-
-    pthread_mutex_lock(&lock);
-    count--;
-    pthread_cond_signal(&ended);
-    pthread_mutex_unlock(&lock);
+    sem_post(&freeze_turns);
     return result;
 }
 
