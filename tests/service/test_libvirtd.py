@@ -89,10 +89,10 @@ def test_more_launches_than_libvirtd_has_workers_hold_up_no_capture(host):
         [parent] = host.ids("list")
         host.run("mkdir /run/launches; touch /run/held; for i in $(seq 24); do deskctl create >/dev/null 2>&1 & done")
         wait_until(lambda: len(host.ids("list")) == 25, "all are starting")
-        wait_until(lambda: len(host.run("ls /run/launches").split()) >= 12, "libvirtd is launching")
+        wait_until(lambda: len(host.run("ls /run/launches").split()) >= 4, "libvirtd is launching")
         host.run(f"timeout 20 deskctl save {parent}")
         assert host.shell(parent, "hostname") == parent
-        assert len(host.run("ls /run/launches").split()) == 12
+        assert len(host.run("ls /run/launches").split()) == 4
     finally:
         host.run("rm -f /run/held")
         wait_until(lambda: len(host.ids("list")) <= 1, "the launches have failed")

@@ -206,6 +206,7 @@ static void on_listed(void *context, const IdList *machines)
     Host *host = context;
     Machine *machine;
     Error known;
+    host->launch_raises = 0;
     if (host->swept) {
         for (size_t i = 0; i < machines->count; i++)
             if (machine_new(host, machines->ids[i], &machine, &known) == 0)

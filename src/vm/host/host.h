@@ -26,8 +26,9 @@ typedef struct Host {
     Workers *deadline_worker;
     Workers *description_worker;
     TAILQ_HEAD(, Machine) machines;
-    Index machine_names;   /* both names of each */
-    unsigned launch_count; /* of those under way */
+    Index machine_names;    /* both names of each */
+    unsigned launch_raises; /* of the bound on launches, since libvirt was connected */
+    unsigned launch_count;  /* of those under way */
     LIST_HEAD(, Snapshot) snapshots;
     Index snapshot_names;
     bool swept; /* until then, an unknown domain may be one that is about to be adopted */

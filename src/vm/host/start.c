@@ -20,8 +20,10 @@
 #define FIRST_DEADLINE_MS (10 * MINUTE_MS)
 #define REHEARSAL_TIMEOUT_MS (10 * SECOND_MS)
 
-/* libvirtd serves 20 calls at once, and a launch can take seconds. The rest are kept for calls that must not wait, such
- * as the one that ends a capture's pause. */
+/* A launch can keep one of libvirtd's workers for seconds, and others must be left for calls that cannot wait, such as
+ * the one that ends a capture's pause. libvirtd begins with 5 and grows to 20, but adds none while calls are queued, so
+ * a burst would find it small. The bound therefore rises by one each time that a launch ends at the bound. */
+#define FIRST_LAUNCHES 4
 #define MAX_LAUNCHES 12
 
 /* What was done last. */
@@ -134,9 +136,17 @@ static int follow_up(Start *start, Error *error)
     return 0;
 }
 
+static bool may_launch(const Host *host)
+{
+    /* The embedded driver runs each call on its caller's thread. */
+    return host->launch_count < (host->driver->embedded ? MAX_LAUNCHES : FIRST_LAUNCHES + host->launch_raises);
+}
+
 /* Machines that wait to be launched go in the order in which they were made. */
 static void end_launch(Host *host)
 {
+    if (!may_launch(host) && FIRST_LAUNCHES + host->launch_raises < MAX_LAUNCHES)
+        host->launch_raises++;
     host->launch_count--;
     const Machine *machine;
     TAILQ_FOREACH (machine, &host->machines, link)
@@ -230,7 +240,7 @@ static void advance(Start *start)
         return;
     switch (start->stage) {
     case STAGE_NEW:
-        if (start->machine->host->launch_count < MAX_LAUNCHES) {
+        if (may_launch(start->machine->host)) {
             start->machine->host->launch_count++;
             submit(start, launch, STAGE_LAUNCHED);
         }
