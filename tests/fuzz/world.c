@@ -199,11 +199,12 @@ static void describe(Hypervisor *self, const char *id, const char *text)
 {
 }
 
-/* One snapshot to set aside. */
+/* One snapshot to set aside, but not before the mark: that takes json_each, which crashes SQLite 3.40 if it is used
+ * both before and after sqlite3_deserialize. */
 static Found *survey(Hypervisor *self, size_t *count)
 {
     Found found = {"c-000000000001", .image = {"default", "i-000000000001", .shape = {4, 4096, 1280, 800}}};
-    *count = 1;
+    *count = database.marked != NULL;
     return memory_duplicate(&found, sizeof(found));
 }
 
