@@ -44,7 +44,7 @@ end. *deskd* reconnects by itself.
 	the Unix socket.
 
 *systemctl stop deskd*
-	Leaves desktops running and metered, but nothing ends their leases until *deskd* is back. The next client starts it
+	Leaves desktops running and metered. Each stops by itself at its lifetime or spend cap. The next client starts *deskd*
 	again, unless *deskd.socket* is stopped too.
 
 Shutting the host down

@@ -38,16 +38,32 @@ static void on_record_found(void *job, const Error *error)
         respond_not_found(lookup->request, kind_names[lookup->kind], lookup->id);
 }
 
+static void explain_absence(void *context, const Outcome *flushed)
+{
+    Lookup *lookup = context;
+    Request *request = lookup->request;
+    const Lease *lease = supervisor_find_lease(request->supervisor, lookup->id);
+    if (!lease)
+        store_read(request->api->parts.store, READ_LOOKUP, find_record, on_record_found, lookup);
+    else if (is_usable(request, lease_record(lease)))
+        respond_error(request, REFUSAL_UNAVAILABLE,
+                      "the deletion of state %s could not be recorded, and was undone. Try again.", lookup->id);
+}
+
 void request_look_up(Request *request, Kind kind, const char *id, TargetFound found)
 {
     Lease *lease = supervisor_find_lease(request->supervisor, id);
     if (!id_is(kind == KIND_DESKTOP ? ID_DESKTOP : ID_STATE, id)) {
         respond_not_found(request, kind_names[kind], id);
-    } else if (!lease) {
+    } else if (!lease || (kind == KIND_STATE && !lease_is_live(lease_record(lease)))) {
         Lookup *lookup = request_allocate(request, sizeof(Lookup));
         *lookup = (Lookup){.request = request, .kind = kind};
         TEXT_COPY(lookup->id, id);
-        store_read(request->api->parts.store, READ_LOOKUP, find_record, on_record_found, lookup);
+        /* A state is not called gone while its deletion may yet be undone. */
+        if (lease)
+            supervisor_flush(request->supervisor, (Reply){.done = explain_absence, .context = lookup});
+        else
+            explain_absence(lookup, NULL);
     } else if (is_usable(request, lease_record(lease))) {
         found(request, lease);
     }

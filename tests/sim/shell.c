@@ -21,6 +21,12 @@ static void finish(void *data)
     if (!script->done)
         return;
     LIST_REMOVE(script, link);
+    if (machine_find(script->machine)->is_frozen) {
+        Script *later = memory_duplicate(script, sizeof(*script));
+        LIST_INSERT_HEAD(&scripts, later, link);
+        world_schedule(SECOND_MS, finish, later);
+        return;
+    }
     script->done(script->context, script->breaks ? NULL : &script->result,
                  script->breaks ? &(Error){EIO, "the agent went away"} : NULL);
 }

@@ -7,6 +7,7 @@ TestSuite(disk, .fini = world_close);
 TestSuite(heirs, .fini = world_close);
 TestSuite(deadlines, .fini = world_close);
 TestSuite(captures, .fini = world_close);
+TestSuite(deletions, .fini = world_close);
 
 static Machine *machine_of(const Lease *desktop)
 {
@@ -129,6 +130,49 @@ Test(disk, a_failed_write_is_tried_again_and_an_episode_that_ends_frozen_is_inva
     cr_assert_eq(COUNT("episodes WHERE invalid_cause = 'host'"), 1);
 }
 
+static void hold_for(const Lease *desktop, int64_t ms)
+{
+    disk_hold_write(desktop->record.desktop.machine);
+    world_pass(ms);
+    disk_measure();
+}
+
+Test(disk, an_episode_that_loses_over_a_tenth_of_its_lifetime_is_invalid)
+{
+    begin_at("2027-03-10");
+    Lease *desktop = made(START(.ttl = 600));
+    hold_for(desktop, 30 * SECOND_MS);
+    hold_for(desktop, 30 * SECOND_MS);
+    cr_assert(episode_is_open(&desktop->record.desktop.episode));
+    hold_for(desktop, 5 * SECOND_MS);
+    cr_assert_eq(desktop->record.desktop.episode.invalid_cause, INVALID_HOST);
+}
+
+Test(disk, only_the_desktop_that_used_up_the_limit_is_blamed_for_it)
+{
+    begin_at("2027-03-10");
+    set_limit(DEFAULT_WORKSPACE, LIMIT_DESKTOP_DISK_BYTES, 100 * MIB);
+    Lease *heavy = made(START(.ttl = 600));
+    Lease *light = made(START(.ttl = 600));
+    cr_assert(write_mib(heavy, 200) && write_mib(light, 1));
+    send_close(light);
+    send_close(heavy);
+    cr_assert_eq(light->record.desktop.episode.invalid_cause, INVALID_HOST);
+    cr_assert_eq(heavy->record.desktop.episode.invalid_cause, INVALID_GUEST);
+}
+
+Test(disk, a_task_whose_lease_a_freeze_has_used_up_is_prepared_again)
+{
+    begin_at("2027-03-10");
+    TaskRequest task = {"one", "default", .setup = "10", .ttl = 60};
+    made(send_run(&(RunRequest){in(DEFAULT_WORKSPACE), .name = "run", .copies = 1, .tasks = &task, .task_count = 1}));
+    world_pass(SECOND_MS);
+    disk_hold_write(machines.items[0].id);
+    world_pass(2 * MINUTE_MS);
+    cr_assert_eq(COUNT("resources WHERE close_cause = 'ttl'"), 1);
+    cr_assert_eq(COUNT("tasks WHERE failure IS NULL AND snapshot IS NOT NULL"), 1);
+}
+
 /* Whether the parent lives, and else that all its copies do. */
 static bool parent_lives(const char *id, int64_t copies)
 {
@@ -182,6 +226,18 @@ Test(heirs, whatever_happens_at_any_moment_the_parent_or_its_copies_exist)
     }
 }
 
+Test(heirs, copies_that_could_not_be_recorded_at_once_have_their_receipt)
+{
+    begin_at("2027-03-10");
+    const Call *call = START(.parent = made(START(.ttl = 600)), .close_parent = true, .ttl = 600);
+    world_pass(150);
+    world.faults.commits_fail = true;
+    cr_assert_eq(answered(call)->refusal.code, REFUSAL_UNAVAILABLE);
+    world.faults.commits_fail = false;
+    world_pass(2 * SECOND_MS);
+    cr_assert_eq(COUNT("receipts JOIN resources ON id = answer WHERE parent IS NOT NULL AND status = 'ready'"), 1);
+}
+
 Test(heirs, a_parent_that_expires_after_the_capture_leaves_its_slot_to_its_copy)
 {
     begin_at("2027-03-10");
@@ -233,6 +289,16 @@ Test(deadlines, a_spend_cap_is_foreseen_with_the_leases_that_end_before_it)
     cr_assert_eq(used(LIMIT_SPEND_CAP_MICROS), 2000);
 }
 
+Test(deadlines, starts_that_a_crash_would_undo_do_not_bring_one_forward)
+{
+    begin_at("2027-03-10");
+    set_limit(DEFAULT_WORKSPACE, LIMIT_SPEND_CAP_MICROS, 8000);
+    Lease *desktop = made(START(.ttl = 600));
+    START(.parent = desktop, .count = 7, .ttl = 600);
+    world_pass(1);
+    cr_assert_gt(machine_of(desktop)->stops_at_ns / MILLISECOND_NS, date_ms("2027-03-10T00:01:41Z"));
+}
+
 Test(deadlines, a_cap_that_is_renewed_meanwhile_is_reached_in_the_next_period)
 {
     begin_at("2027-03-31T23:59:40Z");
@@ -268,7 +334,7 @@ Test(captures, they_are_metered_through_a_crash_and_one_at_most_passes_the_limit
                  122);
 }
 
-Test(captures, a_deletion_that_cannot_be_recorded_is_undone)
+Test(deletions, one_that_cannot_be_recorded_is_undone)
 {
     begin_at("2027-03-10");
     Caller caller = in(DEFAULT_WORKSPACE);

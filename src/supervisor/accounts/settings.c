@@ -60,7 +60,7 @@ static void commit(Supervisor *supervisor, const Setting *setting, const Audit *
     journal_write(supervisor, CHANGE_AUDIT, &entry, audit->changes);
     journal_write_event(supervisor, entry.workspace, "changed", json_pack("{ss}", "action", entry.action));
     journal_make_provisional(supervisor, setting->finish ? 2 : 0);
-    journal_write_receipt(supervisor, &setting->reply, &(Outcome){0});
+    journal_write_receipt(supervisor, &setting->reply, &(Outcome){0}, true);
     journal_wait(supervisor, on_committed, setting, sizeof(*setting));
 }
 

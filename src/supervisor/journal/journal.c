@@ -65,14 +65,14 @@ void journal_make_provisional(Supervisor *supervisor, size_t count)
         pending->changes[i].is_provisional = true;
 }
 
-void journal_write_receipt(Supervisor *supervisor, const Reply *reply, const Outcome *outcome)
+void journal_write_receipt(Supervisor *supervisor, const Reply *reply, const Outcome *outcome, bool is_provisional)
 {
     if (!reply->receipt)
         return;
     Receipt receipt = *reply->receipt;
     receipt.created_at_ms = supervisor->now_ms;
     journal_write(supervisor, CHANGE_RECEIPT, &receipt, reply->answer(reply->context, outcome));
-    journal_make_provisional(supervisor, 1);
+    journal_make_provisional(supervisor, is_provisional);
 }
 
 void journal_write_event(Supervisor *supervisor, const char *workspace, const char *type, json_t *details)

@@ -16,8 +16,8 @@ void journal_close(Supervisor *supervisor);
 void journal_write(Supervisor *supervisor, ChangeKind kind, const void *record, const char *text);
 /* Has the last `count` changes dropped if their commit fails. Follow it with journal_wait, to undo them in memory. */
 void journal_make_provisional(Supervisor *supervisor, size_t count);
-/* Writes the reply's receipt, if it has one, as a provisional change. */
-void journal_write_receipt(Supervisor *supervisor, const Reply *reply, const Outcome *outcome);
+/* Writes the reply's receipt, if it has one. It is provisional if what it tells of is. */
+void journal_write_receipt(Supervisor *supervisor, const Reply *reply, const Outcome *outcome, bool is_provisional);
 /* Asks for a commit even without a change, to store the time. */
 void journal_write_time(Supervisor *supervisor);
 

@@ -16,6 +16,19 @@ static const char *clean_copy_machine(const Lease *desktop)
     return desktop->clean_copy.payer ? desktop->other_machine : "";
 }
 
+/* Nothing is lost in a freeze but time. A client's episode that has lost much of it no longer says what its policy can
+ * do. One that deskd drives keeps its time limits, and is tried again if its lease ends first. */
+static void count_time_held(Supervisor *supervisor, Lease *desktop)
+{
+    const LeaseRecord *record = &desktop->record;
+    if (record->desktop.frozen_cause != FROZEN_HOST_DISK)
+        return;
+    desktop->held_ms += supervisor->now_ms - MAX(record->desktop.frozen_at_ms, record->desktop.episode.started_at_ms);
+    if (desktop->purpose == FOR_CLIENT && desktop->held_ms > record->ttl * SECOND_MS / 10)
+        episode_end_invalid(supervisor, desktop, INVALID_HOST,
+                            "it was frozen for over a tenth of its lifetime, since the host's disk had no room");
+}
+
 static void set_frozen(Supervisor *supervisor, Lease *desktop, FrozenCause cause)
 {
     Hypervisor *hypervisor = supervisor->hypervisor;
@@ -26,6 +39,7 @@ static void set_frozen(Supervisor *supervisor, Lease *desktop, FrozenCause cause
     if (cause == record->desktop.frozen_cause)
         return;
 
+    count_time_held(supervisor, desktop);
     record->desktop.frozen_cause = cause;
     record->desktop.frozen_at_ms = cause ? supervisor->now_ms : 0;
     record->desktop.last_used_at_ms = supervisor->now_ms; /* a frozen desktop cannot be used, so it was not idle */

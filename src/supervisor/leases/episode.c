@@ -10,6 +10,7 @@ const char *episode_snapshot(const LeaseRecord *desktop)
 
 void episode_begin(Supervisor *supervisor, Lease *desktop, const LeaseRecord *origin)
 {
+    desktop->held_ms = 0;
     if (desktop->purpose == FOR_PREPARATION)
         return;
     DesktopRecord *record = &desktop->record.desktop;
@@ -73,13 +74,16 @@ void episode_end_with_desktop(Supervisor *supervisor, Lease *desktop)
     Episode *episode = &record->desktop.episode;
     bool failed = record->close_cause == CLOSE_FAILURE;
     FrozenCause frozen = record->desktop.frozen_cause;
-    InvalidCause cause = desktop->has_powered_off || frozen == FROZEN_DISK_LIMIT ? INVALID_GUEST : INVALID_HOST;
+    /* Another desktop of its workspace may have used up the limit. */
+    bool wrote_too_much = !failed && frozen == FROZEN_DISK_LIMIT && record->desktop.disk_bytes >= DISK_LIGHT_BYTES;
+    InvalidCause cause = desktop->has_powered_off || wrote_too_much ? INVALID_GUEST : INVALID_HOST;
+    bool lost_its_time = record->close_cause == CLOSE_TTL && (frozen || desktop->held_ms > 0);
     bool never_started = false;
 
     const Group *group = group_find(supervisor, record->run);
     if (group && group->is_open) {
-        episode->is_retried =
-            group->listener->closed(supervisor, group->context, record, failed && cause == INVALID_HOST);
+        episode->is_retried = group->listener->closed(supervisor, group->context, record,
+                                                      (failed || lost_its_time) && cause == INVALID_HOST);
         /* A job's copy is one of the run's episodes even if it never ran. */
         never_started = record->desktop.job && episode->number == 0 && !episode->is_retried;
     }

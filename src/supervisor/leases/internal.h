@@ -64,6 +64,7 @@ struct Lease {
     bool is_heir;               /* it is reserved, and its parent's slot is kept for it */
     char kept_machine[ID_SIZE]; /* once it is closed: killed only when that is committed */
 
+    int64_t held_ms;       /* of its episode, frozen for the host's disk and thawed again */
     int64_t written_bytes; /* by its machines, as last measured */
     int64_t scarce_bytes;  /* of those, since the host's disk was last roomy */
     bool has_grown;        /* in the last measurement */

@@ -67,6 +67,7 @@ void lease_set_status(Supervisor *supervisor, Lease *lease, Status status)
     Meter *before = lease_meter(lease);
     lease->record.status = status;
     Meter *after = lease_meter(lease);
+    holdings_review_by(supervisor, lease->holdings, 0);
     if (before && before != after)
         meter_stop(supervisor, before);
     if (after && before != after) {

@@ -252,7 +252,7 @@ void operation_resume(Operation *operation)
     AUTO_FREE const LeaseRecord **records = result_records(operation);
     if (!operation->refusal.code)
         journal_write_receipt(operation->supervisor, &operation->reply,
-                              &(Outcome){NULL, records, operation->result_count});
+                              &(Outcome){NULL, records, operation->result_count}, operation->kind->undo);
     else if (operation->kind->undo)
         operation->kind->undo(operation);
     journal_wait(operation->supervisor, on_concluded, &operation, sizeof(Operation *));

@@ -72,6 +72,23 @@ def test_the_sdk_keeps_the_copies_of_a_closed_parent_when_their_answer_is_lost(t
     assert team.shell(copy, f"cat {WORK}") == "kept"
 
 
+def test_a_state_is_not_called_gone_while_its_deletion_may_be_undone(unstarted):
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    state = daemon.save(desktop)
+    with closing(sqlite3.connect(daemon.root / "deskd.db", isolation_level=None, timeout=30)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        database.execute("CREATE TRIGGER fault BEFORE INSERT ON events BEGIN SELECT raise(ABORT, 'a fault'); END")
+        with ThreadPoolExecutor() as pool:
+            deletions = [pool.submit(daemon.call, "DELETE", f"/v1/states/{state}") for _ in range(3)]
+            wait_until(lambda: f"{state} of default closed" in daemon.log.read_text(), "one waits for its commit")
+            database.execute("COMMIT")
+        assert [deletion.result().status_code for deletion in deletions] == [503] * 3
+        database.execute("DROP TRIGGER fault")
+    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database is written again")
+    assert daemon.ids("states") == [state]
+
+
 def test_what_a_crash_would_undo_is_not_answered_as_done(unstarted):
     daemon = unstarted.start()
     run = daemon.ok("POST", "/v1/runs", {"name": "open"})["id"]
