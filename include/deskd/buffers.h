@@ -1,9 +1,10 @@
 /* The memory that requests and scripts make deskd hold, counted for each workspace and for the host.
  *
- * A workspace's share is its own cap, or what the host has left if that is less, so those that came first always leave
- * room for one more. New work is refused past the share. Work that has begun is never cut: it waits once three quarters
- * of the share are taken, which leaves the rest for new requests. One charge of each workspace has the right of way and
- * does not wait, so that those which do cannot wait on each other for ever. */
+ * A workspace's share is its own cap, or what the host has left if that is less; but whatever the others hold, it has a
+ * 32nd of the host's cap. New work is refused past the share. Work that has begun is never cut: it waits once three
+ * quarters of the share are taken, which leaves the rest for new requests. One charge of each workspace has the right
+ * of way and does not wait, so that those which do cannot wait on each other for ever. That one may be a command that
+ * sleeps, so work that is about to finish has a right of way of its own. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,6 +13,12 @@
 
 #include <deskd/index.h>
 #include <deskd/refusal.h>
+
+enum {
+    /* This much is never refused and never waits. It is about what a connection costs anyway, and those are bounded by
+     * their number. */
+    CHARGE_SMALL_BYTES = 64 << 10
+};
 
 /* From the config. */
 typedef struct BufferCaps {
@@ -33,13 +40,16 @@ typedef struct Charge {
     /* The rest is buffers.c's. */
     struct Share *share;
     size_t bytes;
+    bool is_finishing;
     IndexEntry waiting;
     void (*resume)(void *context);
     void *context;
 } Charge;
 
-/* Moves one that is open already. Callers who have no workspace share the name "". */
+/* Callers who have no workspace share the name "". */
 void charge_open(Charge *charge, Buffers *buffers, const char *workspace);
+/* Moves an open one if the workspace has room for it, as charge_try decides, or else leaves it where it is. */
+bool charge_move(Charge *charge, const char *workspace, Refusal *refusal);
 /* Gives back all its parts. Does nothing to one that is not open. */
 void charge_close(Charge *charge);
 
@@ -52,6 +62,8 @@ bool charge_try(Charge *charge, size_t *part, size_t bytes, Refusal *refusal);
 /* Whether work that has begun may take more now. If not, `resume` runs once it may, in a later turn of the loop,
  * and must leave other charges alone. */
 bool charge_may_grow(Charge *charge, void (*resume)(void *context), void *context);
+/* The same for work that will then be answered soon, whatever the guest's programs do. */
+bool charge_may_finish(Charge *charge, void (*resume)(void *context), void *context);
 void charge_stop_waiting(Charge *charge);
 /* For one that has let go of all that it grew by, and will grow no more. */
 void charge_give_way(Charge *charge);

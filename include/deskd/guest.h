@@ -76,6 +76,8 @@ typedef struct GuestHandlers {
 } GuestHandlers;
 
 void guest_acknowledge(GuestCall *call, size_t size);
+/* Only for a command whose whole window awaits guest_acknowledge. Its timeout stands still until then. */
+void guest_pause_timeout(GuestCall *call);
 /* Copies bytes, to be sent as the guest gives credit. Returns false once so many wait that the caller should hold back
  * until `drained`. */
 bool guest_send(GuestCall *call, const void *bytes, size_t size);

@@ -49,6 +49,7 @@ typedef struct LimitSource {
     Level level;
     const char *setting;
     bool is_ceiling; /* of a workspace: it is the operator's, so its owners cannot raise it */
+    bool is_rate;    /* of the host: it is under [rates], not [host] */
 } LimitSource;
 
 typedef struct Advice {

@@ -49,7 +49,7 @@ typedef enum FrameType {
     FRAME_PONG = 5,    /* agent */
     FRAME_CALL = 6,    /* host: {verb, sent_at_ms, ...} */
     FRAME_DATA = 7,    /* either: bytes of one stream, which use up credit */
-    FRAME_CREDIT = 8,  /* either: how many more bytes it will take */
+    FRAME_CREDIT = 8,  /* either: how many more bytes it will take. 0 pauses a command's timeout */
     FRAME_CANCEL = 9,  /* host */
     FRAME_END = 10,    /* agent: the result, or {error, refused, errno} */
     FRAME_BEGIN = 11,  /* agent: {...}; the call is accepted, and this is what its data will be */

@@ -36,6 +36,7 @@ struct Job {
     Output outputs[COMMAND_STREAMS];
     Watch exit;
     Timer timeout;
+    int64_t paused_ms; /* what is left of the timeout while it is paused, or else 0 */
     bool exited;
     bool timed_out;
     int code;
@@ -193,11 +194,31 @@ static void exec_data(Call *call, void *state, const void *bytes, size_t size)
         launch(call, exec);
 }
 
+static void pause_timeout(Job *job)
+{
+    if (job->timeout.active)
+        job->paused_ms = MAX(job->timeout.due_at_ms - loop_now_ms(), 1);
+    timer_stop(&job->timeout);
+}
+
+static void resume_timeout(Job *job)
+{
+    if (job->paused_ms > 0 && !job->exited)
+        timer_start(&job->timeout, job->paused_ms);
+    job->paused_ms = 0;
+}
+
+/* A credit of 0 says that the host has no room for the output, which is not the command's fault. */
 static void exec_credit(Call *call, void *state)
 {
     const Exec *exec = state;
-    if (exec->job)
-        advance(exec->job);
+    if (!exec->job)
+        return;
+    if (call_credit(call) == 0)
+        pause_timeout(exec->job);
+    else
+        resume_timeout(exec->job);
+    advance(exec->job);
 }
 
 static void exec_abandon(void *state, Abandonment why)
@@ -208,6 +229,7 @@ static void exec_abandon(void *state, Abandonment why)
         return;
     if (why == ABANDONED_BY_CANCEL)
         kill_job(exec->job);
+    resume_timeout(exec->job);
     exec->job->call = NULL;
     advance(exec->job);
 }

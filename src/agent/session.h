@@ -23,7 +23,7 @@ typedef struct Verb {
     void (*data)(Call *call, void *state, const void *bytes, size_t size);
     /* The host has no more data. */
     void (*eof)(Call *call, void *state);
-    /* call_credit has grown. */
+    /* The host has given credit. Only a command may be given 0. */
     void (*credit)(Call *call, void *state);
     /* The call is about to end with no answer. */
     void (*abandon)(void *state, Abandonment why);

@@ -8,6 +8,8 @@
 
 enum {
     JSON_BODY_MAX = 1 << 20,
+    /* The most that a route has use for is about 100,000, in a batch of the longest drags. */
+    BODY_VALUES_MAX = 128 << 10,
     /* What a parsed body takes: its text is copied on its way to a guest, and each value is an allocation or several.
      */
     BODY_COPIES = 3,
@@ -76,7 +78,12 @@ static void await_images(Request *request)
 static bool parse_body(Request *request)
 {
     ByteQueue *text = &request->body_text;
-    size_t cost = text->size * BODY_COPIES + json_count_values((char *)text->bytes, text->size) * BODY_VALUE_BYTES;
+    size_t values = json_count_values((char *)text->bytes, text->size);
+    if (values > BODY_VALUES_MAX)
+        return refuse(&request->refusal, REFUSAL_TOO_LARGE,
+                      "the body is over the limit of %d JSON values, counting each item of a list or an object.",
+                      BODY_VALUES_MAX);
+    size_t cost = text->size * BODY_COPIES + values * BODY_VALUE_BYTES;
     if (!charge_try(&request->charge, &request->body_bytes, cost, &request->refusal))
         return false;
     json_error_t problem = {0};
@@ -153,8 +160,7 @@ static bool read_query(Request *request)
     if (request->refusal.code || !auth_enter_workspace(request, common.workspace))
         return false;
     request->charge.is_never_refused = !*request->caller.key;
-    charge_open(&request->charge, request->api->parts.buffers, request_workspace(request));
-    return true;
+    return charge_move(&request->charge, request_workspace(request), &request->refusal);
 }
 
 static bool path_matches(const char *pattern, const char *path, Request *request)

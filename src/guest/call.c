@@ -91,8 +91,19 @@ void guest_acknowledge(GuestCall *call, size_t size)
     size = MIN(size, call->unacknowledged);
     call->unacknowledged -= size;
     call->acknowledged += size;
+    if (call->is_paused && size > 0) {
+        call->due_at_ms += channel_now_ms(call->guest) - call->paused_at_ms;
+        call->is_paused = false;
+    }
     /* A slow reader holds the end back, and that is not the guest's fault. */
     call->due_at_ms = MAX(call->due_at_ms, channel_now_ms(call->guest));
+    channel_wake(call->guest);
+}
+
+void guest_pause_timeout(GuestCall *call)
+{
+    call->is_paused = call->owes_pause = true;
+    call->paused_at_ms = channel_now_ms(call->guest);
     channel_wake(call->guest);
 }
 
@@ -256,7 +267,8 @@ static bool can_transmit(const GuestCall *call)
         return false;
     if (!call->started)
         return !call->guest->upgrade || call->guest->upgrade == call;
-    return call->acknowledged > 0 || (call->input.size > 0 ? call->input_credit > 0 : call->owes_eof);
+    return call->acknowledged > 0 || call->owes_pause ||
+           (call->input.size > 0 ? call->input_credit > 0 : call->owes_eof);
 }
 
 void calls_transmit(Guest *guest)
@@ -265,9 +277,10 @@ void calls_transmit(Guest *guest)
     while (channel_has_room(guest) && (call = find(guest, can_transmit))) {
         if (!call->started) {
             transmit_request(call);
-        } else if (call->acknowledged > 0) {
+        } else if (call->acknowledged > 0 || call->owes_pause) {
             wire_put_credit(&guest->output, frame_of(call, FRAME_CREDIT), (uint32_t)call->acknowledged);
             call->acknowledged = 0;
+            call->owes_pause = false;
         } else if (call->input.size > 0) {
             transmit_input(call);
         } else {

@@ -34,6 +34,9 @@ struct GuestCall {
     Error failure;
     int64_t created_at_ms;
     int64_t due_at_ms;
+    bool is_paused;  /* its timeout, since `paused_at_ms` */
+    bool owes_pause; /* the agent has yet to be told */
+    int64_t paused_at_ms;
 
     ByteQueue input;
     bool owes_eof; /* once `input` has gone */

@@ -107,7 +107,8 @@ static bool refuse_quota(const AdmissionFacts *facts, const Account *account, Li
                            : excess.requested > excess.max ? "Ask for less"
                                                            : "End some");
     Limits ceilings = tier_ceilings(&facts->caps->tiers, facts->settings->tier, &facts->settings->overrides);
-    LimitSource source = {excess.level, row->name, excess.level == LEVEL_WORKSPACE && ceilings.value[id] == excess.max};
+    LimitSource source = {excess.level, row->name,
+                          .is_ceiling = excess.level == LEVEL_WORKSPACE && ceilings.value[id] == excess.max};
     return refuse_with_advice(refusal, REFUSAL_QUOTA_EXCEEDED, excess, source, "%s \"%s\" %s. %s",
                               level_names[excess.level], account->name, fact, way_out);
 }

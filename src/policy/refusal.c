@@ -14,7 +14,7 @@ Advice limit_source_advice(const LimitSource *source)
     if (source->level == LEVEL_HOST || !limit_find(name, &id))
         TEXT_FORMAT(advice.text, "have the operator %s %s under [%s] in deskd.conf",
                     strstr(name, "min_") == name ? "lower" : "raise", name,
-                    source->level == LEVEL_HOST ? "host" : "rates");
+                    source->level == LEVEL_HOST && !source->is_rate ? "host" : "rates");
     else if (source->level == LEVEL_KEY)
         TEXT_FORMAT(advice.text, "use a key with a higher %s", name);
     else if (source->is_ceiling)

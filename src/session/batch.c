@@ -14,6 +14,7 @@ enum {
     PICTURE_MIB_MAX = 16, /* in all the results */
     STEPS_MAX = 64 * 1024,
     STEP_BYTES = 512, /* as a part of a request to the guest */
+    SOON_MS = 10 * 1000,
 };
 
 typedef struct Playback {
@@ -125,14 +126,28 @@ static void retake_screenshot(void *context)
     play_next(playback);
 }
 
+/* Whether the actions that are left ask for only brief waits. */
+static bool ends_soon(const Playback *playback)
+{
+    int64_t ms = 0;
+    for (const Action *action = playback->actions + playback->current; action < playback->actions + playback->count;
+         action++) {
+        ms += action->wait_ms;
+        for (size_t i = 0; i < action->step_count; i++)
+            ms += action->steps[i].kind == GUEST_PAUSE ? action->steps[i].value : 0;
+    }
+    return ms <= SOON_MS;
+}
+
 /* A picture's size is not known until it has been taken. With no room it is dropped, and taken again later. */
 static bool waits_for_room(Playback *playback, size_t size)
 {
     SessionCall *call = &playback->call;
     Charge *charge = call->session.charge;
     playback->wanted_bytes = size_in_base64(playback->picture_bytes + size);
-    call->awaits_room = !charge_try(charge, &call->kept, playback->wanted_bytes, &(Refusal){0}) &&
-                        !charge_may_grow(charge, retake_screenshot, playback);
+    call->awaits_room =
+        !charge_try(charge, &call->kept, playback->wanted_bytes, &(Refusal){0}) &&
+        !(ends_soon(playback) ? charge_may_finish : charge_may_grow)(charge, retake_screenshot, playback);
     return call->awaits_room;
 }
 

@@ -8,8 +8,7 @@
 #include <deskd/text.h>
 
 enum {
-    /* About what a connection costs anyway, and those are bounded by their number. */
-    SMALL_BYTES = 64 << 10,
+    ASSURED_PART = 32, /* of the host's cap */
     /* Once this much has been freed, it is given back to the kernel. */
     TRIM_BYTES = 8 << 20,
     TICK_USEC = 500 * 1000,
@@ -31,8 +30,9 @@ typedef struct Share {
     IndexEntry entry;
     size_t charges;
     size_t bytes;
-    /* It keeps this until it is closed, since an answer that nobody reads still holds what it grew by. */
+    /* Each keeps its right until it is closed, since an answer that nobody reads still holds what it grew by. */
     const Charge *has_right_of_way;
+    const Charge *has_right_to_finish;
 } Share;
 
 Buffers *buffers_new(sd_event *event, const BufferCaps *caps)
@@ -59,19 +59,27 @@ static size_t size_of(const Share *share)
 {
     const Buffers *buffers = share->buffers;
     size_t host_max = (size_t)buffers->caps->host_mib << 20;
-    return MIN((size_t)buffers->caps->workspace_mib << 20, host_max - MIN(buffers->bytes, host_max));
+    size_t left = host_max - MIN(buffers->bytes, host_max);
+    return MIN((size_t)buffers->caps->workspace_mib << 20, MAX(left, host_max / ASSURED_PART));
 }
 
-static bool takes_turn(const Charge *charge)
+static bool claim_right(const Charge **holder, const Charge *charge)
+{
+    if (!*holder)
+        *holder = charge;
+    return *holder == charge;
+}
+
+/* False if it has to wait. While there is room for all, nobody holds a right. */
+static bool claim_room(const Charge *charge)
 {
     Share *share = charge->share;
     if (share->bytes < size_of(share) / 4 * 3) {
-        share->has_right_of_way = NULL;
+        share->has_right_of_way = share->has_right_to_finish = NULL;
         return true;
     }
-    if (!share->has_right_of_way)
-        share->has_right_of_way = charge;
-    return share->has_right_of_way == charge;
+    return (charge->is_finishing && claim_right(&share->has_right_to_finish, charge)) ||
+           claim_right(&share->has_right_of_way, charge);
 }
 
 static int resume_waiting(sd_event_source *source, void *userdata)
@@ -80,7 +88,7 @@ static int resume_waiting(sd_event_source *source, void *userdata)
     buffers->resumption = sd_event_source_disable_unref(buffers->resumption);
     for (Charge *charge = index_first(&buffers->waiting, ""), *next; charge; charge = next) {
         next = index_next(&charge->waiting);
-        if (takes_turn(charge)) {
+        if (claim_room(charge)) {
             charge_stop_waiting(charge);
             charge->resume(charge->context);
         }
@@ -167,7 +175,7 @@ static bool refuse_more(const Share *share, size_t more, Refusal *refusal)
         .requested = (int64_t)howmany(more, 1 << 20),
     };
     return refuse_with_advice(
-        refusal, REFUSAL_RATE_LIMITED, excess, (LimitSource){LEVEL_HOST, .setting = excess.limit},
+        refusal, REFUSAL_RATE_LIMITED, excess, (LimitSource){LEVEL_HOST, .setting = excess.limit, .is_rate = true},
         "this workspace's requests hold %s MiB of bodies, output and unread answers, and %s %s MiB. Nothing was done; "
         "wait for some to end",
         figure_count(excess.used).text, is_own ? "may hold" : "that is their share of the host's",
@@ -178,7 +186,7 @@ bool charge_try(Charge *charge, size_t *part, size_t bytes, Refusal *refusal)
 {
     const Share *share = charge->share;
     size_t more = bytes - MIN(*part, bytes);
-    bool is_exempt = charge->is_never_refused || bytes <= SMALL_BYTES || share->bytes == charge->bytes ||
+    bool is_exempt = charge->is_never_refused || bytes <= CHARGE_SMALL_BYTES || share->bytes == charge->bytes ||
                      share->has_right_of_way == charge;
     if (!is_exempt && more > 0 && share->bytes + more > size_of(share))
         return refuse_more(share, more, refusal);
@@ -186,10 +194,10 @@ bool charge_try(Charge *charge, size_t *part, size_t bytes, Refusal *refusal)
     return true;
 }
 
-bool charge_may_grow(Charge *charge, void (*resume)(void *context), void *context)
+static bool claim_room_or_wait(Charge *charge, void (*resume)(void *context), void *context)
 {
     Buffers *buffers = charge->share->buffers;
-    if (takes_turn(charge)) {
+    if (claim_room(charge)) {
         charge_stop_waiting(charge);
         return true;
     }
@@ -201,6 +209,18 @@ bool charge_may_grow(Charge *charge, void (*resume)(void *context), void *contex
     return false;
 }
 
+bool charge_may_grow(Charge *charge, void (*resume)(void *context), void *context)
+{
+    charge->is_finishing = false;
+    return claim_room_or_wait(charge, resume, context);
+}
+
+bool charge_may_finish(Charge *charge, void (*resume)(void *context), void *context)
+{
+    charge->is_finishing = true;
+    return claim_room_or_wait(charge, resume, context);
+}
+
 void charge_stop_waiting(Charge *charge)
 {
     index_remove(&charge->waiting);
@@ -208,11 +228,13 @@ void charge_stop_waiting(Charge *charge)
 
 void charge_give_way(Charge *charge)
 {
+    Share *share = charge->share;
     charge_stop_waiting(charge);
-    if (charge->share->has_right_of_way != charge)
-        return;
-    charge->share->has_right_of_way = NULL;
-    resume_soon(charge->share->buffers);
+    if (share->has_right_of_way == charge)
+        share->has_right_of_way = NULL;
+    if (share->has_right_to_finish == charge)
+        share->has_right_to_finish = NULL;
+    resume_soon(share->buffers);
 }
 
 void charge_close(Charge *charge)
@@ -233,15 +255,26 @@ void charge_close(Charge *charge)
 void charge_open(Charge *charge, Buffers *buffers, const char *workspace)
 {
     Share *share = index_first(&buffers->shares, workspace);
-    if (share && share == charge->share)
-        return;
     if (!share) {
         share = memory_duplicate(&(Share){.buffers = buffers}, sizeof(Share));
         index_add(&buffers->shares, workspace, &share->entry, share);
     }
-    size_t bytes = charge->bytes;
-    charge_close(charge);
     share->charges++;
     charge->share = share;
-    charge_set(charge, &(size_t){0}, bytes);
+}
+
+bool charge_move(Charge *charge, const char *workspace, Refusal *refusal)
+{
+    Buffers *buffers = charge->share->buffers;
+    if (index_first(&buffers->shares, workspace) == charge->share)
+        return true;
+    Charge moved = {.is_never_refused = charge->is_never_refused};
+    charge_open(&moved, buffers, workspace);
+    if (!charge_try(&moved, &(size_t){0}, charge->bytes, refusal)) {
+        charge_close(&moved);
+        return false;
+    }
+    charge_close(charge);
+    *charge = moved;
+    return true;
 }

@@ -3,11 +3,6 @@
 
 #include <deskd/memory.h>
 
-enum {
-    /* A call that has kept no more than this never waits for room. */
-    FEW_BYTES = 64 << 10
-};
-
 Sessions *sessions_new(sd_event *event, Hypervisor *hypervisor, Buffers *buffers)
 {
     Sessions *sessions = NEW(Sessions);
@@ -96,6 +91,15 @@ static void report_soon(SessionCall *call)
     (void)memory_checked(call->timer);
 }
 
+static void go_on(void *context)
+{
+    SessionCall *call = context;
+    session_acknowledge(call, call->withheld);
+    call->withheld = 0;
+    if (call->has_ended && !call->timer)
+        report_soon(call);
+}
+
 void call_end(SessionCall *call, const Error *error)
 {
     if (call->has_ended)
@@ -106,8 +110,9 @@ void call_end(SessionCall *call, const Error *error)
         call->result.error = *error;
     if (error && !call->result.refusal.code)
         refuse_for(&call->result.refusal, error);
-    /* A window of output can take six times that as an answer, so a call that waits for room goes on waiting. */
-    if (error || call->withheld == 0 || call->kept <= call->reserved)
+    /* A window of output can take six times that as an answer, so not all that wait for room may answer at once. */
+    if (error || call->withheld == 0 || call->kept <= call->reserved ||
+        charge_may_finish(call->session.charge, go_on, call))
         report_soon(call);
 }
 
@@ -184,15 +189,6 @@ static bool carries_data(const SessionCall *call)
     return call && call->pending && !call->result.error.code;
 }
 
-static void go_on(void *context)
-{
-    SessionCall *call = context;
-    session_acknowledge(call, call->withheld);
-    call->withheld = 0;
-    if (call->has_ended && !call->timer)
-        report_soon(call);
-}
-
 void call_keep(SessionCall *call, GuestStream stream, const void *bytes, size_t size, size_t cost)
 {
     Charge *charge = call->session.charge;
@@ -201,7 +197,7 @@ void call_keep(SessionCall *call, GuestStream stream, const void *bytes, size_t 
         byte_queue_append(&call->outputs[stream], bytes, size);
         charge_set(charge, &call->kept, call->kept + cost);
     }
-    if (call->kept <= FEW_BYTES || charge_may_grow(charge, go_on, call))
+    if (call->kept <= CHARGE_SMALL_BYTES || charge_may_grow(charge, go_on, call))
         go_on(call);
 }
 

@@ -80,6 +80,8 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
         call->result.truncated |= kept < size;
         guest_acknowledge(call->pending, size - kept);
         call_keep(call, stream, bytes, kept, size_in_answer(exec, bytes, kept));
+        if (call->withheld == WIRE_WINDOW)
+            guest_pause_timeout(call->pending);
     }
 }
 

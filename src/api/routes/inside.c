@@ -39,7 +39,10 @@ static bool open_if(bool (*allows)(const LeaseRecord *, Refusal *), Request *req
         return false;
     }
     /* A viewer's request had no workspace until its grant was found. */
-    charge_open(&request->charge, request->api->parts.buffers, request_workspace(request));
+    if (!charge_move(&request->charge, request_workspace(request), &request->refusal)) {
+        respond_refusal(request, &request->refusal);
+        return false;
+    }
     *session = (Session){
         request->api->parts.sessions, record->desktop.machine, &request->charge, request, admit_step, is_current};
     request->cancel = inside_cancel;

@@ -122,11 +122,11 @@ bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate
         if (wait_ms == 0)
             continue;
         Level level = gates[i].level;
-        return refuse_with_advice(refusal, REFUSAL_RATE_LIMITED,
-                                  (Excess){level, gates[i].name, max, max, 1, supervisor->now_ms + wait_ms},
-                                  (LimitSource){level, gates[i].name, level == LEVEL_WORKSPACE && ceiling <= max},
-                                  "this %s is over its %s of %s. Try again in %s ms", level_names[level], gates[i].name,
-                                  figure_count(max).text, figure_count(wait_ms).text);
+        return refuse_with_advice(
+            refusal, REFUSAL_RATE_LIMITED, (Excess){level, gates[i].name, max, max, 1, supervisor->now_ms + wait_ms},
+            (LimitSource){level, gates[i].name, .is_ceiling = level == LEVEL_WORKSPACE && ceiling <= max},
+            "this %s is over its %s of %s. Try again in %s ms", level_names[level], gates[i].name,
+            figure_count(max).text, figure_count(wait_ms).text);
     }
     for (size_t i = 0; i < ARRAY_LENGTH(gates); i++)
         token_bucket_take(gates[i].bucket, gates[i].rate, supervisor->now_ms);

@@ -120,6 +120,24 @@ def test_the_viewers_of_a_workspace_share_one_bound_on_requests(daemon, team):
 def test_bodies_count_as_they_are_once_parsed(tenant):
     with tenant.send({"command": "sleep 600"}):
         wait_until(tenant.held_mib, "the command has begun")
-        refused = tenant.team.call("POST", tenant.exec, {"argv": ["true"] + [""] * 200_000}, tenant.headers)
+        refused = tenant.team.call("POST", tenant.exec, {"argv": ["true"] + [""] * 100_000}, tenant.headers)
         assert (refused.status_code, refused.json()["details"]["limit"]) == (429, "buffer_mib_per_workspace")
         assert tenant.run("wc -c", stdin="," * 1_000_000).json()["stdout"] == "1000000\n"
+
+        link = tenant.team.ok("POST", f"/v1/desktops/{tenant.desktop}/grants", {"control": True})["url"]
+        look = {"type": "tool_use", "name": "computer", "input": {"action": "cursor_position"}}
+
+        def as_viewer(values):
+            return tenant.team.http.post(f"{link}/actions", json={"actions": [{**look, "cache_control": [0] * values}]})
+
+        assert as_viewer(1000).status_code == 200
+        refused = as_viewer(131_000)
+        assert refused.status_code == 429 and "buffer_mib_per_workspace under [rates]" in refused.json()["message"]
+        refused = as_viewer(131_072)
+        assert refused.status_code == 413 and "131072 JSON values" in refused.json()["message"]
+
+
+def test_the_longest_batch_of_drags_is_not_too_large_a_body(tenant):
+    drag = {"type": "drag", "path": [{"x": 1, "y": 1}] * 1000}
+    refused = tenant.team.call("POST", f"/v1/desktops/{tenant.desktop}/actions", {"actions": [drag] * 33})
+    assert refused.status_code == 400 and "may press, release and move at most" in refused.json()["message"]

@@ -249,6 +249,22 @@ Test(channel, the_time_that_a_guest_is_frozen_counts_against_no_call)
     cr_assert_eq(outcome_wait(outcome)->error.code, ETIMEDOUT);
 }
 
+Test(channel, a_paused_timeout_puts_off_the_hosts_own_deadline_too)
+{
+    welcome(WELCOME);
+    GuestCall *call = start_shell("true")->call;
+    expect(FRAME_CALL);
+    int64_t due_at_ms = call->due_at_ms;
+    call->unacknowledged = WIRE_WINDOW;
+    guest_pause_timeout(call);
+    Frame pause = expect(FRAME_CREDIT);
+    cr_assert_eq(wire_credit(&pause), 0);
+    turn_for(100);
+    guest_acknowledge(call, WIRE_WINDOW);
+    cr_assert_geq(call->due_at_ms, due_at_ms + 99);
+    guest_cancel(call);
+}
+
 Test(channel, a_thawed_guest_gets_the_time_before_the_calls_that_waited)
 {
     welcome(WELCOME);

@@ -174,14 +174,17 @@ AGENT_TEST(calls, held_bytes_are_counted_for_their_owner_until_the_call_ends)
 typedef struct Client {
     Charge charge;
     SessionCall *call;
+    int64_t timeout_ms; /* a minute if 0 */
+    bool has_timed_out;
     size_t received;
 } Client;
 
 static void on_answer(void *context, const SessionResult *result)
 {
     Client *client = context;
-    cr_assert(!result->refusal.code && !result->truncated && !result->exit.timed_out, "%s", result->refusal.message);
+    cr_assert(!result->refusal.code && !result->truncated, "%s", result->refusal.message);
     client->received = result->output[GUEST_STDOUT].size;
+    client->has_timed_out = result->exit.timed_out;
     client->call = NULL;
     charge_close(&client->charge);
 }
@@ -189,10 +192,11 @@ static void on_answer(void *context, const SessionResult *result)
 static void client_run(Client *client, const char *line)
 {
     charge_open(&client->charge, buffers, "acme");
-    client->call =
-        session_exec(&(Session){session.sessions, "m", &client->charge, .context = client},
-                     &(GuestCommand){.argv = ARGV("sh", "-c", line), .cwd = bench.folder, .timeout_ms = 60000},
-                     OUTPUT_BINARY, &(SessionHandlers){.done = on_answer});
+    client->call = session_exec(&(Session){session.sessions, "m", &client->charge, .context = client},
+                                &(GuestCommand){.argv = ARGV("sh", "-c", line),
+                                                .cwd = bench.folder,
+                                                .timeout_ms = client->timeout_ms ? client->timeout_ms : 60000},
+                                OUTPUT_BINARY, &(SessionHandlers){.done = on_answer});
 }
 
 AGENT_TEST(calls, commands_that_pass_their_share_together_take_turns_and_lose_nothing)
@@ -245,7 +249,7 @@ AGENT_TEST(calls, with_no_room_a_command_does_not_run_and_a_screenshot_is_taken_
     Charge hoarder = {0};
     charge_open(&hoarder, buffers, "acme");
     charge_set(&hoarder, &(size_t){0}, 1 << 20);
-    cr_assert(charge_may_grow(&hoarder, NULL, NULL));
+    cr_assert(charge_may_finish(&hoarder, NULL, NULL) && charge_may_grow(&hoarder, NULL, NULL));
     cr_assert_eq(finish(shell("touch ran", OUTPUT_TEXT, &whole))->refusal.code, REFUSAL_RATE_LIMITED);
 
     watch(session_screenshot(&session, &(Shot){0}, 0, &whole));
@@ -260,6 +264,61 @@ AGENT_TEST(calls, with_no_room_a_command_does_not_run_and_a_screenshot_is_taken_
     RUN_UNTIL(host.screenshot);
     deliver(host.screenshot_context, picture, sizeof(picture), NULL);
     cr_assert_eq(await_done()->picture.size, sizeof(picture));
+}
+
+/* As by a command that has printed much and now sleeps. */
+static void fill_share(Charge *sleeper)
+{
+    caps.workspace_mib = 1;
+    charge_open(sleeper, buffers, "acme");
+    charge_set(sleeper, &(size_t){0}, 1 << 20);
+    cr_assert(charge_may_grow(sleeper, NULL, NULL));
+}
+
+AGENT_TEST(calls, ended_commands_and_pictures_do_not_wait_for_a_sleeper)
+{
+    static const char picture[100000];
+    Client clients[3] = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(clients); i++)
+        client_run(&clients[i], "head -c 250000 /dev/zero");
+    Charge sleeper = {0};
+    fill_share(&sleeper);
+    for (size_t i = 0; i < ARRAY_LENGTH(clients); i++) {
+        RUN_UNTIL(!clients[i].call);
+        cr_assert_eq(clients[i].received, 250000);
+    }
+
+    /* It would hold up the pictures of others while it waits. */
+    watch(act("[{\"type\":\"screenshot\"},{\"action\":\"wait\",\"duration\":300}]"));
+    host.screenshot(host.screenshot_context, picture, sizeof(picture), NULL);
+    cr_assert_eq(held("acme"), 1 << 20);
+    session_cancel(seen.call);
+
+    watch(act("[{\"type\":\"screenshot\"}]"));
+    for (int i = 0; i < 2; i++)
+        host.screenshot(host.screenshot_context, picture, sizeof(picture), NULL);
+    cr_assert_eq(await_done()->picture.size, sizeof(picture));
+    charge_close(&sleeper);
+}
+
+AGENT_TEST(calls, a_timeout_stands_still_only_while_the_output_is_blocked)
+{
+    Client honest = {.timeout_ms = 2000};
+    Client hangs_later = {.timeout_ms = 2000};
+    Client hangs = {.timeout_ms = 2500};
+    client_run(&honest, "head -c 1000000 /dev/zero");
+    client_run(&hangs_later, "head -c 1000000 /dev/zero; exec sleep 99");
+    client_run(&hangs, "head -c 100000 /dev/zero; exec sleep 99");
+    Charge sleeper = {0};
+    fill_share(&sleeper);
+    RUN_UNTIL(!hangs.call);
+    cr_assert(hangs.has_timed_out && honest.call && hangs_later.call);
+
+    caps.workspace_mib = 128;
+    charge_close(&sleeper);
+    RUN_UNTIL(!honest.call && !hangs_later.call);
+    cr_assert(!honest.has_timed_out && honest.received == 1000000);
+    cr_assert(hangs_later.has_timed_out && hangs_later.received == 1000000);
 }
 
 AGENT_TEST(calls, a_refusal_by_the_guest_names_the_field)
