@@ -1,5 +1,6 @@
 /* What is set aside: saved states that lie in the data folder though the database does not name them, as after
- * restoring an older one. They belong to no workspace, cost nothing and never expire. Each start-up finds them anew. */
+ * restoring an older one. They belong to no workspace, cost nothing and never expire. Each start-up finds them anew.
+ * Such a desktop is saved as one; while that waits for the host it is listed as damaged, and deleting it ends it. */
 #pragma once
 
 #include <deskd/supervisor_accounts.h>

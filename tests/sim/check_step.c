@@ -223,7 +223,8 @@ static void check_at_rest(void)
                                " UNION SELECT snapshot FROM runs CROSS JOIN tasks ON run = id"
                                " WHERE status = 'running')",
                                NULL, NULL);
-    named += world.is_restored ? supervisor_count_aside(world.supervisor) : 0;
+    for (const Aside *it = NULL; world.is_restored && (it = supervisor_next_aside(world.supervisor, it));)
+        named += !it->damage.code;
     REQUIRE((int64_t)machines.snapshot_count == named, "each snapshot has an owner", "%zu exist, %" PRId64 " are named",
             machines.snapshot_count, named);
     for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(world.supervisor, workspace));)

@@ -1,4 +1,6 @@
 /* Starting on an older database. */
+#include <string.h>
+
 #include <deskd/queries.h>
 #include <deskd/supervisor_aside.h>
 
@@ -19,14 +21,19 @@ static Store *back_up(void)
 }
 
 /* Takes `backup`. */
-static void restore(Store *backup)
+static void start_on(Store *backup)
 {
-    world_stop();
     store_close(world.store);
     world.store = backup;
     world.is_restored = true;
     world_start();
     world_pass(SECOND_MS);
+}
+
+static void restore(Store *backup)
+{
+    world_stop();
+    start_on(backup);
 }
 
 static LeaseRecord save(Lease *desktop, int64_t ttl)
@@ -180,9 +187,119 @@ Test(aside, a_desktop_is_still_saved_after_a_crash_and_while_libvirt_is_down)
     world_start();
     world_pass(5 * SECOND_MS);
     world.faults.libvirt_is_down = false;
-    world_pass(5 * SECOND_MS);
+    world_pass(20 * SECOND_MS);
     cr_assert_eq(machines.count, 0);
     cr_assert_eq(count_aside(), 1);
+}
+
+Test(aside, desktops_wait_in_sight_for_as_long_as_they_cannot_be_saved)
+{
+    begin_at("2027-03-10");
+    Store *backup = back_up();
+    made(START(.caller = in("a"), .ttl = 600));
+    made(START(.caller = in("a"), .ttl = 600));
+    world_pass(SECOND_MS);
+    world.faults.libvirt_is_down = true;
+    restore(backup);
+    world_pass(HOUR_MS + 5 * SECOND_MS);
+    cr_assert_eq(machines.count, 2);
+    cr_assert_eq(count_aside(), 2);
+    const Aside *unwanted = supervisor_next_aside(world.supervisor, NULL);
+    LeaseRecord wanted = supervisor_next_aside(world.supervisor, unwanted)->state;
+    cr_assert(strstr(answered(take_back(wanted.id))->refusal.message, "waits to be saved"));
+    cr_assert_eq(answered(delete_aside(&unwanted->state))->refusal.code, REFUSAL_NONE);
+    cr_assert_eq(machines.count, 1);
+
+    world.faults.libvirt_is_down = false;
+    world_pass(20 * SECOND_MS);
+    cr_assert_eq(machines.count, 0);
+    cr_assert_eq(count_aside(), 1);
+    made(START(.caller = in("a"), .parent = made(take_back(wanted.id))));
+}
+
+Test(aside, a_restart_before_the_rescue_loses_no_desktop_that_was_starting_or_has_been_reset)
+{
+    begin_at("2027-03-10");
+    Lease *reset = made(START(.ttl = 600));
+    const Call *start = START(.ttl = 600);
+    world_pass(50);
+    cr_assert_eq(COUNT("resources WHERE status = 'pending'"), 1);
+    Store *backup = back_up();
+    made(start);
+    Call *call = call_new(VERB_RESET, reset->record.id);
+    supervisor_reset(world.supervisor, reset, NULL, call_reply(call));
+    made(call);
+    world_pass(SECOND_MS);
+    world.faults.libvirt_is_down = true;
+    restore(backup);
+    world.faults.libvirt_is_down = false;
+    restart();
+    world_pass(SECOND_MS);
+    cr_assert_eq(machines.count, 0);
+    cr_assert_eq(count_aside(), 2);
+}
+
+static Lease *start_idling(int64_t ttl)
+{
+    StartRequest request = start_of((StartRequest){.ttl = ttl});
+    request.idle_timeout = 600;
+    return made(start_with(request));
+}
+
+static void use_for(Lease *desktop, int64_t ms)
+{
+    supervisor_catch_up(world.supervisor);
+    supervisor_begin_use(world.supervisor, desktop);
+    world_pass(ms);
+    supervisor_catch_up(world.supervisor);
+    supervisor_end_use(world.supervisor, desktop);
+}
+
+Test(aside, a_desktop_that_lived_on_keeps_its_latest_terms_and_was_not_idle)
+{
+    begin_at("2027-03-10");
+    Lease *desktop = start_idling(900);
+    LeaseRecord before = desktop->record;
+    Store *backup = back_up();
+    Caller caller = in(DEFAULT_WORKSPACE);
+    made(send_amend(&caller, desktop, &(Terms){.ttl = &(int64_t){3000}, .idle_timeout = &(int64_t){300}}));
+    for (int minute = 0; minute < 20; minute++) {
+        use_for(desktop, 0);
+        world_pass(MINUTE_MS);
+    }
+    restore(backup);
+    world_pass(4 * MINUTE_MS);
+    cr_assert_eq(COUNT("resources WHERE status != 'closed' AND ttl = 3000 AND reserved_ttl = 3000"), 1);
+    world_pass(2 * MINUTE_MS);
+    cr_assert_str_eq(sql_text("SELECT closed_reason FROM resources WHERE id = ?1", before.id, NULL),
+                     "lease: idle 300 s");
+}
+
+Test(aside, one_long_request_that_a_crash_ended_counts_as_use)
+{
+    begin_at("2027-03-10");
+    Lease *desktop = start_idling(3000);
+    world_pass(2 * SECOND_MS);
+    Store *backup = back_up();
+    supervisor_begin_use(world.supervisor, desktop);
+    world_pass(20 * MINUTE_MS);
+    world_crash();
+    start_on(backup);
+    cr_assert_eq(COUNT("resources WHERE status != 'closed'"), 1);
+}
+
+Test(aside, a_desktop_is_idle_through_an_ordinary_stop_or_crash)
+{
+    begin_at("2027-03-10");
+    for (int crashes = 0; crashes <= 1; crashes++) {
+        use_for(start_idling(3000), 3 * MINUTE_MS);
+        world_pass(2 * SECOND_MS);
+        (crashes ? world_crash : world_stop)();
+        world_pass(11 * MINUTE_MS);
+        world_start();
+        world_pass(SECOND_MS);
+        cr_assert_eq(COUNT("resources WHERE close_cause = 'idle'"), crashes + 1);
+    }
 }
 
 Test(aside, a_failed_commit_changes_nothing)

@@ -14,6 +14,7 @@
 
 #define RESCUE_MS (10 * MINUTE_MS)
 #define RESCUE_RETRY_MS (3 * SECOND_MS)
+#define RESCUE_WAIT_MS (15 * SECOND_MS) /* for libvirt, or room on the disk */
 
 enum {
     RESCUE_TRIES = 10
@@ -23,9 +24,14 @@ typedef struct Item {
     Aside aside; /* first, so that one converts to the other */
     TAILQ_ENTRY(Item) link;
     IndexEntry by_id;
-    char machine[ID_SIZE]; /* of a desktop that is yet to be captured */
+    bool is_busy; /* it is being captured, or a request for it waits for its commit */
+
+    /* Of a desktop that is yet to be captured. It is listed, as damaged, once it has had to wait. */
+    char machine[ID_SIZE];
+    TAILQ_ENTRY(Item) rescue_link;
+    bool is_listed;
     int tries;
-    bool is_busy; /* a request for it waits for its commit */
+    int64_t next_try_at_ms;
 } Item;
 
 struct Asides {
@@ -34,8 +40,7 @@ struct Asides {
     int64_t count;
     struct Items rescues; /* desktops, frozen until their turn to be captured */
     bool is_capturing;
-    int64_t database_at_ms; /* its last commit */
-    Found *found;           /* during start-up */
+    Found *found; /* during start-up */
     size_t found_count;
 };
 
@@ -50,7 +55,12 @@ static void add(Asides *asides, Item *item)
     else
         TAILQ_INSERT_HEAD(&asides->items, item, link);
     asides->count++;
+    item->is_listed = true;
     index_add(&asides->ids, state->id, &item->by_id, item);
+}
+
+static void announce(const LeaseRecord *state)
+{
     log_resource(LOG_WARNING, state->workspace, state->id,
                  "set aside state %s of %s (%s, %" PRId64 " MiB), which the database does not name. See: deskctl aside",
                  state->id, *state->workspace ? state->workspace : "an unknown workspace", state->snapshot,
@@ -59,9 +69,13 @@ static void add(Asides *asides, Item *item)
 
 static void forget(Asides *asides, Item *item)
 {
-    TAILQ_REMOVE(&asides->items, item, link);
-    index_remove(&item->by_id);
-    asides->count--;
+    if (*item->machine)
+        TAILQ_REMOVE(&asides->rescues, item, rescue_link);
+    if (item->is_listed) {
+        TAILQ_REMOVE(&asides->items, item, link);
+        index_remove(&item->by_id);
+        asides->count--;
+    }
     free(item);
 }
 
@@ -72,8 +86,8 @@ void asides_close(Supervisor *supervisor)
         return;
     FOR_EACH_SAFELY (Item, item, &asides->items, link)
         forget(asides, item);
-    FOR_EACH_SAFELY (Item, item, &asides->rescues, link)
-        free(item);
+    FOR_EACH_SAFELY (Item, item, &asides->rescues, rescue_link)
+        forget(asides, item);
 }
 
 const Aside *supervisor_find_aside(const Supervisor *supervisor, const char *id)
@@ -92,30 +106,54 @@ int64_t supervisor_count_aside(const Supervisor *supervisor)
     return supervisor->leases->asides->count;
 }
 
-/* Start-up: the states that the database names */
+/* Start-up: the leases that the database names */
 
-/* Since the database was copied the state may have been finished, or given a longer life. */
+static void take_terms(Supervisor *supervisor, Lease *lease, const LeaseRecord *told)
+{
+    LeaseRecord *record = &lease->record;
+    record->ttl = told->ttl;
+    record->desktop.idle_timeout = told->desktop.idle_timeout;
+    TEXT_COPY(record->labels, told->labels);
+    TEXT_COPY(record->state.name, told->state.name);
+    int64_t more = record->kind == KIND_DESKTOP ? record->ttl - record->desktop.reservation.ttl : 0;
+    if (more > 0) {
+        AdmissionFacts facts =
+            supervisor_admission_facts(supervisor, &(Caller){.workspace = lease->holdings->workspace});
+        Demand demand = {0};
+        demand_add_leases(&demand, &facts.prices, &record->shape, more, 1);
+        demand.asks[LIMIT_STARTS_PER_DAY] = 0;
+        Reservation reservation = admission_reservation(&facts, &demand);
+        account_reserve(supervisor, lease->holdings->workspace, record, &reservation);
+    }
+    lease_write(supervisor, lease);
+    log_resource(LOG_INFO, record->workspace, record->id, "%s %s is as it last was, which is newer than the database",
+                 kind_names[record->kind], record->id);
+}
+
+/* Since the database was copied the lease may have been finished, used, or given other terms. */
 static void catch_up_with_description(Supervisor *supervisor, const Found *found)
 {
     LeaseRecord told = {0};
-    int64_t written_at_ms = description_read(found->description, &told);
-    Lease *state = supervisor_find_lease(supervisor, told.id);
-    LeaseRecord *record = state ? &state->record : NULL;
-    if (!record || record->kind != KIND_STATE || !text_equal(record->snapshot, found->id) ||
+    bool is_newer = description_read(found->description, &told) > supervisor->now_ms;
+    Lease *lease = supervisor_find_lease(supervisor, told.id);
+    LeaseRecord *record = lease ? &lease->record : NULL;
+    if (!record || !text_equal(record->kind == KIND_STATE ? record->snapshot : record->desktop.machine, found->id) ||
         record->created_at_ms != told.created_at_ms)
         return;
-    bool differs = record->ttl != told.ttl || !text_equal(record->labels, told.labels) ||
-                   !text_equal(record->state.name, told.state.name);
-    if (record->status != STATUS_PENDING && !(differs && written_at_ms > supervisor->now_ms))
-        return;
-    record->ttl = told.ttl;
-    TEXT_COPY(record->labels, told.labels);
-    TEXT_COPY(record->state.name, told.state.name);
-    record->state.size_bytes = state->snapshot->size_bytes = found->size_bytes;
-    lease_set_status(supervisor, state, STATUS_READY);
-    lease_write(supervisor, state);
-    log_resource(LOG_INFO, record->workspace, record->id,
-                 "state %s is as it last was, which is newer than the database", record->id);
+    if (record->status == STATUS_PENDING && record->kind == KIND_DESKTOP) {
+        *record->desktop.machine = '\0'; /* so that it outlives the record, and is rescued */
+    } else if (record->status == STATUS_PENDING) {
+        record->state.size_bytes = lease->snapshot->size_bytes = found->size_bytes;
+        lease_set_status(supervisor, lease, STATUS_READY);
+        take_terms(supervisor, lease, &told);
+    } else if (is_newer) {
+        /* As with a request that was in progress, leases_recover ends this use at the present. */
+        if (description_tells_of_later_use(&told.desktop, &record->desktop))
+            record->desktop.requests = ++lease->users;
+        if (record->ttl != told.ttl || record->desktop.idle_timeout != told.desktop.idle_timeout ||
+            !text_equal(record->labels, told.labels) || !text_equal(record->state.name, told.state.name))
+            take_terms(supervisor, lease, &told);
+    }
 }
 
 void asides_survey(Supervisor *supervisor)
@@ -124,7 +162,6 @@ void asides_survey(Supervisor *supervisor)
     Asides *asides = supervisor->leases->asides = NEW(Asides);
     TAILQ_INIT(&asides->items);
     TAILQ_INIT(&asides->rescues);
-    asides->database_at_ms = supervisor->now_ms;
     asides->found = hypervisor->survey(hypervisor, &asides->found_count);
     for (size_t i = 0; i < asides->found_count; i++)
         catch_up_with_description(supervisor, &asides->found[i]);
@@ -177,17 +214,23 @@ static void set_aside(Supervisor *supervisor, Store *store, const Found *found)
     if (!can_name_state(supervisor, store, id))
         id_new(ID_STATE, id);
     add(supervisor->leases->asides, item);
+    announce(&item->aside.state);
 }
 
-/* It was started after the database was copied, or was still starting then, or has been reset since. */
+/* It was started after the database was copied. Or it was still starting then, or has been reset since: then this
+ * start-up or an earlier one has closed its record as of the copy, and nothing else is described after its close. */
 static bool is_newer_desktop(const Supervisor *supervisor, Store *store, const Found *found)
 {
     LeaseRecord told = {0};
     int64_t written_at_ms = description_read(found->description, &told);
     const Lease *desktop = supervisor_find_lease(supervisor, told.id);
+    LeaseRecord record;
+    Error ignored;
     if (desktop)
-        return !lease_is_live(&desktop->record) && written_at_ms > supervisor->leases->asides->database_at_ms;
-    return id_is(ID_DESKTOP, told.id) && !is_in_database(store, told.id);
+        record = desktop->record;
+    else if (store_find_lease(store, told.id, &record, &ignored) < 0)
+        return id_is(ID_DESKTOP, told.id);
+    return !lease_is_live(&record) && written_at_ms > record.closed_at_ms;
 }
 
 static void plan_rescue(Supervisor *supervisor, const Found *found)
@@ -196,12 +239,14 @@ static void plan_rescue(Supervisor *supervisor, const Found *found)
         return;
     Item *item = item_new(found);
     LeaseRecord *state = &item->aside.state;
+    state->ttl = 0;
+    state->desktop = (DesktopRecord){0};
     TEXT_COPY(item->machine, found->id);
     TEXT_COPY(state->parent, state->id);
     TEXT_FORMAT(state->state.name, "desktop %s", state->parent);
     id_new(ID_STATE, state->id);
     id_new(ID_SNAPSHOT, state->snapshot);
-    TAILQ_INSERT_TAIL(&supervisor->leases->asides->rescues, item, link);
+    TAILQ_INSERT_TAIL(&supervisor->leases->asides->rescues, item, rescue_link);
     log_resource(LOG_WARNING, state->workspace, state->parent,
                  "desktop %s of %s runs on %s, which the database does not name. Saving it as %s, and ending it",
                  state->parent, state->workspace, found->id, state->id);
@@ -267,42 +312,83 @@ void asides_sweep(Supervisor *supervisor, Store *store)
 
 /* Desktops */
 
+/* The others go first. */
+static void try_later(Supervisor *supervisor, Item *item, int64_t in_ms)
+{
+    item->next_try_at_ms = supervisor->now_ms + in_ms;
+    TAILQ_REMOVE(&supervisor->leases->asides->rescues, item, rescue_link);
+    TAILQ_INSERT_TAIL(&supervisor->leases->asides->rescues, item, rescue_link);
+}
+
+static void wait_for_host(Supervisor *supervisor, Item *item, const Error *error)
+{
+    Aside *aside = &item->aside;
+    bool is_news = aside->damage.code != error->code;
+    error_set(&aside->damage, error->code, "desktop %s waits to be saved: %s", aside->state.parent, error->message);
+    if (is_news)
+        log_resource(LOG_WARNING, aside->state.workspace, aside->state.parent, "%s. See: deskctl aside",
+                     aside->damage.message);
+    if (!item->is_listed)
+        add(supervisor->leases->asides, item);
+    try_later(supervisor, item, RESCUE_WAIT_MS);
+}
+
+static void finish_rescue(Supervisor *supervisor, Item *item, int64_t size_bytes)
+{
+    Asides *asides = supervisor->leases->asides;
+    LeaseRecord *state = &item->aside.state;
+    supervisor->hypervisor->kill(supervisor->hypervisor, item->machine);
+    TAILQ_REMOVE(&asides->rescues, item, rescue_link);
+    *item->machine = '\0';
+    item->aside.damage = (Error){0};
+    state->created_at_ms = supervisor->now_ms;
+    state->state.size_bytes = size_bytes;
+    description_write(supervisor, state->snapshot, state);
+    if (!item->is_listed)
+        add(asides, item);
+    announce(state);
+}
+
 static void on_rescued(void *context, int64_t size_bytes, const Error *error)
 {
     Supervisor *supervisor = context;
     Asides *asides = supervisor->leases->asides;
     Item *item = TAILQ_FIRST(&asides->rescues);
-    LeaseRecord *state = &item->aside.state;
+    const LeaseRecord *state = &item->aside.state;
     supervisor_catch_up(supervisor);
-    asides->is_capturing = false;
-    /* libvirt may be down, or QEMU may have yet to go on after stopping at its deadline. */
-    bool tries_again = error && error->code != ECANCELED && error->code != ENOEXEC && ++item->tries < RESCUE_TRIES;
-    timer_set(supervisor, TIMER_RESCUES, tries_again ? supervisor->now_ms + RESCUE_RETRY_MS : 0);
-    if (tries_again)
-        return;
-    TAILQ_REMOVE(&asides->rescues, item, link);
-    supervisor->hypervisor->kill(supervisor->hypervisor, item->machine);
-    if (error) {
+    asides->is_capturing = item->is_busy = false;
+    timer_set(supervisor, TIMER_RESCUES, 0);
+    if (!error) {
+        finish_rescue(supervisor, item, size_bytes);
+    } else if (error->code == ENOTCONN || error->code == ENOSPC) {
+        wait_for_host(supervisor, item, error);
+    } else if (error->code != ECANCELED && error->code != ENOEXEC && ++item->tries < RESCUE_TRIES) {
+        try_later(supervisor, item, RESCUE_RETRY_MS); /* QEMU may have yet to go on after stopping at its deadline */
+    } else {
         log_resource(LOG_ERR, state->workspace, state->parent, "desktop %s of %s is ended unsaved: %s", state->parent,
                      state->workspace, error->message);
-        free(item);
-        return;
+        supervisor->hypervisor->kill(supervisor->hypervisor, item->machine);
+        forget(asides, item);
     }
-    state->created_at_ms = supervisor->now_ms;
-    state->state.size_bytes = size_bytes;
-    description_write(supervisor, state->snapshot, state);
-    add(asides, item);
 }
 
 void asides_rescue_next(Supervisor *supervisor)
 {
     Hypervisor *hypervisor = supervisor->hypervisor;
     Asides *asides = supervisor->leases->asides;
-    const Item *item = TAILQ_FIRST(&asides->rescues);
+    Item *item = TAILQ_FIRST(&asides->rescues);
     if (!item || asides->is_capturing || supervisor->stopping)
         return;
-    asides->is_capturing = true;
-    hypervisor->set_deadline(hypervisor, item->machine, RESCUE_MS);
+    if (item->is_busy)
+        item->next_try_at_ms = supervisor->now_ms + RESCUE_RETRY_MS;
+    if (supervisor->now_ms < item->next_try_at_ms) {
+        timer_set(supervisor, TIMER_RESCUES, item->next_try_at_ms);
+        return;
+    }
+    asides->is_capturing = item->is_busy = true;
+    /* Without libvirt it cannot be frozen, and only its deadline stops it. */
+    if (hypervisor->available(hypervisor))
+        hypervisor->set_deadline(hypervisor, item->machine, RESCUE_MS);
     hypervisor->capture(hypervisor, item->machine, item->aside.state.snapshot, true, on_rescued, supervisor);
 }
 
@@ -323,7 +409,7 @@ typedef struct Decision {
 static bool may_decide(const Supervisor *supervisor, const Item *item, Refusal *refusal)
 {
     if (item->is_busy)
-        return refuse(refusal, REFUSAL_CONFLICT, "state %s is already being taken back or deleted.",
+        return refuse(refusal, REFUSAL_CONFLICT, "state %s is being saved, taken back or deleted.",
                       item->aside.state.id);
     return supervisor_takes_changes(supervisor, refusal);
 }
@@ -361,7 +447,10 @@ static void on_decided(Supervisor *supervisor, void *data, const Error *error)
         finish_taking_back(supervisor, decision);
     } else {
         log_resource(LOG_INFO, record->workspace, record->id, "deleted state %s, which was set aside", record->id);
-        supervisor->hypervisor->discard(supervisor->hypervisor, record->snapshot);
+        if (*decision->item->machine)
+            supervisor->hypervisor->kill(supervisor->hypervisor, decision->item->machine);
+        else
+            supervisor->hypervisor->discard(supervisor->hypervisor, record->snapshot);
         forget(supervisor->leases->asides, decision->item);
         reply_success(decision->reply);
     }
@@ -378,11 +467,12 @@ static void commit(Supervisor *supervisor, const Decision *decision, const Audit
     journal_wait(supervisor, on_decided, decision, sizeof(*decision));
 }
 
-static bool is_whole(const Aside *aside, Refusal *refusal)
+static bool is_whole(const Item *item, Refusal *refusal)
 {
+    const Aside *aside = &item->aside;
     return !aside->damage.code ||
-           refuse(refusal, REFUSAL_CONFLICT, "state %s cannot be taken back: %s. Mend that, and restart deskd.",
-                  aside->state.id, aside->damage.message);
+           refuse(refusal, REFUSAL_CONFLICT, "state %s cannot be taken back: %s. Mend that, and %s.", aside->state.id,
+                  aside->damage.message, *item->machine ? "try again" : "restart deskd");
 }
 
 void supervisor_take_back(Supervisor *supervisor, const Aside *aside, Workspace *workspace, const Audit *audit,
@@ -396,7 +486,7 @@ void supervisor_take_back(Supervisor *supervisor, const Aside *aside, Workspace 
     AdmissionFacts facts = supervisor_admission_facts(supervisor, &(Caller){.workspace = workspace});
     Demand demand = {.asks = {[LIMIT_SPEND_CAP_MICROS] = 1, [LIMIT_MAX_STATES] = 1, [LIMIT_STORAGE_BYTES] = 1}};
     Refusal refusal;
-    if (!may_decide(supervisor, item, &refusal) || !is_whole(aside, &refusal) ||
+    if (!may_decide(supervisor, item, &refusal) || !is_whole(item, &refusal) ||
         !lease_apply_terms(&facts.workspace.limits, &(Terms){0}, &record, &refusal) ||
         !admission_allows(&facts, &demand, CHECK_ALL, &refusal)) {
         reply_refusal(reply, &refusal, NULL);

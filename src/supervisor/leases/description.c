@@ -5,13 +5,30 @@
 #include <inttypes.h>
 #include <string.h>
 
+static int64_t last_use_ms(const Supervisor *supervisor, const DesktopRecord *desktop)
+{
+    return desktop->requests > 0 || desktop->frozen_cause ? supervisor->now_ms : desktop->last_used_at_ms;
+}
+
+/* Use is told to within a tenth of the idle timeout, so that most of it costs no file. */
+static int64_t use_step(const DesktopRecord *desktop, int64_t at_ms)
+{
+    return desktop->idle_timeout > 0 ? at_ms / (desktop->idle_timeout * SECOND_MS / 10) : 0;
+}
+
+bool description_tells_of_later_use(const DesktopRecord *told, const DesktopRecord *stored)
+{
+    return use_step(told, told->last_used_at_ms) > use_step(told, stored->last_used_at_ms);
+}
+
 void description_write(Supervisor *supervisor, const char *id, const LeaseRecord *record)
 {
-    json_auto_t *json = json_pack("{ss ss ss ss ss ss sI sI sI}", "id", record->id, "workspace", record->workspace,
-                                  "parent", record->parent, "image", record->image, "name", record->state.name,
-                                  "labels", record->labels, "created_at_ms", (json_int_t)record->created_at_ms, "ttl",
-                                  (json_int_t)(record->kind == KIND_STATE ? record->ttl : 0), "written_at_ms",
-                                  (json_int_t)supervisor->now_ms);
+    json_auto_t *json = json_pack(
+        "{ss ss ss ss ss ss sI sI sI sI sI}", "id", record->id, "workspace", record->workspace, "parent",
+        record->parent, "image", record->image, "name", record->state.name, "labels", record->labels, "created_at_ms",
+        (json_int_t)record->created_at_ms, "ttl", (json_int_t)record->ttl, "idle_timeout",
+        (json_int_t)record->desktop.idle_timeout, "last_used_at_ms",
+        (json_int_t)last_use_ms(supervisor, &record->desktop), "written_at_ms", (json_int_t)supervisor->now_ms);
     AUTO_FREE char *text = json_dumps(json, JSON_COMPACT);
     if (text)
         supervisor->hypervisor->describe(supervisor->hypervisor, id, text);
@@ -32,11 +49,13 @@ int64_t description_read(const char *text, LeaseRecord *record)
 {
     json_auto_t *json = text ? json_loads(text, 0, NULL) : NULL;
     const char *id, *workspace, *parent, *image, *name, *labels;
-    json_int_t created_at_ms, ttl, written_at_ms;
-    if (json_unpack(json, "{ss ss ss ss ss ss sI sI sI}", "id", &id, "workspace", &workspace, "parent", &parent,
+    json_int_t created_at_ms, ttl, idle_timeout, last_used_at_ms, written_at_ms;
+    if (json_unpack(json, "{ss ss ss ss ss ss sI sI sI sI sI}", "id", &id, "workspace", &workspace, "parent", &parent,
                     "image", &image, "name", &name, "labels", &labels, "created_at_ms", &created_at_ms, "ttl", &ttl,
-                    "written_at_ms", &written_at_ms) < 0 ||
-        !text_is_name(workspace) || !text_is_name(image) || !are_labels(labels) || ttl < 0 || ttl > LEASE_SECONDS_MAX)
+                    "idle_timeout", &idle_timeout, "last_used_at_ms", &last_used_at_ms, "written_at_ms",
+                    &written_at_ms) < 0 ||
+        !text_is_name(workspace) || !text_is_name(image) || !are_labels(labels) || ttl < 0 || ttl > LEASE_SECONDS_MAX ||
+        idle_timeout < 0 || idle_timeout > LEASE_SECONDS_MAX)
         return 0;
     TEXT_COPY(record->id, id);
     TEXT_COPY(record->workspace, workspace);
@@ -46,6 +65,8 @@ int64_t description_read(const char *text, LeaseRecord *record)
     TEXT_COPY(record->labels, labels);
     record->created_at_ms = created_at_ms;
     record->ttl = ttl;
+    record->desktop.idle_timeout = idle_timeout;
+    record->desktop.last_used_at_ms = last_used_at_ms;
     return written_at_ms;
 }
 
@@ -56,8 +77,10 @@ static void describe(Supervisor *supervisor, Lease *lease)
     const char *id = record->kind == KIND_STATE ? record->snapshot : record->desktop.machine;
     if (!lease_is_live(record) || record->status == STATUS_PENDING || lease->purpose != FOR_CLIENT || !*id)
         return;
-    AUTO_FREE char *changeable = text_new("%s %" PRId64 " %s %s", id, record->kind == KIND_STATE ? record->ttl : 0,
-                                          record->labels, record->state.name);
+    const DesktopRecord *desktop = &record->desktop;
+    AUTO_FREE char *changeable =
+        text_new("%s %" PRId64 " %" PRId64 " %" PRId64 " %s %s", id, record->ttl, desktop->idle_timeout,
+                 use_step(desktop, last_use_ms(supervisor, desktop)), record->labels, record->state.name);
     char fingerprint[FINGERPRINT_SIZE];
     id_fingerprint(changeable, fingerprint);
     if (!text_equal(fingerprint, lease->described))

@@ -131,6 +131,8 @@ void description_write(Supervisor *supervisor, const char *id, const LeaseRecord
 /* Fills in what `text` tells of, and returns when it was written. Returns 0 and changes nothing if it is NULL or
  * damaged. */
 int64_t description_read(const char *text, LeaseRecord *record);
+/* `told` is what description_read gave. */
+bool description_tells_of_later_use(const DesktopRecord *told, const DesktopRecord *stored);
 /* Has descriptions_update look at the lease, once its record is committed. */
 void description_update_soon(Supervisor *supervisor, Lease *lease);
 void descriptions_update(Supervisor *supervisor);
@@ -204,7 +206,7 @@ bool supervisor_admits(const Supervisor *supervisor, const AdmissionFacts *facts
 
 /* aside.c */
 
-/* At start-up, before any lease is closed: makes the states agree with their files. */
+/* At start-up, before any lease is closed: makes the leases agree with their files. */
 void asides_survey(Supervisor *supervisor);
 /* After adopting: sets aside what the database does not know, and has the hypervisor remove all else that is not
  * held. */

@@ -29,6 +29,9 @@ static void halt(Supervisor *supervisor, const Holdings *holdings, CloseCause ca
 static void enforce_lease(Supervisor *supervisor, Lease *lease)
 {
     const LeaseRecord *record = &lease->record;
+    /* Use that goes on changes no record. */
+    if (record->desktop.requests > 0 || record->desktop.frozen_cause)
+        description_update_soon(supervisor, lease);
     CloseCause cause;
     int64_t deadline_ms = lease_deadline_ms(record, &cause);
     /* No machine stops for idleness, so an idle desktop has run until the present, or until its lifetime ended. */

@@ -21,6 +21,8 @@
 #define PIN "pin"
 /* No snapshot links to this file, so it counts the links that a `cp -al` of the build has added to the pin. */
 #define BASELINE "baseline"
+/* In a build that has had pins from its beginning. An older one may be needed by snapshots that have none. */
+#define COLLECTABLE "collectable"
 
 char *images_build_folder(const char *images_dir, const char *id)
 {
@@ -262,7 +264,10 @@ int images_begin(const char *images_dir, const char *id, Error *error)
     /* Whoever could open the folder could lock it. */
     if (folder_make(builds, 0755, error) < 0 || folder_make(folder, 0711, error) < 0)
         return -error->code;
-    return images_lock(images_dir, id, error);
+    AUTO_CLOSE int lock = images_lock(images_dir, id, error);
+    if (lock < 0 || file_create_text(folder, COLLECTABLE, "", 0600, error) < 0)
+        return -error->code;
+    return take_fd(&lock);
 }
 
 int images_publish(const char *images_dir, const char *name, const char *id, Error *error)
@@ -338,12 +343,20 @@ int images_delete(const char *images_dir, const char *name, Error *error)
     return result;
 }
 
+/* No snapshot can need a build that was never finished. */
+static bool is_collectable(const char *images_dir, const char *id)
+{
+    AUTO_FREE char *marker = text_new("%s/" BUILDS "/%s/" COLLECTABLE, images_dir, id);
+    AUTO_FREE char *manifest = text_new("%s/" BUILDS "/%s/" MANIFEST_FILE, images_dir, id);
+    return access(marker, F_OK) == 0 || (access(manifest, F_OK) < 0 && errno == ENOENT);
+}
+
 void images_retire_unused(const char *images_dir, const ImageScan *earlier)
 {
     AUTO_FREE IdList *builds = list_builds(images_dir, BUILDS);
     for (size_t i = 0; i < builds->count; i++) {
         const char *id = builds->ids[i];
-        if (image_scan_names(earlier, id) || images_is_named(images_dir, id))
+        if (image_scan_names(earlier, id) || images_is_named(images_dir, id) || !is_collectable(images_dir, id))
             continue;
         /* Its maker may have published it and let go meanwhile. */
         AUTO_CLOSE int lock = lock_build(images_dir, id, LOCK_EX);

@@ -47,7 +47,7 @@ int images_pin(const char *images_dir, const char *id, const char *folder, Error
 /* Call it before the snapshot's manifest is removed. */
 void images_unpin(const char *images_dir, const char *folder);
 
-/* Makes the empty folder of a new build, and locks it likewise. */
+/* Makes the folder of a new build, and locks it likewise. */
 int images_begin(const char *images_dir, const char *id, Error *error);
 
 /* Points `name` at a sealed build, atomically and durably. */
@@ -59,7 +59,8 @@ bool images_is_named(const char *images_dir, const char *id);
 /* Removes `name` and retires all its builds. Fails with EBUSY, changing nothing, if one is locked or pinned. */
 int images_delete(const char *images_dir, const char *name, Error *error);
 
-/* Retires the builds that no name points at, now or in `earlier`, and that are neither locked nor pinned. */
+/* Retires the builds that no name points at, now or in `earlier`, and that are neither locked nor pinned. One that
+ * was made before there were pins is left to images_delete. */
 void images_retire_unused(const char *images_dir, const ImageScan *earlier);
 
 /* Takes from QEMU's group the right to write the builds' memory files, which an older deskd gave it. A failure is left

@@ -41,6 +41,21 @@ Test(images, a_superseded_build_stays_only_while_held)
     cr_assert_eq(rmdir("images/.retired"), 0);
 }
 
+Test(images, a_build_from_before_pins_goes_only_when_its_image_is_deleted)
+{
+    publish("default", OLD);
+    cr_assert_eq(unlink("images/.builds/" OLD "/collectable"), 0);
+    ASSERT_OK(folder_make("snapshot", 0700, &error));
+    ASSERT_OK(images_pin("images", OLD, "snapshot", &error));
+    folder_remove("snapshot");
+    ASSERT_OK(folder_make("images/.builds/" OTHER, 0711, &error));
+    publish("default", NEWER);
+    images_retire_unused("images", &(ImageScan){0});
+    cr_assert(exists(OLD) && !exists(OTHER));
+    ASSERT_OK(images_delete("images", "default", &error));
+    cr_assert(!exists(OLD));
+}
+
 Test(images, deleting_changes_nothing_while_any_build_of_the_name_is_held)
 {
     publish("default", OLD);
