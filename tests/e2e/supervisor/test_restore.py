@@ -108,3 +108,22 @@ def test_a_state_that_is_out_of_reach_is_kept_and_one_that_was_deleted_is_not_se
     assert aside(daemon.start()) == {}
     wait_until(lambda: len(daemon.leftovers()) == 1, "the deleted state's files are gone")
     daemon.fork(state)
+
+
+def test_a_desktop_waits_to_be_saved_until_the_disk_has_room(unstarted):
+    daemon = unstarted.start()
+    older = back_up(daemon, "older.db")
+    desktop = daemon.create()
+    daemon.shell(desktop, "echo running >/dev/shm/file")
+    free_mib = shutil.disk_usage(daemon.root).free >> 20
+    restore(daemon, older, lambda: daemon.configure(min_free_disk_mib=2 * free_mib))
+    [state] = wait_until(lambda: aside(daemon), "the desktop is listed")
+    assert f"desktop {desktop} waits to be saved" in daemon.deskctl("aside").stdout
+    daemon.refused(409, "conflict", "POST", f"/v1/aside/{state}/take-back")
+
+    daemon.stop()
+    daemon.configure(min_free_disk_mib=100)
+    daemon.start()
+    [state] = wait_until(lambda: aside(daemon), "the desktop is saved")
+    daemon.ok("POST", f"/v1/aside/{state}/take-back")
+    assert daemon.shell(daemon.fork(state)[0], "cat /dev/shm/file") == "running"
