@@ -15,6 +15,7 @@
 
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
+#include <deskd/tree.h>
 
 #include "session.h"
 
@@ -244,7 +245,9 @@ static int open_target(const char *path, void *context, Error *error)
         return path_error(error, "write", path);
     if ((exists && !S_ISREG(old.st_mode)) || path[strlen(path) - 1] == '/')
         return error_set(error, EINVAL, "cannot write %.300s: it is a folder or a device, not a file", path);
-    if (exists && (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 || !realpath(path, writing->path)))
+    json_int_t mode = json_integer_value(json_object_get(writing->request, "mode"));
+    if (exists && (!tree_may_replace(AT_FDCWD, path, &old, mode < 0 ? DEFAULT_MODE : (mode_t)mode) ||
+                   !realpath(path, writing->path)))
         return path_error(error, "write", path);
     if (!exists && path_make_folders(TEXT_COPY(writing->path, path), error) < 0)
         return -error->code;
@@ -255,7 +258,6 @@ static int open_target(const char *path, void *context, Error *error)
         return path_error(error, "write", path);
     /* Only root can keep the owner, and a file that changes hands must not stay set-uid. */
     bool keeps_owner = exists && fchown(writing->fd, old.st_uid, old.st_gid) == 0;
-    json_int_t mode = json_integer_value(json_object_get(writing->request, "mode"));
     if (mode >= 0)
         writing->mode = (mode_t)mode;
     else

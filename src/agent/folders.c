@@ -49,7 +49,8 @@ static void unpack(void *context)
     const FolderCopy *copy = context;
     FILE *stream = memory_checked(fdopen(STDIN_FILENO, "r"));
     Report report = {0};
-    if (tree_unpack(stream, &(TreeTarget){STDOUT_FILENO, copy->is_new, report_left_out, &report}, copy->outcome) == 0)
+    const TreeTarget target = {STDOUT_FILENO, copy->is_new, .left_out = report_left_out, .context = &report};
+    if (tree_unpack(stream, &target, copy->outcome) == 0)
         copy->outcome->code = 0;
     if (report.unnamed)
         dprintf(STDIN_FILENO, "%jd more%c", (intmax_t)report.unnamed, '\0');

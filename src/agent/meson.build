@@ -1,7 +1,7 @@
 agent_sources = files(
   'account.c', 'bundle.c', 'command.c', 'connect.c', 'display.c', 'exec.c', 'files.c', 'folders.c', 'input.c',
   'keyboard.c', 'loop.c', 'machine.c', 'main.c', 'program.c', 'relay.c', 'session.c', 'settle.c',
-  '../tree/pack.c', '../tree/unpack.c',
+  '../tree/pack.c', '../tree/replace.c', '../tree/unpack.c',
   '../base/byte_queue.c', '../base/error.c', '../base/memory.c', '../base/text.c', '../guest/wire.c',
 )
 agent_dependencies = [

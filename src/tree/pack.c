@@ -91,7 +91,7 @@ static const char *pack_file(FILE *stream, int fd, const char *path, struct stat
     const char *reason = NULL;
     for (off_t left = status->st_size; left > 0 && !ferror(stream);) {
         if (size <= 0) {
-            reason = "it shrank or failed while it was read, and its copy ends in zeros";
+            reason = "it shrank or failed while it was read";
             size = sizeof(bytes);
             memset(bytes, 0, sizeof(bytes));
         }

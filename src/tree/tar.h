@@ -21,7 +21,8 @@ enum {
     TAR_LONG_LINK = 'K',
     TAR_PAX = 'x',
     TAR_PAX_GLOBAL = 'g',
-    /* Names what was left out, with the reason as its link. It is GNU's volume label, which tar does not extract. */
+    /* Names what was left out, with the reason as its link. It is GNU's volume label, which tar does not extract.
+     * Right after a file of the same name, it says that the file's data is not to be used. */
     TAR_LEFT_OUT = 'V',
 };
 

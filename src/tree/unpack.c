@@ -35,6 +35,13 @@ typedef struct Level {
     int final_mode;
 } Level;
 
+/* A file or link that is made but not yet in place, because the next entry may say that its source was not all read. */
+typedef struct Pending {
+    int folder; /* of one of the levels */
+    char interim[NAME_SIZE];
+    char *name; /* NULL if there is none */
+} Pending;
+
 typedef struct Unpacking {
     FILE *stream;
     const TreeTarget *target;
@@ -42,6 +49,7 @@ typedef struct Unpacking {
     size_t depth;                    /* the index of the last */
     int64_t unread;                  /* of the entry's data */
     char *refused_folder;            /* the path of the latest, whose entries need no report of their own */
+    Pending pending;
     Error *error;
     int status; /* once it is negative, nothing more is read */
 } Unpacking;
@@ -143,13 +151,22 @@ static void take_extension(Unpacking *unpacking, char type, int64_t size, Entry 
         replace_text(type == TAR_LONG_NAME ? &entry->path : &entry->link, text);
 }
 
+/* Only zeros may follow the first block of them. Otherwise it is a header that was wiped, and not the end. */
+static void take_end(Unpacking *unpacking)
+{
+    for (int byte; (byte = getc(unpacking->stream)) != EOF && require(unpacking, byte == 0);)
+        continue;
+}
+
 /* Returns false at the end, and after a failure. */
 static bool take_entry(Unpacking *unpacking, Entry *entry)
 {
     static const char extensions[] = {TAR_LONG_NAME, TAR_LONG_LINK, TAR_PAX, TAR_PAX_GLOBAL};
     for (TarHeader header; take_bytes(unpacking, &header, sizeof(header));) {
-        if (memcmp(&header, &(TarHeader){0}, sizeof(header)) == 0)
+        if (memcmp(&header, &(TarHeader){0}, sizeof(header)) == 0) {
+            take_end(unpacking);
             return false;
+        }
         int64_t size = number_of(header.size, sizeof(header.size));
         int64_t mode = number_of(header.mode, sizeof(header.mode));
         int64_t checksum = number_of(header.checksum, sizeof(header.checksum));
@@ -247,7 +264,7 @@ static bool write_file(Unpacking *unpacking, int folder, const char *name, const
     if (S_ISREG(old->st_mode))
         (void)!fchown(fd, old->st_uid, old->st_gid);
     /* A filesystem without permissions may refuse. */
-    fchmod(fd, entry->mode);
+    fchmod(fd, unpacking->target->keeps_private ? tree_keep_private(entry->mode, old->st_mode) : entry->mode);
     return unpacking->status == 0 && close(take_fd(&fd)) == 0;
 }
 
@@ -256,17 +273,35 @@ static const char *place_file_or_link(Unpacking *unpacking, int folder, const ch
     struct stat old = {0};
     if (fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode))
         return "a folder, a pipe or a device is in its way";
+    if (S_ISREG(old.st_mode) &&
+        !tree_may_replace(folder, name, &old, entry->type == TAR_LINK ? ACCESSPERMS : entry->mode))
+        return last_error(unpacking);
 
     uint64_t number = 0;
     (void)!getrandom(&number, sizeof(number), 0);
-    char interim[NAME_SIZE];
-    TEXT_FORMAT(interim, ".deskd-%" PRIx64, number);
+    Pending *pending = &unpacking->pending;
+    const char *interim = TEXT_FORMAT(pending->interim, ".deskd-%" PRIx64, number);
     bool is_made = entry->type == TAR_LINK ? symlinkat(entry->link, folder, interim) == 0
                                            : write_file(unpacking, folder, interim, entry, &old);
-    if (is_made && renameat(folder, interim, folder, name) == 0)
+    if (is_made) {
+        pending->folder = folder;
+        pending->name = text_new("%s", name);
         return NULL;
+    }
     const char *reason = last_error(unpacking);
     unlinkat(folder, interim, 0);
+    return reason;
+}
+
+static const char *finish_pending(Unpacking *unpacking, bool is_whole)
+{
+    Pending *pending = &unpacking->pending;
+    AUTO_FREE char *name = pending->name;
+    pending->name = NULL;
+    if (!name || (is_whole && renameat(pending->folder, pending->interim, pending->folder, name) == 0))
+        return NULL;
+    const char *reason = is_whole ? last_error(unpacking) : NULL;
+    unlinkat(pending->folder, pending->interim, 0);
     return reason;
 }
 
@@ -317,32 +352,42 @@ static void report(Unpacking *unpacking, const Entry *entry, const char *reason)
     unpacking->target->left_out(unpacking->target->context, path, reason);
 }
 
-static bool unpack_next(Unpacking *unpacking)
+static void note_outcome(Unpacking *unpacking, const Entry *entry, const char *reason)
 {
-    __attribute__((cleanup(entry_clear))) Entry entry = {.size = -1};
-    if (!take_entry(unpacking, &entry))
-        return false;
-    unpacking->unread = entry.size;
-    const char *reason = place(unpacking, &entry);
-    if (unpacking->status < 0) {
-        Error *error = unpacking->error;
-        error_set(error, error->code, "cannot write %.300s: %s", entry.path, error->message);
-    } else if (reason) {
-        report(unpacking, &entry, reason);
-    }
+    Error *error = unpacking->error;
+    if (unpacking->status < 0)
+        error_set(error, error->code, "cannot write %.300s: %s", entry->path, error->message);
+    else if (reason)
+        report(unpacking, entry, reason);
+}
+
+/* Places `entry`, and replaces it with the next. Returns false if there is none. */
+static bool unpack_entry(Unpacking *unpacking, Entry *entry)
+{
+    unpacking->unread = entry->size;
+    note_outcome(unpacking, entry, place(unpacking, entry));
     take_data(unpacking, -1);
-    take_padding(unpacking, entry.size);
-    return true;
+    take_padding(unpacking, entry->size);
+
+    Entry next = {.size = -1};
+    bool has_next = take_entry(unpacking, &next);
+    bool is_withdrawn = has_next && next.type == TAR_LEFT_OUT && text_equal(next.path, entry->path);
+    const char *reason = finish_pending(unpacking, unpacking->status == 0 && !is_withdrawn);
+    if (reason)
+        note_outcome(unpacking, entry, reason);
+    entry_clear(entry);
+    *entry = next;
+    return has_next && unpacking->status == 0;
 }
 
 int tree_unpack(FILE *stream, const TreeTarget *target, Error *error)
 {
     Unpacking unpacking = {stream, target, .levels = {{target->folder, NULL, target->is_new, KEEPS_MODE}},
                            .error = error};
-    while (unpack_next(&unpacking))
-        continue;
-    while (unpacking.status == 0 && fread((char[TAR_BLOCK]){0}, 1, TAR_BLOCK, stream) > 0)
-        continue;
+    Entry entry = {.size = -1};
+    for (bool has_entry = take_entry(&unpacking, &entry); has_entry;)
+        has_entry = unpack_entry(&unpacking, &entry);
+    entry_clear(&entry);
     leave_levels(&unpacking, 0);
     finish_level(unpacking.levels);
     free(unpacking.refused_folder);

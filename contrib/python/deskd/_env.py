@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import stat
-import tarfile
 import tempfile
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
@@ -88,7 +87,10 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
     async def save(
         self, name: str | None = None, *, ttl: float | None = None, **options: Unpack[api.SaveOptions]
     ) -> StateT:
-        """Saves memory, processes, screen and disk. The state stays until it is deleted or its `ttl` runs out."""
+        """Saves memory, processes, screen and disk. The state stays until it is deleted or its `ttl` runs out.
+
+        Under a `max_state_ttl` it always has one, and no longer than that.
+        """
         body = lease_terms({"name": name, "ttl": ttl, **options})
         return self._as_state(await self._session.json(once(f"{self._path}/save", body)))
 
@@ -229,8 +231,7 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
             with partial.open("wb") as file:
                 async with self._download("files", path, user) as (headers, chunks):
                     if partial != real:
-                        stays_private = old and not old & 0o077
-                        partial.chmod(int(headers.get("Deskd-Mode", "644"), 8) & (0o700 if stays_private else 0o777))
+                        partial.chmod(_folders.replacing_mode(real, int(headers.get("Deskd-Mode", "644"), 8)))
                     async for chunk in chunks:
                         file.write(chunk)
             if partial != real:
@@ -264,11 +265,7 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
             async with self._download("folder", path, user) as (_, chunks):
                 async for chunk in chunks:
                     file.write(chunk)
-            file.seek(0)
-            try:
-                await self._session.io.see_through(lambda: _folders.unpack(file, Path(target), left_out))
-            except tarfile.TarError as error:
-                left_out.append(f"the rest: the desktop sent a damaged stream ({error})")
+            await self._session.io.see_through(lambda: _folders.unpack(file, Path(target), left_out))
         if left_out:
             raise CopyIncomplete(left_out)
         return Path(target)

@@ -2,6 +2,7 @@
 #include "api.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include <deskd/byte_queue.h>
 #include <deskd/memory.h>
 #include <deskd/text.h>
+#include <deskd/tree.h>
 
 typedef struct Lines {
     ByteQueue line; /* as much of it as has come */
@@ -61,9 +63,9 @@ static FILE *open_partial(const char *path)
     return fd < 0 ? NULL : fdopen(fd, "w");
 }
 
-/* Gives in `*final` the name that the file will take, past any links, and in `*old` the mode of the file that it will
- * replace, or 0. */
-static FILE *open_target(const SavedFile *file, char **final, mode_t *old)
+/* Gives in `*final` the name that the file will take, past any links, and in `*old` the status of the file that it will
+ * replace, if any. */
+static FILE *open_target(const SavedFile *file, char **final, struct stat *old)
 {
     *partial = '\0';
     if (text_equal(file->path, "-"))
@@ -72,7 +74,8 @@ static FILE *open_target(const SavedFile *file, char **final, mode_t *old)
     bool exists = (file->replaces_link ? lstat : stat)(file->path, &status) == 0 && !S_ISLNK(status.st_mode);
     if (exists && !S_ISREG(status.st_mode))
         return fopen(file->path, "we");
-    *old = exists ? status.st_mode : 0;
+    if (exists)
+        *old = status;
     *final = exists ? realpath(file->path, NULL) : text_new("%s", file->path);
     return *final ? open_partial(*final) : NULL;
 }
@@ -81,7 +84,7 @@ static FILE *open_target(const SavedFile *file, char **final, mode_t *old)
 static mode_t choose_mode(int source, mode_t old)
 {
     if (source >= 0)
-        return (mode_t)source & (old && !(old & (S_IRWXG | S_IRWXO)) ? S_IRWXU : ACCESSPERMS);
+        return tree_keep_private((mode_t)source & ACCESSPERMS, old);
     mode_t mask = umask(0);
     umask(mask);
     return old ? old : DEFFILEMODE & ~mask;
@@ -95,7 +98,7 @@ static bool write_bytes(void *stream, const char *bytes, size_t size)
 json_t *api_fetch_file(Command *command, const char *path, json_t *query, const SavedFile *file)
 {
     AUTO_FREE char *final = NULL;
-    mode_t old = 0;
+    struct stat old = {0};
     FILE *stream = open_target(file, &final, &old);
     if (!stream)
         exit_failed(command, "cannot write %s: %s", file->path, strerror(errno));
@@ -106,7 +109,8 @@ json_t *api_fetch_file(Command *command, const char *path, json_t *query, const 
     if (response.json) {
         unlink(partial);
     } else if (fflush(stream) != 0 ||
-               (final && fchmod(fileno(stream), choose_mode(response.mode, old) & file->mode) < 0) ||
+               (old.st_mode && response.mode >= 0 && !tree_may_replace(AT_FDCWD, final, &old, (mode_t)response.mode)) ||
+               (final && fchmod(fileno(stream), choose_mode(response.mode, old.st_mode) & file->mode) < 0) ||
                (final && file->durable && fsync(fileno(stream)) < 0) || (final && rename(partial, final) < 0)) {
         int cause = errno;
         unlink(partial);

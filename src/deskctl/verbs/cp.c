@@ -188,7 +188,8 @@ static bool unpack_into(const char *folder, bool is_named, FILE *stream)
     }
     bool is_whole = true;
     Error error;
-    if (tree_unpack(stream, &(TreeTarget){fd, is_new, report_left_out, &is_whole}, &error) == 0)
+    const TreeTarget target = {fd, is_new, .keeps_private = true, .left_out = report_left_out, .context = &is_whole};
+    if (tree_unpack(stream, &target, &error) == 0)
         return is_whole;
     notice("%s", error.message);
     return false;

@@ -6,13 +6,14 @@ import random
 import socketserver
 import stat
 import subprocess
+import sys
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler
 
 import pytest
 from harness import BUILD, wait_until
-from sdk import connect, deskd
+from sdk import connect, deskd, environment
 
 # As a person would make it. It runs on this host and in a desktop.
 MAKE_TREE = r"""
@@ -144,7 +145,7 @@ def test_cp_places_a_folder_as_cp_does_but_not_through_a_link_of_its_name(shared
 def tar_of(*entries):
     """Each is (name, type, link)."""
     stream = io.BytesIO()
-    with tarfile.open(fileobj=stream, mode="w") as tar:
+    with tarfile.open(fileobj=stream, mode="w", format=tarfile.GNU_FORMAT) as tar:
         for name, type_, link in entries:
             entry = tarfile.TarInfo(name)
             entry.type, entry.linkname, entry.mode = type_, link, 0o6777
@@ -212,6 +213,88 @@ def test_a_hostile_desktop_writes_nothing_outside_the_target(kind, shared, tmp_p
         for hostile.stream in (b"", whole[:514], random.Random(1).randbytes(5000)):
             assert copier.download("x", tmp_path / "target") != ""
     assert local_shell(tmp_path, STILL_GUARDED).split() == AS_GUARDED
+
+
+def header(name, size=0, type_=tarfile.REGTYPE, link=""):
+    entry = tarfile.TarInfo(name)
+    entry.size, entry.type, entry.linkname = size, type_, link
+    return entry.tobuf(tarfile.GNU_FORMAT)
+
+
+def test_a_file_that_shrank_replaces_nothing_and_damage_is_never_taken_for_the_end(kind, shared, tmp_path):
+    name, end = "n" * 200, bytes(1024)
+    (tmp_path / name).write_text("good")
+    path = shared.root.parent / f"damaged-{kind.__name__}.sock"
+    with HostileDaemon(path) as hostile:
+        copier = kind(path, "d-000000000000")
+        zeros = header(name, 512) + bytes(512)
+        hostile.stream = zeros + header(name, 0, b"V", "it shrank") + header("last") + end
+        assert f"{name}: it shrank" in copier.download("x", tmp_path)
+        for damage in (
+            b"",
+            b"x" * 512 + header("b") + end,
+            bytes(512) + header("b") + end,
+            header("b", -512) + end,
+            header("b", 2**70) + end,
+            header("b", -512, tarfile.GNUTYPE_LONGNAME) + end,
+        ):
+            hostile.stream = zeros + damage
+            assert any(word in copier.download("x", tmp_path) for word in ("damaged", "cut short"))
+    assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {name: "good", "last": ""}
+
+
+def test_the_sdk_leaves_out_a_file_that_shrinks_as_it_is_sent(shared, desktop, remote, tmp_path, monkeypatch):
+    local_shell(tmp_path, "seq 50000 >a-log; echo whole >last")
+    pread = os.pread
+
+    def read_then_shrink(*arguments):
+        chunk = pread(*arguments)
+        os.truncate(tmp_path / "a-log", 0)
+        return chunk
+
+    monkeypatch.setattr(os, "pread", read_then_shrink)
+    assert "a-log: it shrank" in Sdk(shared.socket, desktop).upload(tmp_path, remote)
+    assert shared.shell(desktop, "ls -A; cat last", cwd=remote).split() == ["last", "whole"]
+
+
+SDK_DOWNLOADS = """
+import contextlib, sys, deskd
+env = deskd.Client().get(sys.argv[1])
+for name in sys.argv[3:]:
+    with contextlib.suppress(PermissionError):
+        env.download(f"{sys.argv[2]}/{name}", "single")
+with contextlib.suppress(deskd.CopyIncomplete):
+    env.download_folder(sys.argv[2], "whole")
+"""
+
+
+def test_a_file_is_replaced_by_the_same_rules_alone_and_in_a_folder(kind, shared, desktop, copier, remote, tmp_path):
+    names = ["again", "locked", "private"]
+    make = """
+        umask 022; mkdir source single whole; cd source; echo new | tee again locked >private; chmod 444 again
+        for each in single whole; do
+            cd ../$each; echo old | tee again locked >private; chmod 444 again; chmod 400 locked; chmod 600 private
+        done
+    """
+    check = "for each in single/* whole/*; do echo $(stat -c %a $each) $(cat $each); done; find -name '.desk*'"
+    local_shell(tmp_path, make)
+    shared.shell(desktop, make, cwd=remote)
+
+    assert "locked: Permission denied" in copier.upload(tmp_path / "source", f"{remote}/whole")
+    for name in names:
+        result = shared.deskctl("cp", tmp_path / "source" / name, f"{desktop}:{remote}/single")
+        assert bool(result.returncode) == (name == "locked")
+    assert shared.shell(desktop, check, cwd=remote).splitlines() == ["444 new", "400 old", "644 new"] * 2
+
+    source = f"{desktop}:{remote}/source"
+    commands = [[sys.executable, "-c", SDK_DOWNLOADS, desktop, f"{remote}/source", *names]]
+    if kind is Deskctl:
+        commands = [[*copier.command, f"{source}/{name}", "single"] for name in names]
+        commands.append([*copier.command, f"{source}/.", "whole"])
+    as_ordinary_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    for command in commands:
+        subprocess.run([*as_ordinary_user, *command], cwd=tmp_path, env=environment(shared), timeout=180, check=False)
+    assert local_shell(tmp_path, check).splitlines() == ["444 new", "400 old", "600 new"] * 2
 
 
 def put_tar(daemon, desktop, path, stream):
