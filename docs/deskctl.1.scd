@@ -147,7 +147,8 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	Copy a file into or out of a desktop, with the rights of the desktop's user or of _NAME_. _PATH_ starts from that
 	user's home unless it is absolute. A target that is a folder, or ends in */*, receives the source under its own
 	name. A local *-* is standard input or output. Each file appears whole or not at all, and keeps its
-	permissions, without set-uid or set-gid bits. A single file that replaces a private one on this host stays private.
+	permissions, without set-uid or set-gid bits. A file that replaces a private one on this host stays private.
+	A file that the user may not write is not replaced, unless it is the user's own and the new one is read-only too.
 
 	With *-r* a folder is copied with all that is in it. Permissions, empty folders and links arrive as they are. No
 	link is followed or written through, unless _SOURCE_ or _TARGET_ itself names it. What cannot be copied, such as a
@@ -182,7 +183,7 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 
 *save* _DESKTOP_ [*--name* _NAME_] [*--ttl* _DURATION_] [*-l*, *--label* _NAME_=_VALUE_]... [*--idempotency-key* _KEY_]
 	Save memory, processes, screen and disk, and print the state's id. The desktop runs on. Without *--ttl* the state
-	is kept until it is deleted.
+	is kept until it is deleted, or for the workspace's *max_state_ttl* if it has one.
 
 *states* [*--status* live|closed|all] [*-l*, *--label* _NAME_=_VALUE_]...
 	List states.
@@ -191,7 +192,8 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	The same as *show*.
 
 *state set* _STATE_ [*--name* _NAME_] [*--ttl* _DURATION_|never]
-	Change a state's name, or its lifetime counted from when it was saved.
+	Change a state's name, or its lifetime counted from when it was saved. *never* gives as long as *max_state_ttl*
+	allows.
 
 *state delete* _STATE_...
 	Delete states. Nothing that was made from them is harmed.
@@ -441,8 +443,9 @@ These are the operator's.
 
 *status*
 	Show the daemon's health, version and accelerator, and how full it is. It names the setting that bounds the
-	number of desktops of the default image, on the host and for the caller, and any request rate that has refused in
-	the last hour. Exits 1 unless the status is ok.
+	number of desktops of the default image and ttl, on the host and for the caller, be it a cap, a quota, a switch or
+	a suspension, and any request rate that has refused in the last hour. For a key, the host's spend cap counts only
+	once it allows none. Exits 1 unless the status is ok.
 
 *reload*
 	Have the daemon read its config again. After a mistake in the file the old config holds, and this names the line.

@@ -44,7 +44,12 @@ typedef struct Excess {
     int64_t resets_at_ms; /* 0 without a window */
 } Excess;
 
-/* Where a limit is set: in the config, or among the limits of a key or a workspace. */
+/* The settings that are neither in the config nor among the limits. */
+#define ADMISSION_SETTING "admission"
+#define HOST_SPEND_CAP_SETTING "host_spend_cap_micros"
+#define SUSPENSION_SETTING "suspension"
+
+/* Where a limit is set: in the config, among the limits of a key or a workspace, or as one of those. */
 typedef struct LimitSource {
     Level level;
     const char *setting;

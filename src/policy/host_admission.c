@@ -6,8 +6,6 @@
 #include <deskd/cost.h>
 #include <deskd/figure.h>
 
-#define HOST_SPEND_CAP "host_spend_cap_micros"
-
 /* What a new desktop takes from the host at once. It grows from there only as the guest writes to its memory. */
 enum {
     DESKTOP_FOOTPRINT_MIB = 192
@@ -39,14 +37,14 @@ static bool switches_allow(const AdmissionFacts *facts, const Demand *demand, Re
     bool is_internal = text_equal(facts->settings->tier, INTERNAL_TIER);
     if (switches->admission == ADMISSION_NONE || (switches->admission == ADMISSION_INTERNAL && !is_internal))
         return refuse_excess(refusal, REFUSAL_QUOTA_EXCEEDED,
-                             (Excess){LEVEL_HOST, "admission", 0, 0, demand->asks[LIMIT_STARTS_PER_DAY], 0},
+                             (Excess){LEVEL_HOST, ADMISSION_SETTING, 0, 0, demand->asks[LIMIT_STARTS_PER_DAY], 0},
                              "the operator has stopped new starts (admission is \"%s\"). Live desktops run on.",
                              admission_names[switches->admission]);
 
     int64_t cap = switches->host_spend_cap_micros;
     if (is_internal || cap == UNLIMITED || fits_spend_cap(cap, facts->host.spend_micros, demand->estimate_micros))
         return true;
-    Excess excess = {LEVEL_HOST, HOST_SPEND_CAP, .requested = demand->estimate_micros,
+    Excess excess = {LEVEL_HOST, HOST_SPEND_CAP_SETTING, .requested = demand->estimate_micros,
                      .resets_at_ms = period_end_ms(switches->host_spend_period, facts->now_ms)};
     return refuse_excess(refusal, REFUSAL_BUDGET_EXCEEDED, excess,
                          "the host's spend cap has no room for this, which may cost %s in measured cost (not billed). "
@@ -57,7 +55,7 @@ static bool switches_allow(const AdmissionFacts *facts, const Demand *demand, Re
 
 bool refusal_is_by_host_spend(const Refusal *refusal)
 {
-    return refusal->excess.limit && text_equal(refusal->excess.limit, HOST_SPEND_CAP);
+    return refusal->excess.limit && text_equal(refusal->excess.limit, HOST_SPEND_CAP_SETTING);
 }
 
 bool admission_offers_choices(const AdmissionFacts *facts, const Refusal *refusal)

@@ -11,7 +11,11 @@ Advice limit_source_advice(const LimitSource *source)
     const char *name = source->setting;
     Advice advice;
     LimitId id;
-    if (source->level == LEVEL_HOST || !limit_find(name, &id))
+    if (text_equal(name, SUSPENSION_SETTING))
+        TEXT_COPY(advice.text, "have the operator resume the workspace");
+    else if (text_equal(name, ADMISSION_SETTING) || text_equal(name, HOST_SPEND_CAP_SETTING))
+        TEXT_FORMAT(advice.text, "have the operator change %s with deskctl switches", name);
+    else if (source->level == LEVEL_HOST || !limit_find(name, &id))
         TEXT_FORMAT(advice.text, "have the operator %s %s under [%s] in deskd.conf",
                     strstr(name, "min_") == name ? "lower" : "raise", name,
                     source->level == LEVEL_HOST && !source->is_rate ? "host" : "rates");

@@ -18,7 +18,7 @@ class BaseState(Handle[EnvT, StateT, RunT, api.State]):
 
     @operation
     async def update(self, **changes: Unpack[api.UpdateStateRequest]) -> api.State:
-        """Changes the name, lifetime or labels. A `ttl` of None keeps it for ever."""
+        """Changes the name, lifetime or labels. A `ttl` of None keeps it as long as `max_state_ttl` allows."""
         return await self._update(in_whole_seconds(changes))
 
     @operation

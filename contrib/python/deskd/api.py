@@ -840,16 +840,16 @@ DesktopBoundLevel = Literal["key", "workspace", "host"]
 
 
 class DesktopBound(TypedDict):
-    """The setting that bounds the number of desktops, of the default image's size."""
+    """The setting that bounds the number of desktops, of the default image and ttl."""
 
     desktops: int
     """How many it allows in all."""
     more: int
-    """How many could start now."""
+    """How many could start now. For a key, the host's spend cap counts only once it allows none."""
     level: DesktopBoundLevel
     """Whom it bounds."""
     setting: str
-    """Its name, in the config or among the limits."""
+    """Its name in the config, the limits or the switches, or `suspension`."""
     is_ceiling: bool
     """It is the operator's ceiling on a workspace's limit."""
     fix: str
@@ -864,7 +864,7 @@ class RateRefusal(TypedDict):
     level: RateRefusalLevel
     """Whom it bounds."""
     setting: str
-    """Its name, in the config or among the limits."""
+    """Its name in the config, the limits or the switches, or `suspension`."""
     is_ceiling: bool
     """It is the operator's ceiling on a workspace's limit."""
     fix: str
@@ -891,9 +891,9 @@ class Health(TypedDict):
     waiting: int
     """Starts in the queue."""
     host_bound: DesktopBound
-    """The setting that bounds the number of desktops, of the default image's size."""
+    """The setting that bounds the number of desktops, of the default image and ttl."""
     caller_bound: DesktopBound
-    """The setting that bounds the number of desktops, of the default image's size."""
+    """The setting that bounds the number of desktops, of the default image and ttl."""
     rate_refusals: list[RateRefusal]
     """The rates that refused requests in the last hour: the workspace's, or for the operator everyone's."""
     set_aside: NotRequired[int]
@@ -1108,7 +1108,7 @@ class UpdateDesktopRequest(TypedDict):
 
 class SaveDesktopRequest(TypedDict):
     ttl: NotRequired[int | None]
-    """From `created_at`. With null, or on a save without one, it never expires."""
+    """From `created_at`. With null, or on a save without one, it lasts as long as `max_state_ttl` allows."""
     name: NotRequired[str | None]
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the desktop's."""
@@ -1290,7 +1290,7 @@ class ViewerActionsRequest(TypedDict):
 
 class UpdateStateRequest(TypedDict):
     ttl: NotRequired[int | None]
-    """From `created_at`. With null, or on a save without one, it never expires."""
+    """From `created_at`. With null, or on a save without one, it lasts as long as `max_state_ttl` allows."""
     name: NotRequired[str | None]
     labels: NotRequired[Mapping[str, str] | None]
     """In place of all that it has."""

@@ -189,8 +189,8 @@ static const Field desktop_change_form[] = {
     {END},
 };
 static const Field state_fields[] = {
-    {"ttl", "From `created_at`. With null, or on a save without one, it never expires", ANY_INTEGER,
-     AT(TermChange, ttl)},
+    {"ttl", "From `created_at`. With null, or on a save without one, it lasts as long as `max_state_ttl` allows",
+     ANY_INTEGER, AT(TermChange, ttl)},
     {"name", TEXT(TITLE_SIZE), AT(TermChange, name), .text = ""},
     {END},
 };

@@ -23,7 +23,7 @@ static json_t *show_setting(const LimitSource *it)
 {
     const Member members[] = {
         {"level", AS_WORD(level_names[it->level], level_names), "Whom it bounds"},
-        {"setting", AS_TEXT(it->setting), "Its name, in the config or among the limits"},
+        {"setting", AS_TEXT(it->setting), "Its name in the config, the limits or the switches, or `suspension`"},
         {"is_ceiling", AS_BOOLEAN(it->is_ceiling), "It is the operator's ceiling on a workspace's limit"},
         {"fix", AS_TEXT(limit_source_advice(it).text), "How to change it"},
     };
@@ -34,21 +34,22 @@ static json_t *show_bound(const DesktopBound *it)
 {
     const Member members[] = {
         {"desktops", AS_INTEGER(it->desktops), "How many it allows in all"},
-        {"more", AS_INTEGER(it->more), "How many could start now"},
+        {"more", AS_INTEGER(it->more),
+         "How many could start now. For a key, the host's spend cap counts only once it allows none"},
         {NULL, AS(show_setting, &it->source)},
     };
-    return OBJECT("DesktopBound", "The setting that bounds the number of desktops, of the default image's size",
+    return OBJECT("DesktopBound", "The setting that bounds the number of desktops, of the default image and ttl",
                   members);
 }
 
-static int64_t default_memory_mib(const Request *request)
+static Shape default_shape(const Request *request)
 {
     Hypervisor *hypervisor = request->api->parts.hypervisor;
     Image image;
     Error error;
     bool has_image = hypervisor->find_image(hypervisor, DEFAULT_IMAGE, &image, &error) == 0 &&
                      image_is_visible(&image, request_workspace(request));
-    return has_image ? image.shape.memory_mib : STANDARD_MEMORY_MIB;
+    return has_image ? image.shape : (Shape){.vcpus = STANDARD_VCPUS, .memory_mib = STANDARD_MEMORY_MIB};
 }
 
 static json_t *show_bounds(const Request *it)
@@ -57,9 +58,9 @@ static json_t *show_bounds(const Request *it)
     DesktopBound host = {0};
     if (it) {
         AdmissionFacts facts = supervisor_admission_facts(it->supervisor, &it->caller);
-        int64_t memory_mib = default_memory_mib(it);
-        caller = capacity_of_caller(&facts, memory_mib);
-        host = capacity_of_host(&facts, memory_mib);
+        Shape shape = default_shape(it);
+        caller = capacity_of_caller(&facts, &shape);
+        host = capacity_of_host(&facts, &shape);
     }
     const Member members[] = {{"host_bound", AS(show_bound, &host)}, {"caller_bound", AS(show_bound, &caller)}};
     return OBJECT(NULL, NULL, members);

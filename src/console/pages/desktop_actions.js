@@ -25,7 +25,7 @@ export function openSave({ id }) {
     body: () => [
       h("p", {}, "Keeps its memory, processes, screen and disk as a state. The desktop runs on."),
       input("Name", "name", { placeholder: "Optional" }),
-      input("Keep for", "ttl", { placeholder: "Until deleted" }, "Such as 12 h or 7 d."),
+      input("Keep for", "ttl", { placeholder: "As long as allowed" }, "Such as 12 h or 7 d."),
     ],
     async submit(form) {
       /** @type {SaveDesktopRequest} */

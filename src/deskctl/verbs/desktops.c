@@ -183,7 +183,8 @@ const Verb verb_save = {
     .operands = "DESKTOP",
     .options = {STATE_OPTIONS, LABEL_OPTION, IDEMPOTENCY_OPTION},
     .summary = "Save a desktop as a state and print the state's id",
-    .details = "The desktop runs on. Without --ttl the state is kept until it is deleted.",
+    .details = "The desktop runs on. Without --ttl the state is kept until it is deleted, or for the workspace's "
+               "max_state_ttl if it has one.",
     .example = "state=$(deskctl save \"$id\" --name logged-in --ttl 7d)",
     .route = {"POST", DESKTOP, "/save"},
     .print = print_id,

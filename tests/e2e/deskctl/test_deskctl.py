@@ -157,6 +157,11 @@ def test_status_doctor_and_a_refusal_name_the_setting_that_binds(unstarted):
     assert "raise requests_per_second under [rates]" in warnings(daemon)["request rate"]
     assert with_key(quiet).ok("GET", "/v1/health")["rate_refusals"] == []
 
+    daemon.ok("PATCH", "/v1/switches", {"admission": "none", "reason": "test"})
+    assert "because of the host's admission; room for 0 more" in run(quiet, "status")
+    run(daemon, "workspace", "suspend", "quiet", "--reason", "test")
+    assert "For you:  0 at most, because of the workspace's suspension" in run(quiet, "status")
+
 
 def test_without_a_daemon_the_socket_is_named_and_doctor_says_what_to_do(unstarted):
     result = subprocess.run(
