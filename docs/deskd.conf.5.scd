@@ -97,7 +97,7 @@ The operator on the Unix socket is exempt. A source is an IP address, or a user 
 *buffer_mib_per_workspace* = 128, *buffer_mib* = 512
 	Memory for the bodies, output, pictures and unread answers of one workspace's requests, and of all. Past it, new work
 	gets 429 and commands that print much take turns. Each command in progress counts 256 KiB at least, so raise these
-	with *pending_per_workspace*.
+	with *pending_per_workspace*. A workspace may have a 32nd of *buffer_mib* whatever the others hold.
 
 *frames_per_second* = 2
 	Frames of each viewer link, up to 60.
