@@ -2,11 +2,10 @@
  * so none of this may change.
  *
  * The deadline is a file in the machine's folder that only deskd can write. It holds one int64_t: the time of
- * boottime_ms from which QEMU is to be stopped. The library answers with read locks on its bytes. */
+ * CLOCK_BOOTTIME, in ms, from which QEMU is to be stopped. The library answers with read locks on its bytes. */
 #pragma once
 
 #include <stdint.h>
-#include <time.h>
 
 /* In QEMU's environment: the machine's folder, and the memory file as QEMU's options name it. */
 #define PRELOAD_FOLDER_VARIABLE "DESKD_FOLDER"
@@ -19,10 +18,3 @@ typedef enum DeadlineLock {
     DEADLINE_LOCK_WATCHING, /* held for as long as QEMU lives */
     DEADLINE_LOCK_STOPPING, /* held from before the reading that stops QEMU until QEMU runs again */
 } DeadlineLock;
-
-static inline int64_t boottime_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #define SECOND_MS INT64_C(1000)
 #define MINUTE_MS (60 * SECOND_MS)
@@ -13,6 +14,14 @@
 enum {
     TIMESTAMP_SIZE = 32
 };
+
+/* Only CLOCK_REALTIME counts from the epoch. The supervisor has a logical clock in its place. */
+static inline int64_t clock_ms(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
 
 /* Writes "2026-01-31T09:30:00.000Z" and returns `text`. */
 char *timestamp_format(int64_t ms, char text[TIMESTAMP_SIZE]);

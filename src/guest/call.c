@@ -17,9 +17,7 @@ int64_t channel_now_ms(const Guest *guest)
 {
     if (guest->frozen)
         return guest->frozen_at_ms;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000 - guest->frozen_ms;
+    return clock_ms(CLOCK_MONOTONIC) - guest->frozen_ms;
 }
 
 bool guest_set_frozen(Guest *guest, bool frozen)
@@ -231,10 +229,8 @@ void calls_receive(Guest *guest, const Frame *frame)
 static void transmit_request(GuestCall *call)
 {
     /* Stamped now, because the call may have waited long for the handshake. */
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     json_t *request = call->spec.request;
-    json_object_set_new(request, "sent_at_ms", json_integer(now.tv_sec * SECOND_MS + now.tv_nsec / 1000000));
+    json_object_set_new(request, "sent_at_ms", json_integer(clock_ms(CLOCK_REALTIME)));
     json_object_set_new(request, "verb", json_string(call->spec.verb));
     size_t size = json_dumpb(request, NULL, 0, JSON_COMPACT);
     if (size > WIRE_REQUEST_MAX) {

@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include <deskd/preload.h>
+#include <deskd/timestamp.h>
 
 /* Linux 6.2 added this right, in version 3 of Landlock. */
 #define ACCESS_TRUNCATE (UINT64_C(1) << 14)
@@ -104,7 +105,7 @@ static bool has_passed(int64_t *deadline_ms)
     int64_t read_ms;
     if (pread(deadline_fd, &read_ms, sizeof(read_ms), 0) == sizeof(read_ms))
         *deadline_ms = read_ms;
-    return boottime_ms() >= *deadline_ms;
+    return clock_ms(CLOCK_BOOTTIME) >= *deadline_ms;
 }
 
 static void *watch_deadline(void *unused)

@@ -336,9 +336,7 @@ static int build(const Warming *warming, Error *error)
         create_overlay(warming, error) < 0 || run_driver(warming, error) < 0 || dig_holes(warming, error) < 0)
         return -error->code;
 
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    image->created_at_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    image->created_at_ms = clock_ms(CLOCK_REALTIME);
     if (manifest_seal(warming->build_folder, &request->manifest, true, error) < 0 ||
         images_publish(request->images_dir, image->name, image->id, error) < 0)
         return -error->code;

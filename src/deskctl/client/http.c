@@ -8,6 +8,7 @@
 
 #include <deskd/memory.h>
 #include <deskd/text.h>
+#include <deskd/timestamp.h>
 
 #include "values/cell.h"
 
@@ -105,18 +106,11 @@ typedef struct Intake {
     int64_t heard_at_ms;
 } Intake;
 
-static int64_t monotonic_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* libcurl calls this about once a second. Its own check is of an average speed, which a heartbeat is too slow for. */
 static int is_silent(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
 {
     const Intake *intake = context;
-    return monotonic_ms() - intake->heard_at_ms > intake->silence_ms;
+    return clock_ms(CLOCK_MONOTONIC) - intake->heard_at_ms > intake->silence_ms;
 }
 
 static size_t take_bytes(char *bytes, size_t one, size_t size, void *context)
@@ -130,7 +124,7 @@ static size_t take_bytes(char *bytes, size_t one, size_t size, void *context)
         return fwrite(bytes, 1, size, intake->kept);
     bool is_taken = intake->transfer->receive(intake->transfer->context, bytes, size);
     intake->failure = is_taken ? 0 : errno;
-    intake->heard_at_ms = monotonic_ms();
+    intake->heard_at_ms = clock_ms(CLOCK_MONOTONIC);
     return is_taken ? size : 0;
 }
 
@@ -164,7 +158,7 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
 
     CURL *curl = prepare(client);
     Intake intake = {curl, transfer, memory_checked(open_memstream(&response->bytes, &response->size)),
-                     .silence_ms = client->silence_ms, .heard_at_ms = monotonic_ms()};
+                     .silence_ms = client->silence_ms, .heard_at_ms = clock_ms(CLOCK_MONOTONIC)};
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_CURLU, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);

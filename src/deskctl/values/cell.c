@@ -93,13 +93,6 @@ char *cell_time(const json_t *record, const char *field)
     return text_new("%.19sZ", timestamp_format(ms, text));
 }
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
-}
-
 static char *span(int64_t start_ms, int64_t end_ms)
 {
     return duration_format((end_ms - start_ms + SECOND_MS / 2) / SECOND_MS);
@@ -110,7 +103,8 @@ char *cell_age(const json_t *record, const char *field)
     int64_t start_ms, closed_ms;
     if (!timestamp_parse(field_text(record, field), &start_ms))
         return NULL;
-    return span(start_ms, timestamp_parse(field_text(record, "closed_at"), &closed_ms) ? closed_ms : now_ms());
+    return span(start_ms,
+                timestamp_parse(field_text(record, "closed_at"), &closed_ms) ? closed_ms : clock_ms(CLOCK_REALTIME));
 }
 
 char *cell_time_left(const json_t *record, const char *field)
@@ -118,7 +112,7 @@ char *cell_time_left(const json_t *record, const char *field)
     int64_t end_ms;
     if (*field_text(record, "closed_at") || !timestamp_parse(field_text(record, field), &end_ms))
         return NULL;
-    return span(now_ms(), end_ms);
+    return span(clock_ms(CLOCK_REALTIME), end_ms);
 }
 
 char *cell_bytes(const json_t *record, const char *field)

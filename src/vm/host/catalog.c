@@ -5,9 +5,9 @@
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "vm/files/images.h"
-#include "vm/files/monotonic.h"
 
 enum {
     LINGER_US = 10 * 1000 * 1000,
@@ -124,7 +124,7 @@ static void on_scanned(void *job)
 static void scan(const Task *task)
 {
     task->catalog->scans_pending++;
-    task->catalog->scanned_at_ms = monotonic_ms();
+    task->catalog->scanned_at_ms = clock_ms(CLOCK_MONOTONIC);
     submit(task, scan_folder, on_scanned);
 }
 
@@ -167,7 +167,8 @@ static void wait_for_turn(void *job)
 void catalog_sync(Catalog *catalog, HypervisorDone done, void *context)
 {
     Task task = {.catalog = catalog, .done = done, .context = context};
-    if (has_changed(catalog) || !catalog->scan.watched || monotonic_ms() - catalog->scanned_at_ms > MAX_AGE_MS)
+    if (has_changed(catalog) || !catalog->scan.watched ||
+        clock_ms(CLOCK_MONOTONIC) - catalog->scanned_at_ms > MAX_AGE_MS)
         scan(&task);
     else if (catalog->scans_pending > 0)
         submit(&task, wait_for_turn, report);

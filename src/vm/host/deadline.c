@@ -5,6 +5,7 @@
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "machine.h"
 #include "vm/qemu/preload.h"
@@ -31,7 +32,7 @@ static void write_deadline(void *job)
     Writing *writing = job;
     const Qemu *qemu = &writing->machine->qemu;
     writing->result = preload_write_deadline(qemu->folder, writing->deadline_ms, &writing->error);
-    if (writing->result == 0 && writing->deadline_ms > boottime_ms())
+    if (writing->result == 0 && writing->deadline_ms > clock_ms(CLOCK_BOOTTIME))
         writing->continued = preload_continue(qemu->folder, &qemu->process);
 }
 
@@ -84,7 +85,7 @@ static void submit(Machine *machine)
 void host_set_deadline(Hypervisor *self, const char *id, int64_t in_ms)
 {
     Machine *machine = machine_find(host_of(self), id);
-    int64_t now_ms = boottime_ms();
+    int64_t now_ms = clock_ms(CLOCK_BOOTTIME);
     int64_t wanted_ms = now_ms + MAX(0, MIN(in_ms, DEADLINE_NONE - now_ms));
     if (!machine || machine->status != MACHINE_RUNNING || llabs(wanted_ms - machine->deadline.wanted_ms) < TOLERANCE_MS)
         return;

@@ -3,6 +3,8 @@
 
 #include "host.h"
 
+#include <deskd/timestamp.h>
+
 /* Part of a Machine. It starts as zeros. */
 typedef struct Deadline {
     int64_t wanted_ms; /* by boottime_ms */

@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "machine.h"
-#include "vm/files/monotonic.h"
 #include "vm/files/room.h"
 
 enum {
@@ -35,7 +35,7 @@ static void measure(void *job)
 {
     Disk *disk = job;
     int64_t before = disk->free_bytes;
-    int64_t now_ms = monotonic_ms();
+    int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
     disk->free_bytes = room_free_bytes(disk->host->snapshots_dir);
     /* While nothing is written, watching closely costs one system call. */
     if (disk->free_bytes == before && now_ms - disk->counted_at_ms < LONGEST_PERIOD_MS / 2) {
@@ -80,7 +80,7 @@ static int begin_measuring(sd_event_source *source, uint64_t now_us, void *conte
 {
     Disk *disk = context;
     disk->measuring = true;
-    disk->began_at_ms = monotonic_ms();
+    disk->began_at_ms = clock_ms(CLOCK_MONOTONIC);
     disk->due_at_ms = disk->began_at_ms + LONGEST_PERIOD_MS;
     disk->machines = NULL;
     disk->count = 0;

@@ -6,12 +6,12 @@
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "descriptions.h"
 #include "disk.h"
 #include "snapshots.h"
 #include "spares.h"
-#include "vm/files/monotonic.h"
 
 enum {
     FILE_THREADS = 8,
@@ -27,7 +27,7 @@ static bool host_available(Hypervisor *self)
 
 static void measure_room(Host *host)
 {
-    host->measured_at_ms = monotonic_ms();
+    host->measured_at_ms = clock_ms(CLOCK_MONOTONIC);
     process_host_memory_mib(&host->room.memory_total_mib, &host->room.memory_available_mib);
     host->room.memory_available_mib += spares_check_memory(host->spares);
 }
@@ -43,7 +43,7 @@ static int on_room_timer(sd_event_source *source, uint64_t now_us, void *context
 static void host_room(Hypervisor *self, HostRoom *room)
 {
     Host *host = host_of(self);
-    if (monotonic_ms() - host->measured_at_ms >= ROOM_REUSE_MS)
+    if (clock_ms(CLOCK_MONOTONIC) - host->measured_at_ms >= ROOM_REUSE_MS)
         measure_room(host);
     *room = host->room;
 }

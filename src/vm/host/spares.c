@@ -5,10 +5,10 @@
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "machine.h"
 #include "pool.h"
-#include "vm/files/monotonic.h"
 
 struct Spares {
     Host *host;
@@ -55,7 +55,7 @@ static void on_ready(Machine *machine)
 static void on_end(Machine *machine)
 {
     Spares *spares = machine->host->spares;
-    if (pool_note_failure(&spares->pool, machine->id, monotonic_ms()) && !spares->host->closing)
+    if (pool_note_failure(&spares->pool, machine->id, clock_ms(CLOCK_MONOTONIC)) && !spares->host->closing)
         log_message(LOG_WARNING, "lost the spare %s: %s", machine->id, machine->ending.message);
     review_soon(spares);
 }
@@ -84,7 +84,7 @@ static int review(sd_event_source *source, uint64_t now_us, void *context)
     int64_t total_mib;
     int64_t available_mib;
     process_host_memory_mib(&total_mib, &available_mib);
-    PoolDecision decision = pool_decide(&spares->pool, monotonic_ms(), available_mib);
+    PoolDecision decision = pool_decide(&spares->pool, clock_ms(CLOCK_MONOTONIC), available_mib);
     if (decision.action == POOL_WAIT) {
         review_at(spares, decision.at_ms);
     } else if (decision.action == POOL_DROP) {
@@ -192,7 +192,7 @@ void spares_begin_work(Spares *spares)
 
 void spares_end_work(Spares *spares, bool succeeded)
 {
-    pool_end_work(&spares->pool, succeeded, monotonic_ms());
+    pool_end_work(&spares->pool, succeeded, clock_ms(CLOCK_MONOTONIC));
     review_soon(spares);
 }
 

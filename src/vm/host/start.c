@@ -93,7 +93,7 @@ static int load(Start *start, Qemu *qemu, Error *error)
 /* With a deadline, so that the guest does not run for ever if deskd dies before the start is over. */
 static int resume(Start *start, Qemu *qemu, Error *error)
 {
-    if (preload_write_deadline(qemu->folder, boottime_ms() + FIRST_DEADLINE_MS, error) < 0)
+    if (preload_write_deadline(qemu->folder, clock_ms(CLOCK_BOOTTIME) + FIRST_DEADLINE_MS, error) < 0)
         return -error->code;
     return monitor_set_running(qemu->domain, true, error);
 }

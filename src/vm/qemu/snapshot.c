@@ -7,12 +7,12 @@
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "moved.h"
 #include "pages.h"
 #include "sharing.h"
 #include "vm/files/files.h"
-#include "vm/files/monotonic.h"
 #include "vm/files/room.h"
 
 /* Below these, giving each copy its own is quicker than a new base, which no spare is waiting on. */
@@ -157,13 +157,13 @@ int snapshot_capture(Qemu *qemu, const Contents *build, const char *folder, Capt
         prepare_disk(&saving, error) < 0 || sharing_take_base(qemu, error) < 0)
         return -error->code;
 
-    int64_t paused_at_ms = monotonic_ms();
+    int64_t paused_at_ms = clock_ms(CLOCK_MONOTONIC);
     if (monitor_set_running(qemu->domain, false, error) < 0)
         return -error->code;
     int result = save_paused(&saving, error);
     Error later;
     int resumed = qemu_resume(qemu, result < 0 ? &later : error);
-    report->paused_ms = monotonic_ms() - paused_at_ms;
+    report->paused_ms = clock_ms(CLOCK_MONOTONIC) - paused_at_ms;
     return result < 0 || resumed < 0 ? -error->code : save_rest(&saving, report, error);
 }
 
