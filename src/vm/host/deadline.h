@@ -3,11 +3,9 @@
 
 #include "host.h"
 
-#include <deskd/timestamp.h>
-
 /* Part of a Machine. It starts as zeros. */
 typedef struct Deadline {
-    int64_t wanted_ms; /* by boottime_ms */
+    int64_t wanted_ms; /* by CLOCK_BOOTTIME */
     sd_event_source *retry;
 } Deadline;
 
