@@ -38,16 +38,21 @@ static void on_record_found(void *job, const Error *error)
         respond_not_found(lookup->request, kind_names[lookup->kind], lookup->id);
 }
 
-static void explain_absence(void *context, const Outcome *flushed)
+static void read_record(void *context, const Outcome *committed)
 {
     Lookup *lookup = context;
-    Request *request = lookup->request;
-    const Lease *lease = supervisor_find_lease(request->supervisor, lookup->id);
-    if (!lease)
-        store_read(request->api->parts.store, READ_LOOKUP, find_record, on_record_found, lookup);
-    else if (is_usable(request, lease_record(lease)))
-        respond_error(request, REFUSAL_UNAVAILABLE,
-                      "the deletion of state %s could not be recorded, and was undone. Try again.", lookup->id);
+    if (committed->refusal)
+        respond_error(lookup->request, REFUSAL_UNAVAILABLE,
+                      "the deletion of state %s could not be recorded, so it may still exist. Try again later.",
+                      lookup->id);
+    else
+        store_read(lookup->request->api->parts.store, READ_LOOKUP, find_record, on_record_found, lookup);
+}
+
+static bool is_own_closed_state(const Request *request, const LeaseRecord *record)
+{
+    return record->kind == KIND_STATE && !lease_is_live(record) &&
+           text_equal(record->workspace, request_workspace(request));
 }
 
 void request_look_up(Request *request, Kind kind, const char *id, TargetFound found)
@@ -55,15 +60,15 @@ void request_look_up(Request *request, Kind kind, const char *id, TargetFound fo
     Lease *lease = supervisor_find_lease(request->supervisor, id);
     if (!id_is(kind == KIND_DESKTOP ? ID_DESKTOP : ID_STATE, id)) {
         respond_not_found(request, kind_names[kind], id);
-    } else if (!lease || (kind == KIND_STATE && !lease_is_live(lease_record(lease)))) {
+    } else if (!lease || is_own_closed_state(request, lease_record(lease))) {
         Lookup *lookup = request_allocate(request, sizeof(Lookup));
         *lookup = (Lookup){.request = request, .kind = kind};
         TEXT_COPY(lookup->id, id);
         /* A state is not called gone while its deletion may yet be undone. */
         if (lease)
-            supervisor_flush(request->supervisor, (Reply){.done = explain_absence, .context = lookup});
+            supervisor_await_commit(request->supervisor, (Reply){.done = read_record, .context = lookup});
         else
-            explain_absence(lookup, NULL);
+            read_record(lookup, &(Outcome){0});
     } else if (is_usable(request, lease_record(lease))) {
         found(request, lease);
     }

@@ -10,6 +10,7 @@ import dataclasses
 import json
 import os
 import re
+import shutil
 import uuid
 import zlib
 from collections.abc import Mapping
@@ -65,14 +66,17 @@ class Target:
 
     def __init__(self, daemon, **host_settings):
         daemon.configure(f"{FAST_RATES}[api]\nlisten = 127.0.0.1:0\n", max_desktops=2, max_states=2, **host_settings)
-        self.daemon = daemon.start()
-        self.url = daemon.ok("POST", "/v1/console/links")["url"].split("/console")[0]
-        assert self.url.startswith("http://127.0.0.1:")
+        self.daemon = daemon
+        self.start()
         self.secret = daemon.ok("POST", "/v1/keys", {"role": "operator"})["secret"]
         daemon.ok("POST", "/v1/workspaces", {"name": "spare"})
         self.session = requests.Session()
         self.session.trust_env = False
         self.kept = {}
+
+    def start(self):
+        self.url = self.daemon.start().ok("POST", "/v1/console/links")["url"].split("/console")[0]
+        assert self.url.startswith("http://127.0.0.1:")
 
     def keep(self, kind, make):
         record = kind in self.kept and self.daemon.call("GET", f"/v1/{kind}/{self.kept[kind]}").json()
@@ -86,6 +90,22 @@ class Target:
 
     def state(self):
         return self.keep("states", lambda: self.daemon.save(self.desktop()))
+
+    def aside(self):
+        """Copies of a state's files, which the database does not name. A restart finds a supply of them."""
+        self.close_the_rest()
+        if not self.daemon.ids("aside"):
+            state = self.state()
+            [folder] = [
+                path.parent
+                for path in self.daemon.root.glob("snapshots/*/*.json")
+                if state.encode() in path.read_bytes()
+            ]
+            self.daemon.stop()
+            for _ in range(20):
+                shutil.copytree(folder, folder.with_name(f"c-{uuid.uuid4().hex[:12]}"))
+            self.start()
+        return self.daemon.ids("aside")[0]
 
     def run(self, *tasks):
         return self.keep("runs", lambda: self.daemon.ok("POST", "/v1/runs", {"name": "real", "tasks": tasks})["id"])
@@ -116,6 +136,7 @@ class Target:
         return {
             "desktops": self.desktop,
             "states": self.state,
+            "aside": self.aside,
             "runs": lambda: self.run({"name": "task"}) if operation == "claim" else self.run(),
             "keys": lambda: self.daemon.ok("POST", "/v1/keys", {"role": "member"})["id"],
             "episodes": lambda: self.daemon.record(self.desktop())["episode"],
