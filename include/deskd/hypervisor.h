@@ -100,9 +100,9 @@ struct Hypervisor {
     void (*remove_image)(Hypervisor *self, const char *name, HypervisorDone done, void *context);
 
     /* Done when the guest takes commands, with `hostname`, a new machine-id, fresh randomness and the right time.
-     * A failed start leaves nothing behind. */
+     * A failed start leaves nothing behind. Its first deadline, as for set_deadline, is `deadline_in_ms` from now. */
     void (*start)(Hypervisor *self, const char *machine, const Source *source, const char *hostname,
-                  HypervisorDone done, void *context);
+                  int64_t deadline_in_ms, HypervisorDone done, void *context);
     /* Pauses the machine briefly and captures it; one capture of a machine at a time. A `durable` snapshot survives a
      * host crash. A failure leaves no snapshot, and the machine running if it can. */
     void (*capture)(Hypervisor *self, const char *machine, const char *snapshot, bool durable, CaptureDone done,
@@ -112,7 +112,7 @@ struct Hypervisor {
     void (*set_frozen)(Hypervisor *self, const char *machine, bool frozen);
     /* A started or adopted machine stops running by itself `in_ms` from now, whether or not deskd is there. Replaces
      * the last call, also that of an earlier daemon, and lets a machine go on that has stopped for it, in time for a
-     * capture that is asked for next. Until the first call it has 10 minutes from when its guest began to run. Costs
+     * capture that is asked for next. Costs
      * nothing if the moment has hardly moved. Does nothing to a machine that an older deskd launched without a
      * deadline. */
     void (*set_deadline)(Hypervisor *self, const char *machine, int64_t in_ms);

@@ -7,6 +7,11 @@ int64_t clock_present_ms(const Supervisor *supervisor)
     return logical_clock_ms(&supervisor->logical_clock);
 }
 
+int64_t deadline_in_ms(const Supervisor *supervisor, int64_t at_ms)
+{
+    return logical_clock_wait_ns(&supervisor->logical_clock, &supervisor->reading, at_ms) / 1000000 + 2 * SECOND_MS;
+}
+
 void timer_set(Supervisor *supervisor, Timer timer, int64_t at_ms)
 {
     if (supervisor->due_ms[timer] <= at_ms)

@@ -53,6 +53,9 @@ struct Supervisor {
 
 /* The time of the last reading. Only in a review that is late is `now_ms` earlier. */
 int64_t clock_present_ms(const Supervisor *supervisor);
+/* The hypervisor's deadline for a desktop that ends at `at_ms`: a little later, so that a daemon which is running
+ * closes it before its machine stops by itself. */
+int64_t deadline_in_ms(const Supervisor *supervisor, int64_t at_ms);
 
 /* Has the timer's work done no later than `at_ms`; with 0, once the current callback has returned. The work sets its
  * own next time. */

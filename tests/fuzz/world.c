@@ -162,7 +162,7 @@ static void sync_images(Hypervisor *self, HypervisorDone done, void *context)
 }
 
 static void start(Hypervisor *self, const char *machine, const Source *source, const char *hostname,
-                  HypervisorDone done, void *context)
+                  int64_t deadline_in_ms, HypervisorDone done, void *context)
 {
     assert(id_is(ID_MACHINE, machine) && id_is(ID_DESKTOP, hostname) && id_is(ID_IMAGE, source->image_id));
     answer_later((Answer){.plain = done, .context = context});

@@ -152,8 +152,8 @@ static void finish_start(void *data)
     work->started(work->context, error.code ? &error : NULL);
 }
 
-static void start(Hypervisor *self, const char *id, const Source *source, const char *hostname, HypervisorDone done,
-                  void *context)
+static void start(Hypervisor *self, const char *id, const Source *source, const char *hostname, int64_t in_ms,
+                  HypervisorDone done, void *context)
 {
     const Lease *owner = supervisor_find_lease(world.supervisor, hostname);
     REQUIRE(owner->is_heir || sql_number("SELECT status != 'closed' FROM resources WHERE id = ?1", hostname, NULL),
@@ -162,7 +162,7 @@ static void start(Hypervisor *self, const char *id, const Source *source, const 
             "%s starts from %s", hostname, source->snapshot);
     REQUIRE(machines.count < MACHINES_MAX, "each machine has an owner", "there are %zu", machines.count);
     Machine *machine = &machines.items[machines.count++];
-    *machine = (Machine){.stops_at_ns = world.now_ns + 10 * MINUTE_MS * MILLISECOND_NS};
+    *machine = (Machine){.stops_at_ns = world.now_ns + in_ms * MILLISECOND_NS};
     TEXT_COPY(machine->id, id);
     TEXT_COPY(machine->desktop, hostname);
     TEXT_COPY(machine->reading, source->snapshot);

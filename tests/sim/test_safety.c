@@ -276,6 +276,15 @@ Test(deadlines, a_lease_stops_and_is_charged_to_its_end)
     cr_assert_eq(used(LIMIT_VCPU_SECONDS_PER_DAY), 20 * 4);
 }
 
+Test(deadlines, a_desktop_has_its_own_before_its_start_is_over)
+{
+    begin_at("2027-03-10");
+    START(.ttl = 20);
+    world_pass(50);
+    cr_assert_not(machines.items[0].is_started);
+    require_stop_at(supervisor_next_live(world.supervisor, NULL, NULL), "2027-03-10T00:00:22Z");
+}
+
 Test(deadlines, a_spend_cap_is_foreseen_with_the_leases_that_end_before_it)
 {
     begin_at("2027-03-10");

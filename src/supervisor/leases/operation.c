@@ -1,10 +1,14 @@
 #include "operation.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include <deskd/log.h>
 
 #include "internal.h"
+
+/* Longer than any start takes. */
+#define FIRST_DEADLINE_MAX_MS (5 * MINUTE_MS)
 
 void *operation_new(Supervisor *supervisor, const OperationKind *kind, Lease *subject, Reply reply)
 {
@@ -190,13 +194,24 @@ static void on_launched(void *context, const Error *error)
         operation_close_results(operation); /* all or none: this cuts the other starts short */
 }
 
+/* It cannot be moved until the start is over. Only of a desktop that is starting is the lifetime sure to stay. */
+static int64_t first_deadline_in_ms(const Launch *launch)
+{
+    const LeaseRecord *desktop = launch->desktop;
+    int64_t in_ms = desktop->status == STATUS_PENDING
+                        ? deadline_in_ms(launch->operation->supervisor, lease_expires_at_ms(desktop))
+                        : NEVER_MS;
+    return MIN(in_ms, FIRST_DEADLINE_MAX_MS);
+}
+
 static void try_launch(Launch *launch)
 {
     Hypervisor *hypervisor = launch->operation->supervisor->hypervisor;
     id_new(ID_MACHINE, launch->machine);
     launch->tries++;
     launch->operation->launching++;
-    hypervisor->start(hypervisor, launch->machine, &launch->source, launch->desktop->id, on_launched, launch);
+    hypervisor->start(hypervisor, launch->machine, &launch->source, launch->desktop->id, first_deadline_in_ms(launch),
+                      on_launched, launch);
 }
 
 void launch_machine(Launch *launch, const char *image_id, const char *snapshot)

@@ -12,9 +12,6 @@
 
 #include <deskd/figure.h>
 
-/* So that a daemon which is running closes a desktop before its machine stops by itself. */
-#define DEADLINE_GRACE_MS (2 * SECOND_MS)
-
 /* Closes its desktops and ends its runs. */
 static void halt(Supervisor *supervisor, const Holdings *holdings, CloseCause cause, const char *reason)
 {
@@ -72,10 +69,10 @@ static void set_deadlines(Supervisor *supervisor, const Holdings *holdings)
         int64_t at_ms = MIN(lease_expires_at_ms(&lease->record), capped_at_ms);
         if (!*lease->record.desktop.machine || at_ms < clock_present_ms(supervisor))
             continue;
-        int64_t in_ms = logical_clock_wait_ns(&supervisor->logical_clock, &supervisor->reading, at_ms) / 1000000;
-        hypervisor->set_deadline(hypervisor, lease->record.desktop.machine, in_ms + DEADLINE_GRACE_MS);
+        int64_t in_ms = deadline_in_ms(supervisor, at_ms);
+        hypervisor->set_deadline(hypervisor, lease->record.desktop.machine, in_ms);
         if (*lease->other_machine)
-            hypervisor->set_deadline(hypervisor, lease->other_machine, in_ms + DEADLINE_GRACE_MS);
+            hypervisor->set_deadline(hypervisor, lease->other_machine, in_ms);
     }
 }
 

@@ -117,7 +117,7 @@ static int get_machine(Host *host, const char *id, const Source *source, Machine
 }
 
 static void host_start(Hypervisor *self, const char *id, const Source *source, const char *hostname,
-                       HypervisorDone done, void *context)
+                       int64_t deadline_in_ms, HypervisorDone done, void *context)
 {
     Host *host = host_of(self);
     StartCall *call = NEW(StartCall);
@@ -129,7 +129,7 @@ static void host_start(Hypervisor *self, const char *id, const Source *source, c
         return;
     }
     machine_rename(machine, id);
-    start_desktop(machine, source, hostname, on_started, call);
+    start_desktop(machine, source, hostname, deadline_in_ms, on_started, call);
 }
 
 static void host_kill(Hypervisor *self, const char *id)

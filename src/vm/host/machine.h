@@ -80,7 +80,8 @@ void machine_set_timer(Machine *machine, int64_t delay_ms, const Error *cause);
 /* In start.c: launches a new machine as a spare on the base of `source`; with `restored`, also loads that source. */
 void start_spare(Machine *machine, const Source *source, bool restored, void (*on_ready)(Machine *machine));
 /* In start.c: takes a new machine, or a spare that can serve `source`, on until its guest takes commands. */
-void start_desktop(Machine *machine, const Source *source, const char *hostname, HypervisorDone done, void *context);
+void start_desktop(Machine *machine, const Source *source, const char *hostname, int64_t deadline_in_ms,
+                   HypervisorDone done, void *context);
 /* Ends a start that has succeeded, and runs its callback. */
 void machine_set_running(Machine *machine);
 

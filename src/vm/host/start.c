@@ -17,7 +17,6 @@
 #include "vm/qemu/snapshot.h"
 
 #define START_TIMEOUT_MS (3 * MINUTE_MS)
-#define FIRST_DEADLINE_MS (10 * MINUTE_MS)
 #define REHEARSAL_TIMEOUT_MS (10 * SECOND_MS)
 
 /* A launch can keep one of libvirtd's workers for seconds, and others must be left for calls that cannot wait, such as
@@ -49,6 +48,7 @@ struct Start {
     bool restored;
     Source wanted;
     char hostname[NAME_SIZE + 1]; /* empty until a desktop has the machine */
+    int64_t deadline_ms;          /* by CLOCK_BOOTTIME; set with the hostname, and read by no step before that */
     void (*on_ready)(Machine *spare);
 
     /* The worker's during a step. Three are copies, since a desktop may take the spare meanwhile. */
@@ -90,12 +90,17 @@ static int load(Start *start, Qemu *qemu, Error *error)
     return snapshot_load(qemu, &start->image, &start->source, error);
 }
 
-/* With a deadline, so that the guest does not run for ever if deskd dies before the start is over. */
-static int resume(Start *start, Qemu *qemu, Error *error)
+/* The deadline comes first, in case deskd dies before the start is over. */
+static int resume_until(Qemu *qemu, int64_t deadline_ms, Error *error)
 {
-    if (preload_write_deadline(qemu->folder, clock_ms(CLOCK_BOOTTIME) + FIRST_DEADLINE_MS, error) < 0)
+    if (preload_write_deadline(qemu->folder, deadline_ms, error) < 0)
         return -error->code;
     return monitor_set_running(qemu->domain, true, error);
+}
+
+static int resume_to_rehearse(Start *start, Qemu *qemu, Error *error)
+{
+    return resume_until(qemu, clock_ms(CLOCK_BOOTTIME) + START_TIMEOUT_MS, error);
 }
 
 static int pause_again(Start *start, Qemu *qemu, Error *error)
@@ -112,7 +117,7 @@ static int hand_over(Start *start, Qemu *qemu, Error *error)
         qemu_assign(qemu, start->machine->id, start->image.image.id, error) < 0)
         return -error->code;
     start->disk_use = room_measure_folder(qemu->driver->machines_dir, qemu->id);
-    return resume(start, qemu, error);
+    return resume_until(qemu, start->deadline_ms, error);
 }
 
 /* Steps on the event loop */
@@ -252,7 +257,7 @@ static void advance(Start *start)
             rest(start->machine);
         break;
     case STAGE_LOADED:
-        submit(start, taken ? hand_over : resume, taken ? STAGE_HANDED_OVER : STAGE_RESUMED_TO_REHEARSE);
+        submit(start, taken ? hand_over : resume_to_rehearse, taken ? STAGE_HANDED_OVER : STAGE_RESUMED_TO_REHEARSE);
         break;
     case STAGE_RESUMED_TO_REHEARSE:
         refresh(start, "spare", STAGE_REFRESHED_TO_REHEARSE);
@@ -310,10 +315,12 @@ static void on_build_locked(void *context, const Error *error)
     machine_unref(machine);
 }
 
-void start_desktop(Machine *machine, const Source *source, const char *hostname, HypervisorDone done, void *context)
+void start_desktop(Machine *machine, const Source *source, const char *hostname, int64_t deadline_in_ms,
+                   HypervisorDone done, void *context)
 {
     Start *start = set_source(machine, source);
     TEXT_COPY(start->hostname, hostname);
+    start->deadline_ms = clock_ms(CLOCK_BOOTTIME) + deadline_in_ms;
     machine->start_done = done;
     machine->start_context = context;
     machine->build = catalog_acquire(machine->host->catalog, source->image_id);
