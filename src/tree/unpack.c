@@ -212,8 +212,9 @@ static const char *last_error(Unpacking *unpacking)
 
 static void finish_level(const Level *level)
 {
+    /* A filesystem without permissions may refuse. */
     if (level->final_mode != KEEPS_MODE)
-        fchmodat(level->fd, ".", (mode_t)level->final_mode, 0);
+        (void)!fchmodat(level->fd, ".", (mode_t)level->final_mode, 0);
 }
 
 static void leave_levels(Unpacking *unpacking, size_t depth)
