@@ -168,7 +168,9 @@ static void end_step(void *job)
         end_launch(machine->host);
     /* A spare may have been made from another source than the desktop's that took it, and was left less of the disk. So
      * a second try may work. */
-    if (start->result < 0 && start->spare && (start->error.code == ENOEXEC || start->error.code == ENOSPC))
+    bool had_other_source = !text_equal(start->snapshot_id, start->wanted.snapshot);
+    if (start->result < 0 && start->spare &&
+        ((start->error.code == ENOEXEC && had_other_source) || start->error.code == ENOSPC))
         start->error.code = EIO;
     if (machine->status != MACHINE_ENDED && (start->result < 0 || follow_up(start, &start->error) < 0))
         machine_end(machine, &start->error);

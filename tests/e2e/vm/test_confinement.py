@@ -55,7 +55,9 @@ def writable_by_user(pid, paths):
 def check_writes_are_private(daemon):
     pids = daemon.qemu_pids()
     tops = [IMAGES / ".builds", daemon.root / "snapshots", daemon.root / "machines"]
-    paths = [path for top in tops for path in (top, *top.rglob("*"))] + [daemon.root / "lv/deskd-preload.so"]
+    # Other tests' daemons share the images, and their pins come and go.
+    paths = [path for top in tops for path in (top, *top.rglob("*")) if path.parent.name != "pins"]
+    paths.append(daemon.root / "lv/deskd-preload.so")
     for pid in pids:
         [overlay] = writable_by_user(pid, paths)
         assert overlay.name.startswith("overlay-") and overlay.stat().st_nlink == 1
