@@ -58,11 +58,6 @@ def workspace(team):
     return team.workspace
 
 
-def pytest_collection_modifyitems(items):
-    """The two longest files go first, so that neither is left to run alone at the end."""
-    items.sort(key=lambda item: item.path.name not in ("test_browser_episodes.py", "test_schemathesis.py"))
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """A failure shows the end of its daemon's log."""
