@@ -20,7 +20,7 @@ from harness import BUILD, daemon_in_private_folder, pick  # noqa: E402
 from inside import Inside  # noqa: E402
 from sdk import environment  # noqa: E402
 from test_checkers import scored, spy_on_checker, verify  # noqa: E402
-from test_folders import DISOWNED, copy_folder, moved  # noqa: E402
+from test_data_folders import DISOWNED, copy_folder, moved  # noqa: E402
 from test_formats import as_far_as  # noqa: E402
 from test_layers import FILL, SUMS, layers  # noqa: E402
 
