@@ -86,6 +86,10 @@ class Host:
     def qemu_pids(self):
         return set(self.attempt("pgrep -f '^/usr/bin/qemu-system.* guest=deskd-'").stdout.split())
 
+    def qemu_pid(self, desktop):
+        description = self.run(f"grep -l '\"id\":\"{desktop}\"' /var/lib/deskd/machines/*/description.json")
+        return str(json.loads(self.run(f"cat $(dirname {description})/process.json"))["pid"])
+
     def process_status(self, pid):
         lines = self.run(f"cat /proc/{pid}/status").splitlines()
         return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}

@@ -35,10 +35,12 @@ def test_while_libvirtd_is_down_starts_are_refused_and_leases_end(host):
         assert host.deskctl(request)["code"] == "unavailable"
     assert host.has_mark(kept, "down")
 
-    running = host.qemu_pids()
+    # A spare that was being made may end now too.
+    ending = {host.qemu_pid(closed), host.qemu_pid(expiring)}
+    assert len(ending & host.qemu_pids()) == 2
     host.run(f"deskctl close {closed}")
     host.run(f"deskctl extend {expiring} --idle-timeout 1s")
-    wait_until(lambda: len(running - host.qemu_pids()) >= 2, "both QEMUs have ended")
+    wait_until(lambda: not ending & host.qemu_pids(), "both QEMUs have ended")
     assert host.closed_reason(expiring) == "lease: idle 1 s"
 
     time.sleep(OUTAGE_SECONDS)
