@@ -73,6 +73,23 @@ def stored():
         stored.team.audit_books()
 
 
+def test_a_folder_that_the_release_left_can_be_copied_and_moved():
+    """It comes first: once today's daemon runs on the release's images, the release cannot."""
+    with daemon_in_private_folder() as old:
+        old.configure(images_dir=RELEASE / "images")
+        old.build = RELEASE / "build"
+        (RELEASE / "images/default/memory").chmod(0o660)
+        desktop = old.start().create()
+        old.shell(desktop, "echo kept >/dev/shm/file")
+        old.stop()
+        old.build = BUILD
+        with daemon_in_private_folder() as copy:
+            copy_folder(old, copy)
+            assert copy.start().wait_closed(desktop)["closed_reason"] == DISOWNED
+        with moved(old) as after:
+            assert after.shell(after.fork(after.save(desktop))[0], "cat /dev/shm/file") == "kept"
+
+
 def test_records_keys_and_the_ledger_are_as_they_were(stored):
     for path, known in stored.answers.items():
         assert known and as_far_as(known, stored.team.items(path)[: len(known)]) == known, path
@@ -89,22 +106,6 @@ def test_a_live_desktop_goes_on_and_forks_and_resets(stored):
         assert verify(inside, "grep -cx in-the-shell ~user/kept", files=["kept"]) == scored(1)
     team.ok("POST", f"{live.route}/reset")
     assert live.shell("cat note; test ! -e kept") == "small"
-
-
-def test_a_folder_that_the_release_left_can_be_copied_and_moved():
-    with daemon_in_private_folder() as old:
-        old.configure(images_dir=RELEASE / "images")
-        old.build = RELEASE / "build"
-        (RELEASE / "images/default/memory").chmod(0o660)
-        desktop = old.start().create()
-        old.shell(desktop, "echo kept >/dev/shm/file")
-        old.stop()
-        old.build = BUILD
-        with daemon_in_private_folder() as copy:
-            copy_folder(old, copy)
-            assert copy.start().wait_closed(desktop)["closed_reason"] == DISOWNED
-        with moved(old) as after:
-            assert after.shell(after.fork(after.save(desktop))[0], "cat /dev/shm/file") == "kept"
 
 
 def test_a_run_goes_on(stored):
