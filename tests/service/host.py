@@ -87,7 +87,7 @@ class Host:
         return set(self.attempt("pgrep -f '^/usr/bin/qemu-system.* guest=deskd-'").stdout.split())
 
     def qemu_pid(self, desktop):
-        description = self.run(f"grep -l '\"id\":\"{desktop}\"' /var/lib/deskd/machines/*/description.json")
+        description = self.run(f'grep -l \'"id":"{desktop}"\' /var/lib/deskd/machines/*/description.json')
         return str(json.loads(self.run(f"cat $(dirname {description})/process.json"))["pid"])
 
     def process_status(self, pid):
