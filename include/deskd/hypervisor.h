@@ -22,6 +22,7 @@
 
 #include <deskd/error.h>
 #include <deskd/image.h>
+#include <deskd/network.h>
 #include <deskd/screen.h>
 
 typedef struct Guest Guest;
@@ -64,6 +65,9 @@ struct Hypervisor {
     /* Reports that the host could not do a write of this machine, which is now frozen as if by `set_frozen`. The guest
      * has seen no error, and the write is tried again when it is thawed. */
     void (*on_write_held)(void *listener, const char *machine);
+    /* Reports that `take_network_bytes` has news of this machine: at once if it has used up its allowance, and
+     * otherwise at most once a second. */
+    void (*on_network_used)(void *listener, const char *machine);
     void *listener;
     /* Set by the supervisor. A capture fails with ENOSPC rather than leave less than this free, counting all that other
      * captures and starts have yet to write. A start, which may be a reset that frees more, may go down to half. */
@@ -116,6 +120,27 @@ struct Hypervisor {
      * nothing if the moment has hardly moved. Does nothing to a machine that an older deskd launched without a
      * deadline. */
     void (*set_deadline)(Hypervisor *self, const char *machine, int64_t in_ms);
+
+    /* What a starting, started or adopted machine may reach from now on. Connections that it no longer allows end. A
+     * new machine has "none" and no allowance: call this and the next right after `start`, and both hold before its
+     * guest runs. Its start fails if it is then to have a network and its gateway cannot run. An adopted machine has
+     * what the earlier daemon gave it, or else nothing. The four calls here do nothing to a machine without a network
+     * device, and cost next to nothing. */
+    void (*set_network)(Hypervisor *self, const char *machine, const Network *network);
+    /* How many bytes it may move beyond those that have been taken; INT64_MAX for any number. Having moved them, it
+     * waits for more. With 0, its connections end and new ones are refused. */
+    void (*allow_network_bytes)(Hypervisor *self, const char *machine, int64_t bytes);
+    /* What it has moved, in both directions, since the last call, also that of an earlier daemon. It answers until the
+     * loop's next turn for a machine that was just killed or reported as ended. */
+    int64_t (*take_network_bytes)(Hypervisor *self, const char *machine);
+    /* Its latest lookups that failed and its latest connections, newest first, for the caller to free. */
+    ConnectionRecord *(*connections)(Hypervisor *self, const char *machine, size_t *count);
+    /* Whether a started or adopted machine can have a network. Fails with ENODEV if it has no device, and otherwise
+     * with the reason why its gateway cannot be started. */
+    int (*check_network)(Hypervisor *self, const char *machine, Error *error);
+    /* For every machine, from now on. The daemon calls it before any is adopted, and at each reload. */
+    void (*set_network_settings)(Hypervisor *self, const NetworkSettings *settings);
+
     /* Kills QEMU now, whatever it is doing, and removes its domain and files soon after. Unknown names are ignored. */
     void (*kill)(Hypervisor *self, const char *machine);
     /* Removes a snapshot that no start is reading. Machines and other snapshots made from it are unharmed. */

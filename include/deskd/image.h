@@ -1,6 +1,7 @@
 /* An image: a disk booted once and kept warm. A build never changes; a name points at its newest build. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include <deskd/error.h>
@@ -25,6 +26,7 @@ typedef struct Image {
     char id[ID_SIZE];
     char family[NAME_SIZE]; /* the same for builds of one recipe that differ only in vCPUs and memory; may be empty */
     Shape shape;
+    bool has_network;   /* a device for it */
     int64_t size_bytes; /* what the build occupies on the host */
     int64_t created_at_ms;
     char workspace[NAME_SIZE]; /* its owner; empty for the host's own */

@@ -4,6 +4,7 @@
 
 #include <deskd/image.h>
 #include <deskd/limits.h>
+#include <deskd/network.h>
 #include <deskd/refusal.h>
 #include <deskd/timestamp.h>
 
@@ -136,6 +137,8 @@ typedef struct DesktopRecord {
     int64_t last_used_at_ms;
     int64_t requests;   /* in progress */
     int64_t disk_bytes; /* what it has written to the host's disk, as last measured */
+    Network network;
+    int64_t network_bytes; /* in both directions, by all its machines */
     FrozenCause frozen_cause;
     int64_t frozen_at_ms;
     Reservation reservation;

@@ -35,6 +35,8 @@ typedef struct StartRequest {
     int64_t ttl;
     int64_t idle_timeout;
     char labels[LABELS_SIZE];
+    bool sets_network; /* otherwise a copy of a desktop gets its parent's, and any other start "none" */
+    Network network;
     int64_t wait_ms; /* for room */
     Priority priority;
 } StartRequest;
