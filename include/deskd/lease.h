@@ -27,6 +27,7 @@ typedef struct Terms {
     const int64_t *ttl;
     int64_t extend_by;           /* seconds to add to the ttl that it has, in place of `ttl`; or 0 */
     const int64_t *idle_timeout; /* of a desktop */
+    const Network *network;      /* of a desktop */
     const char *name;            /* of a state */
     const char *labels;
 } Terms;

@@ -22,6 +22,7 @@ typedef enum LimitId {
     LIMIT_SPEND_CAP_MICROS,
     LIMIT_SPEND_PERIOD,
     LIMIT_MAX_VCPUS,
+    LIMIT_MAX_NETWORK, /* a Reach */
     LIMIT_MAX_RUN_PARALLELISM,
     LIMIT_MAX_RUN_EPISODES,
     LIMIT_MAX_PARALLEL_RUNS,
@@ -34,6 +35,7 @@ typedef enum LimitId {
     LIMIT_STORAGE_BYTES,
     LIMIT_DESKTOP_DISK_BYTES,
     LIMIT_EGRESS_BYTES_PER_MONTH,
+    LIMIT_NETWORK_BYTES_PER_MONTH,
     LIMIT_REQUESTS_PER_MINUTE,
     LIMIT_COUNT,
 } LimitId;
@@ -94,9 +96,12 @@ Limits limits_all(int64_t value);
 bool limit_find(const char *name, LimitId *id);
 /* Whether use is counted against it. */
 bool limit_is_metered(LimitId id);
+/* Whether a higher value allows more. Other words are alternatives. */
+bool limit_is_ordered(LimitId id);
 
-/* What holds: the lower of each pair, and a ceiling's word over the workspace's. Each spend cap keeps its own period,
- * so that an owner cannot turn a month's ceiling into a day's; the one with less left of it is the one that holds. */
+/* What holds: the lower of each ordered pair, and of the others the ceiling's word if it has one. Each spend cap keeps
+ * its own period, so that an owner cannot turn a month's ceiling into a day's; the one with less left of it is the one
+ * that holds. */
 Limits limits_in_force(const Limits *own, const Limits *ceilings, const int64_t spent_micros[PERIOD_COUNT]);
 
 #define DEFAULT_TIER "trusted"

@@ -214,6 +214,7 @@ typedef struct LedgerRow {
     int64_t end_ms;
     int64_t vcpus;
     int64_t memory_mib;
+    int64_t network_bytes; /* counted in this time */
     int64_t price_version;
     int64_t amount_micros;
     char reason[TITLE_SIZE]; /* of an adjustment */

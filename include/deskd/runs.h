@@ -83,6 +83,7 @@ typedef struct TaskRecord {
     char image[NAME_SIZE];
     char state[ID_SIZE]; /* in place of an image */
     int64_t ttl;
+    Network network; /* of the desktop that prepares it, and of its copies */
     bool is_claimed; /* it has no command: a worker drives each copy */
 
     /* What its copies start from, once it is prepared and until the last has ended. */

@@ -59,6 +59,8 @@ void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease
 /* Without a `state`, back to how the desktop began. */
 void supervisor_reset(Supervisor *supervisor, Lease *desktop, Lease *state, Reply reply);
 void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count, Reply reply);
+/* The latest connections of a ready desktop since its start or last reset, newest first, for the caller to free. */
+ConnectionRecord *supervisor_connections(const Supervisor *supervisor, const Lease *desktop, size_t *count);
 
 /* Figures */
 

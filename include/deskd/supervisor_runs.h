@@ -31,6 +31,7 @@ typedef struct TaskRequest {
     const char *command;
     json_t *verify; /* a scoring */
     int64_t ttl;
+    const Network *network; /* NULL for "none" */
 } TaskRequest;
 
 typedef struct RunRequest {

@@ -27,6 +27,7 @@ typedef struct UsageSums {
     int64_t vcpu_ms;
     int64_t mib_ms;
     int64_t amount_micros;
+    int64_t network_bytes;
 } UsageSums;
 
 typedef struct UsageReport {

@@ -2,9 +2,12 @@
 
 #include <sys/param.h>
 
+#include <deskd/network.h>
+
 static const char *const ttl_over_max_words[] = {[TTL_OVER_MAX_CAP] = "cap", [TTL_OVER_MAX_REFUSE] = "refuse", NULL};
 const char *const period_names[] = {[PERIOD_MONTH] = "month", [PERIOD_DAY] = "day", NULL};
 static const char *const day_window_words[] = {[DAY_WINDOW_UTC] = "utc", [DAY_WINDOW_FIRST_USE] = "first_use", NULL};
+const char *const reach_names[] = {[REACH_NONE] = "none", [REACH_LISTED] = "listed", [REACH_PUBLIC] = "public", NULL};
 
 #define ON_KEYS .on_keys = true
 
@@ -17,6 +20,7 @@ const LimitRow limit_rows[LIMIT_COUNT] = {
                                 .measure = MEASURE_MICROS},
     [LIMIT_SPEND_PERIOD] = {"spend_period", PERIOD_MONTH, .words = period_names},
     [LIMIT_MAX_VCPUS] = {"max_vcpus", UNLIMITED, .rule = RULE_SIZE, "vCPUs a desktop"},
+    [LIMIT_MAX_NETWORK] = {"max_network", REACH_PUBLIC, .words = reach_names, .rule = RULE_SIZE},
     [LIMIT_MAX_RUN_PARALLELISM] = {"max_run_parallelism", 8, .rule = RULE_SIZE, "copies of a task or fork in a run"},
     [LIMIT_MAX_RUN_EPISODES] = {"max_run_episodes", UNLIMITED, .rule = RULE_SIZE, "episodes a run"},
     [LIMIT_MAX_PARALLEL_RUNS] = {"max_parallel_runs", 2, .rule = RULE_SUM, "active runs"},
@@ -33,6 +37,8 @@ const LimitRow limit_rows[LIMIT_COUNT] = {
                                   "bytes of disk for live desktops", .measure = MEASURE_BYTES},
     [LIMIT_EGRESS_BYTES_PER_MONTH] = {"egress_bytes_per_month", UNLIMITED, .rule = RULE_REACHED,
                                       "bytes of downloads a month", .measure = MEASURE_BYTES},
+    [LIMIT_NETWORK_BYTES_PER_MONTH] = {"network_bytes_per_month", UNLIMITED, .rule = RULE_REACHED,
+                                       "bytes of network traffic a month", .measure = MEASURE_BYTES},
     [LIMIT_REQUESTS_PER_MINUTE] = {"requests_per_minute", UNLIMITED, ON_KEYS},
 };
 
@@ -65,6 +71,11 @@ bool limit_is_metered(LimitId id)
     return limit_rows[id].rule == RULE_SUM || limit_rows[id].rule == RULE_REACHED;
 }
 
+bool limit_is_ordered(LimitId id)
+{
+    return !limit_rows[id].words || limit_rows[id].rule == RULE_SIZE;
+}
+
 static Period spend_period(const Limits *limits)
 {
     return limits->value[LIMIT_SPEND_PERIOD] == PERIOD_DAY ? PERIOD_DAY : PERIOD_MONTH;
@@ -80,7 +91,7 @@ Limits limits_in_force(const Limits *own, const Limits *ceilings, const int64_t 
 {
     Limits limits;
     for (LimitId id = 0; id < LIMIT_COUNT; id++) {
-        bool is_pinned = limit_rows[id].words && ceilings->value[id] != UNLIMITED;
+        bool is_pinned = !limit_is_ordered(id) && ceilings->value[id] != UNLIMITED;
         limits.value[id] = is_pinned ? ceilings->value[id] : MIN(own->value[id], ceilings->value[id]);
     }
     const Limits *budget = left_to_spend(ceilings, spent_micros) < left_to_spend(own, spent_micros) ? ceilings : own;

@@ -1,15 +1,18 @@
 #include <deskd/limits.h>
 
 #include <deskd/memory.h>
+#include <deskd/network.h>
 
 #define GIB (INT64_C(1) << 30)
 
-/* The lowest comes first. A limit that is left out has no ceiling. */
+/* The lowest comes first. A limit that is left out has no ceiling, so max_network, whose "none" is 0, stands apart. */
 static const struct {
     const char *name;
+    int64_t max_network;
     int64_t ceilings[LIMIT_COUNT];
 } built_in[] = {
     {"public",
+     REACH_NONE,
      {
          [LIMIT_VCPU_SECONDS_PER_DAY] = 3600,
          [LIMIT_VCPU_SECONDS_PER_MONTH] = 36000,
@@ -23,8 +26,10 @@ static const struct {
          [LIMIT_MAX_STATE_TTL] = 86400,
          [LIMIT_STORAGE_BYTES] = 8 * GIB,
          [LIMIT_DESKTOP_DISK_BYTES] = 8 * GIB,
+         [LIMIT_NETWORK_BYTES_PER_MONTH] = 4 * GIB,
      }},
     {"verified",
+     REACH_LISTED,
      {
          [LIMIT_VCPU_SECONDS_PER_DAY] = 86400,
          [LIMIT_VCPU_SECONDS_PER_MONTH] = 1000000,
@@ -38,10 +43,12 @@ static const struct {
          [LIMIT_MAX_STATE_TTL] = 2592000,
          [LIMIT_STORAGE_BYTES] = 64 * GIB,
          [LIMIT_DESKTOP_DISK_BYTES] = 64 * GIB,
+         [LIMIT_NETWORK_BYTES_PER_MONTH] = 128 * GIB,
      }},
     {INTERNAL_TIER,
+     UNLIMITED,
      {[LIMIT_MAX_LIVE_COMPUTERS] = 100, [LIMIT_MAX_RUN_EPISODES] = 1000, [LIMIT_REQUESTS_PER_MINUTE] = 6000}},
-    {DEFAULT_TIER, {0}},
+    {DEFAULT_TIER, UNLIMITED, {0}},
 };
 
 Tiers tiers_initial(void)
@@ -52,6 +59,7 @@ Tiers tiers_initial(void)
         TEXT_COPY(tier->name, built_in[i].name);
         for (LimitId id = 0; id < LIMIT_COUNT; id++)
             tier->ceilings.value[id] = built_in[i].ceilings[id] ? built_in[i].ceilings[id] : UNLIMITED;
+        tier->ceilings.value[LIMIT_MAX_NETWORK] = built_in[i].max_network;
     }
     return tiers;
 }

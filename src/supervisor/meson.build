@@ -5,7 +5,7 @@ supervisor_sources = files(
   'accounts/keys.c', 'accounts/settings.c', 'accounts/use.c', 'accounts/workspaces.c',
   'leases/aside.c', 'leases/description.c',
   'leases/changes.c', 'leases/disk.c', 'leases/episode.c', 'leases/figures.c', 'leases/holdings.c', 'leases/lease.c', 'leases/meter.c',
-  'leases/operation.c', 'leases/queue.c', 'leases/quote.c', 'leases/recover.c', 'leases/review.c', 'leases/start.c',
+  'leases/network.c', 'leases/operation.c', 'leases/queue.c', 'leases/quote.c', 'leases/recover.c', 'leases/review.c', 'leases/start.c',
   'leases/verify.c',
   'runs/advance.c', 'runs/plan.c', 'runs/progress.c', 'runs/run.c', 'runs/work.c',
   'supervisor.c',

@@ -63,6 +63,7 @@ static json_t *show_limits_of(const Limits *it, LimitsOf whose, const char *titl
         [LIMIT_SPEND_CAP_MICROS] = "On measured cost. Reaching it closes the workspace's desktops",
         [LIMIT_SPEND_PERIOD] = "Of the spend cap, in UTC",
         [LIMIT_MAX_VCPUS] = "The largest image allowed",
+        [LIMIT_MAX_NETWORK] = "The widest `network` of a desktop. With `listed`, its rules may not have `*`",
         [LIMIT_MAX_RUN_PARALLELISM] = "Copies of a task, and the size of a fork in a run",
         [LIMIT_MAX_RUN_EPISODES] = "Tasks x copies in one run",
         [LIMIT_MAX_PARALLEL_RUNS] = "Active runs that have tasks",
@@ -74,6 +75,7 @@ static json_t *show_limits_of(const Limits *it, LimitsOf whose, const char *titl
         [LIMIT_STORAGE_BYTES] = "Of saved states, and of the captures of runs' tasks",
         [LIMIT_DESKTOP_DISK_BYTES] = "What live desktops have written, with the captures that they began from",
         [LIMIT_EGRESS_BYTES_PER_MONTH] = "Of file downloads",
+        [LIMIT_NETWORK_BYTES_PER_MONTH] = "Of desktops' network traffic, in both directions",
         [LIMIT_REQUESTS_PER_MINUTE] = "For the whole workspace",
     };
     Member members[LIMIT_COUNT];
