@@ -238,7 +238,7 @@ static int write_items(Store *store, const UsageQuery *query, UsageReport *repor
     int result;
     for (bool is_first = true; (result = statement_step(store, row, error)) > 0 && !out->error.code; is_first = false) {
         UsageSums sums = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
-                          sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)};
+                          sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4), 0};
         if (query->as_csv)
             write_csv_row(out, new_item(query, row, &sums), false);
         else
