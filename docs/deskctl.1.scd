@@ -12,7 +12,7 @@ deskctl - lease, fork, close and meter Linux desktops
 
 *deskctl* is a client of the HTTP API of *deskd*. Results go to standard output and all else to standard error.
 *create*, *fork* and *save* print only the new ids, one a line. Lists are followed to their end. In tables and
-messages, control characters in names, labels and reasons are shown as escapes.
+messages, control characters in names, labels, hosts and reasons are shown as escapes.
 
 When a limit refuses a start, the smaller ones that would pass now are printed as commands to paste. A request rate is
 waited out between the pages of a list and while following a run or events. Following also waits up to a minute for a
@@ -52,10 +52,14 @@ _DOLLARS_
 	A decimal such as *5.00*. It is read exactly; one finer than the API's unit is refused.
 
 _SIZE_
-	Bytes, or a whole number with *K*, *M*, *G* or *T*, in powers of 1024.
+	Bytes, or a whole number with *K*, *M*, *G* or *T*, in powers of 1024: *10G* or *10GiB*.
 
 _TIME_
 	An RFC 3339 time, or a date for its midnight in UTC. Times are shown in UTC.
+
+_RULE_
+	*example.com*, *\*.example.com*, an address or a range, each with an optional *:*_PORT_. An allowed name without
+	a port means 80 and 443. Quote a *\** from the shell. _docs/network.md_ says what the rules let through.
 
 _DESKTOP_, _STATE_, _RUN_, _KEY_
 	An id: *d-*, *s-*, *r-* or *k-* and 12 hex digits.
@@ -102,6 +106,10 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 
 *-l*, *--label* _NAME_=_VALUE_
 	A label. May be repeated.
+
+*--network* none|public, *--allow* _RULE_,..., *--deny* _RULE_,...
+	What it may reach; see *NETWORK*. Without these, a copy of a desktop has that desktop's network, and any other
+	start has none.
 
 *--wait* _DURATION_
 	Queue for room this long before taking a refusal. Waiting costs nothing, and interrupting deskctl leaves the queue.
@@ -178,6 +186,26 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	Listen on the port _LOCAL_ of 127.0.0.1, print that address, and carry each connection to _PORT_ in the desktop.
 	_LOCAL_ is _PORT_ by default, and 0 picks a free one. Every user of this host can connect to it. Runs until it is
 	interrupted or the desktop closes.
+
+# NETWORK
+
+*network* _DESKTOP_ [*--network* none|public] [*--allow* _RULE_,...]... [*--deny* _RULE_,...]...
+	Show what a desktop may reach, and the bytes that it has sent and received. With options, first replace its whole
+	network, at once, and say on standard error what it was. To add a rule, repeat the others.
+
+	*--network* none|public
+		Reach nothing, or any public address.
+
+	*--allow* _RULE_,...
+		Reach only these or, with *--network public*, these too.
+
+	*--deny* _RULE_,...
+		Never reach these. It needs *--network public* or *--allow*.
+
+*connections* _DESKTOP_ [*-n*, *--limit* _N_]
+	List the desktop's latest lookups and connections since its start or reset, the newest first, with the bytes out
+	and in. Port 53 is a lookup. Each is *allowed*, *refused*, or *failed* though it was allowed; the last two have a
+	reason. This does not postpone an idle close.
 
 # SAVED STATES
 
@@ -312,11 +340,13 @@ tasks that use mouse and keyboard.
 :  A shell line, run as root, that exits 0 and prints the reward last. Or an object with that as *command*, and any of *files*, *user*, *range*, *timeout* and *settle*.
 |  ttl
 :  Each desktop's lifetime in seconds. The estimate counts all of it.
+|  network
+:  What its desktops may reach: *"none"*, the default, *"public"*, or *{"allow": [*_RULE_*, ...], "deny": [*_RULE_*, ...]}*.
 
 # IMAGES
 
 *images*
-	List images.
+	List images. One with *no* under NETWORK has no network device; build it again to give its desktops a network.
 
 *image build* [_OPTION_...] [_NAME_]
 	Build and warm an image on this host, named _default_ unless given. An unchanged image is not built again.
@@ -359,12 +389,15 @@ tasks that use mouse and keyboard.
 	ends in *\_ttl* takes a _DURATION_, and one in bytes a _SIZE_. One that ends in *\_micros* takes whole
 	micro-dollars, or _DOLLARS_ without that ending: *spend_cap=5.00*.
 
+	*max_network* takes *none*, *listed* or *public*. There *none* allows no network, and *public* lifts the limit.
+
 *quote* [_DESKTOP_|_STATE_|_IMAGE_] [*--image* _NAME_] [*-n*, *--count* _N_] [*--close-parent*] [_START OPTIONS_]
 	Say whether a create or fork would pass now and the most it could cost, and exit as it would. Reserves nothing.
 
 *usage* [*--group-by* _GROUP_,...] [*--from* _TIME_] [*--to* _TIME_] [*--csv*]
-	Sum up seconds and cost, for this UTC month by default and up to the present moment. The groups are *day*,
-	*resource*, *image*, *run*, *key*, *label:*_NAME_ and, for the operator, *workspace*. *--to* is exclusive.
+	Sum up seconds, network bytes and cost, for this UTC month by default and up to the present moment. The groups
+	are *day*, *resource*, *image*, *run*, *key*, *label:*_NAME_ and, for the operator, *workspace*. *--to* is
+	exclusive.
 
 *ledger* [*--resource* _ID_] [*--from* _TIME_] [*--to* _TIME_]
 	List the ledger's rows, one for each UTC minute of a desktop's or state's life, and their total.
@@ -495,6 +528,18 @@ These are the operator's.
 |  image
 :  the daemon has none
 :  no daemon, and no default
+|  network device
+:  -
+:  an image has none
+|  tun device
+:  -
+:  the gateway cannot open /dev/net/tun
+|  namespaces
+:  -
+:  the gateway may make none
+|  gateway
+:  -
+:  the service has no socket for it
 
 # EXIT STATUS
 

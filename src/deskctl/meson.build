@@ -3,7 +3,7 @@ deskctl_dependencies = [policy, dependency('libcurl')]
 deskctl_parts = declare_dependency(
   link_with: static_library('deskctl_parts',
     files(
-      'values/cell.c', 'values/quantity.c', 'values/value.c',
+      'values/cell.c', 'values/network.c', 'values/quantity.c', 'values/value.c',
       'output/output.c', 'output/table.c',
       'client/api.c', 'client/command.c', 'client/http.c', 'client/stream.c', '../tree/replace.c',
     ),
@@ -17,8 +17,8 @@ programs += {'deskctl': {
   'sources': files(
     'verbs/access.c', 'verbs/aside.c',
     'verbs/cost.c', 'verbs/cp.c', 'verbs/desktops.c', 'verbs/doctor.c', 'verbs/episodes.c',
-    'verbs/exec.c', 'verbs/forward.c', 'verbs/host.c', 'verbs/images.c', 'verbs/leases.c', 'verbs/run_report.c',
-    'verbs/runs.c', 'verbs/screen.c', 'verbs/table.c', 'verbs/verb.c', 'verbs/workspaces.c',
+    'verbs/exec.c', 'verbs/forward.c', 'verbs/host.c', 'verbs/images.c', 'verbs/leases.c', 'verbs/network.c',
+    'verbs/run_report.c', 'verbs/runs.c', 'verbs/screen.c', 'verbs/table.c', 'verbs/verb.c', 'verbs/workspaces.c',
     'arguments/choices.c', 'arguments/help.c', 'arguments/parse.c',
     'main.c', '../tree/pack.c', '../tree/unpack.c',
   ),

@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "values/network.h"
+
 static bool needs_quotes(const char *word)
 {
     for (const char *at = word; *at; at++)
@@ -56,6 +58,11 @@ static void add_options(const Option *option, const json_t *request, const json_
                 fprintf(stderr, " --%s", option->name);
                 add_word(pair);
             }
+        } else if (option->type == VALUE_LIST) {
+            for (size_t i = 0; i < json_array_size(value); i++) {
+                fprintf(stderr, " --%s", option->name);
+                add_word(json_string_value(json_array_get(value, i)));
+            }
         } else if (value) {
             Cell *cell = option->type == VALUE_DURATION ? cell_duration : cell_plain;
             AUTO_FREE char *text = cell(values, option_field(option));
@@ -79,7 +86,8 @@ static void note_shorter_tasks(const json_t *asked, const json_t *offered, json_
 static void print_choice(const Command *command, const json_t *choice)
 {
     const char *path = field_text(choice, "path");
-    const json_t *request = json_object_get(choice, "request");
+    json_auto_t *request = json_copy(json_object_get(choice, "request"));
+    network_split_options(request);
     const json_t *tasks = json_object_get(request, "tasks");
     json_auto_t *settings = json_copy(command->settings);
     json_object_del(settings, "quote");

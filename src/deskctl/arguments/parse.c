@@ -6,8 +6,6 @@
 #include <getopt.h>
 #include <string.h>
 
-#define DEFAULT_SOCKET "/run/deskd.sock"
-
 const Option GLOBAL_OPTIONS[] = {
     {"socket", VALUE_PATH, "PATH", .local = true, .help = "The daemon's socket ($DESKD_SOCKET, or " DEFAULT_SOCKET ")"},
     {"workspace", VALUE_TEXT, "NAME", .local = true,

@@ -214,6 +214,15 @@ char *cell_limit(const json_t *record, const char *field)
     return is_money(field) ? cell_micros(record, field) : cell_plain(record, field);
 }
 
+char *cell_limit_or_none(const json_t *record, const char *field)
+{
+    char *text = cell_limit(record, field);
+    LimitId id;
+    bool none_is_a_value =
+        limit_find(field, &id) && limit_rows[id].words && text_index(limit_rows[id].words, "none") >= 0;
+    return text ? text : text_new("%s", none_is_a_value ? "unset" : "none");
+}
+
 char *cell_limits(const json_t *record, const char *field)
 {
     char *text = NULL;

@@ -43,8 +43,9 @@ Cell cell_nanos;
 Cell cell_amount; /* micros as dollars with all six decimals, to line up in a column */
 Cell cell_screen;
 Cell cell_labels;
-Cell cell_share;        /* {live, max} */
-Cell cell_bound;        /* a DesktopBound: the number, and the setting behind it */
-Cell cell_rate_refusal; /* of the record itself, which is a RateRefusal; `field` is its time */
-Cell cell_limit;        /* in the measure of the limit `field`; another field is plain, or dollars if it is money */
-Cell cell_limits;       /* NAME=VALUE for each limit that is set in the object */
+Cell cell_share;         /* {live, max} */
+Cell cell_bound;         /* a DesktopBound: the number, and the setting behind it */
+Cell cell_rate_refusal;  /* of the record itself, which is a RateRefusal; `field` is its time */
+Cell cell_limit;         /* in the measure of the limit `field`; another field is plain, or dollars if it is money */
+Cell cell_limit_or_none; /* the same, with a word for one that is not set */
+Cell cell_limits;        /* NAME=VALUE for each limit that is set in the object */

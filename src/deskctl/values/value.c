@@ -179,10 +179,11 @@ int limit_store(json_t *limits, LimitOwner owner, const char *assignment, Error 
 
     const char *text = equals + 1;
     AUTO_FREE char *word = normal_word(text, strlen(text));
-    if (text_equal(word, "none") || text_equal(word, "null"))
-        return json_object_set_new(limits, row->name, json_null());
     if ((owner == OF_CEILINGS && text_equal(word, "tier")) || (row->words && text_index(row->words, word) >= 0))
         return json_object_set_new(limits, row->name, json_string(word));
+    /* After the row's own words: max_network=none allows nothing, where "none" lifts any other limit. */
+    if (text_equal(word, "none") || text_equal(word, "null"))
+        return json_object_set_new(limits, row->name, json_null());
     if (row->words)
         return refuse_word(row, text, error);
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "values/network.h"
 #include "verb.h"
 
 const Verb verb_keys = {
@@ -78,7 +79,9 @@ static char *describe_event(json_t *event)
     const char *name;
     json_t *value;
     json_object_foreach (event, name, value) {
-        AUTO_FREE char *shown = json_is_object(value) || json_is_array(value) ? NULL : cell_plain(event, name);
+        bool is_nested = json_is_object(value) || json_is_array(value);
+        Cell *cell = text_equal(name, "network") ? cell_network : is_nested ? NULL : cell_plain;
+        AUTO_FREE char *shown = cell ? cell(event, name) : NULL;
         if (shown && text_index(SHOWN_APART, name) < 0)
             text = cell_append(text, " ", strchr(shown, ' ') ? "%s=\"%s\"" : "%s=%s", name, shown);
     }
@@ -154,8 +157,7 @@ static char *describe_value(const char *path, json_t *value)
 {
     const char *name = strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
     json_auto_t *record = json_pack("{sO?}", name, value);
-    char *text = cell_limit(record, name);
-    return text ? text : text_new("none");
+    return cell_limit_or_none(record, name);
 }
 
 static char *cell_changes(const json_t *entry, const char *field)

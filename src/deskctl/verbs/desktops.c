@@ -1,4 +1,5 @@
 /* Desktops and saved states that exist: listing, showing, changing and closing them. */
+#include "values/network.h"
 #include "verb.h"
 
 /* clang-format off */
@@ -71,6 +72,8 @@ static const Column RECORD[] = {
     {"Screen", "screen", cell_screen, LEFT},
     {"Size", "size_bytes", cell_bytes, LEFT},
     {"Disk", "disk_bytes", cell_bytes, LEFT},
+    {"Network", "network", cell_network, LEFT},
+    {"Traffic", "network_bytes", cell_bytes, LEFT},
     {"Lifetime", "ttl", cell_duration, LEFT},
     {"Time left", "expires_at", cell_time_left, LEFT},
     {"Idle timeout", "idle_timeout", cell_duration, LEFT},

@@ -4,12 +4,15 @@
 #include <libgen.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "values/quantity.h"
 #include "verb.h"
 
 #define GIB (INT64_C(1) << 30)
+#define TUN_DEVICE "/dev/net/tun"
+#define GATEWAY_SOCKET "/run/deskd-gateway.sock"
 
 enum {
     DAEMON_TIMEOUT_MS = 5000
@@ -233,6 +236,74 @@ static void check_images(json_t *findings, const json_t *images, const char *fol
                 present ? "" : strerror(errno));
 }
 
+/* An image that was built without the device gives its desktops no network. */
+static void check_network_devices(json_t *findings, const json_t *images)
+{
+    const json_t *items = json_object_get(images, "items");
+    AUTO_FREE char *names = NULL;
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *image = json_array_get(items, i);
+        if (json_is_false(json_object_get(image, "has_network")))
+            names = cell_append(names, ", ", "%s", field_text(image, "name"));
+    }
+    if (names)
+        add_finding(findings, "network device", WARNING, "build each again: sudo deskctl image build NAME",
+                    "these images have none, so their desktops can have no network: %s", names);
+}
+
+static void check_tun(json_t *findings, bool as_root)
+{
+    struct stat device;
+    if (stat(TUN_DEVICE, &device) < 0)
+        add_finding(findings, "tun device", WARNING, "sudo modprobe tun, or pass the device into the container",
+                    TUN_DEVICE ": %s, so no desktop can have a network", strerror(errno));
+    else if (!as_root && (~device.st_mode & (S_IROTH | S_IWOTH)))
+        add_finding(findings, "tun device", WARNING, "sudo chmod 0666 " TUN_DEVICE,
+                    TUN_DEVICE " is closed to the gateway's user, so no desktop can have a network");
+    else
+        add_finding(findings, "tun device", OK, NULL, TUN_DEVICE);
+}
+
+static void check_namespaces(json_t *findings, bool as_root)
+{
+    static const struct {
+        const char *folder;
+        const char *name;
+        int advised;
+        bool binds_root;
+    } SETTINGS[] = {
+        {"user", "max_net_namespaces", 10000, true},
+        {"user", "max_user_namespaces", 10000, false},
+        {"kernel", "unprivileged_userns_clone", 1, false},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(SETTINGS); i++) {
+        AUTO_FREE char *path = text_new("/proc/sys/%s/%s", SETTINGS[i].folder, SETTINGS[i].name);
+        AUTO_FREE char *value = read_line(path, "");
+        if (value && *value == '0' && (SETTINGS[i].binds_root || !as_root)) {
+            AUTO_FREE char *fix = text_new("sudo sysctl %s.%s=%d, and keep that in /etc/sysctl.d", SETTINGS[i].folder,
+                                           SETTINGS[i].name, SETTINGS[i].advised);
+            add_finding(findings, "namespaces", WARNING, fix, "%s.%s is 0, so no desktop can have a network",
+                        SETTINGS[i].folder, SETTINGS[i].name);
+            return;
+        }
+    }
+    add_finding(findings, "namespaces", OK, NULL, "the gateway may make its own");
+}
+
+/* Desktops run without a gateway, so what it lacks is only a warning. The service's has a user of its own, and waits
+ * at a socket; under --root, deskd starts it as root. */
+static void check_gateway(json_t *findings, Command *command, bool daemon_answers)
+{
+    bool is_service = text_equal(command->client.socket, DEFAULT_SOCKET);
+    check_tun(findings, !is_service);
+    check_namespaces(findings, !is_service);
+    if (!is_service || !daemon_answers)
+        return;
+    bool present = access(GATEWAY_SOCKET, F_OK) == 0;
+    add_finding(findings, "gateway", present ? OK : WARNING, "sudo systemctl enable --now deskd-gateway.socket",
+                GATEWAY_SOCKET "%s", present ? "" : " does not exist, so no desktop can have a network");
+}
+
 static void check_service(json_t *findings, Command *command)
 {
     command->client.timeout_ms = DAEMON_TIMEOUT_MS;
@@ -244,6 +315,8 @@ static void check_service(json_t *findings, Command *command)
     if (!*images_dir)
         images_dir = host ? field_text(host, "images_dir") : DEFAULT_IMAGES_DIR;
     check_images(findings, images, images_dir);
+    check_network_devices(findings, images);
+    check_gateway(findings, command, images != NULL);
     check_disk(findings, "disk for images", images_dir);
     if (host)
         check_disk(findings, "disk for desktops", field_text(host, "data_dir"));

@@ -16,6 +16,7 @@ const Verb verb_images = {
                 {"VCPUS", "vcpus", cell_plain, RIGHT},
                 {"MEMORY", "memory_mib", cell_mib, RIGHT},
                 {"SCREEN", "screen", cell_screen, LEFT},
+                {"NETWORK", "has_network", cell_plain, LEFT},
                 {"SIZE", "size_bytes", cell_bytes, RIGHT},
                 {"BUILT", "created_at", cell_time, LEFT}},
 };

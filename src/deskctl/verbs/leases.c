@@ -37,6 +37,7 @@ static void print_copy_ids(Command *command, const json_t *answer)
     {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", \
      .help = "Close when unused for this long (30m)"}, \
     LABEL_OPTION, \
+    NETWORK_OPTIONS, \
     WAIT_OPTION, \
     {"priority", VALUE_TEXT, "interactive|batch", .help = "Its weight in the queue (interactive)"}, \
     {"run", VALUE_TEXT, "RUN", .help = "Count it toward this run, and close it when that ends"}
@@ -46,7 +47,8 @@ const Verb verb_create = {
     .name = "create",
     .options = {IMAGE_OPTION, IDEMPOTENCY_OPTION, START_OPTIONS},
     .summary = "Start a desktop and print its id",
-    .example = "id=$(deskctl create --ttl 1h30m --label job=eval)",
+    .details = "It has no network, unless --network or --allow gives it one.",
+    .example = "id=$(deskctl create --ttl 1h30m --label job=eval --allow example.com)",
     .route = {"POST", .path = "/v1/desktops"},
     .print = print_desktop_id,
 };
@@ -56,7 +58,8 @@ const Verb verb_fork = {
     .operands = "DESKTOP|STATE|IMAGE",
     .options = {COPY_OPTIONS, IDEMPOTENCY_OPTION, START_OPTIONS},
     .summary = "Start live copies and print their ids",
-    .details = "All the copies start or none does. Each inherits the labels and gets a lease of its own.",
+    .details = "All the copies start or none does. Each inherits the labels and gets a lease of its own.\n"
+               "Copies of a desktop have its network and others have none, unless the options give them another.",
     .example = "copies=$(deskctl fork \"$id\" --count 3 --ttl 10m)",
     .route = {"POST", DESKTOP | STATE | IMAGE, "/fork"},
     .print = print_copy_ids,

@@ -125,8 +125,8 @@ const Verb verb_run_file = {
                 {"detach", VALUE_FLAG, .letter = 'd', .local = true, .help = "Print the run's id and leave it running"},
                 IDEMPOTENCY_OPTION},
     .summary = "Run a file of tasks and show their rewards and cost",
-    .details = "The file is {\"tasks\": [{\"name\", \"setup\", \"command\", \"verify\", \"ttl\"}, ...]}. Ctrl-C "
-               "cancels the run.\n"
+    .details = "The file is {\"tasks\": [{\"name\", \"setup\", \"command\", \"verify\", \"ttl\", \"network\"}, ...]}.\n"
+               "Ctrl-C cancels the run.\n"
                "Exits 0 if it finished with every task prepared and every episode valid, whatever the rewards.",
     .example = "deskctl run contrib/examples/tasks.json --copies 4",
     .route = {"POST", .path = "/v1/runs"},

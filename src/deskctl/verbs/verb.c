@@ -5,6 +5,8 @@
 
 #include <deskd/id.h>
 
+#include "values/network.h"
+
 const char *option_field(const Option *option)
 {
     return option->field ? option->field : option->name;
@@ -60,6 +62,9 @@ int verb_run(Command *command)
     const Verb *verb = command->verb;
     store_operands(command);
     store_limits(command);
+    Error error;
+    if (network_join_options(command->fields, &error) < 0)
+        exit_usage(command, "%s", error.message);
     if (verb->needs_a_change)
         check_for_a_change(command);
     if (verb->defaults)

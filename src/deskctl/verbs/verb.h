@@ -12,6 +12,8 @@
 #include "output/output.h"
 #include "values/value.h"
 
+#define DEFAULT_SOCKET "/run/deskd.sock"
+
 /* Where the service keeps its images, for the verbs that work without a daemon to ask. */
 #define DEFAULT_IMAGES_DIR "/var/lib/deskd/images"
 
@@ -41,6 +43,10 @@ typedef struct Option {
      .help = "A repeat with the same key gives the first result again"}
 #define RUN_FILTER_OPTION {"run", VALUE_TEXT, "RUN", .help = "Only those of this run"}
 #define WAIT_OPTION {"wait", VALUE_DURATION, "DURATION", .help = "Queue for room this long before giving up"}
+#define NETWORK_OPTIONS \
+    {"network", VALUE_TEXT, "none|public", .help = "Reach nothing, or any public address"}, \
+    {"allow", VALUE_LIST, "RULE,...", .help = "Reach these, such as example.com or *.example.com; may be repeated"}, \
+    {"deny", VALUE_LIST, "RULE,...", .help = "Never reach these, whatever is allowed; may be repeated"}
 #define REASON_OPTION(is_required) \
     {"reason", VALUE_TEXT, "TEXT", .required = (is_required), .help = "Why, for the audit"}
 #define IMAGES_DIR_OPTION \

@@ -14,9 +14,8 @@ static char *or_blank(char *text)
 static void add_use(Table *table, const char *name, const json_t *limits, const json_t *used)
 {
     bool has_meter = json_is_integer(json_object_get(limits, name)) && json_object_get(used, name);
-    char *limit = cell_limit(limits, name);
     table_take(table, field_title(name));
-    table_take(table, limit ? limit : text_new("none"));
+    table_take(table, cell_limit_or_none(limits, name));
     table_take(table, or_blank(cell_limit(used, name)));
     table_take(table,
                or_blank(has_meter ? meter_format(field_integer(used, name), field_integer(limits, name)) : NULL));
@@ -96,7 +95,8 @@ const Verb verb_limits_set = {
     .options = {REASON_OPTION(false)},
     .summary = "Change limits, all together and at once",
     .details =
-        "A value is a number, a duration, a size, dollars or a word, as the limit needs. \"none\" lifts a limit.",
+        "A value is a number, a duration, a size, dollars or a word, as the limit needs. \"none\" lifts a limit,\n"
+        "but max_network=none allows no network: its other words are listed and public.",
     .example = "deskctl limits set max_live_computers=4 max_ttl=2h spend_cap=5.00 max_states=none",
     .route = {"PATCH", .path = "/v1/limits"},
     .print = print_limits,

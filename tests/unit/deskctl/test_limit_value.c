@@ -32,6 +32,7 @@ Test(limit_value, each_is_typed_and_shown_in_the_measure_of_its_row)
         {"spend_cap=$5.00", "spend_cap_micros", 5000000},
         {"storage_bytes=2K", "storage_bytes", 2048},
         {"egress_bytes_per_month=1M", "egress_bytes_per_month", 1 << 20},
+        {"network_bytes_per_month=10G", "network_bytes_per_month", INT64_C(10) << 30},
         {"vcpu_seconds_per_day=7200", "vcpu_seconds_per_day", 7200},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(CASES); i++) {
@@ -52,6 +53,16 @@ Test(limit_value, only_a_ceiling_can_be_left_to_the_tier)
     cr_assert_lt(limit_store(limits, OF_WORKSPACE, "max_ttl=tier", &error), 0);
     cr_assert_eq(limit_store(limits, OF_CEILINGS, "Max-TTL=Tier", &error), 0);
     cr_assert_str_eq(field_text(limits, "max_ttl"), "tier");
+}
+
+Test(limit_value, a_network_of_none_is_not_a_lifted_limit)
+{
+    json_auto_t *limits = json_object();
+    Error error;
+    AUTO_FREE char *unset = cell_limit_or_none(limits, "max_network");
+    cr_expect_str_eq(unset, "unset");
+    cr_assert_eq(limit_store(limits, OF_CEILINGS, "max_network=None", &error), 0, "%s", error.message);
+    cr_expect_str_eq(field_text(limits, "max_network"), "none");
 }
 
 Test(limit_value, meter_is_full_only_when_nothing_is_left)
