@@ -37,6 +37,9 @@ bool address_is_public(const Address *address);
 /* Puts a name in lower case and drops a final dot. False unless it is then labels of a-z, 0-9, "-" and "_", within
  * DNS's lengths, of which the last is no number. */
 bool host_name_clean(const char *text, char name[HOST_NAME_SIZE]);
+/* Reads HOST[:PORT], where IPv6 with a port is in brackets. `host` becomes a clean name, or an address as
+ * address_format writes it. Without a port, `*port` is ANY_PORT. */
+bool host_port_parse(const char *text, char host[HOST_NAME_SIZE], uint16_t *port);
 
 /* A desktop's network as records hold it: its rules in their plain form, joined by spaces, with "!" before each that
  * denies. The empty text is "none", and "*" is "public". */
@@ -67,6 +70,9 @@ typedef struct NetworkSettings {
     uint16_t proxy_port;
     char proxy_credentials[512]; /* USER:PASSWORD in base64 */
 } NetworkSettings;
+
+/* Adds an address or a range, as an operator types it, to `private`. */
+int network_add_private(NetworkSettings *settings, const char *typed, Error *error);
 
 /* Why a lookup or a connection was refused, or came to nothing. */
 typedef enum Verdict {
