@@ -16,6 +16,11 @@ json_t *show_labels(const void *subject)
     return subject ? json_loads(subject, 0, NULL) : schema_ref("Labels");
 }
 
+json_t *show_network(const void *subject)
+{
+    return subject ? network_to_json(subject) : schema_ref("Network");
+}
+
 json_t *show_role(const void *subject)
 {
     const Role *it = subject;
@@ -49,6 +54,9 @@ static json_t *show_record(const LeaseRecord *it, Kind kind)
         {"screen", AS(show_screen, &it->shape)},
         {"size_bytes", AS_INTEGER(it->state.size_bytes), ONLY_FOR(KIND_STATE)},
         {"disk_bytes", AS_INTEGER(it->desktop.disk_bytes), "What it takes of the host's disk, as last measured",
+         ONLY_FOR(KIND_DESKTOP)},
+        {"network", AS(show_network, &it->desktop.network), ONLY_FOR(KIND_DESKTOP)},
+        {"network_bytes", AS_INTEGER(it->desktop.network_bytes), "What it has sent and received, as last counted",
          ONLY_FOR(KIND_DESKTOP)},
         {"frozen_cause", AS_WORD(frozen_cause_names[it->desktop.frozen_cause], frozen_cause_names),
          "Why its processors are stopped until there is room for its writes", ONLY_FOR(KIND_DESKTOP)},

@@ -10,7 +10,8 @@ json_t *show_labels(const void *subject);  /* their JSON text */
 json_t *show_desktop(const void *subject); /* LeaseRecord */
 json_t *show_state(const void *subject);   /* LeaseRecord */
 json_t *show_score(const void *subject);   /* Score */
-json_t *show_role(const void *subject);    /* Role */
+json_t *show_network(const void *subject);
+json_t *show_role(const void *subject); /* Role */
 
 typedef struct Page {
     json_t *items;

@@ -10,6 +10,15 @@
  * }} Screen
  */
 
+/** @typedef {"none" | "public"} NetworkWord */
+
+/**
+ * @typedef {{
+ *   "allow": Array<string>,
+ *   "deny"?: Array<string> | null,
+ * }} NetworkRules
+ */
+
 /** @typedef {"host_disk" | "disk_limit"} DesktopFrozenCause */
 
 /** @typedef {"client" | "ttl" | "idle" | "budget" | "suspended" | "run" | "failure"} DesktopCloseCause */
@@ -31,6 +40,8 @@
  *   "memory_mib": number,
  *   "screen": Screen,
  *   "disk_bytes": number,
+ *   "network": NetworkWord | NetworkRules,
+ *   "network_bytes": number,
  *   "frozen_cause": DesktopFrozenCause | null,
  *   "frozen_reason": string | null,
  *   "frozen_at": string | null,
@@ -79,6 +90,28 @@
  *   "close_cause": StateCloseCause | null,
  *   "closed_reason": string | null,
  * }} State
+ */
+
+/** @typedef {"no_network" | "no_rule" | "other_port" | "denied" | "private" | "private_unnamed" | "other_site" | "no_site" | "stale_address" | "not_carried" | "too_many" | "out_of_bytes" | "withdrawn" | "cut_off" | "no_such_name" | "resolver_failed" | "not_listening" | "unreachable" | "proxy_failed"} ConnectionCode */
+
+/**
+ * @typedef {{
+ *   "at": string,
+ *   "host": string,
+ *   "port": number,
+ *   "allowed": boolean,
+ *   "bytes_out": number,
+ *   "bytes_in": number,
+ *   "code": ConnectionCode | null,
+ *   "reason": string | null,
+ * }} Connection
+ */
+
+/**
+ * @typedef {{
+ *   "items": Array<Connection>,
+ *   "next": string | null,
+ * }} ListConnectionsAnswer
  */
 
 /**
@@ -184,6 +217,7 @@
  *   "vcpus": number,
  *   "memory_mib": number,
  *   "screen": Screen,
+ *   "has_network": boolean,
  *   "size_bytes": number,
  *   "created_at": string,
  * }} Image
@@ -231,6 +265,7 @@
  *   "image": string | null,
  *   "state": string | null,
  *   "ttl": number,
+ *   "network": NetworkWord | NetworkRules,
  *   "claimed": boolean,
  *   "failure": string | null,
  *   "amount_micros": number,
@@ -389,6 +424,8 @@
  *   "memory_mib"?: number,
  *   "screen"?: Screen,
  *   "disk_bytes"?: number,
+ *   "network"?: NetworkWord | NetworkRules,
+ *   "network_bytes"?: number,
  *   "frozen_cause"?: ErrorDetailsFrozenCause | null,
  *   "frozen_reason"?: string | null,
  *   "frozen_at"?: string | null,
@@ -429,6 +466,8 @@
 
 /** @typedef {"month" | "day"} LimitsSpendPeriod */
 
+/** @typedef {"none" | "listed" | "public"} LimitsMaxNetwork */
+
 /** @typedef {"utc" | "first_use"} LimitsDayWindow */
 
 /**
@@ -440,6 +479,7 @@
  *   "spend_cap_micros"?: number | null,
  *   "spend_period"?: LimitsSpendPeriod | null,
  *   "max_vcpus"?: number | null,
+ *   "max_network"?: LimitsMaxNetwork | null,
  *   "max_run_parallelism"?: number | null,
  *   "max_run_episodes"?: number | null,
  *   "max_parallel_runs"?: number | null,
@@ -452,6 +492,7 @@
  *   "storage_bytes"?: number | null,
  *   "desktop_disk_bytes"?: number | null,
  *   "egress_bytes_per_month"?: number | null,
+ *   "network_bytes_per_month"?: number | null,
  *   "requests_per_minute"?: number | null,
  * }} Limits
  */
@@ -525,9 +566,11 @@
  * }} ListKeysAnswer
  */
 
-/** @typedef {"started" | "saved" | "reset" | "verified" | "frozen" | "thawed" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended" | "gap"} EventType */
+/** @typedef {"started" | "saved" | "reset" | "verified" | "frozen" | "thawed" | "network_changed" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended" | "gap"} EventType */
 
 /** @typedef {"desktop" | "state"} EventKind */
+
+/** @typedef {"client" | "max_network"} EventCause */
 
 /**
  * @typedef {{
@@ -545,6 +588,8 @@
  *   "closed_reason"?: string,
  *   "frozen_cause"?: string,
  *   "frozen_reason"?: string,
+ *   "network"?: NetworkWord | NetworkRules,
+ *   "cause"?: EventCause,
  *   "episode"?: number,
  *   "valid"?: boolean,
  *   "invalid_cause"?: InvalidCause | null,
@@ -618,6 +663,7 @@
  *   "milliseconds": number,
  *   "vcpus": number,
  *   "memory_mib": number,
+ *   "network_bytes": number,
  *   "price_version": number,
  *   "amount_micros": number,
  *   "reason"?: string,
@@ -640,6 +686,7 @@
  *   "vcpu_seconds": number,
  *   "gib_seconds": number,
  *   "amount_micros": number,
+ *   "network_bytes": number,
  * } & Record<string, string | null>} UsageSums
  */
 
@@ -844,7 +891,7 @@
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "labels"?: Record<string, string> | null,
- *   "network"?: "none" | null,
+ *   "network"?: "none" | "public" | NetworkRules | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -859,7 +906,7 @@
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "labels"?: Record<string, string> | null,
- *   "network"?: "none" | null,
+ *   "network"?: "none" | "public" | NetworkRules | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -874,7 +921,7 @@
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "labels"?: Record<string, string> | null,
- *   "network"?: "none" | null,
+ *   "network"?: "none" | "public" | NetworkRules | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -889,7 +936,7 @@
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "labels"?: Record<string, string> | null,
- *   "network"?: "none" | null,
+ *   "network"?: "none" | "public" | NetworkRules | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -900,6 +947,7 @@
  * @typedef {{
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number | null,
+ *   "network"?: "none" | "public" | NetworkRules | null,
  *   "labels"?: Record<string, string> | null,
  *   "change_labels"?: Record<string, string | null> | null,
  *   "extend_by"?: number | null,
@@ -1054,6 +1102,7 @@
  *   "command"?: string | null,
  *   "verify"?: string | VerifyRequest | null,
  *   "ttl"?: number | null,
+ *   "network"?: "none" | "public" | NetworkRules | null,
  * }} TaskRequest
  */
 
@@ -1083,7 +1132,7 @@
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "labels"?: Record<string, string> | null,
- *   "network"?: "none" | null,
+ *   "network"?: "none" | "public" | NetworkRules | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -1110,7 +1159,7 @@
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "labels"?: Record<string, string> | null,
- *   "network"?: "none" | null,
+ *   "network"?: "none" | "public" | NetworkRules | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -1130,6 +1179,7 @@
  *   "spend_cap_micros"?: number | null,
  *   "spend_period"?: "month" | "day" | null,
  *   "max_vcpus"?: number | null,
+ *   "max_network"?: "none" | "listed" | "public" | null,
  *   "max_run_parallelism"?: number | null,
  *   "max_run_episodes"?: number | null,
  *   "max_parallel_runs"?: number | null,
@@ -1142,6 +1192,7 @@
  *   "storage_bytes"?: number | null,
  *   "desktop_disk_bytes"?: number | null,
  *   "egress_bytes_per_month"?: number | null,
+ *   "network_bytes_per_month"?: number | null,
  *   "requests_per_minute"?: number | null,
  *   "reason"?: string | null,
  * }} LimitChanges
@@ -1199,6 +1250,7 @@
  *   "spend_cap_micros"?: number | "tier" | null,
  *   "spend_period"?: "month" | "day" | "tier" | null,
  *   "max_vcpus"?: number | "tier" | null,
+ *   "max_network"?: "none" | "listed" | "public" | "tier" | null,
  *   "max_run_parallelism"?: number | "tier" | null,
  *   "max_run_episodes"?: number | "tier" | null,
  *   "max_parallel_runs"?: number | "tier" | null,
@@ -1211,6 +1263,7 @@
  *   "storage_bytes"?: number | "tier" | null,
  *   "desktop_disk_bytes"?: number | "tier" | null,
  *   "egress_bytes_per_month"?: number | "tier" | null,
+ *   "network_bytes_per_month"?: number | "tier" | null,
  *   "requests_per_minute"?: number | "tier" | null,
  * }} CeilingChanges
  */
@@ -1338,6 +1391,14 @@
  * @typedef {{
  *   "workspace"?: string | null,
  * }} ResetDesktopQuery
+ */
+
+/**
+ * @typedef {{
+ *   "after"?: string | null,
+ *   "limit"?: number | null,
+ *   "workspace"?: string | null,
+ * }} ListConnectionsQuery
  */
 
 /**
@@ -1819,6 +1880,7 @@
  *   | {method: "DELETE", path: `/v1/desktops/${string}`, query: CloseDesktopQuery, body: never, answer: Desktop}
  *   | {method: "POST", path: `/v1/desktops/${string}/save`, query: SaveDesktopQuery, body: SaveDesktopRequest, answer: State}
  *   | {method: "POST", path: `/v1/desktops/${string}/reset`, query: ResetDesktopQuery, body: ResetDesktopRequest, answer: Desktop}
+ *   | {method: "GET", path: `/v1/desktops/${string}/connections`, query: ListConnectionsQuery, body: never, answer: ListConnectionsAnswer}
  *   | {method: "POST", path: `/v1/desktops/${string}/exec`, query: ExecQuery, body: ExecRequest, answer: ExecResult}
  *   | {method: "GET", path: `/v1/desktops/${string}/screenshot`, query: ScreenshotQuery, body: never, answer: never}
  *   | {method: "POST", path: `/v1/desktops/${string}/actions`, query: ActQuery, body: ActionsRequest, answer: ActionsResult}

@@ -14,6 +14,18 @@ class Screen(TypedDict):
     height: int
 
 
+NetworkWord = Literal["none", "public"]
+
+
+class NetworkRules(TypedDict):
+    """A rule is `example.com`, `*.example.com`, `*`, an address or a range, with an optional `:PORT`."""
+
+    allow: list[str]
+    """A name without a port means 80 and 443."""
+    deny: NotRequired[list[str] | None]
+    """These win over `allow`."""
+
+
 DesktopFrozenCause = Literal["host_disk", "disk_limit"]
 
 DesktopCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure"]
@@ -45,6 +57,10 @@ class Desktop(TypedDict):
     """In pixels."""
     disk_bytes: int
     """What it takes of the host's disk, as last measured."""
+    network: NetworkWord | NetworkRules
+    """What a desktop may reach. network.md explains it."""
+    network_bytes: int
+    """What it has sent and received, as last counted."""
     frozen_cause: DesktopFrozenCause | None
     """Why its processors are stopped until there is room for its writes."""
     frozen_reason: str | None
@@ -106,6 +122,53 @@ class State(TypedDict):
     close_cause: StateCloseCause | None
     closed_reason: str | None
     """The cause in words, such as `lease: ttl 3600 s`."""
+
+
+ConnectionCode = Literal[
+    "no_network",
+    "no_rule",
+    "other_port",
+    "denied",
+    "private",
+    "private_unnamed",
+    "other_site",
+    "no_site",
+    "stale_address",
+    "not_carried",
+    "too_many",
+    "out_of_bytes",
+    "withdrawn",
+    "cut_off",
+    "no_such_name",
+    "resolver_failed",
+    "not_listening",
+    "unreachable",
+    "proxy_failed",
+]
+
+
+class Connection(TypedDict):
+    """A connection, or a lookup that gave no address."""
+
+    at: str
+    host: str
+    """A name or an address. The guest chose it."""
+    port: int
+    """53 for a lookup, and 0 for a protocol without ports."""
+    allowed: bool
+    bytes_out: int
+    """From the desktop."""
+    bytes_in: int
+    code: ConnectionCode | None
+    """Why it was refused or failed. Null if all went well."""
+    reason: str | None
+    """The code in words."""
+
+
+class ListConnectionsAnswer(TypedDict):
+    items: list[Connection]
+    next: str | None
+    """Pass it as `after` for the next page. Null on the last."""
 
 
 class ExecResult(TypedDict):
@@ -207,6 +270,8 @@ class Image(TypedDict):
     memory_mib: int
     screen: Screen
     """In pixels."""
+    has_network: bool
+    """Whether it has a network device. If not, rebuild it for one."""
     size_bytes: int
     created_at: str
 
@@ -250,6 +315,8 @@ class Task(TypedDict):
     image: str | None
     state: str | None
     ttl: int
+    network: NetworkWord | NetworkRules
+    """What a desktop may reach. network.md explains it."""
     claimed: bool
     """Whether workers claim its copies."""
     failure: str | None
@@ -455,6 +522,10 @@ class ErrorDetails(TypedDict):
     """In pixels."""
     disk_bytes: NotRequired[int]
     """What it takes of the host's disk, as last measured."""
+    network: NotRequired[NetworkWord | NetworkRules]
+    """What a desktop may reach. network.md explains it."""
+    network_bytes: NotRequired[int]
+    """What it has sent and received, as last counted."""
     frozen_cause: NotRequired[ErrorDetailsFrozenCause | None]
     """Why its processors are stopped until there is room for its writes."""
     frozen_reason: NotRequired[str | None]
@@ -502,6 +573,8 @@ LimitsTtlOverMax = Literal["cap", "refuse"]
 
 LimitsSpendPeriod = Literal["month", "day"]
 
+LimitsMaxNetwork = Literal["none", "listed", "public"]
+
 LimitsDayWindow = Literal["utc", "first_use"]
 
 
@@ -520,6 +593,8 @@ class Limits(TypedDict):
     """Of the spend cap, in UTC."""
     max_vcpus: NotRequired[int | None]
     """The largest image allowed."""
+    max_network: NotRequired[LimitsMaxNetwork | None]
+    """The widest `network` of a desktop. With `listed`, its rules may not have `*`."""
     max_run_parallelism: NotRequired[int | None]
     """Copies of a task, and the size of a fork in a run."""
     max_run_episodes: NotRequired[int | None]
@@ -544,6 +619,8 @@ class Limits(TypedDict):
     """What live desktops have written, with the captures that they began from."""
     egress_bytes_per_month: NotRequired[int | None]
     """Of file downloads."""
+    network_bytes_per_month: NotRequired[int | None]
+    """Of desktops' network traffic, in both directions."""
     requests_per_minute: NotRequired[int | None]
     """For the whole workspace."""
 
@@ -633,6 +710,7 @@ EventType = Literal[
     "verified",
     "frozen",
     "thawed",
+    "network_changed",
     "closed",
     "queued",
     "refused",
@@ -644,6 +722,8 @@ EventType = Literal[
 ]
 
 EventKind = Literal["desktop", "state"]
+
+EventCause = Literal["client", "max_network"]
 
 
 class Event(TypedDict):
@@ -670,6 +750,10 @@ class Event(TypedDict):
     """frozen."""
     frozen_reason: NotRequired[str]
     """frozen."""
+    network: NotRequired[NetworkWord | NetworkRules]
+    """network_changed."""
+    cause: NotRequired[EventCause]
+    """network_changed."""
     episode: NotRequired[int]
     """verified."""
     valid: NotRequired[bool]
@@ -763,6 +847,8 @@ class LedgerRow(TypedDict):
     milliseconds: int
     vcpus: int
     memory_mib: int
+    network_bytes: int
+    """Counted in this time. They have no price."""
     price_version: int
     """The one in force at `start`."""
     amount_micros: int
@@ -1013,7 +1099,8 @@ class CreateRequest(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1036,7 +1123,8 @@ class ForkDesktopRequest(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1059,7 +1147,8 @@ class ForkStateRequest(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1082,7 +1171,8 @@ class ForkImageRequest(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1097,6 +1187,8 @@ class UpdateDesktopRequest(TypedDict):
     `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """In place of the one that it has. Connections that this does not allow end."""
     labels: NotRequired[Mapping[str, str] | None]
     """In place of all that it has."""
     change_labels: NotRequired[Mapping[str, str | None] | None]
@@ -1333,6 +1425,8 @@ class TaskRequest(TypedDict):
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
     """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
     `ttl_over_max` says."""
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """For `setup` and for each copy. Without it, `none`."""
 
 
 class RunRequest(TypedDict):
@@ -1368,7 +1462,8 @@ class ForkRequest(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1404,7 +1499,8 @@ class QuoteRequest(TypedDict):
     idle_timeout: NotRequired[float | None]
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1435,6 +1531,8 @@ class LimitChanges(TypedDict):
     """Of the spend cap, in UTC."""
     max_vcpus: NotRequired[int | None]
     """The largest image allowed."""
+    max_network: NotRequired[Literal["none", "listed", "public"] | None]
+    """The widest `network` of a desktop. With `listed`, its rules may not have `*`."""
     max_run_parallelism: NotRequired[int | None]
     """Copies of a task, and the size of a fork in a run."""
     max_run_episodes: NotRequired[int | None]
@@ -1459,6 +1557,8 @@ class LimitChanges(TypedDict):
     """What live desktops have written, with the captures that they began from."""
     egress_bytes_per_month: NotRequired[int | None]
     """Of file downloads."""
+    network_bytes_per_month: NotRequired[int | None]
+    """Of desktops' network traffic, in both directions."""
     requests_per_minute: NotRequired[int | None]
     """For the whole workspace."""
     reason: NotRequired[str | None]
@@ -1523,6 +1623,7 @@ class CeilingChanges(TypedDict):
     spend_period: NotRequired[Literal["month", "day", "tier"] | None]
     max_vcpus: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
+    max_network: NotRequired[Literal["none", "listed", "public", "tier"] | None]
     max_run_parallelism: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
     max_run_episodes: NotRequired[int | Literal["tier"] | None]
@@ -1545,6 +1646,8 @@ class CeilingChanges(TypedDict):
     desktop_disk_bytes: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
     egress_bytes_per_month: NotRequired[int | Literal["tier"] | None]
+    """Null is no limit, and 0 is none allowed."""
+    network_bytes_per_month: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
     requests_per_minute: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
@@ -1611,7 +1714,8 @@ class CreateOptions(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1630,7 +1734,8 @@ class ForkDesktopOptions(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1649,7 +1754,8 @@ class ForkStateOptions(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1668,7 +1774,8 @@ class ForkImageOptions(TypedDict):
     """Absent or <= 0: 1800."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1757,7 +1864,8 @@ class QuoteOptions(TypedDict):
     idle_timeout: NotRequired[float | None]
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
-    network: NotRequired[Literal["none"] | None]
+    network: NotRequired[Literal["none", "public"] | NetworkRules | None]
+    """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]

@@ -3,6 +3,7 @@
 
 #include "../paging.h"
 #include "labels.h"
+#include "network.h"
 #include "starts.h"
 
 typedef struct Listing {
@@ -150,6 +151,7 @@ typedef struct TermChange {
     int64_t ttl, extend_by, idle_timeout;
     const char *name;
     char labels[LABELS_SIZE];
+    Network network;
 } TermChange;
 
 static void refuse_both(Fields *body, const char *relative, const char *whole, bool has_whole)
@@ -185,6 +187,8 @@ static const Field change_fields[] = {
 static const Field desktop_change_form[] = {
     {TTL_FIELD, AT(TermChange, ttl)},
     {IDLE_TIMEOUT_FIELD, AT(TermChange, idle_timeout)},
+    {"network", "In place of the one that it has. Connections that this does not allow end", NETWORK,
+     AT(TermChange, network)},
     {INCLUDE(change_fields)},
     {END},
 };
@@ -210,7 +214,8 @@ static Terms given_terms(Request *request, Kind kind)
                    .extend_by = change->extend_by,
                    .idle_timeout = field_json(body, "idle_timeout") ? &change->idle_timeout : NULL,
                    .name = field_is_given(body, "name") ? change->name : NULL,
-                   .labels = has_labels ? change->labels : NULL};
+                   .labels = has_labels ? change->labels : NULL,
+                   .network = field_json(body, "network") ? &change->network : NULL};
 }
 
 static void amend(Request *request)
@@ -255,8 +260,9 @@ const Route desktop_routes[] = {
      MEMBER | CLOSES, JOB(Listing), close_parameters, .item = show_desktop, .answer = show_desktops},
     {"GET", "/v1/desktops/{id}", "getDesktop", "Read a desktop", get, MEMBER | MAY_NOT_TOUCH, find_desktop,
      .answer = show_desktop},
-    {"PATCH", "/v1/desktops/{id}", "updateDesktop", "Change a lease or the labels", amend, MEMBER | IDEMPOTENT,
-     find_desktop, JOB(TermChange), .body = desktop_change_form, .status = 200, .answer = show_desktop},
+    {"PATCH", "/v1/desktops/{id}", "updateDesktop", "Change a lease, the labels or the network", amend,
+     MEMBER | IDEMPOTENT, find_desktop, JOB(TermChange), .body = desktop_change_form, .status = 200,
+     .answer = show_desktop},
     {"DELETE", "/v1/desktops/{id}", "closeDesktop", "Close a desktop, which frees its slot and stops its metering",
      close_one, MEMBER | CLOSES, find_desktop, .answer = show_desktop},
     {"POST", "/v1/desktops/{id}/save", "saveDesktop", "Save a state, which outlives its desktop", save,

@@ -10,6 +10,7 @@ static json_t *show_image(const void *subject)
         {"vcpus", AS_INTEGER(it->shape.vcpus)},
         {"memory_mib", AS_INTEGER(it->shape.memory_mib)},
         {"screen", AS(show_screen, &it->shape)},
+        {"has_network", AS_BOOLEAN(it->has_network), "Whether it has a network device. If not, rebuild it for one"},
         {"size_bytes", AS_INTEGER(it->size_bytes)},
         {"created_at", AS_TIME(it->created_at_ms)},
     };

@@ -28,6 +28,7 @@ static json_t *show_row_with(const LedgerRow *it, bool has_note)
         {"milliseconds", AS_INTEGER(it->end_ms - it->start_ms)},
         {"vcpus", AS_INTEGER(it->vcpus)},
         {"memory_mib", AS_INTEGER(it->memory_mib)},
+        {"network_bytes", AS_INTEGER(it->network_bytes), "Counted in this time. They have no price"},
         {"price_version", AS_INTEGER(it->price_version), "The one in force at `start`"},
         {"amount_micros", AS_INTEGER(it->amount_micros)},
         {"reason", AS_TEXT(it->reason), "Of an adjustment", ONLY_IF(it->kind == KIND_ADJUSTMENT)},

@@ -2,6 +2,7 @@
 #include <deskd/figure.h>
 
 #include "../paging.h"
+#include "network.h"
 #include "scoring.h"
 #include "starts.h"
 
@@ -16,6 +17,7 @@ static json_t *show_task(const void *subject)
         {"image", TEXT_OR_NULL(it->image)},
         {"state", TEXT_OR_NULL(it->state)},
         {"ttl", AS_INTEGER(it->ttl)},
+        {"network", AS(show_network, &it->network)},
         {"claimed", AS_BOOLEAN(it->is_claimed), "Whether workers claim its copies"},
         {"failure", TEXT_OR_NULL(it->failure), "Why it could not be prepared"},
         {"amount_micros", AS_INTEGER(it->amount_micros)},
@@ -121,6 +123,15 @@ static json_t *describe_checker(const void *unused)
     return json_pack("{s[{ss si} o]}", "anyOf", "type", "string", "maxLength", SCRIPT_SIZE - 1, object);
 }
 
+static void read_task_network(Request *request, Fields *fields, void *values)
+{
+    if (!field_json(fields, "network"))
+        return;
+    Network *network = request_allocate(request, sizeof(Network));
+    network_read(request, fields, network);
+    ((TaskRequest *)values)->network = network;
+}
+
 static const Field task_form[] = {
     {"name", "Unique in the run", TEXT(TITLE_SIZE), NOT_EMPTY, AT(TaskRequest, name), REQUIRED,
      .then = check_task_name},
@@ -130,6 +141,7 @@ static const Field task_form[] = {
     {"command", "Run in each copy. Without it, workers claim the copies", TEXT(SCRIPT_SIZE), AT(TaskRequest, command)},
     {"verify", "The checker: its `command` alone, or an object that has one", CUSTOM(read_checker, describe_checker)},
     {TTL_FIELD, AT(TaskRequest, ttl)},
+    {"network", "For `setup` and for each copy. Without it, `none`", CUSTOM(read_task_network, show_network)},
     {END, .title = "TaskRequest"},
 };
 

@@ -3,6 +3,7 @@
 
 #include "../lookup.h"
 #include "labels.h"
+#include "network.h"
 
 static void name_caller(Request *request, Fields *body, void *values)
 {
@@ -12,6 +13,11 @@ static void name_caller(Request *request, Fields *body, void *values)
     start->count = start->count ? start->count : 1;
 }
 
+static void note_network(Request *request, Fields *body, void *values)
+{
+    ((StartRequest *)values)->sets_network = field_json(body, "network") != NULL;
+}
+
 static const char *const priority_words[] = {[PRIORITY_INTERACTIVE] = "interactive", [PRIORITY_BATCH] = "batch", NULL};
 
 static const Field start_fields[] = {
@@ -19,7 +25,9 @@ static const Field start_fields[] = {
     {TTL_FIELD, AT(StartRequest, ttl)},
     {IDLE_TIMEOUT_FIELD, AT(StartRequest, idle_timeout)},
     {"labels", "Added to the source's", CUSTOM(labels_read_additions, show_labels), AT(StartRequest, labels)},
-    {"network", WORD(WORDS("none"))},
+    {"network", "Without it, a copy of a desktop gets its parent's, and any other start `none`", NETWORK,
+     AT(StartRequest, network)},
+    {STEP(note_network)},
     {"priority", "In the queue, interactive weighs 4 times as much", WORD(priority_words), AT(StartRequest, priority),
      DEFAULT(PRIORITY_INTERACTIVE)},
     {WAIT_FIELD, AT(StartRequest, wait_ms)},

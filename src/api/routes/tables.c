@@ -1,14 +1,15 @@
 /* The table of routes that each file here defines, in the order of docs/openapi.json. */
 #include "../route.h"
 
-extern const Route start_routes[], desktop_routes[], exec_routes[], screen_routes[], file_routes[], viewer_routes[],
-    state_routes[], image_routes[], run_routes[], episode_routes[], quote_routes[], limit_routes[], key_routes[],
-    event_routes[], ledger_routes[], price_routes[], metrics_routes[], host_routes[], aside_routes[],
+extern const Route start_routes[], desktop_routes[], network_routes[], exec_routes[], screen_routes[], file_routes[],
+    viewer_routes[], state_routes[], image_routes[], run_routes[], episode_routes[], quote_routes[], limit_routes[],
+    key_routes[], event_routes[], ledger_routes[], price_routes[], metrics_routes[], host_routes[], aside_routes[],
     workspace_routes[], switch_routes[], prometheus_routes[], console_routes[], sign_in_routes[];
 
 const RouteTable route_tables[] = {
     {"Desktops", start_routes},
     {"Desktops", desktop_routes},
+    {"Desktops", network_routes},
     {"Inside", exec_routes},
     {"Inside", screen_routes},
     {"Inside", file_routes},
