@@ -14,9 +14,9 @@ export function input(label, name, attributes, hint) {
   return field(label, h("input", { name, autocomplete: "off", spellcheck: "false", ...attributes }), hint);
 }
 
-/** @param {string} label @param {string} name @param {string} placeholder @param {View} [hint] */
-export function textarea(label, name, placeholder, hint) {
-  return field(label, h("textarea", { name, placeholder, rows: 2, spellcheck: "false" }), hint);
+/** @param {string} label @param {string} name @param {string} placeholder @param {View} [hint] @param {View} [text] */
+export function textarea(label, name, placeholder, hint, text) {
+  return field(label, h("textarea", { name, placeholder, rows: 2, spellcheck: "false" }, text), hint);
 }
 
 /** @param {[value: string, text: string][]} choices @param {unknown} chosen */

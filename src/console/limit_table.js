@@ -10,6 +10,9 @@ import { COUNT, DURATION, MICROS, SIZE } from "./units.js";
 
 export const PERIODS = { month: "UTC month", day: "UTC day" };
 
+/** No limit, in a choice of words. It cannot be "none", which is a word of max_network. */
+const LIFTED = "lifted";
+
 /** @type {{[Name in LimitName]?: LimitRow}} */
 const ROWS = {
   default_ttl: { label: "Default lifetime", help: "For a start that names none", unit: DURATION },
@@ -42,6 +45,12 @@ const ROWS = {
   storage_bytes: { label: "Storage", help: "Of saved states and runs' captures", unit: SIZE },
   desktop_disk_bytes: { label: "Desktop disk", help: "What live desktops have written", unit: SIZE },
   egress_bytes_per_month: { label: "Downloads a month", help: "Of files from desktops", unit: SIZE },
+  max_network: {
+    label: "Widest network",
+    help: "Of one desktop. Lowering it takes the network from those that have more",
+    words: { none: "None", listed: "Listed hosts", public: "Any public address" },
+  },
+  network_bytes_per_month: { label: "Network a month", help: "What desktops send and receive", unit: SIZE },
   requests_per_minute: { label: "Requests a minute", help: "To the API, this console's included" },
 };
 
@@ -59,13 +68,17 @@ export function showLimit(name, value) {
 }
 
 /**
- * @param {string} name @param {Limits[LimitName] | "none" | undefined} value
- * @param {{prefix?: string, blank?: string, hint?: string}} [options] `blank` says what leaving it so means
+ * @param {string} name @param {Limits[LimitName] | undefined} value
+ * @param {{prefix?: string, blank?: string, hint?: string}} [options] `blank` says what leaving it so means, if that
+ *   differs from no limit
  */
 export function limitField(name, value, { prefix = "", blank, hint } = {}) {
   const { label, unit, words } = limitRow(name);
-  if (words) return select(label, prefix + name, Object.entries(blank ? { "": blank, ...words } : words), value, hint);
-  const text = typeof value === "number" ? unit.write(value) : value;
+  if (words) {
+    const choices = Object.entries(blank ? { "": blank, ...words, [LIFTED]: "No limit" } : words);
+    return select(label, prefix + name, choices, value === null ? LIFTED : value, hint);
+  }
+  const text = typeof value === "number" ? unit.write(value) : blank && value === null && "none";
   return input(
     unit === MICROS ? `${label}, in dollars` : label,
     prefix + name,
@@ -74,10 +87,10 @@ export function limitField(name, value, { prefix = "", blank, hint } = {}) {
   );
 }
 
-/** Undefined if it was left blank, and null for "none". @param {FormData} form @param {string} name */
+/** Undefined if it was left blank, and null for no limit. @param {FormData} form @param {string} name */
 export function readLimit(form, name, prefix = "") {
   const { unit, words } = limitRow(name);
   const text = readText(form, prefix + name);
-  if (text?.toLowerCase() === "none") return null;
+  if (text?.toLowerCase() === (words ? LIFTED : "none")) return null;
   return words ? text : readQuantity(form, prefix + name, unit);
 }

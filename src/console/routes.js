@@ -7,6 +7,7 @@ import { desktopsPage } from "./pages/desktops.js";
 import { hostPage } from "./pages/host.js";
 import { keysPage } from "./pages/keys.js";
 import { limitsPage } from "./pages/limits.js";
+import { networkPage } from "./pages/network.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { statesPage } from "./pages/states.js";
@@ -29,7 +30,7 @@ export const SECTIONS = [
     name: "Desktops",
     path: "/desktops",
     icon: "desktop",
-    pages: { "": desktopsPage, "/states": statesPage, "/closed": closedPage },
+    pages: { "": desktopsPage, "/states": statesPage, "/closed": closedPage, "/network": networkPage },
   },
   { name: "Runs", path: "/runs", icon: "run", pages: { "": runsPage, "/show": runPage } },
   { name: "Usage", path: "/usage", icon: "chart", pages: { "": usagePage, "/limits": limitsPage } },

@@ -7,6 +7,7 @@ import { icon } from "../icons.js";
 import { thumbnail } from "../thumbnails.js";
 import { badge, bar, button, chips, code, empty, facts, iconButton, notice, toneOf } from "../widgets.js";
 import { confirmClose, openExtend, openSave, openViewer } from "./desktop_actions.js";
+import { networkName } from "./network_fields.js";
 import { loadCosts, origin, resourcesHeading } from "./resources.js";
 import { openCreate, openFork } from "./start_dialogs.js";
 
@@ -19,6 +20,12 @@ function timeLeft({ expires_at, last_used_at, ttl, idle_timeout }) {
   const idlesFirst = idleLeft > 0 && idleLeft < left - 1;
   const idle = idlesFirst && h("small", {}, ` (${roughDuration(idleLeft)} if idle)`);
   return { text: [roughDuration(left), idle], bar: bar("Lifetime used", spent, toneOf(spent)) };
+}
+
+/** @param {Desktop} desktop */
+function networkLink({ id, network, network_bytes }) {
+  const link = { href: `#/desktops/network?id=${id}`, title: "Its rules and connections" };
+  return [h("a", link, networkName(network)), network_bytes > 0 && h("small", {}, ` (${bytes(network_bytes)})`)];
 }
 
 /** @param {Desktop} desktop @param {number} micros */
@@ -42,6 +49,7 @@ function desktopCard(desktop, micros) {
       facts([
         ["Time left", left.text],
         ["Disk", bytes(desktop.disk_bytes)],
+        ["Network", networkLink(desktop)],
         [COST, money(micros)],
       ]),
     ),
@@ -64,7 +72,7 @@ function desktopCard(desktop, micros) {
 /** @type {Page<{desktops: Desktop[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
 export const desktopsPage = {
   title: "Desktops",
-  events: ["started", "closed", "reset", "frozen", "thawed"],
+  events: ["started", "closed", "reset", "frozen", "thawed", "network_changed"],
   everyMs: 10_000,
   async load() {
     const desktops = await getAll("/v1/desktops");

@@ -11,6 +11,7 @@ import { thumbnail } from "../thumbnails.js";
 import { badge, bar, button, card, code, heading, notice, stat, time, twoLines } from "../widgets.js";
 import { openViewer } from "./desktop_actions.js";
 import { ending, openEpisode } from "./episode_dialog.js";
+import { networkName } from "./network_fields.js";
 import { cancelButton, progress, RUN_EVENTS, runStatus } from "./run_parts.js";
 
 /** @param {Run} run */
@@ -54,6 +55,7 @@ function taskTable(tasks, { copies, status }) {
     null,
     table(tasks, [
       ["Task", (task) => twoLines(task.name, note(task))],
+      ["Network", ({ network }) => network !== "none" && networkName(network)],
       [
         "Mean reward",
         (task) =>

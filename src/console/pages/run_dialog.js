@@ -12,6 +12,7 @@ import { openQuotedDialog } from "../quoted_dialog.js";
 import { attempt } from "../toast.js";
 import { COUNT, DURATION } from "../units.js";
 import { button, iconButton } from "../widgets.js";
+import { deviceNote, networkFields, readNetwork } from "./network_fields.js";
 
 const FILE_BYTES_MAX = 1024 * 1024;
 
@@ -45,6 +46,7 @@ function readTask(form, index) {
     command: text("command"),
     verify: files ? { command, files } : command,
     ttl: readQuantity(form, `tasks[${index}].ttl`, DURATION),
+    network: readNetwork(form, `tasks[${index}].network`),
   };
 }
 
@@ -73,6 +75,7 @@ class RunForm {
         input("Lifetime", `${prefix}ttl`, { placeholder: "Default" }),
         this.#keys.length > 1 && iconButton("close", "Remove this task", remove),
       ),
+      networkFields(`${prefix}network`, "none"),
       textarea("Setup", `${prefix}setup`, "Runs once, before the copies are made"),
       textarea("Command", `${prefix}command`, "Runs in each copy. Without one, your workers claim the copies"),
       textarea("Verify", `${prefix}verify`, "Runs as root. Its last line is the reward"),
@@ -132,7 +135,9 @@ export function openNewRun() {
   return attempt(async () => {
     const [images, states] = await Promise.all([getAll("/v1/images"), getAll("/v1/states")]);
     const form = new RunForm([
-      ...images.map(({ name }) => /** @type {[string, string]} */ ([`image:${name}`, `Image ${name}`])),
+      ...images.map(
+        (image) => /** @type {[string, string]} */ ([`image:${image.name}`, `Image ${image.name}${deviceNote(image)}`]),
+      ),
       ...states.map(({ id, name }) => /** @type {[string, string]} */ ([`state:${id}`, `State ${name ?? id}`])),
     ]);
     openQuotedDialog({

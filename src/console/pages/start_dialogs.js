@@ -3,6 +3,7 @@
 /** @import {View} from "../dom.js" */
 /** @import {Start} from "../quoted_dialog.js" */
 /** @import {Desktop, Desktops, ForkRequest} from "../types.js" */
+/** @import {Network} from "./network_fields.js" */
 import { getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
 import { checkbox, input, readLabels, readQuantity, readText, row, select, textarea } from "../fields.js";
@@ -10,14 +11,16 @@ import { count, size } from "../format.js";
 import { openQuotedDialog } from "../quoted_dialog.js";
 import { attempt } from "../toast.js";
 import { COUNT, DURATION } from "../units.js";
+import { deviceNote, networkFields, readNetwork } from "./network_fields.js";
 
-/** @param {string} countLabel @param {View} [extra] */
-function leaseFields(countLabel, extra) {
+/** @param {string} countLabel @param {Network} [inherited] @param {View} [extra] */
+function leaseFields(countLabel, inherited, extra) {
   return [
     row(
       input(countLabel, "count", { value: 1, inputmode: "numeric" }),
       input("Lifetime", "ttl", { placeholder: "Default, or such as 30 min" }),
     ),
+    networkFields("network", inherited ?? "none", Boolean(inherited)),
     h(
       "details",
       {},
@@ -40,6 +43,7 @@ function readLease(form) {
     idle_timeout: readQuantity(form, "idle_timeout", DURATION),
     wait: readQuantity(form, "wait", DURATION),
     labels: readLabels(form),
+    network: readNetwork(form, "network"),
   };
 }
 
@@ -61,7 +65,7 @@ export function openCreate() {
         select(
           "Image",
           "image",
-          images.map((image) => [image.name, `${image.name} (${size(image)})`]),
+          images.map((image) => [image.name, `${image.name} (${size(image)}${deviceNote(image)})`]),
           "default",
         ),
         leaseFields("How many"),
@@ -76,15 +80,19 @@ export function openCreate() {
   });
 }
 
-/** @param {"desktop" | "state"} kind @param {{id: string, name?: string | null}} source */
-export function openFork(kind, { id, name }) {
+/** @param {"desktop" | "state"} kind @param {{id: string, name?: string | null, network?: Network}} source */
+export function openFork(kind, { id, name, network }) {
   const isDesktop = kind === "desktop";
   openQuotedDialog({
     title: isDesktop ? `Fork ${id}` : `Start from ${name ?? id}`,
     verb: isDesktop ? "Fork" : "Start",
     body: () => [
       h("p", {}, `Each copy begins with this ${kind}'s memory, processes, screen, disk and labels.`),
-      leaseFields("Copies", isDesktop && checkbox("Close this desktop, and give its slot to a copy", "close_parent")),
+      leaseFields(
+        "Copies",
+        network,
+        isDesktop && checkbox("Close this desktop, and give its slot to a copy", "close_parent"),
+      ),
     ],
     /** @returns {Start} */
     read: (form) => ({

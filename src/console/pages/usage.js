@@ -3,7 +3,7 @@
 import { get, getBlob } from "../api.js";
 import { h } from "../dom.js";
 import { options } from "../fields.js";
-import { COST, hours, money, number } from "../format.js";
+import { bytes, COST, hours, mebibytes, money, number } from "../format.js";
 import { icon } from "../icons.js";
 import { limitMeters, quotasOf } from "../limit_meters.js";
 import { linkToRun, linkWith } from "../page.js";
@@ -24,6 +24,12 @@ const MEASURES = {
   cost: { name: COST, of: (/** @type {UsageSums} */ sums) => sums.amount_micros, show: money, leastStep: 100 },
   desktops: hoursMeasure("Desktop-hours", (sums) => sums.desktop_seconds),
   states: hoursMeasure("State-hours", (sums) => sums.state_seconds),
+  network: {
+    name: "Network",
+    of: (/** @type {UsageSums} */ sums) => sums.network_bytes / 1024 ** 2,
+    show: mebibytes,
+    leastStep: 0.001,
+  },
 };
 
 /** @param {string} name @param {(sums: UsageSums) => number} seconds */
@@ -122,6 +128,7 @@ function usageTable(report) {
       [GROUP_NAMES[group], (item) => subject(item[group])],
       ["Desktop-hours", (item) => hours(item.desktop_seconds / 3600), "number"],
       ["State-hours", (item) => hours(item.state_seconds / 3600), "number"],
+      ["Network", (item) => bytes(item.network_bytes), "number"],
       [COST, (item) => money(item.amount_micros), "number"],
     ]),
     rows.length > ROWS_MAX &&

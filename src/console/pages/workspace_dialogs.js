@@ -41,10 +41,7 @@ export function openNewWorkspace() {
 /** @param {Workspace} workspace */
 function ceilingFields({ ceilings, overrides }) {
   const fields = namesOf(ceilings).map((name) =>
-    limitField(name, overrides[name] === null ? "none" : overrides[name], {
-      prefix: "ceilings.",
-      blank: "As the tier",
-    }),
+    limitField(name, overrides[name], { prefix: "ceilings.", blank: "As the tier" }),
   );
   const help = h("p", {}, `Type "none" to lift one of the tier's ceilings. Spend is ${COST.toLowerCase()}.`);
   return h("details", {}, h("summary", {}, "Ceilings of its own"), help, h("div.pairs", {}, fields));
