@@ -205,7 +205,7 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 *connections* _DESKTOP_ [*-n*, *--limit* _N_]
 	List the desktop's latest lookups and connections since its start or reset, the newest first, with the bytes out
 	and in. Port 53 is a lookup. Each is *allowed*, *refused*, or *failed* though it was allowed; the last two have a
-	reason. This does not postpone an idle close.
+	reason, which is explained below the table. This does not postpone an idle close.
 
 # SAVED STATES
 

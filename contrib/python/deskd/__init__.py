@@ -1,6 +1,7 @@
 """Lease, drive and fork Linux desktops on a deskd host."""
 
 from . import api
+from ._base import Network
 from ._handles import AsyncClient, AsyncEnv, AsyncRun, AsyncState, Client, Env, Run, State
 from ._results import ExecResult, Screenshot, Step
 from .errors import (
@@ -47,6 +48,7 @@ __all__ = [
     "IllegalDuration",
     "InvalidRequest",
     "LimitError",
+    "Network",
     "NotFound",
     "Overloaded",
     "QuotaExceeded",

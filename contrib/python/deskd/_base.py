@@ -16,6 +16,7 @@ RunT = TypeVar("RunT")
 RecordT = TypeVar("RecordT", bound=api.Desktop | api.State | api.Run)
 
 Labels = Mapping[str, str]
+Network = api.NetworkWord | api.NetworkRules
 
 
 def lease_terms(fields: Mapping[str, Any]) -> Json:

@@ -66,8 +66,19 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
 
     @operation
     async def update(self, **changes: Unpack[api.UpdateDesktopRequest]) -> api.Desktop:
-        """Changes the lease or labels. `extend_by` adds to the lifetime; `ttl` is all of it, from the start."""
+        """Changes the lease, labels or network.
+
+        `extend_by` adds to the lifetime; `ttl` is all of it, from the start. `network` replaces all the rules.
+        """
         return await self._update(lease_terms(changes))
+
+    @operation
+    async def connections(self, limit: int | None = None) -> list[api.Connection]:
+        """The latest lookups and connections, newest first, each with the `reason` if it was refused or failed."""
+        if limit is None:
+            return await self._session.all(f"{self._path}/connections")
+        answer: api.ListConnectionsAnswer = await self._session.get(f"{self._path}/connections", limit=limit)
+        return answer["items"]
 
     @operation
     async def close(self) -> None:

@@ -45,6 +45,34 @@ static char *cell_port(const json_t *connection, const char *field)
     return field_integer(connection, field) > 0 ? cell_plain(connection, field) : NULL;
 }
 
+/* The sentences are too long for a column, and most rows share one. */
+static void print_reasons(Command *command, const json_t *answer)
+{
+    const json_t *connections = json_object_get(answer, "items");
+    json_auto_t *shown = json_object();
+    for (size_t i = 0; i < json_array_size(connections); i++) {
+        const json_t *connection = json_array_get(connections, i);
+        const char *code = field_text(connection, "code");
+        if (!*code || json_object_get(shown, code))
+            continue;
+        if (json_object_size(shown) == 0)
+            putchar('\n');
+        print_line("%s: %s", code, field_text(connection, "reason"));
+        json_object_set_new(shown, code, json_true());
+    }
+}
+
+/* With --limit, the first page is all that was asked for. */
+static int run_connections(Command *command)
+{
+    if (!json_object_get(command->fields, "limit"))
+        return verb_send(command);
+    AUTO_FREE char *path = verb_path(command, command->verb->route);
+    json_auto_t *page = api_fetch(command, "GET", path, command->fields);
+    verb_print(command, page);
+    return STATUS_DONE;
+}
+
 const Verb verb_connections = {
     .name = "connections",
     .operands = "DESKTOP",
@@ -59,5 +87,7 @@ const Verb verb_connections = {
                 {"RESULT", "allowed", cell_result, LEFT},
                 {"OUT", "bytes_out", cell_bytes, RIGHT},
                 {"IN", "bytes_in", cell_bytes, RIGHT},
-                {"REASON", "reason", cell_plain, LEFT}},
+                {"REASON", "code", cell_plain, LEFT}},
+    .print = print_reasons,
+    .run = run_connections,
 };

@@ -8,14 +8,15 @@ from mcp.server.fastmcp import FastMCP
 from mcp.types import CallToolResult, ContentBlock, ImageContent, TextContent, ToolAnnotations
 from pydantic import Field
 
-from .. import AsyncClient, AsyncEnv, Screenshot
+from .. import AsyncClient, AsyncEnv, Network, Screenshot
 
 TEXT_MAX = 40_000
 
 INSTRUCTIONS = """\
-Disposable Linux desktops with a terminal, an editor and Firefox, and no network. Start one with create_desktop, work \
-in it with exec and act, and close it when done. fork_desktop copies a desktop as it is, open programs included: \
-use it to try several approaches, or to keep a point to return to."""
+Disposable Linux desktops with a terminal, an editor and Firefox. Start one with create_desktop, work in it with exec \
+and act, and close it when done. fork_desktop copies a desktop as it is, open programs included: use it to try \
+several approaches, or to keep a point to return to. The desktops that you start have {network}. Only the person who \
+runs this server can change that. If a page or a download fails, list_connections says why."""
 
 Desktop = Annotated[str, Field(description="The desktop's id")]
 Ttl = Annotated[int | None, Field(description="Seconds until it closes by itself; by default the workspace's")]
@@ -28,7 +29,16 @@ Json = dict[str, Any]
 
 
 def _summary(env: AsyncEnv) -> Json:
-    return {name: env.record[name] for name in ("id", "status", "image", "parent", "labels", "screen", "expires_at")}
+    names = ("id", "status", "image", "parent", "labels", "screen", "network", "expires_at")
+    return {name: value for name, value in env.record.items() if name in names}
+
+
+def _in_words(network: Network) -> str:
+    if isinstance(network, str):
+        return "no network" if network == "none" else "the public internet"
+    allowed = ", ".join("the public internet" if rule == "*" else rule for rule in network["allow"])
+    denied = ", ".join(network.get("deny") or [])
+    return f"a network that reaches only {allowed}" + (f", but not {denied}" if denied else "")
 
 
 def _shortened(text: str) -> str:
@@ -45,12 +55,13 @@ def _view(screenshot: Screenshot, settle: float) -> list[ContentBlock]:
 
 
 class Tools:
-    def __init__(self, client: AsyncClient) -> None:
+    def __init__(self, client: AsyncClient, network: Network) -> None:
         self._client = client
+        self._network = network
 
     async def create_desktop(self, image: str = "default", ttl: Ttl = None) -> Json:
         """Start a fresh Linux desktop, ready for commands and input. Returns its id and screen size."""
-        return _summary(await self._client.create(image, ttl=ttl))
+        return _summary(await self._client.create(image, ttl=ttl, network=self._network))
 
     async def list_desktops(self) -> Json:
         """List the live desktops, and the images that new ones can start from."""
@@ -62,7 +73,8 @@ class Tools:
     async def fork_desktop(self, desktop: Desktop, count: int = 1, ttl: Ttl = None) -> Json:
         """Copy a desktop exactly as it is now: files, running programs and screen. The original runs on."""
         env = await self._client.get(desktop)
-        return {"desktops": [_summary(copy) for copy in await env.fork(count, ttl=ttl)]}
+        # The parent may be someone else's, whose wider network the copies would inherit.
+        return {"desktops": [_summary(copy) for copy in await env.fork(count, ttl=ttl, network=self._network)]}
 
     async def reset_desktop(self, desktop: Desktop) -> Json:
         """Undo everything done in a desktop since it was created or forked. It keeps its id."""
@@ -136,6 +148,14 @@ class Tools:
             content += _view(step.screenshot, settle)
         return CallToolResult(content=content, isError=not step.ok)
 
+    async def list_connections(
+        self, desktop: Desktop, limit: Annotated[int, Field(description="How many of the latest")] = 50
+    ) -> Json:
+        """See why a page or a download failed: lists what a desktop tried to reach, newest first, with the reason for
+        each that was refused or failed. Port 53 is a lookup of the name."""
+        env = await self._client.get(desktop)
+        return {"network": env.record["network"], "connections": await env.connections(limit)}
+
     async def read_file(self, desktop: Desktop, path: GuestPath) -> str:
         """Read a text file in a desktop, up to its first 40,000 bytes."""
         content = await (await self._client.get(desktop)).read_file(path, max_bytes=TEXT_MAX + 1)
@@ -148,9 +168,10 @@ class Tools:
         return f"Wrote {len(text.encode()):,} bytes to {path}."
 
 
-def build_server(client: AsyncClient) -> FastMCP[None]:
-    server: FastMCP[None] = FastMCP("deskd", INSTRUCTIONS, log_level="WARNING")
-    tools = Tools(client)
+def build_server(client: AsyncClient, network: Network = "none") -> FastMCP[None]:
+    """Every desktop that the tools start gets `network`. No tool takes one, since the model is not trusted."""
+    server: FastMCP[None] = FastMCP("deskd", INSTRUCTIONS.format(network=_in_words(network)), log_level="WARNING")
+    tools = Tools(client, network)
 
     def add(hints: ToolAnnotations, *functions: Callable[..., Any]) -> None:
         for function in functions:
@@ -158,6 +179,7 @@ def build_server(client: AsyncClient) -> FastMCP[None]:
 
     add(ToolAnnotations(destructiveHint=False), tools.create_desktop, tools.fork_desktop, tools.extend_desktop)
     add(ToolAnnotations(readOnlyHint=True), tools.list_desktops, tools.screenshot, tools.read_file)
+    add(ToolAnnotations(readOnlyHint=True), tools.list_connections)
     add(ToolAnnotations(destructiveHint=True), tools.exec, tools.act, tools.write_file)
     add(ToolAnnotations(destructiveHint=True), tools.reset_desktop, tools.close_desktop)
     return server
