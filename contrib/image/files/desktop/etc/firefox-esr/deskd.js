@@ -27,3 +27,5 @@ pref("media.gmp-manager.allowLocalSources", false);
 pref("network.dns.native_https_query", false);
 pref("security.OCSP.enabled", 0);
 pref("security.certerrors.mitm.priming.enabled", false);
+// The policy against remote settings does not cover their attachments.
+pref("network.dns.localDomains", "firefox.settings.services.mozilla.com");
