@@ -5,6 +5,7 @@
 
 #include <deskd/admission.h>
 #include <deskd/buffers.h>
+#include <deskd/network.h>
 #include <deskd/vm.h>
 
 enum {
@@ -38,6 +39,7 @@ typedef struct Config {
     char images_dir[PATH_MAX];
     RemoteConfig remote;
     Rates rates;
+    NetworkSettings network;
 } Config;
 
 /* The words for each Accel, ending with NULL. */

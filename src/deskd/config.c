@@ -9,6 +9,8 @@
 
 #include <deskd/memory.h>
 
+#include "config_network.h"
+
 const char *const accel_settings[] = {[ACCEL_AUTO] = "auto", [ACCEL_KVM] = "kvm", [ACCEL_TCG] = "tcg", NULL};
 
 typedef struct Parse {
@@ -18,7 +20,8 @@ typedef struct Parse {
     Config config;
     uint64_t seen;                   /* a bit for each setting */
     uint64_t seen_limits[TIERS_MAX]; /* and for each limit of each tier */
-    Error error;                     /* the first mistake, at whose line reading stops */
+    int resolver_line;
+    Error error; /* the first mistake, at whose line reading stops */
 } Parse;
 
 typedef struct Setting Setting;
@@ -107,6 +110,22 @@ static int read_public_url(const Setting *setting, const char *value, Parse *par
     return 0;
 }
 
+static int read_private(const Setting *setting, const char *value, Parse *parse, Error *error)
+{
+    return config_read_private(value, &parse->config.network, error);
+}
+
+static int read_resolver(const Setting *setting, const char *value, Parse *parse, Error *error)
+{
+    parse->resolver_line = parse->line;
+    return config_read_resolver(value, &parse->config.network, error);
+}
+
+static int read_proxy(const Setting *setting, const char *value, Parse *parse, Error *error)
+{
+    return config_read_proxy(value, &parse->config.network, error);
+}
+
 static const Setting settings[] = {
     {"host", "max_desktops", read_integer, offsetof(Config, caps.max_desktops), 0, 1000},
     {"host", "max_states", read_integer, offsetof(Config, caps.max_states), 0, 10000},
@@ -122,6 +141,9 @@ static const Setting settings[] = {
     {"api", "tls_certificate", read_path, offsetof(Config, remote.tls_certificate), 0, 0},
     {"api", "tls_key", read_path, offsetof(Config, remote.tls_key), 0, 0},
     {"api", "public_url", read_public_url, 0, 0, 0},
+    {"network", "private", read_private, 0, 0, 0},
+    {"network", "resolver", read_resolver, 0, 0, 0},
+    {"network", "proxy", read_proxy, 0, 0, 0},
     {"rates", "requests_per_second", read_integer, offsetof(Config, rates.requests_per_second), 1, 1000000},
     {"rates", "request_burst", read_integer, offsetof(Config, rates.request_burst), 1, 1000000},
     {"rates", "failed_auth_per_second", read_integer, offsetof(Config, rates.failed_auth_per_second), 1, 1000000},
@@ -150,12 +172,15 @@ static char *trimmed(char *text)
 
 static int read_ceiling(const LimitRow *row, const char *value, int64_t *ceiling, Error *error)
 {
+    /* A limit's own words come first: max_network = none is its lowest ceiling. */
+    if (row->words && (*ceiling = text_index(row->words, value)) >= 0)
+        return 0;
     if (text_equal(value, "null") || text_equal(value, "none"))
         *ceiling = UNLIMITED;
-    else if (row->words && (*ceiling = text_index(row->words, value)) < 0)
-        return error_set(error, EINVAL, "%s must be %s, %s or none, not \"%s\"", row->name, row->words[0],
-                         row->words[1], value);
-    else if (!row->words && !text_to_integer(value, row->min, LIMIT_VALUE_MAX, ceiling))
+    else if (row->words)
+        return error_set(error, EINVAL, "%s must be %s, %s or %s, not \"%s\"", row->name, row->words[0], row->words[1],
+                         row->words[2] ? row->words[2] : "none", value);
+    else if (!text_to_integer(value, row->min, LIMIT_VALUE_MAX, ceiling))
         return error_set(error, EINVAL, "%s must be a whole number from %" PRId64 ", or none, not \"%s\"", row->name,
                          row->min, value);
     return 0;
@@ -257,6 +282,10 @@ int config_read(const char *path, Config *config, Error *error)
         return error_set(error, EINVAL, "%s, line %d: expected [section] or name = value", path, malformed_line);
     if (parse.error.code)
         return error_set(error, EINVAL, "%s, line %d: %s", path, parse.line, parse.error.message);
+    if (parse.config.network.proxy_resolves && !*parse.config.network.proxy_host)
+        return error_set(error, EINVAL,
+                         "%s, line %d: resolver = proxy needs a proxy, such as proxy = http://proxy.example:3128", path,
+                         parse.resolver_line);
     if (result == 0)
         *config = parse.config;
     return result;

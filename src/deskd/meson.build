@@ -1,6 +1,6 @@
 config_dependencies = [policy, dependency('inih')]
 config = declare_dependency(
-  link_with: static_library('config', files('config.c'), dependencies: config_dependencies),
+  link_with: static_library('config', files('config.c', 'config_network.c'), dependencies: config_dependencies),
   dependencies: config_dependencies,
 )
 
