@@ -132,9 +132,9 @@ WRAP(void, stored_release, Supervisor *supervisor, Stored **stored)
     __real_stored_release(supervisor, stored);
 }
 
-WRAP(void, lease_set_status, Supervisor *supervisor, Lease *lease, Status status)
+WRAP(void, lease_set_status, Supervisor *supervisor, Lease *lease, Status status, int64_t from_ms)
 {
-    __real_lease_set_status(supervisor, lease, status);
+    __real_lease_set_status(supervisor, lease, status, from_ms);
     if (has("storage-not-counted") && lease->record.kind == KIND_STATE && chance(10))
         lease->snapshot->size_bytes = 0;
 }

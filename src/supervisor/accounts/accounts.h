@@ -17,6 +17,8 @@ const Switches *accounts_switches(const Supervisor *supervisor);
 const Prices *accounts_prices_at(const Supervisor *supervisor, int64_t at_ms);
 int64_t workspace_credit_micros(const Workspace *workspace);
 
+/* One limit in force. Of two spend caps with different periods it may be either. */
+int64_t account_limit(const Supervisor *supervisor, const Workspace *workspace, LimitId id);
 /* The limits in force for a workspace, or for its `key` unless that is NULL, with its spend and its use of the quotas
  * that have windows. `open_micros` is what the workspace has cost since its last ledger rows. The name is NULL if there
  * is no such key. */

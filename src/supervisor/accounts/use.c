@@ -8,12 +8,16 @@
 
 static const int64_t warning_percents[WARNING_LEVELS] = {70, 90};
 
-static QuotaWindows windows_of(const Supervisor *supervisor, const Workspace *workspace)
+int64_t account_limit(const Supervisor *supervisor, const Workspace *workspace, LimitId id)
 {
     Limits ceilings = supervisor_ceilings(supervisor, workspace);
-    Limits limits = limits_in_force(&workspace->record.limits, &ceilings, (int64_t[PERIOD_COUNT]){0});
-    QuotaWindows windows =
-        quota_windows(&workspace->use, (DayWindow)limits.value[LIMIT_DAY_WINDOW], supervisor->now_ms);
+    return limits_in_force(&workspace->record.limits, &ceilings, (int64_t[PERIOD_COUNT]){0}).value[id];
+}
+
+static QuotaWindows windows_of(const Supervisor *supervisor, const Workspace *workspace)
+{
+    DayWindow mode = (DayWindow)account_limit(supervisor, workspace, LIMIT_DAY_WINDOW);
+    QuotaWindows windows = quota_windows(&workspace->use, mode, supervisor->now_ms);
     /* A lease finds its window by the time of its reservation. So if a change of day_window ends a window in the very
      * millisecond of one, the window lasts through that millisecond. */
     if (workspace->reserved_at_ms == supervisor->now_ms && windows.day_from_ms != workspace->use.day_from_ms) {

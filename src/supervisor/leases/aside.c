@@ -144,7 +144,7 @@ static void catch_up_with_description(Supervisor *supervisor, const Found *found
         *record->desktop.machine = '\0'; /* so that it outlives the record, and is rescued */
     } else if (record->status == STATUS_PENDING) {
         record->state.size_bytes = lease->snapshot->size_bytes = found->size_bytes;
-        lease_set_status(supervisor, lease, STATUS_READY);
+        lease_set_status(supervisor, lease, STATUS_READY, supervisor->now_ms);
         take_terms(supervisor, lease, &told);
     } else if (is_newer) {
         /* As with a request that was in progress, leases_recover ends this use at the present. */
@@ -420,8 +420,7 @@ static void finish_taking_back(Supervisor *supervisor, const Decision *decision)
     LeaseRecord *record = &state->record;
     record->status = STATUS_RESERVED;
     record->ttl = decision->ttl;
-    lease_set_status(supervisor, state, STATUS_READY);
-    lease_meter(state)->started_at_ms = lease_meter(state)->row.start_ms = record->created_at_ms;
+    lease_set_status(supervisor, state, STATUS_READY, record->created_at_ms);
     index_add(&supervisor->leases->lease_ids, record->id, &state->by_id, state);
     description_update_soon(supervisor, state);
     log_resource(LOG_INFO, record->workspace, record->id, "state %s of %s is taken back", record->id,

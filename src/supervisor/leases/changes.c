@@ -7,7 +7,7 @@
 static Progress mark_saved(Operation *operation)
 {
     Lease *state = operation->results[0];
-    lease_set_status(operation->supervisor, state, STATUS_READY);
+    lease_set_status(operation->supervisor, state, STATUS_READY, operation->supervisor->now_ms);
     state->record.state.size_bytes = state->snapshot->size_bytes;
     lease_write(operation->supervisor, state);
     lease_write_event(operation->supervisor, &state->record, "saved",

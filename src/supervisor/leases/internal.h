@@ -19,9 +19,9 @@ typedef TAILQ_HEAD(Operations, Operation) Operations;
 /* Turns time into ledger rows, for one machine or one stored thing. */
 typedef struct Meter {
     TAILQ_ENTRY(Meter) link;
-    Holdings *payer; /* NULL while it is stopped */
-    LedgerRow row;   /* the next one, which has no end yet */
-    int64_t started_at_ms;
+    Holdings *payer;           /* NULL while it is stopped */
+    LedgerRow row;             /* the next one, which has no end yet */
+    int64_t lease_began_at_ms; /* 0 unless it is a lease's own */
 } Meter;
 
 struct Stored {
@@ -178,8 +178,9 @@ LeaseRecord lease_model_from(const Lease *parent);
 Lease *lease_reserve(Supervisor *supervisor, const LeaseRecord *model);
 /* Gives a reserved lease its slot. Its lifetime starts now. */
 void lease_open(Supervisor *supervisor, Lease *lease);
-/* Starts and stops meters as the table of statuses says. The caller writes the record. */
-void lease_set_status(Supervisor *supervisor, Lease *lease, Status status);
+/* Stops and starts meters as the table of statuses says; one that starts counts from `from_ms`. The caller writes the
+ * record. */
+void lease_set_status(Supervisor *supervisor, Lease *lease, Status status, int64_t from_ms);
 /* The meter that its status calls for, or NULL. */
 Meter *lease_meter(Lease *lease);
 void lease_write(Supervisor *supervisor, Lease *lease);

@@ -62,7 +62,7 @@ Meter *lease_meter(Lease *lease)
                                            : NULL;
 }
 
-void lease_set_status(Supervisor *supervisor, Lease *lease, Status status)
+void lease_set_status(Supervisor *supervisor, Lease *lease, Status status, int64_t from_ms)
 {
     Meter *before = lease_meter(lease);
     lease->record.status = status;
@@ -72,7 +72,8 @@ void lease_set_status(Supervisor *supervisor, Lease *lease, Status status)
         meter_stop(supervisor, before);
     if (after && before != after) {
         LedgerRow row = ledger_row_for(&lease->record, after == &lease->meter ? KIND_DESKTOP : KIND_STATE);
-        meter_start(supervisor, after, lease->holdings, &row, supervisor->now_ms);
+        meter_start(supervisor, after, lease->holdings, &row, from_ms);
+        after->lease_began_at_ms = lease->record.created_at_ms;
     }
 }
 
@@ -80,7 +81,7 @@ void lease_open(Supervisor *supervisor, Lease *lease)
 {
     LeaseRecord *record = &lease->record;
     record->created_at_ms = supervisor->now_ms;
-    lease_set_status(supervisor, lease, STATUS_PENDING);
+    lease_set_status(supervisor, lease, STATUS_PENDING, supervisor->now_ms);
     if (record->kind == KIND_DESKTOP) {
         record->desktop.last_used_at_ms = supervisor->now_ms;
         account_reserve(supervisor, lease->holdings->workspace, record, &lease->promised);
@@ -152,7 +153,7 @@ void lease_close(Supervisor *supervisor, Lease *lease, CloseCause cause, const c
     bool was_live = lease_is_live(record);
     if (record->status == STATUS_CLOSED)
         return;
-    lease_set_status(supervisor, lease, STATUS_CLOSED);
+    lease_set_status(supervisor, lease, STATUS_CLOSED, supervisor->now_ms);
     TAILQ_INSERT_TAIL(&supervisor->leases->closed, lease, closed_link);
     /* Even one that is only reserved counts against its key, so someone may be waiting for it to go. */
     timer_set(supervisor, TIMER_QUEUE, 0);
@@ -181,9 +182,7 @@ void lease_reopen(Supervisor *supervisor, Lease *state)
 {
     LeaseRecord *record = &state->record;
     TAILQ_REMOVE(&supervisor->leases->closed, state, closed_link);
-    lease_set_status(supervisor, state, STATUS_READY);
-    lease_meter(state)->started_at_ms = record->created_at_ms;
-    lease_meter(state)->row.start_ms = record->closed_at_ms;
+    lease_set_status(supervisor, state, STATUS_READY, record->closed_at_ms);
     record->closed_at_ms = 0;
     record->close_cause = CLOSE_NONE;
     *record->closed_reason = '\0';

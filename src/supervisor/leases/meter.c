@@ -38,7 +38,7 @@ static void advance(Supervisor *supervisor, Meter *meter)
 
 void meter_start(Supervisor *supervisor, Meter *meter, Holdings *payer, const LedgerRow *row, int64_t from_ms)
 {
-    *meter = (Meter){.payer = payer, .row = *row, .started_at_ms = from_ms};
+    *meter = (Meter){.payer = payer, .row = *row};
     meter->row.start_ms = from_ms;
     TAILQ_INSERT_TAIL(&payer->meters, meter, link);
     holdings_review_by(supervisor, payer, 0);
@@ -50,9 +50,7 @@ void meter_stop(Supervisor *supervisor, Meter *meter)
         return;
     advance(supervisor, meter);
     /* Even a lease shorter than a millisecond leaves a row. */
-    if (meter->row.start_ms < supervisor->now_ms ||
-        (meter->started_at_ms == supervisor->now_ms &&
-         (meter->row.kind == KIND_DESKTOP || meter->row.kind == KIND_STATE)))
+    if (meter->row.start_ms < supervisor->now_ms || meter->lease_began_at_ms == supervisor->now_ms)
         write_row(supervisor, meter, supervisor->now_ms);
     TAILQ_REMOVE(&meter->payer->meters, meter, link);
     holdings_review_by(supervisor, meter->payer, 0); /* the budget lasts longer now */
@@ -93,8 +91,16 @@ int64_t meters_hour_micros(const Supervisor *supervisor, const Holdings *holding
     return sum_micros(supervisor, holdings, true);
 }
 
+static void add_outlay(Outlay **outlays, size_t *count, Outlay outlay)
+{
+    *outlays = memory_grow(*outlays, *count, sizeof(Outlay));
+    (*outlays)[(*count)++] = outlay;
+}
+
 int64_t meters_reach_cap_at_ms(const Supervisor *supervisor, const Holdings *holdings)
 {
+    if (account_limit(supervisor, holdings->workspace, LIMIT_SPEND_CAP_MICROS) == UNLIMITED)
+        return NEVER_MS;
     AUTO_FREE Outlay *outlays = NULL;
     size_t count = 0;
     const Meter *meter;
@@ -111,10 +117,8 @@ int64_t meters_reach_cap_at_ms(const Supervisor *supervisor, const Holdings *hol
         Outlay difference = {row_micros(accounts_prices_at(supervisor, row->start_ms), row, HOUR_MS) -
                                  latest.hour_micros,
                              MIN(latest.until_ms, minute_end_ms(row->start_ms))};
-        for (size_t i = 0; i < 2; i++) {
-            outlays = memory_grow(outlays, count, sizeof(Outlay));
-            outlays[count++] = i == 0 ? latest : difference;
-        }
+        add_outlay(&outlays, &count, latest);
+        add_outlay(&outlays, &count, difference);
     }
     return account_reaches_cap_at_ms(supervisor, holdings->workspace, meters_open_micros(supervisor, holdings), outlays,
                                      count);

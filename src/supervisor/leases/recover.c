@@ -50,8 +50,7 @@ static void load_lease(Supervisor *supervisor, const LeaseRecord *record)
     if (record->kind == KIND_STATE)
         lease->snapshot->size_bytes = record->state.size_bytes;
     lease->record.status = STATUS_RESERVED;
-    lease_set_status(supervisor, lease, record->status);
-    lease_meter(lease)->started_at_ms = lease_meter(lease)->row.start_ms = record->created_at_ms;
+    lease_set_status(supervisor, lease, record->status, record->created_at_ms);
 }
 
 void leases_load(Supervisor *supervisor, const Change *change)

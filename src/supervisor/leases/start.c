@@ -112,7 +112,7 @@ static Progress mark_running(Operation *operation)
     for (size_t i = 0; i < operation->result_count; i++) {
         Lease *desktop = operation->results[i];
         const LeaseRecord *record = &desktop->record;
-        lease_set_status(supervisor, desktop, STATUS_READY);
+        lease_set_status(supervisor, desktop, STATUS_READY, supervisor->now_ms);
         episode_begin(supervisor, desktop, record);
         disk_take_machine(supervisor, desktop);
         lease_write(supervisor, desktop);
