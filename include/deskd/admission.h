@@ -60,11 +60,15 @@ typedef struct Demand {
 /* Adds `count` leases of `ttl` seconds. */
 void demand_add_leases(Demand *demand, const Prices *prices, const Shape *shape, int64_t ttl, int64_t count);
 
+/* Adds a desktop's network, which asks for nothing if it is "none". */
+void demand_add_network(Demand *demand, Reach reach);
+
 /* What a create or a fork asks for, apart from its source. */
 typedef struct CopiesWanted {
     Shape shape;
     int64_t count;
     int64_t ttl; /* 0 or less for the default */
+    Reach reach; /* of their network */
     bool close_parent;
     bool takes_over;
     bool in_run;

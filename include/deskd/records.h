@@ -168,6 +168,7 @@ typedef struct LeaseRecord {
     char image[NAME_SIZE];
     char image_id[ID_SIZE];
     Shape shape;
+    bool has_network_device;
     char snapshot[ID_SIZE]; /* a state's contents; how a desktop began, unless that was its image */
     Moment captured_at;     /* when `snapshot` was */
 
@@ -186,6 +187,8 @@ const StatusRow *lease_status(const LeaseRecord *record);
 bool lease_is_live(const LeaseRecord *record);
 /* False, with the reason, for one that is still starting or saving, or closed. */
 bool lease_is_ready(const LeaseRecord *record, Refusal *refusal);
+/* False, with the reason, if it is to have a network and its image has no device for one. */
+bool lease_can_have_network(const LeaseRecord *record, const Network *network, Refusal *refusal);
 bool episode_is_open(const Episode *episode);
 
 /* Whether it is charged at a state's rate, and not by its shape. */

@@ -90,6 +90,7 @@ typedef struct TaskRecord {
     char snapshot[ID_SIZE];
     char image_id[ID_SIZE];
     Shape shape;
+    bool has_network_device;
     char prepared_by[ID_SIZE]; /* the desktop under which the ledger has that capture */
     int64_t metered_until_ms;
 

@@ -13,6 +13,7 @@
  *   6. Every machine and snapshot is held by a lease, a run or an operation in progress, or is set aside.
  *   7. An episode ends once.
  *   8. No desktop runs for long, or is charged at all, past its lifetime or its spend cap, even while deskd is down.
+ *   9. A desktop's machines have the network in its record, which is within max_network. Each byte counts once.
  *
  * This header has what all requests share. The requests are in supervisor_accounts.h, supervisor_leases.h and
  * supervisor_runs.h. */

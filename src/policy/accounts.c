@@ -42,16 +42,24 @@ bool key_may_amend(const KeyRecord *key, const LeaseRecord *record, const Terms 
                   "a key with a vCPU-second quota may extend only the desktops that it started.");
 }
 
+static Figure figure_limit(LimitId id, int64_t value)
+{
+    Figure figure = figure_count(value);
+    if (limit_rows[id].words)
+        TEXT_FORMAT(figure.text, "\"%s\"", limit_rows[id].words[value]);
+    return figure;
+}
+
 bool limits_stay_under(const Limits *ceilings, const Limits *before, const Limits *after, Refusal *refusal)
 {
     for (LimitId id = 0; id < LIMIT_COUNT; id++) {
         int64_t value = after->value[id];
         int64_t ceiling = ceilings->value[id];
-        if (value != before->value[id] && value != UNLIMITED && value > ceiling && !limit_rows[id].words)
+        if (value != before->value[id] && value != UNLIMITED && value > ceiling && limit_is_ordered(id))
             return refuse_excess(refusal, REFUSAL_FORBIDDEN,
                                  (Excess){LEVEL_WORKSPACE, limit_rows[id].name, ceiling, 0, value, 0},
                                  "%s cannot be %s: its ceiling is %s, and only the operator can raise that.",
-                                 limit_rows[id].name, figure_count(value).text, figure_count(ceiling).text);
+                                 limit_rows[id].name, figure_limit(id, value).text, figure_limit(id, ceiling).text);
     }
     return true;
 }

@@ -24,6 +24,12 @@ void demand_add_leases(Demand *demand, const Prices *prices, const Shape *shape,
     asks[LIMIT_SPEND_CAP_MICROS] = MAX(demand->estimate_micros, 1);
 }
 
+void demand_add_network(Demand *demand, Reach reach)
+{
+    demand->asks[LIMIT_MAX_NETWORK] = MAX(demand->asks[LIMIT_MAX_NETWORK], reach);
+    demand->asks[LIMIT_NETWORK_BYTES_PER_MONTH] |= reach != REACH_NONE;
+}
+
 bool demand_of_copies(const AdmissionFacts *facts, CopiesWanted *wanted, Demand *demand, Refusal *refusal)
 {
     *demand = (Demand){
@@ -36,6 +42,7 @@ bool demand_of_copies(const AdmissionFacts *facts, CopiesWanted *wanted, Demand 
     };
     bool granted = lease_grant_ttl(&facts->workspace.limits, wanted->ttl, wanted->shape.vcpus, &wanted->ttl, refusal);
     demand_add_leases(demand, &facts->prices, &wanted->shape, wanted->ttl, wanted->count);
+    demand_add_network(demand, wanted->reach);
     return granted;
 }
 
@@ -85,7 +92,10 @@ static bool refuse_quota(const AdmissionFacts *facts, const Account *account, Li
     const LimitRow *row = &limit_rows[id];
     char fact[ERROR_MESSAGE_SIZE];
     char way_out[ERROR_MESSAGE_SIZE];
-    if (row->rule == RULE_REACHED)
+    if (id == LIMIT_MAX_NETWORK)
+        TEXT_FORMAT(fact, "has the max_network \"%s\" and this network needs \"%s\"", row->words[excess.max],
+                    row->words[excess.requested]);
+    else if (row->rule == RULE_REACHED)
         TEXT_FORMAT(fact, "has used %s of its %s %s", figure_count(excess.used).text, figure_count(excess.max).text,
                     row->unit);
     else if (row->rule == RULE_SIZE)
@@ -102,6 +112,8 @@ static bool refuse_quota(const AdmissionFacts *facts, const Account *account, Li
         TEXT_FORMAT(way_out, "The quota resets in %s s (%s). Wait, ask for less",
                     figure_count((excess.resets_at_ms - facts->now_ms + SECOND_MS - 1) / SECOND_MS).text,
                     figure_span(excess.resets_at_ms - facts->now_ms).text);
+    else if (id == LIMIT_MAX_NETWORK)
+        TEXT_COPY(way_out, excess.max == REACH_NONE ? "Ask for \"none\"" : "Allow only named sites and narrow ranges");
     else
         TEXT_COPY(way_out, row->rule == RULE_REACHED       ? "Delete some"
                            : excess.requested > excess.max ? "Ask for less"

@@ -61,6 +61,15 @@ bool kind_is_stored(Kind kind)
     return kind == KIND_STATE || kind == KIND_CAPTURE;
 }
 
+bool lease_can_have_network(const LeaseRecord *record, const Network *network, Refusal *refusal)
+{
+    return !*network->rules || record->has_network_device ||
+           refuse(refusal, REFUSAL_CONFLICT,
+                  "this build of image \"%s\" has no network device, and nor has any desktop or state made from it. "
+                  "Rebuild it with: deskctl image build %s, and start from the new build.",
+                  record->image, record->image);
+}
+
 bool episode_is_open(const Episode *episode)
 {
     return episode->number > 0 && !episode->ended_at_ms;

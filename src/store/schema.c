@@ -173,9 +173,27 @@ static const char third_format[] =
     "  prepared_by = (SELECT r.id FROM runs JOIN resources r ON r.workspace = runs.workspace AND r.run = runs.id"
     "    WHERE runs.id = tasks.run AND r.job = tasks.position * (runs.copies + 1) + 1 ORDER BY r.created_at_ms DESC)"
     "  WHERE snapshot IS NOT NULL AND run IN (SELECT id FROM runs WHERE status = 'running');";
+
+/* Desktops have a network, and the ledger counts its bytes. No tenant gets one before the operator says so. */
+static const char fourth_format[] =
+    ADD("resources", "has_network_device INT") ADD("resources", "network TEXT") ADD("resources", "network_bytes INT")
+    ADD("tasks", "has_network_device INT") ADD("tasks", "network TEXT")
+    ADD("ledger", "network_bytes INT NOT NULL DEFAULT 0") ADD("usage_days", "network_bytes INT NOT NULL DEFAULT 0")
+    "DROP TRIGGER ledger_is_summed;"
+    "CREATE TRIGGER ledger_is_summed AFTER INSERT ON ledger BEGIN"
+    "  INSERT INTO usage_days VALUES (new.workspace, new.start_ms - new.start_ms % 86400000,"
+    "    ifnull(new.image, ''), ifnull(new.run, ''), ifnull(new.key, ''),"
+    "    (new.kind = 'desktop') * (new.end_ms - new.start_ms), (new.kind = 'state') * (new.end_ms - new.start_ms),"
+    "    new.vcpus * (new.end_ms - new.start_ms), new.memory_mib * (new.end_ms - new.start_ms), new.amount_micros,"
+    "    new.network_bytes)"
+    "  ON CONFLICT DO UPDATE SET desktop_ms = desktop_ms + excluded.desktop_ms,"
+    "    state_ms = state_ms + excluded.state_ms, vcpu_ms = vcpu_ms + excluded.vcpu_ms,"
+    "    mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros,"
+    "    network_bytes = network_bytes + excluded.network_bytes; END;"
+    "INSERT INTO limits SELECT 'ceiling', name, 'max_network', 'none' FROM workspaces WHERE name != 'default';";
 /* clang-format on */
 
-static const char *const migrations[] = {first_format, second_format, third_format};
+static const char *const migrations[] = {first_format, second_format, third_format, fourth_format};
 
 typedef struct Format {
     int version;

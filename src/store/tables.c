@@ -85,13 +85,15 @@ const Table warning_table = TABLE("warnings", warning_columns, WRITE_UPSERT, 3);
 #define Type LeaseRecord
 static const Column lease_columns[] = {
     FIELD(id), WORD(kind, kind_names), FIELD(workspace), FIELD(key), FIELD(run), FIELD(task), DESKTOP(job),
-    FIELD(parent), FIELD(image), FIELD(image_id), SHAPE_FIELDS, FIELD(snapshot), FIELD(created_at_ms),
+    FIELD(parent), FIELD(image), FIELD(image_id), SHAPE_FIELDS, FIELD(has_network_device), FIELD(snapshot),
+    FIELD(created_at_ms),
 
     WORD(status, status_names), FIELD(labels), FIELD(ttl), FIELD(closed_at_ms), WORD(close_cause, close_cause_names),
     FIELD(closed_reason), NAMED(captured_in_episode, captured_at.episode), NAMED(captured_at_step, captured_at.step),
     NAMED(name, state.name), NAMED(size_bytes, state.size_bytes),
     DESKTOP(machine), DESKTOP(idle_timeout), DESKTOP(requests), DESKTOP(last_used_at_ms), DESKTOP(disk_bytes),
     NAMED_WORD(frozen_cause, desktop.frozen_cause, frozen_cause_names), DESKTOP(frozen_at_ms),
+    NAMED(network, desktop.network.rules), DESKTOP(network_bytes),
     EPISODE_FIELDS(desktop.episode), DESKTOP(episode_origin), DESKTOP(episode_scoring),
     NAMED(reserved_at_ms, desktop.reservation.at_ms), NAMED(reserved_ttl, desktop.reservation.ttl),
     NAMED(day_vcpu_seconds, desktop.reservation.day_vcpu_seconds),
@@ -99,7 +101,7 @@ static const Column lease_columns[] = {
     NAMED(credit_vcpu_seconds, desktop.reservation.credit_vcpu_seconds),
     NAMED(credit_micros, desktop.reservation.credit_micros),
 };
-const Table lease_table = TABLE("resources", lease_columns, WRITE_UPSERT, 16);
+const Table lease_table = TABLE("resources", lease_columns, WRITE_UPSERT, 17);
 #undef Type
 
 #define Type EpisodeRow
@@ -118,7 +120,7 @@ const Table output_table = TABLE("outputs", output_columns, WRITE_INSERT, .text_
 static const Column ledger_columns[] = {
     FIELD(id), WORD(kind, kind_names), FIELD(workspace), FIELD(resource), FIELD(image), FIELD(run), FIELD(key),
     FIELD(start_ms), FIELD(end_ms), FIELD(vcpus), FIELD(memory_mib), FIELD(price_version), FIELD(amount_micros),
-    FIELD(reason),
+    FIELD(reason), FIELD(network_bytes),
 };
 const Table ledger_table = TABLE("ledger", ledger_columns, WRITE_APPEND);
 const Table unwritten_table = TABLE("unwritten", ledger_columns, WRITE_APPEND);
@@ -154,11 +156,11 @@ const Table run_table = TABLE("runs", run_columns, WRITE_UPSERT, 10);
 
 #define Type TaskRecord
 static const Column task_columns[] = {
-    FIELD(run), FIELD(position), FIELD(name), FIELD(state), FIELD(ttl), FIELD(is_claimed),
-    FIELD(image), FIELD(snapshot), FIELD(image_id), SHAPE_FIELDS, FIELD(failure), SCORE_FIELDS,
+    FIELD(run), FIELD(position), FIELD(name), FIELD(state), FIELD(ttl), FIELD(is_claimed), NAMED(network, network.rules),
+    FIELD(image), FIELD(snapshot), FIELD(image_id), SHAPE_FIELDS, FIELD(has_network_device), FIELD(failure), SCORE_FIELDS,
     FIELD(amount_micros), FIELD(prepared_by), FIELD(metered_until_ms),
 };
-const Table task_table = TABLE("tasks", task_columns, WRITE_UPSERT, 6, "scripts");
+const Table task_table = TABLE("tasks", task_columns, WRITE_UPSERT, 7, "scripts");
 #undef Type
 
 #define Type Job

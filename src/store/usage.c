@@ -43,7 +43,7 @@ static const Grouping label_group = {LABEL_PREFIX,
 #define ROW_FACTS \
     "SELECT workspace, start_ms - start_ms % 86400000, image, run, key, (kind = 'desktop') * (end_ms - start_ms)," \
     " (kind = 'state') * (end_ms - start_ms), vcpus * (end_ms - start_ms), memory_mib * (end_ms - start_ms)," \
-    " amount_micros, resource"
+    " amount_micros, network_bytes, resource"
 
 static const char facts_sql[] =
     "WITH facts AS ("
@@ -53,24 +53,25 @@ static const char facts_sql[] =
     " UNION ALL " ROW_FACTS " FROM unwritten WHERE" IN_SCOPE " AND start_ms >= :from AND start_ms < :to"
     "  AND NOT EXISTS (SELECT 1 FROM ledger WHERE (resource, start_ms, kind) ="
     "                  (unwritten.resource, unwritten.start_ms, unwritten.kind)))"
-    " INSERT INTO items SELECT desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros";
+    " INSERT INTO items SELECT desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros, network_bytes";
 
 static const char add_up_sql[] =
     " FROM facts WHERE true ON CONFLICT DO UPDATE SET desktop_ms = desktop_ms + excluded.desktop_ms,"
     " state_ms = state_ms + excluded.state_ms, vcpu_ms = vcpu_ms + excluded.vcpu_ms,"
-    " mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros";
+    " mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros,"
+    " network_bytes = network_bytes + excluded.network_bytes";
 
 /* A key cannot hold NULL, so 0 stands for a missing value: it too sorts before any text. */
 #define GROUP_COLUMNS "g0, g1, g2, g3, g4, g5, g6, g7"
 static const char tables_sql[] =
     "PRAGMA temp.page_size = 4096; PRAGMA temp.max_page_count = 131072;" /* 512 MiB */
     "CREATE TEMP TABLE IF NOT EXISTS unwritten AS SELECT * FROM ledger LIMIT 0;"
-    "CREATE TEMP TABLE IF NOT EXISTS items (desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros, " GROUP_COLUMNS ","
-    " PRIMARY KEY (" GROUP_COLUMNS ")) WITHOUT ROWID";
+    "CREATE TEMP TABLE IF NOT EXISTS items (desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros, network_bytes,"
+    " " GROUP_COLUMNS ", PRIMARY KEY (" GROUP_COLUMNS ")) WITHOUT ROWID";
 static const char items_sql[] = "SELECT * FROM items ORDER BY " GROUP_COLUMNS;
 
 enum {
-    SUM_COLUMNS = 5
+    SUM_COLUMNS = 6
 };
 
 static const Grouping *find_group(const char *name)
@@ -143,17 +144,21 @@ static json_t *ratio(int64_t count, int64_t per_unit)
     return count % per_unit == 0 ? json_integer(count / per_unit) : json_real((double)count / (double)per_unit);
 }
 
-static json_t *add_sums(json_t *object, const UsageSums *sums)
+/* CSV also has the money in dollars. Scripts may count its columns, so a new one goes last. */
+static json_t *add_sums(json_t *object, const UsageSums *sums, bool as_csv)
 {
     json_object_set_new(object, "desktop_seconds", ratio(sums->desktop_ms, SECOND_MS));
     json_object_set_new(object, "state_seconds", ratio(sums->state_ms, SECOND_MS));
     json_object_set_new(object, "vcpu_seconds", ratio(sums->vcpu_ms, SECOND_MS));
     json_object_set_new(object, "gib_seconds", ratio(sums->mib_ms, 1024 * SECOND_MS));
     json_object_set_new(object, "amount_micros", json_integer(sums->amount_micros));
+    if (as_csv)
+        json_object_set_new(object, COST_NOTE, ratio(sums->amount_micros, 1000000));
+    json_object_set_new(object, "network_bytes", json_integer(sums->network_bytes));
     return object;
 }
 
-/* Without a `row`, every group is null. CSV also has the money in dollars. */
+/* Without a `row`, every group is null. */
 static json_t *new_item(const UsageQuery *query, sqlite3_stmt *row, const UsageSums *sums)
 {
     json_t *item = json_object();
@@ -162,10 +167,7 @@ static json_t *new_item(const UsageQuery *query, sqlite3_stmt *row, const UsageS
         json_object_set_new(item, query->groups[i],
                             is_text ? json_string(column_text(row, SUM_COLUMNS + i)) : json_null());
     }
-    add_sums(item, sums);
-    if (query->as_csv)
-        json_object_set_new(item, COST_NOTE, ratio(sums->amount_micros, 1000000));
-    return item;
+    return add_sums(item, sums, query->as_csv);
 }
 
 static void write_text(Spool *out, const char *text)
@@ -238,7 +240,7 @@ static int write_items(Store *store, const UsageQuery *query, UsageReport *repor
     int result;
     for (bool is_first = true; (result = statement_step(store, row, error)) > 0 && !out->error.code; is_first = false) {
         UsageSums sums = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
-                          sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4), 0};
+                          sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5)};
         if (query->as_csv)
             write_csv_row(out, new_item(query, row, &sums), false);
         else
@@ -248,10 +250,11 @@ static int write_items(Store *store, const UsageQuery *query, UsageReport *repor
         report->total.vcpu_ms += sums.vcpu_ms;
         report->total.mib_ms += sums.mib_ms;
         report->total.amount_micros += sums.amount_micros;
+        report->total.network_bytes += sums.network_bytes;
     }
 
     if (!query->as_csv) {
-        write_json(out, "],\"total\":", add_sums(json_object(), &report->total));
+        write_json(out, "],\"total\":", add_sums(json_object(), &report->total, false));
         write_json(out, ",\"note\":", json_string(COST_NOTE));
         write_text(out, "}");
     }

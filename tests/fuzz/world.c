@@ -17,7 +17,8 @@
 /* 2030-01-31T23:58:00Z, so that a short wait turns the day and the month. */
 #define START_UTC_NS (INT64_C(1896134280) * SECOND_NS)
 
-static const Image the_image = {.name = "default", .id = "i-0123456789ab", .shape = {4, 4096, 1280, 800}};
+static const Image the_image = {
+    .name = "default", .id = "i-0123456789ab", .shape = {4, 4096, 1280, 800}, .has_network = true};
 
 static struct {
     sd_event *event;
@@ -195,6 +196,29 @@ static void set_deadline(Hypervisor *self, const char *machine, int64_t in_ms)
 {
 }
 
+static void set_network(Hypervisor *self, const char *machine, const Network *network)
+{
+}
+
+static void allow_network_bytes(Hypervisor *self, const char *machine, int64_t bytes)
+{
+}
+
+static ConnectionRecord *list_connections(Hypervisor *self, const char *machine, size_t *count)
+{
+    static const ConnectionRecord records[] = {
+        {START_UTC_NS / 1000000, "example.com", 443, VERDICT_ALLOWED, 500, 5000},
+        {START_UTC_NS / 1000000, "example.org", 53, .verdict = VERDICT_NO_RULE},
+    };
+    *count = ARRAY_LENGTH(records);
+    return memory_duplicate(records, sizeof(records));
+}
+
+static int check_network(Hypervisor *self, const char *machine, Error *error)
+{
+    return 0;
+}
+
 static void describe(Hypervisor *self, const char *id, const char *text)
 {
 }
@@ -287,6 +311,11 @@ static Hypervisor hypervisor = {
     .snapshot_bytes = no_bytes,
     .set_frozen = set_frozen,
     .set_deadline = set_deadline,
+    .set_network = set_network,
+    .allow_network_bytes = allow_network_bytes,
+    .take_network_bytes = no_bytes,
+    .connections = list_connections,
+    .check_network = check_network,
     .describe = describe,
     .survey = survey,
     .was_discarded = never,

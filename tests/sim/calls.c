@@ -36,13 +36,14 @@ Call *call_new(Verb verb, const char *subject)
 
 static bool record_is_stored(const Call *call, const LeaseRecord *record)
 {
-    /* Whatever closed it since may be stored already, or not yet. */
+    /* Whatever closed it since, or took its network, may be stored already, or not yet. */
     if (call->verb != VERB_CLOSE && !lease_is_live(record))
         return sql_number("SELECT status != 'pending' FROM resources WHERE id = ?1", record->id, NULL);
     switch (call->verb) {
     case VERB_AMEND:
         return call_find(VERB_AMEND, record->id, call) ||
-               sql_number("SELECT ttl FROM resources WHERE id = ?1", record->id, NULL) == record->ttl;
+               sql_number("SELECT ttl FROM resources WHERE id = ?1 AND ?2 IN ('', network)", record->id,
+                          record->desktop.network.rules) == record->ttl;
     case VERB_RESET:
         return sql_number("SELECT machine = ?2 FROM resources WHERE id = ?1", record->id, record->desktop.machine);
     case VERB_VERIFY:

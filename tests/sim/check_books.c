@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include <deskd/usage.h>
-
 /* A rule, and a query that names something that breaks it. */
 typedef struct Audited {
     const char *rule;
@@ -32,10 +30,10 @@ static const Audited quota_use = {
 };
 
 static const Audited history[] = {
-    {TILED, "SELECT resource FROM (SELECT resource, start_ms, end_ms, lag(end_ms) OVER (PARTITION BY resource"
+    {TILED, "SELECT resource FROM (SELECT *, lag(end_ms) OVER (PARTITION BY resource"
             " ORDER BY id) AS previous FROM ledger WHERE kind IN ('desktop', 'state'))"
             " WHERE start_ms != previous OR end_ms < start_ms OR end_ms > start_ms - start_ms % 60000 + 60000"
-            " OR (start_ms = end_ms AND previous IS NOT NULL)"},
+            " OR (start_ms = end_ms AND previous IS NOT NULL AND NOT network_bytes)"},
     {TILED,
      "SELECT r.id FROM resources r, host WHERE"
      " (SELECT ifnull(min(start_ms), iif(status = 'closed', 0, created_at_ms)), ifnull(max(end_ms), created_at_ms)"
@@ -58,6 +56,13 @@ static const Audited history[] = {
      " OR amount_micros != ((end_ms - start_ms) * iif(kind IN ('state', 'capture'), 10240 * state_hour_micros,"
      "  10240 * desktop_hour_micros + 36 * (1024 * vcpus * vcpu_second_nanos + memory_mib * gib_second_nanos))"
      "  + 18432000000) / 36864000000)"},
+    {"each network byte counts once",
+     "SELECT id FROM resources r WHERE status = 'closed'"
+     " AND network_bytes != (SELECT total(network_bytes) FROM ledger WHERE resource = r.id)"},
+    {"the last event tells a desktop's network",
+     "SELECT r.id FROM (SELECT details, max(id) FROM events WHERE type = 'network_changed'"
+     " GROUP BY details ->> 'resource') JOIN resources r ON r.id = details ->> 'resource'"
+     " WHERE (details ->> 'network' = 'none', details ->> 'network' = 'public') != (network IS NULL, network IS '*')"},
     {"no lease ends early",
      "SELECT id FROM resources WHERE (close_cause = 'ttl' AND closed_at_ms < created_at_ms + 1000 * ttl)"
      " OR (close_cause = 'idle' AND closed_at_ms < last_used_at_ms + 1000 * idle_timeout)"},
@@ -103,21 +108,25 @@ static int64_t period_from_ms(const Account *account)
                       period_names[account->limits.value[LIMIT_SPEND_PERIOD]]);
 }
 
+UsageSums report_usage(UsageQuery *query)
+{
+    AUTO_FREE LedgerRow *unwritten = supervisor_unwritten_rows(world.supervisor, &query->unwritten_count);
+    query->unwritten = unwritten;
+    UsageReport report;
+    Error error;
+    REQUIRE(store_report_usage(world.store, query, &report, &error) >= 0, "a check can be run", "%s", error.message);
+    usage_report_clear(&report);
+    return report.total;
+}
+
 static void check_spend(Workspace *workspace)
 {
     Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
     UsageQuery query = {.from_ms = period_from_ms(&account), .to_ms = account.resets_at_ms[LIMIT_SPEND_CAP_MICROS]};
     TEXT_COPY(query.workspace, account.name);
-    AUTO_FREE LedgerRow *unwritten = supervisor_unwritten_rows(world.supervisor, &query.unwritten_count);
-    query.unwritten = unwritten;
-
-    UsageReport report;
-    Error error;
-    REQUIRE(store_report_usage(world.store, &query, &report, &error) >= 0, "a check can be run", "%s", error.message);
-    REQUIRE(report.total.amount_micros == account.used[LIMIT_SPEND_CAP_MICROS], "reported spend equals enforced spend",
-            "%s: %" PRId64 " and %" PRId64, account.name, report.total.amount_micros,
-            account.used[LIMIT_SPEND_CAP_MICROS]);
-    usage_report_clear(&report);
+    int64_t reported_micros = report_usage(&query).amount_micros;
+    REQUIRE(reported_micros == account.used[LIMIT_SPEND_CAP_MICROS], "reported spend equals enforced spend",
+            "%s: %" PRId64 " and %" PRId64, account.name, reported_micros, account.used[LIMIT_SPEND_CAP_MICROS]);
 }
 
 void check_books(void)
@@ -126,6 +135,7 @@ void check_books(void)
     happened("spend was compared");
     for (Workspace *workspace = NULL; (workspace = supervisor_next_workspace(world.supervisor, workspace));)
         check_spend(workspace);
+    check_network_bytes();
 }
 
 void check_history(void)

@@ -252,6 +252,7 @@ void check_step(void)
     remember_the_live();
     for (size_t i = 0; i < machines.count; i++)
         check_machine(&machines.items[i]);
+    check_networks();
 
     static int64_t rests;
     bool holds_the_closed = false;

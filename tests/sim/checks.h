@@ -2,6 +2,8 @@
  * by SQL. A check that fails ends the program. */
 #pragma once
 
+#include <deskd/usage.h>
+
 #include "../../src/supervisor/leases/queue.h"
 #include "../../src/supervisor/runs/internal.h"
 #include "world.h"
@@ -35,8 +37,19 @@ void check_it_stopped_in_time(const Machine *machine);
 /* Before every timer. */
 void check_wake(void);
 
+/* network.c */
+
+/* After every step: the machines' rules and allowances. */
+void check_networks(void);
+/* With the books: the reports and the limit have all the bytes that were taken. */
+void check_network_bytes(void);
+/* Of all workspaces if the name is empty. */
+int64_t reported_network_bytes(const char *workspace, int64_t from_ms);
+
 /* check_books.c */
 
+/* The total, with the rows that are not written yet. */
+UsageSums report_usage(UsageQuery *query);
 /* Now and then: spend, storage and quotas. */
 void check_books(void);
 /* At the end, on all that the database has kept: the ledger, episodes and runs. */

@@ -40,6 +40,13 @@ static int64_t pick_ttl(void)
     return chance(10) ? ONE_OF(0, 1, 2, 3000, 20000, INT64_MAX) : between(3, 400);
 }
 
+static const Network *pick_network(void)
+{
+    static const Network networks[] = {
+        {""}, {"example.com"}, {"*.example.org 192.0.2.0/24"}, {"*"}, {"* !example.com"}};
+    return &networks[between(0, ARRAY_LENGTH(networks) - 1)];
+}
+
 /* Starts */
 
 static StartRequest with_choice(const StartRequest *request, const Choice *choice)
@@ -68,6 +75,8 @@ static void quote_and_start(StartRequest *request)
     request->idle_timeout = chance(50) ? between(1, 200) : 0;
     request->wait_ms = chance(35) ? between(1, 300 * SECOND_MS) : 0;
     request->priority = chance(50) ? PRIORITY_BATCH : PRIORITY_INTERACTIVE;
+    request->sets_network = chance(30);
+    request->network = *pick_network();
 
     Quote quote;
     supervisor_quote(world.supervisor, request, &quote);
@@ -158,6 +167,7 @@ static bool amend(void)
     int64_t before = lease->record.ttl;
     Terms terms = chance(30) ? (Terms){.extend_by = between(1, 400)} : (Terms){.ttl = &ttl};
     terms.idle_timeout = idles ? &idle_timeout : NULL;
+    terms.network = lease->record.kind == KIND_DESKTOP && chance(30) ? pick_network() : NULL;
     send_amend(&caller, lease, &terms);
     bool has_quota = key && MIN(key->limits.value[LIMIT_VCPU_SECONDS_PER_DAY],
                                 key->limits.value[LIMIT_VCPU_SECONDS_PER_MONTH]) != UNLIMITED;
@@ -230,6 +240,7 @@ static TaskRequest pick_task(const Workspace *workspace, const char *name)
     task.command = chance(40) ? NULL : chance(90) ? "5" : "2000";
     task.verify = chance(70) ? pick_checker("1") : NULL;
     task.ttl = pick_ttl();
+    task.network = chance(20) ? pick_network() : NULL;
     return task;
 }
 

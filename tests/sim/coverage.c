@@ -44,6 +44,9 @@ static const char *const outcomes[] = {
     "world with: a task prepared again", "world with: frozen disk_limit", "world with: frozen host_disk",
     "world with: thawed again",
     "world with: warning at 70", "world with: warning at 90",
+    "an allowance was used up", "out of network bytes", "refused by the workspace's max_network",
+    "refused by the workspace's network_bytes_per_month", "run: conflict", "world with: network changed by client",
+    "world with: network changed by max_network",
 };
 /* clang-format on */
 

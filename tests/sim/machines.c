@@ -16,9 +16,9 @@ typedef struct Work {
 Machines machines;
 
 static const Image images[] = {
-    {"default", "i-000000000004", "desk", .shape = {4, 4096, 1280, 800}},
-    {"large", "i-000000000008", "desk", .shape = {8, 16384, 1280, 800}},
-    {"private", "i-000000000001", "desk", .shape = {1, 1024, 1280, 800}, .workspace = "b"},
+    {"default", "i-000000000004", "desk", .shape = {4, 4096, 1280, 800}, .has_network = true},
+    {"large", "i-000000000008", "desk", .shape = {8, 16384, 1280, 800}, .has_network = true},
+    {"private", "i-000000000001", "desk", .shape = {1, 1024, 1280, 800}, .has_network = true, .workspace = "b"},
     {"small", "i-000000000002", "desk", .shape = {2, 1536, 1280, 800}},
 };
 
@@ -72,8 +72,10 @@ static void remove_machine(const char *id)
     shell_interrupt(id);
     if (machine && machine->bytes > 0)
         world.room_changed_at_ns = world.now_ns;
-    if (machine)
-        *machine = machines.items[--machines.count];
+    if (!machine)
+        return;
+    network_end_machine(machine);
+    *machine = machines.items[--machines.count];
 }
 
 static void kill_machine(Hypervisor *self, const char *id)
@@ -166,6 +168,8 @@ static void start(Hypervisor *self, const char *id, const Source *source, const 
     TEXT_COPY(machine->id, id);
     TEXT_COPY(machine->desktop, hostname);
     TEXT_COPY(machine->reading, source->snapshot);
+    for (size_t i = 0; i < ARRAY_LENGTH(images); i++)
+        machine->has_network_device |= images[i].has_network && text_equal(images[i].id, source->image_id);
 
     Work work = {.started = done, .context = context};
     TEXT_COPY(work.machine, id);
@@ -325,4 +329,5 @@ void machines_open(void)
         .is_disowned = is_disowned,
         .sweep = sweep,
     };
+    networks_open(&machines.hypervisor);
 }

@@ -1,7 +1,7 @@
 simulated_world = declare_dependency(
   link_with: static_library('simulated-world',
     files('calls.c', 'chance.c', 'check_books.c', 'check_step.c', 'check_time.c', 'clients.c', 'coverage.c', 'disk.c',
-      'machines.c', 'operator.c', 'report.c', 'shell.c', 'simulation.c', 'sql.c', 'sqlite_heap.c',
+      'machines.c', 'network.c', 'operator.c', 'report.c', 'shell.c', 'simulation.c', 'sql.c', 'sqlite_heap.c',
       'world.c'),
     dependencies: supervisor,
   ),
@@ -12,7 +12,7 @@ simulate = executable('simulate', 'main.c', dependencies: simulated_world)
 test('simulation', simulate, timeout: 300, priority: 1)
 test('replay', find_program('replay'), args: simulate)
 
-test('scenarios', executable('test-scenarios', files('scenario.c', 'test_aside.c', 'test_commits.c', 'test_episodes.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c', 'test_safety.c', 'test_tenants.c'),
+test('scenarios', executable('test-scenarios', files('scenario.c', 'test_aside.c', 'test_commits.c', 'test_episodes.c', 'test_network.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c', 'test_safety.c', 'test_tenants.c'),
   dependencies: [criterion, simulated_world],
 ))
 
@@ -20,13 +20,15 @@ wraps = []
 foreach name : ['account_refund', 'admission_host_allows', 'journal_make_provisional', 'journal_wait', 'journal_write',
   'lease_deadline_ms', 'lease_end_other_machine', 'lease_set_status', 'logical_clock_wait_ns', 'spend_add',
   'spend_lasts_ms', 'spend_reaches_cap_at_ms', 'disk_frozen_cause', 'lease_open', 'stored_start_meter',
-  'stored_release', 'supervisor_close', 'supervisor_set_caps']
+  'stored_release', 'supervisor_close', 'supervisor_set_caps', 'meter_take_network_bytes', 'network_take_machine',
+  'holdings_account']
   wraps += '-Wl,--wrap=' + name
 endforeach
 planted = executable('simulate-planted', 'planted.c', link_args: wraps, dependencies: simulated_world)
 foreach bug : ['slot-not-released', 'close-ignored', 'bucket-written-twice', 'deadline-dropped', 'budget-timer-dropped',
   'cap-off-by-one', 'quota-not-given-back', 'spend-not-counted', 'reply-before-commit', 'machine-not-killed',
   'snapshot-leaked', 'queue-not-woken', 'storage-not-counted', 'refused-setting-kept', 'timer-fires-early',
-  'writer-not-frozen', 'cap-not-foreseen', 'parent-killed-early', 'capture-not-metered']
+  'writer-not-frozen', 'cap-not-foreseen', 'parent-killed-early', 'capture-not-metered', 'last-bytes-dropped',
+  'reset-loses-network', 'used-bytes-given-again']
   test(bug, planted, args: bug, suite: 'planted', timeout: 60)
 endforeach

@@ -43,7 +43,7 @@ void found_workspaces(void)
 static int64_t pick_limit(const Account *account, LimitId id)
 {
     if (limit_rows[id].words)
-        return between(0, 1);
+        return between(0, id == LIMIT_MAX_NETWORK ? REACH_PUBLIC : 1);
     if (id == LIMIT_DEFAULT_TTL || id == LIMIT_MAX_TTL)
         return id == LIMIT_MAX_TTL && chance(3) ? 0 : between(100, 2400);
     if (chance(35))
@@ -57,6 +57,8 @@ static int64_t pick_limit(const Account *account, LimitId id)
     case LIMIT_STORAGE_BYTES:
     case LIMIT_EGRESS_BYTES_PER_MONTH:
         return used + between(0, 5000);
+    case LIMIT_NETWORK_BYTES_PER_MONTH:
+        return used + between(0, 3 << 20);
     case LIMIT_MAX_STATE_TTL:
         return between(100, 2400);
     case LIMIT_DESKTOP_DISK_BYTES:
@@ -81,13 +83,23 @@ static bool change_limit(void)
     return send_workspace(&record, NULL);
 }
 
+static bool limit_network(void)
+{
+    Workspace *workspace = pick_workspace();
+    WorkspaceRecord record = *workspace_record(workspace);
+    Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
+    LimitId id = chance(30) ? LIMIT_MAX_NETWORK : LIMIT_NETWORK_BYTES_PER_MONTH;
+    record.limits.value[id] = pick_limit(&account, id);
+    return send_workspace(&record, NULL);
+}
+
 static bool change_own_limit(void)
 {
     Workspace *workspace = pick_workspace();
     WorkspaceRecord record = *workspace_record(workspace);
-    LimitId id = (LimitId)ONE_OF(LIMIT_MAX_LIVE_COMPUTERS, LIMIT_MAX_VCPUS, LIMIT_MAX_STATES);
+    LimitId id = (LimitId)ONE_OF(LIMIT_MAX_LIVE_COMPUTERS, LIMIT_MAX_VCPUS, LIMIT_MAX_STATES, LIMIT_MAX_NETWORK);
     int64_t before = record.limits.value[id];
-    record.limits.value[id] = between(1, 12);
+    record.limits.value[id] = between(1, id == LIMIT_MAX_NETWORK ? REACH_PUBLIC : 12);
     Call *call = call_new(VERB_SETTING, "");
     supervisor_change_workspace(world.supervisor, ROLE_OWNER, &record, NULL, &call->audit, call_reply(call));
     int64_t after = workspace_record(workspace)->limits.value[id];
@@ -185,6 +197,8 @@ static bool reload_caps(void)
     world.caps.max_fork_copies = between(2, 8);
     world.caps.max_clean_copies = between(1, 3);
     world.caps.memory_overcommit_percent = between(100, 300);
+    for (Tier *tier = world.caps.tiers.items; tier < world.caps.tiers.items + world.caps.tiers.count; tier++)
+        tier->ceilings.value[LIMIT_MAX_NETWORK] = chance(80) ? UNLIMITED : between(REACH_NONE, REACH_PUBLIC);
     supervisor_set_caps(world.supervisor, &world.caps);
     return true;
 }
@@ -220,6 +234,11 @@ static bool lose_database(void)
     return begin_fault(&world.faults.commits_fail);
 }
 
+static bool lose_gateways(void)
+{
+    return begin_fault(&world.faults.gateways_fail);
+}
+
 static bool run_short(void)
 {
     return begin_fault(chance(50) ? &world.faults.memory_is_short : &world.faults.disk_is_short);
@@ -251,6 +270,15 @@ static bool write_to_disk(void)
     return true;
 }
 
+static bool use_network(void)
+{
+    int64_t moved = 0;
+    for (size_t i = 0; i < machines.count; i++)
+        if (*machines.items[i].rules && chance(60))
+            moved += network_move(machines.items[i].id, between(1, chance(80) ? 10 << 10 : 2 << 20));
+    return moved > 0;
+}
+
 static bool step_clock(void)
 {
     int64_t scale_ms = ONE_OF(SECOND_MS, MINUTE_MS, HOUR_MS, DAY_MS);
@@ -262,6 +290,7 @@ static bool step_clock(void)
 
 static bool come_back(bool rebooted)
 {
+    use_network();
     if (chance(20))
         lose_machine();
     world_pass(between(1, chance(90) ? 20 * SECOND_MS : 2 * HOUR_MS));
@@ -305,6 +334,7 @@ static bool reboot(void)
 const Action operator_actions[] = {
     {"change a limit", 200, change_limit},
     {"change an own limit", 40, change_own_limit},
+    {"limit the network", 60, limit_network},
     {"lift limits", 150, lift_limits},
     {"change terms", 40, change_terms},
     {"suspend", 8, suspend},
@@ -316,9 +346,11 @@ const Action operator_actions[] = {
     {"reload caps", 25, reload_caps},
     {"lose libvirt", 10, lose_libvirt},
     {"lose the database", 10, lose_database},
+    {"lose the gateways", 5, lose_gateways},
     {"run short", 10, run_short},
     {"lose a machine", 150, lose_machine},
     {"write to the disk", 200, write_to_disk},
+    {"use the network", 800, use_network},
     {"step the clock", 10, step_clock},
     {"crash", 12, crash},
     {"restart", 6, restart},

@@ -6,6 +6,7 @@
 
 #include <deskd/disk.h>
 
+#include "calls.h"
 #include "checks.h"
 
 enum {
@@ -35,6 +36,9 @@ static const struct {
     {"cap-not-foreseen", "no desktop runs on past its charge"},
     {"parent-killed-early", "a fork's parent lives until its copies are stored"},
     {"capture-not-metered", "storage in use is that of the saved states and the tasks' captures"},
+    {"last-bytes-dropped", "each network byte counts once"},
+    {"reset-loses-network", "a machine has its record's network, within max_network"},
+    {"used-bytes-given-again", "allowances add up to what is left"},
 };
 
 static size_t planted;
@@ -177,6 +181,28 @@ WRAP(void, stored_start_meter, Supervisor *supervisor, Stored *stored, const Led
 {
     if (!has("capture-not-metered"))
         __real_stored_start_meter(supervisor, stored, row, from_ms);
+}
+
+WRAP(void, meter_take_network_bytes, Supervisor *supervisor, Lease *desktop)
+{
+    if (!has("last-bytes-dropped") || !call_find(VERB_CLOSE, desktop->record.id, NULL))
+        __real_meter_take_network_bytes(supervisor, desktop);
+}
+
+WRAP(void, network_take_machine, Supervisor *supervisor, Lease *desktop)
+{
+    if (!has("reset-loses-network") || !*desktop->other_machine)
+        __real_network_take_machine(supervisor, desktop);
+}
+
+WRAP(Account, holdings_account, const Supervisor *supervisor, const Holdings *holdings, const char *key)
+{
+    Account account = __real_holdings_account(supervisor, holdings, key);
+    /* The checks have the limit from elsewhere. */
+    int64_t *max = &account.limits.value[LIMIT_NETWORK_BYTES_PER_MONTH];
+    if (has("used-bytes-given-again") && *max != UNLIMITED)
+        *max += account.used[LIMIT_NETWORK_BYTES_PER_MONTH];
+    return account;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

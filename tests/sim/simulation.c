@@ -77,22 +77,24 @@ static void drain(void)
 static void count_endings(void)
 {
     json_auto_t *endings = json_loads(
-        sql_text("SELECT json_group_array(ending) FROM (SELECT kind || ' closed: ' || close_cause AS ending"
-                 " FROM resources UNION SELECT 'run ' || status FROM runs"
-                 " UNION SELECT 'job tried ' || attempts || ' times' FROM jobs"
-                 " UNION SELECT 'episode ' || iif(is_retried, 'retried', iif(invalid_reason IS NULL, 'valid',"
-                 "  'invalid: ' || invalid_cause)) FROM episodes"
-                 " UNION SELECT 'episode extra' FROM episodes WHERE is_extra"
-                 " UNION SELECT 'a clean copy' FROM ledger WHERE kind = 'clean_copy'"
-                 " UNION SELECT 'a capture' FROM ledger WHERE kind = 'capture'"
-                 " UNION SELECT 'a task prepared again' FROM resources WHERE closed_reason LIKE '%prepared again'"
-                 " UNION SELECT type || ' ' || ifnull(details ->> 'frozen_cause', 'again') FROM events"
-                 "  WHERE type IN ('frozen', 'thawed')"
-                 " UNION SELECT 'warning at ' || percent FROM warnings"
-                 " UNION SELECT 'a month ended' FROM resources"
-                 "  WHERE strftime('%m', created_at_ms / 1000, 'unixepoch') !="
-                 "        strftime('%m', closed_at_ms / 1000, 'unixepoch'))",
-                 NULL, NULL),
+        sql_text(
+            "SELECT json_group_array(ending) FROM (SELECT kind || ' closed: ' || close_cause AS ending"
+            " FROM resources UNION SELECT 'run ' || status FROM runs"
+            " UNION SELECT 'job tried ' || attempts || ' times' FROM jobs"
+            " UNION SELECT 'episode ' || iif(is_retried, 'retried', iif(invalid_reason IS NULL, 'valid',"
+            "  'invalid: ' || invalid_cause)) FROM episodes"
+            " UNION SELECT 'episode extra' FROM episodes WHERE is_extra"
+            " UNION SELECT 'a clean copy' FROM ledger WHERE kind = 'clean_copy'"
+            " UNION SELECT 'a capture' FROM ledger WHERE kind = 'capture'"
+            " UNION SELECT 'a task prepared again' FROM resources WHERE closed_reason LIKE '%prepared again'"
+            " UNION SELECT type || ' ' || ifnull(details ->> 'frozen_cause', 'again') FROM events"
+            "  WHERE type IN ('frozen', 'thawed')"
+            " UNION SELECT 'network changed by ' || (details ->> 'cause') FROM events WHERE type = 'network_changed'"
+            " UNION SELECT 'warning at ' || percent FROM warnings"
+            " UNION SELECT 'a month ended' FROM resources"
+            "  WHERE strftime('%m', created_at_ms / 1000, 'unixepoch') !="
+            "        strftime('%m', closed_at_ms / 1000, 'unixepoch'))",
+            NULL, NULL),
         0, NULL);
     size_t index;
     json_t *ending;

@@ -275,6 +275,27 @@ Test(aside, a_desktop_that_lived_on_keeps_its_latest_terms_and_was_not_idle)
                      "lease: idle 300 s");
 }
 
+Test(aside, an_older_database_does_not_give_back_a_network_that_was_withdrawn)
+{
+    begin_at("2027-03-10");
+    Lease *narrowed = made(START(.sets_network = true, .network = {"*"}));
+    Lease *withdrawn = made(START(.parent = narrowed));
+    Store *backup = back_up();
+    world_pass(SECOND_MS);
+    made(send_amend(&(Caller){0}, narrowed, &(Terms){.network = &(Network){"example.com"}}));
+    made(send_amend(&(Caller){0}, withdrawn, &(Terms){.network = &(Network){""}}));
+    made(START(.parent = narrowed));
+    world_pass(SECOND_MS);
+    restore(backup);
+    cr_assert_str_eq(sql_text("SELECT json_group_array(network) FROM resources", NULL, NULL), "[\"example.com\",null]");
+}
+
+Test(aside, a_state_that_is_taken_back_can_start_with_a_network)
+{
+    LeaseRecord saved = begin_with_one_aside();
+    made(START(.caller = in("a"), .parent = made(take_back(saved.id)), .sets_network = true, .network = {"*"}));
+}
+
 Test(aside, one_long_request_that_a_crash_ended_counts_as_use)
 {
     begin_at("2027-03-10");

@@ -139,6 +139,7 @@ static void commit(Committer *self, const Batch *batch, void (*done)(void *conte
 {
     REQUIRE(!world.committing, "one commit is in flight at a time", "a second has begun");
     world.committing = batch;
+    world.commits++;
     int64_t takes_ms = chance(world.faults.percent) ? between(1, 3000) : world.faults.percent ? between(1, 40) : 1;
     world_schedule(MAX(takes_ms, world.faults.commit_ms), finish_commit,
                    memory_duplicate(&(Commit){done, context}, sizeof(Commit)));
@@ -175,6 +176,7 @@ void world_crash(void)
     bool is_in_step = journal_has_committed(supervisor, journal_position(supervisor)) &&
                       supervisor->due_ms[TIMER_REVIEWS] > supervisor->now_ms;
     world.went_down_at_ns = is_in_step ? world.read_at_ns : 0;
+    world.may_have_lost_bytes = !is_in_step || supervisor->due_ms[TIMER_USE] != NEVER_MS;
     supervisor_free(world.supervisor);
     world.supervisor = NULL;
     world.committing = NULL;

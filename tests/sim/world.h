@@ -21,6 +21,7 @@ typedef struct Faults {
     bool rows_are_rejected; /* by the test's own doing, so it breaks no rule */
     bool memory_is_short;
     bool disk_is_short;
+    bool gateways_fail;
 } Faults;
 
 typedef struct World {
@@ -39,8 +40,12 @@ typedef struct World {
     int64_t read_at_ns; /* when the supervisor last looked at the clock */
     int64_t wake_at_ns; /* INT64_MAX while its timer is off */
     int64_t wakes;
+    int64_t commits;
     int64_t room_reads; /* one for each time that admission gathers its facts */
     int64_t room_changed_at_ns;
+
+    int64_t taken_bytes; /* of the network, by the supervisor, less what crashes have lost */
+    bool may_have_lost_bytes;
 
     const Batch *committing;
     bool last_commit_failed;
@@ -98,10 +103,11 @@ int64_t sql_number(const char *sql, const char *first, const char *second);
 void sqlite_heap_install(void);
 
 /* machines.c: the hypervisor and the shell. Its images are "small", "default" and "large": 2, 4 and 8 vCPUs. The
- * workspace "b" also has "private", with 1. */
+ * workspace "b" also has "private", with 1. Only "small" has no network device. */
 
 enum {
-    DESCRIPTION_SIZE = 512
+    DESCRIPTION_SIZE = 512,
+    RULES_SIZE = 64,
 };
 
 typedef struct Machine {
@@ -114,6 +120,10 @@ typedef struct Machine {
     int64_t bytes;        /* that it has written */
     int64_t passed_bytes; /* of layers that became its share, or if negative, that a capture took over */
     int64_t stops_at_ns;  /* by itself */
+    bool has_network_device;
+    char rules[RULES_SIZE];
+    int64_t allowed_bytes; /* of the network, beyond those that were taken */
+    int64_t untaken_bytes;
     char description[DESCRIPTION_SIZE];
 } Machine;
 
@@ -156,6 +166,13 @@ void disk_measure(void);
 void disk_write(const char *id, int64_t bytes);
 /* The host fails one of its writes. */
 void disk_hold_write(const char *id);
+
+/* network.c */
+
+void networks_open(Hypervisor *hypervisor);
+void network_end_machine(const Machine *machine);
+/* The machine moves that many bytes, or as many as it may, and returns how many. */
+int64_t network_move(const char *id, int64_t bytes);
 
 /* shell.c. A script that is a number runs for that many seconds. Every script that succeeds prints 1. */
 

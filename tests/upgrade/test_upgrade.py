@@ -108,6 +108,23 @@ def test_a_live_desktop_goes_on_and_forks_and_resets(stored):
     assert live.shell("cat note; test ! -e kept") == "small"
 
 
+def test_a_network_takes_the_operators_leave_and_a_rebuilt_image(stored):
+    team, wish = stored.team, {"network": {"allow": ["example.com"]}}
+    assert team.ok("GET", "/v1/limits")["ceilings"]["max_network"] == "none"
+    assert stored.daemon.ok("GET", "/v1/limits")["in_force"]["max_network"] == "public"
+    assert pick(team.ok("GET", f"/v1/desktops/{stored.live}"), "network", "network_bytes") == ("none", 0)
+    for method, path in (
+        ("POST", "/v1/desktops"),
+        ("POST", f"/v1/states/{stored.small}/fork"),
+        ("POST", f"/v1/desktops/{stored.live}/fork"),
+        ("PATCH", f"/v1/desktops/{stored.live}"),
+    ):
+        refusal = team.call(method, path, wish)
+        assert refusal.status_code == 409 and "Rebuild" in refusal.json()["message"], refusal.text
+    assert team.ok("GET", f"/v1/desktops/{stored.live}/connections")["items"] == []
+    team.close(team.ok("POST", "/v1/desktops", {"network": "none"})["id"])
+
+
 def test_a_run_goes_on(stored):
     team = stored.team
     for desktop in (stored.claimed, team.ok("POST", f"/v1/runs/{stored.running}/claim", {"wait": 120})["id"]):

@@ -20,8 +20,8 @@ int64_t workspace_credit_micros(const Workspace *workspace);
 /* One limit in force. Of two spend caps with different periods it may be either. */
 int64_t account_limit(const Supervisor *supervisor, const Workspace *workspace, LimitId id);
 /* The limits in force for a workspace, or for its `key` unless that is NULL, with its spend and its use of the quotas
- * that have windows. `open_micros` is what the workspace has cost since its last ledger rows. The name is NULL if there
- * is no such key. */
+ * that have windows. `open_micros` is what the workspace has cost since its last ledger rows; its network bytes
+ * since then are left out. The name is NULL if there is no such key. */
 Account account_of(const Supervisor *supervisor, const Workspace *workspace, const char *key, int64_t open_micros);
 
 /* The caller writes the record, so that a reservation and its release are committed with it. */
@@ -29,7 +29,7 @@ void account_reserve(Supervisor *supervisor, Workspace *workspace, LeaseRecord *
 /* Gives back what a desktop that has just closed did not use. */
 void account_refund(Supervisor *supervisor, Workspace *workspace, LeaseRecord *desktop);
 
-/* Counts a ledger row in the spend of its workspace and of the host. */
+/* Counts a ledger row in the spend of its workspace and of the host, and in its workspace's network bytes. */
 void account_add_spend(Supervisor *supervisor, Workspace *workspace, const LedgerRow *row);
 /* When the workspace's own spend cap or its ceiling will be reached; as spend_reaches_cap_at_ms. */
 int64_t account_reaches_cap_at_ms(const Supervisor *supervisor, const Workspace *workspace, int64_t open_micros,

@@ -22,6 +22,8 @@ struct Workspace {
     bool is_uncommitted; /* it is new, and hidden so that nothing comes to depend on it yet */
     int64_t settings_in_flight;
     Spend spend;
+    int64_t network_month_ms; /* the start of the newest month that has a ledger row with network bytes */
+    int64_t network_bytes;    /* of that month's rows */
     QuotaUse use;
     bool use_is_unwritten;
     int64_t reserved_at_ms; /* when a lease last took from `use` */

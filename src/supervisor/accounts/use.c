@@ -48,11 +48,14 @@ Account account_of(const Supervisor *supervisor, const Workspace *workspace, con
         .used[LIMIT_VCPU_SECONDS_PER_MONTH] = use.month_vcpu_seconds,
         .used[LIMIT_STARTS_PER_DAY] = use.day_starts,
         .used[LIMIT_EGRESS_BYTES_PER_MONTH] = use.month_egress_bytes,
+        .used[LIMIT_NETWORK_BYTES_PER_MONTH] =
+            workspace->network_month_ms == windows.month_from_ms ? workspace->network_bytes : 0,
         .resets_at_ms[LIMIT_SPEND_CAP_MICROS] = period_end_ms(period, supervisor->now_ms),
         .resets_at_ms[LIMIT_VCPU_SECONDS_PER_DAY] = windows.day_until_ms,
         .resets_at_ms[LIMIT_VCPU_SECONDS_PER_MONTH] = windows.month_until_ms,
         .resets_at_ms[LIMIT_STARTS_PER_DAY] = windows.day_until_ms,
         .resets_at_ms[LIMIT_EGRESS_BYTES_PER_MONTH] = windows.month_until_ms,
+        .resets_at_ms[LIMIT_NETWORK_BYTES_PER_MONTH] = windows.month_until_ms,
     };
 }
 
@@ -116,10 +119,23 @@ void accounts_write_use(Supervisor *supervisor)
 
 /* Spend */
 
+static void add_network_bytes(Workspace *workspace, const LedgerRow *row)
+{
+    int64_t month_ms = period_start_ms(PERIOD_MONTH, row->start_ms);
+    if (month_ms > workspace->network_month_ms) {
+        workspace->network_month_ms = month_ms;
+        workspace->network_bytes = 0;
+    }
+    if (month_ms == workspace->network_month_ms)
+        workspace->network_bytes += row->network_bytes;
+}
+
 void account_add_spend(Supervisor *supervisor, Workspace *workspace, const LedgerRow *row)
 {
     spend_add(&workspace->spend, row->start_ms, row->amount_micros);
     spend_add(&supervisor->accounts->spend, row->start_ms, row->amount_micros);
+    if (row->network_bytes > 0)
+        add_network_bytes(workspace, row);
 }
 
 int64_t account_reaches_cap_at_ms(const Supervisor *supervisor, const Workspace *workspace, int64_t open_micros,

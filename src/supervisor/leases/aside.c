@@ -113,6 +113,7 @@ static void take_terms(Supervisor *supervisor, Lease *lease, const LeaseRecord *
     LeaseRecord *record = &lease->record;
     record->ttl = told->ttl;
     record->desktop.idle_timeout = told->desktop.idle_timeout;
+    record->desktop.network = told->desktop.network;
     TEXT_COPY(record->labels, told->labels);
     TEXT_COPY(record->state.name, told->state.name);
     int64_t more = record->kind == KIND_DESKTOP ? record->ttl - record->desktop.reservation.ttl : 0;
@@ -151,7 +152,8 @@ static void catch_up_with_description(Supervisor *supervisor, const Found *found
         if (description_tells_of_later_use(&told.desktop, &record->desktop))
             record->desktop.requests = ++lease->users;
         if (record->ttl != told.ttl || record->desktop.idle_timeout != told.desktop.idle_timeout ||
-            !text_equal(record->labels, told.labels) || !text_equal(record->state.name, told.state.name))
+            !text_equal(record->labels, told.labels) || !text_equal(record->state.name, told.state.name) ||
+            !text_equal(record->desktop.network.rules, told.desktop.network.rules))
             take_terms(supervisor, lease, &told);
     }
 }
@@ -183,6 +185,7 @@ static Item *item_new(const Found *found)
     *state = (LeaseRecord){.kind = KIND_STATE,
                            .labels = "{}",
                            .shape = found->image.shape,
+                           .has_network_device = found->image.has_network,
                            .created_at_ms = found->made_at_ms,
                            .state.size_bytes = found->size_bytes};
     TEXT_COPY(state->snapshot, found->id);
@@ -237,6 +240,9 @@ static void plan_rescue(Supervisor *supervisor, const Found *found)
 {
     if (!supervisor->hypervisor->adopt(supervisor->hypervisor, found->id, false))
         return;
+    /* It may run on for a while, and nothing would count its bytes. */
+    if (found->image.has_network)
+        supervisor->hypervisor->set_network(supervisor->hypervisor, found->id, &(Network){0});
     Item *item = item_new(found);
     LeaseRecord *state = &item->aside.state;
     state->ttl = 0;

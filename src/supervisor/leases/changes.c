@@ -54,8 +54,8 @@ static Progress launch_replacement(Operation *operation)
 {
     Lease *desktop = operation->desktop;
     Launch *launch = &((Reset *)operation)->launch;
-    *launch = (Launch){operation, &desktop->record, desktop->other_machine,
-                       .purpose = "reset the desktop, which runs on as it was"};
+    *launch =
+        (Launch){operation, desktop, desktop->other_machine, .purpose = "reset the desktop, which runs on as it was"};
     launch_machine(launch, operation->subject->record.image_id, operation->subject->record.snapshot);
     return STAGE_WAITS;
 }
@@ -123,6 +123,7 @@ void supervisor_reset(Supervisor *supervisor, Lease *desktop, Lease *state, Repl
 typedef struct Amendment {
     Operation operation;
     LeaseRecord before;
+    Network network; /* that it asked for, or else that of `before` */
 } Amendment;
 
 static void set_terms(Supervisor *supervisor, Lease *lease, const LeaseRecord *from)
@@ -139,7 +140,11 @@ static void restore_terms(Operation *operation)
     Lease *lease = operation->results[0];
     if (!lease_is_live(&lease->record))
         return;
-    set_terms(operation->supervisor, lease, &((Amendment *)operation)->before);
+    const Amendment *amendment = (Amendment *)operation;
+    set_terms(operation->supervisor, lease, &amendment->before);
+    /* A network that max_network has taken meanwhile stays taken. */
+    if (text_equal(lease->record.desktop.network.rules, amendment->network.rules))
+        network_change_back(operation->supervisor, lease, &amendment->before.desktop.network);
     lease_write(operation->supervisor, lease);
 }
 
@@ -165,17 +170,22 @@ void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease
     LeaseRecord amended = lease->record;
     bool allowed = (!key || key_may_amend(key, &amended, terms, &refusal)) && lease_is_ready(&amended, &refusal) &&
                    supervisor_takes_changes(supervisor, &refusal) &&
-                   lease_apply_terms(&facts.workspace.limits, terms, &amended, &refusal);
+                   lease_apply_terms(&facts.workspace.limits, terms, &amended, &refusal) &&
+                   (!terms->network || network_is_possible(supervisor, lease, terms->network, &refusal));
     Demand demand = extension_demand(&facts, &amended);
     bool extends = demand.asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
-    if (!allowed || (extends && !admission_allows(&facts, &demand, CHECK_QUOTAS, &refusal))) {
+    Reach reach = terms->network ? network_reach(terms->network) : REACH_NONE;
+    demand_add_network(&demand, reach);
+    if (!allowed || ((extends || reach != REACH_NONE) && !admission_allows(&facts, &demand, CHECK_QUOTAS, &refusal))) {
         reply_refusal(reply, &refusal, &lease->record);
         return;
     }
 
     Amendment *amendment = operation_new(supervisor, &kind, NULL, reply);
     amendment->before = lease->record;
+    amendment->network = terms->network ? *terms->network : lease->record.desktop.network;
     set_terms(supervisor, lease, &amended);
+    network_change(supervisor, lease, &amendment->network);
     Reservation more = admission_reservation(&facts, &demand);
     if (extends)
         account_reserve(supervisor, holder.workspace, &lease->record, &more);

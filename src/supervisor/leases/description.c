@@ -29,6 +29,8 @@ void description_write(Supervisor *supervisor, const char *id, const LeaseRecord
         (json_int_t)record->created_at_ms, "ttl", (json_int_t)record->ttl, "idle_timeout",
         (json_int_t)record->desktop.idle_timeout, "last_used_at_ms",
         (json_int_t)last_use_ms(supervisor, &record->desktop), "written_at_ms", (json_int_t)supervisor->now_ms);
+    if (json && *record->desktop.network.rules)
+        json_object_set_new(json, "network", network_to_json(&record->desktop.network));
     AUTO_FREE char *text = json_dumps(json, JSON_COMPACT);
     if (text)
         supervisor->hypervisor->describe(supervisor->hypervisor, id, text);
@@ -57,6 +59,11 @@ int64_t description_read(const char *text, LeaseRecord *record)
         !text_is_name(workspace) || !text_is_name(image) || !are_labels(labels) || ttl < 0 || ttl > LEASE_SECONDS_MAX ||
         idle_timeout < 0 || idle_timeout > LEASE_SECONDS_MAX)
         return 0;
+    Network network = {0};
+    Error ignored;
+    if (json_object_get(json, "network") && network_from_json(json_object_get(json, "network"), &network, &ignored) < 0)
+        return 0;
+    record->desktop.network = network;
     TEXT_COPY(record->id, id);
     TEXT_COPY(record->workspace, workspace);
     TEXT_COPY(record->parent, parent);
@@ -78,9 +85,9 @@ static void describe(Supervisor *supervisor, Lease *lease)
     if (!lease_is_live(record) || record->status == STATUS_PENDING || lease->purpose != FOR_CLIENT || !*id)
         return;
     const DesktopRecord *desktop = &record->desktop;
-    AUTO_FREE char *changeable =
-        text_new("%s %" PRId64 " %" PRId64 " %" PRId64 " %s %s", id, record->ttl, desktop->idle_timeout,
-                 use_step(desktop, last_use_ms(supervisor, desktop)), record->labels, record->state.name);
+    AUTO_FREE char *changeable = text_new("%s %" PRId64 " %" PRId64 " %" PRId64 " %s %s %s", id, record->ttl,
+                                          desktop->idle_timeout, use_step(desktop, last_use_ms(supervisor, desktop)),
+                                          record->labels, record->state.name, desktop->network.rules);
     char fingerprint[FINGERPRINT_SIZE];
     id_fingerprint(changeable, fingerprint);
     if (!text_equal(fingerprint, lease->described))

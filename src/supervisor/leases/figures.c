@@ -39,6 +39,7 @@ Account holdings_account(const Supervisor *supervisor, const Holdings *holdings,
             count_reserved(supervisor, lease, key, used);
         used[LIMIT_MAX_LIVE_COMPUTERS] += lease_status(&lease->record)->slot == SLOT_DESKTOP;
         used[LIMIT_MAX_STATES] += lease_status(&lease->record)->slot == SLOT_STATE;
+        used[LIMIT_NETWORK_BYTES_PER_MONTH] += lease->meter.row.network_bytes;
         used[LIMIT_DESKTOP_DISK_BYTES] += *lease->record.desktop.machine ? lease->record.desktop.disk_bytes : 0;
     }
     const Stored *stored;

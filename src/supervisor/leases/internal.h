@@ -144,6 +144,8 @@ void meter_start(Supervisor *supervisor, Meter *meter, Holdings *payer, const Le
 void meter_stop(Supervisor *supervisor, Meter *meter);
 /* Writes the row of every minute that has ended. */
 void meters_advance(Supervisor *supervisor, Holdings *holdings);
+/* Counts what a desktop's machines have moved. Call it before one of them is killed or its name is forgotten. */
+void meter_take_network_bytes(Supervisor *supervisor, Lease *desktop);
 /* What the workspace has cost since its last rows, and what an hour costs at those rates. */
 int64_t meters_open_micros(const Supervisor *supervisor, const Holdings *holdings);
 int64_t meters_hour_micros(const Supervisor *supervisor, const Holdings *holdings);
@@ -204,6 +206,20 @@ int64_t host_spend_micros(const Supervisor *supervisor);
 /* The one way in: the key's limits, the workspace's, the host's, and whether anything can start at all. */
 bool supervisor_admits(const Supervisor *supervisor, const AdmissionFacts *facts, const Demand *demand,
                        Refusal *refusal);
+
+/* network.c */
+
+/* Gives a desktop's machines the network in its record. One of them has just been launched or adopted. */
+void network_take_machine(Supervisor *supervisor, Lease *desktop);
+/* Whether a ready desktop's machine can have `network`, limits aside. */
+bool network_is_possible(const Supervisor *supervisor, const Lease *desktop, const Network *network, Refusal *refusal);
+/* For a client. The caller writes the record, and calls network_change_back if that cannot be committed. */
+void network_change(Supervisor *supervisor, Lease *desktop, const Network *network);
+void network_change_back(Supervisor *supervisor, Lease *desktop, const Network *before);
+/* Enforces max_network, and shares out what is left of network_bytes_per_month. */
+void networks_review(Supervisor *supervisor, Holdings *holdings);
+/* The hypervisor's callback. */
+void network_on_used(void *listener, const char *machine);
 
 /* aside.c */
 

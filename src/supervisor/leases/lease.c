@@ -31,7 +31,8 @@ void lease_free(Supervisor *supervisor, Lease *lease)
 LeaseRecord lease_model_from(const Lease *parent)
 {
     const LeaseRecord *record = &parent->record;
-    LeaseRecord model = {.shape = record->shape, .captured_at = record->captured_at};
+    LeaseRecord model = {
+        .shape = record->shape, .has_network_device = record->has_network_device, .captured_at = record->captured_at};
     TEXT_COPY(model.workspace, record->workspace);
     TEXT_COPY(model.parent, record->id);
     TEXT_COPY(model.run, record->run);
@@ -122,6 +123,9 @@ static void kill_machine(Supervisor *supervisor, char machine[ID_SIZE])
 
 void lease_end_other_machine(Supervisor *supervisor, Lease *desktop)
 {
+    meter_take_network_bytes(supervisor, desktop);
+    if (*desktop->other_machine && *desktop->record.desktop.network.rules)
+        holdings_review_by(supervisor, desktop->holdings, 0); /* its share of the network bytes comes free */
     kill_machine(supervisor, desktop->other_machine);
     if (desktop->clean_copy.payer)
         timer_set(supervisor, TIMER_CLEAN_COPIES, 0);
@@ -153,6 +157,7 @@ void lease_close(Supervisor *supervisor, Lease *lease, CloseCause cause, const c
     bool was_live = lease_is_live(record);
     if (record->status == STATUS_CLOSED)
         return;
+    meter_take_network_bytes(supervisor, lease);
     lease_set_status(supervisor, lease, STATUS_CLOSED, supervisor->now_ms);
     TAILQ_INSERT_TAIL(&supervisor->leases->closed, lease, closed_link);
     /* Even one that is only reserved counts against its key, so someone may be waiting for it to go. */

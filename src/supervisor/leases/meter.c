@@ -1,7 +1,10 @@
 /* A meter writes one ledger row for each UTC minute, or part of one, at the prices in force when that row starts.
  *
  * How far it has got is not stored: after a restart that is the end of its last row, so no time is lost or charged
- * twice. A clean copy does not outlive the daemon, and nor does its meter. */
+ * twice. A clean copy does not outlive the daemon, and nor does its meter.
+ *
+ * A desktop's rows also have its network bytes, and the reports and the month's use are summed from those. Only its
+ * record keeps the bytes of the running minute through a restart. */
 #include "internal.h"
 
 #include <sys/param.h>
@@ -27,6 +30,7 @@ static void write_row(Supervisor *supervisor, Meter *meter, int64_t end_ms)
     LedgerRow row = row_until(supervisor, meter, end_ms);
     journal_write(supervisor, CHANGE_LEDGER_ROW, &row, NULL);
     meter->row.start_ms = end_ms;
+    meter->row.network_bytes = 0;
     charge(supervisor, meter->payer, &row);
 }
 
@@ -49,8 +53,9 @@ void meter_stop(Supervisor *supervisor, Meter *meter)
     if (!meter->payer)
         return;
     advance(supervisor, meter);
-    /* Even a lease shorter than a millisecond leaves a row. */
-    if (meter->row.start_ms < supervisor->now_ms || meter->lease_began_at_ms == supervisor->now_ms)
+    /* Even a lease shorter than a millisecond leaves a row, and so do bytes counted just as a minute began. */
+    if (meter->row.start_ms < supervisor->now_ms || meter->lease_began_at_ms == supervisor->now_ms ||
+        meter->row.network_bytes > 0)
         write_row(supervisor, meter, supervisor->now_ms);
     TAILQ_REMOVE(&meter->payer->meters, meter, link);
     holdings_review_by(supervisor, meter->payer, 0); /* the budget lasts longer now */
@@ -62,6 +67,29 @@ void meters_advance(Supervisor *supervisor, Holdings *holdings)
     Meter *meter;
     TAILQ_FOREACH (meter, &holdings->meters, link)
         advance(supervisor, meter);
+}
+
+static int64_t take_network_bytes(const Supervisor *supervisor, const char *machine)
+{
+    return *machine ? supervisor->hypervisor->take_network_bytes(supervisor->hypervisor, machine) : 0;
+}
+
+void meter_take_network_bytes(Supervisor *supervisor, Lease *desktop)
+{
+    /* An heir runs before it has a meter, and may never get one. Until then its parent answers for it. */
+    const LeaseRecord *record = &desktop->record;
+    Lease *payer =
+        record->status == STATUS_RESERVED ? index_first(&supervisor->leases->lease_ids, record->parent) : desktop;
+    if (!record->has_network_device || !payer->meter.payer)
+        return;
+    int64_t bytes = take_network_bytes(supervisor, record->desktop.machine) +
+                    take_network_bytes(supervisor, desktop->other_machine);
+    if (bytes == 0)
+        return;
+    payer->meter.row.network_bytes += bytes;
+    payer->record.desktop.network_bytes += bytes;
+    payer->use_is_unwritten = true;
+    write_use_soon(supervisor);
 }
 
 static int64_t row_micros(const Prices *prices, const LedgerRow *row, int64_t ms)
@@ -154,6 +182,7 @@ void meters_reprice(Supervisor *supervisor)
         LedgerRow correction = *row;
         ledger_row_price(row, accounts_prices_at(supervisor, row->start_ms));
         correction.end_ms = correction.start_ms;
+        correction.network_bytes = 0;
         correction.amount_micros = row->amount_micros - correction.amount_micros;
         charge(supervisor, holdings_find(supervisor, row->workspace), &correction);
     }

@@ -175,14 +175,16 @@ static void on_launched(void *context, const Error *error)
     Operation *operation = launch->operation;
     supervisor_catch_up(operation->supervisor);
     operation->launching--;
-    holdings_review_by(operation->supervisor, holdings_find(operation->supervisor, launch->desktop->workspace), 0);
+    meter_take_network_bytes(operation->supervisor, launch->desktop);
+    holdings_review_by(operation->supervisor, launch->desktop->holdings, 0);
     bool may_be_the_image = error && error->code != ENOSPC && error->code != ENOTCONN;
     if (may_be_the_image && error->code != ECANCELED)
         note_failed_image(operation->supervisor, launch->source.image_id);
 
     if (may_be_the_image && error->code != ENOEXEC && launch->tries == 1 && operation_is_intact(operation)) {
-        log_resource(LOG_WARNING, launch->desktop->workspace, launch->desktop->id, "desktop %s gets a second try: %s",
-                     launch->desktop->id, error->message);
+        const LeaseRecord *record = &launch->desktop->record;
+        log_resource(LOG_WARNING, record->workspace, record->id, "desktop %s gets a second try: %s", record->id,
+                     error->message);
         try_launch(launch);
     } else if (error) {
         fail(operation, launch->purpose, error);
@@ -197,7 +199,7 @@ static void on_launched(void *context, const Error *error)
 /* It cannot be moved until the start is over. Only of a desktop that is starting is the lifetime sure to stay. */
 static int64_t first_deadline_in_ms(const Launch *launch)
 {
-    const LeaseRecord *desktop = launch->desktop;
+    const LeaseRecord *desktop = &launch->desktop->record;
     int64_t in_ms = desktop->status == STATUS_PENDING
                         ? deadline_in_ms(launch->operation->supervisor, lease_expires_at_ms(desktop))
                         : NEVER_MS;
@@ -210,8 +212,9 @@ static void try_launch(Launch *launch)
     id_new(ID_MACHINE, launch->machine);
     launch->tries++;
     launch->operation->launching++;
-    hypervisor->start(hypervisor, launch->machine, &launch->source, launch->desktop->id, first_deadline_in_ms(launch),
-                      on_launched, launch);
+    hypervisor->start(hypervisor, launch->machine, &launch->source, launch->desktop->record.id,
+                      first_deadline_in_ms(launch), on_launched, launch);
+    network_take_machine(launch->operation->supervisor, launch->desktop);
 }
 
 void launch_machine(Launch *launch, const char *image_id, const char *snapshot)

@@ -69,7 +69,7 @@ Progress stage_capture(Operation *operation);
 /* One machine's start, within an operation. It gets a second try if that could help. */
 typedef struct Launch {
     Operation *operation;
-    const LeaseRecord *desktop;
+    Lease *desktop;
     char *machine; /* the field of the lease that gets its name */
     Source source;
     const char *purpose; /* follows "could not" */

@@ -71,7 +71,8 @@ static void search_smaller_images(Variant variant, Choices *choices)
 
     qsort(images, count, sizeof(Image), larger_first);
     for (const Image *image = images; image < images + count; image++) {
-        if (!is_smaller_build(image, &original) || !image_is_visible(image, variant.facts->settings->name))
+        if (!is_smaller_build(image, &original) || !image_is_visible(image, variant.facts->settings->name) ||
+            (variant.wanted.reach != REACH_NONE && !image->has_network))
             continue;
         Choice like = {.is_doubtful = has_just_failed(variant.supervisor, image->id)};
         TEXT_COPY(like.image, image->name);

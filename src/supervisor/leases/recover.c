@@ -23,6 +23,7 @@ void leases_close(Supervisor *supervisor)
     supervisor->hypervisor->on_machine_ended = NULL;
     supervisor->hypervisor->on_disk_measured = NULL;
     supervisor->hypervisor->on_write_held = NULL;
+    supervisor->hypervisor->on_network_used = NULL;
     queue_close(supervisor);
     asides_close(supervisor);
     FOR_EACH_SAFELY (Operation, operation, &leases->operations, link)
@@ -51,6 +52,16 @@ static void load_lease(Supervisor *supervisor, const LeaseRecord *record)
         lease->snapshot->size_bytes = record->state.size_bytes;
     lease->record.status = STATUS_RESERVED;
     lease_set_status(supervisor, lease, record->status, record->created_at_ms);
+    lease->meter.row.network_bytes = record->desktop.network_bytes;
+}
+
+static void load_rows(Lease *lease, const LedgerRow *all)
+{
+    lease_meter(lease)->row.start_ms = all->end_ms;
+    /* The record may be up to a second older than the last row. */
+    DesktopRecord *desktop = &lease->record.desktop;
+    desktop->network_bytes = MAX(desktop->network_bytes, all->network_bytes);
+    lease->meter.row.network_bytes = desktop->network_bytes - all->network_bytes;
 }
 
 void leases_load(Supervisor *supervisor, const Change *change)
@@ -68,7 +79,7 @@ void leases_load(Supervisor *supervisor, const Change *change)
     } else if (change->kind == CHANGE_EPISODE) {
         *last_id = MAX(*last_id, ended->episode.id);
     } else if (change->kind == CHANGE_LEDGER_ROW && *row->resource) {
-        lease_meter(supervisor_find_lease(supervisor, row->resource))->row.start_ms = row->end_ms;
+        load_rows(supervisor_find_lease(supervisor, row->resource), row);
     }
 }
 
@@ -84,6 +95,7 @@ static void on_machine_ended(void *listener, const char *machine, const Error *c
     supervisor_catch_up(supervisor);
     Lease *lease = lease_find_by_machine(supervisor, machine);
     if (lease && text_equal(lease->other_machine, machine)) {
+        meter_take_network_bytes(supervisor, lease);
         *lease->other_machine = '\0';
     } else if (lease) {
         lease->has_powered_off = cause->code == ESHUTDOWN;
@@ -130,8 +142,10 @@ void leases_recover(Supervisor *supervisor, Store *store)
         /* A request that was in progress when the daemon stopped counts as use until now. */
         while (lease->users > 0)
             supervisor_end_use(supervisor, lease);
-        if (*lease->record.desktop.machine)
+        if (*lease->record.desktop.machine) {
             disk_take_machine(supervisor, lease);
+            network_take_machine(supervisor, lease);
+        }
     }
     asides_sweep(supervisor, store);
     timer_run_if_due(supervisor, TIMER_REVIEWS);
@@ -149,6 +163,7 @@ void leases_recover(Supervisor *supervisor, Store *store)
     hypervisor->on_machine_ended = on_machine_ended;
     hypervisor->on_disk_measured = disk_on_measured;
     hypervisor->on_write_held = disk_on_write_held;
+    hypervisor->on_network_used = network_on_used;
     hypervisor->listener = supervisor;
     hypervisor->disk_reserve_mib = supervisor->caps.min_free_disk_mib;
 }

@@ -1,7 +1,8 @@
 /* Everything that happens to a workspace because time passes or its settings change.
  *
- * A review works it all out from the records: meters, lifetimes, idleness, suspension, warnings and the spend cap. All
- * that it keeps is when to look again. So an early review does no harm, and a change needs only to ask for one.
+ * A review works it all out from the records: meters, lifetimes, idleness, suspension, networks, warnings and the spend
+ * cap. All that it keeps is when to look again. So an early review does no harm, and a change needs only to ask for
+ * one.
  *
  * A review that is late, as after a stop, is made as of the time when it was due. That is true of the machines too:
  * each is told beforehand when its lifetime or its workspace's budget will end, and stops by itself. */
@@ -89,6 +90,7 @@ static void review(Supervisor *supervisor, Holdings *holdings)
     char reason[REASON_SIZE];
     if (*suspension)
         halt(supervisor, holdings, CLOSE_SUSPENDED, TEXT_FORMAT(reason, "workspace suspended: %s", suspension));
+    networks_review(supervisor, holdings);
     enforce_budget(supervisor, holdings);
     set_deadlines(supervisor, holdings);
 }

@@ -17,6 +17,7 @@ bool source_find_image(Supervisor *supervisor, const Workspace *workspace, const
     TEXT_COPY(model->image, image.name);
     TEXT_COPY(model->image_id, image.id);
     model->shape = image.shape;
+    model->has_network_device = image.has_network;
     return true;
 }
 
@@ -45,6 +46,7 @@ static bool model_source(Supervisor *supervisor, const StartRequest *request, Jo
     TEXT_COPY(model->image_id, job.task->image_id);
     TEXT_COPY(model->snapshot, job.task->snapshot);
     model->shape = job.task->shape;
+    model->has_network_device = job.task->has_network_device;
     return true;
 }
 
@@ -73,11 +75,17 @@ bool start_plan(Supervisor *supervisor, const StartRequest *request, JobStart jo
     TEXT_COPY(model->labels, request->labels);
     model->desktop.job = job.job;
     model->desktop.idle_timeout = lease_grant_idle_timeout(request->idle_timeout);
+    /* A state's record has no network. */
+    if (request->sets_network || parent)
+        model->desktop.network = request->sets_network ? request->network : parent->record.desktop.network;
+    if (!lease_can_have_network(model, &model->desktop.network, refusal))
+        return false;
 
     plan->wanted = (CopiesWanted){
         .shape = model->shape,
         .count = request->count,
         .ttl = request->ttl,
+        .reach = network_reach(&model->desktop.network),
         .close_parent = request->close_parent,
         .takes_over = request->close_parent && parent && !text_equal(parent->record.key, model->key),
         .in_run = in_run,
@@ -100,7 +108,8 @@ static Progress launch_copies(Operation *operation)
     Launch *launches = ((Start *)operation)->launches = memory_zeroed(operation->result_count, sizeof(Launch));
     for (size_t i = 0; i < operation->result_count; i++) {
         LeaseRecord *record = &operation->results[i]->record;
-        launches[i] = (Launch){operation, record, record->desktop.machine, .purpose = "start the desktop"};
+        launches[i] =
+            (Launch){operation, operation->results[i], record->desktop.machine, .purpose = "start the desktop"};
         launch_machine(&launches[i], record->image_id, record->snapshot);
     }
     return STAGE_WAITS;
@@ -165,6 +174,10 @@ static Progress replace_parent(Operation *operation)
         refuse(&operation->refusal, REFUSAL_NOT_FOUND, "run %s has ended. Nothing was started.", run);
     } else if (supervisor_takes_changes(supervisor, &operation->refusal)) {
         Lease *parent = operation->subject;
+        /* Nothing would count what it moved from now on. If a crash brings it back, it gets its network again. */
+        if (*parent->record.desktop.network.rules)
+            supervisor->hypervisor->set_network(supervisor->hypervisor, parent->record.desktop.machine, &(Network){0});
+        meter_take_network_bytes(supervisor, parent);
         TEXT_COPY(parent->kept_machine, parent->record.desktop.machine);
         *parent->record.desktop.machine = '\0';
         lease_close(supervisor, parent, CLOSE_CLIENT, CLOSED_BY_CLIENT);

@@ -218,7 +218,7 @@ static Progress launch_clean_copy(Operation *operation)
     LedgerRow row = ledger_row_for(&desktop->record, KIND_CLEAN_COPY);
     meter_start(operation->supervisor, &desktop->clean_copy, desktop->holdings, &row, operation->supervisor->now_ms);
     Launch *launch = &((Verification *)operation)->clean_copy;
-    *launch = (Launch){operation, &desktop->record, desktop->other_machine,
+    *launch = (Launch){operation, desktop, desktop->other_machine,
                        .purpose = "start the clean copy, so the episode is still open"};
     launch_machine(launch, desktop->record.image_id, episode_snapshot(&desktop->record));
     return STAGE_WAITS;

@@ -54,7 +54,14 @@ static void start_job(Supervisor *supervisor, Run *run, int64_t job, const Calle
     const TaskRecord *task = &run_task_of(run, job)->record;
     Purpose purpose = run_job_purpose(run, job);
     StartRequest request = {
-        *caller, .count = 1, .ttl = task->ttl, .labels = "{}", .wait_ms = wait_ms, .priority = PRIORITY_BATCH,
+        *caller,
+        .count = 1,
+        .ttl = task->ttl,
+        .labels = "{}",
+        .sets_network = true,
+        .network = task->network,
+        .wait_ms = wait_ms,
+        .priority = PRIORITY_BATCH,
     };
     TEXT_COPY(request.run, run->record.id);
     TEXT_COPY(request.image, task->image);

@@ -10,6 +10,7 @@ typedef struct RunPlan {
     const RunRequest *request;
     AdmissionFacts facts;
     TaskRecord *tasks;
+    Reach reach; /* the widest of theirs */
     Demand demand;
 } RunPlan;
 
@@ -40,6 +41,11 @@ static bool find_sources(Supervisor *supervisor, RunPlan *plan, Refusal *refusal
         TEXT_COPY(task->name, asked->name);
         TEXT_COPY(task->image, source.image);
         TEXT_COPY(task->state, state ? source.id : "");
+        if (asked->network)
+            task->network = *asked->network;
+        if (!lease_can_have_network(&source, &task->network, refusal))
+            return blame_task(asked, refusal);
+        plan->reach = MAX(plan->reach, network_reach(&task->network));
     }
     return true;
 }
@@ -51,6 +57,7 @@ static bool admits(RunPlan *plan, int64_t copies, int64_t ttl_cap, Refusal *refu
     const Limits *limits = &plan->facts.workspace.limits;
     Demand *demand = &plan->demand;
     *demand = (Demand){.asks[LIMIT_SPEND_CAP_MICROS] = 1};
+    demand_add_network(demand, plan->reach);
     for (size_t i = 0; i < request->task_count; i++) {
         TaskRecord *task = &plan->tasks[i];
         int64_t asked = request->tasks[i].ttl;

@@ -106,6 +106,7 @@ static Progress keep_capture(Operation *operation)
     TEXT_COPY(task->record.image_id, record->image_id);
     TEXT_COPY(task->record.prepared_by, record->id);
     task->record.shape = record->shape;
+    task->record.has_network_device = record->has_network_device;
     task->record.metered_until_ms = supervisor->now_ms;
     run_meter_capture(supervisor, run, task);
     journal_write(supervisor, CHANGE_TASK, &task->record, NULL);

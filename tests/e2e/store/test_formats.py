@@ -43,10 +43,13 @@ def test_released_database_opens_whole(unstarted, dump):
         assert as_far_as(known, now) == known, path
 
     added = ("max_state_ttl", "desktop_disk_bytes")
-    standing = daemon.ok("GET", "/v1/limits?workspace=acme")
+    standing = daemon.ok("GET", "/v1/limits", workspace="acme")
     assert [standing["limits"][name] for name in added] == [None, None]
     of_tier = {"verified": [30 * 86400, 64 << 30], "trusted": [None, None]}
     assert [standing["in_force"][name] for name in added] == of_tier[standing["tier"]]
+    is_older_than_networks = int(dump.stem.removeprefix("database-")) < 4
+    assert standing["ceilings"]["max_network"] == ("none" if is_older_than_networks else "listed")
+    assert daemon.ok("GET", "/v1/limits")["in_force"]["max_network"] == "public"
 
     lost = daemon.wait_closed(recorded["live_desktop"])
     assert lost["close_cause"] == "failure"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import sqlite3
 from contextlib import closing, suppress
@@ -33,9 +34,10 @@ def add_resource(database, name, workspace, labels):
 
 def add_row(database, workspace, resource, start_ms, ms, micros, kind="desktop", image=None, run=None, key=None):
     size = (0, 0) if kind in ("state", "adjustment") else (3, 1000)
+    network_bytes = (1 << 32) + micros if kind == "desktop" else 0
     database.execute(
-        "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, NULL)",
-        (kind, workspace, resource, image, run, key, start_ms, start_ms + ms, *size, micros),
+        "INSERT INTO ledger VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, NULL, ?)",
+        (kind, workspace, resource, image, run, key, start_ms, start_ms + ms, *size, micros, network_bytes),
     )
 
 
@@ -106,8 +108,21 @@ def spools(host):
 @pytest.mark.parametrize("query", RECORDED)
 def test_report_has_the_bytes_that_it_always_had(host, query):
     response = host.http.get(f"/v1/usage?{query}")
-    assert response.content.decode() == RECORDED[query]
+    added = r",(network_bytes|\d+)(?=\r\n)" if "csv" in query else r',"network_bytes":\d+'
+    assert re.sub(added, "", response.content.decode()) == RECORDED[query]
     assert response.headers["Content-Type"] == ("text/csv; charset=utf-8" if "csv" in query else "application/json")
+
+
+@pytest.mark.parametrize("group", ["day", "run", "key", "image", "resource", "label:team"])
+def test_network_bytes_are_summed_in_each_group_from_whole_days_and_rows_alike(host, group):
+    window = "from=2020-01-01T07:00:00Z&to=2020-01-03T07:00:00Z"
+    rows = get(host, "mixed", f"/v1/ledger?{window}").json()["items"]
+    total = sum((1 << 32) + row["amount_micros"] for row in rows if row["kind"] == "desktop")
+    report = get(host, "mixed", f"/v1/usage?{window}&group_by={group}").json()
+    in_groups = [item["network_bytes"] for item in report["items"]]
+    assert len(in_groups) > 1 and sum(in_groups) == report["total"]["network_bytes"] == total > 0
+    lines = get(host, "mixed", f"/v1/usage?{window}&group_by={group}&format=csv").text.split("\r\n")[:-1]
+    assert [line.rsplit(",", 1)[1] for line in lines] == ["network_bytes", *map(str, in_groups)]
 
 
 def test_large_report_arrives_whole_and_in_order(host):
