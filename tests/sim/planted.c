@@ -73,7 +73,7 @@ WRAP(void, journal_write, Supervisor *supervisor, ChangeKind kind, const void *r
     /* A second row that costs nothing, so that no sum gives it away. */
     if (has("bucket-written-twice") && kind == CHANGE_LEDGER_ROW && chance(1)) {
         LedgerRow again = *(const LedgerRow *)record;
-        again.amount_micros = 0;
+        again.amount_micros = again.network_bytes = 0;
         __real_journal_write(supervisor, kind, &again, text);
     }
 }
