@@ -74,6 +74,28 @@ All of these need a *restart*. The Unix socket is always served.
 	What links to the viewer start with, such as *https://desks.example.org*. Set it if clients reach *deskd* by a name
 	or through a proxy. Without TLS, only requests for this host or for loopback are answered.
 
+# [network]
+
+What a desktop may reach is set by its own rules, which _docs/network.md_ explains. These settings hold for all desktops.
+
+*private* = _ADDRESS_[/_BITS_][:_PORT_] ...
+	Loopback, private and link-local addresses and the host's own are refused, whatever a rule or a name says, except
+	these. Part them with spaces or commas, as in *127.0.0.1:8080 10.20.0.0/16 [fd00::/8]:443*. One without a port
+	stands for every port. A desktop still needs a rule that names it, by its name or its address, and a tenant of any
+	workspace whose *max_network* allows rules can write one.
+
+*resolver* = _ADDRESS_[:_PORT_]
+	The DNS server for allowed names. Unless set, the host's resolver is used.
+
+*resolver* = proxy
+	For a host that cannot resolve outside names: they go to the proxy as they are. The addresses behind them are then
+	not checked, against *private* or a desktop's *deny*, so the proxy must keep desktops from private ones.
+
+*proxy* = http://[_USER_:_PASSWORD_@]_HOST_:_PORT_
+	An HTTP proxy, which must allow CONNECT to each port that desktops use, also 80. Unless set, connections are made
+	directly. *%* and two hexadecimal digits in the user or password stand for that byte. With a password here, make
+	this file readable by root alone.
+
 # [rates]
 
 The operator on the Unix socket is exempt. A source is an IP address, or a user on the Unix socket.
@@ -109,22 +131,24 @@ A tier is a set of ceilings, which the owners of its workspaces cannot pass. The
 has only the ceilings given. A workspace whose tier is no longer defined gets those of *public*.
 
 ```
-                          public  verified  internal
-vcpu_seconds_per_day        3600     86400      none
-vcpu_seconds_per_month     36000   1000000      none
-max_live_computers             2        20       100
-max_ttl                      600     14400      none
-max_parallel_runs              2        20      none
-max_run_episodes              16       256      1000
-max_vcpus                      4         8      none
-requests_per_minute           60       600      6000
-max_states                     1         3      none
-max_state_ttl              86400   2592000      none
-storage_bytes              8 GiB    64 GiB      none
-desktop_disk_bytes         8 GiB    64 GiB      none
+                           public  verified  internal
+vcpu_seconds_per_day         3600     86400      none
+vcpu_seconds_per_month      36000   1000000      none
+max_live_computers              2        20       100
+max_ttl                       600     14400      none
+max_parallel_runs               2        20      none
+max_run_episodes               16       256      1000
+max_vcpus                       4         8      none
+requests_per_minute            60       600      6000
+max_states                      1         3      none
+max_state_ttl               86400   2592000      none
+storage_bytes               8 GiB    64 GiB      none
+desktop_disk_bytes          8 GiB    64 GiB      none
+max_network                  none    listed    public
+network_bytes_per_month     4 GiB   128 GiB      none
 ```
 
-The default tier, *trusted*, has no ceilings.
+For *max_network*, *none* means no network, and *public* is no ceiling. The default tier, *trusted*, has no ceilings.
 
 # EXAMPLE
 
@@ -137,6 +161,9 @@ listen = 0.0.0.0:7411
 tls_certificate = tls/chain.pem
 tls_key = tls/key.pem
 public_url = https://desks.example.org:7411
+
+[network]
+private = 127.0.0.1:8080
 
 [tier students]
 max_live_computers = 3

@@ -161,7 +161,9 @@ bool network_allows_nameless(const Network *network, Target target, bool readabl
 
 static bool is_too_wide_to_be_listed(const AddressRange *range)
 {
-    return range->bits < (address_is_ipv4(&range->first) ? LISTED_IPV4_BITS_MIN : LISTED_IPV6_BITS_MIN) &&
+    /* A range that begins in or holds NAT64's is as wide as the IPv4 range behind it. */
+    Address behind = address_behind_nat64(&range->first);
+    return range->bits < (address_is_ipv4(&behind) ? LISTED_IPV4_BITS_MIN : LISTED_IPV6_BITS_MIN) &&
            address_range_holds_public(range);
 }
 

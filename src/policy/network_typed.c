@@ -114,7 +114,7 @@ static int read_url_or_rule(char *text, NetworkRule *rule, Error *error)
 {
     uint16_t scheme_port = ANY_PORT;
     char *slashes = strstr(text, "://");
-    if (slashes && slashes < strchr(text, '/')) {
+    if (slashes && slashes < strpbrk(text, "/?#")) {
         *slashes = '\0';
         scheme_port = strcasecmp(text, "http") == 0 ? HTTP_PORT : strcasecmp(text, "https") == 0 ? HTTPS_PORT : 0;
         if (!scheme_port)

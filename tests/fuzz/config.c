@@ -17,12 +17,19 @@ static int read_bytes(const void *bytes, size_t size, Config *config, Error *err
     return config_read(TEXT_FORMAT(path, "/proc/self/fd/%d", fd), config, error);
 }
 
+static bool networks_agree(const NetworkSettings *a, const NetworkSettings *b)
+{
+    return text_equal(a->private.rules, b->private.rules) && text_equal(a->resolver, b->resolver) &&
+           a->proxy_resolves == b->proxy_resolves && text_equal(a->proxy_host, b->proxy_host) &&
+           a->proxy_port == b->proxy_port && text_equal(a->proxy_credentials, b->proxy_credentials);
+}
+
 static bool configs_agree(const Config *a, const Config *b)
 {
     return a->caps.max_desktops == b->caps.max_desktops && a->caps.tiers.count == b->caps.tiers.count &&
            a->spares == b->spares && a->accel == b->accel && text_equal(a->images_dir, b->images_dir) &&
            text_equal(a->remote.listen, b->remote.listen) && text_equal(a->remote.public_url, b->remote.public_url) &&
-           memcmp(&a->rates, &b->rates, sizeof(Rates)) == 0;
+           memcmp(&a->rates, &b->rates, sizeof(Rates)) == 0 && networks_agree(&a->network, &b->network);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
