@@ -10,6 +10,7 @@
 #include <deskd/text.h>
 
 #define SPACES " \t\r\n"
+#define NO_BREAK_SPACE "\xc2\xa0" /* comes along from web pages */
 
 enum {
     TYPED_LENGTH_MAX = 2048, /* room for a pasted URL */
@@ -45,6 +46,9 @@ static int read_name(const char *host, NetworkRule *rule, Error *error)
 {
     rule->kind = strncmp(host, "*.", strlen("*.")) == 0 ? RULE_SUBDOMAINS : RULE_NAME;
     if (clean_any_script(host + (rule->kind == RULE_SUBDOMAINS ? strlen("*.") : 0), rule->name)) {
+        if (rule->kind == RULE_NAME && (text_equal(rule->name, "public") || text_equal(rule->name, "none")))
+            return error_set(error, EINVAL,
+                             "names a whole network, not a host. The rule for any public address is \"*\"");
         if (rule->kind == RULE_NAME && text_equal(rule->name, "localhost"))
             TEXT_COPY(rule->name, NETWORK_HOST_NAME);
         return 0;
@@ -118,7 +122,8 @@ static int read_url_or_rule(char *text, NetworkRule *rule, Error *error)
         *slashes = '\0';
         scheme_port = strcasecmp(text, "http") == 0 ? HTTP_PORT : strcasecmp(text, "https") == 0 ? HTTPS_PORT : 0;
         if (!scheme_port)
-            return error_set(error, EINVAL, "is no web address. Write only the host and port, as in example.com:22");
+            return error_set(error, EINVAL,
+                             "is not an http or https URL. Write only the host and port, as in example.com:22");
         text = slashes + strlen("://");
     }
     char *path = text + (!scheme_port && is_range(text) ? strlen(text) : strcspn(text, "/?#"));
@@ -145,6 +150,8 @@ static int read_typed(const char *typed, size_t length, NetworkRule *rule, Error
     if (memchr(typed, '\0', length))
         return error_set(error, EINVAL, "is followed by a NUL character. Leave that out");
     *(char *)mempcpy(copy, typed, length) = '\0';
+    for (char *at = copy; (at = strstr(at, NO_BREAK_SPACE));)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
 
     char *rest;
     char *text = strtok_r(copy, SPACES, &rest);
@@ -154,8 +161,6 @@ static int read_typed(const char *typed, size_t length, NetworkRule *rule, Error
         return refuse_several(error);
     if (*text == '!')
         return error_set(error, EINVAL, "starts with \"!\". To keep a desktop from a host, put it in \"deny\"");
-    if (strcasecmp(text, "public") == 0 || strcasecmp(text, "none") == 0)
-        return error_set(error, EINVAL, "is a whole network and no host. The rule for any public address is \"*\"");
     return read_url_or_rule(text, rule, error);
 }
 

@@ -9,6 +9,7 @@ fuzz_targets = {
   'channel': [files('channel.c'), [guest, untraced_wire]],
   'config': [files('config.c', 'values.c'), config],
   'requests': [files('requests.c', 'values.c', 'world.c'), [api, config]],
+  'rules': [files('rules.c'), policy],
   'sequences': [files('requests.c', 'values.c', 'world.c'), [api, config, declare_dependency(compile_args: '-DLINES_MAX=24')]],
   'state': [files('state.c', 'values.c'), vm_internals],
 }
