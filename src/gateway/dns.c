@@ -1,0 +1,58 @@
+#include "dns.h"
+
+#include <resolv.h>
+#include <string.h>
+
+enum {
+    TTL_SECONDS = 30
+};
+
+bool dns_read_question(const uint8_t *query, size_t size, Question *question)
+{
+    HEADER header;
+    if (size < NS_HFIXEDSZ)
+        return false;
+    memcpy(&header, query, sizeof(header));
+    if (header.qr || header.opcode != ns_o_query || ntohs(header.qdcount) != 1)
+        return false;
+
+    char name[NS_MAXDNAME];
+    int length = dn_expand(query, query + size, query + NS_HFIXEDSZ, name, sizeof(name));
+    question->size = NS_HFIXEDSZ + (size_t)length + NS_QFIXEDSZ;
+    if (length < 0 || question->size > size || question->size > sizeof(question->bytes))
+        return false;
+    memcpy(question->bytes, query, question->size);
+    if (!host_name_clean(name, question->name))
+        *question->name = '\0';
+
+    const uint8_t *cursor = query + NS_HFIXEDSZ + length;
+    uint16_t class;
+    NS_GET16(question->type, cursor);
+    NS_GET16(class, cursor);
+    return class == ns_c_in;
+}
+
+size_t dns_write_answer(const Question *question, ns_rcode code, uint32_t address, uint8_t answer[DNS_ANSWER_MAX])
+{
+    HEADER asked;
+    memcpy(&asked, question->bytes, sizeof(asked));
+    HEADER header = {.id = asked.id,
+                     .qr = 1,
+                     .rd = asked.rd,
+                     .ra = 1,
+                     .rcode = code,
+                     .qdcount = htons(1),
+                     .ancount = htons(address != 0)};
+    memcpy(answer, question->bytes, question->size);
+    memcpy(answer, &header, sizeof(header));
+    uint8_t *cursor = answer + question->size;
+    if (address) {
+        NS_PUT16(NS_CMPRSFLGS << 8 | NS_HFIXEDSZ, cursor); /* a pointer to the question's name */
+        NS_PUT16(ns_t_a, cursor);
+        NS_PUT16(ns_c_in, cursor);
+        NS_PUT32(TTL_SECONDS, cursor);
+        NS_PUT16(NS_INADDRSZ, cursor);
+        NS_PUT32(address, cursor);
+    }
+    return (size_t)(cursor - answer);
+}

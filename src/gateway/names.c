@@ -1,0 +1,120 @@
+#include "names.h"
+
+#include <netinet/in.h>
+#include <string.h>
+
+#include <deskd/memory.h>
+#include <deskd/text.h>
+
+#include "board.h"
+#include "dns.h"
+#include "inside.h"
+#include "loop.h"
+#include "resolver.h"
+
+enum {
+    LOOKUPS_MAX = 128,
+    TYPE_SVCB = 64,
+    TYPE_HTTPS = 65,
+};
+
+typedef struct Query {
+    Question question;
+    struct sockaddr_in sender;
+    /* IP_PKTINFO, by which the answer comes from the address that was asked. */
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct in_pktinfo))];
+} Query;
+
+static size_t lookup_count;
+
+static struct msghdr message_of(Query *query, struct iovec *bytes)
+{
+    return (struct msghdr){.msg_name = &query->sender,
+                           .msg_namelen = sizeof(query->sender),
+                           .msg_iov = bytes,
+                           .msg_iovlen = 1,
+                           .msg_control = query->control,
+                           .msg_controllen = sizeof(query->control)};
+}
+
+static void send_answer(Query *query, void *bytes, size_t size)
+{
+    struct msghdr message = message_of(query, &(struct iovec){bytes, size});
+    sendmsg(inside_dns_socket(), &message, 0);
+}
+
+static void answer(Query *query, ns_rcode code, uint32_t address)
+{
+    uint8_t bytes[DNS_ANSWER_MAX];
+    send_answer(query, bytes, dns_write_answer(&query->question, code, address, bytes));
+}
+
+/* These would hand out addresses that stand for no name, or keys with which a browser hides the TLS name. */
+static bool is_withheld(uint16_t type)
+{
+    return type == ns_t_aaaa || type == TYPE_SVCB || type == TYPE_HTTPS || type == ns_t_any;
+}
+
+static void fail(Query *query, Verdict verdict)
+{
+    const Question *question = &query->question;
+    /* Programs ask for these unbidden, beside the address. */
+    if (!is_withheld(question->type) && question->type != ns_t_srv)
+        board_list_once((Target){question->name, NS_DEFAULTPORT}, verdict);
+    answer(query, verdict == VERDICT_RESOLVER_FAILED || verdict == VERDICT_TOO_MANY ? ns_r_servfail : ns_r_nxdomain, 0);
+}
+
+static void on_resolved(void *context, const Resolved *resolved)
+{
+    AUTO_FREE Query *query = context;
+    lookup_count--;
+    if (resolved->verdict != VERDICT_ALLOWED) {
+        fail(query, resolved->verdict);
+    } else if (resolved->message) {
+        memcpy(resolved->message, query->question.bytes, NS_INT16SZ); /* the query's id */
+        send_answer(query, resolved->message, resolved->message_size);
+    } else {
+        answer(query, ns_r_noerror, board_stand_in(query->question.name));
+    }
+}
+
+static void take_query(Query *query)
+{
+    const Question *question = &query->question;
+    const char *name = question->name;
+    bool wants_address = question->type == ns_t_a;
+    Verdict verdict;
+    /* Reverse lookups would name the machines of the host's own network. */
+    if (!*name || question->type == ns_t_ptr)
+        answer(query, ns_r_nxdomain, 0);
+    else if ((verdict = board_judge((Target){name, ANY_PORT})) != VERDICT_ALLOWED)
+        fail(query, verdict);
+    else if (is_withheld(question->type) || board_settings()->proxy_resolves || text_equal(name, NETWORK_HOST_NAME))
+        answer(query, ns_r_noerror, wants_address ? board_stand_in(name) : 0);
+    else if (lookup_count == LOOKUPS_MAX)
+        fail(query, VERDICT_TOO_MANY);
+    else {
+        Query *kept = memory_duplicate(query, sizeof(*query));
+        lookup_count++;
+        if (wants_address)
+            resolver_find(name, on_resolved, kept);
+        else
+            resolver_ask(name, question->type, on_resolved, kept);
+    }
+}
+
+static int on_query(Watch *watch, int fd, uint32_t events, void *context)
+{
+    Query query;
+    uint8_t bytes[DNS_QUESTION_MAX];
+    struct msghdr message = message_of(&query, &(struct iovec){bytes, sizeof(bytes)});
+    ssize_t size = recvmsg(fd, &message, 0);
+    if (size > 0 && dns_read_question(bytes, (size_t)size, &query.question))
+        take_query(&query);
+    return 0;
+}
+
+void names_serve(void)
+{
+    loop_watch(inside_dns_socket(), EPOLLIN, on_query, NULL);
+}
