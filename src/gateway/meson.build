@@ -6,6 +6,7 @@ gateway_parsers = declare_dependency(
     files('dns.c', 'frame.c', 'proxy.c', 'site.c', 'site_http.c', 'site_tls.c'),
     dependencies: gateway_base,
   ),
+  include_directories: include_directories('.'),
   dependencies: gateway_base,
 )
 

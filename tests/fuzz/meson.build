@@ -8,9 +8,12 @@ fuzz_targets = {
   'actions': [files('actions.c', 'values.c'), session],
   'channel': [files('channel.c'), [guest, untraced_wire]],
   'config': [files('config.c', 'values.c'), config],
+  'dns': [files('dns.c'), gateway_parsers],
+  'frame': [files('frame.c'), gateway_parsers],
   'requests': [files('requests.c', 'values.c', 'world.c'), [api, config]],
   'rules': [files('rules.c'), policy],
   'sequences': [files('requests.c', 'values.c', 'world.c'), [api, config, declare_dependency(compile_args: '-DLINES_MAX=24')]],
+  'site': [files('site.c'), gateway_parsers],
   'state': [files('state.c', 'values.c'), vm_internals],
 }
 

@@ -5,7 +5,7 @@ unit_support = declare_dependency(
 )
 
 # One Criterion program for each folder of src that has unit tests.
-foreach folder : ['base', 'policy', 'store', 'guest', 'vm', 'session', 'http', 'api', 'deskd', 'deskctl']
+foreach folder : ['base', 'policy', 'store', 'guest', 'gateway', 'vm', 'session', 'http', 'api', 'deskd', 'deskctl']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif
