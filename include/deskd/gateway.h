@@ -19,7 +19,8 @@
 #define LINK_MTU 65520
 
 /* Where the service takes requests. */
-#define GATEWAY_SOCKET "/run/deskd-gateway.sock"
+#define GATEWAY_SOCKET_FOLDER "/run"
+#define GATEWAY_SOCKET "deskd-gateway.sock"
 
 enum {
     GATEWAY_VERSION = 1,   /* of the structs here. deskd replaces a gateway that has another */

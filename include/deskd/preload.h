@@ -11,6 +11,9 @@
 #define PRELOAD_FOLDER_VARIABLE "DESKD_FOLDER"
 #define PRELOAD_MEMORY_VARIABLE "DESKD_MEMORY"
 
+/* In the machine's folder, until its guest first runs: the one place where QEMU may make a socket. */
+#define SOCKET_FOLDER "new"
+
 #define DEADLINE_FILE "deadline"
 #define DEADLINE_NONE INT64_MAX
 

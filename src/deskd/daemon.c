@@ -68,6 +68,7 @@ static void apply_config(Daemon *daemon, const Config *config)
     if (memcmp(&config->remote, &daemon->config.remote, sizeof(config->remote)) != 0)
         log_message(LOG_WARNING, "the settings under [api] change only with a restart");
     daemon->config.rates = config->rates;
+    daemon->hypervisor->set_network_settings(daemon->hypervisor, &config->network);
     supervisor_set_caps(daemon->supervisor, &config->caps);
     log_message(LOG_INFO, "reloaded %s", daemon->places->config);
 }
@@ -193,7 +194,10 @@ static int open_machines_and_store(Daemon *daemon, Error *error)
         store_threads_new(daemon->event, daemon->store, database, &daemon->store_threads, error) < 0)
         return -error->code;
     options.instance = store_instance(daemon->store);
-    return vm_open(daemon->event, &options, &daemon->hypervisor, error);
+    if (vm_open(daemon->event, &options, &daemon->hypervisor, error) < 0)
+        return -error->code;
+    daemon->hypervisor->set_network_settings(daemon->hypervisor, &daemon->config.network);
+    return 0;
 }
 
 static int open_supervisor(Daemon *daemon, Error *error)

@@ -46,7 +46,7 @@ static int set_up(const GatewayRequest *request, Error *error)
     if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0)
         return error_from_errno(error, "cannot open /dev/null");
     if (request->version != GATEWAY_VERSION)
-        return error_set(error, EPROTO, "it is of another version than deskd. Restart deskd-gateway.service");
+        return error_set(error, EPROTO, "the request is of another version");
     loop_watch(fds[GATEWAY_FD_QEMU], EPOLLIN, on_qemu_end, NULL);
     if (board_open(fds[GATEWAY_FD_BOARD], fds[GATEWAY_FD_GATE], request->term, on_board_changed, error) < 0 ||
         confine_begin(request->uid, error) < 0 || dial_prepare(error) < 0 || (tap = inside_open(error)) < 0 ||

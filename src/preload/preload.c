@@ -4,6 +4,7 @@
  * - It opens the shared memory file read-only. QEMU before 8.2 asks to write it, although it maps it privately. This
  *   forbids nothing: it lets the file have a mode that does.
  * - It has the kernel refuse QEMU any write outside its own folder, which holds where QEMUs share a uid too.
+ * - It makes that folder QEMU's working one. QEMU finds its gateway by a path for each frame, and the folder may move.
  *
  * All of it is in place before QEMU's main function, and so before a guest could have broken into QEMU. */
 #include <errno.h>
@@ -77,7 +78,7 @@ static void allow_writing(int rules, const char *path, uint64_t access)
 }
 
 /* Landlock also keeps QEMU from tracing any other process. Where the kernel lacks it, the uids and AppArmor remain. */
-static void confine_writes(const char *folder)
+static void confine_writes(void)
 {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     if (version < 1)
@@ -86,7 +87,8 @@ static void confine_writes(const char *folder)
     struct landlock_ruleset_attr refused = {.handled_access_fs = writing | ACCESS_CHANGE_FOLDER};
     int rules = (int)syscall(SYS_landlock_create_ruleset, &refused, sizeof(refused), 0);
     require(rules >= 0, "make Landlock rules");
-    allow_writing(rules, folder, writing);
+    allow_writing(rules, ".", writing);
+    allow_writing(rules, SOCKET_FOLDER, LANDLOCK_ACCESS_FS_MAKE_SOCK);
     allow_writing(rules, "/dev/kvm", writing);
     allow_writing(rules, "/dev/null", writing);
     require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_landlock_restrict_self, rules, 0) == 0,
@@ -124,12 +126,10 @@ static void *watch_deadline(void *unused)
     return NULL;
 }
 
-static void start_watching(const char *folder)
+static void start_watching(void)
 {
-    int folder_fd = openat(AT_FDCWD, folder, O_PATH | O_CLOEXEC);
-    deadline_fd = folder_fd < 0 ? -1 : openat(folder_fd, DEADLINE_FILE, O_RDONLY | O_CLOEXEC);
+    deadline_fd = openat(AT_FDCWD, DEADLINE_FILE, O_RDONLY | O_CLOEXEC);
     require(deadline_fd >= 0, "open the machine's deadline");
-    close(folder_fd);
 
     /* QEMU takes its signals from a signalfd, which works only while every thread blocks them. */
     sigset_t all;
@@ -149,7 +149,8 @@ __attribute__((constructor)) static void set_up(void)
     memory_path = getenv(PRELOAD_MEMORY_VARIABLE);
     errno = EINVAL;
     require(folder && memory_path, "find its settings in the environment");
+    require(chdir(folder) == 0, "enter the machine's folder");
     /* First, since Landlock binds only the threads that start afterwards. */
-    confine_writes(folder);
-    start_watching(folder);
+    confine_writes();
+    start_watching();
 }

@@ -25,11 +25,13 @@ vm_files = declare_dependency(link_with: static_library('vm_files', vm_sources, 
 # libvirt and QEMU, in calls that block.
 vm_needs = [
   vm_files,
+  network_rules,
   dependency('libvirt'),
   dependency('libvirt-qemu'),
   dependency('libxml-2.0', include_type: 'system'),
 ]
-vm_sources = files('qemu/account.c', 'qemu/domain_xml.c', 'qemu/driver.c', 'qemu/monitor.c', 'qemu/moved.c', 'qemu/pages.c',
+vm_sources = files('qemu/account.c', 'qemu/board.c', 'qemu/domain_xml.c', 'qemu/driver.c', 'qemu/gateway.c',
+  'qemu/monitor.c', 'qemu/moved.c', 'qemu/pages.c',
   'qemu/preload.c', 'qemu/process.c', 'qemu/qemu.c', 'qemu/sharing.c', 'qemu/snapshot.c')
 vm_qemu = declare_dependency(
   link_with: static_library('vm_qemu', vm_sources, dependencies: [vm_needs, vm_headers]),
@@ -40,7 +42,7 @@ vm_qemu = declare_dependency(
 vm_needs = [vm_qemu, guest]
 vm_sources = files('host/catalog.c', 'host/connection.c', 'host/descriptions.c',
   'host/deadline.c', 'host/disk.c', 'host/host.c',
-  'host/machine.c', 'host/pool.c', 'host/snapshots.c', 'host/spares.c', 'host/start.c')
+  'host/machine.c', 'host/network.c', 'host/pool.c', 'host/snapshots.c', 'host/spares.c', 'host/start.c')
 vm = declare_dependency(
   link_with: static_library('vm_host', vm_sources, dependencies: [vm_needs, vm_headers]),
   dependencies: vm_needs,

@@ -31,15 +31,23 @@ static const char usage[] =
     "  --vcpus N        Default 4\n"
     "  --memory-mib N   Default 4096\n"
     "  --screen WxH     Default 1280x800\n"
+    "  --no-network     Leave out the network device\n"
     "  --append TEXT    The kernel's arguments\n";
 
 static const struct option options[] = {
-    {"check", no_argument, NULL, 'c'},        {"images-dir", required_argument, NULL, 'd'},
-    {"name", required_argument, NULL, 'n'},   {"recipe", required_argument, NULL, 'r'},
-    {"family", required_argument, NULL, 'f'}, {"accel", required_argument, NULL, 'a'},
-    {"vcpus", required_argument, NULL, 'v'},  {"memory-mib", required_argument, NULL, 'm'},
-    {"screen", required_argument, NULL, 's'}, {"append", required_argument, NULL, 'k'},
-    {"help", no_argument, NULL, 'h'},         {0},
+    {"check", no_argument, NULL, 'c'},
+    {"images-dir", required_argument, NULL, 'd'},
+    {"name", required_argument, NULL, 'n'},
+    {"recipe", required_argument, NULL, 'r'},
+    {"family", required_argument, NULL, 'f'},
+    {"accel", required_argument, NULL, 'a'},
+    {"vcpus", required_argument, NULL, 'v'},
+    {"memory-mib", required_argument, NULL, 'm'},
+    {"screen", required_argument, NULL, 's'},
+    {"append", required_argument, NULL, 'k'},
+    {"no-network", no_argument, NULL, 'N'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
 };
 
 static int read_number(const char *what, const char *text, int64_t min, int64_t max, int64_t *value, Error *error)
@@ -99,6 +107,9 @@ static int read_option(int option, const char *text, WarmRequest *request, Error
     case 'k':
         return read_text("--append", text, manifest->kernel_arguments, KERNEL_ARGUMENTS_SIZE - ADDED_ARGUMENTS_ROOM,
                          error);
+    case 'N':
+        request->left_out |= 1U << PART_NETWORK;
+        return 0;
     case 'a':
         return read_accel(text, &request->accel, error);
     case 'v':
@@ -143,7 +154,7 @@ static int find_current(WarmRequest *request, Error *error)
         return -error->code;
     if (!text_equal(found.recipe, request->manifest.recipe))
         return error_set(error, ENOENT, "image \"%s\" was built from another recipe", name);
-    if (found.hardware != hardware_newest(&found.platform))
+    if (found.hardware != (hardware_newest(&found.platform) & ~request->left_out))
         return error_set(error, ENOENT, "image \"%s\" has older hardware", name);
     AUTO_FREE char *folder = images_build_folder(request->images_dir, found.image.id);
     if (platform_check(&found.platform, &host, error) < 0 || manifest_verify(folder, &found, true, error) < 0)

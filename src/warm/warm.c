@@ -20,7 +20,7 @@
 #include "vm/files/images.h"
 #include "vm/files/room.h"
 #include "vm/qemu/domain_xml.h"
-#include "vm/qemu/qemu.h"
+#include "vm/qemu/gateway.h"
 
 enum {
     BOOT_TIMEOUT_MS = 10 * MINUTE_MS,
@@ -242,6 +242,17 @@ static int save_devices(Qemu *qemu, const char *folder, Error *error)
     return layer_copy(qemu->output.fd, folder, LAYER_DEVICES, 0, error);
 }
 
+/* With the network "none", so that what the guest tries while it boots fails at once. Without a gateway it only waits.
+ */
+static void refuse_traffic(Qemu *qemu)
+{
+    Error ignored;
+    if (!qemu_has_link(qemu) || board_new(&qemu->board, &ignored) < 0)
+        return;
+    qemu->board.board->released = true;
+    cleanup_close(&(int){gateway_start(qemu, &ignored)});
+}
+
 /* If the desktop does not come up, the end of its console goes to stderr. */
 static int boot_and_capture(Qemu *qemu, const char *folder, Manifest *manifest, Error *error)
 {
@@ -253,6 +264,7 @@ static int boot_and_capture(Qemu *qemu, const char *folder, Manifest *manifest, 
         monitor_machine_type(qemu->domain, manifest->platform.machine_type, error) < 0)
         return -error->code;
 
+    refuse_traffic(qemu);
     Wait wait = {.error = error};
     Guest *guest = NULL;
     result = await_desktop(qemu, event, &wait, &guest);
@@ -285,7 +297,7 @@ static int run_machine(const Warming *warming, const Driver *driver, Error *erro
 {
     Manifest *manifest = &warming->request->manifest;
     manifest->platform = driver->platform;
-    manifest->hardware = hardware_newest(&driver->platform);
+    manifest->hardware = hardware_newest(&driver->platform) & ~warming->request->left_out;
     /* QEMU translates a program's code anew at each new address, which doubles the time of a short command. */
     if (!platform_uses_kvm(&driver->platform)) {
         AUTO_FREE char *arguments = text_new("norandmaps %s", manifest->kernel_arguments);

@@ -7,6 +7,7 @@ typedef struct WarmRequest {
     const char *images_dir;
     const char *staging;
     Accel accel;
+    Hardware left_out; /* of the newest */
     Manifest manifest; /* with the image's name and shape, the recipe and the kernel's arguments */
 } WarmRequest;
 

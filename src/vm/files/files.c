@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <deskd/log.h>
@@ -178,4 +180,29 @@ int file_sync(const char *folder, const char *name, Error *error)
     if (fd < 0)
         return fd;
     return fsync(fd) < 0 ? error_from_errno(error, "cannot flush %s/%s", folder, name) : 0;
+}
+
+char *file_of_deskd(const char *name)
+{
+    /* Unlike realpath, this works after the program's file has been replaced. */
+    char self[PATH_MAX] = "";
+    AUTO_FREE char *beside =
+        readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? text_new("%s/%s", dirname(self), name) : NULL;
+    return beside && access(beside, F_OK) == 0 ? text_new("%s", beside) : text_new(DESKD_LIBEXECDIR "/%s", name);
+}
+
+struct sockaddr_un socket_address(const char *folder, const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    TEXT_FORMAT(address.sun_path, "%s/%s", folder, name);
+    return address;
+}
+
+int socket_connect(int type, const char *folder, const char *name, Error *error)
+{
+    struct sockaddr_un address = socket_address(folder, name);
+    AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return error_from_errno(error, "cannot connect to %s", address.sun_path);
+    return take_fd(&fd);
 }

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/un.h>
 
 #include <deskd/error.h>
 #include <deskd/id.h>
@@ -52,3 +53,11 @@ int file_copy_range(int from, int to, int64_t start, int64_t end, Error *error);
 
 /* Flushes a file, or with `name` ".", the folder. */
 int file_sync(const char *folder, const char *name, Error *error);
+
+/* The path of a program or library of deskd's, for the caller to free: beside this program, as in a build folder, or
+ * else where it is installed. */
+char *file_of_deskd(const char *name);
+
+struct sockaddr_un socket_address(const char *folder, const char *name);
+/* Returns a unix socket of `type` that is connected. Neither this call nor the socket ever waits. */
+int socket_connect(int type, const char *folder, const char *name, Error *error);

@@ -19,6 +19,7 @@ static const struct {
     [PART_VIDEO] = {PART_KIND_DEVICE, 1, "virtio-video"},
     [PART_OWN_SEABIOS] = {PART_KIND_FIRMWARE, 2, "own-seabios"},
     [PART_UNNESTED_HOST_CPU] = {PART_KIND_CPU, 2, "host-without-nesting"},
+    [PART_NETWORK] = {PART_KIND_DEVICE, 3, "virtio-network"},
 };
 
 static Hardware assemble(const Platform *platform, Part firmware, Part kvm_cpu)
@@ -35,7 +36,7 @@ Hardware hardware_first(const Platform *platform)
 
 Hardware hardware_newest(const Platform *platform)
 {
-    return assemble(platform, PART_OWN_SEABIOS, PART_UNNESTED_HOST_CPU);
+    return assemble(platform, PART_OWN_SEABIOS, PART_UNNESTED_HOST_CPU) | 1U << PART_NETWORK;
 }
 
 int hardware_version(Hardware hardware)

@@ -27,6 +27,7 @@ typedef enum Part {
     PART_VIDEO,
     PART_OWN_SEABIOS,
     PART_UNNESTED_HOST_CPU,
+    PART_NETWORK,
     PART_COUNT,
 } Part;
 

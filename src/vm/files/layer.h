@@ -18,6 +18,7 @@ typedef enum LayerRole {
     LAYER_INITRD,
     LAYER_FIRMWARE,
     LAYER_BOOT_ROM, /* the option ROM that starts the kernel, under the name by which QEMU looks for it */
+    LAYER_NETWORK,  /* what a snapshot's guest has from its gateway: addresses for names, and connections */
     LAYER_ROLE_COUNT,
 } LayerRole;
 

@@ -22,7 +22,7 @@ static int format_for(Hardware hardware)
 
 static bool start_copies(LayerRole role)
 {
-    return role == LAYER_PAGES || role == LAYER_OVERLAY || role == LAYER_DEVICES;
+    return role == LAYER_PAGES || role == LAYER_OVERLAY || role == LAYER_DEVICES || role == LAYER_NETWORK;
 }
 
 static bool is_firmware(LayerRole role)
@@ -33,6 +33,8 @@ static bool is_firmware(LayerRole role)
 /* Whether the layer is one of the manifest's own, as opposed to the shared ones of its base. */
 static bool needs(const Manifest *manifest, LayerRole role)
 {
+    if (role == LAYER_NETWORK)
+        return manifest->kind == MANIFEST_SNAPSHOT && hardware_has(manifest->hardware, PART_NETWORK);
     if (manifest->kind == MANIFEST_SNAPSHOT)
         return start_copies(role);
     if (role == LAYER_KERNEL || role == LAYER_INITRD)
@@ -255,6 +257,7 @@ int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Err
     manifest->hardware = hardware_first(&manifest->platform);
     if (hardware && hardware_from_json(hardware, &manifest->hardware, error) < 0)
         return -ENOEXEC;
+    manifest->image.has_network = hardware_has(manifest->hardware, PART_NETWORK);
     if (!whole || !layers_from_json(json_object_get(json, "layers"), manifest))
         return error_set(error, ENOEXEC, "its manifest does not describe a whole %s", kind_names[kind]);
     return 0;

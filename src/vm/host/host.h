@@ -31,6 +31,7 @@ typedef struct Host {
     unsigned launch_count;  /* of those under way */
     LIST_HEAD(, Snapshot) snapshots;
     Index snapshot_names;
+    NetworkSettings network_settings;
     bool swept; /* until then, an unknown domain may be one that is about to be adopted */
     bool closing;
 

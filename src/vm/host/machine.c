@@ -33,13 +33,18 @@ int machine_check_name(const Host *host, const char *id, Error *error)
 int machine_new(Host *host, const char *id, Machine **machine, Error *error)
 {
     Workers *worker;
-    if (machine_check_name(host, id, error) < 0 || workers_new(host->event, id, 1, &worker, error) < 0)
+    BoardHandle board = BOARD_NONE;
+    if (machine_check_name(host, id, error) < 0 || board_new(&board, error) < 0 ||
+        workers_new(host->event, id, 1, &worker, error) < 0) {
+        board_close(&board);
         return -error->code;
+    }
 
     Machine *self = NEW(Machine);
     *self = (Machine){.host = host, .worker = worker, .references = 1, .status = MACHINE_STARTING, .agent_fd = -1};
     TEXT_COPY(self->id, id);
     qemu_init(&self->qemu, host->driver, id);
+    self->qemu.board = board;
     TAILQ_INSERT_TAIL(&host->machines, self, link);
     index_add(&host->machine_names, id, &self->by_qemu_id, self);
     *machine = self;
@@ -62,6 +67,7 @@ void machine_free(Machine *machine)
     sd_event_source_disable_unref(machine->timer);
     sd_event_source_disable_unref(machine->reconnect);
     sd_event_source_disable_unref(machine->reapply);
+    network_end(machine);
     workers_free(machine->worker);
     free(machine->start);
     cleanup_close(&machine->agent_fd);
@@ -189,6 +195,7 @@ void machine_end(Machine *machine, const Error *reason)
     machine->timer = sd_event_source_disable_unref(machine->timer);
     machine->reconnect = sd_event_source_disable_unref(machine->reconnect);
     machine->reapply = sd_event_source_disable_unref(machine->reapply);
+    network_end(machine);
     if (machine->start_done)
         sd_event_add_time_relative(machine->host->event, &machine->timer, CLOCK_MONOTONIC, REMOVAL_WAIT_US, 0,
                                    on_removal_overdue, machine);
@@ -286,6 +293,7 @@ int machine_adopt(Machine *machine, Error *error)
     on_connected(machine_ref(machine));
     if (catalog_acquire_now(machine->host->catalog, machine->image_id, &machine->build, error) < 0)
         log_message(LOG_WARNING, "%s runs on, but cannot be captured: %s", machine->qemu.id, error->message);
+    network_adopt(machine);
     machine_apply_frozen(machine);
     return 0;
 }

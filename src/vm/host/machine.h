@@ -9,6 +9,7 @@
 
 #include "deadline.h"
 #include "host.h"
+#include "network.h"
 #include "vm/files/room.h"
 #include "vm/qemu/qemu.h"
 
@@ -33,7 +34,7 @@ struct Machine {
     Error ending;                     /* why it ended, or why a found one has no process */
     void (*on_end)(Machine *machine); /* may be NULL */
 
-    Qemu qemu; /* the worker's, except for `frozen`, and reading its process once `exit_watch` is set */
+    Qemu qemu; /* the worker's, except for `frozen`, `board`, and reading its process once `exit_watch` is set */
     sd_event_source *exit_watch;
     sd_event_source *timer; /* ends the machine with `timeout`; after that, limits the wait for its removal */
     const Error *timeout;
@@ -47,6 +48,7 @@ struct Machine {
     int64_t written_bytes;
     int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
     Deadline deadline;
+    Gateway gateway;
 
     Start *start;              /* until it runs */
     HypervisorDone start_done; /* from when a desktop gets the machine until the start is over */
@@ -82,6 +84,8 @@ void start_spare(Machine *machine, const Source *source, bool restored, void (*o
 /* In start.c: takes a new machine, or a spare that can serve `source`, on until its guest takes commands. */
 void start_desktop(Machine *machine, const Source *source, const char *hostname, int64_t deadline_in_ms,
                    HypervisorDone done, void *context);
+/* In start.c: takes the next step of a start that was waiting for its gateway, if there is one. */
+void start_go_on(Machine *machine);
 /* Ends a start that has succeeded, and runs its callback. */
 void machine_set_running(Machine *machine);
 

@@ -4,7 +4,7 @@
  *
  * A blank spare rests after the launch. A restored spare rests after the load and a rehearsal: it runs a refresh and a
  * command and is paused again, so that the code and the pages which those need are at hand. A desktop can take a spare
- * at any point, and the steps go on from there. */
+ * at any point, and the steps go on from there. The guest's frames wait until the hand-over, when it has its rules. */
 #include "machine.h"
 
 #include <errno.h>
@@ -134,6 +134,8 @@ static void begin_step(Start *start, Stage stage)
 static int follow_up(Start *start, Error *error)
 {
     Machine *machine = start->machine;
+    if (start->stage == STAGE_LAUNCHED && start->image.image.has_network)
+        network_begin(machine);
     if (start->stage == STAGE_LAUNCHED)
         return machine_watch(machine, error);
     if (start->stage != STAGE_LOADED && machine->agent_fd >= 0)
@@ -243,7 +245,8 @@ static void rest(Machine *machine)
 static void advance(Start *start)
 {
     bool taken = start->hostname[0] != '\0';
-    if (start->busy || start->awaits_lock || start->machine->status == MACHINE_ENDED)
+    if (start->busy || start->awaits_lock || start->machine->gateway.is_starting ||
+        start->machine->status == MACHINE_ENDED)
         return;
     switch (start->stage) {
     case STAGE_NEW:
@@ -277,13 +280,22 @@ static void advance(Start *start)
             rest(start->machine);
         break;
     case STAGE_HANDED_OVER:
-        refresh(start, start->hostname, STAGE_REFRESHED);
+        if (network_release(start->machine, &start->error) < 0)
+            machine_end(start->machine, &start->error);
+        else
+            refresh(start, start->hostname, STAGE_REFRESHED);
         break;
     case STAGE_REFRESHED:
         start->machine->disk_use = start->disk_use;
         machine_set_running(start->machine);
         break;
     }
+}
+
+void start_go_on(Machine *machine)
+{
+    if (machine->start)
+        advance(machine->start);
 }
 
 static Start *set_source(Machine *machine, const Source *source)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <deskd/gateway.h>
 #include <deskd/guest.h>
 #include <deskd/memory.h>
 #include <deskd/preload.h>
@@ -194,6 +195,22 @@ static void put_own_seabios(FILE *out, const DomainSpec *spec)
     put_option(out, "-global", "apic-common.vapic=off");
 }
 
+/* libvirt has no XML for datagrams on unix sockets. Unlike a stream, they leave no half frame behind when a gateway is
+ * replaced. A guest need not announce itself when a state is loaded. */
+static void put_network(FILE *out, const DomainSpec *spec)
+{
+    /* The preloaded library has every other QEMU work in its folder. */
+    AUTO_FREE char *folder = double_commas(spec->warming ? spec->folder : ".");
+    AUTO_FREE char *link = text_new("dgram,id=deskd-link,local.type=unix,local.path=%s/" SOCKET_FOLDER "/" MACHINE_NIC
+                                    ",remote.type=unix,remote.path=%s/" MACHINE_LINK,
+                                    folder, folder);
+    AUTO_FREE char *device =
+        text_new("virtio-net-pci,netdev=deskd-link,addr=0x5,romfile=,mac=" GUEST_MAC ",host_mtu=%d,guest_announce=off",
+                 LINK_MTU);
+    put_option(out, "-netdev", link);
+    put_option(out, "-device", device);
+}
+
 static void put_parts(FILE *out, const DomainSpec *spec, PartKind kind)
 {
     static void (*const writers[PART_COUNT])(FILE *, const DomainSpec *) = {
@@ -209,7 +226,7 @@ static void put_parts(FILE *out, const DomainSpec *spec, PartKind kind)
         [PART_UNNESTED_HOST_CPU] = put_unnested_host_cpu,
     };
     for (Part part = 0; part < PART_COUNT; part++)
-        if (part_kind(part) == kind && hardware_has(spec->image->hardware, part))
+        if (writers[part] && part_kind(part) == kind && hardware_has(spec->image->hardware, part))
             writers[part](out, spec);
 }
 
@@ -273,6 +290,8 @@ static void put_command_line(FILE *out, const DomainSpec *spec)
     put_option(out, "-object", backend);
     put_option(out, "-machine", "memory-backend=deskd-ram");
     put_parts(out, spec, PART_KIND_FIRMWARE);
+    if (hardware_has(spec->image->hardware, PART_NETWORK))
+        put_network(out, spec);
     /* Saved device state has no configuration section. */
     put_option(out, "-global", "migration.send-configuration=off");
     if (!spec->warming) {

@@ -16,6 +16,9 @@
 #define MACHINE_SPARE "spare" /* empty; marks a machine that no desktop has yet */
 #define MACHINE_AGENT "agent"
 #define MACHINE_CONSOLE "console"
+#define MACHINE_NIC "nic"   /* QEMU's end of the link, which it makes in SOCKET_FOLDER */
+#define MACHINE_LINK "link" /* the gateway's end */
+#define MACHINE_GATE "gate"
 
 typedef struct DomainSpec {
     const char *name;

@@ -13,14 +13,6 @@
 
 #define LIBRARY "deskd-preload.so"
 
-/* Beside this program, as in a build folder, or else where it is installed. */
-static char *find_library(void)
-{
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    AUTO_FREE char *beside = self ? text_new("%s/" LIBRARY, dirname(self)) : NULL;
-    return text_new("%s", beside && access(beside, F_OK) == 0 ? beside : DESKD_LIBEXECDIR "/" LIBRARY);
-}
-
 static bool has_same_bytes(int from, const char *path)
 {
     AUTO_CLOSE int to = open(path, O_RDONLY | O_CLOEXEC);
@@ -34,7 +26,7 @@ static bool has_same_bytes(int from, const char *path)
 
 int preload_provide(const char *root, char **path, Error *error)
 {
-    AUTO_FREE char *original = find_library();
+    AUTO_FREE char *original = file_of_deskd(LIBRARY);
     AUTO_CLOSE int from = open(original, O_RDONLY | O_CLOEXEC);
     if (from < 0)
         return error_from_errno(error, "cannot open %s, which every QEMU needs", original);

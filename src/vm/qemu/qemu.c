@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libvirt/virterror.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <deskd/memory.h>
 
@@ -22,8 +22,11 @@ enum {
 
 void qemu_init(Qemu *qemu, const Driver *driver, const char *machine)
 {
-    *qemu = (Qemu){
-        .driver = driver, .process = PROCESS_NONE, .output = OUTPUT_FILE_NONE, .run_lock = PTHREAD_MUTEX_INITIALIZER};
+    *qemu = (Qemu){.driver = driver,
+                   .process = PROCESS_NONE,
+                   .board = BOARD_NONE,
+                   .output = OUTPUT_FILE_NONE,
+                   .run_lock = PTHREAD_MUTEX_INITIALIZER};
     TEXT_COPY(qemu->id, machine);
     qemu->folder = text_new("%s/%s", driver->machines_dir, machine);
 }
@@ -44,6 +47,7 @@ void qemu_release(Qemu *qemu)
     qemu->output.set = -1; /* QEMU is not to be waited for */
     disconnect(qemu);
     process_close(&qemu->process);
+    board_close(&qemu->board);
     free(qemu->folder);
 }
 
@@ -73,6 +77,24 @@ static int make_file(const Qemu *qemu, const char *name, const Contents *source,
     if (fd < 0 || (source && copy_overlay(qemu, source, fd, error) < 0))
         return -error->code;
     return accounts_grant(&qemu->driver->accounts, qemu->folder, name, user_of(qemu), 0600, error);
+}
+
+static int lend_socket_folder(const Qemu *qemu, Error *error)
+{
+    AUTO_FREE char *folder = text_new("%s/" SOCKET_FOLDER, qemu->folder);
+    if (folder_make(folder, 0700, error) < 0)
+        return -error->code;
+    return accounts_grant(&qemu->driver->accounts, qemu->folder, SOCKET_FOLDER, user_of(qemu), 0700, error);
+}
+
+/* Before a guest has run, which could have QEMU put a link to any other socket there. */
+static int take_socket(const Qemu *qemu, Error *error)
+{
+    AUTO_FREE char *folder = text_new("%s/" SOCKET_FOLDER, qemu->folder);
+    AUTO_FREE char *made = text_new("%s/" MACHINE_NIC, folder);
+    if (rename(made, socket_address(qemu->folder, MACHINE_NIC).sun_path) < 0 || rmdir(folder) < 0)
+        return error_from_errno(error, "cannot move %s", made);
+    return accounts_grant(&qemu->driver->accounts, qemu->folder, MACHINE_NIC, geteuid(), 0600, error);
 }
 
 static int make_folder(const Qemu *qemu, const Contents *build, const Contents *source, Error *error)
@@ -206,8 +228,10 @@ int qemu_launch(Qemu *qemu, const Contents *build, const Contents *source, bool 
         .spec.uid = user_of(qemu),
         .spec.gid = driver->accounts.group,
     };
-    if (make_folder(qemu, build, source, error) < 0 || ensure_connection(qemu, error) < 0 ||
-        create_with_access(&launch, error) < 0 || driver_find_process(driver, qemu->id, &qemu->process, error) < 0)
+    bool has_link = hardware_has(build->manifest->hardware, PART_NETWORK);
+    if (make_folder(qemu, build, source, error) < 0 || (has_link && lend_socket_folder(qemu, error) < 0) ||
+        ensure_connection(qemu, error) < 0 || create_with_access(&launch, error) < 0 ||
+        driver_find_process(driver, qemu->id, &qemu->process, error) < 0 || (has_link && take_socket(qemu, error) < 0))
         return -error->code;
     return process_set_oom_score(&qemu->process, qemu->spare, error);
 }
@@ -224,12 +248,12 @@ int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *er
 
 int qemu_connect_agent(const Qemu *qemu, Error *error)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    TEXT_FORMAT(address.sun_path, "%s/" MACHINE_AGENT, qemu->folder);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-        return error_from_errno(error, "cannot connect to %s", address.sun_path);
-    return take_fd(&fd);
+    return socket_connect(SOCK_STREAM, qemu->folder, MACHINE_AGENT, error);
+}
+
+bool qemu_has_link(const Qemu *qemu)
+{
+    return access(socket_address(qemu->folder, MACHINE_NIC).sun_path, F_OK) == 0;
 }
 
 static int find_domain(Qemu *qemu, Error *error)

@@ -2,6 +2,7 @@
  * QEMU hangs, unless it says otherwise; one thread at a time may use a Qemu. */
 #pragma once
 
+#include "board.h"
 #include "driver.h"
 #include "monitor.h"
 #include "vm/files/manifest.h"
@@ -15,6 +16,7 @@ typedef struct Qemu {
     Process process;          /* does not change between a launch or process_load and qemu_release */
     virConnectPtr connection; /* its own, since libvirtd serves only a few calls of a connection at once */
     virDomainPtr domain;
+    BoardHandle board;   /* its owner makes it, and may use it beside any call here */
     OutputFile output;   /* closed with the connection */
     int64_t reserve_mib; /* of the host's disk, which the files that are written for it must leave free */
 
@@ -40,6 +42,9 @@ int qemu_launch(Qemu *qemu, const Contents *build, const Contents *source, bool 
 
 /* Records that QEMU now runs `machine`, so that it can be taken back after a restart. */
 int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *error);
+
+/* Whether a launched machine has a network device. Waits for neither QEMU nor libvirt. */
+bool qemu_has_link(const Qemu *qemu);
 
 /* Returns a socket connected to the guest's agent. Waits for neither QEMU nor libvirt; safe on any thread. */
 int qemu_connect_agent(const Qemu *qemu, Error *error);

@@ -21,6 +21,9 @@
 
 #define MAX_OVERLAY_FREEZES 4
 
+/* A guest that runs has heard of a connection's end within this time. */
+#define END_HEARD_MS (10 * SECOND_MS)
+
 /* What is made ready before the pause, so that little is left for it. */
 typedef struct Saving {
     Qemu *qemu;
@@ -132,6 +135,15 @@ static int save_paused(Saving *saving, Error *error)
     return overlay < 0 ? overlay : layer_copy(overlay, saving->folder, LAYER_OVERLAY, qemu->reserve_mib, error);
 }
 
+static int save_network(const Saving *saving, int64_t paused_ms, Error *error)
+{
+    const Qemu *qemu = saving->qemu;
+    if (!hardware_has(saving->build->manifest->hardware, PART_NETWORK))
+        return 0;
+    int64_t since_ms = qemu->frozen ? 0 : clock_ms(CLOCK_BOOTTIME) - paused_ms - END_HEARD_MS;
+    return board_save(&qemu->board, since_ms, saving->folder, error);
+}
+
 static int save_rest(const Saving *saving, CaptureReport *report, Error *error)
 {
     const Qemu *qemu = saving->qemu;
@@ -140,7 +152,8 @@ static int save_rest(const Saving *saving, CaptureReport *report, Error *error)
     report->base = (Base){qemu->base.own_memory || new_memory, qemu->base.frozen_count};
     report->memory_bytes = page_set_bytes(&saving->changed);
 
-    if (pages_save(new_memory ? &(PageSet){0} : &saving->changed, &saving->buffer, saving->pages_fd, error) < 0 ||
+    if (save_network(saving, report->paused_ms, error) < 0 ||
+        pages_save(new_memory ? &(PageSet){0} : &saving->changed, &saving->buffer, saving->pages_fd, error) < 0 ||
         sharing_pass_base(qemu, inherited, saving->folder, error) < 0)
         return -error->code;
     return layer_copy(qemu->output.fd, saving->folder, LAYER_DEVICES, qemu->reserve_mib, error);
@@ -221,7 +234,8 @@ int snapshot_load(Qemu *qemu, const Manifest *image, const Contents *source, Err
 {
     /* Devices last: virtio devices read their rings as they load, and QEMU then reads the overlay afresh. */
     if (check_base(qemu, source, error) < 0 || qemu_fill_overlay(qemu, source, error) < 0 ||
-        load_pages(qemu, image, source, error) < 0)
+        load_pages(qemu, image, source, error) < 0 ||
+        (manifest_layer(source->manifest, LAYER_NETWORK) && board_load(&qemu->board, source->folder, error) < 0))
         return -error->code;
     AUTO_CLOSE int devices = file_open(source->folder, layer_role_name(LAYER_DEVICES), error);
     return devices < 0 ? devices : monitor_load_devices(qemu->domain, devices, error);

@@ -1,0 +1,32 @@
+/* Keeps a gateway running for each machine with a network device, and passes the supervisor's calls on to its board. */
+#pragma once
+
+#include "host.h"
+
+/* Part of a Machine. It starts as zeros. */
+typedef struct Gateway {
+    bool is_wanted; /* the machine has a network device */
+    bool is_needed; /* and a network other than "none" */
+    bool is_starting;
+    sd_event_source *gate; /* while it runs */
+    sd_event_source *retry;
+    int64_t started_at_ms;
+    int64_t retry_ms;
+    Error failure; /* of the last attempt to start it; the code is 0 if that succeeded */
+} Gateway;
+
+/* For a machine with a network device that has just been launched. Its start waits while `is_starting`. */
+void network_begin(Machine *machine);
+/* At start-up, for any machine. */
+void network_adopt(Machine *machine);
+/* Lets the guest's frames through, once the machine is a desktop's. Fails if it needs a gateway and has none. */
+int network_release(Machine *machine, Error *error);
+/* Leaves the gateway alone from now on. It ends with QEMU. */
+void network_end(Machine *machine);
+
+void host_set_network(Hypervisor *self, const char *id, const Network *network);
+void host_allow_network_bytes(Hypervisor *self, const char *id, int64_t bytes);
+int64_t host_take_network_bytes(Hypervisor *self, const char *id);
+ConnectionRecord *host_connections(Hypervisor *self, const char *id, size_t *count);
+int host_check_network(Hypervisor *self, const char *id, Error *error);
+void host_set_network_settings(Hypervisor *self, const NetworkSettings *settings);
