@@ -184,8 +184,8 @@ int board_load(const BoardHandle *handle, const char *folder, Error *error)
     json_array_foreach (json_object_get(json, "names"), i, row) {
         StandIn *stand_in = &board->stand_ins[board->stand_in_count++ % BOARD_STAND_INS];
         stand_in->address = (uint32_t)number_at(row, 0);
-        TEXT_COPY(stand_in->name,
-                  json_string_value(json_array_get(row, 1)) ? json_string_value(json_array_get(row, 1)) : "");
+        const char *name = json_string_value(json_array_get(row, 1));
+        TEXT_COPY(stand_in->name, name ? name : "");
     }
     json_array_foreach (json_object_get(json, "connections"), i, row)
         board->traces[board->trace_count++ % BOARD_TRACES] =

@@ -10,6 +10,9 @@
     "{\"version\": 2, \"boot\": \"direct-kernel\", \"firmware\": \"own-seabios\", " \
     "\"cpu_features\": \"host-without-nesting\", " \
     "\"devices\": [\"virtio-disk\", \"serial\", \"agent-port\", \"virtio-video\"]}"
+#define VERSION_3 \
+    "{\"version\": 3, \"boot\": \"direct-kernel\", \"firmware\": \"own-seabios\", \"cpu_features\": \"x86-64-v2\", " \
+    "\"devices\": [\"virtio-disk\", \"serial\", \"agent-port\", \"virtio-video\", \"virtio-network\"]}"
 
 TestSuite(hardware, .init = enter_scratch, .fini = leave_scratch);
 
@@ -81,7 +84,7 @@ Test(hardware, version_2_is_written_in_format_2_with_its_firmware_which_every_st
 {
     Manifest image = sample_manifest(MANIFEST_IMAGE);
     TEXT_COPY(image.platform.accel, "kvm");
-    image.hardware = hardware_newest(&image.platform);
+    image.hardware = hardware_newest(&image.platform) & ~(1U << PART_NETWORK);
     seal_sample(".", &image);
     json_auto_t *manifest = json_load_file(MANIFEST_FILE, 0, NULL);
     json_auto_t *expected = json_loads(VERSION_2, 0, NULL);
@@ -89,10 +92,30 @@ Test(hardware, version_2_is_written_in_format_2_with_its_firmware_which_every_st
     cr_assert_eq(json_integer_value(json_object_get(manifest, "format")), 2);
 
     ASSERT_OK(manifest_read(".", MANIFEST_IMAGE, &found, &error));
+    cr_assert_not(found.image.has_network);
     write_text("linuxboot_dma.bin", "Contents");
     ASSERT_FAILS(manifest_verify(".", &found, false, &error), ENOEXEC, "\"linuxboot_dma.bin\" is damaged");
     write_text("firmware", "Contents");
     ASSERT_FAILS(manifest_verify(".", &found, false, &error), ENOEXEC, "\"firmware\" is damaged");
+}
+
+Test(hardware, version_3_has_a_network_of_which_only_snapshots_keep_a_layer)
+{
+    Manifest image = sample_manifest(MANIFEST_IMAGE);
+    Manifest snapshot = sample_manifest(MANIFEST_SNAPSHOT);
+    image.hardware = snapshot.hardware = hardware_newest(&image.platform);
+    ASSERT_OK(folder_make("snapshot", 0700, &error));
+    seal_sample(".", &image);
+    seal_sample("snapshot", &snapshot);
+    json_auto_t *manifest = json_load_file(MANIFEST_FILE, 0, NULL);
+    json_auto_t *expected = json_loads(VERSION_3, 0, NULL);
+    cr_assert(json_equal(json_object_get(manifest, "hardware"), expected));
+
+    ASSERT_OK(manifest_read(".", MANIFEST_IMAGE, &found, &error));
+    cr_assert(found.image.has_network && !manifest_layer(&found, LAYER_NETWORK));
+    write_text("snapshot/network", "Contents");
+    ASSERT_FAILS(snapshot_check(&(Contents){".", &image}, "snapshot", &image.platform, &found, &error), ENOEXEC,
+                 "\"network\" is damaged");
 }
 
 Test(hardware, a_host_needs_every_cpu_feature_that_a_manifest_records)
@@ -121,7 +144,7 @@ Test(hardware, a_host_needs_every_cpu_feature_that_a_manifest_records)
 
 Test(hardware, a_newer_version_is_named_as_such)
 {
-    ASSERT_FAILS(read_with("version", "3"), ENOEXEC, "hardware version 3, from a newer deskd; this one runs up to 2");
+    ASSERT_FAILS(read_with("version", "4"), ENOEXEC, "hardware version 4, from a newer deskd; this one runs up to 3");
 }
 
 Test(hardware, nothing_unknown_or_missing_is_passed_over)

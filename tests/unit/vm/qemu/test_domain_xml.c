@@ -73,6 +73,22 @@ Test(domain_xml, hardware_2_has_its_images_firmware_and_no_nested_virtualisation
     assert_xpath(&spec, "count(//*[@value='virtio-vga.romfile=' or @value='apic-common.vapic=off'])", "2");
 }
 
+Test(domain_xml, hardware_3_has_one_link_which_leads_to_the_machines_own_folder)
+{
+    DomainSpec spec = sample_spec();
+    spec.folder = "/a,b";
+    assert_xpath(&spec, "count(//*[@value='-netdev' or @value='-device'])", "0");
+    image.hardware = hardware_newest(&image.platform);
+    assert_xpath(&spec, "count(//*[@value='-netdev'] | //interface)", "1");
+    assert_xpath(&spec, "//*[@value='-device']/following-sibling::*/@value",
+                 "virtio-net-pci,netdev=deskd-link,addr=0x5,romfile=,mac=52:54:00:de:5c:02,host_mtu=65520,"
+                 "guest_announce=off");
+    assert_xpath(&spec, "//*[@value='-netdev']/following-sibling::*/@value",
+                 "dgram,id=deskd-link,local.type=unix,local.path=./new/nic,remote.type=unix,remote.path=./link");
+    spec.warming = true;
+    assert_xpath(&spec, "substring-after(//@value[contains(., 'remote.path')], 'remote.path=')", "/a,,b/link");
+}
+
 Test(domain_xml, no_balloon_can_punch_holes_in_shared_memory)
 {
     DomainSpec spec = sample_spec();
