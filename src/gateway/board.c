@@ -131,6 +131,12 @@ const NetworkSettings *board_settings(void)
     return &terms.settings;
 }
 
+uint32_t board_generation(void)
+{
+    read_terms();
+    return terms.generation;
+}
+
 Verdict board_judge(Target target)
 {
     Verdict verdict = network_judge_target(board_network(), target);

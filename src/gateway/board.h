@@ -12,6 +12,8 @@ bool board_is_released(void);
 /* These two are as new as the board, whether or not deskd's ring has been heard. */
 const Network *board_network(void);
 const NetworkSettings *board_settings(void);
+/* Changes whenever either of them does. */
+uint32_t board_generation(void);
 /* The first decision on a target, by the rules and by the workspace's bytes. */
 Verdict board_judge(Target target);
 

@@ -29,6 +29,7 @@ typedef struct Socket {
 
 struct Lookup {
     char name[HOST_NAME_SIZE];
+    uint32_t generation;
     ares_channel channel;
     LIST_HEAD(, Socket) sockets;
     Watch *timer;
@@ -42,6 +43,7 @@ static struct Recalled {
     char name[HOST_NAME_SIZE];
     Addresses addresses;
     int64_t until_ms;
+    uint32_t generation; /* of the settings, since others may name another resolver */
 } recalled[RECALL_COUNT];
 
 static struct Recalled *find_recalled(const char *name)
@@ -52,15 +54,16 @@ static struct Recalled *find_recalled(const char *name)
     return NULL;
 }
 
-static void remember(const char *name, const Addresses *addresses)
+static void remember(const Lookup *lookup)
 {
     static size_t count;
-    struct Recalled *entry = find_recalled(name);
+    struct Recalled *entry = find_recalled(lookup->name);
     if (!entry)
         entry = &recalled[count++ % RECALL_COUNT];
-    TEXT_COPY(entry->name, name);
-    entry->addresses = *addresses;
-    entry->until_ms = addresses->count ? clock_ms(CLOCK_BOOTTIME) + RECALL_MS : 0;
+    TEXT_COPY(entry->name, lookup->name);
+    entry->addresses = lookup->resolved.addresses;
+    entry->generation = lookup->generation;
+    entry->until_ms = entry->addresses.count ? clock_ms(CLOCK_BOOTTIME) + RECALL_MS : 0;
 }
 
 bool resolver_recall(const char *host, Addresses *addresses)
@@ -69,7 +72,7 @@ bool resolver_recall(const char *host, Addresses *addresses)
     if (address_parse(text_equal(host, NETWORK_HOST_NAME) ? "127.0.0.1" : host, addresses->items))
         return true;
     const struct Recalled *entry = find_recalled(host);
-    if (!entry || entry->until_ms <= clock_ms(CLOCK_BOOTTIME))
+    if (!entry || entry->generation != board_generation() || entry->until_ms <= clock_ms(CLOCK_BOOTTIME))
         return false;
     *addresses = entry->addresses;
     return true;
@@ -146,6 +149,7 @@ static Lookup *lookup_new(const char *name, LookupDone done, void *context)
     Lookup *lookup = NEW(Lookup);
     *lookup = (Lookup){.resolved.verdict = VERDICT_RESOLVER_FAILED, .done = done, .context = context};
     TEXT_COPY(lookup->name, name);
+    lookup->generation = board_generation();
     const char *server = board_settings()->resolver;
     /* The host's search domains would turn an allowed name into another. A resolver in the settings also takes the
      * place of /etc/hosts. */
@@ -188,7 +192,7 @@ static void on_addresses(void *context, int status, int timeouts, struct ares_ad
     if (status != ARES_SUCCESS && status != ARES_ENOTFOUND && status != ARES_ENODATA)
         return;
     resolved->verdict = resolved->addresses.count ? VERDICT_ALLOWED : VERDICT_NO_SUCH_NAME;
-    remember(lookup->name, &resolved->addresses);
+    remember(lookup);
 }
 
 Lookup *resolver_find(const char *name, LookupDone done, void *context)
