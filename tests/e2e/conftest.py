@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "visitor")
 
 from harness import IMAGES, daemon_in_private_folder  # noqa: E402
 from inside import Inside  # noqa: E402
@@ -35,6 +35,7 @@ def daemon(shared):
     """A running daemon with nothing live. A test that changes its settings uses `unstarted`, or `team`."""
     yield shared
     shared.close_everything()
+    shared.check_gateways()
 
 
 @pytest.fixture

@@ -154,7 +154,7 @@ def check_for_leaks(daemon):
         # A desktop keeps the snapshot that it began from, for its reset.
         return (
             len(daemon.machine_pids()) == len(daemon.machine_folders()) == desktops
-            and len(daemon.commands()) <= 1 + desktops + SPARES
+            and len(daemon.commands()) <= 1 + 2 * (desktops + SPARES)  # a QEMU and a gateway each
             and len(list(daemon.root.glob("snapshots/*"))) <= states + desktops
         )
 
@@ -215,6 +215,7 @@ def test_kills_at_random_moments_lose_nothing_and_leak_nothing(unstarted):
     rows = daemon.audit_books()
     check_for_leaks(daemon)
     daemon.stop()
+    wait_until(lambda: not daemon.gateway_pids(), "the spares' gateways have ended")
     assert (daemon.commands(), daemon.files() - files) == ({}, set())
     assert [verb for verb in MUST_CUT if not cut[verb]] == [], "the kills missed a kind of request"
     answered = sum((client.answered for client in clients), Counter())
@@ -230,4 +231,5 @@ def test_a_kill_while_libvirt_launches_qemu_leaves_no_domain(unstarted):
         daemon.kill()
     daemon.start()
     wait_until(lambda: not any("m-" in path for path in daemon.files()), "nothing of the machine is left", seconds=20)
+    wait_until(lambda: not daemon.gateway_pids(), "its gateway has ended")
     assert list(daemon.commands()) == [daemon.process.pid]

@@ -2,13 +2,14 @@
 
 import copy
 import os
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
@@ -68,7 +69,10 @@ class Daemon:
         self.build = BUILD
         self.socket = root / "deskd.sock"
         self.log = root / "deskd.log"
+        self.wrapper = []  # a command that becomes deskd, which is its last arguments
         self.process = None
+        self.gateways_killed = 0
+        self.log_checked = 0
         self.workspace = None
         self.http = httpx.Client(
             transport=httpx.HTTPTransport(uds=str(self.socket)), base_url="http://deskd", timeout=180
@@ -88,8 +92,9 @@ class Daemon:
         for name, content in self.capabilities.items():
             cache.mkdir(parents=True, exist_ok=True)
             (cache / name).write_bytes(content)
+        command = [*self.wrapper, self.build / "deskd", "--root", self.root]
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([self.build / "deskd", "--root", self.root], stderr=log, env=environment)
+            self.process = subprocess.Popen(command, stderr=log, env=environment)
 
     def start(self):
         self.launch()
@@ -113,7 +118,7 @@ class Daemon:
         self.process.wait()
 
     def clean_up(self):
-        """Closes everything through the API. Fails if that leaves a VM behind or the daemon exits uncleanly."""
+        """Closes everything through the API. Fails if that leaves a process behind, or one ended uncleanly."""
         try:
             assert self.process.poll() in (None, 0, -signal.SIGKILL), self.log.read_text()
             if self.process.poll() is not None:
@@ -122,17 +127,28 @@ class Daemon:
             wait_until(lambda: not self.machine_pids(), "every desktop's QEMU has ended")
             self.stop()
             assert self.qemu_pids() == []
+            wait_until(lambda: not self.gateway_pids(), "every gateway has ended")
+            self.check_gateways()
         finally:
             self.kill()
             self.http.close()
-            for pid in self.qemu_pids():
-                os.kill(pid, signal.SIGKILL)
+            for pid in self.qemu_pids() + self.gateway_pids():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
 
-    def close_everything(self):
+    def check_gateways(self):
+        """deskd replaces a gateway that a sanitizer has aborted, so only the log shows it."""
+        log = self.log.read_text(errors="replace")
+        news, expected = log[self.log_checked :], self.gateways_killed
+        self.log_checked, self.gateways_killed = len(log), 0
+        assert len(re.findall("the gateway of .* has ended", news)) <= expected, news[-8000:]
+
+    def close_everything(self, keep=()):
         for workspace in self.ok("GET", "/v1/workspaces", limit=1000)["items"]:
             for kind in ("desktops", "states"):
                 for record in self.ok("GET", f"/v1/{kind}", workspace=workspace["name"])["items"]:
-                    self.call("DELETE", f"/v1/{kind}/{record['id']}", workspace=workspace["name"])
+                    if record["id"] not in keep:
+                        self.call("DELETE", f"/v1/{kind}/{record['id']}", workspace=workspace["name"])
 
     def commands(self):
         """The command line of every process that names this daemon's folder, by pid."""
@@ -165,6 +181,31 @@ class Daemon:
         commands = self._qemu_commands()
         spares = [f"{marker.parent}/" for marker in self.root.glob("machines/*/spare")]
         return sorted(pid for pid, command in commands.items() if not any(spare in command for spare in spares))
+
+    def gateway_pids(self, folder=""):
+        """Those of every machine, spares too, or of the one with that folder."""
+        return sorted(
+            pid
+            for pid, command in self.commands().items()
+            if command.split("\0")[0].endswith("deskd-gateway") and str(folder) in command
+        )
+
+    def gateway_of(self, desktop):
+        def find():
+            descriptions = [
+                path for path in self.root.glob("machines/*/description.json") if desktop in path.read_text()
+            ]
+            pids = [pid for path in descriptions for pid in self.gateway_pids(path.parent)]
+            # For a moment there is also the process that forks it.
+            return len(pids) == 1 and pids[0]
+
+        return wait_until(find, f"{desktop} has one gateway")
+
+    def kill_gateway(self, desktop):
+        pid = self.gateway_of(desktop)
+        self.gateways_killed += 1
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: pid not in self.gateway_pids(), "the gateway has ended")
 
     def pass_deadlines(self):
         """While the daemon is down: has every desktop's QEMU stop, as if its time had run out."""
