@@ -23,6 +23,8 @@ class Inside:
         return self.daemon.shell(self.id, command, **body)
 
     def put(self, path, content, **query):
+        if self.daemon.workspace:
+            query.setdefault("workspace", self.daemon.workspace)
         return self.daemon.http.put(f"{self.route}/files", content=content, params={"path": path, **query})
 
     def get(self, path, **query):
