@@ -38,7 +38,7 @@ def test_a_new_desktop_is_ready_and_described(team):
     assert screen.size == (1280, 800)
     assert len(set(screen.convert("L").tobytes())) > 50
     facts = team.shell(record["id"], "id -un; nproc; ls /sys/class/net; wc -l </proc/swaps; hostname")
-    assert facts.split() == ["user", "4", "lo", "1", record["id"]]
+    assert facts.split() == ["user", "4", "eth0", "lo", "1", record["id"]]
 
 
 def test_closing_frees_everything_and_every_later_call_is_gone(daemon, desktop):
