@@ -74,6 +74,8 @@ static int confine_files(Error *error)
     if (resolver_file)
         allow_path(rules, dirname(resolver_file), LANDLOCK_ACCESS_FS_READ_FILE);
     allow_path(rules, "/etc", LANDLOCK_ACCESS_FS_READ_FILE);
+    /* Where resolv.conf leads on most hosts. Early in a boot its folder there is yet to be made. */
+    allow_path(rules, "/run", LANDLOCK_ACCESS_FS_READ_FILE);
     allow_path(rules, "/dev/urandom", LANDLOCK_ACCESS_FS_READ_FILE);
     allow_path(rules, "/dev/net/tun", LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE);
     return syscall(SYS_landlock_restrict_self, rules, 0) < 0 ? error_from_errno(error, "cannot apply Landlock") : 0;
