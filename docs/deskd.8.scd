@@ -17,6 +17,9 @@ Desktops are libvirt's processes and outlive *deskd*. At each start it takes bac
 lease ran out meanwhile, and removes what a crash left half done. Saved states and desktops that its database does not
 name are set aside: see *deskctl aside*.
 
+Each desktop's network goes through a gateway of its own, a confined process that also outlives *deskd*. The service
+asks *deskd-gateway.service* for them, and replaces one that ends. With *--root*, *deskd* starts them itself.
+
 While libvirtd is down, starts, forks and saves are refused with 503. Commands still run in desktops and leases still
 end. *deskd* reconnects by itself.
 
@@ -40,12 +43,20 @@ end. *deskd* reconnects by itself.
 	the reload fails and *systemctl status deskd* shows the line.
 
 *systemctl restart deskd*
-	Loses no desktop, lease or metered time. Starts and saves in progress get 20 seconds to finish. New clients wait at
-	the Unix socket.
+	Loses no desktop, lease, metered time or desktop's connection. Starts and saves in progress get 20 seconds to
+	finish. New clients wait at the Unix socket.
 
 *systemctl stop deskd*
 	Leaves desktops running and metered. Each stops by itself at its lifetime or spend cap. The next client starts *deskd*
 	again, unless *deskd.socket* is stopped too.
+
+*systemctl restart deskd-gateway*
+	Leaves the running gateways and their connections alone, as an upgrade of the package does. Later ones run the
+	program that is installed now.
+
+*systemctl kill deskd-gateway*
+	Ends every gateway, and so every desktop's connections. Nothing gets through until *deskd* has replaced them, which
+	it does by itself. Use it to bring a fix in the gateway to live desktops.
 
 Shutting the host down
 	*deskd-shutdown.service* ends all desktops at once, and does not save them. After the next boot they are closed as
@@ -71,11 +82,14 @@ _/etc/deskd/deskd.conf_
 _/run/deskd.sock_
 	The API. Root is the operator. Members of the group *deskd* may connect, and need a key.
 
+_/run/deskd-gateway.sock_
+	Where *deskd* asks for a gateway. Only root may.
+
 _/var/lib/deskd_
 	The database _deskd.db_, and the files of images, saved states and running desktops.
 
 _/etc/apparmor.d/abstractions/libvirt-qemu.d/deskd_
-	Lets a confined QEMU map a desktop's memory.
+	Lets a confined QEMU map a desktop's memory and reach its gateway.
 
 # EXIT STATUS
 
@@ -83,4 +97,4 @@ _/etc/apparmor.d/abstractions/libvirt-qemu.d/deskd_
 
 # SEE ALSO
 
-*deskctl*(1), *deskd.conf*(5), _/usr/share/doc/deskd/operating.md_
+*deskctl*(1), *deskd.conf*(5), _/usr/share/doc/deskd/operating.md_, _/usr/share/doc/deskd/network.md_

@@ -1,6 +1,6 @@
 unitdir = get_option('prefix') / get_option('unitdir')
 
-foreach unit : ['deskd.service', 'deskd-shutdown.service']
+foreach unit : ['deskd.service', 'deskd-gateway.service', 'deskd-shutdown.service']
   configure_file(
     input: unit + '.in',
     output: unit,
@@ -8,7 +8,7 @@ foreach unit : ['deskd.service', 'deskd-shutdown.service']
     install_dir: unitdir,
   )
 endforeach
-install_data('deskd.socket', install_dir: unitdir)
+install_data('deskd.socket', 'deskd-gateway.socket', install_dir: unitdir)
 install_data('end-desktops', install_dir: libexecdir, install_mode: 'rwxr-xr-x')
 install_data('deskd.sysusers', rename: 'deskd.conf', install_dir: 'lib/sysusers.d')
 install_data('deskd.tmpfiles', rename: 'deskd.conf', install_dir: 'lib/tmpfiles.d')

@@ -1,5 +1,6 @@
 import pytest
 from disk import host_disk
+from network import serve_site
 from roots import build_package
 from virtual_machine import VirtualMachine
 
@@ -16,6 +17,7 @@ def host(package, tmp_path_factory):
         machine.boot()
         machine.install(package)
         machine.configure(spares=1)
+        serve_site(machine)
         machine.run("systemctl restart deskd")
         machine.run("deskctl image build --minimal --vcpus 1 --memory 768M --disk 1G")
         yield machine

@@ -5,6 +5,14 @@ import re
 from datetime import datetime
 
 from host import next_version, wait_until
+from network import (
+    ALLOW_SITE,
+    check_gateways_are_unprivileged,
+    check_only_the_site_is_reached,
+    download_in_flight,
+    serve_site,
+    wait_for_site,
+)
 
 # Everything takes minutes in a guest of an emulated host.
 LEASE = "--ttl 4h --idle-timeout 4h"
@@ -32,8 +40,11 @@ def test_the_host_is_a_real_one(host):
 
 
 def test_create_fork_and_save(host):
-    parent = host.create_marked("real", LEASE)
+    parent = host.create_marked("real", f"{LEASE} {ALLOW_SITE}")
+    check_only_the_site_is_reached(host, parent)
     copy = only(host.fork(parent))
+    check_only_the_site_is_reached(host, copy)
+    check_gateways_are_unprivileged(host)
     assert host.has_mark(copy, "real")
     assert host.shell(copy, "hostname") != host.shell(parent, "hostname")
     check_confinement(host)
@@ -60,9 +71,16 @@ def test_upgrade_under_a_live_desktop(host, package, tmp_path):
     desktop, daemon = only(host.ids("list")), host.unit("MainPID")
     # A spare has served by now, and more would only slow the rest.
     host.configure(spares=0)
-    host.install(next_version(package, tmp_path))
+    serve_site(host)
+    with download_in_flight(host, desktop):
+        host.install(next_version(package, tmp_path))
     assert host.unit("MainPID") not in (daemon, "0")
     assert host.has_mark(desktop, "real")
+
+
+def test_a_gateway_is_replaced(host):
+    host.run("systemctl kill deskd-gateway")
+    wait_for_site(host, only(host.ids("list")))
 
 
 def test_a_qemu_stops_at_its_deadline_and_goes_on_with_a_later_one(host):

@@ -45,6 +45,7 @@ class Container(Host):
         command = ["sh", "-ec", 'echo $$ >"$0/cgroup.procs"; exec "$@"', self.cgroup, "systemd-nspawn", "--boot"]
         command += ["--register=no", "--keep-unit", "--private-network", "--capability=all", "--link-journal=no"]
         command += ["--drop-capability=CAP_SYS_MODULE,CAP_SYS_TIME"]
+        command += ["--system-call-filter=landlock_create_ruleset landlock_add_rule landlock_restrict_self"]
         command += ["--console=read-only", f"--machine={self.cgroup.name}", f"--directory={self.root}", *self.binds]
         environment = {**os.environ, "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1", "SYSTEMD_NSPAWN_LOCK": "0"}
         with self.console.open("a") as console:

@@ -118,7 +118,9 @@ class Host:
         held = self.attempt(f"find /proc/{pid}/fd {writers}").stdout.split()
         files = "$(find /var/lib/deskd/images/.builds /var/lib/deskd/machines /var/lib/deskd/snapshots)"
         allowed = self.run(f"setpriv {user} sh -c 'for f; do [ ! -w $f ] || echo $f; done' - {files}").split()
-        assert len(allowed) == 1 and "/overlay-" in allowed[0] and {*held} <= {*allowed}, (held, allowed)
+        folder = self.run(f"readlink /proc/{pid}/cwd")
+        others = [path for path in allowed if path != f"{folder}/link"]
+        assert len(others) == 1 and "/overlay-" in others[0] and {*held} <= {*others}, (held, allowed)
 
     def stop_deskd_and_pass_deadlines(self):
         """Leaves deskd stopped, and every desktop's QEMU."""

@@ -3,6 +3,7 @@
 from contextlib import contextmanager
 
 from container import Container
+from network import ALLOW_SITE, check_only_the_site_is_reached, serve_site
 from roots import IMAGES, add_dependencies
 
 
@@ -54,4 +55,7 @@ def test_an_image_and_a_state_of_the_older_qemu_load(own_release, root_and_packa
     with installed(*root_and_package, tmp_path_factory.mktemp("after"), data) as after:
         assert qemu_version(after) > older
         assert after.shell(after.run("deskctl create"), "echo alive") == "alive"
-        check_main_job(after, after.fork(state)[0], "old")
+        serve_site(after)
+        desktop = after.run(f"deskctl fork {state} {ALLOW_SITE}")
+        check_only_the_site_is_reached(after, desktop)
+        check_main_job(after, desktop, "old")

@@ -1,5 +1,6 @@
 import pytest
 from host import next_version, wait_until
+from network import ALLOW_SITE, download_in_flight, fetch, gateway_pids, serve_site
 from roots import call
 
 
@@ -8,9 +9,11 @@ def test_lintian_has_no_complaint(package):
 
 
 def test_installing_is_the_only_step(host):
-    assert host.run("systemctl is-enabled deskd.service deskd.socket").split() == ["enabled", "enabled"]
+    assert host.run("systemctl is-enabled deskd.service deskd.socket deskd-gateway.socket").split() == ["enabled"] * 3
     assert host.unit("ActiveState") == "active"
-    assert host.deskctl("doctor")["ok"]
+    report = host.deskctl("doctor")
+    assert report["ok"]
+    assert {"tun device", "namespaces", "gateway"} <= {item["check"] for item in report["items"] if not item["fix"]}
     host.run("cd /usr/share/man; ls man1/deskctl.1.gz man5/deskd.conf.5.gz man8/deskd.8.gz")
 
 
@@ -55,15 +58,21 @@ def test_completion_follows_the_help(container, line, offers):
     assert complete(container, line) == offers
 
 
-def test_an_upgrade_keeps_desktops_the_socket_and_the_config(host, package, tmp_path):
+def test_an_upgrade_keeps_desktops_their_network_the_socket_and_the_config(host, package, tmp_path):
     host.configure(max_desktops=7)
-    desktop = host.create_marked("upgrade")
+    serve_site(host)
+    desktop = host.create_marked("upgrade", ALLOW_SITE)
+    gateways = host.unit("MainPID", "deskd-gateway")
     daemon, socket = host.unit("MainPID"), host.unit("InvocationID", "deskd.socket")
-    host.install(next_version(package, tmp_path))
+    with download_in_flight(host, desktop):
+        host.install(next_version(package, tmp_path))
+    assert host.unit("MainPID", "deskd-gateway") not in (gateways, "0"), "later gateways are of the new release"
     assert host.unit("MainPID") not in (daemon, "0")
     assert host.unit("InvocationID", "deskd.socket") == socket
     assert host.deskctl("status")["capacity"] == {"live": 1, "max": 7}
-    assert host.has_mark(host.fork(desktop)[0], "upgrade")
+    [copy] = host.fork(desktop)
+    assert host.has_mark(copy, "upgrade")
+    assert fetch(host, copy) == "hello"
 
 
 def test_purging_ends_desktops_and_keeps_the_data(host, package):
@@ -72,6 +81,8 @@ def test_purging_ends_desktops_and_keeps_the_data(host, package):
     host.stop_deskd_and_pass_deadlines()
     host.run("dpkg --purge deskd")
     wait_until(lambda: not host.qemu_pids(), "every QEMU has ended")
+    wait_until(lambda: not gateway_pids(host), "every gateway has ended")
+    host.run("test ! -e /run/deskd-gateway.sock")
     host.run("test ! -e /run/deskd.sock; ! grep -r deskd /etc/apparmor.d/local /etc/apparmor.d/abstractions")
 
     host.install(package)

@@ -5,9 +5,11 @@ from host import wait_until
 
 
 def test_the_units_are_valid_and_hardened(container):
-    assert container.run("systemd-analyze verify --man=no deskd.service deskd.socket deskd-shutdown.service 2>&1") == ""
-    report = container.run("systemd-analyze security deskd.service")
-    assert float(re.search(r"exposure level for deskd.service: ([\d.]+)", report)[1]) <= 4.0
+    units = "deskd{,-gateway}.{service,socket} deskd-shutdown.service"
+    assert container.run(f"systemd-analyze verify --man=no {units} 2>&1") == ""
+    for unit, most in (("deskd.service", 4.0), ("deskd-gateway.service", 2.0)):
+        report = container.run(f"systemd-analyze security {unit}")
+        assert float(re.search(rf"exposure level for {unit}: ([\d.]+)", report)[1]) <= most
 
 
 def test_the_socket_admits_its_group_which_needs_a_key(container):

@@ -2,10 +2,13 @@
 #include <errno.h>
 #include <glob.h>
 #include <libgen.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 
 #include "values/quantity.h"
 #include "verb.h"
@@ -251,13 +254,29 @@ static void check_network_devices(json_t *findings, const json_t *images)
                     "these images have none, so their desktops can have no network: %s", names);
 }
 
+/* Where the mode keeps others out, the gateway's unit adds its user to the ACL. */
+static bool acl_admits_gateway(void)
+{
+    struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[32];
+    } acl = {0};
+    const struct passwd *user = getpwnam("deskd-gateway");
+    if (!user || getxattr(TUN_DEVICE, "system.posix_acl_access", &acl, sizeof(acl)) < 0)
+        return false;
+    for (size_t i = 0; i < ARRAY_LENGTH(acl.entries); i++)
+        if (acl.entries[i].e_tag == ACL_USER && acl.entries[i].e_id == user->pw_uid)
+            return !(~acl.entries[i].e_perm & (ACL_READ | ACL_WRITE));
+    return false;
+}
+
 static void check_tun(json_t *findings, bool as_root)
 {
     struct stat device;
     if (stat(TUN_DEVICE, &device) < 0)
         add_finding(findings, "tun device", WARNING, "sudo modprobe tun, or pass the device into the container",
                     TUN_DEVICE ": %s, so no desktop can have a network", strerror(errno));
-    else if (!as_root && (~device.st_mode & (S_IROTH | S_IWOTH)))
+    else if (!as_root && (~device.st_mode & (S_IROTH | S_IWOTH)) && !acl_admits_gateway())
         add_finding(findings, "tun device", WARNING, "sudo chmod 0666 " TUN_DEVICE,
                     TUN_DEVICE " is closed to the gateway's user, so no desktop can have a network");
     else
