@@ -59,7 +59,8 @@ def check_writes_are_private(daemon):
     paths = [path for top in tops for path in (top, *top.rglob("*")) if path.parent.name != "pins"]
     paths.append(daemon.root / "lv/deskd-preload.so")
     for pid in pids:
-        [overlay] = writable_by_user(pid, paths)
+        link, overlay = sorted(writable_by_user(pid, paths))
+        assert link == Path(f"/proc/{pid}/cwd/link").resolve()
         assert overlay.name.startswith("overlay-") and overlay.stat().st_nlink == 1
         writes = {file: name for file, name, writable in held_files(pid) if writable}
         assert identity(overlay) in writes
@@ -116,11 +117,11 @@ def test_the_library_confines_writes_whatever_the_uid(tmp_path):
     environment = {"LD_PRELOAD": BUILD / "deskd-preload.so", "DESKD_FOLDER": own, "DESKD_MEMORY": "/memory"}
 
     def works(script):
-        return subprocess.run(["/bin/sh", "-c", script], cwd=tmp_path, env=environment).returncode == 0
+        return subprocess.run(["/bin/sh", "-c", script], env=environment).returncode == 0
 
-    assert works("echo after >own/overlay")
-    assert not works("echo after >>other/overlay")
-    assert not works("echo after >own/new")
+    assert works(f"echo after >{own}/overlay")
+    assert not works(f"echo after >>{other}/overlay")
+    assert not works(f"echo after >{own}/another")
     assert not works(f": </proc/{os.getpid()}/mem")
 
 
