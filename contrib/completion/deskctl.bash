@@ -41,7 +41,7 @@ _deskctl_placeholder() {
 }
 
 _deskctl() {
-    local program=$1 current=$2 verb='' operands=0 placeholder='' connection=() help verbs word i
+    local program=$1 current=$2 verb='' operands=0 value_at=-1 placeholder='' connection=() help verbs word i
     help=$("$program" --help 2>/dev/null) || return
     verbs=$(sed -nE '/^Global options/q; s/^  ([a-z][a-z-]*( [a-z][a-z-]*)?) .*/\1/p' <<<"$help")
     COMPREPLY=()
@@ -50,11 +50,12 @@ _deskctl() {
         word=${COMP_WORDS[i]}
         if [[ $word == -- ]]; then
             return
-        elif [[ $word == = ]]; then
-            continue
+        elif [[ $word =~ ^[=:]+$ ]]; then
+            # Bash splits a value such as example.com:8080 here. What follows is the rest of it, and no operand.
+            [[ $placeholder ]] || ((i - 1 != value_at)) || placeholder=REST
         elif [[ $placeholder ]]; then
             [[ ${connection[*]: -1} == --@(socket|workspace) ]] && connection+=("$word")
-            placeholder=
+            placeholder='' value_at=$i
         elif [[ $word == -* ]]; then
             placeholder=$(_deskctl_placeholder "$word")
             [[ $word == --@(socket|workspace) ]] && connection+=("$word")

@@ -47,6 +47,7 @@ def complete(host, line):
         ("fork --cou", ["--count"]),
         ("fork -n 3 de", ["default"]),
         ("fork default de", []),
+        ("fork --allow a.test : 8080 --label a = b de", ["default"]),
         ("create --image d", ["default"]),
         ("image build --accel k", ["kvm"]),
         ("image delete ", ["default"]),
