@@ -50,7 +50,7 @@ const ROWS = {
     help: "Of one desktop. Lowering it takes the network from those that have more",
     words: { none: "None", listed: "Listed hosts", public: "Any public address" },
   },
-  network_bytes_per_month: { label: "Network a month", help: "What desktops send and receive", unit: SIZE },
+  network_bytes_per_month: { label: "Network traffic a month", help: "What desktops send and receive", unit: SIZE },
   requests_per_minute: { label: "Requests a minute", help: "To the API, this console's included" },
 };
 

@@ -5,9 +5,7 @@ import { call, get, getAll } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { bytes, NOTHING, number, sentence } from "../format.js";
-import { refresh } from "../page.js";
 import { table } from "../table.js";
-import { attempt, toast } from "../toast.js";
 import { badge, button, card, code, empty, facts, heading, time } from "../widgets.js";
 import { networkFields, readNetwork, rulesOf } from "./network_fields.js";
 
@@ -37,14 +35,21 @@ function openChange({ id, network }) {
   });
 }
 
-/** @param {string} id @param {string} rule */
-function addRule(id, rule) {
-  return attempt(async () => {
-    // The rules on show may be stale, and a PATCH replaces them all.
-    const { allow, deny } = rulesOf((await getDesktop(id)).network);
-    await call("PATCH", `/v1/desktops/${id}`, { body: { network: { allow: [...allow, rule], deny } } });
-    toast(`Allowed ${rule}`);
-    refresh();
+/** It asks first, since new lines move the old ones under the pointer. @param {string} id @param {string} rule */
+function openAllow(id, rule) {
+  openDialog({
+    title: "Allow this host?",
+    verb: "Allow",
+    body: () => [
+      h("code.host", {}, rule),
+      h("p", {}, "A program in the desktop chose it. The desktop will be able to send it anything that it holds."),
+    ],
+    async submit() {
+      // The rules on show may be stale, and a PATCH replaces them all.
+      const { allow, deny } = rulesOf((await getDesktop(id)).network);
+      await call("PATCH", `/v1/desktops/${id}`, { body: { network: { allow: [...allow, rule], deny } } });
+      return `Added the rule ${rule}`;
+    },
   });
 }
 
@@ -80,9 +85,9 @@ function connectionTable({ id, network }, connections) {
   /** @param {Line} line */
   const remedy = (line) => {
     const rule = ruleFor(line);
-    if (!rule) return null;
-    if (allow.includes(rule) || allow.includes("*")) return h("small", {}, "Now allowed");
-    return button("Allow", () => addRule(id, rule), { title: `Allow ${rule}`, "aria-label": `Allow ${rule}` });
+    if (!rule || allow.includes("*")) return null;
+    if (allow.includes(rule)) return h("small", {}, "Rule added");
+    return button("Allow", () => openAllow(id, rule), { title: `Allow ${rule}`, "aria-label": `Allow ${rule}` });
   };
   return table(
     linesOf(connections),
@@ -117,7 +122,7 @@ function rulesCard(desktop) {
     button("Change", () => openChange(desktop)),
     facts([
       ["Allowed", list(allow)],
-      ["Denied", deny.length > 0 ? list(deny) : "Nothing by name"],
+      ["Denied", deny.length > 0 ? list(deny) : NOTHING],
       ["Sent and received", bytes(desktop.network_bytes)],
     ]),
   );

@@ -26,8 +26,9 @@ const kindOf = (allow) => (allow.length === 0 ? "none" : allow.join() === "*" ? 
 export function networkName(network) {
   const { allow, deny } = rulesOf(network);
   const listed = allow.length === 1 ? allow[0] : count(allow.length, "rule");
-  const name = { none: "None", listed, public: "Public" }[kindOf(allow)];
-  return deny.length > 0 ? `${name}, ${deny.length} denied` : String(name);
+  const wide = allow.length === 1 ? "Public" : `Public and ${count(allow.length - 1, "rule")}`;
+  const name = allow.length === 0 ? "None" : allow.includes("*") ? wide : listed;
+  return deny.length > 0 ? `${name}, ${count(deny.length, "exception")}` : String(name);
 }
 
 /** For the end of an image's name in a list. @param {Image} image */
