@@ -12,6 +12,13 @@ from harness import REPO, daemon_in_private_folder, pick, wait_until
 from selenium.webdriver.common.keys import Keys
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'&amp;</script>"
+# Asks the desktop's own resolver for names that would be a wide rule or markup. Neither may be offered.
+ODD_LOOKUPS = r"""
+import socket
+for labels in (b"\x01*\x04test", b"\x0b<img src=x>\x04test"):
+    query = b"id\1\0\0\1" + bytes(6) + labels + b"\0\0\1\0\1"
+    socket.socket(type=socket.SOCK_DGRAM).sendto(query, ("198.18.0.1", 53))
+"""
 COST = "Measured cost (not billed)"
 
 
@@ -153,6 +160,30 @@ def test_desktops_are_started_watched_forked_saved_and_closed(team, console):
     assert_well_behaved(console)
 
 
+def test_a_network_is_chosen_changed_and_widened_from_a_refusal(team, console):
+    console.sign_in(with_key(team))
+    console.press("n")
+    console.fill("Network", "Only the hosts that I allow")
+    console.fill("Allow", "https://a.test/path")
+    console.see('"a.test"', "dialog .notice")
+    console.submit("Start", {"Allow": "A.test\n*.b.test", "Deny": "c.b.test"})
+    [desktop] = team.ids()
+    console.click("2 rules, 1 exception")
+    team.execute(desktop, command="python3 - && getent hosts c.b.test wanted.test", stdin=ODD_LOOKUPS)
+    console.see("wanted.test", "td")
+    assert console.texts("td code") == ["wanted.test", "c.b.test"]
+    assert console.texts("td button") == ["Allow"]
+    console.click("Allow wanted.test")
+    console.see("wanted.test", "dialog")
+    console.submit("Allow")
+    console.see("Rule added", "td")
+    assert team.record(desktop)["network"] == {"allow": ["a.test", "*.b.test", "wanted.test"], "deny": ["c.b.test"]}
+
+    console.click("Change")
+    console.submit("Apply", {"Deny": ""})
+    assert team.record(desktop)["network"] == {"allow": ["a.test", "*.b.test", "wanted.test"]}
+
+
 def test_runs_are_started_scored_and_cancelled_and_their_usage_exported(team, console, tmp_path):
     console.sign_in(with_key(team))
     console.click("Runs")
@@ -171,12 +202,14 @@ def test_runs_are_started_scored_and_cancelled_and_their_usage_exported(team, co
     console.click("Runs")
     console.click("New run")
     console.see("Load a task file")
-    for task, shown in (({"verfy": "x"}, 'Task "by hand": "tasks[0].verfy"'), ({"ttl": 100}, "800 vCPU-seconds")):
+    good = {"ttl": 100, "network": {"allow": ["a.test"]}}
+    for task, shown in (({"verfy": "x"}, 'Task "by hand": "tasks[0].verfy"'), (good, "800 vCPU-seconds")):
         (tmp_path / "tasks.json").write_text("\ufeff" + json.dumps({"tasks": [{"name": "by hand", **task}]}))
         console.browser.find_element("css selector", "[type=file]").send_keys(str(tmp_path / "tasks.json"))
         console.see(shown, "dialog footer")
     console.submit("Start run")
     console.see("A worker claims its copies")
+    console.see("a.test", "td")
     console.click("Cancel")
     console.submit("Cancel run")
     console.see("cancelled", "h1")
@@ -227,11 +260,17 @@ def test_the_operator_runs_the_host(daemon, console):
     console.click("Edit acme")
     console.click("Ceilings of its own")
     daemon.ok("PATCH", "/v1/workspaces/acme", {"weight": 7, "ceilings": {"max_ttl": 60}, "reason": "meanwhile"})
-    console.submit("Apply", {"Live desktops": "none", "Storage": "1.5 GiB", "Reason": "asked"})
+    ceilings = {"Live desktops": "none", "Storage": "1.5 GiB", "Widest network": "None"}
+    console.submit("Apply", {**ceilings, "Reason": "asked"})
     console.click("Suspend acme")
     console.submit("Suspend", {"Reason": HOSTILE})
     [acme] = [each for each in daemon.ok("GET", "/v1/workspaces")["items"] if each["name"] == "acme"]
-    assert acme["overrides"] == {"max_live_computers": None, "storage_bytes": 3 * 2**29, "max_ttl": 60}
+    assert acme["overrides"] == {
+        "max_live_computers": None,
+        "storage_bytes": 3 * 2**29,
+        "max_ttl": 60,
+        "max_network": "none",
+    }
     assert pick(acme, "tier", "weight", "suspended_reason") == ("public", 7, HOSTILE)
 
     slow = with_key(daemon, limits={"requests_per_minute": 0})
