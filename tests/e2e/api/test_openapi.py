@@ -107,7 +107,9 @@ def tour_desktops(call):
     start = {**terms, "network": "none", "wait": 1, "priority": "batch"}
     desktop = call("POST /v1/desktops", body={"image": "default", **start}, headers={"Idempotency-Key": "k"})["id"]
     tour_inside(call, desktop)
-    call("PATCH /v1/desktops/{id}", desktop, body=terms)
+    call.daemon.execute(desktop, command="getent hosts refused.test")
+    assert call("GET /v1/desktops/{id}/connections", desktop, limit=1)["items"]
+    call("PATCH /v1/desktops/{id}", desktop, body={**terms, "network": {"allow": ["*.a.test"], "deny": ["b.a.test"]}})
     episode = call("GET /v1/desktops/{id}", desktop)["episode"]
     call("GET /v1/episodes/{id}", episode)
     checker = {"command": "echo 1", "user": "user", "timeout": 60, "range": [0, 1], "files": ["a", "absent"]}
@@ -168,7 +170,8 @@ def tour_accounts(call):
     call("GET /v1/usage", group_by="colour", status=400)
     call("GET /v1/ledger", workspace="w")
     events = call("GET /v1/events", follow=False, limit=1000)["items"]
-    assert {"started", "closed", "verified", "refused", "warning", "run_ended"} <= {event["type"] for event in events}
+    types = {event["type"] for event in events}
+    assert {"started", "closed", "verified", "network_changed", "refused", "warning", "run_ended"} <= types
 
 
 def tour_host(call):

@@ -70,6 +70,8 @@ class Target:
         self.start()
         self.secret = daemon.ok("POST", "/v1/keys", {"role": "operator"})["secret"]
         daemon.ok("POST", "/v1/workspaces", {"name": "spare"})
+        # No desktop here is to have the internet. It is a ceiling, since the requests change the limits.
+        daemon.ok("PATCH", "/v1/workspaces/default", {"ceilings": {"max_network": "listed"}, "reason": "a test"})
         self.session = requests.Session()
         self.session.trust_env = False
         self.kept = {}
@@ -160,6 +162,7 @@ class Target:
             "actions[0].path": lambda: [{"x": 1, "y": 1}, {"x": 2, "y": 2}],
             "actions[0].name": lambda: "screenshot",
             "text": lambda: "a",
+            "network": lambda: {"allow": ["a.test"], "deny": ["b.test"]},
             "argv": lambda: ["true"],
             "files": lambda: ["file"],
             "path": lambda: PATHS.get(operation, "file"),
