@@ -27,7 +27,7 @@ enum {
     CONNECTIONS_MAX = 256, /* of one machine, at once */
     BOARD_RECORDS = CONNECTIONS_KEPT + 12,
     BOARD_STAND_INS = 1024,
-    BOARD_TRACES = 1024,
+    BOARD_TRACES = 768, /* a frame for each must fit in the tap's queue of 1,000 */
 };
 
 /* The bytes that ring at the gate. */

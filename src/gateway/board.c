@@ -59,7 +59,8 @@ static int on_ring(Watch *watch, int fd, uint32_t events, void *context)
     ssize_t size = recv(fd, &byte, 1, 0);
     if (byte == *RING_QUIT || board->term != own_term)
         _exit(EXIT_SUCCESS);
-    if (size <= 0)
+    /* An error only says that deskd left something unread, and its last ring may be yet to come. */
+    if (size == 0)
         hang_up();
     report_change();
     return 0;

@@ -19,6 +19,7 @@ enum {
     HTTPS_PORT = 443,
     ACCEPT_TIMEOUT_MS = 30 * 1000,
     KEPT_ALIVE_MS = 10 * 1000,
+    HALF_CLOSED_MS = 2 * 1000,
     SECOND_RESET_MS = 600,
 };
 
@@ -227,22 +228,32 @@ static void on_dialled(void *context, int fd, Verdict verdict)
     pass_to_kernel(connection->syn, connection->syn_size);
 }
 
+/* One that is half closed may still await its answer, but not if most are: then a server is failing to close them. */
+static bool may_give_way(const Connection *connection, size_t half_closed_count)
+{
+    int64_t rested_ms = clock_ms(CLOCK_MONOTONIC) - relay_used_at_ms(connection->relay);
+    bool is_spent = relay_is_half_closed(connection->relay)
+                        ? rested_ms > HALF_CLOSED_MS || half_closed_count > CONNECTIONS_MAX / 2
+                        : rested_ms > KEPT_ALIVE_MS && is_web(connection);
+    return is_spent && relay_has_delivered_all(connection->relay);
+}
+
 /* At the bound, ends the connection that has rested longest among those that are half closed, or that a browser only
  * keeps alive. */
 static bool make_room(void)
 {
     if (connection_count < CONNECTIONS_MAX)
         return true;
-    int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
-    Connection *oldest = NULL;
+    size_t half_closed_count = 0;
     Connection *connection;
-    TAILQ_FOREACH (connection, &connections, link) {
-        const Relay *relay = connection->relay;
-        if (relay &&
-            (relay_is_half_closed(relay) || (is_web(connection) && relay_used_at_ms(relay) < now_ms - KEPT_ALIVE_MS)) &&
-            (!oldest || relay_used_at_ms(relay) < relay_used_at_ms(oldest->relay)))
+    TAILQ_FOREACH (connection, &connections, link)
+        half_closed_count += connection->relay && relay_is_half_closed(connection->relay);
+
+    Connection *oldest = NULL;
+    TAILQ_FOREACH (connection, &connections, link)
+        if (connection->relay && (!oldest || relay_used_at_ms(connection->relay) < relay_used_at_ms(oldest->relay)) &&
+            may_give_way(connection, half_closed_count))
             oldest = connection;
-    }
     if (oldest)
         end(oldest);
     return oldest != NULL;

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <deskd/memory.h>
 #include <deskd/text.h>
+#include <deskd/timestamp.h>
 
 #include "board.h"
 #include "loop.h"
@@ -16,12 +18,17 @@
 enum {
     NEXT_ATTEMPT_MS = 250, /* RFC 8305 */
     TIMEOUT_MS = 30 * 1000,
+    /* A connection keeps one of the host's ports for a minute after its end, and all desktops share the 28,000 toward a
+     * proxy or a site. So after a burst, dials are spaced. */
+    BURST = 2000,
+    SPACING_MS = 10,
 };
 
 struct Dial {
     Target target;
     Lookup *lookup;
     Addresses addresses; /* to try: the target's that passed, or the proxy's */
+    Addresses to_ask;    /* of the proxy, if it cannot reach `address` */
     Watch *attempts[ADDRESSES_MAX];
     size_t begun;
     size_t failed;
@@ -90,12 +97,28 @@ static Watch *watch_socket(Dial *dial, int fd, uint32_t events, sd_event_io_hand
     return watch;
 }
 
+static void attempt_next(Dial *dial);
+
+static void choose_address_to_ask(Dial *dial)
+{
+    Addresses *left = &dial->to_ask;
+    dial->address = left->items[0];
+    dial->has_address = true;
+    memmove(left->items, left->items + 1, --left->count * sizeof(Address));
+}
+
 static int on_proxy_answer(Watch *watch, int fd, uint32_t events, void *context)
 {
     Dial *dial = context;
     ProxyAnswer answer = proxy_read_answer(fd, events & EPOLLRDHUP);
-    if (answer != PROXY_UNFINISHED)
+    if (answer == PROXY_FAILED && dial->to_ask.count) {
+        stop_attempts(dial);
+        choose_address_to_ask(dial);
+        dial->begun = dial->failed = 0;
+        attempt_next(dial);
+    } else if (answer != PROXY_UNFINISHED) {
         finish(dial, answer == PROXY_CONNECTED ? take_socket(&dial->attempts[0]) : -1, VERDICT_ALLOWED);
+    }
     return 0;
 }
 
@@ -107,8 +130,6 @@ static void ask_proxy(Dial *dial, int fd)
     Target target = {dial->has_address ? address_format(&dial->address, text) : dial->target.host, dial->target.port};
     proxy_ask(fd, target, board_settings()->proxy_credentials);
 }
-
-static void attempt_next(Dial *dial);
 
 static void note_failure(Dial *dial, int code)
 {
@@ -213,27 +234,30 @@ static bool goes_by_proxy(const Address *address)
            (!address_is_loopback(address) || (address_parse(proxy, &its_own) && address_is_loopback(&its_own)));
 }
 
+/* The first address that passes decides the way, and only those that go the same way are tried. If none passes, the
+ * first gives the reason. */
 static void on_target_found(void *context, const Resolved *resolved)
 {
     Dial *dial = context;
-    Addresses *passed = &dial->addresses;
-    Verdict verdict = resolved->verdict;
+    Addresses passed = {0};
+    Verdict reason = resolved->verdict;
     dial->lookup = NULL;
-    for (size_t i = resolved->addresses.count; i > 0; i--) {
-        /* Backwards, so that the first address gives the reason if none passes. */
-        verdict = judge_address(dial, &resolved->addresses.items[i - 1]);
-        if (verdict != VERDICT_ALLOWED)
-            continue;
-        memmove(passed->items + 1, passed->items, passed->count++ * sizeof(Address));
-        passed->items[0] = resolved->addresses.items[i - 1];
+    for (size_t i = 0; i < resolved->addresses.count; i++) {
+        const Address *address = &resolved->addresses.items[i];
+        Verdict verdict = judge_address(dial, address);
+        if (i == 0)
+            reason = verdict;
+        if (verdict == VERDICT_ALLOWED && (!passed.count || goes_by_proxy(address) == goes_by_proxy(passed.items)))
+            passed.items[passed.count++] = *address;
     }
-    if (!passed->count) {
-        finish(dial, -1, verdict);
-    } else if (goes_by_proxy(&passed->items[0])) {
-        dial->address = passed->items[0];
-        dial->has_address = true;
+    if (!passed.count) {
+        finish(dial, -1, reason);
+    } else if (goes_by_proxy(passed.items)) {
+        dial->to_ask = passed;
+        choose_address_to_ask(dial);
         dial_proxy(dial);
     } else {
+        dial->addresses = passed;
         attempt_next(dial);
     }
 }
@@ -251,14 +275,35 @@ Dial *dial_new(Target target, DialDone done, void *context)
     return dial;
 }
 
-void dial_begin(Dial *dial)
+static int on_turn(Watch *timer, uint64_t now_us, void *context)
 {
+    Dial *dial = context;
     Addresses known;
-    loop_set_timer(&dial->timeout, TIMEOUT_MS, on_timeout, dial);
     if (board_settings()->proxy_resolves && !resolver_recall(dial->target.host, &known))
         dial_proxy(dial);
     else
         find(dial, dial->target.host, on_target_found);
+    return 0;
+}
+
+/* Returns how long to wait for it. Dials that were given up add no more to that than a full table of them would. */
+static int64_t take_turn(void)
+{
+    static int64_t last_turn_ms = INT64_MIN;
+    int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
+    last_turn_ms = MAX(last_turn_ms, now_ms - (int64_t)BURST * SPACING_MS) + SPACING_MS;
+    last_turn_ms = MIN(last_turn_ms, now_ms + (int64_t)CONNECTIONS_MAX * SPACING_MS);
+    return last_turn_ms - now_ms;
+}
+
+void dial_begin(Dial *dial)
+{
+    loop_set_timer(&dial->timeout, TIMEOUT_MS, on_timeout, dial);
+    int64_t wait_ms = take_turn();
+    if (wait_ms > 0)
+        loop_set_timer(&dial->next_attempt, wait_ms, on_turn, dial);
+    else
+        on_turn(NULL, 0, dial);
 }
 
 void dial_free(Dial *dial)

@@ -56,3 +56,30 @@ size_t dns_write_answer(const Question *question, ns_rcode code, uint32_t addres
     }
     return (size_t)(cursor - answer);
 }
+
+/* Returns where the question or record at `offset` ends, or 0 if that is past `size`. */
+static size_t skip_entry(const uint8_t *message, size_t size, size_t offset, bool is_record)
+{
+    int length = dn_skipname(message + offset, message + size);
+    offset += (size_t)length + (is_record ? NS_RRFIXEDSZ : NS_QFIXEDSZ);
+    if (length < 0 || offset > size)
+        return 0;
+    if (is_record)
+        offset += (size_t)message[offset - 2] << 8 | message[offset - 1];
+    return offset > size ? 0 : offset;
+}
+
+size_t dns_adopt_answer(const Question *question, uint8_t *message, size_t size)
+{
+    HEADER header;
+    if (size < NS_HFIXEDSZ)
+        return 0;
+    memcpy(&header, message, sizeof(header));
+    size_t end = ntohs(header.qdcount) == 1 ? skip_entry(message, size, NS_HFIXEDSZ, false) : 0;
+    for (unsigned i = 0; end && i < ntohs(header.ancount); i++)
+        end = skip_entry(message, size, end, true);
+    header.nscount = header.arcount = 0;
+    memcpy(message, &header, sizeof(header));
+    memcpy(message, question->bytes, NS_INT16SZ); /* the id */
+    return end;
+}

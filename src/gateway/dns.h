@@ -21,3 +21,6 @@ typedef struct Question {
 bool dns_read_question(const uint8_t *query, size_t size, Question *question);
 /* Returns its size. It holds an A record unless `address`, which is in the host's byte order, is 0. */
 size_t dns_write_answer(const Question *question, ns_rcode code, uint32_t address, uint8_t answer[DNS_ANSWER_MAX]);
+/* Makes a resolver's `message` the answer to `question`, without the sections that follow the answers, where it may
+ * give real addresses. Returns the new size, or 0 if it is malformed. */
+size_t dns_adopt_answer(const Question *question, uint8_t *message, size_t size);

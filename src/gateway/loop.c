@@ -14,7 +14,7 @@ static sd_event *get_event(void)
 {
     static sd_event *event;
     if (!event)
-        sd_event_new(&event);
+        sd_event_default(&event);
     return memory_checked(event);
 }
 

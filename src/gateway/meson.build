@@ -10,10 +10,13 @@ gateway_parsers = declare_dependency(
   dependencies: gateway_base,
 )
 
+# What judges, dials and carries one connection, given a resolver. It needs no namespace.
+gateway_carrier = files('board.c', 'dial.c', 'loop.c', 'relay.c', 'route.c')
+
 programs += {
   'deskd-gateway': {
-    'sources': files('board.c', 'confine.c', 'connections.c', 'dial.c', 'inside.c', 'link.c', 'loop.c', 'main.c',
-      'names.c', 'relay.c', 'resolver.c', 'route.c'),
+    'sources': gateway_carrier + files('confine.c', 'connections.c', 'inside.c', 'link.c', 'main.c', 'names.c',
+      'resolver.c'),
     'dependencies': [gateway_parsers, dependency('libcares'), dependency('libseccomp')],
   },
 }

@@ -16,6 +16,7 @@ enum {
     LOOKUPS_MAX = 128,
     TYPE_SVCB = 64,
     TYPE_HTTPS = 65,
+    TYPE_FIRST_META = 128, /* RFC 6895 */
 };
 
 typedef struct Query {
@@ -49,10 +50,12 @@ static void answer(Query *query, ns_rcode code, uint32_t address)
     send_answer(query, bytes, dns_write_answer(&query->question, code, address, bytes));
 }
 
-/* These would hand out addresses that stand for no name, or keys with which a browser hides the TLS name. */
+/* The first would hand out addresses that stand for no name, or keys with which a browser hides the TLS name. The
+ * others ask for more than one kind of record, up to a whole zone. */
 static bool is_withheld(uint16_t type)
 {
-    return type == ns_t_aaaa || type == TYPE_SVCB || type == TYPE_HTTPS || type == ns_t_any;
+    return type == ns_t_aaaa || type == TYPE_SVCB || type == TYPE_HTTPS ||
+           (type >= TYPE_FIRST_META && type <= ns_t_any);
 }
 
 static void fail(Query *query, Verdict verdict)
@@ -71,8 +74,11 @@ static void on_resolved(void *context, const Resolved *resolved)
     if (resolved->verdict != VERDICT_ALLOWED) {
         fail(query, resolved->verdict);
     } else if (resolved->message) {
-        memcpy(resolved->message, query->question.bytes, NS_INT16SZ); /* the query's id */
-        send_answer(query, resolved->message, resolved->message_size);
+        size_t size = dns_adopt_answer(&query->question, resolved->message, resolved->message_size);
+        if (size)
+            send_answer(query, resolved->message, size);
+        else
+            fail(query, VERDICT_RESOLVER_FAILED);
     } else {
         answer(query, ns_r_noerror, board_stand_in(query->question.name));
     }

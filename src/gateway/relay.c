@@ -37,7 +37,8 @@ typedef struct Side {
     ByteQueue queue;
     bool has_ended; /* nothing more will be read from it */
     bool is_shut;   /* it has been told that nothing more will be written */
-    bool is_broken;
+    bool is_broken; /* nothing more can be written to it */
+    bool was_cut;   /* it broke before its peer had closed */
 } Side;
 
 struct Relay {
@@ -133,6 +134,7 @@ static Step send_some(Relay *relay, Side *from, Side *to)
     ssize_t sent = size ? send(to->fd, byte_queue_front(&from->queue), size, MSG_NOSIGNAL) : 0;
     if (sent <= 0) {
         to->is_broken = sent < 0 && errno != EAGAIN;
+        to->was_cut |= to->is_broken && errno != EPIPE;
         return STEP_WAITS;
     }
     byte_queue_drop(&from->queue, (size_t)sent);
@@ -146,7 +148,8 @@ static Step receive_some(Relay *relay, Side *from)
     ssize_t size = recv(from->fd, bytes, sizeof(bytes), 0);
     if (size <= 0) {
         from->has_ended = size == 0 || errno != EAGAIN;
-        from->is_broken |= size < 0 && from->has_ended;
+        from->was_cut |= size < 0 && from->has_ended;
+        from->is_broken |= from->was_cut;
         if (!from->queue.size)
             byte_queue_clear(&from->queue);
         return STEP_WAITS;
@@ -166,7 +169,7 @@ static bool pump(Relay *relay, Side *from, Side *to)
     Step step = STEP_MOVED;
     while (step == STEP_MOVED && !to->is_broken && (sendable(relay, from) || !from->has_ended))
         step = sendable(relay, from) ? send_some(relay, from, to) : receive_some(relay, from);
-    if (from->has_ended && !from->is_broken && !to->is_shut) {
+    if (from->has_ended && !from->was_cut && !to->is_shut) {
         to->is_shut = true;
         shutdown(to->fd, SHUT_WR);
         if (from == &relay->guest)
@@ -185,7 +188,8 @@ void relay_resume(Relay *relay)
 {
     Side *guest = &relay->guest;
     Side *server = &relay->server;
-    if (!pump(relay, guest, server) || !pump(relay, server, guest)) {
+    /* The server's first, since its answer may clear bytes of the guest's that are held. */
+    if (!pump(relay, server, guest) || !pump(relay, guest, server)) {
         relay->on_end(relay->context);
         return;
     }
@@ -260,4 +264,15 @@ int64_t relay_used_at_ms(const Relay *relay)
 bool relay_is_half_closed(const Relay *relay)
 {
     return relay->guest.has_ended || relay->server.has_ended;
+}
+
+static bool has_bytes_under_way(const Relay *relay, const Side *from, const Side *to)
+{
+    return !to->is_broken && (sendable(relay, from) || holds_bytes(from, SIOCINQ) || holds_bytes(to, SIOCOUTQ));
+}
+
+bool relay_has_delivered_all(const Relay *relay)
+{
+    return !has_bytes_under_way(relay, &relay->guest, &relay->server) &&
+           !has_bytes_under_way(relay, &relay->server, &relay->guest);
 }

@@ -22,3 +22,4 @@ void relay_resume(Relay *relay);
 /* When it last moved a byte, by CLOCK_MONOTONIC. */
 int64_t relay_used_at_ms(const Relay *relay);
 bool relay_is_half_closed(const Relay *relay);
+bool relay_has_delivered_all(const Relay *relay);

@@ -1,14 +1,22 @@
-/* A guest's DNS query. Its name is clean, and its answer repeats the id and the question. */
+/* A guest's DNS query, or a resolver's answer. A query's name is clean, and its answer repeats the id and the question.
+ */
 #include "fuzz.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include <deskd/memory.h>
+
 #include "dns.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    Question question;
+    Question question = {0};
+    AUTO_FREE uint8_t *message = memory_duplicate(bytes, size);
+    size_t kept = dns_adopt_answer(&question, message, size);
+    if (kept > size || dns_adopt_answer(&question, message, kept) != kept)
+        abort();
+
     char clean[HOST_NAME_SIZE];
     if (!dns_read_question(bytes, size, &question))
         return 0;

@@ -1,4 +1,6 @@
 test('gateway', executable('test_gateway',
-  files('test_dns.c', 'test_frame.c', 'test_proxy.c', 'test_site.c'),
+  files('fixture.c', 'test_dial.c', 'test_dns.c', 'test_frame.c', 'test_proxy.c', 'test_relay.c', 'test_site.c'),
+  gateway_carrier,
   dependencies: [unit_support, gateway_parsers],
+  link_args: '-Wl,--wrap=connect',
 ))

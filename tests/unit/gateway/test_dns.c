@@ -63,3 +63,21 @@ Test(dns, the_longest_name_fills_the_answer)
     cr_assert(reads(query, sizeof(query), &question) && strlen(question.name) == 253);
     cr_assert_eq(dns_write_answer(&question, ns_r_noerror, 1, answer), sizeof(answer));
 }
+
+#define MAIL_QUESTION "\1a\4test\0\0\x0f\0\1"
+#define MAIL_RECORD "\xc0\x0c\0\x0f\0\1\0\0\0\1\0\6\0\1\1m\xc0\x0c"
+
+Test(dns, a_resolvers_answer_gets_the_guests_id_and_loses_the_addresses_that_follow_it)
+{
+    const char sent[] =
+        "\x56\x78\x81\x80\0\1\0\1\0\0\0\1" MAIL_QUESTION MAIL_RECORD "\xc0\x26" A_IN "\0\0\0\1\0\4\x0a\0\0\1";
+    const char passed[] = "\x12\x34\x81\x80\0\1\0\1\0\0\0\0" MAIL_QUESTION MAIL_RECORD;
+    Question question;
+    cr_assert(reads(TEXT(HEAD MAIL_QUESTION), &question));
+    for (size_t size = 0; size < sizeof(sent); size++) {
+        AUTO_FREE uint8_t *message = memory_duplicate(sent, size);
+        size_t kept = dns_adopt_answer(&question, message, size);
+        cr_assert_eq(kept, size < sizeof(passed) - 1 ? 0 : sizeof(passed) - 1, "%zu bytes", size);
+        cr_assert(memcmp(message, passed, kept) == 0);
+    }
+}
