@@ -169,8 +169,10 @@ static bool host_adopt(Hypervisor *self, const char *id, bool resume)
     Error error = {ESRCH, "it has no record of a process"};
     if (machine && machine->status == MACHINE_FOUND) {
         machine->qemu.frozen = !resume;
-        if (machine_adopt(machine, &error) == 0)
+        if (machine_adopt(machine, &error) == 0) {
+            network_adopt(machine);
             return true;
+        }
         machine_end(machine, &error);
     }
     log_message(LOG_INFO, "cannot take back %s: %s", id, error.message);

@@ -67,7 +67,7 @@ void machine_free(Machine *machine)
     sd_event_source_disable_unref(machine->timer);
     sd_event_source_disable_unref(machine->reconnect);
     sd_event_source_disable_unref(machine->reapply);
-    network_end(machine);
+    gateway_leave(&machine->gateway);
     workers_free(machine->worker);
     free(machine->start);
     cleanup_close(&machine->agent_fd);
@@ -195,7 +195,7 @@ void machine_end(Machine *machine, const Error *reason)
     machine->timer = sd_event_source_disable_unref(machine->timer);
     machine->reconnect = sd_event_source_disable_unref(machine->reconnect);
     machine->reapply = sd_event_source_disable_unref(machine->reapply);
-    network_end(machine);
+    gateway_leave(&machine->gateway);
     if (machine->start_done)
         sd_event_add_time_relative(machine->host->event, &machine->timer, CLOCK_MONOTONIC, REMOVAL_WAIT_US, 0,
                                    on_removal_overdue, machine);
@@ -293,7 +293,6 @@ int machine_adopt(Machine *machine, Error *error)
     on_connected(machine_ref(machine));
     if (catalog_acquire_now(machine->host->catalog, machine->image_id, &machine->build, error) < 0)
         log_message(LOG_WARNING, "%s runs on, but cannot be captured: %s", machine->qemu.id, error->message);
-    network_adopt(machine);
     machine_apply_frozen(machine);
     return 0;
 }

@@ -84,8 +84,6 @@ void start_spare(Machine *machine, const Source *source, bool restored, void (*o
 /* In start.c: takes a new machine, or a spare that can serve `source`, on until its guest takes commands. */
 void start_desktop(Machine *machine, const Source *source, const char *hostname, int64_t deadline_in_ms,
                    HypervisorDone done, void *context);
-/* In start.c: takes the next step of a start that was waiting for its gateway, if there is one. */
-void start_go_on(Machine *machine);
 /* Ends a start that has succeeded, and runs its callback. */
 void machine_set_running(Machine *machine);
 

@@ -49,7 +49,7 @@ static int on_gate(sd_event_source *source, int fd, uint32_t events, void *conte
     Machine *machine = context;
     Hypervisor *hypervisor = &machine->host->hypervisor;
     if (recv(fd, &(char){0}, 1, 0) <= 0) {
-        network_end(machine);
+        gateway_leave(&machine->gateway);
         if (process_has_ended(&machine->qemu.process, 0))
             return 0;
         log_message(LOG_WARNING, "the gateway of %s has ended; starting another", machine->id);
@@ -103,21 +103,23 @@ static void on_attempted(void *job)
         note_failure(machine, &self->error);
         start_again(machine);
     }
-    start_go_on(machine);
+    if (machine->gateway.on_attempted)
+        machine->gateway.on_attempted(machine);
     machine_unref(machine);
 }
 
 /* On the machine's own worker, so that it makes no socket in a folder that is being removed. */
 static void start(Machine *machine)
 {
-    network_end(machine);
+    gateway_leave(&machine->gateway);
     machine->gateway.is_starting = true;
     workers_submit(machine->worker, attempt, on_attempted,
                    memory_duplicate(&(Attempt){.machine = machine_ref(machine)}, sizeof(Attempt)));
 }
 
-void network_begin(Machine *machine)
+void network_begin(Machine *machine, void (*report)(Machine *machine))
 {
+    machine->gateway.on_attempted = report;
     machine->gateway.is_wanted = true;
     board_set_settings(&machine->qemu.board, &machine->host->network_settings);
     start(machine);
@@ -133,7 +135,7 @@ void network_adopt(Machine *machine)
     qemu->board.board->released = true;
     if (gate_fd < 0) {
         log_message(LOG_WARNING, "%s gets a new gateway: %s", machine->id, error.message);
-        network_begin(machine);
+        network_begin(machine, NULL);
         return;
     }
     machine->gateway.is_wanted = true;
@@ -149,12 +151,6 @@ int network_release(Machine *machine, Error *error)
     machine->qemu.board.board->released = true;
     ring(machine);
     return 0;
-}
-
-void network_end(Machine *machine)
-{
-    machine->gateway.gate = sd_event_source_disable_unref(machine->gateway.gate);
-    machine->gateway.retry = sd_event_source_disable_unref(machine->gateway.retry);
 }
 
 void host_set_network(Hypervisor *self, const char *id, const Network *network)

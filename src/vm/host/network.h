@@ -8,21 +8,28 @@ typedef struct Gateway {
     bool is_wanted; /* the machine has a network device */
     bool is_needed; /* and a network other than "none" */
     bool is_starting;
-    sd_event_source *gate; /* while it runs */
+    void (*on_attempted)(Machine *machine); /* after each attempt to start it; may be NULL */
+    sd_event_source *gate;                  /* while it runs */
     sd_event_source *retry;
     int64_t started_at_ms;
     int64_t retry_ms;
     Error failure; /* of the last attempt to start it; the code is 0 if that succeeded */
 } Gateway;
 
-/* For a machine with a network device that has just been launched. Its start waits while `is_starting`. */
-void network_begin(Machine *machine);
+/* Leaves the gateway alone from now on. It ends with QEMU. */
+static inline void gateway_leave(Gateway *gateway)
+{
+    gateway->gate = sd_event_source_disable_unref(gateway->gate);
+    gateway->retry = sd_event_source_disable_unref(gateway->retry);
+}
+
+/* For a machine with a network device that has just been launched. Its start waits while `is_starting`, and
+ * `report` becomes `on_attempted`. */
+void network_begin(Machine *machine, void (*report)(Machine *machine));
 /* At start-up, for any machine. */
 void network_adopt(Machine *machine);
 /* Lets the guest's frames through, once the machine is a desktop's. Fails if it needs a gateway and has none. */
 int network_release(Machine *machine, Error *error);
-/* Leaves the gateway alone from now on. It ends with QEMU. */
-void network_end(Machine *machine);
 
 void host_set_network(Hypervisor *self, const char *id, const Network *network);
 void host_allow_network_bytes(Hypervisor *self, const char *id, int64_t bytes);

@@ -131,11 +131,17 @@ static void begin_step(Start *start, Stage stage)
     start->stage = stage;
 }
 
+static void on_gateway_attempted(Machine *machine)
+{
+    if (machine->start)
+        advance(machine->start);
+}
+
 static int follow_up(Start *start, Error *error)
 {
     Machine *machine = start->machine;
     if (start->stage == STAGE_LAUNCHED && start->image.image.has_network)
-        network_begin(machine);
+        network_begin(machine, on_gateway_attempted);
     if (start->stage == STAGE_LAUNCHED)
         return machine_watch(machine, error);
     if (start->stage != STAGE_LOADED && machine->agent_fd >= 0)
@@ -290,12 +296,6 @@ static void advance(Start *start)
         machine_set_running(start->machine);
         break;
     }
-}
-
-void start_go_on(Machine *machine)
-{
-    if (machine->start)
-        advance(machine->start);
 }
 
 static Start *set_source(Machine *machine, const Source *source)
