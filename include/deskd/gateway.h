@@ -26,7 +26,7 @@ enum {
     GATEWAY_VERSION = 1,   /* of the structs here. deskd replaces a gateway that has another */
     CONNECTIONS_MAX = 256, /* of one machine, at once */
     BOARD_RECORDS = CONNECTIONS_KEPT + 12,
-    BOARD_STAND_INS = 1024,
+    BOARD_ALIASES = 1024,
     BOARD_TRACES = 768, /* a frame for each must fit in the tap's queue of 1,000 */
 };
 
@@ -69,10 +69,10 @@ typedef struct Trace {
 } Trace;
 
 /* An address that a guest was given for a name. */
-typedef struct StandIn {
+typedef struct Alias {
     uint32_t address;
     char name[HOST_NAME_SIZE];
-} StandIn;
+} Alias;
 
 typedef struct Board {
     /* Written by deskd. */
@@ -87,10 +87,10 @@ typedef struct Board {
     /* Written by the gateway. Each table is a ring, in which entry N is at N modulo its length. */
     _Atomic int64_t bytes;
     _Atomic uint64_t record_count;
-    _Atomic uint64_t stand_in_count;
+    _Atomic uint64_t alias_count;
     _Atomic uint64_t trace_count;
     ConnectionRecord records[BOARD_RECORDS];
-    StandIn stand_ins[BOARD_STAND_INS];
+    Alias aliases[BOARD_ALIASES];
     Trace traces[BOARD_TRACES];
 } Board;
 

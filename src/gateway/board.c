@@ -16,8 +16,8 @@
 #include "loop.h"
 
 /* 240.0.0.0/5 is in no network's use, and unlike the private ranges it makes no browser ask for permission. */
-#define STAND_IN_BASE UINT32_C(0xf0000000)
-#define STAND_IN_MASK UINT32_C(0x07ffffff)
+#define ALIAS_BASE UINT32_C(0xf0000000)
+#define ALIAS_MASK UINT32_C(0x07ffffff)
 
 enum {
     REPORT_MS = 1000,
@@ -203,28 +203,28 @@ void board_count(uint64_t line, int64_t bytes_out, int64_t bytes_in)
         loop_set_timer(&report_timer, REPORT_MS, on_report_time, NULL);
 }
 
-/* Stand-ins */
+/* Aliases */
 
 /* Among the newest `depth`. */
 static const char *find_name(uint32_t address, uint64_t depth)
 {
-    for (uint64_t i = board->stand_in_count, oldest = ring_start(i, depth); i > oldest; i--)
-        if (board->stand_ins[(i - 1) % BOARD_STAND_INS].address == address)
-            return board->stand_ins[(i - 1) % BOARD_STAND_INS].name;
+    for (uint64_t i = board->alias_count, oldest = ring_start(i, depth); i > oldest; i--)
+        if (board->aliases[(i - 1) % BOARD_ALIASES].address == address)
+            return board->aliases[(i - 1) % BOARD_ALIASES].name;
     return NULL;
 }
 
 const char *board_name_of(uint32_t address)
 {
-    return address == ROUTER_ADDRESS ? NETWORK_HOST_NAME : find_name(address, BOARD_STAND_INS);
+    return address == ROUTER_ADDRESS ? NETWORK_HOST_NAME : find_name(address, BOARD_ALIASES);
 }
 
-bool board_is_stand_in(uint32_t address)
+bool board_is_alias(uint32_t address)
 {
-    return address == ROUTER_ADDRESS || (address & ~STAND_IN_MASK) == STAND_IN_BASE;
+    return address == ROUTER_ADDRESS || (address & ~ALIAS_MASK) == ALIAS_BASE;
 }
 
-uint32_t board_stand_in(const char *name)
+uint32_t board_alias(const char *name)
 {
     if (text_equal(name, NETWORK_HOST_NAME))
         return ROUTER_ADDRESS;
@@ -232,16 +232,16 @@ uint32_t board_stand_in(const char *name)
     uint32_t address;
     const char *owner;
     do {
-        address = STAND_IN_BASE | (hash++ & STAND_IN_MASK);
+        address = ALIAS_BASE | (hash++ & ALIAS_MASK);
         owner = board_name_of(address);
     } while (owner && !text_equal(owner, name));
 
     /* A name that is still in use is entered again before the ring comes round to it. */
-    if (!find_name(address, BOARD_STAND_INS / 2)) {
-        StandIn *stand_in = &board->stand_ins[board->stand_in_count % BOARD_STAND_INS];
-        stand_in->address = address;
-        TEXT_COPY(stand_in->name, name);
-        board->stand_in_count++;
+    if (!find_name(address, BOARD_ALIASES / 2)) {
+        Alias *alias = &board->aliases[board->alias_count % BOARD_ALIASES];
+        alias->address = address;
+        TEXT_COPY(alias->name, name);
+        board->alias_count++;
     }
     return address;
 }

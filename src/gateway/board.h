@@ -29,8 +29,8 @@ void board_count(uint64_t line, int64_t bytes_out, int64_t bytes_in);
 
 /* The address that stands for a name. It follows from the name, so another gateway would most likely choose the same.
  */
-uint32_t board_stand_in(const char *name);
-bool board_is_stand_in(uint32_t address);
+uint32_t board_alias(const char *name);
+bool board_is_alias(uint32_t address);
 /* NULL if it has been forgotten. */
 const char *board_name_of(uint32_t address);
 

@@ -116,13 +116,13 @@ static void refuse(Connection *connection, Verdict verdict)
 
 bool connections_name_host(uint32_t address, char host[HOST_NAME_SIZE])
 {
-    const char *name = board_is_stand_in(address) ? board_name_of(address) : NULL;
+    const char *name = board_is_alias(address) ? board_name_of(address) : NULL;
     Address own = address_from_ipv4(address);
     if (name)
         text_format(host, HOST_NAME_SIZE, "%s", name);
     else
         address_format(&own, host);
-    return name || !board_is_stand_in(address);
+    return name || !board_is_alias(address);
 }
 
 static Verdict judge_site(const Connection *connection)

@@ -12,6 +12,6 @@ void connections_take_syn(const Frame *frame, const uint8_t *bytes, size_t size)
 /* Ends those that are no longer allowed, and lets the others use new bytes. */
 void connections_review(void);
 
-/* What the guest means by an address: its name if it is a stand-in, or else itself. Returns false, and gives the
- * address, for a stand-in that has been forgotten. */
+/* What the guest means by an address: its name if it is an alias, or else itself. Returns false, and gives the
+ * address, for an alias that has been forgotten. */
 bool connections_name_host(uint32_t address, char host[HOST_NAME_SIZE]);

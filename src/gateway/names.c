@@ -80,7 +80,7 @@ static void on_resolved(void *context, const Resolved *resolved)
         else
             fail(query, VERDICT_RESOLVER_FAILED);
     } else {
-        answer(query, ns_r_noerror, board_stand_in(query->question.name));
+        answer(query, ns_r_noerror, board_alias(query->question.name));
     }
 }
 
@@ -96,7 +96,7 @@ static void take_query(Query *query)
     else if ((verdict = board_judge((Target){name, ANY_PORT})) != VERDICT_ALLOWED)
         fail(query, verdict);
     else if (is_withheld(question->type) || board_settings()->proxy_resolves || text_equal(name, NETWORK_HOST_NAME))
-        answer(query, ns_r_noerror, wants_address ? board_stand_in(name) : 0);
+        answer(query, ns_r_noerror, wants_address ? board_alias(name) : 0);
     else if (lookup_count == LOOKUPS_MAX)
         fail(query, VERDICT_TOO_MANY);
     else {

@@ -146,11 +146,11 @@ int board_save(const BoardHandle *handle, int64_t since_ms, const char *folder, 
     json_t *names = json_array();
     json_t *connections = json_array();
     json_auto_t *json = json_pack("{so so}", "names", names, "connections", connections);
-    for (uint64_t end = board->stand_in_count, i = ring_start(end, BOARD_STAND_INS); i < end; i++) {
-        const StandIn *stand_in = &board->stand_ins[i % BOARD_STAND_INS];
+    for (uint64_t end = board->alias_count, i = ring_start(end, BOARD_ALIASES); i < end; i++) {
+        const Alias *alias = &board->aliases[i % BOARD_ALIASES];
         char name[HOST_NAME_SIZE];
-        if (clean_host(stand_in->name, name))
-            json_array_append_new(names, json_pack("[Is]", (json_int_t)stand_in->address, name));
+        if (clean_host(alias->name, name))
+            json_array_append_new(names, json_pack("[Is]", (json_int_t)alias->address, name));
     }
     for (size_t i = 0; i < BOARD_TRACES && i < board->trace_count; i++) {
         Trace trace = board->traces[i];
@@ -182,10 +182,10 @@ int board_load(const BoardHandle *handle, const char *folder, Error *error)
     size_t i;
     const json_t *row;
     json_array_foreach (json_object_get(json, "names"), i, row) {
-        StandIn *stand_in = &board->stand_ins[board->stand_in_count++ % BOARD_STAND_INS];
-        stand_in->address = (uint32_t)number_at(row, 0);
+        Alias *alias = &board->aliases[board->alias_count++ % BOARD_ALIASES];
+        alias->address = (uint32_t)number_at(row, 0);
         const char *name = json_string_value(json_array_get(row, 1));
-        TEXT_COPY(stand_in->name, name ? name : "");
+        TEXT_COPY(alias->name, name ? name : "");
     }
     json_array_foreach (json_object_get(json, "connections"), i, row)
         board->traces[board->trace_count++ % BOARD_TRACES] =

@@ -99,7 +99,7 @@ Test(board, nothing_that_a_gateway_writes_is_trusted)
 
 Test(board, a_copy_knows_the_names_and_the_connections_that_its_guest_may_still_hold)
 {
-    board->stand_ins[board->stand_in_count++] = (StandIn){0xf1020304, "a.test"};
+    board->aliases[board->alias_count++] = (Alias){0xf1020304, "a.test"};
     board->traces[board->trace_count++] = (Trace){{0xf1020304, 80, 40001}, .ended_at_ms = 0};
     board->traces[board->trace_count++] = (Trace){{0xf1020304, 80, 40002}, .ended_at_ms = 1000};
     board->traces[board->trace_count++] = (Trace){{0xf1020304, 443, 40003}, .ended_at_ms = 1001};
@@ -111,7 +111,7 @@ Test(board, a_copy_knows_the_names_and_the_connections_that_its_guest_may_still_
 
     ASSERT_OK(board_load(&other, ".", &error));
     const Board *copy = other.board;
-    cr_assert(copy->stand_in_count == 1 && copy->trace_count == 2 && copy->record_count == 0);
-    cr_assert_arr_eq(copy->stand_ins, board->stand_ins, sizeof(StandIn));
+    cr_assert(copy->alias_count == 1 && copy->trace_count == 2 && copy->record_count == 0);
+    cr_assert_arr_eq(copy->aliases, board->aliases, sizeof(Alias));
     cr_assert_arr_eq(&copy->traces[1], &(Trace){.ends = board->traces[2].ends}, sizeof(Trace));
 }
