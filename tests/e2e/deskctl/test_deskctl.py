@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 from callers import with_key
-from command_line import answer, run
+from command_line import answer, choices, paste, run
 from harness import BUILD, at_once, pick, wait_until
 
 
@@ -65,6 +65,32 @@ def test_changes_made_at_once_all_hold_and_a_repeat_extends_once(team):
     assert answer(team, "extend", state, "--by", "1s")["expires_at"] is None
 
 
+def test_a_network_is_given_replaced_and_limited_and_a_refusal_is_explained(team):
+    team.set_limits(vcpu_seconds_per_day=4 * 700)
+    [shorter] = choices(team, "create", "--allow", "A.test,*.b.test", "--deny", "x.b.test")
+    desktop = paste(shorter).strip()
+    rules = "allow a.test,*.b.test; deny x.b.test"
+    assert f"Network:  {rules}\n" in run(team, "show", desktop)
+
+    run(team, "exec", desktop, "getent", "ahostsv4", "other.test", status=2)
+    run(team, "exec", desktop, "getent", "ahostsv4", "x.b.test", status=2)
+    table, reasons = run(team, "connections", desktop).split("\n\n")
+    assert re.search("x.b.test +53 +refused +0B +0B +denied\n.*other.test +53 +refused .* no_rule", table, re.DOTALL)
+    assert reasons.count("no_rule: No rule allows this host") == 1
+    assert len(answer(team, "connections", desktop, "-n", 1)["items"]) == 1
+
+    changed = team.deskctl("network", desktop, "--allow", "c.test")
+    assert changed.stdout.startswith("Network:  allow c.test\n") and rules in changed.stderr
+    assert re.search('network_changed .*network="allow c.test"', run(team, "events"))
+
+    limits = run(team, "limits", "set", "max_network=listed", "network_bytes_per_month=10GiB")
+    assert re.search("max_network +listed", limits) and re.search("network_bytes_per_month +10G +0B", limits)
+    run(team, "network", desktop, "--network", "public", "--deny", "c.test", status=3)
+    run(team, "limits", "set", "max_network=none")
+    assert run(team, "network", desktop) == "Network:  none\nTraffic:  0B"
+    assert re.search(r"NETWORK +COST\n.* 0B +\$", run(team, "usage"))
+
+
 def test_workspaces_and_limits(daemon, team):
     limits = answer(team, "limits", "set", "spend_cap=5.00", "max_ttl=2h", "max_live_computers=0")["limits"]
     assert pick(limits, "spend_cap_micros", "max_ttl") == (5_000_000, 7200)
@@ -88,6 +114,9 @@ def test_workspaces_and_limits(daemon, team):
         ("create --tll 5", "--tll"),
         ("create --ttl soon", "soon"),
         ("create --label bare", "bare"),
+        ("create --deny a.test", "--network public"),
+        ("create --allow a.test,https://b.test/page", "https://b.test/page"),
+        ("limits set max_network=all", "none or listed or public"),
         ("fork", "fork"),
         ("fork default extra", '"extra"'),
         ("forward d-000000000000", "[LOCAL:]PORT"),
@@ -122,9 +151,9 @@ def test_bad_usage_exits_2_and_names_the_mistake(shared, arguments, complaint):
 
 def test_status_doctor_and_help_with_a_daemon(shared):
     assert answer(shared, "status")["accel"] in run(shared, "status")
-    assert "default" in run(shared, "images")
+    assert re.search("default .* yes ", run(shared, "images"))
     findings = {item["check"]: item["status"] for item in answer(shared, "doctor")["items"]}
-    assert pick(findings, "QEMU", "daemon", "image") == ("ok", "ok", "ok")
+    assert pick(findings, "QEMU", "daemon", "image", "tun device", "namespaces") == ("ok",) * 5
     assert "deskctl fork" in run(shared, "fork", "--help")
 
 

@@ -53,8 +53,10 @@ def test_terminal_shows_live_progress_and_ctrl_c_cancels(team, tmp_path):
 
 
 def test_worker_claims_until_none_is_left(team, tmp_path):
-    started = run(team, "run", task_file(tmp_path, {"name": "t", "verify": "echo 0.5"}), "--detach")
+    task = {"name": "t", "verify": "echo 0.5", "network": {"allow": ["a.test"]}}
+    started = run(team, "run", task_file(tmp_path, task), "--detach")
     desktop = run(team, "run", "claim", started, "--wait", "2m")
+    assert "allow a.test" in run(team, "network", desktop)
     assert run(team, "verify", desktop) == "0.5"
     assert re.search("Verified rewards: +1", run(team, "metrics", desktop))
     run(team, "close", desktop)

@@ -1,15 +1,17 @@
 """deskd-mcp, through the mcp package's own client."""
 
 import asyncio
+import subprocess
 import sys
 
+import pytest
 from harness import REPO, ms
 from inside import picture
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from sdk import environment
 
 
-async def work(session):
+async def work(session, team):
     async def call(tool, fails=False, **arguments):
         result = await session.call_tool(tool, arguments)
         assert result.isError == fails, result.content
@@ -17,14 +19,22 @@ async def work(session):
 
     tools = (await session.list_tools()).tools
     manual = (REPO / "docs/python.md").read_text()
-    assert len(tools) == 11 and all(tool.description and f"`{tool.name}`" in manual for tool in tools)
+    assert len(tools) == 12 and all(tool.description and f"`{tool.name}`" in manual for tool in tools)
+    assert not any("network" in tool.inputSchema["properties"] for tool in tools)
 
     created = (await call("create_desktop", ttl=300)).structuredContent
     first = created["id"]
     extended = (await call("extend_desktop", desktop=first, seconds=60)).structuredContent
     assert ms(extended["expires_at"]) - ms(created["expires_at"]) == 60_000
     await call("write_file", desktop=first, path="notes/a.txt", text="世界\n")
+    assert created["network"]["allow"] == ["a.test", "b.test"]
+
+    team.ok("PATCH", f"/v1/desktops/{first}", {"network": {"allow": ["a.test", "b.test", "c.test"]}})
     [copy] = [item["id"] for item in (await call("fork_desktop", desktop=first)).structuredContent["desktops"]]
+    await call("exec", desktop=copy, command="getent ahostsv4 other.test")
+    listed = (await call("list_connections", desktop=copy)).structuredContent
+    assert listed["network"] == created["network"]
+    assert any(item["host"] == "other.test" and item["reason"] for item in listed["connections"])
     assert len((await call("list_desktops")).structuredContent["desktops"]) == 2
     await call("close_desktop", desktop=first)
     assert "closed by client" in (await call("screenshot", fails=True, desktop=first)).content[0].text
@@ -45,12 +55,28 @@ async def work(session):
 
 
 def test_model_works_in_desktops_that_close_with_the_server(team):
-    server = StdioServerParameters(command=sys.executable, args=["-m", "deskd.mcp"], env=environment(team))
+    arguments = ["-m", "deskd.mcp", "--allow", "a.test,b.test"]
+    server = StdioServerParameters(command=sys.executable, args=arguments, env=environment(team))
 
     async def main():
         async with stdio_client(server) as streams, ClientSession(*streams) as session:
-            await session.initialize()
-            await work(session)
+            assert "only a.test, b.test" in (await session.initialize()).instructions
+            await work(session, team)
 
     asyncio.run(main())
     assert [item["close_cause"] for item in team.ok("GET", "/v1/desktops", status="all")["items"]] == ["client"] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ("--network none --allow a.test", "cannot go with --allow"),
+        ("--deny a.test", "add --network public"),
+        ("--allow ,", "needs a rule"),
+        ("--network public --deny https://a.test/page", "https://a.test/page"),
+    ],
+)
+def test_a_bad_network_stops_the_server_at_its_start(shared, options, complaint):
+    command = [sys.executable, "-m", "deskd.mcp", *options.split()]
+    result = subprocess.run(command, env=environment(shared), input="", capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2 and complaint in result.stderr

@@ -69,6 +69,17 @@ def test_commands_carry_any_bytes_and_say_how_they_ended(env):
     assert ("".join(item["data"] for item in output), last["exit_code"]) == ("a\u2028b\n", 4)
 
 
+def test_network_changes_live_and_a_refused_lookup_is_listed(env):
+    assert env.update(network={"allow": ["A.test"]})["network"]["allow"] == ["a.test"]
+    assert env.exec("getent ahostsv4 other.test").exit_code == 2
+    refusal = next(item for item in env.connections() if item["host"] == "other.test")
+    assert pick(refusal, "port", "allowed", "code") == (53, False, "no_rule")
+    assert len(env.connections(limit=1)) == 1
+    with pytest.raises(deskd.InvalidRequest, match="a.test/page"):
+        env.update(network={"allow": ["https://a.test/page"]})
+    assert env.update(network="none")["network"] == "none"
+
+
 def test_files_come_back_the_same_and_a_failed_download_spares_the_old_file(env, tmp_path):
     content = random.Random(1).randbytes(600_000)
     source = tmp_path / "-a b%20+🙂"
