@@ -88,7 +88,7 @@ def test_checkers_pay_for_the_right_answer_alone(daemon, source):
 
 
 def test_the_python_pages_programs_earn_their_reward(team):
-    loop, _, run = blocks("docs/python.md", "python")
+    loop, *_, run = blocks("docs/python.md", "python")
     with program(team, f"{loop}\nclient = deskd.Client()\n{run}") as process:
         output, complaints = process.communicate(timeout=300)
     assert output.startswith("True 1.0\n1.0 "), complaints
