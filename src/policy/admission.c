@@ -109,9 +109,10 @@ static bool refuse_quota(const AdmissionFacts *facts, const Account *account, Li
                     figure_count(excess.max).text, row->unit, figure_count(excess.requested).text);
 
     if (excess.resets_at_ms)
-        TEXT_FORMAT(way_out, "The quota resets in %s s (%s). Wait, ask for less",
+        TEXT_FORMAT(way_out, "The quota resets in %s s (%s). Wait, ask for %s",
                     figure_count((excess.resets_at_ms - facts->now_ms + SECOND_MS - 1) / SECOND_MS).text,
-                    figure_span(excess.resets_at_ms - facts->now_ms).text);
+                    figure_span(excess.resets_at_ms - facts->now_ms).text,
+                    id == LIMIT_NETWORK_BYTES_PER_MONTH ? "the network \"none\"" : "less");
     else if (id == LIMIT_MAX_NETWORK)
         TEXT_COPY(way_out, excess.max == REACH_NONE ? "Ask for \"none\"" : "Allow only named sites and narrow ranges");
     else

@@ -55,6 +55,7 @@ def test_a_tier_and_an_owner_bound_the_network(daemon, team):
 
     team.set_limits(max_network="listed", network_bytes_per_month=0)
     assert [refusal_of(team, network) for network in ("none", ONE)] == [None, ("network_bytes_per_month", "workspace")]
+    assert 'ask for the network "none"' in team.call("POST", "/v1/desktops", {"network": ONE}).json()["message"]
 
 
 def test_a_network_is_inherited_replaced_and_taken_away(team):
