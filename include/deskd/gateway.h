@@ -49,7 +49,8 @@ typedef struct GatewayRequest {
     uid_t uid; /* to become, if it was started as root */
 } GatewayRequest;
 
-/* Comes with the board's descriptor, unless it reports that the gateway could not start. */
+/* Comes with the board's descriptor, unless the gateway could not start. With both that and an error, the host has not
+ * let it make a tap, and it runs only to refuse the guest's traffic at once. */
 typedef struct Greeting {
     uint32_t version;
     Error error;

@@ -76,14 +76,15 @@ static int on_knock(Watch *watch, int gate_fd, uint32_t events, void *context)
     hang_up();
     deskd_fd = fd;
     deskd_watch = loop_watch(fd, EPOLLIN, on_ring, NULL);
-    descriptors_send(fd, &(Greeting){.version = GATEWAY_VERSION}, sizeof(Greeting), &board_descriptor, 1);
+    const Error *lack = context;
+    descriptors_send(fd, &(Greeting){GATEWAY_VERSION, *lack}, sizeof(Greeting), &board_descriptor, 1);
     if (board->bytes != board->bytes_taken)
         ring();
     report_change();
     return 0;
 }
 
-int board_open(int board_fd, int gate_fd, uint32_t term, void (*on_change)(void), Error *error)
+int board_open(int board_fd, int gate_fd, uint32_t term, const Error *lack, void (*on_change)(void), Error *error)
 {
     board = mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, board_fd, 0);
     if (board == MAP_FAILED)
@@ -91,7 +92,7 @@ int board_open(int board_fd, int gate_fd, uint32_t term, void (*on_change)(void)
     board_descriptor = board_fd;
     own_term = term;
     report_change = on_change;
-    loop_watch(gate_fd, EPOLLIN, on_knock, NULL);
+    loop_watch(gate_fd, EPOLLIN, on_knock, (void *)lack);
     return 0;
 }
 

@@ -3,8 +3,9 @@
 
 #include <deskd/gateway.h>
 
-/* Takes both descriptors. `on_change` runs when deskd has written to the board, and when it comes or goes. */
-int board_open(int board_fd, int gate_fd, uint32_t term, void (*on_change)(void), Error *error);
+/* Takes both descriptors. `on_change` runs when deskd has written to the board, and when it comes or goes. Each
+ * greeting has what `lack` holds then. */
+int board_open(int board_fd, int gate_fd, uint32_t term, const Error *lack, void (*on_change)(void), Error *error);
 /* Tells deskd why this gateway cannot run. */
 void board_report_failure(int gate_fd, const Error *error);
 

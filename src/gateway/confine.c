@@ -26,23 +26,27 @@ enum {
     HEAP_LIMIT = 128 << 20,
 };
 
-static int set_capabilities(uint32_t kept, Error *error)
+/* Of `wanted`, keeps those that it has. */
+static int keep_capabilities(uint32_t wanted, Error *error)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct had[2] = {0};
+    syscall(SYS_capget, &header, had);
+    uint32_t kept = wanted & had[0].permitted;
     struct __user_cap_data_struct sets[2] = {{.effective = kept, .permitted = kept}};
     return syscall(SYS_capset, &header, sets) < 0 ? error_from_errno(error, "cannot set capabilities") : 0;
 }
 
 static int leave_user(uid_t uid, Error *error)
 {
-    if (geteuid() != 0)
-        return unshare(CLONE_NEWUSER) < 0 ? error_from_errno(error, "cannot make a user namespace") : 0;
+    if (geteuid() != 0) {
+        unshare(CLONE_NEWUSER); /* a failure shows when the network namespace is made */
+        return 0;
+    }
     if (prctl(PR_SET_KEEPCAPS, 1) < 0 || setgroups(0, NULL) < 0 || setgid(NO_GROUP) < 0 || setuid(uid) < 0)
         return error_from_errno(error, "cannot become the user %u", uid);
-    if (set_capabilities(
-            1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_NET_BIND_SERVICE, error) < 0)
-        return error_set(error, error->code, "root needs CAP_SYS_ADMIN and CAP_NET_ADMIN to make a network namespace");
-    return 0;
+    return keep_capabilities(
+        1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_NET_BIND_SERVICE, error);
 }
 
 static void set_limit(int resource, rlim_t wanted)
@@ -96,7 +100,7 @@ int confine_begin(uid_t uid, Error *error)
 
 int confine_thread(Error *error)
 {
-    return set_capabilities(1U << CAP_NET_BIND_SERVICE, error);
+    return keep_capabilities(1U << CAP_NET_BIND_SERVICE, error);
 }
 
 static const int plain_calls[] = {

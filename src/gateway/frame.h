@@ -19,12 +19,12 @@ typedef enum FrameKind {
 
 typedef struct Frame {
     FrameKind kind;
-    Ends ends;         /* of the last two kinds; the ports are 0 unless it is TCP or UDP */
+    Ends ends;         /* of IPv4; the ports are 0 unless it is TCP or UDP */
     uint32_t sequence; /* of a SYN */
 } Frame;
 
 Frame frame_read(const uint8_t *bytes, size_t size);
-/* The ICMP error that answers a frame of the kind FRAME_NOT_CARRIED. The kernel would send only a few a second. */
+/* The ICMP error that answers an IPv4 frame which is not to be dropped. The kernel would send only a few a second. */
 void frame_write_refusal(const uint8_t *frame, uint8_t refusal[FRAME_REFUSAL_SIZE]);
 /* Whether a frame of the kernel's is for the guest, which has no use for its IPv6 announcements. */
 bool frame_is_for_guest(const uint8_t *bytes, size_t size);

@@ -74,10 +74,13 @@ static int set_up_tap(int fd, Error *error)
 static int enter(Error *error)
 {
     if (unshare(CLONE_NEWNET) < 0)
-        return error_from_errno(error, "cannot make a network namespace");
+        return error_from_errno(error,
+                                "cannot make a network namespace, which takes CAP_SYS_ADMIN or a user namespace");
     AUTO_CLOSE int tap = open("/dev/net/tun", O_RDWR | O_NONBLOCK);
-    if (tap < 0 || ioctl(tap, TUNSETIFF, &(struct ifreq){.ifr_name = TAP_NAME, .ifr_flags = IFF_TAP | IFF_NO_PI}) < 0)
-        return error_from_errno(error, "cannot make a tap with /dev/net/tun");
+    if (tap < 0)
+        return error_from_errno(error, "cannot open /dev/net/tun");
+    if (ioctl(tap, TUNSETIFF, &(struct ifreq){.ifr_name = TAP_NAME, .ifr_flags = IFF_TAP | IFF_NO_PI}) < 0)
+        return error_from_errno(error, "cannot make a tap, which takes CAP_NET_ADMIN");
     dns_fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
     if (dns_fd < 0 || bind_to(dns_fd, INADDR_ANY, NS_DEFAULTPORT) < 0 ||
         setsockopt(dns_fd, IPPROTO_IP, IP_PKTINFO, &(int){1}, sizeof(int)) < 0)
@@ -93,9 +96,10 @@ static void wait_for(sem_t *semaphore)
 
 static void *supply(void *unused)
 {
-    for (offered_fd = enter(&failure);; offered_fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0)) {
-        sem_post(&offered);
+    bool is_inside = (offered_fd = enter(&failure)) >= 0;
+    for (sem_post(&offered); is_inside; sem_post(&offered)) {
         wait_for(&taken);
+        offered_fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
     }
     return NULL;
 }
@@ -116,7 +120,10 @@ int inside_open(Error *error)
     if ((errno = pthread_create(&thread, NULL, supply, NULL)))
         return error_from_errno(error, "cannot start a thread");
     int tap = take_offered();
-    *error = failure;
+    if (tap < 0) {
+        pthread_join(thread, NULL);
+        *error = failure;
+    }
     return tap;
 }
 

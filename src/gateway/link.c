@@ -45,7 +45,7 @@ static void refuse_frame(const Frame *frame, const uint8_t *bytes)
 {
     char host[HOST_NAME_SIZE];
     connections_name_host(frame->ends.address, host);
-    board_list_once((Target){host, frame->ends.port}, VERDICT_NOT_CARRIED);
+    board_list_once((Target){host, frame->ends.port}, tap_fd < 0 ? VERDICT_NO_NETWORK : VERDICT_NOT_CARRIED);
     uint8_t refusal[FRAME_REFUSAL_SIZE];
     frame_write_refusal(bytes, refusal);
     send(link_fd, refusal, sizeof(refusal), 0);
@@ -57,6 +57,8 @@ static void take_from_guest(void)
     ssize_t size;
     for (int i = 0; i < BATCH && (size = recv(link_fd, bytes, sizeof(bytes), 0)) >= 0; i++) {
         Frame frame = frame_read(bytes, (size_t)size);
+        if (tap_fd < 0 && frame.kind != FRAME_DROPPED)
+            frame.kind = frame.ends.address ? FRAME_NOT_CARRIED : FRAME_DROPPED;
         if (frame.kind == FRAME_FOR_KERNEL)
             (void)!write(tap_fd, bytes, (size_t)size);
         else if (frame.kind == FRAME_SYN)
@@ -86,5 +88,6 @@ void link_serve(int qemu_fd, int tap)
     link_fd = qemu_fd;
     tap_fd = tap;
     link_watch = loop_watch(link_fd, EPOLLIN, on_link, NULL);
-    tap_watch = loop_watch(tap_fd, EPOLLIN, on_tap, NULL);
+    if (tap_fd >= 0)
+        tap_watch = loop_watch(tap_fd, EPOLLIN, on_tap, NULL);
 }

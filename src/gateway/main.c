@@ -21,14 +21,17 @@
 
 static int fds[GATEWAY_FD_COUNT];
 static int tap;
+static Error lack; /* why there is no tap */
 
 static void on_board_changed(void)
 {
     static bool is_serving;
     if (!is_serving && board_is_released()) {
         is_serving = true;
-        connections_open(tap);
-        names_serve();
+        if (tap >= 0) {
+            connections_open(tap);
+            names_serve();
+        }
         link_serve(fds[GATEWAY_FD_LINK], tap);
     }
     connections_review();
@@ -46,13 +49,13 @@ static int set_up(const GatewayRequest *request, Error *error)
     if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0)
         return error_from_errno(error, "cannot open /dev/null");
     if (request->version != GATEWAY_VERSION)
-        return error_set(error, EPROTO, "the request is of another version");
+        return error_set(error, EPROTO, "cannot read a request of another version");
     loop_watch(fds[GATEWAY_FD_QEMU], EPOLLIN, on_qemu_end, NULL);
-    if (board_open(fds[GATEWAY_FD_BOARD], fds[GATEWAY_FD_GATE], request->term, on_board_changed, error) < 0 ||
-        confine_begin(request->uid, error) < 0 || dial_prepare(error) < 0 || (tap = inside_open(error)) < 0 ||
-        confine_thread(error) < 0)
+    if (board_open(fds[GATEWAY_FD_BOARD], fds[GATEWAY_FD_GATE], request->term, &lack, on_board_changed, error) < 0 ||
+        confine_begin(request->uid, error) < 0 || dial_prepare(error) < 0)
         return -error->code;
-    return confine_finish(error);
+    tap = inside_open(&lack);
+    return confine_thread(error) < 0 ? -error->code : confine_finish(error);
 }
 
 int main(void)

@@ -20,10 +20,10 @@ enum {
 };
 
 /* If there is no room for it, the gateway has yet to hear an earlier one. */
-static void ring(const Machine *machine)
+static void ring(const Machine *machine, const char *byte)
 {
     if (machine->gateway.gate)
-        send(sd_event_source_get_io_fd(machine->gateway.gate), RING_LOOK, 1, MSG_NOSIGNAL);
+        send(sd_event_source_get_io_fd(machine->gateway.gate), byte, 1, MSG_NOSIGNAL);
 }
 
 static void start(Machine *machine);
@@ -67,8 +67,7 @@ static void watch(Machine *machine, int fd)
     sd_event_add_io(machine->host->event, &gateway->gate, fd, EPOLLIN, on_gate, machine);
     sd_event_source_set_io_fd_own(memory_checked(gateway->gate), true);
     sd_event_source_set_ratelimit(gateway->gate, RINGS_PERIOD_US, RINGS_MAX);
-    gateway->failure.code = 0;
-    ring(machine);
+    ring(machine, RING_LOOK);
 }
 
 typedef struct Attempt {
@@ -83,10 +82,10 @@ static void attempt(void *job)
     self->gate_fd = gateway_start(&self->machine->qemu, &self->error);
 }
 
-static void note_failure(Machine *machine, const Error *error)
+static void note_outcome(Machine *machine, const Error *error)
 {
-    if (!machine->gateway.failure.code)
-        log_message(LOG_WARNING, "%s has no network, and deskd will try again: %s", machine->id, error->message);
+    if (error->code && !machine->gateway.failure.code)
+        log_message(LOG_WARNING, "%s cannot have a network: %s", machine->id, error->message);
     machine->gateway.failure = *error;
 }
 
@@ -97,11 +96,12 @@ static void on_attempted(void *job)
     Machine *machine = self->machine;
     machine->gateway.is_starting = false;
     machine->gateway.started_at_ms = clock_ms(CLOCK_MONOTONIC);
-    if (machine->status != MACHINE_ENDED && gate_fd >= 0) {
-        watch(machine, take_fd(&gate_fd));
-    } else if (machine->status != MACHINE_ENDED) {
-        note_failure(machine, &self->error);
-        start_again(machine);
+    if (machine->status != MACHINE_ENDED) {
+        note_outcome(machine, &self->error);
+        if (gate_fd < 0 || (self->error.code && machine->gateway.is_needed))
+            start_again(machine);
+        if (gate_fd >= 0)
+            watch(machine, take_fd(&gate_fd));
     }
     if (machine->gateway.on_attempted)
         machine->gateway.on_attempted(machine);
@@ -111,6 +111,7 @@ static void on_attempted(void *job)
 /* On the machine's own worker, so that it makes no socket in a folder that is being removed. */
 static void start(Machine *machine)
 {
+    ring(machine, RING_QUIT);
     gateway_leave(&machine->gateway);
     machine->gateway.is_starting = true;
     workers_submit(machine->worker, attempt, on_attempted,
@@ -140,6 +141,7 @@ void network_adopt(Machine *machine)
     }
     machine->gateway.is_wanted = true;
     board_set_settings(&qemu->board, &machine->host->network_settings);
+    note_outcome(machine, &error);
     watch(machine, gate_fd);
 }
 
@@ -149,8 +151,15 @@ int network_release(Machine *machine, Error *error)
     if (gateway->is_needed && gateway->failure.code)
         return error_set(error, EIO, "%s", gateway->failure.message);
     machine->qemu.board.board->released = true;
-    ring(machine);
+    ring(machine, RING_LOOK);
     return 0;
+}
+
+/* The host may have been mended since the last attempt. */
+static void start_if_failed(Machine *machine)
+{
+    if (machine->gateway.failure.code && !machine->gateway.is_starting && machine->status != MACHINE_ENDED)
+        start(machine);
 }
 
 void host_set_network(Hypervisor *self, const char *id, const Network *network)
@@ -160,17 +169,16 @@ void host_set_network(Hypervisor *self, const char *id, const Network *network)
         return;
     machine->gateway.is_needed = *network->rules;
     if (board_set_network(&machine->qemu.board, network))
-        ring(machine);
-    /* A spare may have been waiting to try again since long before. */
-    if (machine->gateway.is_needed && machine->gateway.retry)
-        start(machine);
+        ring(machine, RING_LOOK);
+    if (machine->gateway.is_needed)
+        start_if_failed(machine);
 }
 
 void host_allow_network_bytes(Hypervisor *self, const char *id, int64_t bytes)
 {
     Machine *machine = machine_find(host_of(self), id);
     if (machine && board_allow_bytes(&machine->qemu.board, bytes))
-        ring(machine);
+        ring(machine, RING_LOOK);
 }
 
 int64_t host_take_network_bytes(Hypervisor *self, const char *id)
@@ -188,9 +196,10 @@ ConnectionRecord *host_connections(Hypervisor *self, const char *id, size_t *cou
 
 int host_check_network(Hypervisor *self, const char *id, Error *error)
 {
-    const Machine *machine = machine_find(host_of(self), id);
+    Machine *machine = machine_find(host_of(self), id);
     if (!machine || !machine->gateway.is_wanted)
         return error_set(error, ENODEV, "its machine has no network device");
+    start_if_failed(machine);
     return machine->gateway.failure.code ? error_set(error, EIO, "%s", machine->gateway.failure.message) : 0;
 }
 
@@ -201,5 +210,5 @@ void host_set_network_settings(Hypervisor *self, const NetworkSettings *settings
     Machine *machine;
     TAILQ_FOREACH (machine, &host->machines, link)
         if (machine->gateway.is_wanted && board_set_settings(&machine->qemu.board, settings))
-            ring(machine);
+            ring(machine, RING_LOOK);
 }

@@ -13,7 +13,7 @@ typedef struct Gateway {
     sd_event_source *retry;
     int64_t started_at_ms;
     int64_t retry_ms;
-    Error failure; /* of the last attempt to start it; the code is 0 if that succeeded */
+    Error failure; /* why the last attempt gave none, or one that can only refuse; else the code is 0 */
 } Gateway;
 
 /* Leaves the gateway alone from now on. It ends with QEMU. */

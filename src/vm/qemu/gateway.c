@@ -129,12 +129,13 @@ static int await_greeting(int gate, Error *error)
         return error_set(error, EIO, "the gateway ended without an answer");
     if (greeting.version != GATEWAY_VERSION)
         return error_set(error, EPROTO, "the gateway is of another version than deskd. Restart deskd-gateway.service");
-    if (board_fd >= 0)
-        return take_fd(&board_fd);
+    error->code = 0;
     size_t length;
     const char *message = greeting.error.message;
     AUTO_FREE char *reason = text_from_bytes(message, strnlen(message, sizeof(greeting.error.message)), &length);
-    return error_set(error, EIO, "the gateway cannot start: %s", reason);
+    if (board_fd < 0 || greeting.error.code)
+        error_set(error, EIO, "the gateway %s", reason);
+    return board_fd < 0 ? -EIO : take_fd(&board_fd);
 }
 
 static int dismiss(int gate, const Error *error)

@@ -28,7 +28,7 @@ void open_board(void)
 {
     Error error;
     int fd = memfd_create("board", 0);
-    cr_assert(ftruncate(fd, sizeof(Board)) == 0 && board_open(fd, eventfd(0, 0), 0, NULL, &error) == 0);
+    cr_assert(ftruncate(fd, sizeof(Board)) == 0 && board_open(fd, eventfd(0, 0), 0, NULL, NULL, &error) == 0);
     board = mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     board->bytes_limit = INT64_MAX;
 }
