@@ -101,7 +101,7 @@ class Web(http.server.SimpleHTTPRequestHandler):
         elif self.path in COLOURS:
             links = "".join(f"<a href={path} style='display: block; height: 100px'>{path}</a>" for path in COLOURS)
             style = f"background: rgb{COLOURS[self.path]}; font-size: 40px"
-            self.answer(f"<!doctype html><title>{site}{self.path}</title><body style='{style}'>{links}")
+            self.answer(f"<!doctype html><title>{self.path} at {site}</title><body style='{style}'>{links}")
         elif self.path == "/socket":
             self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
             echo(self.rfile, self.connection)
