@@ -11,6 +11,7 @@
 #include "board.h"
 #include "dial.h"
 #include "inside.h"
+#include "listeners.h"
 #include "loop.h"
 #include "relay.h"
 
@@ -39,10 +40,9 @@ typedef struct Connection {
     uint64_t line;
     Dial *dial;
 
-    /* Once it is dialled. The first four last until the guest's side is accepted. */
+    /* Once it is dialled. The first three last until the guest's side is accepted. */
     int server_fd;
-    int listener_fd;
-    Watch *listener;
+    Listener *listener;
     Watch *accept_timer;
     Trace *trace;
     Relay *relay;
@@ -80,12 +80,16 @@ static void pass_to_kernel(const uint8_t *syn, size_t size)
     (void)!write(tap_fd, syn, size);
 }
 
+static void refuse_syn(const uint8_t *syn, size_t size)
+{
+    listeners_close_unused();
+    pass_to_kernel(syn, size);
+}
+
 static void stop_listening(Connection *connection)
 {
-    loop_forget(&connection->listener);
+    listener_release(&connection->listener);
     loop_forget(&connection->accept_timer);
-    cleanup_close(&connection->listener_fd);
-    connection->listener_fd = -1;
 }
 
 static void end(void *context)
@@ -108,7 +112,7 @@ static void refuse(Connection *connection, Verdict verdict)
     board_set_verdict(connection->line, verdict);
     stop_listening(connection);
     if (!connection->relay)
-        pass_to_kernel(connection->syn, connection->syn_size);
+        refuse_syn(connection->syn, connection->syn_size);
     end(connection);
 }
 
@@ -176,23 +180,18 @@ void connections_review(void)
 
 /* Opening */
 
-/* Connections to one address and port share a listener, so this may be another's. */
-static int on_acceptable(Watch *watch, int listener_fd, uint32_t events, void *context)
+static void on_accepted(Ends ends, int guest_fd)
 {
-    Ends ends = ((Connection *)context)->frame.ends;
-    struct sockaddr_in guest = {0};
-    AUTO_CLOSE int fd = accept4(listener_fd, (struct sockaddr *)&guest, &(socklen_t){sizeof(guest)}, SOCK_NONBLOCK);
-    ends.guest_port = ntohs(guest.sin_port);
-    Connection *connection = fd < 0 ? NULL : find(ends);
+    AUTO_CLOSE int fd = guest_fd;
+    Connection *connection = find(ends);
     if (!connection || !connection->listener) {
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-        return 0;
+        return;
     }
     stop_listening(connection);
     SiteReader *site = is_web(connection) ? site_reader_new(on_site, connection) : NULL;
     connection->relay =
         relay_new(take_fd(&fd), take_fd(&connection->server_fd), site, connection->line, end, connection);
-    return 0;
 }
 
 static int on_accept_timeout(Watch *timer, uint64_t now_us, void *context)
@@ -201,29 +200,19 @@ static int on_accept_timeout(Watch *timer, uint64_t now_us, void *context)
     return 0;
 }
 
-static int open_listener(Ends ends)
-{
-    const Connection *other;
-    TAILQ_FOREACH (other, &connections, link)
-        if (other->listener && other->frame.ends.address == ends.address && other->frame.ends.port == ends.port)
-            return dup(other->listener_fd);
-    return inside_listen(ends.address, ends.port);
-}
-
 static void on_dialled(void *context, int fd, Verdict verdict)
 {
     Connection *connection = context;
     connection->server_fd = fd;
     if (verdict == VERDICT_ALLOWED)
         verdict = judge_again(connection);
-    if (verdict == VERDICT_ALLOWED && (connection->listener_fd = open_listener(connection->frame.ends)) < 0)
+    if (verdict == VERDICT_ALLOWED && !(connection->listener = listener_hold(connection->frame.ends, on_accepted)))
         verdict = VERDICT_UNREACHABLE;
     if (verdict != VERDICT_ALLOWED) {
         refuse(connection, verdict);
         return;
     }
     connection->trace = board_begin_trace(connection->frame.ends);
-    connection->listener = loop_watch(connection->listener_fd, EPOLLIN, on_acceptable, connection);
     loop_set_timer(&connection->accept_timer, ACCEPT_TIMEOUT_MS, on_accept_timeout, connection);
     pass_to_kernel(connection->syn, connection->syn_size);
 }
@@ -280,12 +269,12 @@ void connections_take_syn(const Frame *frame, const uint8_t *bytes, size_t size)
         verdict = VERDICT_TOO_MANY;
     uint64_t line = board_list(target, verdict);
     if (verdict != VERDICT_ALLOWED) {
-        pass_to_kernel(bytes, size);
+        refuse_syn(bytes, size);
         return;
     }
 
     connection = NEW(Connection);
-    *connection = (Connection){.frame = *frame, .syn_size = size, .line = line, .server_fd = -1, .listener_fd = -1};
+    *connection = (Connection){.frame = *frame, .syn_size = size, .line = line, .server_fd = -1};
     memcpy(connection->syn, bytes, size);
     TEXT_COPY(connection->host, host);
     TAILQ_INSERT_TAIL(&connections, connection, link);
@@ -301,6 +290,7 @@ static size_t inherited_count;
 
 static int reset_inherited(Watch *timer, uint64_t now_us, void *context)
 {
+    listeners_close_unused();
     for (size_t i = 0; i < inherited_count; i++)
         if (!find(inherited[i]))
             inside_reset(inherited[i]);

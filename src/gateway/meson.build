@@ -15,8 +15,8 @@ gateway_carrier = files('board.c', 'dial.c', 'loop.c', 'relay.c', 'route.c')
 
 programs += {
   'deskd-gateway': {
-    'sources': gateway_carrier + files('confine.c', 'connections.c', 'inside.c', 'link.c', 'main.c', 'names.c',
-      'resolver.c'),
+    'sources': gateway_carrier + files('confine.c', 'connections.c', 'inside.c', 'link.c', 'listeners.c', 'main.c',
+      'names.c', 'resolver.c'),
     'dependencies': [gateway_parsers, dependency('libcares'), dependency('libseccomp')],
   },
 }

@@ -59,6 +59,14 @@ def test_connections_past_the_bound_are_refused_until_one_closes(visitor, gatewa
     visitor.connect("a.test", RAW_PORT)
 
 
+def test_a_site_that_was_reached_a_moment_ago_is_refused_like_any_other(visitor, internet):
+    visitor.allow(RAW)
+    address = visitor.lookup("a.test")
+    visitor.connect(address, RAW_PORT)
+    visitor.set_network("none")
+    assert visitor.attempt("connect", address, RAW_PORT).error == REFUSED
+
+
 def test_bytes_are_counted_exactly_and_the_monthly_limit_cuts_a_download(tenant, internet):
     team = tenant.daemon
     assert tenant.upload("a.test", RAW_PORT, 300_001) == checksum(300_001)
