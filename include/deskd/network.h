@@ -92,6 +92,7 @@ typedef enum Verdict {
     /* From here on it was allowed. */
     VERDICT_WITHDRAWN, /* and later ended by a change of rules */
     VERDICT_CUT_OFF,   /* and later ended by network_bytes_per_month */
+    VERDICT_MADE_ROOM, /* and later ended, when idle, for a new connection */
     VERDICT_NO_SUCH_NAME,
     VERDICT_RESOLVER_FAILED,
     VERDICT_NOT_LISTENING,

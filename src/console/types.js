@@ -92,7 +92,7 @@
  * }} State
  */
 
-/** @typedef {"no_network" | "no_rule" | "other_port" | "denied" | "private" | "private_unnamed" | "other_site" | "no_site" | "stale_address" | "not_carried" | "too_many" | "out_of_bytes" | "withdrawn" | "cut_off" | "no_such_name" | "resolver_failed" | "not_listening" | "unreachable" | "proxy_failed"} ConnectionCode */
+/** @typedef {"no_network" | "no_rule" | "other_port" | "denied" | "private" | "private_unnamed" | "other_site" | "no_site" | "stale_address" | "not_carried" | "too_many" | "out_of_bytes" | "withdrawn" | "cut_off" | "made_room" | "no_such_name" | "resolver_failed" | "not_listening" | "unreachable" | "proxy_failed"} ConnectionCode */
 
 /**
  * @typedef {{

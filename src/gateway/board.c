@@ -150,7 +150,9 @@ Verdict board_judge(Target target)
 static ConnectionRecord *record_of(uint64_t line)
 {
     static ConnectionRecord dropped;
-    return line < ring_start(board->record_count, BOARD_RECORDS) ? &dropped : &board->records[line % BOARD_RECORDS];
+    return line == BOARD_NO_LINE || line < ring_start(board->record_count, BOARD_RECORDS)
+               ? &dropped
+               : &board->records[line % BOARD_RECORDS];
 }
 
 uint64_t board_list(Target target, Verdict verdict)

@@ -19,6 +19,7 @@ uint32_t board_generation(void);
 Verdict board_judge(Target target);
 
 /* The list of connections. A line is named by its number, and changes to one that has left the list are dropped. */
+#define BOARD_NO_LINE UINT64_MAX
 uint64_t board_list(Target target, Verdict verdict);
 /* For a failure that programs repeat by themselves: it is left out if the same was listed just now. */
 void board_list_once(Target target, Verdict verdict);

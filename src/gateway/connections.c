@@ -1,5 +1,6 @@
 #include "connections.h"
 
+#include <arpa/nameser.h>
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -223,7 +224,7 @@ static bool may_give_way(const Connection *connection, size_t half_closed_count)
     int64_t rested_ms = clock_ms(CLOCK_MONOTONIC) - relay_used_at_ms(connection->relay);
     bool is_spent = relay_is_half_closed(connection->relay)
                         ? rested_ms > HALF_CLOSED_MS || half_closed_count > CONNECTIONS_MAX / 2
-                        : rested_ms > KEPT_ALIVE_MS && is_web(connection);
+                        : rested_ms > KEPT_ALIVE_MS && is_web(connection) && relay_is_answered(connection->relay);
     return is_spent && relay_has_delivered_all(connection->relay);
 }
 
@@ -244,7 +245,7 @@ static bool make_room(void)
             may_give_way(connection, half_closed_count))
             oldest = connection;
     if (oldest)
-        end(oldest);
+        refuse(oldest, VERDICT_MADE_ROOM);
     return oldest != NULL;
 }
 
@@ -265,6 +266,8 @@ void connections_take_syn(const Frame *frame, const uint8_t *bytes, size_t size)
     Verdict verdict = !connections_name_host(frame->ends.address, host) ? VERDICT_STALE_ADDRESS
                       : target.port == ANY_PORT                         ? VERDICT_NOT_CARRIED
                                                                         : board_judge(target);
+    if (verdict != VERDICT_ALLOWED && frame->ends.address == ROUTER_ADDRESS && target.port == NS_DEFAULTPORT)
+        verdict = VERDICT_NOT_CARRIED;
     if (verdict == VERDICT_ALLOWED && !make_room())
         verdict = VERDICT_TOO_MANY;
     uint64_t line = board_list(target, verdict);

@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include <deskd/memory.h>
 #include <deskd/text.h>
-#include <deskd/timestamp.h>
 
 #include "board.h"
 #include "loop.h"
+#include "pace.h"
 #include "proxy.h"
 #include "resolver.h"
 #include "route.h"
@@ -18,10 +17,6 @@
 enum {
     NEXT_ATTEMPT_MS = 250, /* RFC 8305 */
     TIMEOUT_MS = 30 * 1000,
-    /* A connection keeps one of the host's ports for a minute after its end, and all desktops share the 28,000 toward a
-     * proxy or a site. So after a burst, dials are spaced. */
-    BURST = 2000,
-    SPACING_MS = 10,
 };
 
 struct Dial {
@@ -286,20 +281,11 @@ static int on_turn(Watch *timer, uint64_t now_us, void *context)
     return 0;
 }
 
-/* Returns how long to wait for it. Dials that were given up add no more to that than a full table of them would. */
-static int64_t take_turn(void)
-{
-    static int64_t last_turn_ms = INT64_MIN;
-    int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
-    last_turn_ms = MAX(last_turn_ms, now_ms - (int64_t)BURST * SPACING_MS) + SPACING_MS;
-    last_turn_ms = MIN(last_turn_ms, now_ms + (int64_t)CONNECTIONS_MAX * SPACING_MS);
-    return last_turn_ms - now_ms;
-}
-
 void dial_begin(Dial *dial)
 {
+    static Pace pace;
     loop_set_timer(&dial->timeout, TIMEOUT_MS, on_timeout, dial);
-    int64_t wait_ms = take_turn();
+    int64_t wait_ms = pace_take_turn(&pace);
     if (wait_ms > 0)
         loop_set_timer(&dial->next_attempt, wait_ms, on_turn, dial);
     else

@@ -96,12 +96,15 @@ static void wait_for(sem_t *semaphore)
 
 static void *supply(void *unused)
 {
-    bool is_inside = (offered_fd = enter(&failure)) >= 0;
-    for (sem_post(&offered); is_inside; sem_post(&offered)) {
+    offered_fd = enter(&failure);
+    sem_post(&offered);
+    if (failure.code)
+        return NULL;
+    for (;;) {
         wait_for(&taken);
         offered_fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+        sem_post(&offered);
     }
-    return NULL;
 }
 
 static int take_offered(void)

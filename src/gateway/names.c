@@ -10,6 +10,7 @@
 #include "dns.h"
 #include "inside.h"
 #include "loop.h"
+#include "pace.h"
 #include "resolver.h"
 
 enum {
@@ -27,6 +28,7 @@ typedef struct Query {
 } Query;
 
 static size_t lookup_count;
+static Watch *query_watch;
 
 static struct msghdr message_of(Query *query, struct iovec *bytes)
 {
@@ -71,6 +73,9 @@ static void on_resolved(void *context, const Resolved *resolved)
 {
     AUTO_FREE Query *query = context;
     lookup_count--;
+    /* c-ares does not tell the size of an answer with addresses. */
+    size_t size_in = resolved->message ? resolved->message_size : resolved->addresses.count * sizeof(Address);
+    board_count(BOARD_NO_LINE, 0, (int64_t)size_in);
     if (resolved->verdict != VERDICT_ALLOWED) {
         fail(query, resolved->verdict);
     } else if (resolved->message) {
@@ -84,11 +89,34 @@ static void on_resolved(void *context, const Resolved *resolved)
     }
 }
 
+static int on_turn(Watch *timer, uint64_t now_us, void *context)
+{
+    return sd_event_source_set_enabled(query_watch, SD_EVENT_ON);
+}
+
+static void forward(Query *query)
+{
+    static Pace pace;
+    static Watch *timer;
+    const Question *question = &query->question;
+    lookup_count++;
+    board_count(BOARD_NO_LINE, (int64_t)question->size, 0);
+    if (question->type == ns_t_a)
+        resolver_find(question->name, on_resolved, query);
+    else
+        resolver_ask(question->name, question->type, on_resolved, query);
+
+    int64_t wait_ms = pace_take_turn(&pace);
+    if (wait_ms > 0) {
+        sd_event_source_set_enabled(query_watch, SD_EVENT_OFF);
+        loop_set_timer(&timer, wait_ms, on_turn, NULL);
+    }
+}
+
 static void take_query(Query *query)
 {
     const Question *question = &query->question;
     const char *name = question->name;
-    bool wants_address = question->type == ns_t_a;
     Verdict verdict;
     /* Reverse lookups would name the machines of the host's own network. */
     if (!*name || question->type == ns_t_ptr)
@@ -96,17 +124,11 @@ static void take_query(Query *query)
     else if ((verdict = board_judge((Target){name, ANY_PORT})) != VERDICT_ALLOWED)
         fail(query, verdict);
     else if (is_withheld(question->type) || board_settings()->proxy_resolves || text_equal(name, NETWORK_HOST_NAME))
-        answer(query, ns_r_noerror, wants_address ? board_alias(name) : 0);
+        answer(query, ns_r_noerror, question->type == ns_t_a ? board_alias(name) : 0);
     else if (lookup_count == LOOKUPS_MAX)
         fail(query, VERDICT_TOO_MANY);
-    else {
-        Query *kept = memory_duplicate(query, sizeof(*query));
-        lookup_count++;
-        if (wants_address)
-            resolver_find(name, on_resolved, kept);
-        else
-            resolver_ask(name, question->type, on_resolved, kept);
-    }
+    else if (board_bytes_left() > 0) /* or else the guest asks again */
+        forward(memory_duplicate(query, sizeof(*query)));
 }
 
 static int on_query(Watch *watch, int fd, uint32_t events, void *context)
@@ -122,5 +144,5 @@ static int on_query(Watch *watch, int fd, uint32_t events, void *context)
 
 void names_serve(void)
 {
-    loop_watch(inside_dns_socket(), EPOLLIN, on_query, NULL);
+    query_watch = loop_watch(inside_dns_socket(), EPOLLIN, on_query, NULL);
 }

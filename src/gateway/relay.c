@@ -47,6 +47,7 @@ struct Relay {
     SiteReader *site;
     uint64_t line;
     int64_t used_at_ms;
+    bool is_answered;
     int64_t narrow_bytes; /* moved since it last tried to become wide */
     Watch *drain_timer;
     int64_t drain_check_ms;
@@ -110,6 +111,7 @@ static void count(Relay *relay, const Side *from, int64_t bytes)
 {
     board_count(relay->line, from == &relay->guest ? bytes : 0, from == &relay->guest ? 0 : bytes);
     relay->used_at_ms = clock_ms(CLOCK_MONOTONIC);
+    relay->is_answered = from == &relay->server;
     if ((relay->narrow_bytes += bytes) < WIDE_AFTER_BYTES)
         return;
     relay->narrow_bytes = 0;
@@ -259,6 +261,11 @@ void relay_free(Relay *relay)
 int64_t relay_used_at_ms(const Relay *relay)
 {
     return relay->used_at_ms;
+}
+
+bool relay_is_answered(const Relay *relay)
+{
+    return relay->is_answered;
 }
 
 bool relay_is_half_closed(const Relay *relay)

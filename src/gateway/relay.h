@@ -21,5 +21,7 @@ void relay_resume(Relay *relay);
 
 /* When it last moved a byte, by CLOCK_MONOTONIC. */
 int64_t relay_used_at_ms(const Relay *relay);
+/* Whether that byte was the server's. */
+bool relay_is_answered(const Relay *relay);
 bool relay_is_half_closed(const Relay *relay);
 bool relay_has_delivered_all(const Relay *relay);

@@ -1,13 +1,10 @@
 #include "site.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include <deskd/memory.h>
 
 #include "site_protocols.h"
-
-#define SWITCHING_PROTOCOLS "HTTP/1.1 101"
 
 typedef enum Phase {
     PHASE_NEW,
@@ -24,11 +21,7 @@ struct SiteReader {
     size_t held;
     HelloReader hello;
     RequestReader request;
-    bool has_passed_a_request;
-    /* Only of the first request, since finding the answer to a later one would take reading those before it. */
-    bool awaits_websocket;
-    char answer[sizeof(SWITCHING_PROTOCOLS)];
-    size_t answer_length;
+    AnswerReader answers;
 };
 
 SiteReader *site_reader_new(SiteJudge judge, void *context)
@@ -66,9 +59,7 @@ static Phase phase_after(SiteReader *reader, const Step *step)
         return PHASE_REFUSED;
     if (reader->phase == PHASE_TLS)
         return PHASE_OPEN;
-    if (!reader->has_passed_a_request)
-        reader->awaits_websocket = request_reader_asks_for_websocket(&reader->request);
-    reader->has_passed_a_request = true;
+    answer_reader_await(&reader->answers, &reader->request);
     return PHASE_HTTP;
 }
 
@@ -95,12 +86,7 @@ bool site_reader_feed(SiteReader *reader, const void *bytes, size_t size)
 
 void site_reader_see_answer(SiteReader *reader, const void *bytes, size_t size)
 {
-    size = MIN(size, strlen(SWITCHING_PROTOCOLS) - reader->answer_length);
-    if (size == 0)
-        return;
-    memcpy(reader->answer + reader->answer_length, bytes, size);
-    reader->answer_length += size;
-    if (reader->phase == PHASE_HTTP && reader->awaits_websocket && strcmp(reader->answer, SWITCHING_PROTOCOLS) == 0) {
+    if (reader->phase == PHASE_HTTP && answer_reader_feed(&reader->answers, bytes, size)) {
         reader->phase = PHASE_OPEN;
         reader->held = 0;
     }

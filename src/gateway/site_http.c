@@ -159,8 +159,3 @@ Step request_reader_step(RequestReader *reader, const uint8_t *bytes, size_t siz
     reader->follows_chunk = reader->is_chunked;
     return (Step){.taken = size, .finding = parse(reader, bytes, size) ? FINDING_BODY : FINDING_UNREADABLE};
 }
-
-bool request_reader_asks_for_websocket(const RequestReader *reader)
-{
-    return reader->asks_for_websocket && !reader->asks_for_other_protocol;
-}

@@ -70,5 +70,17 @@ typedef struct RequestReader {
 } RequestReader;
 
 Step request_reader_step(RequestReader *reader, const uint8_t *bytes, size_t size);
-/* Of the request whose site was just found. */
-bool request_reader_asks_for_websocket(const RequestReader *reader);
+
+/* Starts zeroed. */
+typedef struct AnswerReader {
+    http_parser parser;
+    unsigned awaited;                 /* requests that have no answer yet */
+    uint64_t for_websocket, for_head; /* a bit for each of them, the oldest lowest */
+    bool is_lost;
+    bool has_switched;
+} AnswerReader;
+
+/* For the request whose site was just found. */
+void answer_reader_await(AnswerReader *reader, const RequestReader *request);
+/* Takes the server's next bytes. Returns whether it has accepted a WebSocket. */
+bool answer_reader_feed(AnswerReader *reader, const uint8_t *bytes, size_t size);

@@ -16,17 +16,22 @@ static const struct {
                                                     "public ones. Add its name or address to \"allow\"."},
     [VERDICT_OTHER_SITE] = {"other_site", "The connection asked for a site, in its Host header or TLS name, that the "
                                           "rules do not allow. Allow that site too."},
-    [VERDICT_NO_SITE] = {"no_site", "On ports 80 and 443 a connection must name its site, in a Host header or as its "
-                                    "TLS name. Use another port for other protocols."},
-    [VERDICT_STALE_ADDRESS] = {"stale_address", "This address stood for a name that was looked up too long ago. "
-                                                "Reload the page or restart the program."},
-    [VERDICT_NOT_CARRIED] = {"not_carried", "Only TCP and DNS are carried, so ping, QUIC and other UDP fail. Use TCP."},
+    [VERDICT_NO_SITE] = {"no_site", "On ports 80 and 443 a connection must name its site, in TLS or in well-formed "
+                                    "HTTP/1 with a standard method. Use another port for anything else."},
+    [VERDICT_STALE_ADDRESS] =
+        {"stale_address",
+         "This address stood for a name that was looked up too long ago, or through an earlier gateway. "
+         "Reload the page or restart the program."},
+    [VERDICT_NOT_CARRIED] = {"not_carried",
+                             "Only TCP is carried, and DNS over UDP. So ping, QUIC, other UDP and DNS over TCP fail."},
     [VERDICT_TOO_MANY] = {"too_many", "The desktop has too many connections or lookups at once. Close some."},
     [VERDICT_OUT_OF_BYTES] = {"out_of_bytes", "The workspace has used up network_bytes_per_month. Raise it, or wait "
                                               "for the next month."},
     [VERDICT_WITHDRAWN] = {"withdrawn", "It was ended by a change of rules. Allow it again to reconnect."},
     [VERDICT_CUT_OFF] = {"cut_off", "It was ended when the workspace used up network_bytes_per_month. Raise it, or "
                                     "wait for the next month."},
+    [VERDICT_MADE_ROOM] =
+        {"made_room", "It was idle, and was ended since the desktop had too many connections at once. Close some."},
     [VERDICT_NO_SUCH_NAME] = {"no_such_name", "The name is allowed, but has no address. Check its spelling."},
     [VERDICT_RESOLVER_FAILED] = {"resolver_failed", "The host's resolver failed or did not answer. Try again, or ask "
                                                     "the operator to check it."},

@@ -46,6 +46,7 @@ static Outcome feed(const uint8_t *bytes, size_t size, size_t piece)
         assert(outcome.cleared == before.cleared || outcome.judgements > before.judgements || is_in_body);
         assert(outcome.cleared == before.cleared || piece > 1 || has_passed);
     }
+    site_reader_see_answer(reader, bytes + size / 2, size - size / 2); /* which must only not crash */
     site_reader_free(reader);
     return outcome;
 }

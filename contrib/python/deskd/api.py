@@ -139,6 +139,7 @@ ConnectionCode = Literal[
     "out_of_bytes",
     "withdrawn",
     "cut_off",
+    "made_room",
     "no_such_name",
     "resolver_failed",
     "not_listening",

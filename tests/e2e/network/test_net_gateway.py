@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import wait_until
 from internet import RAW_PORT, SITE
-from visitor import NO_SUCH_NAME, RESET, SLOW_BYTES, Visitor, allowing, checksum
+from visitor import LOOKUP_BYTES, NO_SUCH_NAME, RESET, SLOW_BYTES, Visitor, allowing, checksum
 
 RAW = f"a.test:{RAW_PORT}"
 CAP_NET_BIND_SERVICE = 1 << 10
@@ -47,7 +47,7 @@ def test_a_download_goes_on_whole_across_a_crash_of_deskd(visitor, daemon, inter
     visitor.finish_whole_download(internet)
     assert daemon.gateway_of(visitor.id) == gateway
     assert visitor.connections()[0]["bytes_in"] == SLOW_BYTES
-    total = before + visit.received + SLOW_BYTES
+    total = before + LOOKUP_BYTES + visit.received + SLOW_BYTES
     wait_until(lambda: daemon.record(visitor.id)["network_bytes"] == total, "every byte is counted once")
 
 

@@ -6,7 +6,8 @@ import time
 import pytest
 from harness import pick, wait_until
 from internet import RAW_PORT
-from visitor import NO_SUCH_NAME, REFUSED, RESET, Visitor, allowing, checksum
+from visitor import LOOKUP_BYTES, NO_SUCH_NAME, REFUSED, RESET, Visitor, allowing, checksum
+from visitor_program import request_for
 
 RAW = f"a.test:{RAW_PORT}"
 MOST_CONNECTIONS = 256
@@ -59,6 +60,36 @@ def test_connections_past_the_bound_are_refused_until_one_closes(visitor, gatewa
     visitor.connect("a.test", RAW_PORT)
 
 
+@pytest.mark.slow
+def test_at_the_bound_only_a_connection_that_has_its_answer_makes_room(visitor):
+    visitor.allow("a.test")
+    visitor.keep_requests("a.test", [MOST_CONNECTIONS - 1], "POST / HTTP/1.1\r\nHost: a.test\r\n")
+    visitor.keep("answered", "a.test", 80)
+    assert "a.test at" in visitor.say("answered", request_for("a.test"))
+    assert visitor.attempt("connect", "a.test", 80).error == REFUSED
+    wait_until(lambda: not visitor.attempt("keep", "new", "a.test", 80).error, "the idle one has made room", every=1)
+    assert [item["code"] for item in visitor.connections()].count("made_room") == 1
+    assert visitor.attempt("say", "answered", request_for("a.test")).error == RESET
+    assert visitor.attempt("connect", "a.test", 80).error == REFUSED
+
+
+@pytest.mark.slow
+def test_lookups_past_the_burst_wait_their_turn_and_push_out_old_addresses(visitor):
+    visitor.allow("a.test", "*.wild.test")
+    address = visitor.lookup("a.test")
+    outcome = visitor.attempt("look_up_many", "n{}.wild.test", 4000)
+    assert outcome.value == 4000 and outcome.seconds > 19
+    assert visitor.attempt("connect", address, 80).error == REFUSED
+    assert visitor.listed(address, 80) == (False, "stale_address")
+    assert visitor.lookup("a.test") == address and visitor.fetch(address, 80, "a.test").startswith("a.test at")
+
+
+def test_dns_over_tcp_is_listed_as_not_carried(visitor):
+    visitor.allow("a.test")
+    assert visitor.failure("connect", "198.18.0.1", 53) == REFUSED
+    assert visitor.listed("host.internal", 53) == (False, "not_carried")
+
+
 def test_a_site_that_was_reached_a_moment_ago_is_refused_like_any_other(visitor, internet):
     visitor.allow(RAW)
     address = visitor.lookup("a.test")
@@ -74,7 +105,7 @@ def test_bytes_are_counted_exactly_and_the_monthly_limit_cuts_a_download(tenant,
     wait_until(lambda: not any(visit.is_open for visit in internet.visits), "the server has done")
     seen = [(visit.received, visit.sent) for visit in reversed(internet.visits)]
     assert [pick(item, "bytes_out", "bytes_in") for item in tenant.connections()] == seen
-    total = sum(map(sum, seen))
+    total = sum(map(sum, seen)) + 2 * LOOKUP_BYTES
     wait_until(lambda: counted(tenant)[:2] == (total, total), "the bytes are counted")
 
     team.set_limits(network_bytes_per_month=LIMIT)
@@ -88,7 +119,7 @@ def test_bytes_are_counted_exactly_and_the_monthly_limit_cuts_a_download(tenant,
 
     team.set_limits(network_bytes_per_month=None)
     assert tenant.download("a.test", RAW_PORT, "send 1") == [1, checksum(1)]
-    total = LIMIT + len("send 1\n") + 1
+    total = LIMIT + LOOKUP_BYTES + len("send 1\n") + 1
     assert team.close(tenant.id)["network_bytes"] == total
     assert team.ok("GET", "/v1/limits")["used"]["network_bytes_per_month"] == total
     assert team.ok("GET", "/v1/usage")["total"]["network_bytes"] == total

@@ -14,6 +14,7 @@ from internet import RAW_PORT
 PROGRAM = f"/dev/tcp/127.0.0.1/{visitor_program.PORT}"
 NO_SUCH_NAME, REFUSED, RESET = "gaierror", "ConnectionRefusedError", "ConnectionResetError"
 SLOW_BYTES = 3_000_000
+LOOKUP_BYTES = 24 + 16  # the question for a.test, and one address
 
 
 class Outcome(NamedTuple):

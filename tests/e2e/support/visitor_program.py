@@ -53,6 +53,11 @@ def lookup(name):
     return address
 
 
+def look_up_many(pattern, count):
+    """Returns how many were answered."""
+    return sum(bool(socket.gethostbyname(pattern.format(number))) for number in range(count))
+
+
 def connect(host, port, seconds=PATIENCE_SECONDS):
     socket.create_connection((host, port), seconds).close()
 
@@ -154,6 +159,14 @@ def connect_until_refused(host, port, most):
         except ConnectionRefusedError:
             return number
     return most
+
+
+def keep_requests(host, numbers, text):
+    """Sends `text` on each of so many new connections to port 80."""
+    address = lookup(host)
+    for number in range(*numbers):
+        keep(number, address, 80)
+        kept[number].sendall(text.encode())
 
 
 def close_kept():

@@ -11,6 +11,7 @@
 #define POST "POST / HTTP/1.1\r\nHost: a.test\r\n"
 #define CHUNKED POST "Transfer-Encoding: chunked\r\n\r\n"
 #define UPGRADE(protocol) "GET / HTTP/1.1\r\nHost: a.test\r\nConnection: Upgrade\r\nUpgrade: " protocol "\r\n\r\n"
+#define SIZED(status, size) "HTTP/1.1 " status "\r\nContent-Length: " size "\r\n\r\n"
 #define SWITCHING "HTTP/1.1 101 Switching Protocols\r\n\r\n"
 
 /* The judge notes each name, "-" for none and "?" for unreadable bytes. It refuses b.test, and "?" unless lenient. */
@@ -158,7 +159,7 @@ Test(site, a_head_may_fill_its_limit_and_a_body_has_none)
     check_heard(upload, strlen(upload), "a.test c.test");
 }
 
-Test(site, only_an_accepted_first_request_for_a_websocket_ends_the_checking)
+Test(site, only_an_accepted_request_for_a_websocket_ends_the_checking)
 {
     static const struct {
         const char *requests, *answer;
@@ -171,6 +172,13 @@ Test(site, only_an_accepted_first_request_for_a_websocket_ends_the_checking)
         {UPGRADE("websocket, h2c"), SWITCHING, false},
         {UPGRADE("h2c\r\nUpgrade: websocket"), SWITCHING, false},
         {GET("a.test") UPGRADE("websocket"), SWITCHING, false},
+        {GET("a.test") UPGRADE("websocket"), SIZED("200 OK", "2") "hi" SWITCHING, true},
+        {GET("a.test") UPGRADE("websocket"), SIZED("200 OK", "36") SWITCHING, false},
+        {GET("a.test") UPGRADE("websocket"), SIZED("304 Not Modified", "36") SWITCHING, true},
+        {GET("a.test") UPGRADE("websocket"), "HTTP/1.1 100 Continue\r\n\r\n" SWITCHING, false},
+        {"HEAD / HTTP/1.1\r\nHost: a.test\r\n\r\n" UPGRADE("websocket"), SIZED("200 OK", "36") SWITCHING, true},
+        {UPGRADE("websocket") UPGRADE("websocket"), SIZED("401 Unauthorized", "0") SWITCHING, true},
+        {UPGRADE("websocket") GET("a.test"), SIZED("400 Bad Request", "0") SWITCHING, false},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         Trial trial = {0};
