@@ -90,6 +90,10 @@ class Daemon:
         self._configure(f"max_desktops = {desktops}\nmemory_overcommit_percent = 100000\n{RAISED_RATES}")
         self.call("POST", "/v1/host/reload")
 
+    def list_private(self, address: str) -> None:
+        self._configure(f"[network]\nprivate = {address}\n")
+        self.call("POST", "/v1/host/reload")
+
     def new_secret(self, workspace: str = "default") -> str:
         return str(self.call("POST", f"/v1/keys?workspace={workspace}", {"role": "member"})["secret"])
 

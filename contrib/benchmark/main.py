@@ -17,7 +17,8 @@ from .processes import BenchError, kill_qemus_under, reaping
 from .results import Result
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-MEASURES = (
+# docs/performance.md has a table for each of these two groups.
+MAIN_MEASURES = (
     "create",
     "create_without_spare",
     "reset",
@@ -31,6 +32,8 @@ MEASURES = (
     "large_report",
     "many_desktops",
 )
+NETWORK_MEASURES = ("network", "network_cost")
+MEASURES = MAIN_MEASURES + NETWORK_MEASURES
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -41,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"all unless given: {', '.join(MEASURES)}")
     parser.add_argument("--json", action="store_true", help="print JSON, with every sample")
-    parser.add_argument("--write-docs", action="store_true", help="rewrite the table and chart of docs/performance.md")
+    parser.add_argument("--write-docs", action="store_true", help="rewrite the figures of docs/performance.md")
     parser.add_argument("--repeats", type=int, metavar="N", help="samples of each measure, in place of its own number")
     parser.add_argument("--build", type=Path, default=REPOSITORY / "build", metavar="DIR", help="where deskd is")
     parser.add_argument("--images-dir", type=Path, metavar="DIR", help="the folder 'images' there unless given")
@@ -50,7 +53,10 @@ def parse_arguments() -> argparse.Namespace:
     for problem, message in (
         (set(arguments.measures) - set(MEASURES), f"the measures are: {', '.join(MEASURES)}"),
         (arguments.repeats is not None and arguments.repeats < 1, "--repeats must be at least 1"),
-        (arguments.write_docs and arguments.measures, "--write-docs takes all the measures, so name none"),
+        (
+            arguments.write_docs and tuple(arguments.measures) not in ((), NETWORK_MEASURES),
+            f"--write-docs rewrites whole tables, so name no measure, or: {' '.join(NETWORK_MEASURES)}",
+        ),
         (not (arguments.build / "deskd").exists(), f"{arguments.build} has no deskd; run contrib/quickstart"),
         (not (arguments.images_dir / "default").exists(), f"{arguments.images_dir} has no image 'default'"),
         (os.geteuid() != 0, "it needs root; run it with sudo"),
@@ -63,7 +69,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(arguments: argparse.Namespace, folder: Path) -> None:
     # These load libvirt, which --help and the checks above do without.
-    from . import inside, large, ledger, scale, starts
+    from . import inside, large, ledger, network, scale, starts
     from .setting import Setting
     from .stock import Stock
 
@@ -76,6 +82,8 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
         "screenshot": inside.screenshot,
         "exec": inside.command,
         "transfer": inside.transfer,
+        "network": network.traffic,
+        "network_cost": network.cost,
         "ledger": ledger.ledger,
         "queue": scale.queue,
         "large_report": scale.large_report,
@@ -84,20 +92,26 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
     images = arguments.images_dir.resolve()
     stock = Stock((images / "default").resolve(), folder / "stock")
     setting = Setting(arguments.build.resolve(), images, folder, stock, arguments.repeats)
-    results = []
+    main_results: list[Result] = []
+    network_results: list[Result] = []
     for name in arguments.measures or MEASURES:
         started = time.monotonic()
         print(f"Measuring {name}...", end="", file=sys.stderr, flush=True)
-        results += measures[name](setting)
+        (network_results if name in NETWORK_MEASURES else main_results).extend(measures[name](setting))
         print(f" {time.monotonic() - started:.0f} s", file=sys.stderr)
 
+    results = main_results + network_results
     host = report.describe_host(stock.manifest["accel"], stock.versions(), stock.boot_seconds)
     if arguments.json:
         print(json.dumps({"results": [result.as_json() for result in results], "host": host}, indent=2), flush=True)
     else:
         print(host, report.table(results), sep="\n\n", flush=True)
     if arguments.write_docs:
-        report.write_docs(REPOSITORY / "docs/performance.md", results, host)
+        page = REPOSITORY / "docs/performance.md"
+        report.write_table(page, "network", network_results, host)
+        if main_results:
+            report.write_table(page, "main", main_results, host)
+            page.with_suffix(".svg").write_text(report.chart(main_results))
 
 
 def run(arguments: argparse.Namespace) -> int:

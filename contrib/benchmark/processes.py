@@ -64,14 +64,24 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def qemus_under(folder: Path) -> list[int]:
+def kernel_memory_mib() -> float:
+    """What the whole host's kernel holds for its own objects, stacks and page tables."""
+    fields = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
+    return sum(int(fields[f"{name}:"]) for name in ("Slab", "VmallocUsed", "Percpu", "PageTables")) / 1024
+
+
+def programs_under(folder: Path, name: str) -> list[int]:
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with contextlib.suppress(OSError):
             command = path.read_bytes()
-            if b"qemu-system" in command.split(b"\0")[0] and f"{folder}/".encode() in command:
+            if name.encode() in command.split(b"\0")[0] and f"{folder}/".encode() in command:
                 found.append(int(path.parent.name))
     return found
+
+
+def qemus_under(folder: Path) -> list[int]:
+    return programs_under(folder, "qemu-system")
 
 
 def kill_qemus_under(folder: Path) -> None:

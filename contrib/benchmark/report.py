@@ -9,8 +9,6 @@ from pathlib import Path
 
 from .results import Result
 
-BEGIN, END = "<!-- contrib/bench --write-docs: begin -->", "<!-- contrib/bench --write-docs: end -->"
-
 
 def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2g}"
@@ -80,8 +78,8 @@ def chart(results: list[Result]) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
-def write_docs(page: Path, results: list[Result], host: str) -> None:
+def write_table(page: Path, name: str, results: list[Result], host: str) -> None:
+    begin, end = (f"<!-- contrib/bench --write-docs: {edge} {name} -->" for edge in ("begin", "end"))
     text = page.read_text()
-    before, after = text[: text.index(BEGIN)], text[text.index(END) :]
-    page.write_text(f"{before}{BEGIN}\n\n{host}\n\n{table(results)}\n\n{after}")
-    page.with_suffix(".svg").write_text(chart(results))
+    before, after = text[: text.index(begin)], text[text.index(end) :]
+    page.write_text(f"{before}{begin}\n\n{host}\n\n{table(results)}\n\n{after}")

@@ -26,13 +26,8 @@ class Result:
         return ours / baseline if self.ceiling else baseline / ours
 
     @property
-    def margin(self) -> float:
-        """1 is exactly on target, and more is better."""
-        return self.target / self.ratio if self.ceiling else self.ratio / self.target
-
-    @property
     def met(self) -> bool:
-        return self.margin >= 1
+        return self.ratio <= self.target if self.ceiling else self.ratio >= self.target
 
     def as_json(self) -> dict[str, object]:
         return {

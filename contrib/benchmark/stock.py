@@ -85,12 +85,12 @@ class Stock:
         found = {"libvirt": self.connection.getLibVersion(), "QEMU": self.connection.getVersion()}
         return " and ".join(f"{name} {number // 10**6}.{number // 1000 % 1000}" for name, number in found.items())
 
-    def _xml(self, number: int) -> str:
+    def _xml(self, number: int, interface: str = "") -> str:
         values = {**self.manifest, **self.manifest["build"], "build": self.build, "folder": self.folder}
         values |= {"name": name_of(number), "uuid": uuid_of(number)}
         texts = {name: escape(str(value)) for name, value in values.items()}
         markup = ACCELERATED if self.manifest["accel"] == "kvm" else EMULATED
-        return Path(__file__).with_name("stock.xml").read_text().format_map(texts | markup)
+        return Path(__file__).with_name("stock.xml").read_text().format_map(texts | markup | {"interface": interface})
 
     def _disk(self, number: int) -> Path:
         return self.folder / f"{name_of(number)}.qcow2"
@@ -106,18 +106,22 @@ class Stock:
         pid = int((self.folder / f"run/qemu/{name}.pid").read_text())
         return Machine(number, self.connection.lookupByName(name), Agent(self.folder / f"{name}.agent"), pid)
 
-    @cached_property
-    def clean(self) -> Saved:
-        """The image, booted and saved at the moment at which deskd would warm it."""
+    def boot(self, interface: str = "") -> tuple[float, Machine]:
+        """Returns the milliseconds until its desktop is up. `interface` is the XML of a network device."""
         number = self._new_disk(self.build / "disk")
 
         def boot() -> Machine:
-            self.connection.createXML(self._xml(number))
+            self.connection.createXML(self._xml(number, interface))
             machine = self._attach(number)
             machine.agent.call("await-desktop")
             return machine
 
-        milliseconds, machine = timed(boot)
+        return timed(boot)
+
+    @cached_property
+    def clean(self) -> Saved:
+        """The image, booted and saved at the moment at which deskd would warm it."""
+        milliseconds, machine = self.boot()
         self.boot_seconds = milliseconds / 1000
         return self.save(machine)[1]
 

@@ -41,6 +41,7 @@
         <resolution x="{screen_width}" y="{screen_height}"/>
       </model>
     </video>
+    {interface}
     <memballoon model="none"/>
     <controller type="usb" model="none"/>
   </devices>
