@@ -146,6 +146,9 @@ static const int plain_calls[] = {
     SYS_rt_sigprocmask,
     SYS_restart_syscall,
     SYS_exit_group,
+#ifdef __SANITIZE_ADDRESS__ /* which asks for its signal stack before each call that does not return */
+    SYS_sigaltstack,
+#endif
 };
 
 /* Each is allowed if the bits of `mask` in that argument have that value. */
