@@ -88,7 +88,7 @@ static int confine_files(Error *error)
 int confine_begin(uid_t uid, Error *error)
 {
     set_limit(RLIMIT_NOFILE, DESCRIPTORS_LIMIT);
-#ifndef __SANITIZE_ADDRESS__ /* which maps terabytes */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* which map terabytes */
     set_limit(RLIMIT_DATA, HEAP_LIMIT);
 #endif
     if (leave_user(uid, error) < 0)
@@ -148,6 +148,10 @@ static const int plain_calls[] = {
     SYS_exit_group,
 #ifdef __SANITIZE_ADDRESS__ /* which asks for its signal stack before each call that does not return */
     SYS_sigaltstack,
+#endif
+#ifdef __SANITIZE_THREAD__ /* whose own threads would spin without these */
+    SYS_gettimeofday,
+    SYS_nanosleep,
 #endif
 };
 
