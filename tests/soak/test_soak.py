@@ -34,6 +34,9 @@ def live_fully(daemon, number):
     assert daemon.http.put(f"{route}/files?path=/dev/shm/note", content=str(number)).is_success
     daemon.ok("POST", f"{route}/actions", {"actions": [{"type": "move", "x": 5, "y": 5}], "screenshot": False})
     daemon.ok("POST", f"{route}/grants")
+    daemon.ok("PATCH", route, {"network": {"allow": ["a.test"]}})
+    daemon.shell(parent, "! getent hosts refused.test")
+    assert daemon.items(f"{route}/connections")[0]["code"] == "no_rule"
     assert daemon.call("GET", f"{route}/screenshot").is_success
     state = daemon.save(parent)
     [copy] = daemon.fork(parent)
@@ -75,7 +78,8 @@ def measure(daemon):
     def is_still():
         time.sleep(0.25)
         try:
-            readings.append(not daemon.leftovers() and len(daemon.qemu_pids()) == SPARES and count(daemon))
+            has_only_spares = len(daemon.qemu_pids()) == len(daemon.gateway_pids()) == SPARES
+            readings.append(has_only_spares and not daemon.leftovers() and count(daemon))
         except FileNotFoundError:  # a thread has ended
             return False
         return readings[-4:] == [readings[-1]] * 4 and readings[-1]
