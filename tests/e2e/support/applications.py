@@ -13,7 +13,8 @@ from harness import wait_until
 from inside import Inside, picture
 
 BROWSERS = {
-    "chromium": "chromium --no-first-run --kiosk",
+    # Chromium replaces a process of its own that takes 15 s to start, as one may under emulation, and loses the page.
+    "chromium": "chromium --no-first-run --kiosk --ipc-connection-timeout=300",
     "firefox": "firefox-esr --kiosk",
 }
 FIELD, SEND, ASK, CARD, TRAY, BLOCK = [300, 50], [300, 130], [300, 210], [300, 290], [900, 290], (900, 120)
