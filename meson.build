@@ -41,7 +41,10 @@ if get_option('b_sanitize').contains('address')
     link_args: '-Wl,--export-dynamic-symbol=virJSONValueFromString',
   )
   if compiler.get_id() == 'gcc' and compiler.version().version_compare('<14')
-    libvirt_under_asan += declare_dependency(sources: files('tests/sanitizer_fork.c'), link_args: '-static-libasan')
+    libvirt_under_asan += declare_dependency(
+      sources: files('tests/sanitizer_fork.c', 'tests/sanitizer_tls.c'),
+      link_args: '-static-libasan',
+    )
   endif
 endif
 
