@@ -73,7 +73,7 @@ def traffic(setting: Setting) -> list[Result]:
 
         for result in results:
             sample(result.name, TRANSFER_BYTES // 10)
-            for _ in setting.rounds(5):
+            for _ in setting.rounds(31 if result.name == "first_byte" else 5):
                 result.add(*sample(result.name, TRANSFER_BYTES))
     machine.destroy()
     return results
@@ -162,6 +162,6 @@ def cost(setting: Setting) -> list[Result]:
         baseline.create()
         for _ in setting.rounds(11):
             launch.add(time_create(ours, RULES), time_create(baseline, "none"))
-        for _ in setting.rounds(3):
+        for _ in setting.rounds(5):
             memory.ours.append(memory_of_one_more(ours, RULES) - memory_of_one_more(baseline, "none"))
     return [create, launch, fork, memory]
