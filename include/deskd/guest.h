@@ -135,6 +135,28 @@ GuestCall *guest_write_folder(Guest *guest, const GuestFile *folder, const Guest
 /* A connection to a port on the guest's loopback. Done when the far side has sent all that it will. */
 GuestCall *guest_connect(Guest *guest, int port, const GuestHandlers *handlers, void *context);
 
+/* Everything is copied. */
+typedef struct GuestTerminal {
+    const char *command; /* NULL: an interactive shell */
+    const char *user;    /* NULL: the desktop's user */
+    const char *term;
+    int rows;
+    int columns;
+} GuestTerminal;
+
+/* Its data is the messages of terminal.h. Done when the shell has exited, or was hung up by guest_send_end. */
+GuestCall *guest_open_terminal(Guest *guest, const GuestTerminal *terminal, const GuestHandlers *handlers,
+                               void *context);
+
+typedef struct GuestTree {
+    bool has_all_windows;
+    bool is_full; /* with what is hidden, and attributes */
+    int64_t timeout_ms;
+} GuestTree;
+
+/* Its data is in the form of WIRE_TREE_BYTES_MAX, unchecked. ECONNREFUSED means that the guest has no such tree. */
+GuestCall *guest_read_accessibility(Guest *guest, const GuestTree *tree, const GuestHandlers *handlers, void *context);
+
 /* Mouse and keyboard */
 
 enum {

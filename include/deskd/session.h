@@ -23,7 +23,7 @@ void sessions_free(Sessions *sessions);
 /* What its calls hold is charged to their workspace, but they never wait for room: each keeps only a tail. */
 Shell *sessions_shell(Sessions *sessions);
 
-/* A step is a call that can change the desktop: a command, the writing of a file or a batch of actions. */
+/* A step is a call that can change the desktop: a command, a terminal, the writing of a file or a batch of actions. */
 typedef struct SessionStep {
     size_t screenshots; /* that it will take */
 } SessionStep;
@@ -72,6 +72,7 @@ typedef struct SessionResult {
     Bytes output[2]; /* by GuestStream */
     bool truncated;
     json_t *entries; /* of a folder: checked, each {name, type, size_bytes, modified_at} */
+    json_t *tree;    /* of accessibility: checked, as docs/desktop.md has it */
     int64_t sent;    /* all the bytes that session_send was given */
     ActionResult *actions;
     size_t action_count;
@@ -127,6 +128,10 @@ SessionCall *session_read_folder(const Session *session, const GuestFile *folder
 SessionCall *session_write_folder(const Session *session, const GuestFile *folder, const SessionHandlers *handlers);
 /* A connection to a port on the guest's loopback. Done when the far side has sent all that it will. */
 SessionCall *session_connect(const Session *session, int port, const SessionHandlers *handlers);
+/* The same to a terminal. */
+SessionCall *session_open_terminal(const Session *session, const GuestTerminal *terminal,
+                                   const SessionHandlers *handlers);
+SessionCall *session_read_accessibility(const Session *session, const GuestTree *tree, const SessionHandlers *handlers);
 
 /* First waits up to `settle_ms` for the desktop to come to rest. It works even if the guest hangs. */
 SessionCall *session_screenshot(const Session *session, const Shot *shot, int settle_ms,
@@ -140,6 +145,7 @@ typedef struct ActionBatch {
     json_t *actions; /* a list of at most ACTIONS_MAX, unchecked, in the forms of docs/desktop.md; kept by reference */
     Point screen;    /* its size, in case the guest does not say */
     int width;       /* of the pictures, whose pixels the coordinates count; 0 for the screen's own */
+    int grid;        /* if not 0, coordinates run from 0 to this instead */
     int settle_ms;
     bool ends_with_screenshot;
     bool ends_with_wait; /* for the desktop to come to rest, even without a screenshot */

@@ -41,6 +41,17 @@ enum {
     WIRE_LEFT_OUT_BYTES_MAX = 128 * 1024
 };
 
+/* What the verb accessibility sends: a line of JSON for each node, the root first and each after its parent, and then a
+ * line with whether anything was cut off. A node is [its parent's line from 0, role, name, value or null, the bits of
+ * its states, [x, y, width, height] or null, attributes or null]. */
+enum {
+    WIRE_TREE_BYTES_MAX = 1 << 20,
+    WIRE_TREE_NODES_MAX = 5000,
+    WIRE_TREE_DEPTH_MAX = 64,
+    WIRE_TREE_ATTRIBUTES_MAX = 32,
+    WIRE_TREE_GRACE_MS = 30 * 1000, /* past the time for reading it */
+};
+
 typedef enum FrameType {
     FRAME_HELLO = 1,   /* host: {version}; opens a session */
     FRAME_WELCOME = 2, /* agent: {version, features, digest} */

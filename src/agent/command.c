@@ -22,8 +22,8 @@
 #include "login.h"
 
 enum {
-    EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
+    SIGNAL_EXIT_BASE = 128,
     STACK_SIZE = 64 * 1024,
 };
 
@@ -203,10 +203,7 @@ int command_spawn(const Command *command, int input, Process *process, Error *er
     for (size_t i = 0; i < json_array_size(command->argv); i++)
         argv[i] = json_string_value(json_array_get(command->argv, i));
     json_auto_t *entries = environment_gather(account, login, command->env, command->is_hidden);
-    AUTO_FREE char **environment = memory_zeroed(json_object_size(entries) + 1, sizeof(char *));
-    size_t count = 0;
-    for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at))
-        environment[count++] = (char *)json_string_value(json_object_iter_value(at));
+    AUTO_FREE char **environment = environment_list(entries);
 
     Launch launch = {command, account, argv, environment, {input, out[1], err[1]}, 0, error};
     AUTO_CLOSE int pidfd = -1;
@@ -239,6 +236,11 @@ int command_fork(const Account *account, int input, int output, void (*work)(voi
     if (enter_account(&(Command){.user = account->name, .background = true}, account, error) == 0)
         work(context);
     _exit(EXIT_SUCCESS);
+}
+
+int child_exit_code(int status)
+{
+    return WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 bool child_succeeds(pid_t child)

@@ -11,7 +11,8 @@
 #include "account.h"
 
 enum {
-    COMMAND_STREAMS = 2 /* stdout, stderr */
+    COMMAND_STREAMS = 2, /* stdout, stderr */
+    EXIT_CANNOT_RUN = 126,
 };
 
 /* It points into the request. */
@@ -49,5 +50,7 @@ int command_fork(const Account *account, int input, int output, void (*work)(voi
 /* For the agent's own needs: runs a program without its stderr, waits for it, and returns whether it succeeded. */
 #define COMMAND_RUN(...) command_run((const char *const[]){__VA_ARGS__, NULL})
 bool command_run(const char *const *argv);
+/* As a shell gives it, from a status of waitpid. */
+int child_exit_code(int status);
 /* Waits until it exits or is stopped. */
 bool child_succeeds(pid_t child);

@@ -82,6 +82,15 @@ json_t *environment_gather(const Account *account, const json_t *login, const js
     return entries;
 }
 
+char **environment_list(json_t *entries)
+{
+    char **list = memory_zeroed(json_object_size(entries) + 1, sizeof(char *));
+    size_t count = 0;
+    for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at))
+        list[count++] = (char *)json_string_value(json_object_iter_value(at));
+    return list;
+}
+
 /* Not for a checker, whose `python -c` would import what the policy left there. */
 const char *environment_folder(bool is_checker)
 {

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
@@ -14,13 +13,9 @@
 
 #include "account.h"
 #include "command.h"
-#include "exec.h"
+#include "hiding.h"
 #include "loop.h"
 #include "session.h"
-
-enum {
-    SIGNAL_EXIT_BASE = 128
-};
 
 typedef struct Job Job;
 
@@ -101,7 +96,7 @@ static void on_process_exit(void *context)
     Job *job = context;
     int status = 0;
     waitpid(job->process.pid, &status, WNOHANG);
-    job->code = WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    job->code = child_exit_code(status);
     job->exited = true;
     timer_stop(&job->timeout);
     watch_stop(&job->exit);
@@ -233,34 +228,6 @@ static void exec_abandon(void *state, Abandonment why)
     resume_timeout(exec->job);
     exec->job->call = NULL;
     advance(exec->job);
-}
-
-#define BUS_POLICY_PATH "/etc/dbus-1/system.d/deskd-checkers.conf"
-#define DENY(member) "<deny send_destination='org.freedesktop.systemd1' send_interface='*' send_member='" member "'/>"
-
-int check_silence_systemd(Error *error)
-{
-    static const char policy[] = "<busconfig><policy context='mandatory'>" DENY("GetUnitProcesses")
-        DENY("GetProcesses") "</policy></busconfig>\n";
-    if (access("/run/dbus/system_bus_socket", F_OK) < 0 || access(BUS_POLICY_PATH, F_OK) == 0)
-        return 0;
-    AUTO_CLOSE int fd = open(BUS_POLICY_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-    if (fd < 0 || write(fd, policy, strlen(policy)) != (ssize_t)strlen(policy)) {
-        error_set(error, EIO, "cannot write " BUS_POLICY_PATH ": %s", strerror(errno));
-        unlink(BUS_POLICY_PATH);
-        return -EIO;
-    }
-    COMMAND_RUN("busctl", "--timeout=30", "call", "org.freedesktop.DBus", "/", "org.freedesktop.DBus", "ReloadConfig");
-    return 0;
-}
-
-/* From now on a process is shown only to those who could trace it, since a checker's text is in its arguments and those
- * of its children. It stays so, because a checker may leave children behind. */
-static int hide_processes(Error *error)
-{
-    if (mount(NULL, "/proc", NULL, MS_REMOUNT | MS_NOSUID | MS_NODEV | MS_NOEXEC, "hidepid=invisible") < 0)
-        return error_set(error, EIO, "cannot hide the checker from other processes: %s", strerror(errno));
-    return check_silence_systemd(error);
 }
 
 static void check_start(Call *call, void *state, json_t *request)

@@ -16,7 +16,7 @@
 #include "account.h"
 #include "command.h"
 #include "display.h"
-#include "exec.h"
+#include "hiding.h"
 #include "loop.h"
 #include "session.h"
 

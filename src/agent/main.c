@@ -23,9 +23,23 @@ enum {
 };
 
 static const Verb *const verbs[] = {
-    &await_desktop_verb, &check_verb,       &connect_verb,      &exec_verb,    &input_verb,
-    &pack_verb,          &read_folder_verb, &read_verb,         &refresh_verb, &set_clock_verb,
-    &unpack_verb,        &upgrade_verb,     &write_folder_verb, &write_verb,   NULL,
+    &accessibility_verb,
+    &await_desktop_verb,
+    &check_verb,
+    &connect_verb,
+    &exec_verb,
+    &input_verb,
+    &pack_verb,
+    &read_folder_verb,
+    &read_verb,
+    &refresh_verb,
+    &set_clock_verb,
+    &terminal_verb,
+    &unpack_verb,
+    &upgrade_verb,
+    &write_folder_verb,
+    &write_verb,
+    NULL,
 };
 
 static bool port_has_name(const char *name_file, const char *name)

@@ -1,11 +1,15 @@
 agent_sources = files(
-  'account.c', 'bundle.c', 'command.c', 'connect.c', 'display.c', 'environment.c', 'exec.c', 'files.c', 'folders.c',
-  'input.c', 'keyboard.c', 'login.c', 'loop.c', 'machine.c', 'main.c', 'program.c', 'relay.c', 'session.c', 'settle.c',
+  'accessibility.c', 'account.c', 'bundle.c', 'bus.c', 'child.c', 'command.c', 'connect.c', 'display.c', 'environment.c',
+  'exec.c', 'files.c', 'folders.c', 'hiding.c', 'input.c', 'keyboard.c', 'login.c', 'loop.c', 'machine.c', 'main.c',
+  'program.c', 'relay.c', 'session.c', 'settle.c', 'terminal.c', 'unused.c',
   '../tree/pack.c', '../tree/replace.c', '../tree/unpack.c',
   '../base/byte_queue.c', '../base/error.c', '../base/memory.c', '../base/text.c', '../guest/wire.c',
 )
 agent_dependencies = [
   dependency('jansson', static: true),
+  dependency('dbus-1', include_type: 'system').partial_dependency(compile_args: true, includes: true),
+  compiler.find_library('dbus-1', static: true),
+  declare_dependency(link_args: ['-Wl,--wrap=getpwnam_r', '-Wl,--wrap=getpwuid_r']),
   compiler.find_library('xcb-damage', static: true),
   compiler.find_library('xcb-res', static: true),
   dependency('libxxhash', static: true),

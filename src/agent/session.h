@@ -31,6 +31,7 @@ typedef struct Verb {
     void (*clear)(void *state);
 } Verb;
 
+extern const Verb accessibility_verb;
 extern const Verb await_desktop_verb;
 extern const Verb check_verb;
 extern const Verb connect_verb;
@@ -41,6 +42,7 @@ extern const Verb read_folder_verb;
 extern const Verb read_verb;
 extern const Verb refresh_verb;
 extern const Verb set_clock_verb;
+extern const Verb terminal_verb;
 extern const Verb unpack_verb;
 extern const Verb upgrade_verb;
 extern const Verb write_folder_verb;

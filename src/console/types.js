@@ -144,6 +144,28 @@
  * }} ActionsResult
  */
 
+/**
+ * @typedef {{
+ *   "x": number,
+ *   "y": number,
+ *   "width": number,
+ *   "height": number,
+ * }} Bounds
+ */
+
+/**
+ * @typedef {{
+ *   "role": string,
+ *   "name": string,
+ *   "value": string | null,
+ *   "states": Array<string>,
+ *   "bounds": Bounds | null,
+ *   "attributes"?: Record<string, string>,
+ *   "children": Array<AccessibilityNode>,
+ *   "truncated"?: boolean,
+ * }} AccessibilityNode
+ */
+
 /** @typedef {"file" | "folder" | "link" | "other"} FileEntryType */
 
 /**
@@ -991,11 +1013,15 @@
 
 /**
  * @typedef {{
- *   "action": "screenshot" | "zoom" | "type" | "key" | "hold_key" | "wait" | "cursor_position" | "mouse_move" | "left_click" | "right_click" | "middle_click" | "double_click" | "triple_click" | "left_click_drag" | "left_mouse_down" | "left_mouse_up" | "scroll",
+ *   "action": "screenshot" | "zoom" | "type" | "key" | "hold_key" | "wait" | "cursor_position" | "mouse_move" | "left_click" | "right_click" | "middle_click" | "double_click" | "triple_click" | "left_click_drag" | "left_mouse_down" | "left_mouse_up" | "scroll" | "hscroll" | "terminate" | "answer",
  *   "coordinate"?: Array<number> | null,
  *   "start_coordinate"?: Array<number> | null,
  *   "text"?: string | null,
  *   "key"?: string | null,
+ *   "keys"?: Array<string> | null,
+ *   "pixels"?: number | null,
+ *   "time"?: number | null,
+ *   "status"?: unknown,
  *   "repeat"?: number | null,
  *   "duration"?: number | null,
  *   "scroll_direction"?: "up" | "down" | "left" | "right" | null,
@@ -1008,6 +1034,7 @@
  * @typedef {{
  *   "name": string,
  *   "input": Record<string, unknown>,
+ *   "toolset_name"?: "computer" | null,
  *   "type"?: unknown,
  *   "id"?: unknown,
  * }} AnthropicToolUse
@@ -1029,11 +1056,31 @@
 
 /**
  * @typedef {{
- *   "action"?: "screenshot" | "zoom" | "type" | "key" | "hold_key" | "wait" | "cursor_position" | "mouse_move" | "left_click" | "right_click" | "middle_click" | "double_click" | "triple_click" | "left_click_drag" | "left_mouse_down" | "left_mouse_up" | "scroll" | null,
+ *   "type": "computer_call",
+ *   "action"?: OpenAIAction | null,
+ *   "actions"?: Array<OpenAIAction> | null,
+ * }} OpenAIComputerCall
+ */
+
+/**
+ * @typedef {{
+ *   "name": string,
+ *   "args"?: Record<string, unknown> | null,
+ *   "arguments"?: Record<string, unknown> | string | null,
+ * }} FunctionCall
+ */
+
+/**
+ * @typedef {{
+ *   "action"?: "screenshot" | "zoom" | "type" | "key" | "hold_key" | "wait" | "cursor_position" | "mouse_move" | "left_click" | "right_click" | "middle_click" | "double_click" | "triple_click" | "left_click_drag" | "left_mouse_down" | "left_mouse_up" | "scroll" | "hscroll" | "terminate" | "answer" | OpenAIAction | null,
  *   "coordinate"?: Array<number> | null,
  *   "start_coordinate"?: Array<number> | null,
  *   "text"?: string | null,
  *   "key"?: string | null,
+ *   "keys"?: Array<string> | null,
+ *   "pixels"?: number | null,
+ *   "time"?: number | null,
+ *   "status"?: unknown,
  *   "repeat"?: number | null,
  *   "duration"?: number | null,
  *   "scroll_direction"?: "up" | "down" | "left" | "right" | null,
@@ -1041,6 +1088,7 @@
  *   "region"?: Array<number> | null,
  *   "name"?: string | null,
  *   "input"?: Record<string, unknown> | null,
+ *   "toolset_name"?: "computer" | null,
  *   "type"?: unknown,
  *   "id"?: unknown,
  *   "x"?: number | null,
@@ -1049,7 +1097,9 @@
  *   "path"?: Array<Record<string, unknown>> | null,
  *   "scroll_x"?: number | null,
  *   "scroll_y"?: number | null,
- *   "keys"?: Array<string> | null,
+ *   "actions"?: Array<OpenAIAction> | null,
+ *   "args"?: Record<string, unknown> | null,
+ *   "arguments"?: Record<string, unknown> | string | null,
  * }} Action
  */
 
@@ -1058,7 +1108,8 @@
  *   "screenshot"?: boolean | null,
  *   "settle"?: number | null,
  *   "width"?: number | null,
- *   "actions": Array<Action>,
+ *   "grid"?: number | null,
+ *   "actions": Array<Action | string>,
  * }} ActionsRequest
  */
 
@@ -1074,7 +1125,8 @@
  *   "screenshot"?: boolean | null,
  *   "settle"?: number | null,
  *   "width"?: number | null,
- *   "actions": Array<Action>,
+ *   "grid"?: number | null,
+ *   "actions": Array<Action | string>,
  * }} ViewerActionsRequest
  */
 
@@ -1438,6 +1490,15 @@
 
 /**
  * @typedef {{
+ *   "window"?: "active" | "all" | null,
+ *   "full"?: boolean | null,
+ *   "timeout"?: number | null,
+ *   "workspace"?: string | null,
+ * }} GetAccessibilityQuery
+ */
+
+/**
+ * @typedef {{
  *   "path": string,
  *   "user"?: string | null,
  *   "after"?: string | null,
@@ -1475,6 +1536,17 @@
  * @typedef {{
  *   "workspace"?: string | null,
  * }} OpenTunnelQuery
+ */
+
+/**
+ * @typedef {{
+ *   "command"?: string | null,
+ *   "user"?: string | null,
+ *   "rows"?: number | null,
+ *   "columns"?: number | null,
+ *   "term"?: string | null,
+ *   "workspace"?: string | null,
+ * }} OpenTerminalQuery
  */
 
 /**
@@ -1911,11 +1983,13 @@
  *   | {method: "POST", path: `/v1/desktops/${string}/exec`, query: ExecQuery, body: ExecRequest, answer: ExecResult}
  *   | {method: "GET", path: `/v1/desktops/${string}/screenshot`, query: ScreenshotQuery, body: never, answer: never}
  *   | {method: "POST", path: `/v1/desktops/${string}/actions`, query: ActQuery, body: ActionsRequest, answer: ActionsResult}
+ *   | {method: "GET", path: `/v1/desktops/${string}/accessibility`, query: GetAccessibilityQuery, body: never, answer: AccessibilityNode}
  *   | {method: "GET", path: `/v1/desktops/${string}/files`, query: GetFileQuery, body: never, answer: GetFileAnswer}
  *   | {method: "PUT", path: `/v1/desktops/${string}/files`, query: PutFileQuery, body: never, answer: PutFileAnswer}
  *   | {method: "GET", path: `/v1/desktops/${string}/folder`, query: GetFolderQuery, body: never, answer: never}
  *   | {method: "PUT", path: `/v1/desktops/${string}/folder`, query: PutFolderQuery, body: never, answer: PutFolderAnswer}
  *   | {method: "GET", path: `/v1/desktops/${string}/ports/${string}`, query: OpenTunnelQuery, body: never, answer: never}
+ *   | {method: "GET", path: `/v1/desktops/${string}/terminal`, query: OpenTerminalQuery, body: never, answer: never}
  *   | {method: "POST", path: `/v1/desktops/${string}/grants`, query: CreateGrantQuery, body: CreateGrantRequest, answer: CreateGrantAnswer}
  *   | {method: "DELETE", path: `/v1/desktops/${string}/grants`, query: RevokeGrantsQuery, body: never, answer: RevokeGrantsAnswer}
  *   | {method: "GET", path: `/v1/view/assets/${string}`, query: GetViewerAssetQuery, body: never, answer: never}

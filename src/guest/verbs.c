@@ -157,6 +157,27 @@ GuestCall *guest_connect(Guest *guest, int port, const GuestHandlers *handlers, 
     return start_transfer(guest, "connect", json_pack("{si}", "port", port), handlers, context);
 }
 
+GuestCall *guest_open_terminal(Guest *guest, const GuestTerminal *terminal, const GuestHandlers *handlers,
+                               void *context)
+{
+    json_t *request = json_pack("{ss? ss? ss si si}", "command", terminal->command, "user", terminal->user, "term",
+                                terminal->term, "rows", terminal->rows, "columns", terminal->columns);
+    return start_transfer(guest, "terminal", request, handlers, context);
+}
+
+GuestCall *guest_read_accessibility(Guest *guest, const GuestTree *tree, const GuestHandlers *handlers, void *context)
+{
+    json_t *request = json_pack("{sb sb sI}", "all", tree->has_all_windows, "full", tree->is_full, "timeout_ms",
+                                (json_int_t)tree->timeout_ms);
+    CallSpec spec = {"accessibility",
+                     request,
+                     .timeout_ms = tree->timeout_ms + WIRE_TREE_GRACE_MS,
+                     .is_punctual = true,
+                     .is_transfer = true,
+                     .handlers = *handlers};
+    return call_start(guest, &spec, context);
+}
+
 static const char *const step_names[] = {
     [GUEST_MOVE] = "move",   [GUEST_BUTTON] = "button", [GUEST_KEY] = "key",       [GUEST_TYPE] = "type",
     [GUEST_PAUSE] = "pause", [GUEST_SETTLE] = "settle", [GUEST_FINISH] = "finish",

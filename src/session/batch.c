@@ -7,28 +7,26 @@
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
-#include "draft.h"
+#include "forms/actions.h"
 
 enum {
     SCREENSHOTS_MAX = 16,
     PICTURE_MIB_MAX = 16, /* in all the results */
-    STEPS_MAX = 64 * 1024,
-    STEP_BYTES = 512, /* as a part of a request to the guest */
+    STEP_BYTES = 512,     /* as a part of a request to the guest */
     SOON_MS = 10 * 1000,
 };
 
 typedef struct Playback {
     SessionCall call;
     ActionBatch batch;
-    size_t count;    /* of the batch's actions */
-    Action *actions; /* those, and then the closing screenshot */
+    Script script; /* the batch's actions, and then the closing screenshot */
+    size_t count;  /* of those actions */
+    Shot closing;
 
     /* Reading */
-    size_t read;
-    size_t step_count;
+    size_t read; /* of the batch's items */
     bool has_asked_screen;
     Scale scale;
-    Point pointer;
 
     /* Playing */
     size_t current;
@@ -45,12 +43,11 @@ static void play_next(Playback *playback);
 static void clear_playback(SessionCall *call)
 {
     Playback *playback = (Playback *)call;
-    for (size_t i = 0; i < playback->count; i++) {
-        free(playback->actions[i].steps);
+    for (size_t i = 0; i < call->result.action_count; i++) {
         free(call->result.actions[i].error);
         free(call->result.actions[i].picture.bytes);
     }
-    free(playback->actions);
+    script_clear(&playback->script);
     free(call->result.actions);
     free(call->result.picture.bytes);
     json_decref(playback->batch.actions);
@@ -59,7 +56,8 @@ static void clear_playback(SessionCall *call)
 static void complete(Playback *playback, ActionResult outcome)
 {
     SessionResult *result = &playback->call.result;
-    result->actions[result->action_count++] = outcome;
+    if (outcome.error || !playback->script.actions[playback->current].continues)
+        result->actions[result->action_count++] = outcome;
     playback->current = outcome.error ? playback->count : playback->current + 1;
     play_next(playback);
 }
@@ -79,22 +77,23 @@ static void on_input(void *context, const Error *error)
 {
     Playback *playback = context;
     const GuestDisplay *display = &playback->call.display;
+    const Action *action = &playback->script.actions[playback->current];
     playback->call.pending = NULL;
     if (error && error->code != EIO)
         call_end(context, error);
     else if (error)
         complete(playback, (ActionResult){.error = text_new("%s", error->message)});
     else
-        complete(playback,
-                 (ActionResult){.has_pointer = playback->actions[playback->current].kind == ACTION_LOCATE,
-                                .pointer = scale_to_picture(&playback->scale, (Point){display->x, display->y})});
+        complete(playback, (ActionResult){.has_pointer = action->kind == ACTION_LOCATE,
+                                          .pointer = scale_to_units(&playback->scale, action->units,
+                                                                    (Point){display->x, display->y})});
 }
 
 static int on_waited(sd_event_source *source, uint64_t usec, void *userdata)
 {
     Playback *playback = userdata;
     playback->call.timer = sd_event_source_disable_unref(playback->call.timer);
-    if (playback->waited_ms < playback->actions[playback->current].wait_ms) {
+    if (playback->waited_ms < playback->script.actions[playback->current].wait_ms) {
         play_next(playback);
     } else {
         playback->waited_ms = 0;
@@ -130,8 +129,8 @@ static void retake_screenshot(void *context)
 static bool ends_soon(const Playback *playback)
 {
     int64_t ms = 0;
-    for (const Action *action = playback->actions + playback->current; action < playback->actions + playback->count;
-         action++) {
+    const Action *actions = playback->script.actions;
+    for (const Action *action = actions + playback->current; action < actions + playback->count; action++) {
         ms += action->wait_ms;
         for (size_t i = 0; i < action->step_count; i++)
             ms += action->steps[i].kind == GUEST_PAUSE ? action->steps[i].value : 0;
@@ -233,7 +232,7 @@ static void start_wait(Playback *playback, const Action *action)
 static void play_next(Playback *playback)
 {
     SessionCall *call = &playback->call;
-    const Action *action = &playback->actions[playback->current];
+    const Action *action = &playback->script.actions[playback->current];
     if (call->session.is_current && !call->session.is_current(call->session.context, call->machine)) {
         call_end(call, &(Error){.code = ECANCELED});
     } else if (playback->current == playback->count + playback->batch.ends_with_screenshot) {
@@ -248,20 +247,11 @@ static void play_next(Playback *playback)
     }
 }
 
-static void read_item(Playback *playback, Fields *list, json_t *item)
+static void start_playing(Playback *playback)
 {
-    char name[NAME_SIZE];
-    if (!json_is_object(item)) {
-        field_refuse(list, TEXT_FORMAT(name, "actions[%zu]", playback->read), "must be an object");
-        return;
-    }
-    Action *action = &playback->actions[playback->read];
-    __attribute__((cleanup(fields_clear))) Fields fields = fields_open(item, list->refusal);
-    fields.prefix = TEXT_FORMAT(name, "actions[%zu].", playback->read);
-    action_read(&(Draft){&fields, &playback->scale, &playback->pointer, action});
-    playback->step_count += action->step_count;
-    if (playback->step_count > STEPS_MAX)
-        field_refuse(list, "actions", "may press, release and move at most %d times", STEPS_MAX);
+    playback->count = playback->script.count;
+    *script_add(&playback->script) = (Action){.kind = ACTION_SCREENSHOT, .shot = playback->closing};
+    play_next(playback);
 }
 
 static void on_screen_known(void *context, const Error *error);
@@ -272,7 +262,7 @@ static void read_actions(Playback *playback)
 {
     SessionCall *call = &playback->call;
     Fields list = {.refusal = &call->result.refusal};
-    for (; playback->read < playback->count && !list.refusal->code; playback->read++) {
+    for (; playback->read < json_array_size(playback->batch.actions) && !list.refusal->code; playback->read++) {
         json_t *item = json_array_get(playback->batch.actions, playback->read);
         if (!playback->has_asked_screen && action_needs_screen(item)) {
             playback->has_asked_screen = true;
@@ -281,19 +271,23 @@ static void read_actions(Playback *playback)
                 guest ? guest_input(guest, NULL, 0, &playback->call.display, on_screen_known, playback) : NULL;
             return;
         }
-        read_item(playback, &list, item);
+        char name[NAME_SIZE];
+        action_read(&playback->script, &playback->scale, TEXT_FORMAT(name, "actions[%zu]", playback->read), item,
+                    list.refusal);
+        if (playback->script.step_count > SCRIPT_STEPS_MAX)
+            field_refuse(&list, "actions", "may press, release and move at most %d times", SCRIPT_STEPS_MAX);
     }
 
     size_t screenshots = 0;
-    for (size_t i = 0; i < playback->count; i++)
-        screenshots += playback->actions[i].kind == ACTION_SCREENSHOT;
+    for (size_t i = 0; i < playback->script.count; i++)
+        screenshots += playback->script.actions[i].kind == ACTION_SCREENSHOT;
     if (screenshots > SCREENSHOTS_MAX)
         field_refuse(&list, "actions", "may take at most %d screenshots", SCREENSHOTS_MAX);
     if (list.refusal->code)
         call_end(call, NULL);
-    else if (call_reserve(call, playback->step_count * STEP_BYTES) &&
+    else if (call_reserve(call, playback->script.step_count * STEP_BYTES) &&
              call_begin_step(call, &(SessionStep){screenshots + playback->batch.ends_with_screenshot}))
-        play_next(playback);
+        start_playing(playback);
 }
 
 /* A display that does not answer (EIO) will say so to the first input. */
@@ -302,9 +296,10 @@ static void on_screen_known(void *context, const Error *error)
     Playback *playback = context;
     const GuestDisplay *display = &playback->call.display;
     playback->call.pending = NULL;
-    playback->pointer = (Point){display->x, display->y};
+    playback->script.pointer = (Point){display->x, display->y};
     if (display->width > 0 && display->height > 0)
-        playback->scale = scale_new((Point){display->width, display->height}, playback->batch.width);
+        playback->scale =
+            scale_new((Point){display->width, display->height}, playback->batch.width, playback->batch.grid);
     if (error && error->code != EIO)
         call_end(context, error);
     else
@@ -317,17 +312,16 @@ static Playback *playback_new(const Session *session, const ActionBatch *batch, 
     Playback *playback = call_new(session, sizeof(Playback), handlers);
     playback->call.clear = clear_playback;
     playback->batch = *batch;
-    playback->count = json_array_size(json_incref(batch->actions));
-    playback->call.result.actions = memory_zeroed(playback->count + 1, sizeof(ActionResult));
-    playback->actions = memory_zeroed(playback->count + 1, sizeof(Action));
-    playback->actions[playback->count] = (Action){.kind = ACTION_SCREENSHOT, .shot = *closing};
+    playback->closing = *closing;
+    playback->call.result.actions =
+        memory_zeroed(json_array_size(json_incref(batch->actions)) + 1, sizeof(ActionResult));
     return playback;
 }
 
 SessionCall *session_act(const Session *session, const ActionBatch *batch, const SessionHandlers *handlers)
 {
     Playback *playback = playback_new(session, batch, &(Shot){.format = PICTURE_PNG, .width = batch->width}, handlers);
-    playback->scale = scale_new(batch->screen, batch->width);
+    playback->scale = scale_new(batch->screen, batch->width, batch->grid);
     read_actions(playback);
     return &playback->call;
 }
@@ -337,6 +331,6 @@ SessionCall *session_screenshot(const Session *session, const Shot *shot, int se
 {
     Playback *playback =
         playback_new(session, &(ActionBatch){.settle_ms = settle_ms, .ends_with_screenshot = true}, shot, handlers);
-    play_next(playback);
+    start_playing(playback);
     return &playback->call;
 }

@@ -54,6 +54,7 @@ void session_cancel(SessionCall *call)
     byte_queue_clear(&call->outputs[GUEST_STDOUT]);
     byte_queue_clear(&call->outputs[GUEST_STDERR]);
     json_decref(call->result.entries);
+    json_decref(call->result.tree);
     free(call->user);
     free(call);
 }

@@ -67,3 +67,5 @@ void call_end_pending(void *context, const Error *error);
 
 /* files.c. NULL if `text` is not JSON, or holds more values than `entries_max` entries need. */
 json_t *listing_parse(const char *text, size_t size, size_t entries_max);
+/* accessibility.c. NULL if `text` is not in the form of WIRE_TREE_BYTES_MAX. */
+json_t *accessibility_parse(const char *text, size_t size);

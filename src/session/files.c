@@ -1,4 +1,5 @@
-/* Files, folders and ports. A guest chose every byte, so a listing is built afresh from what passes the checks. */
+/* Files, folders, ports and terminals. A guest chose every byte, so a listing is built afresh from what passes the
+ * checks. */
 #include "call.h"
 
 #include <string.h>
@@ -180,5 +181,17 @@ SessionCall *session_connect(const Session *session, int port, const SessionHand
     Guest *guest = call_guest(call);
     if (guest && call_reserve(call, (size_t)2 * WIRE_WINDOW))
         call->pending = guest_connect(guest, port, &(GuestHandlers){on_opened, on_data, on_drained, on_done}, call);
+    return call;
+}
+
+SessionCall *session_open_terminal(const Session *session, const GuestTerminal *terminal,
+                                   const SessionHandlers *handlers)
+{
+    static const GuestHandlers from_guest = {on_opened, on_data, on_drained, on_done};
+    SessionCall *call = call_new(session, sizeof(Transfer), handlers);
+    call->user = terminal->user ? text_new("%s", terminal->user) : NULL;
+    Guest *guest = call_guest(call);
+    if (guest && call_reserve(call, (size_t)2 * WIRE_WINDOW) && call_begin_step(call, &(SessionStep){0}))
+        call->pending = guest_open_terminal(guest, terminal, &from_guest, call);
     return call;
 }

@@ -2,7 +2,7 @@
 
 from . import api
 from ._base import Network
-from ._handles import AsyncClient, AsyncEnv, AsyncRun, AsyncState, Client, Env, Run, State
+from ._handles import AsyncClient, AsyncEnv, AsyncRun, AsyncState, AsyncTerminal, AsyncTunnel, Client, Env, Run, State, Terminal, Tunnel
 from ._results import ExecResult, Screenshot, Step
 from .errors import (
     ApiError,
@@ -18,6 +18,7 @@ from .errors import (
     IllegalDuration,
     InvalidRequest,
     LimitError,
+    NeedsConfirmation,
     NotFound,
     Overloaded,
     QuotaExceeded,
@@ -33,6 +34,8 @@ __all__ = [
     "AsyncEnv",
     "AsyncRun",
     "AsyncState",
+    "AsyncTerminal",
+    "AsyncTunnel",
     "BudgetExceeded",
     "Client",
     "CommandFailed",
@@ -48,6 +51,7 @@ __all__ = [
     "IllegalDuration",
     "InvalidRequest",
     "LimitError",
+    "NeedsConfirmation",
     "Network",
     "NotFound",
     "Overloaded",
@@ -56,6 +60,8 @@ __all__ = [
     "Screenshot",
     "State",
     "Step",
+    "Terminal",
+    "Tunnel",
     "Unauthenticated",
     "Unavailable",
     "Unreachable",

@@ -6,28 +6,22 @@ import os
 import stat
 import tempfile
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from typing import IO, Any, Protocol, Unpack, cast
+from typing import IO, Any, ClassVar, Generic, TypeVar, Unpack, cast
 
-from . import _folders, api
+from . import _folders, _turns, api
 from ._base import EnvT, Handle, Ownable, RunT, StateT, lease_terms, once
 from ._modes import iteration, operation
-from ._results import ExecResult, Json, LocalPath, Screenshot, Step, StepResult
-from ._session import Call, given
+from ._results import Action, ExecResult, Json, LocalPath, Model, Screenshot, Step, StepResult, plain
+from ._session import Call, given, upgrade
 from .errors import CommandFailed, ConnectionLost, CopyIncomplete, error_from
 
 CHUNK_BYTES = 256 * 1024
 
-
-class Model(Protocol):
-    """An action as a vendor's SDK gives it."""
-
-    def model_dump(self, *, exclude_none: bool) -> Json: ...
-
-
-Action = Mapping[str, Any] | Model
+TunnelT = TypeVar("TunnelT")
+TerminalT = TypeVar("TerminalT")
 
 
 def _command(command: str | Sequence[str], options: api.ExecOptions, fields: api.ExecRequest) -> Json:
@@ -40,7 +34,7 @@ def _plain_actions(actions: Sequence[Action | Sequence[Action]]) -> Iterator[Any
         if isinstance(action, list | tuple):
             yield from _plain_actions(action)
         else:
-            yield action.model_dump(exclude_none=True) if hasattr(action, "model_dump") else action
+            yield plain(action)
 
 
 def _step_result(result: api.ActionResult) -> StepResult:
@@ -56,8 +50,14 @@ def _content(file: IO[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
+class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, RunT, TunnelT, TerminalT]):
     _collection = "desktops"
+    _tunnel: ClassVar[Any]
+    _terminal: ClassVar[Any]
+
+    async def _leave(self) -> None:
+        await self._session.close_tunnels(self.id)
+        await super()._leave()
 
     @operation
     async def refresh(self) -> api.Desktop:
@@ -83,6 +83,7 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
     @operation
     async def close(self) -> None:
         """Closes the desktop, owned or not. Closing a closed one does nothing."""
+        await self._session.close_tunnels(self.id)
         await self._delete()
         self.detach()
 
@@ -168,16 +169,56 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop]):
         screenshot: bool = True,
         **options: Unpack[api.StepOptions],
     ) -> Step:
-        """Performs actions in Anthropic's or OpenAI's form. With `width`, they and the screenshot are scaled to it.
+        """Performs models' actions, in any vendor's form. With `width`, they and the screenshot are scaled to it.
 
         The screenshot waits until the desktop has come to rest, for at most `settle` seconds: 10 unless given.
         """
-        fields = api.ActionsRequest(actions=list(_plain_actions(actions)), screenshot=screenshot)
-        body = given(**fields | options)
-        answer: api.ActionsResult = await self._session.json(Call("POST", f"{self._path}/actions", body))
+        return await self._step(api.ActionsRequest(actions=list(_plain_actions(actions)), screenshot=screenshot) | options)
+
+    async def _step(self, fields: Mapping[str, Any]) -> Step:
+        answer: api.ActionsResult = await self._session.json(Call("POST", f"{self._path}/actions", given(**fields)))
         data, settled = answer["screenshot"], answer["settled"]
         picture = Screenshot(base64.b64decode(data), settled) if data else None
         return Step(list(map(_step_result, answer["results"])), picture, settled)
+
+    def picture_size(self, vendor: _turns.Vendor) -> tuple[int, int]:
+        """The width and height of the pictures that `take_turn` gives this vendor's model."""
+        return _turns.picture_size(vendor, self.record["screen"])
+
+    @operation
+    async def take_turn(
+        self, turn: Mapping[str, Any] | Model, *, leave: Collection[str] = (), confirmed: bool = False, settle: float = 10
+    ) -> list[Any]:
+        """Performs the calls in a response of Anthropic, OpenAI or Gemini, and gives the results to send back.
+
+        A mistake is answered as an error, and the calls after it as skipped. Calls of the tools named in `leave` are
+        yours to answer. If the vendor asks for a person's consent, `NeedsConfirmation` is raised unless `confirmed`.
+        """
+        return await _turns.take(self._step, self.record["screen"], plain(turn), leave, confirmed, settle)
+
+    @operation
+    async def accessibility(self, **options: Unpack[api.AccessibilityOptions]) -> api.AccessibilityNode:
+        """The accessibility tree of the active window or, with `window="all"`, of every one."""
+        return await self._session.get(f"{self._path}/accessibility", **options)
+
+    @operation
+    async def tunnel(self, port: int, local_port: int = 0) -> TunnelT:
+        """Listens on 127.0.0.1, on a free port unless one is given, and carries each connection to `port` in the guest.
+
+        It outlasts resets, and ends with its `with`, this desktop's `close` or the client.
+        """
+        if not 0 < port < 65536:
+            raise ValueError(f"the port must be from 1 to 65535, not {port}")
+        await self._renew(Call("GET", self._path))
+        tunnel: TunnelT = self._tunnel(self._session, self.id, upgrade(f"{self._path}/ports/{port}", {}), local_port)
+        return tunnel
+
+    @operation
+    async def terminal(self, command: str | None = None, **options: Unpack[api.TerminalOptions]) -> TerminalT:
+        """Opens the user's shell, or runs a line, on a terminal."""
+        call = upgrade(f"{self._path}/terminal", {"command": command, **options})
+        terminal: TerminalT = await self._terminal._open(self._session, call)
+        return terminal
 
     @operation
     async def screenshot(self, **options: Unpack[api.ScreenshotOptions]) -> Screenshot:

@@ -9,6 +9,8 @@ from ._io import AsyncIo, BlockingIo
 from ._modes import Awaiting, Blocking, complete
 from ._run import BaseRun
 from ._state import BaseState
+from ._terminal import BaseTerminal
+from ._tunnel import BaseTunnel
 
 
 class _With(Blocking):
@@ -37,7 +39,7 @@ class Client(BaseClient["Env", "State", "Run"], _With):
     _io = BlockingIo
 
 
-class Env(BaseEnv["Env", "State", "Run"], _With):
+class Env(BaseEnv["Env", "State", "Run", "Tunnel", "Terminal"], _With):
     """A desktop. If this handle owns it, it closes at the end of `with`. A pickled handle owns nothing."""
 
 
@@ -49,13 +51,21 @@ class Run(BaseRun["Env", "State", "Run"], _With):
     """A run. If this handle owns it, it ends with `with`: cancelled if it has tasks left, else finished."""
 
 
+class Tunnel(BaseTunnel, _With):
+    """A local port that leads to one in a desktop."""
+
+
+class Terminal(BaseTerminal, _With):
+    """A shell on a terminal in a desktop."""
+
+
 class AsyncClient(BaseClient["AsyncEnv", "AsyncState", "AsyncRun"], _AsyncWith):
     """`Client` for asyncio."""
 
     _io = AsyncIo
 
 
-class AsyncEnv(BaseEnv["AsyncEnv", "AsyncState", "AsyncRun"], _AsyncWith):
+class AsyncEnv(BaseEnv["AsyncEnv", "AsyncState", "AsyncRun", "AsyncTunnel", "AsyncTerminal"], _AsyncWith):
     """`Env` for asyncio."""
 
 
@@ -67,6 +77,16 @@ class AsyncRun(BaseRun["AsyncEnv", "AsyncState", "AsyncRun"], _AsyncWith):
     """`Run` for asyncio."""
 
 
+class AsyncTunnel(BaseTunnel, _AsyncWith):
+    """`Tunnel` for asyncio."""
+
+
+class AsyncTerminal(BaseTerminal, _AsyncWith):
+    """`Terminal` for asyncio."""
+
+
+Env._tunnel, Env._terminal = Tunnel, Terminal
+AsyncEnv._tunnel, AsyncEnv._terminal = AsyncTunnel, AsyncTerminal
 for _blocking in (Client, Env, State, Run):
     _blocking._env, _blocking._state, _blocking._run = Env, State, Run
 for _awaiting in (AsyncClient, AsyncEnv, AsyncState, AsyncRun):

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 import httpx
 
+READ_BYTES = 64 * 1024
+
 # A command may be silent for days, so it falls to TCP to notice a host that has gone, within two minutes. Probes go
 # only while nothing else is unanswered, which the user timeout covers. Each system has some of these names.
 _TCP_TIMES = {
@@ -33,6 +35,8 @@ class Io(Protocol):
     def chunks(self, response: httpx.Response) -> AsyncGenerator[bytes, None]: ...
     async def finish(self, response: httpx.Response) -> None: ...
     def content(self, chunks: Iterator[bytes]) -> Iterable[bytes] | AsyncIterator[bytes]: ...
+    async def receive(self, upgraded: httpx.Response) -> bytes: ...
+    async def transmit(self, upgraded: httpx.Response, data: bytes) -> None: ...
     async def sleep(self, seconds: float) -> None: ...
     async def see_through(self, work: Callable[[], None]) -> None:
         """Does blocking work to its end, even if the caller is cancelled."""
@@ -66,6 +70,12 @@ class BlockingIo:
     def content(self, chunks: Iterator[bytes]) -> Iterable[bytes]:
         return chunks
 
+    async def receive(self, upgraded: httpx.Response) -> bytes:
+        return bytes(upgraded.extensions["network_stream"].read(READ_BYTES))
+
+    async def transmit(self, upgraded: httpx.Response, data: bytes) -> None:
+        upgraded.extensions["network_stream"].write(data)
+
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
@@ -93,6 +103,12 @@ class AsyncIo:
     async def content(self, chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
         while chunk := await asyncio.to_thread(next, chunks, b""):
             yield chunk
+
+    async def receive(self, upgraded: httpx.Response) -> bytes:
+        return bytes(await upgraded.extensions["network_stream"].read(READ_BYTES))
+
+    async def transmit(self, upgraded: httpx.Response, data: bytes) -> None:
+        await upgraded.extensions["network_stream"].write(data)
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -2,14 +2,28 @@
 
 import base64
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NotRequired, Self
+from typing import Any, NotRequired, Protocol, Self
 
 from . import api
 
 Json = dict[str, Any]
 LocalPath = str | os.PathLike[str]
+
+
+class Model(Protocol):
+    """An action or a response as a vendor's SDK gives it."""
+
+    def model_dump(self, *, exclude_none: bool) -> Json: ...
+
+
+Action = Mapping[str, Any] | Model | str
+
+
+def plain(given: object) -> Any:
+    return given.model_dump(exclude_none=True) if hasattr(given, "model_dump") else given
 
 
 @dataclass(frozen=True)

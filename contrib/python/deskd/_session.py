@@ -66,6 +66,11 @@ class Call:
         return self.repeatable or self.method == "GET" or "Idempotency-Key" in self.headers
 
 
+def upgrade(path: str, query: Mapping[str, Any]) -> Call:
+    """A request whose connection becomes a stream of bytes."""
+    return Call("GET", path, query=query, headers={"Connection": "Upgrade", "Upgrade": "tcp"})
+
+
 def given(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
@@ -125,6 +130,8 @@ class Session:
         self._kind = kind
         self._by_pid: dict[int, Io] = {}
         self._has_connected = False
+        self.tunnels: dict[Callable[[], None], str] = {}
+        """What stops each, and its desktop's id."""
 
     def __reduce__(self) -> tuple[type[Self], tuple[Settings, type[Io]]]:
         return type(self), (self.settings, self._kind)
@@ -143,8 +150,14 @@ class Session:
             pid, self._kind(self.settings.socket, self.settings.url.lower().startswith("https"))
         )
 
+    async def close_tunnels(self, desktop: str | None = None) -> None:
+        for stop, id in list(self.tunnels.items()):
+            if desktop in (None, id):
+                await self.io.see_through(stop)
+
     async def close(self) -> None:
-        """Drops the connections. A later request makes new ones."""
+        """Drops the connections and tunnels. A later request makes new connections."""
+        await self.close_tunnels()
         if io := self._by_pid.pop(os.getpid(), None):
             await io.close()
 
@@ -174,7 +187,7 @@ class Session:
             response = await io.send(self._request(call))
             self._has_connected = True
             try:
-                if not response.is_success:
+                if not response.is_success and response.status_code != httpx.codes.SWITCHING_PROTOCOLS:
                     refusal = _refusal(response, await self.read(response))
                     if isinstance(refusal, EnvGone):
                         Session.on_gone(refusal.details.get("id", ""))

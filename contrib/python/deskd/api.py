@@ -205,6 +205,31 @@ class ActionsResult(TypedDict):
     """True if the input was read, and then the screen and the active program came to rest."""
 
 
+class Bounds(TypedDict):
+    """In the screen's pixels."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+class AccessibilityNode(TypedDict):
+    role: str
+    """As AT-SPI names it, such as `push button`."""
+    name: str
+    value: str | None
+    """Its text, or a slider's number."""
+    states: list[str]
+    bounds: Bounds | None
+    """In the screen's pixels."""
+    attributes: NotRequired[dict[str, str]]
+    """With `full`."""
+    children: list["AccessibilityNode"]
+    truncated: NotRequired[bool]
+    """Of the root: a limit or a silent program left something out."""
+
+
 FileEntryType = Literal["file", "folder", "link", "other"]
 
 
@@ -1245,6 +1270,8 @@ class ExecRequest(TypedDict):
 
 
 class AnthropicAction(TypedDict):
+    """Or Qwen's `computer_use` arguments."""
+
     action: Literal[
         "screenshot",
         "zoom",
@@ -1263,6 +1290,9 @@ class AnthropicAction(TypedDict):
         "left_mouse_down",
         "left_mouse_up",
         "scroll",
+        "hscroll",
+        "terminate",
+        "answer",
     ]
     coordinate: NotRequired[Sequence[float] | None]
     """[x, y]."""
@@ -1272,6 +1302,14 @@ class AnthropicAction(TypedDict):
     """What to type, the keys to press, or the keys to hold with the mouse."""
     key: NotRequired[str | None]
     """The keys to hold with a click."""
+    keys: NotRequired[Sequence[str] | None]
+    """Qwen's, pressed together."""
+    pixels: NotRequired[int | None]
+    """Qwen's scroll: up or right if above 0."""
+    time: NotRequired[float | None]
+    """Qwen's wait."""
+    status: NotRequired[Any]
+    """Of Qwen's `terminate`, and ignored."""
     repeat: NotRequired[int | None]
     """Of a key."""
     duration: NotRequired[float | None]
@@ -1287,6 +1325,7 @@ class AnthropicToolUse(TypedDict):
     """`computer`, or an action's name."""
     input: Mapping[str, Any]
     """An AnthropicAction; without `action` if `name` gives it."""
+    toolset_name: NotRequired[Literal["computer"] | None]
     type: NotRequired[Any]
     """Ignored, as is `id`."""
     id: NotRequired[Any]
@@ -1305,6 +1344,21 @@ class OpenAIAction(TypedDict):
     keys: NotRequired[Sequence[str] | None]
     """Pressed together, or held with the mouse."""
     text: NotRequired[str | None]
+
+
+class OpenAIComputerCall(TypedDict):
+    type: Literal["computer_call"]
+    action: NotRequired[OpenAIAction | None]
+    actions: NotRequired[Sequence[OpenAIAction] | None]
+
+
+class FunctionCall(TypedDict):
+    """One of Gemini's, or Qwen's `computer_use`."""
+
+    name: str
+    args: NotRequired[Mapping[str, Any] | None]
+    arguments: NotRequired[Mapping[str, Any] | str | None]
+    """The same, or the text of its JSON."""
 
 
 class Action(TypedDict):
@@ -1327,7 +1381,11 @@ class Action(TypedDict):
             "left_mouse_down",
             "left_mouse_up",
             "scroll",
+            "hscroll",
+            "terminate",
+            "answer",
         ]
+        | OpenAIAction
         | None
     ]
     coordinate: NotRequired[Sequence[float] | None]
@@ -1338,6 +1396,14 @@ class Action(TypedDict):
     """What to type, the keys to press, or the keys to hold with the mouse."""
     key: NotRequired[str | None]
     """The keys to hold with a click."""
+    keys: NotRequired[Sequence[str] | None]
+    """Qwen's, pressed together."""
+    pixels: NotRequired[int | None]
+    """Qwen's scroll: up or right if above 0."""
+    time: NotRequired[float | None]
+    """Qwen's wait."""
+    status: NotRequired[Any]
+    """Of Qwen's `terminate`, and ignored."""
     repeat: NotRequired[int | None]
     """Of a key."""
     duration: NotRequired[float | None]
@@ -1350,6 +1416,7 @@ class Action(TypedDict):
     """`computer`, or an action's name."""
     input: NotRequired[Mapping[str, Any] | None]
     """An AnthropicAction; without `action` if `name` gives it."""
+    toolset_name: NotRequired[Literal["computer"] | None]
     type: NotRequired[Any]
     """Ignored, as is `id`."""
     id: NotRequired[Any]
@@ -1361,8 +1428,10 @@ class Action(TypedDict):
     scroll_x: NotRequired[int | None]
     """Pixels; each 100 are a wheel click."""
     scroll_y: NotRequired[int | None]
-    keys: NotRequired[Sequence[str] | None]
-    """Pressed together, or held with the mouse."""
+    actions: NotRequired[Sequence[OpenAIAction] | None]
+    args: NotRequired[Mapping[str, Any] | None]
+    arguments: NotRequired[Mapping[str, Any] | str | None]
+    """The same, or the text of its JSON."""
 
 
 class ActionsRequest(TypedDict):
@@ -1372,7 +1441,9 @@ class ActionsRequest(TypedDict):
     """The most seconds to wait before a screenshot. 0 does not wait."""
     width: NotRequired[int | None]
     """Coordinates and screenshots are scaled to this width."""
-    actions: Sequence[Action]
+    grid: NotRequired[int | None]
+    """Coordinates run from 0 to this on both axes, as Qwen's do with 1000. Gemini's calls imply 1000."""
+    actions: Sequence[Action | str]
     """All are checked before the first runs."""
 
 
@@ -1389,7 +1460,9 @@ class ViewerActionsRequest(TypedDict):
     """The most seconds to wait before a screenshot. 0 does not wait."""
     width: NotRequired[int | None]
     """Coordinates and screenshots are scaled to this width."""
-    actions: Sequence[Action]
+    grid: NotRequired[int | None]
+    """Coordinates run from 0 to this on both axes, as Qwen's do with 1000. Gemini's calls imply 1000."""
+    actions: Sequence[Action | str]
     """All are checked before the first runs."""
 
 
@@ -1827,6 +1900,26 @@ class StepOptions(TypedDict):
     """The most seconds to wait before a screenshot. 0 does not wait."""
     width: NotRequired[int | None]
     """Coordinates and screenshots are scaled to this width."""
+    grid: NotRequired[int | None]
+    """Coordinates run from 0 to this on both axes, as Qwen's do with 1000. Gemini's calls imply 1000."""
+
+
+class AccessibilityOptions(TypedDict):
+    window: NotRequired[Literal["active", "all"] | None]
+    """The active window with its menus, or those of every program."""
+    full: NotRequired[bool | None]
+    """Also what is not on the screen, and each node's `attributes`."""
+    timeout: NotRequired[float | None]
+    """The most seconds to read. Then the tree is `truncated`."""
+
+
+class TerminalOptions(TypedDict):
+    user: NotRequired[str | None]
+    """The desktop's user by default."""
+    rows: NotRequired[int | None]
+    columns: NotRequired[int | None]
+    term: NotRequired[str | None]
+    """The value of `TERM`."""
 
 
 class ScreenshotOptions(TypedDict):

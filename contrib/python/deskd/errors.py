@@ -16,6 +16,17 @@ class ConnectionLost(DeskdError, ConnectionError):
     """No whole answer came. The request took effect once, or not at all."""
 
 
+class NeedsConfirmation(DeskdError):
+    """The vendor wants a person to agree to this turn, of which nothing was done. `reasons` says why."""
+
+    def __init__(self, reasons: list[str]) -> None:
+        super().__init__(reasons)
+        self.reasons = reasons
+
+    def __str__(self) -> str:
+        return f"ask a person, then repeat with confirmed=True: {'; '.join(self.reasons)}"
+
+
 class CommandFailed(DeskdError):
     """A command run with `check=True` did not exit with 0."""
 

@@ -1,4 +1,4 @@
-/* Files, folders and ports. A guest chose every byte, so a file is only ever an attachment. Bytes move only as fast as
+/* Files and folders. A guest chose every byte, so a file is only ever an attachment. Bytes move only as fast as
  * the other side takes them, and a PUT's body is not read until the guest has the file open. */
 #include <string.h>
 
@@ -11,8 +11,6 @@ typedef struct Transfer {
     const char *mode;
     int64_t size;
     Bytes left_out; /* of a folder that was written */
-    int port;
-    const char *upgrade;
 } Transfer;
 
 static void read_mode(Request *request, Fields *query, void *values)
@@ -95,7 +93,7 @@ static json_t *show_entry(const void *subject)
     return subject ? json_incref((json_t *)subject) : schema_ref("FileEntry");
 }
 
-/* Ends a download, a listing or a tunnel. */
+/* Ends a download or a listing. */
 static void on_flow_done(void *context, const SessionResult *result)
 {
     Request *request = context;
@@ -130,26 +128,9 @@ static void get_folder(Request *request)
         request->call = session_read_folder(&session, &((Transfer *)request->job)->file, &handlers);
 }
 
-static bool send_to_guest(void *request, const void *bytes, size_t size)
-{
-    return session_send(((Request *)request)->call, bytes, size);
-}
-
-static void end_sending(void *request)
-{
-    session_send_end(((Request *)request)->call);
-}
-
-static const HttpReceiver to_guest = {send_to_guest, end_sending};
-
 static void begin_upload(void *request, int64_t size)
 {
-    http_receive(((Request *)request)->http, &to_guest);
-}
-
-static void receive_more(void *request)
-{
-    http_receive_more(((Request *)request)->http);
+    http_receive(((Request *)request)->http, &inside_receiver);
 }
 
 static json_t *show_written(const void *subject)
@@ -193,7 +174,8 @@ static void on_written(void *context, const SessionResult *result)
         respond(request, request->job);
 }
 
-static const SessionHandlers upload_handlers = {.opened = begin_upload, .drained = receive_more, .done = on_written};
+static const SessionHandlers upload_handlers = {
+    .opened = begin_upload, .drained = inside_receive_more, .done = on_written};
 
 static void put_folder(Request *request)
 {
@@ -209,39 +191,6 @@ static void put_file(Request *request)
         request->call = session_write_file(&session, &((Transfer *)request->job)->file, &upload_handlers);
 }
 
-static void check_upgrade(Request *request, Fields *header, void *values)
-{
-    const char *upgrade = ((Transfer *)values)->upgrade;
-    if (!upgrade || strcasecmp(upgrade, "tcp") != 0)
-        field_refuse(header, "Upgrade", "must be sent as a header, with the value \"tcp\"");
-}
-
-static const Field tunnel_parameters[] = {
-    {"port", INTEGER(1, UINT16_MAX), AT(Transfer, port), REQUIRED, .place = IN_PATH},
-    {"Upgrade", TEXT(0), AT(Transfer, upgrade), REQUIRED_BY_STEP, .then = check_upgrade, .place = IN_HEADER,
-     .schema = "{'enum': ['tcp']}"},
-    {END},
-};
-
-static void begin_tunnel(void *request, int64_t size)
-{
-    http_upgrade(((Request *)request)->http, "tcp", &to_guest, inside_acknowledge);
-}
-
-static void pass_on(void *request, GuestStream stream, const void *bytes, size_t size)
-{
-    http_push(((Request *)request)->http, bytes, size);
-}
-
-/* The client may finish sending and go on reading; the tunnel ends when the guest's side has finished. */
-static void open_tunnel(Request *request)
-{
-    static const SessionHandlers handlers = {begin_tunnel, pass_on, receive_more, on_flow_done};
-    Session session;
-    if (inside_open(request, &session))
-        request->call = session_connect(&session, ((Transfer *)request->job)->port, &handlers);
-}
-
 const Route file_routes[] = {
     {"GET", "/v1/desktops/{id}/files", "getFile", "Read a file, or list a folder", get_file, MEMBER, find_desktop,
      JOB(Transfer), get_parameters, .item = show_entry, .media = "application/octet-stream",
@@ -255,8 +204,5 @@ const Route file_routes[] = {
     {"PUT", "/v1/desktops/{id}/folder", "putFolder", "Unpack a tar into a folder", put_folder, MEMBER | UPLOADS,
      find_desktop, JOB(Transfer), file_fields, .answer = show_folder_written,
      .extras = "{'requestBody': {'content': {'application/x-tar': {}}}}"},
-    {"GET", "/v1/desktops/{id}/ports/{port}", "openTunnel", "Connect to a port on the guest's loopback", open_tunnel,
-     MEMBER, find_desktop, JOB(Transfer), tunnel_parameters, .status = 101,
-     .extras = "{'responses': {'101': {'description': 'The connection is now a byte stream'}}}"},
     {0},
 };

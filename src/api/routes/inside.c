@@ -87,3 +87,20 @@ void inside_acknowledge(void *request)
 {
     session_acknowledge(((Request *)request)->call, SIZE_MAX);
 }
+
+static bool send_to_guest(void *request, const void *bytes, size_t size)
+{
+    return session_send(((Request *)request)->call, bytes, size);
+}
+
+static void end_sending(void *request)
+{
+    session_send_end(((Request *)request)->call);
+}
+
+const HttpReceiver inside_receiver = {send_to_guest, end_sending};
+
+void inside_receive_more(void *request)
+{
+    http_receive_more(((Request *)request)->http);
+}

@@ -16,3 +16,6 @@ bool respond_if_failed(Request *request, const SessionResult *result);
 
 /* A stream's `drained`: lets the guest send a full window again. */
 void inside_acknowledge(void *request);
+/* Passes what the client sends on to the request's call, whose `drained` is the function. */
+extern const HttpReceiver inside_receiver;
+void inside_receive_more(void *request);

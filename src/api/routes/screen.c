@@ -65,6 +65,8 @@ static json_t *describe_actions(const void *unused)
 
 static const Field batch_fields[] = {
     {"width", "Coordinates and screenshots are scaled to this width", WIDTH, AT(ActionBatch, width)},
+    {"grid", "Coordinates run from 0 to this on both axes, as Qwen's do with 1000. Gemini's calls imply 1000",
+     INTEGER(1, 10000), AT(ActionBatch, grid)},
     {"actions", "All are checked before the first runs", CUSTOM(read_actions, describe_actions), REQUIRED_BY_STEP},
     {END},
 };

@@ -207,16 +207,19 @@ void response_clear(Response *response)
 }
 
 /* libcurl cannot hand over a connection after an upgrade, so this one request is made on a bare socket. */
-int client_upgrade(const Client *client, const char *path, Error *error)
+int client_upgrade(const Client *client, const char *path, json_t *query, Error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     TEXT_COPY(address.sun_path, client->socket);
-    AUTO_FREE char *query = client->workspace ? text_new("?workspace=%s", client->workspace) : text_new("%s", "");
+    CURLU *url = make_url(client, path, query);
+    AUTO_FREE char *encoded = NULL;
+    curl_url_get(url, CURLUPART_QUERY, &encoded, 0);
+    curl_url_cleanup(url);
     AUTO_FREE char *key = client->key ? text_new("Authorization: Bearer %s\r\n", client->key) : text_new("%s", "");
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        dprintf(fd, "GET %s%s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n%s\r\n", path,
-                query, key) < 0)
+        dprintf(fd, "GET %s?%s HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n%s\r\n", path,
+                encoded ? encoded : "", key) < 0)
         return error_from_errno(error, "cannot reach deskd at %s", client->socket);
 
     /* A byte at a time, since what follows the headers is the caller's. */

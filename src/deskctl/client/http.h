@@ -44,9 +44,9 @@ typedef struct Transfer {
 int client_transfer(Client *client, const char *method, const char *path, json_t *fields, const Transfer *transfer,
                     Response *response, Error *error);
 
-/* Asks for `path` as a byte stream, on a connection of its own, and returns its socket. A refusal is an error with the
- * daemon's message. */
-int client_upgrade(const Client *client, const char *path, Error *error);
+/* Asks for `path` as a byte stream, on a connection of its own, and returns its socket. `query` may be NULL. A refusal
+ * is an error with the daemon's message. */
+int client_upgrade(const Client *client, const char *path, json_t *query, Error *error);
 
 bool response_ok(const Response *response);
 void response_clear(Response *response);

@@ -35,7 +35,7 @@ static void *pump(void *context)
 static void carry(Command *command, const char *route, int local)
 {
     Error error;
-    int remote = client_upgrade(&command->client, route, &error);
+    int remote = client_upgrade(&command->client, route, NULL, &error);
     if (remote < 0) {
         notice("%s", error.message);
         return;

@@ -1,5 +1,6 @@
 /* A desktop's screen, keyboard and mouse. */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "verb.h"
@@ -67,6 +68,43 @@ const Verb verb_screenshot = {
     .example = "deskctl screenshot \"$id\" -o screen.jpg --width 640",
     .route = {"GET", DESKTOP, "/screenshot"},
     .run = run_screenshot,
+};
+
+static void print_node(const json_t *node, int depth)
+{
+    const json_t *bounds = json_object_get(node, "bounds");
+    const char *value = field_text(node, "value");
+    bool has_value = *value && !text_equal(value, field_text(node, "name"));
+    char place[NAME_SIZE] = "";
+    if (json_is_object(bounds))
+        TEXT_FORMAT(place, " at %" PRId64 ",%" PRId64, field_integer(bounds, "x") + field_integer(bounds, "width") / 2,
+                    field_integer(bounds, "y") + field_integer(bounds, "height") / 2);
+    print_line("%*s%s \"%s\"%s%s%s", 2 * depth, "", field_text(node, "role"), field_text(node, "name"), place,
+               has_value ? ": " : "", has_value ? value : "");
+    size_t index;
+    json_t *child;
+    json_array_foreach (json_object_get(node, "children"), index, child)
+        print_node(child, depth + 1);
+}
+
+static void print_tree(Command *command, const json_t *answer)
+{
+    print_node(answer, 0);
+    if (field_is_true(answer, "truncated"))
+        notice("the tree is not whole: it is very large, or a program did not answer within --timeout");
+}
+
+const Verb verb_accessibility = {
+    .name = "accessibility",
+    .operands = "DESKTOP",
+    .options = {{"window", VALUE_TEXT, "active|all", .help = "Which windows (active)"},
+                {"full", VALUE_FLAG, .help = "Also what is not on the screen"},
+                {"timeout", VALUE_DURATION, "DURATION", .help = "Read for at most this long (15s)"}},
+    .summary = "Show the accessibility tree of a desktop",
+    .details = "Each line has a role, a name, the middle of its place on the screen, and any text or value.",
+    .example = "deskctl accessibility \"$id\" --window all",
+    .route = {"GET", DESKTOP, "/accessibility"},
+    .print = print_tree,
 };
 
 /* Takes `actions`, which is NULL if packing it met text that is not UTF-8. */

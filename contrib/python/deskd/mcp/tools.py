@@ -1,16 +1,17 @@
 """The tools. Their docstrings and field descriptions are what the model reads."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
 from mcp.server.fastmcp import FastMCP
 from mcp.types import CallToolResult, ContentBlock, ImageContent, TextContent, ToolAnnotations
 from pydantic import Field
 
-from .. import AsyncClient, AsyncEnv, Network, Screenshot
+from .. import AsyncClient, AsyncEnv, Network, Screenshot, api
 
 TEXT_MAX = 40_000
+TELLING_STATES = ("checked", "expanded", "focused", "modal", "selected")
 
 INSTRUCTIONS = """\
 Disposable Linux desktops with a terminal, an editor and Firefox. Start one with create_desktop, work in it with exec \
@@ -52,6 +53,18 @@ def _view(screenshot: Screenshot, settle: float) -> list[ContentBlock]:
     if screenshot.settled or not settle:
         return [image]
     return [TextContent(type="text", text=f"The desktop was still busy after {settle:g} s, so this may change."), image]
+
+
+def _outline(node: api.AccessibilityNode, depth: int = 0) -> Iterator[str]:
+    box, value = node["bounds"], node["value"]
+    place = f" at [{box['x'] + box['width'] // 2}, {box['y'] + box['height'] // 2}]" if box else ""
+    states = "".join(f" ({state})" for state in node["states"] if state in TELLING_STATES)
+    text = f": {value!r}" if value and value != node["name"] else ""
+    is_telling = node["name"] or text or states or not node["children"]
+    if is_telling:
+        yield f"{' ' * depth}{node['role']} {node['name']!r}{place}{states}{text}"
+    for child in node["children"]:
+        yield from _outline(child, depth + bool(is_telling))
 
 
 class Tools:
@@ -135,6 +148,11 @@ class Tools:
         env = await self._client.get(desktop)
         return CallToolResult(content=_view(await env.screenshot(width=width, settle=settle), settle))
 
+    async def read_screen(self, desktop: Desktop, all_windows: bool = False) -> str:
+        """Read the active window as text: each control's role, name, middle point and value."""
+        tree = await (await self._client.get(desktop)).accessibility(window="all" if all_windows else "active")
+        return _shortened("\n".join(_outline(tree))) + ("\n[Part of it is missing.]" if tree["truncated"] else "")
+
     async def act(
         self, desktop: Desktop, actions: list[Json], width: Width = None, settle: Settle = 10
     ) -> CallToolResult:
@@ -196,7 +214,7 @@ def build_server(client: AsyncClient, network: Network = "none") -> FastMCP[None
 
     add(ToolAnnotations(destructiveHint=False), tools.create_desktop, tools.fork_desktop, tools.extend_desktop)
     add(ToolAnnotations(readOnlyHint=True), tools.list_desktops, tools.screenshot, tools.read_file)
-    add(ToolAnnotations(readOnlyHint=True), tools.list_connections)
+    add(ToolAnnotations(readOnlyHint=True), tools.list_connections, tools.read_screen)
     add(ToolAnnotations(destructiveHint=True), tools.exec, tools.act, tools.write_file)
     add(ToolAnnotations(destructiveHint=True), tools.reset_desktop, tools.close_desktop)
     add(ToolAnnotations(destructiveHint=True), tools.publish_desktop, tools.delete_image)

@@ -1,0 +1,57 @@
+"""`deskd-osworld SCRIPT ...` runs one of OSWorld's own scripts, unchanged, with "deskd" among its providers.
+
+It stands outside `deskd.osworld`, whose import would settle on a `desktop_env` before the script's own is on the path.
+"""
+
+import argparse
+import os
+import runpy
+import sys
+from typing import Any
+
+
+def _allow_provider() -> None:
+    """Its scripts list the providers in their options."""
+    add_argument = argparse.ArgumentParser.add_argument
+
+    def add(parser: argparse.ArgumentParser, *names: str, **options: Any) -> argparse.Action:
+        if "--provider_name" in names and options.get("choices"):
+            options["choices"] = [*options["choices"], "deskd"]
+        return add_argument(parser, *names, **options)
+
+    argparse.ArgumentParser.add_argument = add  # type: ignore[method-assign, assignment]
+
+
+def _install(lease: dict[str, Any]) -> None:
+    import desktop_env.desktop_env as original
+
+    from .osworld.environment import DesktopEnv, OwnDesktopEnv
+
+    class Either(OwnDesktopEnv):  # type: ignore[misc]
+        def __new__(cls, provider_name: str = "vmware", *arguments: Any, **options: Any) -> Any:
+            if provider_name == "deskd":
+                return DesktopEnv(provider_name, *arguments, **lease, **options)
+            return super().__new__(cls)
+
+    original.DesktopEnv = Either
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="deskd-osworld",
+        description="Runs a script of OSWorld's, such as run.py, so that it takes --provider_name deskd. Its "
+        "--path_to_vm then names the image.",
+    )
+    parser.add_argument("--network", choices=["public", "none"], default="public", help="of the desktops (public)")
+    parser.add_argument("--ttl", type=int, metavar="SECONDS", help="how long one task may take (the workspace's)")
+    parser.add_argument("script")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER)
+    given = parser.parse_args()
+    if not os.path.isfile(given.script):
+        parser.error(f"there is no file {given.script}")
+    # A checkout of OSWorld has its own desktop_env, which may be newer than the package.
+    sys.path[:0] = [os.path.dirname(os.path.abspath(given.script)), os.getcwd()]
+    sys.argv = [given.script, *given.arguments]
+    _install({"network": given.network, "ttl": given.ttl})
+    _allow_provider()
+    runpy.run_path(given.script, run_name="__main__")

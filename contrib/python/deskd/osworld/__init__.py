@@ -1,0 +1,5 @@
+"""OSWorld on deskd: its own `DesktopEnv`, with the provider "deskd"."""
+
+from .environment import DesktopEnv
+
+__all__ = ["DesktopEnv"]

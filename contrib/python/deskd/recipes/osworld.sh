@@ -1,0 +1,67 @@
+#!/bin/bash
+# Makes Debian's programs answer to the names, paths and first settings that OSWorld's tasks assume.
+set -eu
+
+home=/home/user
+as_user=(runuser -u user -- env "HOME=$home" LANG=C.UTF-8)
+
+echo /opt/python >"$(python3 -c 'import site; print(site.getsitepackages()[0])')/osworld.pth"
+python3 -m compileall -q /opt/python
+printf '[global]\nbreak-system-packages = true\n' >/etc/pip.conf
+
+# Tasks end the browser with "pkill chrome", and read its profile. Chromium opens a debugging port only on a profile
+# that is not its own default.
+ln /usr/lib/chromium/chromium /usr/lib/chromium/chrome
+cat >/usr/bin/google-chrome <<'END'
+#!/bin/sh
+export CHROME_DESKTOP=google-chrome.desktop
+exec /usr/lib/chromium/chrome --user-data-dir="$HOME/.config/google-chrome" --no-first-run --no-default-browser-check \
+    --password-store=basic --disable-gpu --force-renderer-accessibility --start-maximized --remote-debugging-port=1337 "$@"
+END
+chmod 755 /usr/bin/google-chrome
+ln -s google-chrome /usr/bin/google-chrome-stable
+sed 's|^Exec=[^ ]*|Exec=google-chrome|' /usr/share/applications/chromium.desktop >/usr/share/applications/google-chrome.desktop
+rm /usr/share/applications/chromium.desktop
+update-desktop-database
+
+sed -i 's|<command>lxterminal</command>|<command>gnome-terminal</command>|' /etc/xdg/openbox/rc.xml
+rm "$home"/Desktop/*.desktop
+"${as_user[@]}" mkdir -p "$home"/{Music,Pictures,Public,Templates,Videos,.config/vlc}
+
+# Some tasks would otherwise be solved before they begin: the zone is not UTC, the volume not full, the player not VLC.
+ln -sf /usr/share/zoneinfo/America/Los_Angeles /etc/localtime
+echo America/Los_Angeles >/etc/timezone
+printf 'load-module module-null-sink sink_name=speakers\nset-sink-volume speakers 32768\n' >/etc/pulse/default.pa.d/osworld.pa
+{
+    echo '[Default Applications]'
+    for program in google-chrome org.gnome.{gedit,Nautilus,Evince,eog,Totem} libreoffice-{writer,calc,impress}; do
+        sed -n 's/^MimeType=//p' "/usr/share/applications/$program.desktop" | tr ';' '\n' | sed -n "s/.\+/&=$program.desktop/p"
+    done | awk -F = '!seen[$1]++ || $1 ~ /^(image|application\/pdf)/'
+} >/etc/xdg/mimeapps.list
+
+printf '[qt]\nqt-privacy-ask=0\n[core]\nextraintf=http\n[lua]\nhttp-password=password\n' | "${as_user[@]}" tee "$home/.config/vlc/vlcrc"
+
+saves_as() {
+    echo "<node oor:name=\"com.sun.star.$1\"><prop oor:name=\"ooSetupFactoryDefaultFilter\"><value>$2</value></prop></node>"
+}
+cat >/usr/lib/libreoffice/share/registry/osworld.xcd <<END
+<oor:data xmlns:oor="http://openoffice.org/2001/registry">
+<dependency file="main"/><dependency file="writer"/><dependency file="calc"/><dependency file="impress"/>
+<oor:component-data oor:name="Common" oor:package="org.openoffice.Office">
+<node oor:name="Misc"><prop oor:name="ShowTipOfTheDay"><value>false</value></prop></node>
+<node oor:name="Save"><node oor:name="Document"><prop oor:name="WarnAlienFormat"><value>false</value></prop></node></node>
+</oor:component-data>
+<oor:component-data oor:name="Setup" oor:package="org.openoffice">
+<node oor:name="Product"><prop oor:name="ooSetupLastVersion"><value>99.9</value></prop></node>
+<node oor:name="Office"><node oor:name="Factories">
+$(saves_as text.TextDocument 'MS Word 2007 XML')
+$(saves_as sheet.SpreadsheetDocument 'Calc MS Excel 2007 XML')
+$(saves_as presentation.PresentationDocument 'Impress MS PowerPoint 2007 XML')
+</node></node>
+</oor:component-data>
+</oor:data>
+END
+
+# A first start makes a profile, which takes minutes in an emulated desktop.
+"${as_user[@]}" soffice --headless --terminate_after_init
+"${as_user[@]}" gimp --no-interface --batch '(gimp-quit 0)'
