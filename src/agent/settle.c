@@ -11,6 +11,7 @@
 
 #include "display.h"
 #include "loop.h"
+#include "properties.h"
 
 enum {
     POLL_MS_MIN = 3,
@@ -32,34 +33,6 @@ static pid_t display_server(xcb_connection_t *connection)
     struct ucred peer = {0};
     getsockopt(xcb_get_file_descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
     return peer.pid;
-}
-
-static xcb_atom_t atom_named(xcb_connection_t *connection, const char *name)
-{
-    AUTO_FREE xcb_intern_atom_reply_t *reply =
-        xcb_intern_atom_reply(connection, xcb_intern_atom(connection, false, (uint16_t)strlen(name), name), NULL);
-    return reply ? reply->atom : XCB_NONE;
-}
-
-/* Reads a property of 32-bit items, and returns how many it has. */
-static size_t read_property(xcb_connection_t *connection, xcb_window_t window, const char *name, uint32_t *items,
-                            uint32_t room)
-{
-    xcb_atom_t atom = atom_named(connection, name);
-    AUTO_FREE xcb_get_property_reply_t *reply = xcb_get_property_reply(
-        connection, xcb_get_property(connection, false, window, atom, XCB_GET_PROPERTY_TYPE_ANY, 0, room), NULL);
-    if (!reply || reply->format != 32 || reply->value_len > room)
-        return 0;
-    memcpy(items, xcb_get_property_value(reply), reply->value_len * sizeof(*items));
-    return reply->value_len;
-}
-
-/* XCB_NONE if there is none. */
-static xcb_window_t window_named_by_root(xcb_connection_t *connection, const char *property)
-{
-    xcb_window_t window = XCB_NONE;
-    read_property(connection, display_root(connection), property, &window, 1);
-    return window;
 }
 
 /* The innermost, since the outer ones are the window manager's frame. */
@@ -86,7 +59,8 @@ static bool window_exists(xcb_connection_t *connection, xcb_window_t window)
 static bool window_offers(xcb_connection_t *connection, xcb_window_t window, xcb_atom_t protocol)
 {
     xcb_atom_t offered[PROTOCOLS_MAX];
-    for (size_t i = window ? read_property(connection, window, "WM_PROTOCOLS", offered, PROTOCOLS_MAX) : 0; i-- > 0;)
+    for (size_t i = window ? display_read_property(connection, window, "WM_PROTOCOLS", offered, PROTOCOLS_MAX) : 0;
+         i-- > 0;)
         if (offered[i] == protocol)
             return true;
     return false;
@@ -145,7 +119,7 @@ static void listen_to_root(xcb_connection_t *connection, uint32_t events)
 /* The ping queues up behind the input, and the program returns it to the root window. */
 static void send_ping(xcb_connection_t *connection, Settling *settling, xcb_window_t window)
 {
-    settling->ping = atom_named(connection, "_NET_WM_PING");
+    settling->ping = display_atom(connection, "_NET_WM_PING");
     settling->can_ping = window_offers(connection, window, settling->ping);
     if (!settling->can_ping)
         return;
@@ -154,7 +128,7 @@ static void send_ping(xcb_connection_t *connection, Settling *settling, xcb_wind
         .response_type = XCB_CLIENT_MESSAGE,
         .format = 32,
         .window = window,
-        .type = atom_named(connection, "WM_PROTOCOLS"),
+        .type = display_atom(connection, "WM_PROTOCOLS"),
         .data.data32 = {settling->ping, (uint32_t)settling->began_at_ms, window},
     };
     listen_to_root(connection, XCB_EVENT_MASK_SUBSTRUCTURE_NOTIFY);
@@ -201,7 +175,7 @@ static void watch_program(xcb_connection_t *connection, Settling *settling)
     Program *program = &settling->rest.program;
     program->input_at_ms = last_input.at_ms;
     program->display_server = display_server(connection);
-    program->window_manager = window_owner(connection, window_named_by_root(connection, "_NET_SUPPORTING_WM_CHECK"));
+    program->window_manager = window_owner(connection, display_named_window(connection, "_NET_SUPPORTING_WM_CHECK"));
     /* A panel takes a click, and any window the wheel, without becoming active. */
     if (last_input.used_pointer)
         watch_owner(connection, settling, window_under_pointer(connection));
@@ -219,7 +193,7 @@ static void on_window_manager_answered(xcb_connection_t *connection, Settling *s
     drop_probe(connection, settling);
     if (settling->skips_program)
         return;
-    xcb_window_t active = window_named_by_root(connection, "_NET_ACTIVE_WINDOW");
+    xcb_window_t active = display_named_window(connection, "_NET_ACTIVE_WINDOW");
     send_ping(connection, settling, active);
     if (settling->damage)
         watch_owner(connection, settling, active);
@@ -307,7 +281,7 @@ int settle_desktop(xcb_connection_t *connection, Settling *settling, int still_m
     take_events(connection, settling);
     /* The input may have brought another program to the front. */
     if (rest->is_reached)
-        watch_owner(connection, settling, window_named_by_root(connection, "_NET_ACTIVE_WINDOW"));
+        watch_owner(connection, settling, display_named_window(connection, "_NET_ACTIVE_WINDOW"));
 
     *settled = rest->is_reached;
     last_input.is_unsettled &= !*settled;

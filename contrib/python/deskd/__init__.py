@@ -2,7 +2,20 @@
 
 from . import api
 from ._base import Network
-from ._handles import AsyncClient, AsyncEnv, AsyncRun, AsyncState, AsyncTerminal, AsyncTunnel, Client, Env, Run, State, Terminal, Tunnel
+from ._handles import (
+    AsyncClient,
+    AsyncEnv,
+    AsyncRun,
+    AsyncState,
+    AsyncTerminal,
+    AsyncTunnel,
+    Client,
+    Env,
+    Run,
+    State,
+    Terminal,
+    Tunnel,
+)
 from ._results import ExecResult, Screenshot, Step
 from .errors import (
     ApiError,

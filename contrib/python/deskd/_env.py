@@ -173,7 +173,9 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
 
         The screenshot waits until the desktop has come to rest, for at most `settle` seconds: 10 unless given.
         """
-        return await self._step(api.ActionsRequest(actions=list(_plain_actions(actions)), screenshot=screenshot) | options)
+        return await self._step(
+            api.ActionsRequest(actions=list(_plain_actions(actions)), screenshot=screenshot) | options
+        )
 
     async def _step(self, fields: Mapping[str, Any]) -> Step:
         answer: api.ActionsResult = await self._session.json(Call("POST", f"{self._path}/actions", given(**fields)))
@@ -187,7 +189,12 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
 
     @operation
     async def take_turn(
-        self, turn: Mapping[str, Any] | Model, *, leave: Collection[str] = (), confirmed: bool = False, settle: float = 10
+        self,
+        turn: Mapping[str, Any] | Model,
+        *,
+        leave: Collection[str] = (),
+        confirmed: bool = False,
+        settle: float = 10,
     ) -> list[Any]:
         """Performs the calls in a response of Anthropic, OpenAI or Gemini, and gives the results to send back.
 

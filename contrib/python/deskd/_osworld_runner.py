@@ -23,7 +23,7 @@ def _allow_provider() -> None:
 
 
 def _install(lease: dict[str, Any]) -> None:
-    import desktop_env.desktop_env as original
+    import desktop_env.desktop_env as original  # type: ignore[import-untyped]
 
     from .osworld.environment import DesktopEnv, OwnDesktopEnv
 

@@ -70,7 +70,9 @@ def openai_results(calls: list[ToolCall]) -> Iterator[Json]:
         result = {"type": "computer_call_output", "call_id": call.item["call_id"], "output": screen}
         yield result | ({"acknowledged_safety_checks": call.item["pending_safety_checks"]} if call.concerns else {})
     # Its output has no place for an error.
-    errors = [f"The computer call {call.item['call_id']}: {call.error}" for call in calls if call.is_action and call.error]
+    errors = [
+        f"The computer call {call.item['call_id']}: {call.error}" for call in calls if call.is_action and call.error
+    ]
     if errors:
         yield {"role": "user", "content": "\n".join(errors)}
 
@@ -116,7 +118,12 @@ DIALECTS: dict[Vendor, Dialect] = {
     "anthropic": Dialect({"content"}, anthropic_calls, anthropic_results, False, 1568, 1_150_000),
     "openai": Dialect({"output"}, openai_calls, openai_results, True, 1600, 1600 * 900),
     "gemini": Dialect(
-        {"candidates", "parts", "prompt_feedback", "promptFeedback"}, gemini_calls, gemini_results, True, 1600, 1600 * 900
+        {"candidates", "parts", "prompt_feedback", "promptFeedback"},
+        gemini_calls,
+        gemini_results,
+        True,
+        1600,
+        1600 * 900,
     ),
 }
 

@@ -13,17 +13,20 @@ OPERATIONS = {
 }
 
 
-def resolved(node):
-    """Without references, and with every object closed, so that a field left out of the document fails."""
+def resolved(node, within=()):
+    """Without references, and with every object closed, so that a field left out of the document fails.
+
+    A tree is checked to its third level.
+    """
     if isinstance(node, list):
-        return [resolved(item) for item in node]
+        return [resolved(item, within) for item in node]
     if not isinstance(node, dict):
         return node
     if "$ref" in node:
         _, _, kind, name = node["$ref"].split("/")
-        return resolved(DOCUMENT["components"][kind][name])
+        return {} if within.count(name) == 3 else resolved(DOCUMENT["components"][kind][name], (*within, name))
     closed = {"additionalProperties": False} if "properties" in node else {}
-    return closed | {name: resolved(value) for name, value in node.items()}
+    return closed | {name: resolved(value, within) for name, value in node.items()}
 
 
 def conform(value, media):
@@ -91,6 +94,8 @@ def tour_inside(call, desktop):
     listen = "import socket; server = socket.create_server(('', 8000)); print(flush=True); server.accept()"
     call.daemon.shell(desktop, f'read < <(python3 -c "{listen}")')
     call(f"GET {route}/ports/{{port}}", desktop, 8000, headers={"Upgrade": "tcp"}, status=101)
+    call(f"GET {route}/terminal", desktop, headers={"Upgrade": "tcp"}, status=101)
+    call(f"GET {route}/accessibility", desktop)
 
     token = call(f"POST {route}/grants", desktop, body={"ttl": 600, "control": True})["token"]
     call("GET /v1/view/{token}", token)

@@ -50,7 +50,7 @@ CONFIG = {
 DOCUMENT = json.loads((REPO / "docs/openapi.json").read_text())
 SCHEMA = schemathesis.openapi.from_path(REPO / "docs/openapi.json", config=schemathesis.Config.from_dict(CONFIG))
 # A tunnel is an endless stream that is not HTTP. Events are endless too, so they are listed here but never followed.
-LEFT_OUT = ["openTunnel"]
+LEFT_OUT = ["openTunnel", "openTerminal"]
 SHORT_SECONDS = {"wait": 0.01, "settle": 0.01, "duration": 0.01, "timeout": 20}
 PATHS = {"getFile": "/etc/hostname", "getFolder": "/etc/skel", "putFolder": "folder"}
 ASSETS = {"getViewerAsset": "viewer.js", "getConsoleFile": "main.js", "getConsolePage": "desktops.js"}

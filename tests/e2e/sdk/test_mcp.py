@@ -19,13 +19,14 @@ async def work(session, team):
 
     tools = (await session.list_tools()).tools
     manual = (REPO / "docs/python.md").read_text()
-    assert len(tools) == 14 and all(tool.description and f"`{tool.name}`" in manual for tool in tools)
+    assert len(tools) == 15 and all(tool.description and f"`{tool.name}`" in manual for tool in tools)
     assert not any("network" in tool.inputSchema["properties"] for tool in tools)
 
     created = (await call("create_desktop", ttl=300)).structuredContent
     first = created["id"]
     extended = (await call("extend_desktop", desktop=first, seconds=60)).structuredContent
     assert ms(extended["expires_at"]) - ms(created["expires_at"]) == 60_000
+    assert "terminal 'Terminal' at [" in (await call("read_screen", desktop=first)).content[0].text
     await call("write_file", desktop=first, path="notes/a.txt", text="世界\n")
     assert created["network"]["allow"] == ["a.test", "b.test"]
 

@@ -3,8 +3,10 @@ import typing
 
 import pytest
 from anthropic.types import ComputerToolsetConfigsParam, ToolUseBlock
+from google.genai.types import FunctionCall
 from harness import at_once, wait_until
 from inside import EventLog, picture
+from openai.types.responses import ResponseComputerToolCall
 from openai.types.responses import computer_action as openai
 from PIL import ImageChops
 
@@ -77,7 +79,7 @@ def test_every_action_in_anthropics_sdk_reaches_the_window(inside):
     assert presses(log.of(single_tool)) == [(1, 300, 200, "")]
 
 
-def test_every_action_in_openais_sdk_reaches_the_window(inside):
+def test_every_action_in_openais_sdk_and_the_other_vendors_forms_reach_the_window(inside):
     log = EventLog(inside)
     buttons = typing.get_args(openai.Click.model_fields["button"].annotation)
     actions = [
@@ -101,6 +103,22 @@ def test_every_action_in_openais_sdk_reaches_the_window(inside):
     ]
     assert [11, 12] in [event["at"] for event in events if event["kind"] == "move"]
     assert keys(events) == ["Control_L", "ctrl+a", "b"]
+
+    # The other forms, each as one item with one result.
+    whole = {"id": "a", "call_id": "b", "pending_safety_checks": [], "status": "completed", "type": "computer_call"}
+    items = [
+        ResponseComputerToolCall(actions=[actions[0].model_dump(), actions[-3].model_dump()], **whole).model_dump(),
+        FunctionCall(name="click_at", args={"x": 500, "y": 500}).model_dump(),
+        {"action": "left_click", "coordinate": "[640, 401]"},
+        {"action": "scroll", "pixels": -5},
+        "pyautogui.keyDown('shift'); time.sleep(1); pyautogui.click(640, 402); pyautogui.keyUp('shift')",
+        {"action": "key", "keys": ["ctrl", "s"]},
+    ]
+    events = log.of(*items)
+    clicks = [(1, 5, 6, ""), (1, 640, 400, ""), (1, 640, 401, ""), *[(5, 640, 401, "")] * 5, (1, 640, 402, "shift")]
+    assert (presses(events), keys(events)) == (clicks, ["b", "Shift_L", "Control_L", "ctrl+s"])
+    on_grid = inside.act({"action": "left_click", "coordinate": [250, 750]}, {"action": "cursor_position"}, grid=1000)
+    assert (presses(log.take()), on_grid["results"][1]) == ([(1, 320, 600, "")], {"ok": True, "x": 250, "y": 750})
 
 
 def test_spellings_of_a_key_act_alike_and_the_mouse_scrolls_drags_and_scales(inside):
@@ -148,6 +166,9 @@ def test_a_batch_does_nothing_if_an_action_is_bad_and_stops_at_too_many_pictures
         ({"action": "type", "text": "\x01"}, ".text"),
         ({"name": "dance", "input": {}}, ".name"),
         ({"name": "scroll", "input": {"scroll_amount": 1}}, ".input.scroll_direction"),
+        (member("left_click") | {"toolset_name": "browser"}, ".toolset_name"),
+        ({"name": "click_at", "args": {"x": 1200, "y": 1}}, ".args.x"),
+        ("pyautogui.click(); exit()", ""),
         ({}, ".action"),
         (7, ""),
     ]

@@ -1,4 +1,7 @@
 test('session',
-  executable('test_session', files('test_buffers.c', 'test_calls.c', 'test_listing.c'), dependencies: [agent_bench, session]),
+  executable('test_session',
+    files('test_accessibility.c', 'test_buffers.c', 'test_calls.c', 'test_forms.c', 'test_listing.c'),
+    dependencies: [agent_bench, session],
+  ),
   timeout: 120,
 )

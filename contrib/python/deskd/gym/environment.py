@@ -128,7 +128,9 @@ class Env(gymnasium.Env[Json, Any]):
         options = {"width": self._width, "settle": self._settle}
         step = complete(attempt(self.desktop._step, batch, grid=self._grid_for(batch), **options))
         info = {"error": step} if isinstance(step, str) else {}
-        screenshot = (complete(self.desktop._step({"actions": [], **options})) if isinstance(step, str) else step).screenshot
+        screenshot = (
+            complete(self.desktop._step({"actions": [], **options})) if isinstance(step, str) else step
+        ).screenshot
         return self._observe(screenshot, self._observation["instruction"]), {"settled": screenshot.settled, **info}
 
     def _score(self) -> Json:
@@ -150,7 +152,13 @@ class Env(gymnasium.Env[Json, Any]):
         reward = info.pop("reward")
         is_terminated = has_ended and info["invalid_cause"] != "host"
         info = {name: value for name, value in info.items() if value is not None}
-        return observation, float(self._lowest_reward if reward is None else reward), is_terminated, not is_terminated, info
+        return (
+            observation,
+            float(self._lowest_reward if reward is None else reward),
+            is_terminated,
+            not is_terminated,
+            info,
+        )
 
     def branch(self, count: int = 1) -> list[Self]:
         """Copies of this episode as it is now, which go on by themselves. Close each."""

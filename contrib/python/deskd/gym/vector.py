@@ -44,11 +44,14 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         for index, info in enumerate(infos):
             gathered = self._add_info(gathered, info, index)
         space = self.single_observation_space
-        return utils.concatenate(space, observations, utils.create_empty_array(space, self.num_envs)), gathered
+        room: Any = utils.create_empty_array(space, self.num_envs)
+        return utils.concatenate(space, observations, room), gathered
 
     def reset(self, *, seed: int | Sequence[int | None] | None = None, options: Json | None = None) -> tuple[Any, Json]:
         """One seed gives them that and the following ones."""
-        seeds = seed if isinstance(seed, Sequence) else [None if seed is None else seed + i for i in range(self.num_envs)]
+        seeds = (
+            seed if isinstance(seed, Sequence) else [None if seed is None else seed + i for i in range(self.num_envs)]
+        )
         results = self._each(lambda env, seed: env.reset(seed=seed, options=options), seeds)
         self._has_ended[:] = False
         return self._gather(*zip(*results, strict=True))

@@ -81,7 +81,9 @@ async def _answer(desktop: AsyncEnv, name: str, options: Json) -> Json:
     if name == "cursor_position":
         [place] = step.results
         return {"output": f"X={place['x'] * SIZE[0] // GRID},Y={place['y'] * SIZE[1] // GRID}"}
-    return {"base64_image": _fitted(step.results[0]["screenshot"] if name == "zoom" else step.screenshot, name == "zoom")}
+    return {
+        "base64_image": _fitted(step.results[0]["screenshot"] if name == "zoom" else step.screenshot, name == "zoom")
+    }
 
 
 async def perform(desktop: AsyncEnv, arguments: list[str]) -> str:

@@ -7,4 +7,4 @@ from .environment import TASKS, MiniWoB
 __all__ = ["TASKS", "MiniWoB"]
 
 for _task in TASKS:
-    gymnasium.register(f"deskd/{_task}-v1", MiniWoB, kwargs={"task": _task})
+    gymnasium.register(f"deskd/{_task}-v1", "deskd.miniwob:MiniWoB", kwargs={"task": _task})

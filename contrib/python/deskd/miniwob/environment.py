@@ -1,4 +1,4 @@
-"""One task. Its page makes the problem and gives the reward; the mouse, the keyboard and the picture are the desktop's."""
+"""One task. Its page makes the problem and gives the reward; the input and the picture are the desktop's."""
 
 import difflib
 import importlib.resources

@@ -37,7 +37,7 @@ class Page:
             raise PageLost(f"no browser answers in {desktop.id}. Is its image from `deskd-recipe miniwob`?") from error
 
     def close(self) -> None:
-        self._socket.shutdown()
+        self._socket.close(timeout=0)
         self._tunnel.close()
 
     def _call(self, method: str, **parameters: Any) -> Json:

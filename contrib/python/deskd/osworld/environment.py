@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
-import desktop_env.desktop_env as original
+import desktop_env.desktop_env as original  # type: ignore[import-untyped]
 
 from .. import Client, Conflict, Env, EnvGone, api
 from .._results import Json

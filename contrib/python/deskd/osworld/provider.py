@@ -11,10 +11,12 @@ SERVER_PORT = 5000
 OTHER_PORTS = (9222, 8006, 8080)  # Chrome's, noVNC's and VLC's
 
 # Succeeds after a second in which the guest used under a quarter of a processor. Waiting for the disk counts.
+# Starting `sleep` would itself be that much work on a busy emulating host.
 REST = """
 work() { read -r _ user nice system _ wait _ </proc/stat; now=$((user + nice + system + wait)); }
+exec 3<> <(:)
 work
-until before=$now; sleep 1; work; ((now - before < 25)); do :; done
+until before=$now; read -r -t 1 -u 3; work; ((now - before < 25)); do :; done
 """
 
 
@@ -64,7 +66,7 @@ class Provider:
 
     def rewind(self) -> None:
         record = self.desktop.reset()
-        began, ends = datetime.fromisoformat(record["created_at"]), datetime.fromisoformat(record["expires_at"])
+        began, ends = datetime.fromisoformat(record["created_at"]), datetime.fromisoformat(str(record["expires_at"]))
         if datetime.now(UTC) - began > (ends - began) / 4:
             self.mark()  # for a new lease
         else:

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-import cv2
+import cv2  # type: ignore[import-not-found]
 import flask
 import numpy
 from flask import request
@@ -224,7 +224,7 @@ class Server:
     def terminal(self) -> Json:
         """OSWorld also asks this before each set-up, to see whether the server is up."""
         text = None
-        if "terminal" in self._run("xdotool", "getactivewindow", "getwindowclassname").stdout.lower():
+        if "terminal" in self._run("sh", "-c", "cat /proc/$(xdotool getactivewindow getwindowpid)/comm").stdout:
             nodes = tree.nodes(self._desktop.accessibility(timeout=30 * self._slowness))
             text = next((node["value"] for node in nodes if node["role"] == "terminal"), None)
         return {"status": "success", "output": text and text.rstrip()}

@@ -34,7 +34,7 @@ def _element(node: api.AccessibilityNode) -> Element:
     if value and role in NUMERIC_ROLES:
         facts["val", "value"] = value
     attributes = {f"{{{NAMESPACES[prefix]}}}{key}": NOT_XML.sub("", text) for (prefix, key), text in facts.items()}
-    element = Element(_name(role), name=NOT_XML.sub("", name), **attributes)
+    element = Element(_name(role), attributes, name=NOT_XML.sub("", name))
     if value and role not in NUMERIC_ROLES - {"spin button"}:
         element.text = NOT_XML.sub("", value)
     element.extend([_element(child) for child in node["children"]])

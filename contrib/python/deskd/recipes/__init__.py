@@ -10,13 +10,6 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 
-OSWORLD_PACKAGES = """
-    chromium chromium-sandbox dconf-gsettings-backend eog evince ffmpeg file fonts-crosextra-caladea
-    fonts-crosextra-carlito gedit gimp gnome-terminal gsettings-desktop-schemas libreoffice-calc libreoffice-gtk3
-    libreoffice-impress libreoffice-writer nautilus pavucontrol pulseaudio pulseaudio-utils python3-pil python3-pip
-    python3-xlib socat thunderbird totem unzip vlc wget wmctrl x11-utils xdg-utils zip
-""".split()
-
 
 def _installed(module: str, extra: str) -> Path:
     """The folder of a package, which is not imported: pyautogui would ask for a display."""
@@ -45,7 +38,7 @@ def osworld() -> list[str]:
     # Debian lacks these. They are plain Python, in the versions that OSWorld asks for.
     modules = ("pyautogui", "pyscreeze", "pytweening")
     return [
-        *(f"--package={name}" for name in OSWORLD_PACKAGES),
+        *(f"--package={name}" for name in (HERE / "osworld.packages").read_text().split()),
         "--sudo",
         "--screen=1920x1080",
         *(f"--copy={_installed(name, 'osworld')}:/opt/python/{name}" for name in modules),

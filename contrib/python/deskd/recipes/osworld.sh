@@ -7,6 +7,8 @@ as_user=(runuser -u user -- env "HOME=$home" LANG=C.UTF-8)
 
 echo /opt/python >"$(python3 -c 'import site; print(site.getsitepackages()[0])')/osworld.pth"
 python3 -m compileall -q /opt/python
+# Python's Xlib prints a warning if this file has no entry, and evaluators would read that as their answer.
+printf '\377\377\0\0\0\00299\0\4none\0\0' >"$home/.Xauthority"
 printf '[global]\nbreak-system-packages = true\n' >/etc/pip.conf
 
 # Tasks end the browser with "pkill chrome", and read its profile. Chromium opens a debugging port only on a profile

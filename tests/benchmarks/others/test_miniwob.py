@@ -1,0 +1,136 @@
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import gymnasium
+import numpy
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from deskd.gym import Kind, VectorEnv, action
+from deskd.miniwob import TASKS, MiniWoB
+
+NOTHING = {"action": "wait", "duration": 0}
+# Their pictures follow the clock.
+MOVING = set()
+
+
+def make(task):
+    return MiniWoB(task, settle=60)
+
+
+def place(env, selector, text=None):
+    """The middle of the first element that has this text."""
+    return env.evaluate(f"""(() => {{
+        const it = [...document.querySelectorAll({json.dumps(selector)})]
+            .find((each) => [null, each.textContent.trim()].includes({json.dumps(text)}));
+        const box = it.getBoundingClientRect();
+        return [Math.round(box.x + box.width / 2), Math.round(box.y + box.height / 2)];
+    }})()""")
+
+
+def click(env, selector, text=None):
+    return action(Kind.CLICK, place(env, selector, text))
+
+
+def fill(env, selector, text):
+    return [click(env, selector), action(Kind.TYPE, text=text)]
+
+
+def drag(env, source, target):
+    return [action(Kind.MOVE, place(env, source)), action(Kind.DRAG, place(env, target))]
+
+
+def named_boxes(env, said):
+    names = said.removeprefix("Select ").removesuffix(" and click Submit.").split(", ")
+    return [click(env, "label", name) for name in names if name != "nothing"]
+
+
+def submit(env):
+    return click(env, "#subbtn")
+
+
+# Each takes the environment, the instruction and the words in quotes, and gives actions of the mouse and keyboard.
+POLICIES = {
+    "click-test": lambda env, said, quoted: [submit(env)],
+    "click-button": lambda env, said, quoted: [click(env, "button", quoted[0])],
+    "click-link": lambda env, said, quoted: [click(env, ".alink", quoted[0])],
+    "click-dialog": lambda env, said, quoted: [click(env, ".ui-dialog-titlebar-close")],
+    "click-checkboxes": lambda env, said, quoted: [named_boxes(env, said), submit(env)],
+    "click-tab": lambda env, said, quoted: [click(env, "a", re.search(r"Tab #\d", said)[0])],
+    "focus-text": lambda env, said, quoted: [click(env, "#tt")],
+    "enter-text": lambda env, said, quoted: [fill(env, "#tt", quoted[0]), submit(env)],
+    "enter-password": lambda env, said, quoted: [
+        fill(env, "#password", quoted[0]),
+        fill(env, "#verify", quoted[0]),
+        submit(env),
+    ],
+    "login-user": lambda env, said, quoted: [
+        fill(env, "#username", quoted[0]),
+        action(Kind.KEY, text="Tab"),
+        action(Kind.TYPE, text=quoted[1]),
+        submit(env),
+    ],
+    "copy-paste": lambda env, said, quoted: [
+        click(env, "#to-copy"),
+        action(Kind.KEY, text="ctrl+a ctrl+c"),
+        click(env, "#answer-input"),
+        action(Kind.KEY, text="ctrl+v"),
+        submit(env),
+    ],
+    "drag-box": lambda env, said, quoted: [drag(env, "#draggableSmall", "#draggableLarge"), submit(env)],
+}
+
+
+@pytest.mark.parametrize("task", POLICIES)
+def test_a_script_solves_it_by_mouse_and_keyboard(task):
+    with make(task) as env:
+        said = env.reset(seed=1)[0]["instruction"]
+        _, reward, terminated, _, info = env.step(POLICIES[task](env, said, re.findall(r'"(.*?)"', said)))
+        assert (reward, terminated) == (1, True), (said, info)
+
+
+def test_it_passes_check_env_and_branches():
+    with gymnasium.make("deskd/enter-text-v1", settle=60) as wrapped:
+        env = wrapped.unwrapped
+        check_env(env, skip_render_check=True)
+        [word] = re.findall(r'"(.*?)"', env.reset(seed=2)[0]["instruction"])
+        env.step(fill(env, "#tt", word[:2]))
+        x, y = place(env, "#subbtn")
+        geminis = {"name": "click", "args": {"x": x * 1000 // 160, "y": y * 1000 // 210}}
+        vector = VectorEnv(env.branch(2))
+        _, rewards, terminations, _, _ = vector.step([[action(Kind.TYPE, text=word[2:]), geminis], submit(env)])
+        vector.close()
+        assert (list(rewards), list(terminations)) == ([1, -1], [True, True])
+
+
+def test_no_key_leads_to_a_terminal_or_the_developer_tools_and_leaving_the_page_loses():
+    with make("click-test") as env:
+        before = env.reset(seed=0)[0]["screenshot"]
+        after, _, terminated, _, _ = env.step(action(Kind.KEY, text="ctrl+alt+t F12 ctrl+shift+j ctrl+shift+i"))
+        assert not terminated and numpy.array_equal(before, after["screenshot"])
+        assert "devtools" not in env.desktop.exec("curl -s localhost:9222/json | grep '\"url\"'").stdout
+        assert env.desktop.exec(["pgrep", "lxterminal"]).exit_code == 1
+        assert env.step(action(Kind.KEY, text="F5"))[1:3] == (-1, True)
+        env.reset(seed=0)
+        assert env.step(action(Kind.KEY, text="ctrl+w"))[1:3] == (-1, True)
+
+
+def examine(task):
+    """What is wrong with it."""
+    with make(task) as env:
+        first, second = (env.reset(seed=5)[0] for _ in range(2))
+        env.evaluate("core.endEpisode(0.25)")
+        faults = {
+            "instruction": not first["instruction"] or first["instruction"] != second["instruction"],
+            "blank picture": first["screenshot"].std() == 0,
+            "another picture": task not in MOVING and not numpy.array_equal(first["screenshot"], second["screenshot"]),
+            "reward": env.step(NOTHING)[1:3] != (0.25, True),
+        }
+    print(task, *(name for name, is_so in faults.items() if is_so), flush=True)
+    return [f"{task}: {name}" for name, is_so in faults.items() if is_so]
+
+
+def test_every_task_resets_is_seeded_and_gives_its_reward():
+    with ThreadPoolExecutor(2) as threads:
+        assert sum(threads.map(examine, TASKS), []) == []
