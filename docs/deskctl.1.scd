@@ -150,6 +150,11 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	*-i*, *--stdin*
 		Read standard input to its end, at most 750 KiB, and pass it to the command.
 
+*shell* _DESKTOP_ [*-u*, *--user* _NAME_] [*-c*, *--command* _LINE_] [*--term* _NAME_]
+	Open the user's shell, or run _LINE_, on a terminal in the desktop. It follows the size of this window, and keys
+	such as Ctrl-C go to it. Its *TERM* is xterm-256color unless given. Exits with the shell's status, or 125 if
+	deskctl failed.
+
 *cp* [*-r*, *--recursive*] [*-u*, *--user* _NAME_] _SOURCE_ _DESKTOP_:_PATH_++
 *cp* [*-r*, *--recursive*] [*-u*, *--user* _NAME_] _DESKTOP_:_PATH_ _TARGET_
 	Copy a file into or out of a desktop, with the rights of the desktop's user or of _NAME_. _PATH_ starts from that
@@ -167,6 +172,11 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	default is the desktop's id with *.png*, and *-* writes a PNG to standard output. With *--json*, prints
 	*{"path", "size_bytes", "settled"}*. After input, give *--settle*: it waits up to that long for the desktop to
 	come to rest, and says so on standard error if it did not.
+
+*accessibility* _DESKTOP_ [*--window* active|all] [*--full*] [*--timeout* _DURATION_]
+	Print the accessibility tree of the active window, or of all. Each line has a role, a name, the middle of its place
+	on the screen, and any text or value. *--full* adds what is not on the screen. It reads for at most 15s unless
+	told otherwise, and says on standard error if the tree is not whole.
 
 *type* _DESKTOP_ [_TEXT_]
 	Type _TEXT_, or else standard input, into the window that has the focus. A line break is Enter.

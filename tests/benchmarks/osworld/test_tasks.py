@@ -69,7 +69,10 @@ def test_a_spreadsheet_is_downloaded_opened_read_changed_and_compared(env, site,
         options={"rules": [{"type": "sheet_data", "sheet_idx0": 0, "sheet_idx1": "EI0"}]},
     )
     env.reset(sums)
-    cells = {cell.get("name"): cell for cell in ElementTree.fromstring(env.controller.get_accessibility_tree()).iter("table-cell")}
+    cells = {
+        cell.get("name"): cell
+        for cell in ElementTree.fromstring(env.controller.get_accessibility_tree()).iter("table-cell")
+    }
     assert (cells["A1"].text, cells["C1"].text) == ("Sum", "22") and cells["H30"].get(f"{STATE}showing") == "true"
     assert env.evaluate() == 0
     env.reset(sums)

@@ -24,7 +24,7 @@ class Absent:
 
 sys.meta_path.append(Absent())
 """
-PYAUTOGUI = "import subprocess\ndef write(text): subprocess.run(['xdotool', 'type', text])\n"
+PYAUTOGUI = "import subprocess\ndef write(text): subprocess.run(['xdotool', 'type', text.replace('\\n', '\\r')])\n"
 
 
 def test_a_runner_takes_the_provider_and_a_task_is_set_up_once_forked_and_scored(team, tmp_path):
