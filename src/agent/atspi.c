@@ -28,6 +28,7 @@
 
 enum {
     CHILDREN_MAX = 2000,
+    LONG_LISTS_MAX = 8,
     CHARACTERS_MAX = 16 * 1024,
     /* Those that turn out to be hidden count too. */
     NODES_SEEN_MAX = 4 * WIRE_TREE_NODES_MAX,
@@ -130,6 +131,8 @@ static void on_child_count(void *context, DBusMessageIter *value)
     double count = bus_number(value);
     if (count >= 0 && count <= CHILDREN_MAX) {
         ASK(node, ACCESSIBLE, "GetChildren", on_children, END);
+    } else if (walk.long_lists++ >= LONG_LISTS_MAX) {
+        walk.is_truncated = true;
     } else if (node->is_table && box[2] > 2 && box[3] > 2) {
         walk.unread_tables++;
         node->rows[0] = node->columns[0] = INT32_MAX;

@@ -46,6 +46,7 @@ typedef struct Walk {
     TAILQ_HEAD(, Node) nodes; /* each after its parent and its earlier siblings */
     size_t seen;
     size_t kept;
+    int long_lists;
     int unread_tables;
     bool is_truncated;
 } Walk;

@@ -92,6 +92,7 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
         """Starts copies of the desktop as it is now: all or none. With `close_parent`, one takes its slot."""
         copies = await self._start_envs(f"{self._path}/fork", api.ForkDesktopRequest(count=count) | options)
         if options.get("close_parent"):
+            await self._session.close_tunnels(self.id)
             self.detach()
         return copies
 

@@ -28,10 +28,12 @@ def _install(lease: dict[str, Any]) -> None:
     from .osworld.environment import DesktopEnv, OwnDesktopEnv
 
     class Either(OwnDesktopEnv):  # type: ignore[misc]
-        def __new__(cls, provider_name: str = "vmware", *arguments: Any, **options: Any) -> Any:
+        def __init__(self, provider_name: str = "vmware", *arguments: Any, **options: Any) -> None:
             if provider_name == "deskd":
-                return DesktopEnv(provider_name, *arguments, **lease, **options)
-            return super().__new__(cls)
+                # Some runners have a subclass. This puts deskd's between that and OSWorld's own.
+                self.__class__ = type(type(self).__name__, (type(self), DesktopEnv), {})
+                options = lease | options
+            super().__init__(provider_name, *arguments, **options)
 
     original.DesktopEnv = Either
 
@@ -52,6 +54,14 @@ def main() -> None:
     # A checkout of OSWorld has its own desktop_env, which may be newer than the package.
     sys.path[:0] = [os.path.dirname(os.path.abspath(given.script)), os.getcwd()]
     sys.argv = [given.script, *given.arguments]
+    # Many runners import the provider for AWS whichever is chosen, and it will not load without these.
+    if any(word in ("deskd", "--provider_name=deskd") for word in given.arguments):
+        for name, value in {
+            "AWS_REGION": "us-east-1",
+            "AWS_SUBNET_ID": "none",
+            "AWS_SECURITY_GROUP_ID": "none",
+        }.items():
+            os.environ.setdefault(name, value)
     _install({"network": given.network, "ttl": given.ttl})
     _allow_provider()
     runpy.run_path(given.script, run_name="__main__")

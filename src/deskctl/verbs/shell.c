@@ -26,7 +26,7 @@ static struct termios original;
 
 static void restore_terminal(void)
 {
-    tcsetattr(STDIN_FILENO, TCSADRAIN, &original);
+    tcsetattr(STDIN_FILENO, TCSANOW, &original);
 }
 
 static void make_terminal_raw(void)
@@ -44,15 +44,16 @@ static bool read_size(struct winsize *size)
            size->ws_row > 0 && size->ws_col > 0;
 }
 
-static void take_signal(const Link *link)
+static void on_ending_signal(int number)
 {
-    struct signalfd_siginfo signal = {0};
+    restore_terminal();
+    _exit(128 + number);
+}
+
+static void send_size(const Link *link)
+{
     struct winsize size;
-    (void)!read(link->signals, &signal, sizeof(signal));
-    if (signal.ssi_signo != SIGWINCH) {
-        restore_terminal();
-        _exit(128 + (int)signal.ssi_signo);
-    }
+    (void)!read(link->signals, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo));
     if (read_size(&size))
         terminal_send(link->remote, TERMINAL_RESIZE,
                       (uint8_t[]){size.ws_row >> 8, size.ws_row & 0xff, size.ws_col >> 8, size.ws_col & 0xff}, 4);
@@ -67,7 +68,7 @@ static void *send_input(void *context)
         if (poll(ready, ARRAY_LENGTH(ready), ready[0].fd < 0 ? CONTROL_D_EVERY_MS : -1) == 0)
             is_open = terminal_send(link->remote, TERMINAL_DATA, &(uint8_t){CONTROL_D}, 1);
         if (ready[1].revents)
-            take_signal(link);
+            send_size(link);
         ssize_t size = ready[0].revents ? read(STDIN_FILENO, keys, sizeof(keys)) : 0;
         if (size > 0)
             is_open = terminal_send(link->remote, TERMINAL_DATA, keys, (size_t)size);
@@ -108,12 +109,11 @@ static int run(Command *command)
     if (link.remote < 0)
         exit_failed(command, "%s", error.message);
 
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGINT);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
     link.signals = signalfd(-1, &signals, SFD_CLOEXEC);
     make_terminal_raw();
+    signal(SIGTERM, on_ending_signal);
+    signal(SIGHUP, on_ending_signal);
+    signal(SIGINT, on_ending_signal);
     pthread_t thread;
     int status = pthread_create(&thread, NULL, send_input, &link) == 0 ? show_output(link.remote) : -1;
     restore_terminal();

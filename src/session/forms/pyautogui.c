@@ -245,11 +245,18 @@ static json_t *read_arguments(const char **code, const Form *form)
 
 static bool does_nothing(const char *statement)
 {
-    static const char *const beginnings[] = {"import ", "pyautogui.FAILSAFE", "pyautogui.PAUSE", "```", ";"};
+    static const char *const beginnings[] = {"import ", "pyautogui.FAILSAFE", "pyautogui.PAUSE", ";"};
     for (size_t i = 0; i < ARRAY_LENGTH(beginnings); i++)
         if (strncmp(statement, beginnings[i], strlen(beginnings[i])) == 0)
             return true;
     return false;
+}
+
+static const char *skip_fence(const char *code)
+{
+    code += strspn(code, "`");
+    size_t language = strspn(code, "python3");
+    return strchr(" \r\n", code[language]) ? code + language : code;
 }
 
 /* Returns where the next statement may begin, or NULL. */
@@ -282,5 +289,8 @@ void pyautogui_read(Draft *draft, const char *name, const json_t *text)
         return;
     }
     while (code && !draft_has_failed(draft) && *(code = literal_skip_space(code)))
-        code = does_nothing(code) ? code + MAX(1, strcspn(code, ";\n")) : read_call(draft, name, code);
+        if (*code == '`')
+            code = skip_fence(code);
+        else
+            code = does_nothing(code) ? code + MAX(1, strcspn(code, ";\n")) : read_call(draft, name, code);
 }

@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 import cv2
 import openpyxl
 import pytest
-
 from deskd.osworld import DesktopEnv
 
 STATE = "{https://accessibility.ubuntu.example.org/ns/state}"

@@ -2,9 +2,8 @@
 
 import anyio
 import pytest
-from inspect_ai.util._sandbox import self_check
-
 from deskd.inspect import Config, Sandbox
+from inspect_ai.util._sandbox import self_check
 
 
 async def check_all():

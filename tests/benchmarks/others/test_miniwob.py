@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import gymnasium
 import numpy
 import pytest
-from gymnasium.utils.env_checker import check_env
-
 from deskd.gym import Kind, VectorEnv, action
 from deskd.miniwob import TASKS, MiniWoB
+from gymnasium.utils.env_checker import check_env
+from PIL import Image
 
 NOTHING = {"action": "wait", "duration": 0}
 # Their pictures follow the clock.
-MOVING = set()
+MOVING = {"stock-market"}
 
 
 def make(task):
@@ -104,6 +104,15 @@ def test_it_passes_check_env_and_branches():
         assert (list(rewards), list(terminations)) == ([1, -1], [True, True])
 
 
+def test_a_restart_of_deskd_costs_no_reward(daemon):
+    with make("click-test") as env:
+        env.reset(seed=0)
+        solution = submit(env)
+        daemon.stop()
+        daemon.start()
+        assert env.step(solution)[1:3] == (1, True)
+
+
 def test_no_key_leads_to_a_terminal_or_the_developer_tools_and_leaving_the_page_loses():
     with make("click-test") as env:
         before = env.reset(seed=0)[0]["screenshot"]
@@ -116,21 +125,36 @@ def test_no_key_leads_to_a_terminal_or_the_developer_tools_and_leaving_the_page_
         assert env.step(action(Kind.KEY, text="ctrl+w"))[1:3] == (-1, True)
 
 
-def examine(task):
-    """What is wrong with it."""
-    with make(task) as env:
-        first, second = (env.reset(seed=5)[0] for _ in range(2))
-        env.evaluate("core.endEpisode(0.25)")
-        faults = {
+def visit_all(order):
+    """A new desktop takes 10 s under emulation, so one opens the pages in turn, as a reset would open each."""
+    seen = {}
+    with make("click-test") as host:
+        host.reset()
+        for task in order:
+            env = make(task)
+            env._desktop, env._page = host.desktop, host._page
+            instruction = env._begin(5, {})
+            observation = env._observe(env.desktop.screenshot(settle=0.5 if task in MOVING else 20), instruction)
+            has_ended_early = env._has_ended()
+            env.evaluate("core.endEpisode(0.25)")
+            seen[task] = observation, not has_ended_early and env._has_ended() and env._reward
+            print(task, flush=True)
+    return seen
+
+
+def test_every_task_begins_is_seeded_and_gives_its_reward(tmp_path):
+    with ThreadPoolExecutor(2) as threads:
+        one, other = threads.map(visit_all, (list(TASKS), list(TASKS)[::-1]))
+    faults = []
+    for task in TASKS:
+        (first, reward), (second, _) = one[task], other[task]
+        found = {
             "instruction": not first["instruction"] or first["instruction"] != second["instruction"],
             "blank picture": first["screenshot"].std() == 0,
             "another picture": task not in MOVING and not numpy.array_equal(first["screenshot"], second["screenshot"]),
-            "reward": env.step(NOTHING)[1:3] != (0.25, True),
+            "reward": reward != 0.25,
         }
-    print(task, *(name for name, is_so in faults.items() if is_so), flush=True)
-    return [f"{task}: {name}" for name, is_so in faults.items() if is_so]
-
-
-def test_every_task_resets_is_seeded_and_gives_its_reward():
-    with ThreadPoolExecutor(2) as threads:
-        assert sum(threads.map(examine, TASKS), []) == []
+        faults += [f"{task}: {name}" for name, is_so in found.items() if is_so]
+        if found["another picture"]:
+            Image.fromarray(numpy.hstack([first["screenshot"], second["screenshot"]])).save(tmp_path / f"{task}.png")
+    assert faults == [], f"the pictures are in {tmp_path}"

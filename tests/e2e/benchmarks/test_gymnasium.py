@@ -31,8 +31,13 @@ def test_an_env_passes_check_env_and_its_branches_go_on_as_a_vector(daemon):
         assert observation["screenshot"].shape == (200, 320, 3) and (reward, terminated, truncated) == (0, False, False)
         vector = VectorEnv(env.branch(3))
         right = ["pyautogui.write('2 >answer\\n')", DONE]
-        wrong = [{"action": "type", "text": "3 >answer\n"}, {"action": "terminate", "status": "success"}]
-        observations, rewards, terminations, _, infos = vector.step([right, wrong, action(Kind.KEY, text="nosuch")])
+        wrong = [
+            {"action": "type", "text": "3 >answer\n"},
+            {"name": "computer_use", "arguments": '{"action": "terminate"}'},
+        ]
+        observations, rewards, terminations, _, infos = vector.step(
+            [right, wrong, [action(Kind.KEY, text="nosuch"), DONE]]
+        )
         assert observations in vector.observation_space
         assert (list(rewards), list(terminations)) == ([1, 0, False], [True, True, False])
         assert "nosuch" in infos["error"][2] and list(infos["_error"]) == [False, False, True]

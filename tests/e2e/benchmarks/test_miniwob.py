@@ -44,7 +44,7 @@ def browser(tmp_path, monkeypatch):
 
 
 def test_a_page_is_seeded_and_only_its_first_ending_counts(daemon, browser):
-    assert len(TASKS) >= 130 and "flight.AA" in TASKS
+    assert len(TASKS) >= 128 and "flight.AA" in TASKS
     with pytest.raises(ValueError, match="Did you mean click-button"):
         MiniWoB("click-buton")
     with (

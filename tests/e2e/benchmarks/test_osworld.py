@@ -47,6 +47,7 @@ main()
         "uploaded": {"type": "directory", "name": "notes", "children": [{"type": "file", "name": "runner.py"}]},
         "scores": [1, 0],
         "is_set_up_once": True,
+        "refusal": 'the task needs "code", which the image "osworld" lacks',
     }
     assert team.ids() == [] == team.ids("states")
     assert sorted(each["reward"] for each in team.items("/v1/episodes") if each["reward"] is not None) == [0, 1]

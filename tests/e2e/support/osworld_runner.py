@@ -26,10 +26,16 @@ TASK = {
     },
 }
 
+
+class Subclass(DesktopEnv):
+    def _get_obs(self):
+        return super()._get_obs() | {"terminal": self.controller.get_terminal_output()}
+
+
 parser = argparse.ArgumentParser()
 parser.add_argument("--provider_name", choices=["vmware", "docker"])
 parser.add_argument("--path_to_vm")
-env = DesktopEnv(**vars(parser.parse_args()), screen_size=(1280, 800), require_terminal=True)
+env = Subclass(**vars(parser.parse_args()), screen_size=(1280, 800), require_a11y_tree=False)
 seen = {}
 observation = env.reset(task_config=TASK)
 token = env.controller.get_file("~/token")
@@ -42,5 +48,9 @@ copy.close()
 env.controller.run_bash_script("rm token")
 env.reset(task_config=TASK)
 seen["is_set_up_once"] = env.controller.get_file("~/token") == token
+try:
+    env.reset(task_config=TASK | {"config": [{"type": "launch", "parameters": {"command": ["code"]}}]})
+except Exception as error:
+    seen["refusal"] = str(error)
 env.close()
 print(json.dumps(seen))

@@ -145,6 +145,7 @@ Test(action_forms, pyautogui_is_parsed)
            "1,2 | 0,5 | 0,9");
     expect("pyautogui.write('a;b) # \\'\\u00e9\\n\\d', interval=0.1)", "<a;b) # 'é\n\\d>");
     expect("pyautogui.typewrite(r'\\n'); pyautogui.write(\"\"\"1\"\"\")", "<\\n> | <1>");
+    expect("```pyautogui.moveTo(1, 2)```", "1,2");
     expect("pyautogui.hotkey('ctrl', 'S')", "+Control_L +s -s -Control_L");
     expect("pyautogui.hotkey(['winleft', '1'])", "+Super_L +1 -1 -Super_L");
     expect("pyautogui.press(['a', 'enter'], presses=2)", "+a -a +Return -Return +a -a +Return -Return");

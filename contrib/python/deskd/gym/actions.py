@@ -1,8 +1,10 @@
 """The spaces, and an action of the space as one that deskd takes."""
 
 import enum
+import json
 import string
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy
@@ -10,7 +12,7 @@ from gymnasium import spaces
 
 from .._results import Json, plain
 
-TEXT_MAX = 65536
+TEXT_MAX = 1024  # when it is flattened
 
 
 class Kind(enum.IntEnum):
@@ -33,10 +35,10 @@ class AnyText(spaces.Text):
     """Holds every string, and samples short words."""
 
     def __init__(self, seed: int | None = None) -> None:
-        super().__init__(TEXT_MAX, min_length=0, charset=string.ascii_lowercase, seed=seed)
+        super().__init__(TEXT_MAX, min_length=0, charset=string.printable, seed=seed)
 
     def sample(self, mask: Any = None, probability: Any = None) -> str:
-        return super().sample(mask if mask or probability else (int(self.np_random.integers(1, 9)), None), probability)
+        return "".join(self.np_random.choice(list(string.ascii_lowercase), self.np_random.integers(1, 9)))
 
     def contains(self, x: Any) -> bool:
         return isinstance(x, str)
@@ -84,4 +86,7 @@ def as_batch(given: Any) -> list[Any]:
 
 def is_last(item: Any) -> bool:
     arguments = item.get("arguments", item) if isinstance(item, Mapping) else None
+    if isinstance(arguments, str):
+        with suppress(ValueError):
+            arguments = json.loads(arguments)
     return isinstance(arguments, Mapping) and arguments.get("action") == "terminate"

@@ -75,7 +75,7 @@ class Env(gymnasium.Env[Json, Any]):
 
     # What a kind of task may change
 
-    def _begin(self, seed: int | None) -> str:
+    def _begin(self, seed: int | None, options: Json) -> str:
         """Prepares a new desktop, and returns the instruction."""
         return (self._setup and self._setup(self.desktop, self.np_random)) or self._instruction
 
@@ -103,7 +103,7 @@ class Env(gymnasium.Env[Json, Any]):
             [self._desktop] = self._source.fork(1, **self._lease)
         else:
             self._desktop = self._client.create(self._source, **self._lease)
-        instruction = self._begin(seed)
+        instruction = self._begin(seed, options or {})
         screenshot = self.desktop.screenshot(width=self._width, settle=self._settle)
         self._steps = 0
         return self._observe(screenshot, instruction), {"settled": screenshot.settled}
@@ -117,7 +117,7 @@ class Env(gymnasium.Env[Json, Any]):
         last = next((index for index, item in enumerate(batch) if actions.is_last(item)), None)
         try:
             observation, info = self._act(batch[:last])
-            has_ended = last is not None or self._has_ended()
+            has_ended = (last is not None and "error" not in info) or self._has_ended()
             if not has_ended and self._steps < self.max_steps:
                 return observation, 0.0, False, False, info
             return self._end(observation, info | self._score(), has_ended)

@@ -1,11 +1,12 @@
 """One task. Its page makes the problem and gives the reward; the input and the picture are the desktop's."""
 
 import difflib
-import importlib.resources
 import json
 from collections.abc import Mapping
 from typing import Any, Self
 
+import gymnasium
+import miniwob
 from PIL import Image
 
 import deskd
@@ -44,16 +45,14 @@ BEGIN = """async (seed, mode, milliseconds) => {
 }"""
 
 
-def _list_tasks() -> dict[str, str]:
-    """The page of each, by its name."""
-    pages = importlib.resources.files("miniwob") / "html"
-    small = [page.name.removesuffix(".html") for page in (pages / "miniwob").iterdir() if page.name.endswith(".html")]
-    flights = [site.name for site in (pages / "flight").iterdir() if (site / "wrapper.html").is_file()]
-    paths = {name: f"miniwob/{name}.html" for name in sorted(small)}
-    return paths | {f"flight.{name}": f"flight/{name}/wrapper.html" for name in sorted(flights)}
+# Importing the package registers its tasks.
+TASKS = sorted(spec.name for spec in gymnasium.registry.values() if spec.namespace == miniwob.__name__)
+# It plays out in 10 s whatever the policy does, and never comes to rest.
+CLOCKED_TASKS = ("stock-market",)
 
 
-TASKS = _list_tasks()
+def _page_of(task: str) -> str:
+    return f"{task.replace('.', '/')}/wrapper.html" if task.startswith("flight.") else f"miniwob/{task}.html"
 
 
 class MiniWoB(gym.Env):
@@ -70,7 +69,11 @@ class MiniWoB(gym.Env):
             raise ValueError(f'MiniWoB++ has no task "{task}".' + (f" Did you mean {near}?" if near else ""))
         if "width" in options:
             raise ValueError("a task's picture has the size of its page, so it takes no width")
-        super().__init__(image, lambda desktop: LOWEST_REWARD, **{"lowest_reward": LOWEST_REWARD, **options})
+        defaults: dict[str, Any] = {
+            "lowest_reward": LOWEST_REWARD,
+            "settle": 0.5 if timed or task in CLOCKED_TASKS else 10,
+        }
+        super().__init__(image, lambda desktop: LOWEST_REWARD, **defaults | options)
         self.task, self._is_timed, self._data_mode = task, timed, data_mode
         self._is_cropped = not task.startswith("flight.")
         if self._is_cropped:
@@ -88,9 +91,15 @@ class MiniWoB(gym.Env):
         self._target = self._page.target
         return self._page
 
-    def _begin(self, seed: int | None) -> str:
+    def _disconnect(self) -> None:
+        if self._page:
+            self._page.close()
+        self._page = None
+
+    def _begin(self, seed: int | None, options: dict[str, Any]) -> str:
+        self._data_mode = options.get("data_mode", self._data_mode)
         self._reward = LOWEST_REWARD
-        self._connected().open(f"http://localhost:8000/{TASKS[self.task]}")
+        self._connected().open(f"http://localhost:8000/{_page_of(self.task)}")
         seed = int(self.np_random.integers(2**53)) if seed is None else seed
         arguments = [seed, self._data_mode, None if self._is_timed else LONGEST_TIMER_MS]
         return str(self.evaluate(f"({BEGIN})(...{json.dumps(arguments)})"))
@@ -104,12 +113,18 @@ class MiniWoB(gym.Env):
     def _fit(self, picture: Image.Image) -> Image.Image:
         return picture.crop((0, 0, *self._size))
 
+    def _read_ending(self) -> Any:
+        """A second connection tells a page that has gone from a tunnel that a restart of deskd has cut."""
+        for _ in range(2):
+            try:
+                return self.evaluate("'deskdEnding' in window ? deskdEnding : 'left'")
+            except PageLost:
+                self._disconnect()
+                self.desktop.refresh()  # which waits for deskd, and raises if the desktop has gone
+        return "left"
+
     def _has_ended(self) -> bool:
-        try:
-            ending = self.evaluate("'deskdEnding' in window ? deskdEnding : 'left'")
-        except PageLost:
-            self.desktop.refresh()  # which raises if it is the desktop that has gone
-            ending = "left"
+        ending = self._read_ending()
         if isinstance(ending, dict):
             self._reward = ending["timed" if self._is_timed else "raw"]
         return ending is not None
@@ -124,7 +139,6 @@ class MiniWoB(gym.Env):
         return other
 
     def close(self) -> None:
-        if self._page:
-            self._page.close()
-        self._page, self._target = None, None
+        self._disconnect()
+        self._target = None
         super().close()

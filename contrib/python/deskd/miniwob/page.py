@@ -47,8 +47,8 @@ class Page:
             while (message := json.loads(self._socket.recv() or "null")) and message.get("id") != number:
                 if message.get("method") == "Inspector.targetCrashed":
                     raise PageLost("the page has crashed")
-        except (websocket.WebSocketConnectionClosedException, ConnectionError) as error:
-            raise PageLost("the page has closed") from error
+        except (websocket.WebSocketException, ConnectionError) as error:
+            raise PageLost("the page has closed, or does not answer") from error
         if not message or "error" in message:
             raise PageLost(message["error"]["message"] if message else "the page has closed")
         result: Json = message["result"]

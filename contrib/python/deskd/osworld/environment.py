@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import desktop_env.desktop_env as original  # type: ignore[import-untyped]
 
-from .. import Client, Conflict, Env, EnvGone, api
+from .. import Client, Conflict, DeskdError, Env, EnvGone, api
 from .._results import Json
 from .provider import Provider
 
@@ -82,9 +82,13 @@ class DesktopEnv(OwnDesktopEnv):  # type: ignore[misc]
 
         def set_up_in_steps(config: list[Json], *arguments: Any, **options: Any) -> bool:
             has_rested = True
+            missing = self.provider.server.missing_programs if self.provider.server else []
+            missing.clear()
             for step in copy.deepcopy(config):
                 if not set_up([step], *arguments, **options):
                     return False
+                if missing:
+                    raise DeskdError(f'the task needs "{missing[0]}", which the image "{self.path_to_vm}" lacks')
                 if step["type"] not in ("download", "upload_file", "sleep"):
                     has_rested = self.provider.await_rest(1 if has_rested else 0.1)
             return True

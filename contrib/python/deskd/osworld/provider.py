@@ -10,13 +10,14 @@ from .server import Server
 SERVER_PORT = 5000
 OTHER_PORTS = (9222, 8006, 8080)  # Chrome's, noVNC's and VLC's
 
-# Succeeds after a second in which the guest used under a quarter of a processor. Waiting for the disk counts.
-# Starting `sleep` would itself be that much work on a busy emulating host.
+# Succeeds after a second in which the guest used under a quarter of a processor and received under 25 KiB. Waiting for
+# the disk counts. Starting `sleep` would itself be that much work on a busy emulating host.
 REST = """
-work() { read -r _ user nice system _ wait _ </proc/stat; now=$((user + nice + system + wait)); }
+look() { read -r _ user nice system _ wait _ </proc/stat; read -r bytes </sys/class/net/eth0/statistics/rx_bytes
+         now=$((user + nice + system + wait + bytes / 1024)); }
 exec 3<> <(:)
-work
-until before=$now; read -r -t 1 -u 3; work; ((now - before < 25)); do :; done
+look
+until before=$now; read -r -t 1 -u 3; look; ((now - before < 25)); do :; done
 """
 
 

@@ -17,7 +17,7 @@ from flask import request
 from werkzeug.exceptions import BadRequest, NotFound
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from .. import DeskdError, Env, ExecResult, errors
+from .. import DeskdError, Env, ExecResult, api, errors
 from .._results import Json
 from . import tree
 
@@ -45,13 +45,16 @@ class _Quiet(WSGIRequestHandler):
 
 
 def _outcome(result: ExecResult) -> Json:
-    return {"status": "success", "output": result.stdout, "error": result.stderr, "returncode": result.exit_code}
+    output, error = (re.sub("\r\n?", "\n", text) for text in (result.stdout, result.stderr))
+    return {"status": "success", "output": output, "error": error, "returncode": result.exit_code}
 
 
 class Server:
     def __init__(self, desktop: Env, is_emulated: bool) -> None:
         self.shows_hidden = False
         """Evaluators get all of the accessibility tree, and agents what is on the screen."""
+        self.missing_programs: list[str] = []
+        """That were asked for. OSWorld only logs such a failure."""
         self._desktop = desktop
         self._slowness = EMULATED_SLOWNESS if is_emulated else 1
         self._home = desktop.exec("echo ~", check=True).stdout.strip()
@@ -107,7 +110,13 @@ class Server:
         if request.path.startswith("/setup") and argv[0] in ("python", "python3") and argv[1:2] == ["-c"]:
             slower = f"import time; time.sleep = lambda s, f=time.sleep: f(min(s * {self._slowness}, s + 10))\n"
             argv[2] = slower + argv[2] if self._slowness > 1 and "pyautogui" in argv[2] else argv[2]
-        return _outcome(self._run(*argv))
+        result = self._run(*argv)
+        if result.stderr == f"{argv[0]}: command not found\n":
+            self.missing_programs.append(argv[0])
+            raise errors.CommandFailed(result)
+        if result.exit_code and request.path.startswith("/setup"):
+            log.warning("a step of the task exited with %d: %.300s", result.exit_code, result.stderr.strip())
+        return _outcome(result)
 
     def execute_with_verification(self) -> tuple[Json, int]:
         body = request.get_json()
@@ -123,9 +132,8 @@ class Server:
 
     def launch(self) -> str:
         argv = self._argv(request.get_json())
-        # OSWorld only logs this, and would go on to score a task that was never set up.
         if self._desktop.exec(argv, background=True).exit_code:
-            log.error('the image "%s" has no program "%s"', self._desktop.record["image"], argv[0])
+            self.missing_programs.append(argv[0])
             raise NotFound(f"{argv[0]} could not be run")
         return "launched"
 
@@ -218,7 +226,13 @@ class Server:
         return [result["x"], result["y"]]
 
     def accessibility(self) -> Json:
-        read = self._desktop.accessibility(window="all", full=self.shows_hidden, timeout=30 * self._slowness)
+        """A limit cuts off the deepest nodes, which are what an evaluator looks for. So it gets less, but whole."""
+        scopes: list[api.AccessibilityOptions] = [{"window": "all", "full": True}, {"window": "all"}, {}]
+        for scope in scopes if self.shows_hidden else scopes[1:2]:
+            read = self._desktop.accessibility(**scope | {"timeout": 30 * self._slowness})
+            if not read["truncated"]:
+                break
+            log.warning("the accessibility tree of %s is not whole with %s", self._desktop.id, scope)
         return {"AT": tree.as_xml(read)}
 
     def terminal(self) -> Json:

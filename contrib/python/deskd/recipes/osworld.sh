@@ -64,6 +64,10 @@ $(saves_as presentation.PresentationDocument 'Impress MS PowerPoint 2007 XML')
 </oor:data>
 END
 
-# A first start makes a profile, which takes minutes in an emulated desktop.
+# A first start makes a profile, which takes minutes in an emulated desktop. Tasks also edit Chrome's before it starts.
+"${as_user[@]}" google-chrome --headless --no-sandbox --disable-dev-shm-usage --remote-debugging-port=0 \
+    --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom about:blank
+rm -f "$home"/.config/google-chrome/Singleton*
+test -s "$home/.config/google-chrome/Default/Preferences"
 "${as_user[@]}" soffice --headless --terminate_after_init
 "${as_user[@]}" gimp --no-interface --batch '(gimp-quit 0)'
