@@ -1,4 +1,8 @@
-"""`deskd-recipe NAME` builds a benchmark's image, by running `deskctl image build` with that recipe's options."""
+"""`deskd-recipe NAME` builds a benchmark's image, by running `deskctl image build` with that recipe's options.
+
+Each starts Chromium with two options for emulation. Without them it gives up on a process of its own that takes 15 s to
+start, and loses the page; and it spends minutes on preparing its address bar's menu.
+"""
 
 import argparse
 import importlib.util

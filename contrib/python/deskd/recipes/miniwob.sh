@@ -29,6 +29,7 @@ busybox httpd -p 127.0.0.1:8000 -h /opt/miniwob
 unset ACCESSIBILITY_ENABLED
 exec /usr/lib/chromium/chromium --user-data-dir="$HOME/.config/miniwob" --remote-debugging-port=9222 --no-first-run \
     --password-store=basic --disable-gpu --disable-background-networking --disable-smooth-scrolling --kiosk \
+    --ipc-connection-timeout=300 --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup \
     http://localhost:8000/miniwob/click-test.html
 END
 chmod 755 /usr/local/bin/miniwob

@@ -18,6 +18,7 @@ cat >/usr/bin/google-chrome <<'END'
 #!/bin/sh
 export CHROME_DESKTOP=google-chrome.desktop
 exec /usr/lib/chromium/chrome --user-data-dir="$HOME/.config/google-chrome" --no-first-run --no-default-browser-check \
+    --ipc-connection-timeout=300 --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup \
     --password-store=basic --disable-gpu --force-renderer-accessibility --start-maximized --remote-debugging-port=1337 "$@"
 END
 chmod 755 /usr/bin/google-chrome
@@ -65,8 +66,8 @@ $(saves_as presentation.PresentationDocument 'Impress MS PowerPoint 2007 XML')
 END
 
 # A first start makes a profile, which takes minutes in an emulated desktop. Tasks also edit Chrome's before it starts.
-"${as_user[@]}" google-chrome --headless --no-sandbox --disable-dev-shm-usage --remote-debugging-port=0 \
-    --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom about:blank
+"${as_user[@]}" timeout 5m /usr/lib/chromium/chrome --user-data-dir="$home/.config/google-chrome" --headless --no-sandbox \
+    --disable-gpu --disable-dev-shm-usage --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom about:blank
 rm -f "$home"/.config/google-chrome/Singleton*
 test -s "$home/.config/google-chrome/Default/Preferences"
 "${as_user[@]}" soffice --headless --terminate_after_init
