@@ -36,6 +36,7 @@ typedef struct Config {
     HostCaps caps;
     Accel accel;
     int64_t spares;
+    int64_t translation_cache_mib;
     char images_dir[PATH_MAX];
     RemoteConfig remote;
     Rates rates;

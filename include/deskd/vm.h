@@ -18,7 +18,8 @@ typedef struct VmOptions {
     const char *images_dir; /* may be shared with other daemons, or not exist yet */
     const char *instance;   /* marks this daemon's domains, so that it touches no others */
     Accel accel;
-    int64_t spares; /* QEMU processes to keep ready */
+    int64_t spares;                /* QEMU processes to keep ready */
+    int64_t translation_cache_mib; /* of each emulated machine */
 } VmOptions;
 
 /* Fails with the reason unless KVM really works here. Needs no libvirt: the dependency `vm_platform` has it. */

@@ -14,6 +14,9 @@
 #define VALUE "org.a11y.atspi.Value"
 #define ASK(node, interface, method, answer, ...) \
     bus_ask(&walk.bus, (node)->object, interface, method, answer, node, __VA_ARGS__)
+/* A program forgets a cell 15 s after it has named it, so the nodes that are known are read before more are asked for.
+ */
+#define ASK_FOR_NODES(...) (ASK(__VA_ARGS__), bus_defer_latest(&walk.bus))
 #define INT32(number) \
     DBUS_TYPE_INT32, &(dbus_int32_t) \
     { \
@@ -85,7 +88,7 @@ static void ask_for_cells(Node *table)
     int left = CHILDREN_MAX;
     for (int64_t row = table->rows[0]; row <= table->rows[1] && table->columns[0] <= table->columns[1] && left; row++)
         for (int64_t column = table->columns[0]; column <= table->columns[1] && left; column++, left--)
-            ASK(table, TABLE, "GetAccessibleAt", on_child, INT32(row), INT32(column), END);
+            ASK_FOR_NODES(table, TABLE, "GetAccessibleAt", on_child, INT32(row), INT32(column), END);
     walk.is_truncated |= left == 0;
 }
 
@@ -129,11 +132,12 @@ static void on_child_count(void *context, DBusMessageIter *value)
     Node *node = context;
     const int *box = node->bounds;
     double count = bus_number(value);
-    if (count >= 0 && count <= CHILDREN_MAX) {
-        ASK(node, ACCESSIBLE, "GetChildren", on_children, END);
+    bool is_endless = count < 0 || count > CHILDREN_MAX;
+    if (!is_endless && count <= BUS_WINDOW) {
+        ASK_FOR_NODES(node, ACCESSIBLE, "GetChildren", on_children, END);
     } else if (walk.long_lists++ >= LONG_LISTS_MAX) {
         walk.is_truncated = true;
-    } else if (node->is_table && box[2] > 2 && box[3] > 2) {
+    } else if (is_endless && node->is_table && box[2] > 2 && box[3] > 2) {
         walk.unread_tables++;
         node->rows[0] = node->columns[0] = INT32_MAX;
         node->rows[1] = node->columns[1] = -1;
@@ -142,9 +146,9 @@ static void on_child_count(void *context, DBusMessageIter *value)
         ASK(node, COMPONENT, "GetAccessibleAtPoint", on_corner, INT32(box[0] - 2LL + box[2]),
             INT32(box[1] - 2LL + box[3]), ON_SCREEN, END);
     } else {
-        walk.is_truncated = true;
-        for (int i = 0; i < CHILDREN_MAX; i++)
-            ASK(node, ACCESSIBLE, "GetChildAtIndex", on_child, INT32(i), END);
+        walk.is_truncated |= is_endless;
+        for (int i = 0; i < (is_endless ? CHILDREN_MAX : (int)count); i++)
+            ASK_FOR_NODES(node, ACCESSIBLE, "GetChildAtIndex", on_child, INT32(i), END);
     }
 }
 
@@ -238,7 +242,7 @@ static void on_interfaces(void *context, DBusMessageIter *value)
     if (has_state(node, STATE_MANAGES_DESCENDANTS))
         bus_ask_property(&walk.bus, node->object, ACCESSIBLE, "ChildCount", on_child_count, node);
     else
-        ASK(node, ACCESSIBLE, "GetChildren", on_children, END);
+        ASK_FOR_NODES(node, ACCESSIBLE, "GetChildren", on_children, END);
 }
 
 static void ask_what_it_is(Node *node)
@@ -286,7 +290,7 @@ void atspi_begin(void)
     TAILQ_INSERT_TAIL(&walk.nodes, desktop, link);
     walk.kept = 1;
     if (walk.bus.connection)
-        ASK(desktop, ACCESSIBLE, "GetChildren", on_children, END);
+        ASK_FOR_NODES(desktop, ACCESSIBLE, "GetChildren", on_children, END);
 }
 
 bool atspi_awaits_only_programs(void)
@@ -295,5 +299,5 @@ bool atspi_awaits_only_programs(void)
     TAILQ_FOREACH (question, &walk.bus.sent, link)
         if (question->answer != on_states || ((Node *)question->context)->depth != DEPTH_OF_PROGRAMS)
             return false;
-    return TAILQ_EMPTY(&walk.bus.unsent);
+    return bus_has_sent_all(&walk.bus);
 }

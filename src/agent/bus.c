@@ -9,6 +9,7 @@ bool bus_open(Bus *bus, const char *address)
 {
     *bus = (Bus){.connection = address && *address ? dbus_connection_open_private(address, NULL) : NULL};
     TAILQ_INIT(&bus->unsent);
+    TAILQ_INIT(&bus->deferred);
     TAILQ_INIT(&bus->sent);
     if (bus->connection)
         bus_ask(bus, (BusObject){DBUS_SERVICE_DBUS, DBUS_PATH_DBUS}, DBUS_INTERFACE_DBUS, "Hello", NULL, NULL,
@@ -37,13 +38,27 @@ void bus_ask_property(Bus *bus, BusObject object, const char *interface, const c
             DBUS_TYPE_STRING, &name, DBUS_TYPE_INVALID);
 }
 
+void bus_defer_latest(Bus *bus)
+{
+    BusQuestion *question = TAILQ_LAST(&bus->unsent, BusQuestions);
+    TAILQ_REMOVE(&bus->unsent, question, link);
+    TAILQ_INSERT_TAIL(&bus->deferred, question, link);
+}
+
+bool bus_has_sent_all(const Bus *bus)
+{
+    return TAILQ_EMPTY(&bus->unsent) && TAILQ_EMPTY(&bus->deferred);
+}
+
 /* In lots, so that each process that a question passes through wakes once for many. */
 static void send_questions(Bus *bus)
 {
     if (bus->sent_count > BUS_WINDOW / 2)
         return;
-    for (BusQuestion *question; bus->sent_count < BUS_WINDOW && (question = TAILQ_FIRST(&bus->unsent));) {
-        TAILQ_REMOVE(&bus->unsent, question, link);
+    while (bus->sent_count < BUS_WINDOW && !bus_has_sent_all(bus)) {
+        struct BusQuestions *queue = TAILQ_EMPTY(&bus->unsent) ? &bus->deferred : &bus->unsent;
+        BusQuestion *question = TAILQ_FIRST(queue);
+        TAILQ_REMOVE(queue, question, link);
         dbus_connection_send(bus->connection, question->message, NULL);
         TAILQ_INSERT_TAIL(&bus->sent, question, link);
         bus->sent_count++;
@@ -92,7 +107,7 @@ bool bus_advance(Bus *bus, int64_t due_at_ms)
 
 bool bus_is_idle(const Bus *bus)
 {
-    return bus->sent_count == 0 && TAILQ_EMPTY(&bus->unsent);
+    return bus->sent_count == 0 && bus_has_sent_all(bus);
 }
 
 /* Returns its type. */

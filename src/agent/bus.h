@@ -23,7 +23,7 @@ typedef struct BusQuestion {
 
 typedef struct Bus {
     DBusConnection *connection;
-    TAILQ_HEAD(, BusQuestion) unsent, sent;
+    TAILQ_HEAD(BusQuestions, BusQuestion) unsent, deferred, sent;
     int sent_count;
 } Bus;
 
@@ -38,8 +38,11 @@ void bus_ask(Bus *bus, BusObject object, const char *interface, const char *meth
              int first_type, ...);
 void bus_ask_property(Bus *bus, BusObject object, const char *interface, const char *name, BusAnswer answer,
                       void *context);
+/* Holds the latest question back until no other is unsent. */
+void bus_defer_latest(Bus *bus);
 /* Handles the next answer. Returns false if no question is left, or none was answered until `due_at_ms`. */
 bool bus_advance(Bus *bus, int64_t due_at_ms);
+bool bus_has_sent_all(const Bus *bus);
 bool bus_is_idle(const Bus *bus);
 
 /* Each reads a value and moves past it. One of another type gives "", 0 or false. */

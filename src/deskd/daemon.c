@@ -63,8 +63,9 @@ static void read_config(void *job)
 static void apply_config(Daemon *daemon, const Config *config)
 {
     if (config->accel != daemon->config.accel || config->spares != daemon->config.spares ||
+        config->translation_cache_mib != daemon->config.translation_cache_mib ||
         !text_equal(config->images_dir, daemon->config.images_dir))
-        log_message(LOG_WARNING, "accel, images_dir and spares change only with a restart");
+        log_message(LOG_WARNING, "accel, images_dir, spares and translation_cache_mib change only with a restart");
     if (memcmp(&config->remote, &daemon->config.remote, sizeof(config->remote)) != 0)
         log_message(LOG_WARNING, "the settings under [api] change only with a restart");
     daemon->config.rates = config->rates;
@@ -188,6 +189,7 @@ static int open_machines_and_store(Daemon *daemon, Error *error)
         .images_dir = daemon->config.images_dir,
         .accel = daemon->config.accel,
         .spares = daemon->config.spares,
+        .translation_cache_mib = daemon->config.translation_cache_mib,
     };
     if (check_database_is_not_lost(database, options.data_dir, error) < 0 || vm_prepare_process(&options, error) < 0 ||
         store_open(database, &daemon->store, error) < 0 ||

@@ -248,8 +248,8 @@ static void put_processor(FILE *out, const DomainSpec *spec)
     fprintf(out, "  <vcpu>%" PRId64 "</vcpu>\n", shape->vcpus);
     fputs("  <features>\n    <acpi/>\n    <apic/>\n", out);
     /* The default cache of translated code soon costs more memory than the guest's own dirty pages. */
-    if (!platform_uses_kvm(&spec->image->platform))
-        fputs("    <tcg><tb-cache unit=\"MiB\">64</tb-cache></tcg>\n", out);
+    if (!platform_uses_kvm(&spec->image->platform) && spec->translation_cache_mib)
+        fprintf(out, "    <tcg><tb-cache unit=\"MiB\">%" PRId64 "</tb-cache></tcg>\n", spec->translation_cache_mib);
     fputs("  </features>\n", out);
     put_parts(out, spec, PART_KIND_CPU);
     fprintf(out, "    <topology sockets=\"1\" cores=\"%" PRId64 "\" threads=\"1\"/>\n  </cpu>\n", shape->vcpus);

@@ -27,6 +27,7 @@ typedef struct DomainSpec {
     const char *preload; /* the library's path; not for warming */
     const Manifest *image;
     Base base;
+    int64_t translation_cache_mib; /* under emulation; 0 for QEMU's own, of 1 GiB */
     bool warming;  /* boots, writing into the build's own memory and disk; otherwise waits for a state */
     bool resumes;  /* is warming, and yet waits for a state */
     bool labelled; /* runs as `uid` and `gid` */

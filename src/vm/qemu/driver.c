@@ -263,6 +263,7 @@ static int open_embedded(void *context, Error *error)
 
 static int set_up(Driver *driver, const VmOptions *options, Error *error)
 {
+    driver->translation_cache_mib = options->translation_cache_mib;
     AUTO_FREE char *data_dir = realpath(options->data_dir, NULL);
     if (!data_dir)
         return error_from_errno(error, "cannot find %s", options->data_dir);

@@ -14,6 +14,7 @@ typedef struct Driver {
     char instance[ID_SIZE]; /* marks the domains of this database in this data folder */
     IdList *disowned;       /* the machines that were found to run in a folder of which this one is a copy */
     Platform platform;
+    int64_t translation_cache_mib;
     Accounts accounts;
     char *machines_dir;
     char *preload;          /* the library that QEMU loads */

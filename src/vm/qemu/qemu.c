@@ -223,6 +223,7 @@ int qemu_launch(Qemu *qemu, const Contents *build, const Contents *source, bool 
         .spec.build_folder = build_folder,
         .spec.image = build->manifest,
         .spec.base = qemu->base,
+        .spec.translation_cache_mib = driver->translation_cache_mib,
         .spec.warming = !source,
         .spec.resumes = qemu->resumes,
         .spec.labelled = driver->accounts.separate,

@@ -72,7 +72,8 @@ def test_a_spreadsheet_is_downloaded_opened_read_changed_and_compared(env, site,
         cell.get("name"): cell
         for cell in ElementTree.fromstring(env.controller.get_accessibility_tree()).iter("table-cell")
     }
-    assert (cells["A1"].text, cells["C1"].text) == ("Sum", "22") and cells["H30"].get(f"{STATE}showing") == "true"
+    assert (cells["A1"].text, cells["C1"].text) == ("Sum", "22"), ElementTree.tostring(cells["A1"])
+    assert cells["H30"].get(f"{STATE}showing") == "true"
     assert env.evaluate() == 0
     env.reset(sums)
     act(env, "pyautogui.write('Total\\n')")

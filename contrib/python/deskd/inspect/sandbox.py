@@ -101,7 +101,7 @@ class Sandbox(SandboxEnvironment):
             else:
                 desktop = await client.create(given.image, **lease)
             await computer.announce(desktop)
-            sandbox = cls(desktop, given.user, (await desktop.exec(["pwd"], user=given.user, check=True)).stdout[:-1])
+            sandbox = cls(desktop, given.user, (await desktop.exec(["pwd"], check=True)).stdout[:-1])
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await client.close()

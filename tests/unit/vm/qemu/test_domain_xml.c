@@ -17,6 +17,7 @@ static DomainSpec sample_spec(void)
         .build_folder = "/var/lib/deskd/images/.builds/i-0123456789ab",
         .preload = "/usr/libexec/deskd/deskd-preload.so",
         .image = &image,
+        .translation_cache_mib = 64,
         .labelled = true,
         .uid = 1879048199,
         .gid = 64055,
