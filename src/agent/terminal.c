@@ -30,7 +30,8 @@ typedef struct Terminal {
 
 __attribute__((noreturn)) static void run_shell(const Terminal *terminal)
 {
-    const char *shell = *getenv("SHELL") ? getenv("SHELL") : "/bin/sh";
+    const char *named = getenv("SHELL");
+    const char *shell = named && *named ? named : "/bin/sh";
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

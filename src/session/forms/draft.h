@@ -95,4 +95,4 @@ void openai_read(Draft *draft, const Form *unused);
 void openai_read_call(Draft *draft);
 /* `arguments` is the field called `name`. */
 void gemini_read_call(Draft *draft, const char *name, json_t *arguments);
-void pyautogui_read(Draft *draft, const char *name, const json_t *code);
+void pyautogui_read(Draft *draft, const char *name, const json_t *text);

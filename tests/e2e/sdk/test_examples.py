@@ -63,14 +63,14 @@ TASKS = {
         re.search(r"^```\n(\{.*?)^```", (REPO / "docs/deskctl.1.scd").read_text(), re.DOTALL | re.MULTILINE)[1]
     ),
     "help": in_help(),
+    "gymnasium.md": [task for block in blocks("docs/gymnasium.md", "python") for task in in_python(block)],
     "python.md": [task for block in blocks("docs/python.md", "python") for task in in_python(block)],
     **{path.name: list(in_python(path.read_text())) for path in sorted(REPO.glob("contrib/python/examples/*.py"))},
 }
 
 
-@pytest.mark.parametrize(
-    "source", [pytest.param(source, marks=() if source == "runs.md" else pytest.mark.slow) for source in TASKS]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("source", TASKS)
 def test_checkers_pay_for_the_right_answer_alone(daemon, source):
     assert TASKS[source]
     for task in TASKS[source]:

@@ -215,6 +215,7 @@ def test_text_typed_into_the_terminal_is_exact_and_is_on_the_screenshot(daemon, 
     assert picture(menu).getpixel((60, 480)) != before.getpixel((60, 480))
 
 
+@pytest.mark.slow
 def test_text_typed_into_the_editor_is_exact(inside):
     inside.shell("touch /tmp/note; mousepad /tmp/note &")
     inside.wait_for_window("Mousepad")
