@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import gymnasium
-import miniwob
+import miniwob  # type: ignore[import-untyped]
 from PIL import Image
 
 import deskd
