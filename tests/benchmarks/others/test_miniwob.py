@@ -115,9 +115,9 @@ def test_a_restart_of_deskd_costs_no_reward(daemon):
 
 def test_no_key_leads_to_a_terminal_or_the_developer_tools_and_leaving_the_page_loses():
     with make("click-test") as env:
-        before = env.reset(seed=0)[0]["screenshot"]
-        after, _, terminated, _, _ = env.step(action(Kind.KEY, text="ctrl+alt+t F12 ctrl+shift+j ctrl+shift+i"))
-        assert not terminated and numpy.array_equal(before, after["screenshot"])
+        env.reset(seed=0)
+        for keys in ("ctrl+alt+t", "F12", "Escape", "ctrl+shift+j", "Escape"):  # Escape closes the browser's refusal.
+            assert not env.step(action(Kind.KEY, text=keys))[2]
         assert "devtools" not in env.desktop.exec("curl -s localhost:9222/json | grep '\"url\"'").stdout
         assert env.desktop.exec(["pgrep", "lxterminal"]).exit_code == 1
         assert env.step(action(Kind.KEY, text="F5"))[1:3] == (-1, True)

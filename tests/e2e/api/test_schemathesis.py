@@ -22,6 +22,7 @@ import schemathesis
 from callers import FAST_RATES
 from harness import BUILD, REPO, daemon_in_private_folder
 from jsonschema import Draft202012Validator
+from schemathesis.specs.openapi.checks import negative_data_rejection
 
 hypothesis.configuration.set_hypothesis_home_dir(BUILD / "hypothesis")
 
@@ -280,7 +281,9 @@ class Trial:
             target.daemon.call("DELETE", f"/v1/keys/{response.json()['id']}")
         if response.status_code == 201 and request.operation == "publishDesktop":
             target.daemon.call("DELETE", f"/v1/images/{response.json()['name']}")
-        request.case.validate_response(response)
+        # Schemathesis goes on calling a nested action invalid after an edit has left it valid.
+        is_valid = request.operation in ("act", "actAsViewer") and not request.invalid_parts and request.body_is_valid()
+        request.case.validate_response(response, excluded_checks=[negative_data_rejection] if is_valid else None)
         return response.status_code == 400 and response.json()["details"].get("field")
 
     def finish(self):

@@ -23,6 +23,7 @@ def test_the_usual_tools_work(inside):
     assert inside.shell("timedatectl show --value -p Timezone") == "Asia/Tokyo"
 
 
+@pytest.mark.slow
 def test_the_desktop_has_a_key_for_a_terminal_and_an_accessibility_tree(inside):
     def terminals():
         return len(inside.shell("xdotool search --onlyvisible --class lxterminal").split())

@@ -72,6 +72,8 @@ class DesktopEnv(OwnDesktopEnv):  # type: ignore[misc]
         self.setup_controller.setup = self._with_rests(self.setup_controller.setup)
 
     def _take_screenshot(self) -> bytes:
+        # The input came from a program in the guest, so settling does not know what it has launched.
+        self.provider.await_rest(0.2)
         screenshot = bytes(self.desktop.screenshot(settle=30 if self.provider.is_emulated else 10))
         if self.provider.server:
             self.provider.server.record(screenshot)
