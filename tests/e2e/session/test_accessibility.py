@@ -22,14 +22,14 @@ def test_a_modal_dialog_is_read_in_a_copy_and_its_bounds_can_be_clicked(daemon, 
 
     # It asks before it closes two tabs.
     inside.act({"action": "key", "text": "ctrl+shift+t"}, {"action": "key", "text": "ctrl+shift+q"}, settle=30)
-    wait_until(lambda: find(read(inside), "push button", "Cancel"), "the dialog is open", seconds=120)
+    wait_until(lambda: find(read(inside), "push button", "No"), "the dialog is open", seconds=120)
     copy = Inside(daemon, daemon.fork(inside.id)[0])
     tree = read(copy)
     assert "modal" in tree["children"][0]["children"][0]["states"] and not find(tree, "terminal")
     assert find(read(copy, window="all"), "terminal") and "lxpanel" in programs(read(copy, window="all"))
-    copy.act({"action": "left_click", "coordinate": middle(find(tree, "push button", "Cancel"))})
+    copy.act({"action": "left_click", "coordinate": middle(find(tree, "push button", "No"))})
     wait_until(lambda: find(read(copy), "terminal"), "the dialog has closed")
-    assert 'push button "Cancel" at' in daemon.deskctl("accessibility", inside.id, "--timeout", "2m").stdout
+    assert 'push button "No" at' in daemon.deskctl("accessibility", inside.id, "--timeout", "2m").stdout
 
 
 def test_a_program_that_hangs_or_has_too_much_text_truncates_only_its_own_part(daemon, inside):
