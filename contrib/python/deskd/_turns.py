@@ -128,11 +128,15 @@ DIALECTS: dict[Vendor, Dialect] = {
 }
 
 
+def size_at(width: int, screen: api.Screen) -> tuple[int, int]:
+    """The size of a screenshot of that width, rounded as deskd does."""
+    return width, (screen["height"] * width + screen["width"] // 2) // screen["width"]
+
+
 def picture_size(vendor: Vendor, screen: api.Screen) -> tuple[int, int]:
     dialect, width, height = DIALECTS[vendor], screen["width"], screen["height"]
     scale = min(1, dialect.longest_edge / max(width, height), math.sqrt(dialect.most_pixels / (width * height)))
-    fitted = int(width * scale + 1e-6)
-    return fitted, (height * fitted + width // 2) // width
+    return size_at(int(width * scale + 1e-6), screen)
 
 
 async def attempt(act: Act, actions: list[Any], **options: Any) -> Step | str:

@@ -14,7 +14,7 @@ import deskd
 
 from .._modes import complete
 from .._results import Json
-from .._turns import attempt
+from .._turns import attempt, size_at
 from . import actions
 
 Checker = str | Mapping[str, Any] | Callable[[deskd.Env], float]
@@ -56,7 +56,7 @@ class Env(gymnasium.Env[Json, Any]):
 
         screen = (source.record if isinstance(source, deskd.State) else self._client.get_image(source))["screen"]
         self._width = width or screen["width"]
-        self._set_size(self._width, (screen["height"] * self._width + screen["width"] // 2) // screen["width"])
+        self._set_size(*size_at(self._width, screen))
         self._desktop: deskd.Env | None = None
         self._steps: int | None = None  # None between episodes
         self._observation: Json = {}
