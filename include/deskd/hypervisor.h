@@ -34,6 +34,12 @@ typedef struct Source {
     char snapshot[ID_SIZE];
 } Source;
 
+/* How many restored copies of a source are to wait. */
+typedef struct ReadyCopies {
+    Source source;
+    int64_t count;
+} ReadyCopies;
+
 typedef enum CaptureKind {
     CAPTURE_TRANSIENT,
     CAPTURE_DURABLE, /* it survives a crash of the host */
@@ -118,6 +124,11 @@ struct Hypervisor {
      * the machine running if it can. */
     void (*capture)(Hypervisor *self, const char *machine, const char *snapshot, CaptureKind kind, CaptureDone done,
                     void *context);
+    /* Has a transient snapshot survive a crash of the host too. The caller holds it until this is done. */
+    void (*flush)(Hypervisor *self, const char *snapshot, HypervisorDone done, void *context);
+    /* Spends the spares on these first, in place of the last call's. If they ask for more than there are, each gets one
+     * in turn. */
+    void (*keep_ready)(Hypervisor *self, const ReadyCopies *wanted, size_t count);
     /* Stops a started or adopted machine's processors, or lets them go on. Its screen can still be read, and calls to
      * its guest wait without running out of time. No capture and no return of libvirt thaws it. */
     void (*set_frozen)(Hypervisor *self, const char *machine, bool frozen);

@@ -134,7 +134,7 @@ static int write_manifest(const char *folder, const Manifest *manifest, Error *e
     return file_create_text(folder, MANIFEST_FILE, text, 0644, error);
 }
 
-static int sync_folder(const char *folder, const Manifest *manifest, Error *error)
+int manifest_flush(const char *folder, const Manifest *manifest, Error *error)
 {
     static const char *const rest[] = {MANIFEST_FILE, ".", ".."};
     int result = 0;
@@ -155,7 +155,7 @@ int manifest_seal(const char *folder, Manifest *manifest, bool durable, Error *e
     if (manifest->kind == MANIFEST_IMAGE)
         manifest->image.size_bytes = manifest_disk_usage(folder, manifest);
     int result = write_manifest(folder, manifest, error);
-    return result == 0 && durable ? sync_folder(folder, manifest, error) : result;
+    return result == 0 && durable ? manifest_flush(folder, manifest, error) : result;
 }
 
 static bool get_text(const json_t *object, const char *key, char *buffer, size_t size)

@@ -42,6 +42,9 @@ bool manifest_needs(const Manifest *manifest, LayerRole role);
  * as long as the fork that they are for. An image's size is filled in. */
 int manifest_seal(const char *folder, Manifest *manifest, bool durable, Error *error);
 
+/* Puts a sealed folder on disk. */
+int manifest_flush(const char *folder, const Manifest *manifest, Error *error);
+
 /* Fails with ENOEXEC and the reason if the manifest is missing, damaged, newer or of another kind. */
 int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Error *error);
 

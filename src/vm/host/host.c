@@ -132,6 +132,17 @@ static void host_start(Hypervisor *self, const char *id, const Source *source, c
     start_desktop(machine, source, hostname, deadline_in_ms, on_started, call);
 }
 
+static void host_keep_ready(Hypervisor *self, const ReadyCopies *wanted, size_t count)
+{
+    Host *host = host_of(self);
+    spares_forget_ready(host->spares);
+    for (const ReadyCopies *each = wanted; each < wanted + count; each++) {
+        const Snapshot *snapshot = host_find_snapshot(host, each->source.snapshot);
+        if (!each->source.snapshot[0] || (snapshot && snapshot->build))
+            spares_keep_ready(host->spares, each, snapshot ? snapshot->base : each->source.image_id);
+    }
+}
+
 static void host_kill(Hypervisor *self, const char *id)
 {
     Machine *machine = machine_find(host_of(self), id);
@@ -273,6 +284,8 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
         .remove_image = host_remove_image,
         .start = host_start,
         .capture = host_capture,
+        .flush = host_flush,
+        .keep_ready = host_keep_ready,
         .set_frozen = host_set_frozen,
         .set_deadline = host_set_deadline,
         .set_network = host_set_network,

@@ -43,6 +43,7 @@ void pool_init(Pool *pool, size_t limit)
     *pool = (Pool){
         .limit = limit,
         .spares = memory_zeroed(limit + 1, sizeof(Spare)),
+        .ready = list_new(limit),
         .recent_sources = list_new(MIN(limit, MAX(1, limit / 4))),
         .history = list_new(limit),
     };
@@ -51,6 +52,7 @@ void pool_init(Pool *pool, size_t limit)
 void pool_release(Pool *pool)
 {
     free(pool->spares);
+    free(pool->ready.items);
     free(pool->recent_sources.items);
     free(pool->history.items);
 }
@@ -64,6 +66,26 @@ void pool_note_start(Pool *pool, const SpareKind *kind)
     list_push(&pool->recent_sources, kind, true);
 }
 
+static size_t count_from(const KindList *list, size_t end, const Source *source)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < end; i++)
+        count += comes_from(&list->items[i], source);
+    return count;
+}
+
+void pool_keep_ready(Pool *pool, const SpareKind *kind, size_t count)
+{
+    KindList *ready = &pool->ready;
+    for (size_t copy = 0, at = 0; copy < count && at < ready->capacity; copy++, at++) {
+        while (at < ready->count && count_from(ready, at, &ready->items[at].source) <= copy)
+            at++;
+        memmove(ready->items + at + 1, ready->items + at, (ready->count - at) * sizeof(SpareKind));
+        ready->items[at] = *kind;
+        ready->count = MIN(ready->count + 1, ready->capacity);
+    }
+}
+
 void pool_forget(Pool *pool, const Source *source, const SpareKind *successor)
 {
     /* Whoever forked a snapshot is likely to go on using its image. */
@@ -72,6 +94,7 @@ void pool_forget(Pool *pool, const Source *source, const SpareKind *successor)
             pool->history.items[i] = *successor;
     list_remove(&pool->history, needs, source);
     list_remove(&pool->recent_sources, needs, source);
+    list_remove(&pool->ready, needs, source);
 
     for (Spare *spare = pool->spares; spare < pool->spares + pool->count; spare++) {
         bool outlives = source->snapshot[0] && spare->ready && !spare->kind.restored &&
@@ -94,17 +117,20 @@ void pool_end_work(Pool *pool, bool succeeded, int64_t now_ms)
         pool->failures = 0;
 }
 
-static size_t wanted_count(const Pool *pool)
-{
-    return pool->history.count > 0 ? pool->limit : pool->recent_sources.count;
-}
-
-/* The most wanted comes first. */
+/* The most wanted comes first. NULL past the last. */
 static const SpareKind *wanted_kind(const Pool *pool, size_t index)
 {
-    if (index < pool->recent_sources.count)
-        return &pool->recent_sources.items[index];
-    return &pool->history.items[(index - pool->recent_sources.count) % pool->history.count];
+    if (index >= pool->limit)
+        return NULL;
+    if (index < pool->ready.count)
+        return &pool->ready.items[index];
+    index -= pool->ready.count;
+    for (size_t i = 0; i < pool->recent_sources.count; i++) {
+        const SpareKind *recent = &pool->recent_sources.items[i];
+        if (count_from(&pool->ready, pool->ready.count, &recent->source) == 0 && index-- == 0)
+            return recent;
+    }
+    return pool->history.count > 0 ? &pool->history.items[index % pool->history.count] : NULL;
 }
 
 static bool is_alike(const SpareKind *a, const SpareKind *b)
@@ -116,7 +142,7 @@ static bool is_alike(const SpareKind *a, const SpareKind *b)
 static int shortfall(const Pool *pool, const SpareKind *kind, size_t count)
 {
     int missing = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && wanted_kind(pool, i); i++)
         missing += is_alike(wanted_kind(pool, i), kind);
     for (size_t i = 0; i < pool->count; i++)
         missing -= is_alike(&pool->spares[i].kind, kind);
@@ -125,7 +151,7 @@ static int shortfall(const Pool *pool, const SpareKind *kind, size_t count)
 
 static const SpareKind *find_missing(const Pool *pool)
 {
-    for (size_t i = 0; i < wanted_count(pool); i++)
+    for (size_t i = 0; wanted_kind(pool, i); i++)
         if (shortfall(pool, wanted_kind(pool, i), i + 1) > 0)
             return wanted_kind(pool, i);
     return NULL;
@@ -134,7 +160,7 @@ static const SpareKind *find_missing(const Pool *pool)
 static const Spare *find_unwanted(const Pool *pool)
 {
     for (size_t i = 0; i < pool->count; i++)
-        if (shortfall(pool, &pool->spares[i].kind, wanted_count(pool)) < 0)
+        if (shortfall(pool, &pool->spares[i].kind, pool->limit) < 0)
             return &pool->spares[i];
     return NULL;
 }
@@ -202,8 +228,10 @@ bool pool_note_failure(Pool *pool, const char *id, int64_t now_ms)
     if (!spare)
         return false;
     /* A source that does not restore must not keep the blank spares from being made. */
-    if (spare->kind.restored && !spare->ready)
+    if (spare->kind.restored && !spare->ready) {
         list_remove(&pool->recent_sources, comes_from, &spare->kind.source);
+        list_remove(&pool->ready, comes_from, &spare->kind.source);
+    }
     pool_remove(pool, id);
     pool->failures++;
     pool->overdue_at_ms = 0;

@@ -3,7 +3,8 @@
  *
  * A *blank* spare is a QEMU that waits for a state. It serves any source on its base, and no other: that would load
  * without an error and corrupt the guest. A *restored* spare has been loaded from one source and serves only that.
- * Up to a quarter of the pool is restored from the sources used last; the rest mirrors the bases of the last starts. */
+ * The copies that were asked to be ready come first. Then up to a quarter of the pool is restored from the sources used
+ * last, and the rest mirrors the bases of the last starts. */
 #pragma once
 
 #include <deskd/hypervisor.h>
@@ -44,6 +45,7 @@ typedef struct Pool {
     size_t limit;
     Spare *spares;
     size_t count;
+    KindList ready;          /* a restored kind for each copy: all sources' first copies, then their second, and so on */
     KindList recent_sources; /* restored kinds, all different */
     KindList history;        /* a blank kind for each start */
     unsigned work;           /* starts and captures under way */
@@ -71,6 +73,8 @@ void pool_release(Pool *pool);
 
 /* Notes a start from `kind->source`; `kind->restored` says that more are likely. */
 void pool_note_start(Pool *pool, const SpareKind *kind);
+/* Adds `count` copies of a restored kind to those that are to be ready. */
+void pool_keep_ready(Pool *pool, const SpareKind *kind, size_t count);
 /* Notes that a snapshot is gone, or with none named, an image. `successor` is the blank kind that takes its place: that
  * of the image, or of another snapshot on the same base. */
 void pool_forget(Pool *pool, const Source *source, const SpareKind *successor);

@@ -314,3 +314,34 @@ void host_capture(Hypervisor *self, const char *machine, const char *snapshot, C
     else
         workers_post(capture->host->file_workers, finish, capture);
 }
+
+typedef struct Flush {
+    char *folder;
+    HypervisorDone done;
+    void *context;
+    Error error;
+    int result;
+} Flush;
+
+static void flush_layers(void *job)
+{
+    Flush *flush = job;
+    Manifest manifest;
+    flush->result = manifest_read(flush->folder, MANIFEST_SNAPSHOT, &manifest, &flush->error);
+    if (flush->result == 0)
+        flush->result = manifest_flush(flush->folder, &manifest, &flush->error);
+}
+
+static void on_flushed(void *job)
+{
+    AUTO_FREE Flush *flush = job;
+    free(flush->folder);
+    flush->done(flush->context, flush->result < 0 ? &flush->error : NULL);
+}
+
+void host_flush(Hypervisor *self, const char *snapshot, HypervisorDone done, void *context)
+{
+    Flush *flush = NEW(Flush);
+    *flush = (Flush){host_snapshot_folder(host_of(self), snapshot), done, .context = context};
+    workers_submit(host_of(self)->file_workers, flush_layers, on_flushed, flush);
+}

@@ -28,5 +28,6 @@ void snapshot_forget(Snapshot *snapshot);
 
 void host_capture(Hypervisor *self, const char *machine, const char *snapshot, CaptureKind kind, CaptureDone done,
                   void *context);
+void host_flush(Hypervisor *self, const char *snapshot, HypervisorDone done, void *context);
 int64_t host_snapshot_bytes(Hypervisor *self, const char *id, const char *other_id);
 void host_discard(Hypervisor *self, const char *id);

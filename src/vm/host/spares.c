@@ -183,6 +183,20 @@ void spares_expect(Spares *spares, const Source *source, const char *base)
     review_soon(spares);
 }
 
+void spares_keep_ready(Spares *spares, const ReadyCopies *copies, const char *base)
+{
+    SpareKind kind = {.source = copies->source, .restored = true};
+    TEXT_COPY(kind.base, base);
+    pool_keep_ready(&spares->pool, &kind, (size_t)copies->count);
+    review_soon(spares);
+}
+
+void spares_forget_ready(Spares *spares)
+{
+    spares->pool.ready.count = 0;
+    review_soon(spares);
+}
+
 void spares_forget_build(Spares *spares, const char *image_id)
 {
     SpareKind image = image_kind(image_id);

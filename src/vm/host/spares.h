@@ -18,6 +18,9 @@ void spares_renew(Spares *spares);
 Machine *spares_take(Spares *spares, const Source *source, const char *base, bool reusable);
 /* Has spares made for `source` as if it had just been started from. */
 void spares_expect(Spares *spares, const Source *source, const char *base);
+/* Has these copies wait before any other spare, until they are all forgotten. */
+void spares_keep_ready(Spares *spares, const ReadyCopies *copies, const char *base);
+void spares_forget_ready(Spares *spares);
 /* Drops what was made from an image build. */
 void spares_forget_build(Spares *spares, const char *image_id);
 /* Drops what was made from a snapshot. Its blank spares go to `base`, that of the snapshot `heir` on the same build, or
