@@ -1,5 +1,5 @@
 /* Images: the host's, and those that a workspace has published or has had built for it. */
-#include <deskd/supervisor_images.h>
+#include "images.h"
 
 #include "../paging.h"
 
@@ -8,7 +8,7 @@ typedef struct ShownImage {
     ImageUse use;
 } ShownImage;
 
-static json_t *show_image(const void *subject)
+json_t *show_image(const void *subject)
 {
     const ShownImage *shown = subject;
     const Image *it = shown ? &shown->any.image : NULL;
@@ -35,6 +35,13 @@ static json_t *show_image(const void *subject)
 static ShownImage with_use(const Request *request, const Workspace *workspace, AnyImage any)
 {
     return (ShownImage){any, supervisor_image_use(request->supervisor, workspace, &any)};
+}
+
+const void *image_to_show(Request *request, AnyImage image)
+{
+    ShownImage *shown = request_allocate(request, sizeof(ShownImage));
+    *shown = with_use(request, request->caller.workspace, image);
+    return shown;
 }
 
 typedef struct Listing {
@@ -87,8 +94,7 @@ static void get_image(Request *request)
         respond_refusal(request, &request->refusal);
         return;
     }
-    ShownImage shown = with_use(request, request->caller.workspace, found);
-    respond(request, &shown);
+    respond(request, image_to_show(request, found));
 }
 
 typedef struct Publishing {
@@ -102,9 +108,7 @@ static const Field publish_form[] = {
 
 static const char *render_published(void *context, const Outcome *outcome)
 {
-    Request *request = context;
-    ShownImage shown = with_use(request, request->caller.workspace, image_of_record(outcome->records[0]));
-    return request_answer(request, &shown);
+    return request_answer(context, image_to_show(context, image_of_record(outcome->records[0])));
 }
 
 static void on_published(void *request, const Outcome *outcome)
