@@ -13,6 +13,7 @@
  *   ENOTCONN   libvirt cannot be reached
  *   ENOSPC     the host's disk is full
  *   ENOEXEC    the source is damaged or does not fit this host, so that a second try is useless
+ *   EBADMSG    an archive is damaged, or is not what it says
  *   any other  the machine failed */
 #pragma once
 
@@ -25,8 +26,10 @@
 #include <deskd/network.h>
 #include <deskd/screen.h>
 
+typedef struct ArchiveRecord ArchiveRecord;
 typedef struct Guest Guest;
 typedef struct Hypervisor Hypervisor;
+typedef struct OpenArchive OpenArchive;
 
 /* What a machine starts from: a snapshot taken on an image, or with `snapshot` empty, the warm image itself. */
 typedef struct Source {
@@ -64,6 +67,7 @@ typedef struct Found {
 
 typedef void (*HypervisorDone)(void *context, const Error *error);
 typedef void (*CaptureDone)(void *context, int64_t size_bytes, const Error *error);
+typedef void (*ArchiveOpened)(void *context, OpenArchive *archive, const Error *error);
 
 struct Hypervisor {
     /* "kvm" or "tcg". */
@@ -163,6 +167,24 @@ struct Hypervisor {
     void (*kill)(Hypervisor *self, const char *machine);
     /* Removes a snapshot that no start is reading. Machines and other snapshots made from it are unharmed. */
     void (*discard)(Hypervisor *self, const char *snapshot);
+
+    /* Archives travel through `socket`, which blocks and stays the caller's. To stop one, shut its other end down.
+     *
+     * Writes `source`, whose snapshot the caller holds. After a failure, no import accepts what was written. */
+    void (*export_archive)(Hypervisor *self, const ArchiveRecord *record, const Source *source, bool with_build,
+                           int socket, HypervisorDone done, void *context);
+    /* Reads the header, and fails if this host could not run what it describes. After a success, close the archive. */
+    void (*open_archive)(Hypervisor *self, int socket, ArchiveOpened done, void *context);
+    /* Reads and checks the rest, and durably stores what the host lacks. Its snapshot gets the name `snapshot`, or if
+     * that is empty is only checked. A build that is new here belongs to the workspace `owner`, or if that is empty to
+     * the host. It has no name, and goes once the archive is closed and nothing needs it. A failure leaves nothing. */
+    void (*unpack_archive)(Hypervisor *self, OpenArchive *archive, const char *snapshot, const char *owner,
+                           HypervisorDone done, void *context);
+    void (*close_archive)(Hypervisor *self, OpenArchive *archive);
+    /* Whether a durable snapshot has the `contents` of an OpenArchive. */
+    bool (*snapshot_has)(Hypervisor *self, const char *snapshot, const char *contents);
+    /* Done when `name` durably means the build of an archive that is unpacked and still open. */
+    void (*name_image)(Hypervisor *self, const char *name, const char *build, HypervisorDone done, void *context);
 
     /* Soon after, stores a text beside a snapshot or a started machine, in place of the last. A failure is logged. */
     void (*describe)(Hypervisor *self, const char *id, const char *text);

@@ -14,7 +14,7 @@ api = declare_dependency(
       'api.c', 'dispatch.c', 'form.c', 'idempotency.c', 'lookup.c', 'paging.c', 'request.c', 'respond.c', 'show.c',
       'view.c',
       'auth/callers.c', 'auth/grants.c', 'auth/keys.c', 'auth/sign_in.c',
-      'routes/accessibility.c', 'routes/aside.c',
+      'routes/accessibility.c', 'routes/archives.c', 'routes/aside.c',
       'routes/audit.c', 'routes/desktops.c', 'routes/episodes.c', 'routes/events.c', 'routes/exec.c', 'routes/files.c',
       'routes/host.c', 'routes/images.c', 'routes/inside.c', 'routes/keys.c', 'routes/labels.c', 'routes/ledger.c',
       'routes/limit_fields.c', 'routes/limits.c', 'routes/metrics.c', 'routes/network.c', 'routes/prices.c',

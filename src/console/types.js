@@ -263,6 +263,39 @@
  * }} DeleteImageAnswer
  */
 
+/** @typedef {"saving" | "saved" | "closed"} ImportArchiveAnswerStatus */
+
+/** @typedef {"client" | "ttl" | "idle" | "budget" | "suspended" | "run" | "failure"} ImportArchiveAnswerCloseCause */
+
+/**
+ * @typedef {{
+ *   "id"?: string,
+ *   "workspace"?: string | null,
+ *   "key"?: string | null,
+ *   "status"?: ImportArchiveAnswerStatus,
+ *   "name"?: string | null,
+ *   "image"?: string,
+ *   "image_id"?: string,
+ *   "parent"?: string | null,
+ *   "run"?: string | null,
+ *   "labels"?: Record<string, string>,
+ *   "vcpus"?: number,
+ *   "memory_mib"?: number,
+ *   "screen"?: Screen,
+ *   "size_bytes"?: number,
+ *   "ttl"?: number | null,
+ *   "created_at"?: string,
+ *   "expires_at"?: string | null,
+ *   "closed_at"?: string | null,
+ *   "close_cause"?: ImportArchiveAnswerCloseCause | null,
+ *   "closed_reason"?: string | null,
+ *   "published_on"?: string | null,
+ *   "has_network"?: boolean,
+ *   "desktops"?: number,
+ *   "states"?: number,
+ * }} ImportArchiveAnswer
+ */
+
 /** @typedef {"running" | "finished" | "cancelled" | "failed"} RunStatus */
 
 /**
@@ -1644,6 +1677,26 @@
 
 /**
  * @typedef {{
+ *   "image"?: boolean | null,
+ *   "workspace"?: string | null,
+ * }} ExportStateQuery
+ */
+
+/**
+ * @typedef {{
+ *   "image"?: boolean | null,
+ *   "workspace"?: string | null,
+ * }} ExportImageQuery
+ */
+
+/**
+ * @typedef {{
+ *   "workspace"?: string | null,
+ * }} ImportArchiveQuery
+ */
+
+/**
+ * @typedef {{
  *   "workspace"?: string | null,
  * }} CreateRunQuery
  */
@@ -2004,6 +2057,9 @@
  *   | {method: "GET", path: `/v1/images`, query: ListImagesQuery, body: never, answer: ListImagesAnswer}
  *   | {method: "GET", path: `/v1/images/${string}`, query: GetImageQuery, body: never, answer: Image}
  *   | {method: "DELETE", path: `/v1/images/${string}`, query: DeleteImageQuery, body: never, answer: DeleteImageAnswer}
+ *   | {method: "GET", path: `/v1/states/${string}/archive`, query: ExportStateQuery, body: never, answer: never}
+ *   | {method: "GET", path: `/v1/images/${string}/archive`, query: ExportImageQuery, body: never, answer: never}
+ *   | {method: "POST", path: `/v1/archives`, query: ImportArchiveQuery, body: never, answer: ImportArchiveAnswer}
  *   | {method: "POST", path: `/v1/runs`, query: CreateRunQuery, body: RunRequest, answer: Run}
  *   | {method: "GET", path: `/v1/runs`, query: ListRunsQuery, body: never, answer: ListRunsAnswer}
  *   | {method: "GET", path: `/v1/runs/${string}`, query: GetRunQuery, body: never, answer: Run}

@@ -3,7 +3,7 @@ supervisor_sources = files(
   'core.c',
   'journal/journal.c',
   'accounts/keys.c', 'accounts/settings.c', 'accounts/use.c', 'accounts/workspaces.c',
-  'leases/aside.c', 'leases/description.c',
+  'leases/archives.c', 'leases/aside.c', 'leases/description.c',
   'leases/pause.c', 'leases/ready.c', 'leases/shutdown.c',
   'leases/changes.c', 'leases/disk.c', 'leases/episode.c', 'leases/figures.c', 'leases/holdings.c', 'leases/images.c',
   'leases/lease.c', 'leases/meter.c', 'leases/network.c', 'leases/operation.c', 'leases/queue.c', 'leases/quote.c',

@@ -12,13 +12,16 @@ vm_needs = [
   vm_platform,
   jansson,
   threads,
+  dependency('libarchive'),
   dependency('libisal'),
   dependency('libpng'),
   dependency('libturbojpeg'),
   dependency('libxxhash'),
+  dependency('libzstd'),
   compiler.find_library('yuv'),
 ]
-vm_sources = files('files/files.c', 'files/hardware.c', 'files/images.c', 'files/layer.c', 'files/manifest.c',
+vm_sources = files('files/archive_header.c', 'files/archive_reader.c', 'files/archive_writer.c',
+  'files/files.c', 'files/hardware.c', 'files/images.c', 'files/layer.c', 'files/manifest.c',
   'files/picture.c', 'files/room.c')
 vm_files = declare_dependency(link_with: static_library('vm_files', vm_sources, dependencies: vm_needs), dependencies: vm_needs)
 
@@ -40,9 +43,10 @@ vm_qemu = declare_dependency(
 
 # The Hypervisor, on the event loop.
 vm_needs = [vm_qemu, guest]
-vm_sources = files('host/catalog.c', 'host/connection.c', 'host/descriptions.c',
+vm_sources = files('host/archives.c', 'host/catalog.c', 'host/connection.c', 'host/descriptions.c',
   'host/deadline.c', 'host/disk.c', 'host/host.c',
-  'host/machine.c', 'host/network.c', 'host/pool.c', 'host/snapshots.c', 'host/spares.c', 'host/start.c')
+  'host/machine.c', 'host/network.c', 'host/pool.c', 'host/snapshots.c', 'host/spares.c', 'host/start.c',
+  'host/unpack.c')
 vm = declare_dependency(
   link_with: static_library('vm_host', vm_sources, dependencies: [vm_needs, vm_headers]),
   dependencies: vm_needs,

@@ -321,6 +321,50 @@ class DeleteImageAnswer(TypedDict):
     deleted: bool
 
 
+ImportArchiveAnswerStatus = Literal["saving", "saved", "closed"]
+
+ImportArchiveAnswerCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure"]
+
+
+class ImportArchiveAnswer(TypedDict):
+    id: NotRequired[str]
+    workspace: NotRequired[str | None]
+    key: NotRequired[str | None]
+    """The key that made it."""
+    status: NotRequired[ImportArchiveAnswerStatus]
+    name: NotRequired[str | None]
+    image: NotRequired[str]
+    image_id: NotRequired[str]
+    """The build of that image."""
+    parent: NotRequired[str | None]
+    """The desktop or state it came from."""
+    run: NotRequired[str | None]
+    labels: NotRequired[dict[str, str]]
+    """Under 4 KiB of JSON. A name is 1 to 63 bytes without `=` or `,`."""
+    vcpus: NotRequired[int]
+    memory_mib: NotRequired[int]
+    screen: NotRequired[Screen]
+    """In pixels."""
+    size_bytes: NotRequired[int]
+    ttl: NotRequired[int | None]
+    """Null if it never expires."""
+    created_at: NotRequired[str]
+    """When it got its slot: lifetime and metering start here."""
+    expires_at: NotRequired[str | None]
+    closed_at: NotRequired[str | None]
+    close_cause: NotRequired[ImportArchiveAnswerCloseCause | None]
+    closed_reason: NotRequired[str | None]
+    """The cause in words, such as `lease: ttl 3600 s`."""
+    published_on: NotRequired[str | None]
+    """Of a published image: the built one whose files it needs. Null for a built one."""
+    has_network: NotRequired[bool]
+    """Whether it has a network device. If not, rebuild it for one."""
+    desktops: NotRequired[int]
+    """The workspace's live desktops that came from any build of it."""
+    states: NotRequired[int]
+    """The same for saved states."""
+
+
 RunStatus = Literal["running", "finished", "cancelled", "failed"]
 
 

@@ -23,6 +23,8 @@
 #define BASELINE "baseline"
 /* In a build that has had pins from its beginning. An older one may be needed by snapshots that have none. */
 #define COLLECTABLE "collectable"
+/* In a build that came from an archive. It may never have had a name by which to delete it. */
+#define IMPORTED "imported"
 
 char *images_build_folder(const char *images_dir, const char *id)
 {
@@ -285,11 +287,23 @@ int images_begin(const char *images_dir, const char *id, Error *error)
     return take_fd(&lock);
 }
 
+int images_begin_import(const char *images_dir, const char *id, Error *error)
+{
+    if (access(images_dir, F_OK) < 0 && folder_make(images_dir, 0755, error) < 0)
+        return -error->code;
+    AUTO_FREE char *folder = images_build_folder(images_dir, id);
+    AUTO_CLOSE int lock = images_begin(images_dir, id, error);
+    if (lock < 0 || file_create_text(folder, IMPORTED, "", 0600, error) < 0)
+        return -error->code;
+    return take_fd(&lock);
+}
+
 int images_publish(const char *images_dir, const char *name, const char *id, Error *error)
 {
     AUTO_FREE char *target = text_new(BUILDS "/%s", id);
     AUTO_FREE char *draft = text_new("%s/%s/link", images_dir, target);
     AUTO_FREE char *link = text_new("%s/%s", images_dir, name);
+    unlink(draft); /* left by a crash */
     if (symlink(target, draft) < 0 || rename(draft, link) < 0)
         return error_from_errno(error, "cannot publish %s", link);
     return file_sync(images_dir, ".", error);
@@ -342,8 +356,8 @@ int images_delete(const char *images_dir, const char *name, Error *error)
         bool belongs = text_equal(id, newest) || was_built_as(images_dir, id, name);
         locks[i] = belongs ? lock_build(images_dir, id, LOCK_EX) : -ENOENT;
         if (locks[i] == -EWOULDBLOCK)
-            result =
-                error_set(error, EBUSY, "image \"%s\" is in use by a desktop or a saved state (build %s)", name, id);
+            result = error_set(error, EBUSY,
+                               "image \"%s\" is in use by a desktop, a saved state or an archive (build %s)", name, id);
         else if (locks[i] >= 0 && result == 0 && check_unpinned(images_dir, id, error) < 0)
             result = error_set(error, EBUSY, "image \"%s\" is in use: %s", name, error->message);
     }
@@ -367,12 +381,19 @@ static bool is_collectable(const char *images_dir, const char *id)
     return access(marker, F_OK) == 0 || (access(manifest, F_OK) < 0 && errno == ENOENT);
 }
 
-void images_retire_unused(const char *images_dir, const ImageScan *earlier)
+static bool is_imported(const char *images_dir, const char *id)
+{
+    AUTO_FREE char *marker = text_new("%s/" BUILDS "/%s/" IMPORTED, images_dir, id);
+    return access(marker, F_OK) == 0;
+}
+
+void images_retire_unused(const char *images_dir, const ImageScan *earlier, bool only_imported)
 {
     AUTO_FREE IdList *builds = list_builds(images_dir, BUILDS);
     for (size_t i = 0; i < builds->count; i++) {
         const char *id = builds->ids[i];
-        if (image_scan_names(earlier, id) || images_is_named(images_dir, id) || !is_collectable(images_dir, id))
+        if (!(only_imported ? is_imported : is_collectable)(images_dir, id) || image_scan_names(earlier, id) ||
+            images_is_named(images_dir, id))
             continue;
         /* Its maker may have published it and let go meanwhile. */
         AUTO_CLOSE int lock = lock_build(images_dir, id, LOCK_EX);

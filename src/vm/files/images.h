@@ -53,6 +53,9 @@ void images_unpin(const char *images_dir, const char *folder);
 /* Makes the folder of a new build, and locks it likewise. */
 int images_begin(const char *images_dir, const char *id, Error *error);
 
+/* The same for one that comes from an archive. */
+int images_begin_import(const char *images_dir, const char *id, Error *error);
+
 /* Points `name` at a sealed build, atomically and durably. */
 int images_publish(const char *images_dir, const char *name, const char *id, Error *error);
 
@@ -64,7 +67,7 @@ int images_delete(const char *images_dir, const char *name, Error *error);
 
 /* Retires the builds that no name points at, now or in `earlier`, and that are neither locked nor pinned. One that
  * was made before there were pins is left to images_delete. */
-void images_retire_unused(const char *images_dir, const ImageScan *earlier);
+void images_retire_unused(const char *images_dir, const ImageScan *earlier, bool only_imported);
 
 /* Takes from QEMU's group the right to write the builds' memory files, which an older deskd gave it. A failure is left
  * for the start that needs the file to report. */

@@ -14,8 +14,7 @@
 #include "room.h"
 
 enum {
-    BLOCK_BYTES = 4096,
-    CHUNK_BYTES = 64 * BLOCK_BYTES,
+    CHUNK_BYTES = 64 * LAYER_BLOCK_BYTES,
     CACHE_SIZE = 256,
     CACHE_MIN_BYTES = 1 << 20, /* smaller files are read in no time */
 };
@@ -106,6 +105,11 @@ const char *layer_role_name(LayerRole role)
     return names[role];
 }
 
+bool layer_is_copied(LayerRole role)
+{
+    return role == LAYER_PAGES || role == LAYER_OVERLAY || role == LAYER_DEVICES || role == LAYER_NETWORK;
+}
+
 static void format_hash(XXH128_hash_t hash, char checksum[CHECKSUM_SIZE])
 {
     text_format(checksum, CHECKSUM_SIZE, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
@@ -116,35 +120,53 @@ void checksum_bytes(const void *bytes, size_t size, char checksum[CHECKSUM_SIZE]
     format_hash(XXH3_128bits(bytes, size), checksum);
 }
 
+bool block_is_zeros(const char *bytes, size_t size)
+{
+    static const char zeros[LAYER_BLOCK_BYTES];
+    return memcmp(bytes, zeros, size) == 0;
+}
+
+LayerSum *layer_sum_begin(void)
+{
+    LayerSum *sum = memory_checked(XXH3_createState());
+    XXH3_128bits_reset(sum);
+    return sum;
+}
+
 /* Hashes each block that is not all zeros, after its offset. So holes cost nothing, and a backup that fills or makes
  * them changes nothing. */
-static void hash_blocks(XXH3_state_t *state, const char *bytes, int64_t size, int64_t offset)
+void layer_sum_add(LayerSum *sum, const char *bytes, int64_t size, int64_t offset)
 {
-    static const char zeros[BLOCK_BYTES];
-    for (int64_t at = 0; at < size; at += BLOCK_BYTES) {
-        size_t length = (size_t)MIN(BLOCK_BYTES, size - at);
-        if (memcmp(bytes + at, zeros, length) == 0)
+    for (int64_t at = 0; at < size; at += LAYER_BLOCK_BYTES) {
+        size_t length = (size_t)MIN(LAYER_BLOCK_BYTES, size - at);
+        if (block_is_zeros(bytes + at, length))
             continue;
         int64_t position = offset + at;
-        XXH3_128bits_update(state, &position, sizeof(position));
-        XXH3_128bits_update(state, bytes + at, length);
+        XXH3_128bits_update(sum, &position, sizeof(position));
+        XXH3_128bits_update(sum, bytes + at, length);
     }
 }
 
-static int hash_file(XXH3_state_t *state, int fd, int64_t size)
+void layer_sum_end(LayerSum *sum, char checksum[CHECKSUM_SIZE])
+{
+    format_hash(XXH3_128bits_digest(sum), checksum);
+    XXH3_freeState(sum);
+}
+
+static int hash_file(LayerSum *sum, int fd, int64_t size)
 {
     AUTO_FREE char *chunk = memory_zeroed(1, CHUNK_BYTES);
     int64_t offset = 0;
     int64_t length;
     while ((length = file_next_data(fd, &offset)) > 0) {
-        int64_t end = MIN(roundup(offset + length, BLOCK_BYTES), size);
+        int64_t end = MIN(roundup(offset + length, LAYER_BLOCK_BYTES), size);
         if (end <= offset)
             return 0;
-        for (offset -= offset % BLOCK_BYTES; offset < end; offset += length) {
+        for (offset -= offset % LAYER_BLOCK_BYTES; offset < end; offset += length) {
             length = MIN(CHUNK_BYTES, end - offset);
             if (file_read_at(fd, chunk, (size_t)length, offset) < 0)
                 return -1;
-            hash_blocks(state, chunk, length, offset);
+            layer_sum_add(sum, chunk, length, offset);
         }
     }
     return (int)length;
@@ -155,6 +177,11 @@ Layer layer_named(LayerRole role)
     Layer layer = {.role = role};
     TEXT_COPY(layer.file, layer_role_name(role));
     return layer;
+}
+
+bool layer_equals(const Layer *a, const Layer *b)
+{
+    return *a->checksum && text_equal(a->checksum, b->checksum) && a->size == b->size && text_equal(a->file, b->file);
 }
 
 int layer_copy(int from, const char *folder, LayerRole role, int64_t reserve_mib, Error *error)
@@ -175,13 +202,11 @@ int layer_describe(const char *folder, Layer *layer, bool contents, Error *error
     if (!contents || cache_get(&status, layer->checksum))
         return 0;
 
-    XXH3_state_t *state = memory_checked(XXH3_createState());
-    XXH3_128bits_reset(state);
+    LayerSum *sum = layer_sum_begin();
     int result = 0;
-    if (hash_file(state, fd, layer->size) < 0)
+    if (hash_file(sum, fd, layer->size) < 0)
         result = error_from_errno(error, "cannot read %s/%s", folder, layer->file);
-    format_hash(XXH3_128bits_digest(state), layer->checksum);
-    XXH3_freeState(state);
+    layer_sum_end(sum, layer->checksum);
     cache_put(&status, result == 0 ? layer->checksum : NULL);
     return result;
 }

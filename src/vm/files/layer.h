@@ -25,6 +25,7 @@ typedef enum LayerRole {
 
 enum {
     CHECKSUM_SIZE = 33,
+    LAYER_BLOCK_BYTES = 4096,
     BASE_MAX_FROZEN = 8,
 };
 
@@ -37,6 +38,9 @@ typedef struct Layer {
 
 /* A role's name in manifests, which is also the name of a new layer's file. */
 const char *layer_role_name(LayerRole role);
+
+/* Whether a start copies it into the machine. QEMU opens the others itself. */
+bool layer_is_copied(LayerRole role);
 
 /* A layer of `role` with that role's name, yet to be described. */
 Layer layer_named(LayerRole role);
@@ -52,6 +56,18 @@ int layer_verify(const char *folder, const Layer *layer, bool contents, Error *e
 
 /* XXH3-128 in hexadecimal. It detects damage; the files' modes are what prevents forgery. */
 void checksum_bytes(const void *bytes, size_t size, char checksum[CHECKSUM_SIZE]);
+
+/* A layer's checksum, of bytes that come in rising order. Each piece begins at a multiple of LAYER_BLOCK_BYTES and
+ * ends at one, or at the end of the file. What is left out counts as zeros. Ending it frees it. */
+typedef struct XXH3_state_s LayerSum;
+LayerSum *layer_sum_begin(void);
+void layer_sum_add(LayerSum *sum, const char *bytes, int64_t size, int64_t offset);
+void layer_sum_end(LayerSum *sum, char checksum[CHECKSUM_SIZE]);
+/* Of at most one block. */
+bool block_is_zeros(const char *bytes, size_t size);
+
+/* Whether they have the same name and contents. One without a checksum is like no other. */
+bool layer_equals(const Layer *a, const Layer *b);
 
 /* A base: the memory file and the backing chain that a QEMU is launched on and can never exchange.
  *

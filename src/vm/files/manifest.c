@@ -20,11 +20,6 @@ static int format_for(Hardware hardware)
     return hardware_version(hardware) > 1 ? 2 : 1;
 }
 
-static bool start_copies(LayerRole role)
-{
-    return role == LAYER_PAGES || role == LAYER_OVERLAY || role == LAYER_DEVICES || role == LAYER_NETWORK;
-}
-
 static bool is_firmware(LayerRole role)
 {
     return role == LAYER_FIRMWARE || role == LAYER_BOOT_ROM || role == LAYER_VIDEO_ROM;
@@ -35,7 +30,7 @@ bool manifest_needs(const Manifest *manifest, LayerRole role)
     if (role == LAYER_NETWORK)
         return manifest->kind == MANIFEST_SNAPSHOT && hardware_has(manifest->hardware, PART_NETWORK);
     if (manifest->kind == MANIFEST_SNAPSHOT)
-        return start_copies(role);
+        return layer_is_copied(role);
     if (role == LAYER_KERNEL || role == LAYER_INITRD)
         return hardware_has(manifest->hardware, PART_DIRECT_KERNEL);
     if (role == LAYER_FIRMWARE)
@@ -63,6 +58,15 @@ const Layer *manifest_layer(const Manifest *manifest, LayerRole role)
     return NULL;
 }
 
+void manifest_fingerprint(const Manifest *manifest, char fingerprint[FINGERPRINT_SIZE])
+{
+    char text[ID_SIZE + MANIFEST_MAX_LAYERS * (NAME_SIZE + CHECKSUM_SIZE)];
+    TEXT_COPY(text, manifest->image.id);
+    for (const Layer *layer = manifest->layers; layer < manifest->layers + manifest->layer_count; layer++)
+        text_format(text + strlen(text), sizeof(text) - strlen(text), " %s %s", layer->file, layer->checksum);
+    id_fingerprint(text, fingerprint);
+}
+
 int64_t manifest_disk_usage(const char *folder, const Manifest *manifest)
 {
     int64_t total = 0;
@@ -75,8 +79,7 @@ int64_t manifest_disk_usage(const char *folder, const Manifest *manifest)
     return total;
 }
 
-/* Of all but the member "checksum". */
-static void checksum_json(json_t *json, char checksum[CHECKSUM_SIZE])
+void checksum_json(json_t *json, char checksum[CHECKSUM_SIZE])
 {
     json_auto_t *rest = json_copy(json);
     json_object_del(rest, "checksum");
@@ -115,7 +118,7 @@ static json_t *cpuid_to_json(const Platform *platform)
     return words;
 }
 
-static int write_manifest(const char *folder, const Manifest *manifest, Error *error)
+json_t *manifest_to_json(const Manifest *manifest)
 {
     const Platform *platform = &manifest->platform;
     json_auto_t *json = json_pack("{si ss ss ss ss ss so so}", "format", format_for(manifest->hardware), "kind",
@@ -123,13 +126,20 @@ static int write_manifest(const char *folder, const Manifest *manifest, Error *e
                                   platform->machine_type, "accel", platform->accel, "cpu", platform->cpu, "hardware",
                                   hardware_to_json(manifest->hardware), "layers", layers_to_json(manifest));
     if (!json || (manifest->kind == MANIFEST_IMAGE && json_object_set_new(json, "build", build_to_json(manifest)) < 0))
-        return error_set(error, EINVAL, "a manifest's text must be UTF-8");
+        return NULL;
     if (platform_uses_kvm(platform))
         json_object_set_new(json, "cpuid", cpuid_to_json(platform));
     char checksum[CHECKSUM_SIZE];
     checksum_json(json, checksum);
     json_object_set_new(json, "checksum", json_string(checksum));
+    return json_incref(json);
+}
 
+int manifest_write(const char *folder, const Manifest *manifest, Error *error)
+{
+    json_auto_t *json = manifest_to_json(manifest);
+    if (!json)
+        return error_set(error, EINVAL, "a manifest's text must be UTF-8");
     AUTO_FREE char *text = memory_checked(json_dumps(json, JSON_INDENT(2)));
     return file_create_text(folder, MANIFEST_FILE, text, 0644, error);
 }
@@ -154,7 +164,7 @@ int manifest_seal(const char *folder, Manifest *manifest, bool durable, Error *e
 
     if (manifest->kind == MANIFEST_IMAGE)
         manifest->image.size_bytes = manifest_disk_usage(folder, manifest);
-    int result = write_manifest(folder, manifest, error);
+    int result = manifest_write(folder, manifest, error);
     return result == 0 && durable ? manifest_flush(folder, manifest, error) : result;
 }
 
@@ -221,7 +231,7 @@ static bool build_from_json(const json_t *json, Manifest *manifest)
            get_count(json, "size_bytes", &image->size_bytes) && get_count(json, "created_at_ms", &image->created_at_ms);
 }
 
-static bool manifest_from_json(const json_t *json, Manifest *manifest)
+static bool members_from_json(const json_t *json, Manifest *manifest)
 {
     /* A word that the manifest lacks reads as 0, which asks nothing of the host. */
     for (size_t i = 0; i < CPUID_WORD_COUNT; i++)
@@ -246,6 +256,11 @@ int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Err
     json_auto_t *json = json_loadb(text, (size_t)size, JSON_REJECT_DUPLICATES, &fault);
     if (!json)
         return error_set(error, ENOEXEC, "its manifest is damaged at line %d: %s", fault.line, fault.text);
+    return manifest_from_json(json, kind, manifest, error);
+}
+
+int manifest_from_json(json_t *json, ManifestKind kind, Manifest *manifest, Error *error)
+{
     json_int_t format = json_integer_value(json_object_get(json, "format"));
     if (format > format_for(HARDWARE_ALL))
         return error_set(error, ENOEXEC, "it has format %lld, from a newer deskd; this one reads up to %d", format,
@@ -256,7 +271,7 @@ int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Err
         return error_set(error, ENOEXEC, "its manifest is damaged: the checksum differs");
 
     *manifest = (Manifest){.kind = kind};
-    bool whole = format >= 1 && manifest_from_json(json, manifest);
+    bool whole = format >= 1 && members_from_json(json, manifest);
     const json_t *hardware = json_object_get(json, "hardware");
     manifest->hardware = hardware_first(&manifest->platform);
     if (hardware && hardware_from_json(hardware, &manifest->hardware, error) < 0)
@@ -272,7 +287,8 @@ int manifest_verify(const char *folder, const Manifest *manifest, bool thorough,
     int result = 0;
     for (size_t i = 0; result == 0 && i < manifest->layer_count; i++) {
         const Layer *layer = &manifest->layers[i];
-        result = layer_verify(folder, layer, thorough || start_copies(layer->role) || is_firmware(layer->role), error);
+        result =
+            layer_verify(folder, layer, thorough || layer_is_copied(layer->role) || is_firmware(layer->role), error);
     }
     return result;
 }

@@ -48,6 +48,17 @@ int manifest_flush(const char *folder, const Manifest *manifest, Error *error);
 /* Fails with ENOEXEC and the reason if the manifest is missing, damaged, newer or of another kind. */
 int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Error *error);
 
+/* The parts of reading and sealing, for a manifest that travels in an archive. Its JSON is NULL if its text is not
+ * UTF-8. */
+int manifest_from_json(json_t *json, ManifestKind kind, Manifest *manifest, Error *error);
+json_t *manifest_to_json(const Manifest *manifest);
+int manifest_write(const char *folder, const Manifest *manifest, Error *error);
+/* Of all but the member "checksum". */
+void checksum_json(json_t *json, char checksum[CHECKSUM_SIZE]);
+
+/* The same for two durable folders if they have the same layers, on the same build. */
+void manifest_fingerprint(const Manifest *manifest, char fingerprint[FINGERPRINT_SIZE]);
+
 /* Checks every layer's size, and the checksums of the firmware and of those that a start copies; with `thorough`, of
  * all. */
 int manifest_verify(const char *folder, const Manifest *manifest, bool thorough, Error *error);

@@ -36,7 +36,9 @@ typedef struct Task {
     Catalog *catalog;
     Build *build;   /* to lock */
     char *removing; /* a name to remove before the scan */
-    bool collects;  /* before the scan */
+    char *naming;   /* or one to give to the build `named` */
+    char named[ID_SIZE];
+    bool collects; /* before the scan */
     const char *unpinning;
     ImageScan scan;
     int result;
@@ -70,8 +72,8 @@ static void retire_unused(const Catalog *catalog)
 {
     AUTO_FREE char *images = realpath(catalog->images_dir, NULL);
     AUTO_FREE char *data = realpath(catalog->data_dir, NULL);
-    if (images && data && strncmp(images, data, strlen(data)) == 0 && images[strlen(data)] == '/')
-        images_retire_unused(images, &catalog->scan);
+    bool is_own = images && data && strncmp(images, data, strlen(data)) == 0 && images[strlen(data)] == '/';
+    images_retire_unused(catalog->images_dir, &catalog->scan, !is_own);
 }
 
 static void scan_folder(void *job)
@@ -80,6 +82,8 @@ static void scan_folder(void *job)
     const Catalog *catalog = task->catalog;
     if (task->removing)
         task->result = images_delete(catalog->images_dir, task->removing, &task->error);
+    if (task->naming)
+        task->result = images_publish(catalog->images_dir, task->naming, task->named, &task->error);
     if (task->collects)
         retire_unused(catalog);
     images_protect(catalog->images_dir);
@@ -115,9 +119,10 @@ static void on_scanned(void *job)
     bool removed = task->removing && task->result == 0;
     if (removed || task->collects)
         workers_submit(catalog->files, purge, free, text_new("%s", catalog->images_dir));
-    catalog->wants_collecting |= removed;
+    catalog->wants_collecting |= removed || task->naming;
     collect_if_wanted(catalog);
     free(task->removing);
+    free(task->naming);
     report(task);
 }
 
@@ -330,6 +335,13 @@ void catalog_remove(Catalog *catalog, const char *name, HypervisorDone done, voi
     scan(&(Task){.catalog = catalog, .removing = text_new("%s", name), .done = done, .context = context});
     for (size_t i = 0; i < count; i++)
         lock_for_a_while(catalog, ids[i]);
+}
+
+void catalog_name(Catalog *catalog, const char *name, const char *id, HypervisorDone done, void *context)
+{
+    Task task = {.catalog = catalog, .naming = text_new("%s", name), .done = done, .context = context};
+    TEXT_COPY(task.named, id);
+    scan(&task);
 }
 
 int catalog_new(sd_event *event, Workers *files, const char *images_dir, BuildDropped dropped, void *context,

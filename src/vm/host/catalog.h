@@ -35,18 +35,19 @@ void catalog_drain(Catalog *catalog);
 /* Every build must have been released, and `files` must still exist. Takes NULL. */
 void catalog_free(Catalog *catalog);
 
-/* hypervisor.h has the contracts of these four. */
+/* hypervisor.h has the contracts of these five. */
 int catalog_find(Catalog *catalog, const char *name, Image *image, Error *error);
 int catalog_list(const Catalog *catalog, Image **images, size_t *count, Error *error);
 void catalog_sync(Catalog *catalog, HypervisorDone done, void *context);
 void catalog_remove(Catalog *catalog, const char *name, HypervisorDone done, void *context);
+void catalog_name(Catalog *catalog, const char *name, const char *id, HypervisorDone done, void *context);
 
 /* Unpins the snapshot in `folder` before any removal that is asked for later. It cannot fail, and `folder` must last
  * until `done`. */
 void catalog_unpin(Catalog *catalog, const char *folder, HypervisorDone done, void *context);
 
-/* From now on, removes superseded builds that nobody uses, provided that the images lie inside `data_dir`: elsewhere
- * they are not this daemon's to tidy. Call it once all users have acquired theirs. */
+/* From now on, removes builds that have no name and no user. Unless the images lie inside `data_dir`, only those that
+ * were imported are this daemon's to tidy. Call it once all users have acquired theirs. */
 void catalog_start_collecting(Catalog *catalog, const char *data_dir);
 
 /* Adds a user to a build, which may not be locked yet. */

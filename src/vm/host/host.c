@@ -8,6 +8,7 @@
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
+#include "archives.h"
 #include "descriptions.h"
 #include "disk.h"
 #include "snapshots.h"
@@ -66,6 +67,11 @@ static void host_sync_images(Hypervisor *self, HypervisorDone done, void *contex
 static void host_remove_image(Hypervisor *self, const char *name, HypervisorDone done, void *context)
 {
     catalog_remove(host_of(self)->catalog, name, done, context);
+}
+
+static void host_name_image(Hypervisor *self, const char *name, const char *build, HypervisorDone done, void *context)
+{
+    catalog_name(host_of(self)->catalog, name, build, done, context);
 }
 
 static void on_build_dropped(void *context, const char *id)
@@ -254,6 +260,8 @@ static int set_up(Host *host, const VmOptions *options, Error *error)
         workers_new(host->event, "vm-freeze", FREEZE_THREADS, &host->freeze_workers, error) < 0 ||
         workers_new(host->event, "vm-deadlines", 1, &host->deadline_worker, error) < 0 ||
         workers_new(host->event, "vm-describe", 1, &host->description_worker, error) < 0 ||
+        workers_new(host->event, "vm-archives", HOST_EXPORTS_MAX + HOST_IMPORTS_MAX, &host->archive_workers, error) <
+            0 ||
         catalog_new(host->event, host->file_workers, host->images_dir, on_build_dropped, host, &host->catalog, error) <
             0 ||
         driver_new(options, &host->driver, error) < 0 ||
@@ -296,6 +304,12 @@ int vm_open(sd_event *event, const VmOptions *options, Hypervisor **hypervisor, 
         .set_network_settings = host_set_network_settings,
         .kill = host_kill,
         .discard = host_discard,
+        .export_archive = host_export_archive,
+        .open_archive = host_open_archive,
+        .unpack_archive = host_unpack_archive,
+        .close_archive = host_close_archive,
+        .snapshot_has = host_snapshot_has,
+        .name_image = host_name_image,
         .describe = host_describe,
         .survey = host_survey,
         .was_discarded = host_was_discarded,
@@ -328,6 +342,7 @@ static void finish_work(Host *host)
         TAILQ_FOREACH (machine, &host->machines, link)
             workers_drain(machine->worker);
         workers_drain(host->freeze_workers);
+        workers_drain(host->archive_workers);
         catalog_drain(host->catalog);
         workers_drain(host->description_worker);
         workers_drain(host->deadline_worker);
@@ -362,6 +377,7 @@ void vm_close(Hypervisor *hypervisor)
         machine_free(machine);
     while (!LIST_EMPTY(&host->snapshots))
         snapshot_forget(LIST_FIRST(&host->snapshots));
+    workers_free(host->archive_workers);
     catalog_free(host->catalog);
     workers_free(host->deadline_worker);
     workers_free(host->description_worker);

@@ -25,6 +25,7 @@ typedef struct Host {
     Workers *freeze_workers; /* stop a machine whose own worker is busy */
     Workers *deadline_worker;
     Workers *description_worker;
+    Workers *archive_workers; /* wait on clients, so there is one for each archive */
     TAILQ_HEAD(, Machine) machines;
     Index machine_names;    /* both names of each */
     unsigned launch_raises; /* of the bound on launches, since libvirt was connected */

@@ -30,9 +30,16 @@ int64_t host_snapshot_bytes(Hypervisor *self, const char *id, const char *other_
     return bytes;
 }
 
+bool host_snapshot_has(Hypervisor *self, const char *id, const char *contents)
+{
+    const Snapshot *snapshot = host_find_snapshot(host_of(self), id);
+    return snapshot && text_equal(snapshot->contents, contents);
+}
+
 static void measure(Snapshot *snapshot, const char *folder, const Manifest *manifest)
 {
     snapshot->size_bytes = manifest_disk_usage(folder, manifest);
+    manifest_fingerprint(manifest, snapshot->contents);
     Layer layers[BASE_MAX_FROZEN + 1];
     for (size_t i = 0, count = base_list(manifest->base, layers); i < count; i++) {
         AUTO_FREE char *path = text_new("%s/%s", folder, layers[i].file);
@@ -101,6 +108,22 @@ static void pin(const Host *host, const char *image_id, const char *folder)
     if (images_pin(host->images_dir, image_id, folder, &error) < 0)
         log_message(LOG_WARNING, "nothing keeps the image build of %s while deskd is stopped: %s", basename(folder),
                     error.message);
+}
+
+int snapshot_inspect(const Host *host, Snapshot *snapshot, const char *folder, const Manifest *manifest, Error *error)
+{
+    pin(host, manifest->image.id, folder);
+    measure(snapshot, folder, manifest);
+    return base_identify(manifest->base, manifest->image.id, folder, snapshot->base, error);
+}
+
+void host_add_snapshot(Host *host, const Snapshot *snapshot, bool is_image)
+{
+    build_share(snapshot->build);
+    add(host, snapshot);
+    Source source = source_of(snapshot);
+    if (is_image)
+        spares_expect(host->spares, &source, snapshot->base);
 }
 
 /* Blank spares stay on shared layers that another snapshot has, as a published image has those of its desktops' forks.
@@ -232,11 +255,8 @@ static void seal(void *job)
     if (capture->result == 0)
         capture->result = manifest_seal(capture->folder, &manifest, durable, &capture->error);
     if (capture->result == 0)
-        pin(capture->host, manifest.image.id, capture->folder);
-    if (capture->result == 0)
         capture->result =
-            base_identify(manifest.base, manifest.image.id, capture->folder, capture->snapshot.base, &capture->error);
-    measure(&capture->snapshot, capture->folder, &manifest);
+            snapshot_inspect(capture->host, &capture->snapshot, capture->folder, &manifest, &capture->error);
 }
 
 static void on_sealed(void *job)
@@ -248,11 +268,7 @@ static void on_sealed(void *job)
                 "captured %s: paused %" PRId64 " ms, %" PRId64 " MiB of memory changed, %" PRId64 " MiB in %s",
                 capture->machine->id, capture->report.paused_ms, capture->report.memory_bytes >> 20,
                 capture->snapshot.size_bytes >> 20, capture->snapshot.id);
-    build_share(capture->snapshot.build);
-    add(capture->host, &capture->snapshot);
-    Source source = source_of(&capture->snapshot);
-    if (capture->kind == CAPTURE_IMAGE)
-        spares_expect(capture->host->spares, &source, capture->snapshot.base);
+    host_add_snapshot(capture->host, &capture->snapshot, capture->kind == CAPTURE_IMAGE);
     finish(capture);
 }
 

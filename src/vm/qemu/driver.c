@@ -345,6 +345,23 @@ int driver_error(virConnectPtr connection, const char *action, Error *error)
     return -error->code;
 }
 
+int driver_check_machine_type(const Driver *driver, const char *machine_type, Error *error)
+{
+    virConnectPtr connection;
+    if (driver_connect(driver, &connection, error) < 0)
+        return -error->code;
+    AUTO_FREE char *capabilities = virConnectGetDomainCapabilities(
+        connection, DOMAIN_EMULATOR, "x86_64", machine_type, platform_uses_kvm(&driver->platform) ? "kvm" : "qemu", 0);
+    int result = 0;
+    if (!capabilities && virGetLastErrorCode() == VIR_ERR_INVALID_ARG)
+        result = error_set(error, ENOEXEC, "it was made on QEMU's machine type %s, which this host's QEMU lacks",
+                           machine_type);
+    else if (!capabilities)
+        result = driver_error(connection, "ask for QEMU's machine types", error);
+    virConnectClose(connection);
+    return result;
+}
+
 char *driver_embedded_root(const char *data_dir)
 {
     return text_new("%s" ROOT_FOLDER, data_dir);

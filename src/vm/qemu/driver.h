@@ -33,6 +33,9 @@ void driver_free(Driver *driver);
 /* A connection for the caller to close. Blocks; fails with ENOTCONN. */
 int driver_connect(const Driver *driver, virConnectPtr *connection, Error *error);
 
+/* Fails with ENOEXEC if this host's QEMU has no such machine type. Blocks. */
+int driver_check_machine_type(const Driver *driver, const char *machine_type, Error *error);
+
 /* Fills `error` from this thread's last libvirt failure, which was an attempt to `action`. */
 int driver_error(virConnectPtr connection, const char *action, Error *error);
 

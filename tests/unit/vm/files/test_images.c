@@ -48,10 +48,10 @@ Test(images, a_superseded_build_stays_only_while_held)
     publish("default", OLD);
     int hold = images_lock("images", OLD, &error);
     publish("default", NEWER);
-    images_retire_unused("images", &(ImageScan){0});
+    images_retire_unused("images", &(ImageScan){0}, false);
     cr_assert(exists(OLD));
     close(hold);
-    images_retire_unused("images", &(ImageScan){0});
+    images_retire_unused("images", &(ImageScan){0}, false);
     images_purge("images");
     cr_assert(!exists(OLD) && exists(NEWER));
     cr_assert_eq(rmdir("images/.retired"), 0);
@@ -66,7 +66,7 @@ Test(images, a_build_from_before_pins_goes_only_when_its_image_is_deleted)
     folder_remove("snapshot");
     ASSERT_OK(folder_make("images/.builds/" OTHER, 0711, &error));
     publish("default", NEWER);
-    images_retire_unused("images", &(ImageScan){0});
+    images_retire_unused("images", &(ImageScan){0}, false);
     cr_assert(exists(OLD) && !exists(OTHER));
     ASSERT_OK(images_delete("images", "default", &error));
     cr_assert(!exists(OLD));
@@ -112,14 +112,14 @@ Test(images, a_pinned_build_stays_until_its_snapshot_is_gone_wherever_that_was_m
     make_pinned_snapshot("snapshot");
     cr_assert_eq(rename("snapshot", "moved"), 0);
     publish("default", NEWER);
-    images_retire_unused("images", &(ImageScan){0});
+    images_retire_unused("images", &(ImageScan){0}, false);
     ASSERT_FAILS(images_delete("images", "default", &error), EBUSY, "-samefile images/.builds/" OLD);
     cr_assert(exists(OLD) && exists(NEWER));
     folder_remove("moved");
     /* As a copy of the images made of hard links would. */
     cr_assert_eq(link("images/.builds/" OLD "/pins/pin", "pin"), 0);
     cr_assert_eq(link("images/.builds/" OLD "/pins/baseline", "baseline"), 0);
-    images_retire_unused("images", &(ImageScan){0});
+    images_retire_unused("images", &(ImageScan){0}, false);
     cr_assert(!exists(OLD));
 }
 
