@@ -1,10 +1,12 @@
 unitdir = get_option('prefix') / get_option('unitdir')
+# For both units that run deskd.
+sandbox = import('fs').read('sandbox').strip()
 
 foreach unit : ['deskd.service', 'deskd-gateway.service', 'deskd-shutdown.service']
   configure_file(
     input: unit + '.in',
     output: unit,
-    configuration: {'bindir': bindir, 'libexecdir': libexecdir},
+    configuration: {'bindir': bindir, 'libexecdir': libexecdir, 'sandbox': sandbox},
     install_dir: unitdir,
   )
 endforeach

@@ -9,6 +9,7 @@ typedef struct HostCaps {
     int64_t max_desktops;
     int64_t max_states;
     int64_t max_published;
+    int64_t max_paused;
     int64_t max_fork_copies;
     int64_t max_clean_copies;
     int64_t memory_overcommit_percent; /* of the host's memory that desktops may be promised together */
@@ -21,7 +22,8 @@ typedef struct HostUse {
     int64_t desktops;
     int64_t states;
     int64_t published; /* names of images */
-    int64_t frozen;    /* desktops that wait for room on the host's disk */
+    int64_t paused;
+    int64_t frozen; /* desktops that wait for room on the host's disk */
     int64_t memory_promised_mib;
     int64_t memory_total_mib;
     int64_t memory_available_mib;
@@ -80,6 +82,9 @@ typedef struct CopiesWanted {
 
 /* Grants `wanted->ttl`, in place, and works out the demand. */
 bool demand_of_copies(const AdmissionFacts *facts, CopiesWanted *wanted, Demand *demand, Refusal *refusal);
+
+/* What a paused desktop needs to run for the rest of its ttl. It is no new start. */
+Demand demand_of_resume(const Prices *prices, const LeaseRecord *desktop);
 
 typedef enum Checks {
     CHECK_ROOM = 1 << 0,   /* what others' leaving frees, and is worth waiting for */

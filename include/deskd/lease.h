@@ -16,8 +16,15 @@ enum {
 bool lease_grant_ttl(const Limits *limits, int64_t asked, int64_t vcpus, int64_t *ttl, Refusal *refusal);
 int64_t lease_grant_idle_timeout(int64_t asked);
 
-/* NEVER_MS for a state without a ttl. */
+/* How much of its ttl a desktop has used. */
+int64_t lease_ran_ms(const LeaseRecord *record, int64_t now_ms);
+/* The same in the quotas' unit. */
+int64_t lease_ran_vcpu_seconds(const LeaseRecord *record, int64_t now_ms);
+
+/* When its ttl ends, or its pause_ttl while it is paused. NEVER_MS if it has none. */
 int64_t lease_expires_at_ms(const LeaseRecord *record);
+/* When a desktop has been idle for too long, if nothing more happens; or NEVER_MS. */
+int64_t lease_idle_at_ms(const LeaseRecord *record);
 
 /* When the lease ends if nothing more happens, and why. */
 int64_t lease_deadline_ms(const LeaseRecord *record, CloseCause *cause);
@@ -27,7 +34,9 @@ typedef struct Terms {
     const int64_t *ttl;
     int64_t extend_by;           /* seconds to add to the ttl that it has, in place of `ttl`; or 0 */
     const int64_t *idle_timeout; /* of a desktop */
+    const OnIdle *on_idle;       /* of a desktop */
     const Network *network;      /* of a desktop */
+    const int64_t *ready;        /* of a state */
     const char *name;            /* of a state */
     const char *labels;
 } Terms;

@@ -22,6 +22,7 @@ typedef enum Kind {
     KIND_ADJUSTMENT,
     KIND_CLEAN_COPY, /* the machine in which a desktop's checker ran */
     KIND_CAPTURE,    /* what a run keeps of the desktop that prepared a task */
+    KIND_PAUSE,      /* a desktop while it is paused */
 } Kind;
 
 /* What each means for each kind of lease is in one table: see status_row. */
@@ -29,6 +30,9 @@ typedef enum Status {
     STATUS_RESERVED, /* admitted, but without a slot yet; never stored or shown */
     STATUS_PENDING,
     STATUS_READY,
+    STATUS_PAUSING, /* these three are a desktop's */
+    STATUS_PAUSED,
+    STATUS_RESUMING,
     STATUS_CLOSED,
     STATUS_COUNT,
 } Status;
@@ -44,11 +48,11 @@ typedef enum Slot {
 typedef enum Billing {
     BILLED_FOR_NOTHING,
     BILLED_FOR_MACHINE,
-    BILLED_FOR_STORAGE, /* its snapshot, whose size then counts toward storage_bytes too */
+    BILLED_FOR_STORAGE, /* its snapshot or its pause, whose size counts toward storage_bytes too */
 } Billing;
 
 typedef struct StatusRow {
-    const char *name; /* as users see it */
+    const char *name; /* as users see it; NULL for a status that its kind never has */
     Slot slot;        /* which count it is in, for its workspace and the host */
     bool runs;        /* it has a QEMU, takes the host's memory and can go idle */
     Billing billing;
@@ -65,6 +69,7 @@ typedef enum CloseCause {
     CLOSE_SUSPENDED,
     CLOSE_RUN,
     CLOSE_FAILURE,
+    CLOSE_PAUSE_TTL,
     CLOSE_CAUSE_COUNT,
 } CloseCause;
 
@@ -83,12 +88,26 @@ typedef enum FrozenCause {
     FROZEN_DISK_LIMIT,
 } FrozenCause;
 
+typedef enum OnIdle {
+    ON_IDLE_CLOSE,
+    ON_IDLE_PAUSE,
+} OnIdle;
+
+typedef enum PauseCause {
+    PAUSE_NONE,
+    PAUSE_CLIENT,
+    PAUSE_IDLE,
+    PAUSE_SHUTDOWN,
+} PauseCause;
+
 /* The words that stand for these values in the database. Each list ends with NULL. */
 extern const char *const kind_names[];
 extern const char *const status_names[];
 extern const char *const close_cause_names[];
 extern const char *const invalid_cause_names[];
 extern const char *const frozen_cause_names[];
+extern const char *const on_idle_names[];
+extern const char *const pause_cause_names[];
 
 /* What a desktop holds of the vCPU-second quotas, and the part of that which credit paid for. */
 typedef struct Reservation {
@@ -133,10 +152,21 @@ typedef struct Episode {
     bool is_retried; /* the host lost it and its run tries again, so it does not count there */
 } Episode;
 
+/* A desktop's latest pause. */
+typedef struct Pause {
+    PauseCause cause;
+    char snapshot[ID_SIZE]; /* the name outlasts the pause, so that a start-up knows the files for given up */
+    int64_t at_ms;          /* 0 unless its status is paused */
+    int64_t ttl;            /* its workspace's pause_ttl. It is not stored: each review sets it */
+} Pause;
+
 typedef struct DesktopRecord {
     int64_t job;           /* from 1, if its run started it: which of the run's jobs it is */
     char machine[ID_SIZE]; /* a reset replaces it */
     int64_t idle_timeout;  /* seconds from last_used_at_ms */
+    OnIdle on_idle;
+    Pause pause;
+    int64_t paused_ms; /* in the pauses that have ended */
     int64_t last_used_at_ms;
     int64_t requests;   /* in progress */
     int64_t disk_bytes; /* what it has written to the host's disk, as last measured */
@@ -155,6 +185,7 @@ typedef struct DesktopRecord {
 typedef struct StateRecord {
     char name[TITLE_SIZE];
     int64_t size_bytes;
+    int64_t ready; /* restored copies that are to wait */
 } StateRecord;
 
 /* Where an image's contents are. A built image is its own build. A published one is a snapshot on the build that its
@@ -190,7 +221,7 @@ typedef struct LeaseRecord {
     char snapshot[ID_SIZE]; /* its contents; how a desktop began, unless that was a built image */
     Moment captured_at;     /* when `snapshot` was */
 
-    int64_t ttl; /* seconds from created_at_ms; 0 if it never expires */
+    int64_t ttl; /* seconds from created_at_ms, not counting pauses; 0 if it never expires */
     int64_t created_at_ms;
     int64_t closed_at_ms;
     CloseCause close_cause;
@@ -203,7 +234,9 @@ typedef struct LeaseRecord {
 const StatusRow *lease_status(const LeaseRecord *record);
 /* Whether it has been opened and not yet closed. What it takes meanwhile is in its StatusRow. */
 bool lease_is_live(const LeaseRecord *record);
-/* False, with the reason, for one that is still starting or saving, or closed. */
+/* Whether it is pausing, paused or resuming. It then has a place among the paused, and a snapshot to go on from. */
+bool lease_has_pause(const LeaseRecord *record);
+/* False, with the reason, for one that is still starting or saving, has a pause, or is closed. */
 bool lease_is_ready(const LeaseRecord *record, Refusal *refusal);
 /* False, with the reason, if it is to have a network and its image has no device for one. */
 bool lease_can_have_network(const LeaseRecord *record, const Network *network, Refusal *refusal);
@@ -211,6 +244,13 @@ bool episode_is_open(const Episode *episode);
 
 /* Whether it is charged at a state's rate, and not by its shape. */
 bool kind_is_stored(Kind kind);
+
+/* How many restored copies a workspace wants waiting of whichever image a name means there. */
+typedef struct ReadyImage {
+    char workspace[NAME_SIZE];
+    char image[NAME_SIZE];
+    int64_t ready;
+} ReadyImage;
 
 /* One version of the rates. Versions count from 1 and never change. */
 typedef struct Prices {

@@ -36,6 +36,7 @@ typedef enum ChangeKind {
     CHANGE_TASK,       /* TaskRecord; the first time, with its scripts */
     CHANGE_JOB,        /* Job */
     CHANGE_LEASE,      /* LeaseRecord */
+    CHANGE_READY,      /* ReadyImage */
     CHANGE_EPISODE,    /* EpisodeRow */
     CHANGE_OUTPUT,     /* OutputRow, with the output */
     CHANGE_LEDGER_ROW, /* LedgerRow */
@@ -78,8 +79,8 @@ struct Committer {
 
 /* Gives `take` what the supervisor keeps in memory, in the order of ChangeKind, as the changes that would store it:
  * switches, prices, workspaces, the keys that still matter, quota use, warnings, runs in progress with their tasks and
- * jobs, live leases, and an episode that has only the highest id. Ledger rows follow: one without a resource for each
- * day's sum of the last month, then for each live lease one with the end of its latest row and the network
- * bytes of all. */
+ * jobs, live leases, the images that are to be ready, and an episode that has only the highest id. Ledger rows follow:
+ * one without a resource for each day's sum of the last month, then for each live lease one with the end of its latest
+ * row and the network bytes of all. */
 int store_load(Store *store, LogicalClock *clock, void (*take)(void *context, const Change *change), void *context,
                Error *error);

@@ -8,13 +8,15 @@
  *   3. What ends something acts at once and holds even while its commit is being retried: a desktop's close, a verdict
  *      on an episode, the end of a run, the revocation of a key. Nothing starts meanwhile. Any other change is undone
  *      if its commit fails. Desktops and runs that it ended meanwhile stay ended.
- *   4. A success is reported only once it is committed, except a desktop's close, which no crash can undo.
+ *   4. A success is reported only once it is committed, except a desktop's close or pause, which no crash can undo.
  *   5. The ledger rows of a lease tile its life.
  *   6. Every machine and snapshot is held by a lease, a run or an operation in progress, or is set aside.
  *   7. An episode ends once.
  *   8. No desktop runs for long, or is charged at all, past its lifetime or its spend cap, even while deskd is down.
  *   9. A desktop's machines have the network in its record, which is within max_network. Each byte counts once.
  *  10. A workspace has at most one published image of a name. One commit exchanges a build for the next.
+ *  11. A desktop's machine is killed for a pause only once its snapshot is durable, and that is discarded only once the
+ *      next machine is committed. No request reaches that machine before then.
  *
  * This header has what all requests share. The requests are in supervisor_accounts.h, supervisor_leases.h,
  * supervisor_images.h and supervisor_runs.h. */
@@ -67,7 +69,9 @@ int64_t supervisor_now_ms(const Supervisor *supervisor);
 
 /* Refuses further changes and commits what is pending. Desktops keep running. */
 void supervisor_stop(Supervisor *supervisor);
-/* Whether no operation is in progress and all is committed. */
+/* Stops, and has every desktop paused. One that cannot be, or is not within that time, closes with the reason. */
+void supervisor_shut_down(Supervisor *supervisor, int64_t within_ms);
+/* Whether no operation or shutdown is in progress and all is committed. */
 bool supervisor_is_settled(const Supervisor *supervisor);
 
 typedef struct Outcome {

@@ -36,3 +36,7 @@ void supervisor_publish(Supervisor *supervisor, const Caller *caller, Lease *des
  * another may hide it. Refused while a lease or a run uses it, and if it is the host's, to all but the operator. */
 void supervisor_delete_image(Supervisor *supervisor, const Workspace *workspace, Role role, const char *name,
                              const char *id, Reply reply);
+
+/* How many restored copies the workspace keeps waiting of whichever image has that name there. */
+int64_t supervisor_ready_copies(const Supervisor *supervisor, const Workspace *workspace, const char *name);
+void supervisor_keep_ready(Supervisor *supervisor, Workspace *workspace, const char *name, int64_t count, Reply reply);

@@ -34,11 +34,13 @@ typedef struct StartRequest {
     bool close_parent;
     int64_t ttl;
     int64_t idle_timeout;
+    OnIdle on_idle;
     char labels[LABELS_SIZE];
     bool sets_network; /* otherwise a copy of a desktop gets its parent's, and any other start "none" */
     Network network;
     int64_t wait_ms; /* for room */
     Priority priority;
+    bool resumes; /* its parent, in place of making copies: see supervisor_resume */
 } StartRequest;
 
 void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply reply);
@@ -59,6 +61,17 @@ void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease
 /* Without a `state`, back to how the desktop began. */
 void supervisor_reset(Supervisor *supervisor, Lease *desktop, Lease *state, Reply reply);
 void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count, Reply reply);
+/* The same for desktops whose client has failed: they close as failed, and their episodes are invalid by the host. */
+void supervisor_close_lost(Supervisor *supervisor, Lease *const *desktops, size_t count, Reply reply);
+
+/* Succeeds too if it is paused already. Refused while it resumes. */
+void supervisor_pause(Supervisor *supervisor, Lease *desktop, Reply reply);
+/* False from when a pause begins until a resume is committed. No request may reach its machine meanwhile. */
+bool desktop_is_awake(const Lease *desktop);
+/* Resumes a paused desktop, through the admission and the queue of starts. If it is pausing or resuming, this only
+ * waits for the end of that. So after a success, ask again unless it is awake. */
+void supervisor_resume(Supervisor *supervisor, Lease *desktop, int64_t wait_ms, Priority priority, Reply reply);
+
 /* The latest connections of a ready desktop since its start or last reset, newest first, for the caller to free. */
 ConnectionRecord *supervisor_connections(const Supervisor *supervisor, const Lease *desktop, size_t *count);
 

@@ -29,6 +29,7 @@ typedef struct UsageSums {
     int64_t amount_micros;
     int64_t network_bytes;
     int64_t image_ms;
+    int64_t paused_ms;
 } UsageSums;
 
 typedef struct UsageReport {

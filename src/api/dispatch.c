@@ -4,7 +4,7 @@
 
 #include "auth/auth.h"
 #include "idempotency.h"
-#include "respond.h"
+#include "lookup.h"
 
 enum {
     JSON_BODY_MAX = 1 << 20,
@@ -46,10 +46,12 @@ static void call_handler(Request *request, Lease *target)
     request->job = request_allocate(request, route->job_size);
     form_read(request, &request->query, route->parameters, request->job);
     form_read(request, &request->body, route->body, request->job);
-    if (route->flags & LENIENT || (fields_finish(&request->query) && fields_finish(&request->body)))
-        route->handle(request);
-    else
+    if (!(route->flags & LENIENT || (fields_finish(&request->query) && fields_finish(&request->body))))
         respond_refusal(request, &request->refusal);
+    else if (request->uses_target && !(route->flags & NEVER_WAKES))
+        request_wake(request, 0, PRIORITY_INTERACTIVE, route->handle);
+    else
+        route->handle(request);
     if (!request->uses_target)
         request->target = NULL;
 }

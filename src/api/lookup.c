@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "auth/auth.h"
+
 typedef struct Lookup {
     Request *request;
     Kind kind;
@@ -82,6 +84,36 @@ void find_desktop(Request *request, TargetFound found)
 void find_state(Request *request, TargetFound found)
 {
     request_look_up(request, KIND_STATE, request->argument, found);
+}
+
+typedef struct Waking {
+    int64_t wait_ms;
+    Priority priority;
+    Handler then;
+} Waking;
+
+static void wake(void *context, const Outcome *outcome)
+{
+    Request *request = context;
+    const Waking *waking = request->waking;
+    if (respond_if_refused(request, outcome) || !request_may_begin(request) || !auth_key_holds(request))
+        return;
+    if (desktop_is_awake(request->target))
+        waking->then(request);
+    else
+        supervisor_resume(request->supervisor, request->target, waking->wait_ms, waking->priority,
+                          (Reply){.done = wake, .context = request});
+}
+
+void request_wake(Request *request, int64_t wait_ms, Priority priority, Handler then)
+{
+    if (desktop_is_awake(request->target)) {
+        then(request);
+        return;
+    }
+    request->waking = request_allocate(request, sizeof(Waking));
+    *request->waking = (Waking){wait_ms, priority, then};
+    wake(request, &(Outcome){0});
 }
 
 typedef struct Read {

@@ -12,6 +12,9 @@ void request_look_up(Request *request, Kind kind, const char *id, TargetFound fo
 void find_desktop(Request *request, TargetFound found);
 void find_state(Request *request, TargetFound found);
 
+/* Calls `then` once the target, which is in use, has no pause; or answers why it cannot be resumed. */
+void request_wake(Request *request, int64_t wait_ms, Priority priority, Handler then);
+
 /* Once the database has all that happened so far, runs `work` on the request's job, then `done` or a 503. */
 void request_read(Request *request, ReadLane lane, ReadWork work, Handler done);
 /* Has the rows cleared when the request is freed. */

@@ -71,6 +71,7 @@ struct Request {
     const void *subject;    /* what that success shows, if not the supervisor's records */
     char *answer;           /* the text of that success, from its rendering until it is sent */
     Handler on_finish;
+    struct Waking *waking;
     IndexEntry as_viewer;
     struct Owned *owned;
 };

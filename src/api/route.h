@@ -26,6 +26,7 @@ typedef enum RouteFlags {
     LENIENT = 1 << 9,       /* a page or a file, which ignores unknown parameters */
     REMEDY = 1 << 10,       /* an owner needs it to stop a runaway, so the workspace's rate does not hold it up */
     CLOSES = 1 << 11,       /* neither the workspace's rate nor pending requests hold it up */
+    NEVER_WAKES = 1 << 12,  /* is use of its target, but needs no machine, so a paused desktop stays so */
 } RouteFlags;
 
 typedef struct Route {

@@ -33,8 +33,10 @@ static json_t *show_record(const LeaseRecord *it, Kind kind)
 {
     bool is_desktop = kind == KIND_DESKTOP;
     const char *statuses[STATUS_COUNT] = {NULL};
+    size_t status_count = 0;
     for (Status status = STATUS_PENDING; status < STATUS_COUNT; status++)
-        statuses[status - STATUS_PENDING] = status_row(kind, status)->name;
+        if (status_row(kind, status)->name)
+            statuses[status_count++] = status_row(kind, status)->name;
     const Member members[] = {
         {"id", AS_TEXT(it->id)},
         {"workspace", AS_TEXT(it->workspace)},
@@ -53,6 +55,7 @@ static json_t *show_record(const LeaseRecord *it, Kind kind)
         {"memory_mib", AS_INTEGER(it->shape.memory_mib)},
         {"screen", AS(show_screen, &it->shape)},
         {"size_bytes", AS_INTEGER(it->state.size_bytes), ONLY_FOR(KIND_STATE)},
+        {"ready", AS_INTEGER(it->state.ready), "Restored copies that are to wait", ONLY_FOR(KIND_STATE)},
         {"disk_bytes", AS_INTEGER(it->desktop.disk_bytes), "What it takes of the host's disk, as last measured",
          ONLY_FOR(KIND_DESKTOP)},
         {"network", AS(show_network, &it->desktop.network), ONLY_FOR(KIND_DESKTOP)},
@@ -63,12 +66,19 @@ static json_t *show_record(const LeaseRecord *it, Kind kind)
         {"frozen_reason", TEXT_OR_NULL(frozen_reason(it->desktop.frozen_cause)), "The cause in words",
          ONLY_FOR(KIND_DESKTOP)},
         {"frozen_at", TIME_OR_NULL(it->desktop.frozen_at_ms), ONLY_FOR(KIND_DESKTOP)},
-        {"ttl", AS_INTEGER(it->ttl), "The whole lifetime", ONLY_FOR(KIND_DESKTOP)},
+        {"ttl", AS_INTEGER(it->ttl), "The whole lifetime, not counting pauses", ONLY_FOR(KIND_DESKTOP)},
         {"ttl", INTEGER_IF(it->ttl, it->ttl), "Null if it never expires", ONLY_FOR(KIND_STATE)},
-        {"idle_timeout", AS_INTEGER(it->desktop.idle_timeout), "It closes once no request has named it for this long",
+        {"idle_timeout", AS_INTEGER(it->desktop.idle_timeout), "It is idle once no request has named it for this long",
          ONLY_FOR(KIND_DESKTOP)},
+        {"on_idle", AS_WORD(on_idle_names[it->desktop.on_idle], on_idle_names), ONLY_FOR(KIND_DESKTOP)},
+        {"pause_cause",
+         AS_WORD(pause_cause_names[lease_has_pause(it) ? it->desktop.pause.cause : PAUSE_NONE], pause_cause_names),
+         ONLY_FOR(KIND_DESKTOP)},
+        {"paused_at", TIME_OR_NULL(it->desktop.pause.at_ms), "Null unless it is paused", ONLY_FOR(KIND_DESKTOP)},
+        {"paused_seconds", AS_JSON(json_real((double)it->desktop.paused_ms / SECOND_MS), schema_of("number")),
+         "In the pauses that have ended", ONLY_FOR(KIND_DESKTOP)},
         {"created_at", AS_TIME(it->created_at_ms), "When it got its slot: lifetime and metering start here"},
-        {"expires_at", TIME_OR_NULL(lease_expires_at_ms(it))},
+        {"expires_at", TIME_OR_NULL(lease_expires_at_ms(it)), "Of a paused desktop, when `pause_ttl` closes it"},
         {"last_used_at", TIME_OR_NULL(it->desktop.last_used_at_ms), ONLY_FOR(KIND_DESKTOP)},
         {"closed_at", TIME_OR_NULL(it->closed_at_ms)},
         {"close_cause", AS_WORD(close_cause_names[it->close_cause], close_cause_names)},

@@ -23,6 +23,7 @@ enum {
 typedef struct Daemon {
     const Places *places;
     Config config;
+    int64_t pause_all_seconds; /* 0 if it serves */
     int lock_fd;
     int passed_socket; /* from deskd.socket, or -1 */
     sd_event *event;
@@ -94,7 +95,8 @@ static void start_reload(void *context, ReloadDone done, void *caller)
 
 static int on_reload_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
 {
-    start_reload(userdata, NULL, NULL);
+    if (!((Daemon *)userdata)->stopping)
+        start_reload(userdata, NULL, NULL);
     return 0;
 }
 
@@ -188,7 +190,7 @@ static int open_machines_and_store(Daemon *daemon, Error *error)
         .data_dir = daemon->places->data_dir,
         .images_dir = daemon->config.images_dir,
         .accel = daemon->config.accel,
-        .spares = daemon->config.spares,
+        .spares = daemon->pause_all_seconds ? 0 : daemon->config.spares,
         .translation_cache_mib = daemon->config.translation_cache_mib,
     };
     if (check_database_is_not_lost(database, options.data_dir, error) < 0 || vm_prepare_process(&options, error) < 0 ||
@@ -243,6 +245,28 @@ static int open_api(Daemon *daemon, Error *error)
     return fd < 0 ? fd : api_listen(daemon->api, fd, error);
 }
 
+static void run_one_turn(const Daemon *daemon)
+{
+    int result = sd_event_run(daemon->event, UINT64_MAX);
+    if (result < 0) {
+        log_message(LOG_ERR, "the event loop failed: %s", strerror(-result));
+        _exit(EXIT_FAILURE);
+    }
+}
+
+/* This is a run of its own, so that no client can wake a desktop again, and a deskd that had failed or was stopped
+ * before the shutdown loses none. */
+static void pause_all(Daemon *daemon)
+{
+    log_message(LOG_INFO, "pausing every desktop");
+    daemon->stopping = true;
+    supervisor_shut_down(daemon->supervisor, daemon->pause_all_seconds * SECOND_MS);
+    uint64_t usec = (uint64_t)daemon->pause_all_seconds * 1000 * 1000 + STOP_GRACE_USEC;
+    sd_event_add_time_relative(daemon->event, NULL, CLOCK_MONOTONIC, usec, 0, on_grace_over, daemon);
+    while (!supervisor_is_settled(daemon->supervisor))
+        run_one_turn(daemon);
+}
+
 static void serve(Daemon *daemon)
 {
     log_message(LOG_INFO, "deskd %s is listening on %s", DESKD_VERSION, daemon->places->socket);
@@ -253,11 +277,7 @@ static void serve(Daemon *daemon)
     while (!daemon->stopping || !supervisor_is_settled(daemon->supervisor) || !api_is_settled(daemon->api)) {
         if (systemd_listens)
             service_report(daemon->supervisor);
-        int result = sd_event_run(daemon->event, UINT64_MAX);
-        if (result < 0) {
-            log_message(LOG_ERR, "the event loop failed: %s", strerror(-result));
-            _exit(EXIT_FAILURE);
-        }
+        run_one_turn(daemon);
     }
     if (daemon->passed_socket < 0)
         unlink(daemon->places->socket);
@@ -285,15 +305,19 @@ static void on_close_overdue(int signal_number)
     _exit(EXIT_SUCCESS);
 }
 
-int daemon_run(const Places *places, Error *error)
+int daemon_run(const Places *places, int64_t pause_all_seconds, Error *error)
 {
-    __attribute__((cleanup(daemon_clear))) Daemon daemon = {.places = places, .lock_fd = -1};
+    __attribute__((cleanup(daemon_clear)))
+    Daemon daemon = {.places = places, .pause_all_seconds = pause_all_seconds, .lock_fd = -1};
     daemon.passed_socket = sd_listen_fds(true) > 0 ? SD_LISTEN_FDS_START : -1;
     if (load_config(places, &daemon.config, error) < 0 || lock_data_dir(&daemon, error) < 0 ||
         open_event_loop(&daemon, error) < 0 || open_machines_and_store(&daemon, error) < 0 ||
-        open_supervisor(&daemon, error) < 0 || open_api(&daemon, error) < 0)
+        open_supervisor(&daemon, error) < 0 || (!pause_all_seconds && open_api(&daemon, error) < 0))
         return -error->code;
-    serve(&daemon);
+    if (pause_all_seconds)
+        pause_all(&daemon);
+    else
+        serve(&daemon);
     /* All is committed, and the next start sweeps up what is left. */
     signal(SIGALRM, on_close_overdue);
     alarm(CLOSE_GRACE_S);

@@ -13,5 +13,5 @@ typedef struct Places {
     bool config_required;
 } Places;
 
-/* Serves until SIGTERM or SIGINT. SIGHUP reloads the config. */
-int daemon_run(const Places *places, Error *error);
+/* Serves until SIGTERM or SIGINT. SIGHUP reloads the config. With `pause_all_seconds`, pauses every desktop instead. */
+int daemon_run(const Places *places, int64_t pause_all_seconds, Error *error);

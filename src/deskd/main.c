@@ -16,31 +16,34 @@ enum {
     EXIT_USAGE = 2
 };
 
-static const char help[] = "Usage: deskd [--config FILE] [--root DIR]\n"
-                           "\n"
-                           "Lease Linux desktops, fork them live and meter them.\n"
-                           "\n"
-                           "  --config FILE  Read FILE in place of /etc/deskd/deskd.conf\n"
-                           "  --root DIR     Run self-contained, without libvirtd: keep everything under DIR,\n"
-                           "                 read DIR/deskd.conf if it exists and listen on DIR/deskd.sock\n"
-                           "  --help         Show this help\n"
-                           "  --version      Show the version\n"
-                           "\n"
-                           "Desktops keep running when deskd stops. See deskd(8).\n";
+static const char help[] =
+    "Usage: deskd [--config FILE] [--root DIR] [--pause-all SECONDS]\n"
+    "\n"
+    "Lease Linux desktops, fork them live and meter them.\n"
+    "\n"
+    "  --config FILE  Read FILE in place of /etc/deskd/deskd.conf\n"
+    "  --root DIR     Run self-contained, without libvirtd: keep everything under DIR,\n"
+    "                 read DIR/deskd.conf if it exists and listen on DIR/deskd.sock\n"
+    "  --pause-all SECONDS\n"
+    "                 Serve nobody: pause every desktop and exit, as before a reboot. Those that\n"
+    "                 are not paused within SECONDS close\n"
+    "  --help         Show this help\n"
+    "  --version      Show the version\n"
+    "\n"
+    "Desktops keep running when deskd stops. See deskd(8).\n";
 
 typedef struct Arguments {
     const char *config;
     const char *root;
+    int64_t pause_all_seconds; /* 0 to serve */
 } Arguments;
 
 static Arguments read_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"root", required_argument, NULL, 'r'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {NULL, 0, NULL, 0},
+        {"config", required_argument, NULL, 'c'},    {"root", required_argument, NULL, 'r'},
+        {"pause-all", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},         {NULL, 0, NULL, 0},
     };
     Arguments arguments = {0};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
@@ -48,6 +51,11 @@ static Arguments read_arguments(int argc, char **argv)
             arguments.config = optarg;
         } else if (option == 'r') {
             arguments.root = optarg;
+        } else if (option == 'p') {
+            if (!text_to_integer(optarg, 1, 86400, &arguments.pause_all_seconds)) {
+                fprintf(stderr, "deskd: --pause-all takes seconds, from 1 to 86400, not \"%s\"\n", optarg);
+                exit(EXIT_USAGE);
+            }
         } else if (option == '?') {
             exit(EXIT_USAGE);
         } else {
@@ -125,7 +133,7 @@ int main(int argc, char **argv)
 
     Places places;
     Error error;
-    if (find_places(&arguments, &places, &error) < 0 || daemon_run(&places, &error) < 0) {
+    if (find_places(&arguments, &places, &error) < 0 || daemon_run(&places, arguments.pause_all_seconds, &error) < 0) {
         log_message(LOG_ERR, "%s", error.message);
         return EXIT_FAILURE;
     }

@@ -46,6 +46,26 @@ bool demand_of_copies(const AdmissionFacts *facts, CopiesWanted *wanted, Demand 
     return granted;
 }
 
+Demand demand_of_resume(const Prices *prices, const LeaseRecord *desktop)
+{
+    const Shape *shape = &desktop->shape;
+    int64_t vcpu_seconds = shape->vcpus * desktop->ttl - lease_ran_vcpu_seconds(desktop, 0);
+    Demand demand = {
+        .asks[LIMIT_MAX_LIVE_COMPUTERS] = 1,
+        .asks[LIMIT_DESKTOP_DISK_BYTES] = 1,
+        .asks[LIMIT_SPEND_CAP_MICROS] = 1,
+        .asks[LIMIT_MAX_VCPUS] = shape->vcpus,
+        .asks[LIMIT_VCPU_SECONDS_PER_DAY] = vcpu_seconds,
+        .asks[LIMIT_VCPU_SECONDS_PER_MONTH] = vcpu_seconds,
+        .copies = 1,
+        .memory_mib = shape->memory_mib,
+        .estimate_micros =
+            cost_micros(prices, KIND_DESKTOP, shape, desktop->ttl * SECOND_MS - lease_ran_ms(desktop, 0)),
+    };
+    demand_add_network(&demand, network_reach(&desktop->desktop.network));
+    return demand;
+}
+
 static Excess excess_of(const Account *account, Level level, const Demand *demand, LimitId id)
 {
     int64_t asked = demand->asks[id] + (demand->takes_over && level == LEVEL_KEY && id == LIMIT_MAX_LIVE_COMPUTERS);

@@ -126,17 +126,22 @@ bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Ch
                      "published images",
                      "max_published",
                      "delete"};
+    Cap paused = {{LEVEL_HOST, "max_paused", caps->max_paused, use->paused, demand->asks[LIMIT_MAX_PAUSED], 0},
+                  "paused desktops",
+                  "max_paused",
+                  "close"};
 
-    bool asks_for_time = demand->asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
+    bool asks_for_time = demand->copies > 0 || demand->asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
     if (checks & CHECK_QUOTAS &&
         !((!asks_for_time || switches_allow(facts, demand, refusal)) && could_ever_fit(copies, refusal) &&
           could_ever_fit(desktops, refusal) && could_ever_fit(memory, refusal) && could_ever_fit(states, refusal) &&
-          could_ever_fit(published, refusal)))
+          could_ever_fit(published, refusal) && could_ever_fit(paused, refusal)))
         return false;
-    if (!(checks & CHECK_ROOM) || (demand->copies == 0 && states.excess.requested == 0 && !demand->publishes))
+    bool stores = states.excess.requested > 0 || paused.excess.requested > 0 || demand->publishes;
+    if (!(checks & CHECK_ROOM) || (demand->copies == 0 && !stores))
         return true;
     return fits_now(desktops, refusal) && fits_now(memory, refusal) && fits_now(states, refusal) &&
-           fits_now(published, refusal) &&
+           fits_now(published, refusal) && fits_now(paused, refusal) &&
            (memory_mib == 0 || leaves_free("memory", "min_free_memory_mib", use->memory_available_mib,
                                            caps->min_free_memory_mib + slots * DESKTOP_FOOTPRINT_MIB, refusal)) &&
            leaves_free("disk", "min_free_disk_mib", use->disk_available_mib, caps->min_free_disk_mib, refusal);

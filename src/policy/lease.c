@@ -27,18 +27,43 @@ int64_t lease_grant_idle_timeout(int64_t asked)
     return asked > 0 ? MIN(asked, LEASE_SECONDS_MAX) : DEFAULT_IDLE_TIMEOUT;
 }
 
+int64_t lease_ran_ms(const LeaseRecord *record, int64_t now_ms)
+{
+    const DesktopRecord *desktop = &record->desktop;
+    return (desktop->pause.at_ms ? desktop->pause.at_ms : now_ms) - record->created_at_ms - desktop->paused_ms;
+}
+
+int64_t lease_ran_vcpu_seconds(const LeaseRecord *record, int64_t now_ms)
+{
+    return howmany(record->shape.vcpus * lease_ran_ms(record, now_ms), SECOND_MS);
+}
+
+/* A paused desktop whose ttl is cut to less than it has run has expired. */
+static bool is_paused_with_time_left(const LeaseRecord *record)
+{
+    return record->status == STATUS_PAUSED && lease_ran_ms(record, 0) < record->ttl * SECOND_MS;
+}
+
 int64_t lease_expires_at_ms(const LeaseRecord *record)
 {
-    return record->ttl > 0 ? record->created_at_ms + record->ttl * SECOND_MS : NEVER_MS;
+    const Pause *pause = &record->desktop.pause;
+    if (is_paused_with_time_left(record))
+        return pause->at_ms + MIN(pause->ttl, LEASE_SECONDS_MAX) * SECOND_MS;
+    return record->ttl > 0 ? record->created_at_ms + record->desktop.paused_ms + record->ttl * SECOND_MS : NEVER_MS;
+}
+
+int64_t lease_idle_at_ms(const LeaseRecord *record)
+{
+    const DesktopRecord *desktop = &record->desktop;
+    bool can_idle = lease_status(record)->runs && desktop->requests == 0 && !desktop->frozen_cause;
+    return can_idle ? desktop->last_used_at_ms + desktop->idle_timeout * SECOND_MS : NEVER_MS;
 }
 
 int64_t lease_deadline_ms(const LeaseRecord *record, CloseCause *cause)
 {
     int64_t expires_at_ms = lease_expires_at_ms(record);
-    const DesktopRecord *desktop = &record->desktop;
-    bool can_idle = lease_status(record)->runs && desktop->requests == 0 && !desktop->frozen_cause;
-    int64_t idle_at_ms = can_idle ? desktop->last_used_at_ms + desktop->idle_timeout * SECOND_MS : NEVER_MS;
-    *cause = idle_at_ms < expires_at_ms ? CLOSE_IDLE : CLOSE_TTL;
+    int64_t idle_at_ms = record->desktop.on_idle == ON_IDLE_CLOSE ? lease_idle_at_ms(record) : NEVER_MS;
+    *cause = idle_at_ms < expires_at_ms ? CLOSE_IDLE : is_paused_with_time_left(record) ? CLOSE_PAUSE_TTL : CLOSE_TTL;
     return MIN(idle_at_ms, expires_at_ms);
 }
 
@@ -81,6 +106,10 @@ bool lease_apply_terms(const Limits *limits, const Terms *terms, LeaseRecord *re
         TEXT_COPY(record->labels, terms->labels);
     if (terms->idle_timeout)
         record->desktop.idle_timeout = lease_grant_idle_timeout(*terms->idle_timeout);
+    if (terms->on_idle)
+        record->desktop.on_idle = *terms->on_idle;
+    if (terms->ready)
+        record->state.ready = *terms->ready;
 
     /* A state that never expires has nothing to add to. */
     int64_t extended = record->ttl > 0 ? record->ttl + MIN(terms->extend_by, LEASE_SECONDS_MAX) : 0;

@@ -1,13 +1,10 @@
 #include <deskd/records.h>
 
 const char *const kind_names[] = {
-    [KIND_DESKTOP] = "desktop",
-    [KIND_STATE] = "state",
-    [KIND_IMAGE] = "image",
-    [KIND_ADJUSTMENT] = "adjustment",
-    [KIND_CLEAN_COPY] = "clean_copy",
-    [KIND_CAPTURE] = "capture",
-    NULL,
+    [KIND_DESKTOP] = "desktop",       [KIND_STATE] = "state",
+    [KIND_IMAGE] = "image",           [KIND_ADJUSTMENT] = "adjustment",
+    [KIND_CLEAN_COPY] = "clean_copy", [KIND_CAPTURE] = "capture",
+    [KIND_PAUSE] = "pause",           NULL,
 };
 
 const char *const invalid_cause_names[] = {
@@ -21,24 +18,39 @@ const char *const frozen_cause_names[] = {
     NULL,
 };
 
+const char *const on_idle_names[] = {[ON_IDLE_CLOSE] = "close", [ON_IDLE_PAUSE] = "pause", NULL};
+
+const char *const pause_cause_names[] = {
+    [PAUSE_NONE] = "", [PAUSE_CLIENT] = "client", [PAUSE_IDLE] = "idle", [PAUSE_SHUTDOWN] = "shutdown", NULL,
+};
+
 const char *const status_names[] = {
-    [STATUS_RESERVED] = "reserved",
-    [STATUS_PENDING] = "pending",
-    [STATUS_READY] = "ready",
-    [STATUS_CLOSED] = "closed",
-    NULL,
+    [STATUS_RESERVED] = "reserved", [STATUS_PENDING] = "pending",
+    [STATUS_READY] = "ready",       [STATUS_PAUSING] = "pausing",
+    [STATUS_PAUSED] = "paused",     [STATUS_RESUMING] = "resuming",
+    [STATUS_CLOSED] = "closed",     NULL,
 };
 
 const char *const close_cause_names[] = {
-    [CLOSE_NONE] = "",     [CLOSE_CLIENT] = "client",   [CLOSE_TTL] = "ttl",
-    [CLOSE_IDLE] = "idle", [CLOSE_BUDGET] = "budget",   [CLOSE_SUSPENDED] = "suspended",
-    [CLOSE_RUN] = "run",   [CLOSE_FAILURE] = "failure", NULL,
+    [CLOSE_NONE] = "",
+    [CLOSE_CLIENT] = "client",
+    [CLOSE_TTL] = "ttl",
+    [CLOSE_IDLE] = "idle",
+    [CLOSE_BUDGET] = "budget",
+    [CLOSE_SUSPENDED] = "suspended",
+    [CLOSE_RUN] = "run",
+    [CLOSE_FAILURE] = "failure",
+    [CLOSE_PAUSE_TTL] = "pause_ttl",
+    NULL,
 };
 
 static const StatusRow status_rows[][STATUS_COUNT] = {
     [KIND_DESKTOP][STATUS_RESERVED] = {"starting", SLOT_NONE, false, BILLED_FOR_NOTHING},
     [KIND_DESKTOP][STATUS_PENDING] = {"starting", SLOT_DESKTOP, true, BILLED_FOR_MACHINE},
     [KIND_DESKTOP][STATUS_READY] = {"running", SLOT_DESKTOP, true, BILLED_FOR_MACHINE},
+    [KIND_DESKTOP][STATUS_PAUSING] = {"pausing", SLOT_DESKTOP, true, BILLED_FOR_MACHINE},
+    [KIND_DESKTOP][STATUS_PAUSED] = {"paused", SLOT_NONE, false, BILLED_FOR_STORAGE},
+    [KIND_DESKTOP][STATUS_RESUMING] = {"resuming", SLOT_DESKTOP, true, BILLED_FOR_MACHINE},
     [KIND_DESKTOP][STATUS_CLOSED] = {"closed", SLOT_NONE, false, BILLED_FOR_NOTHING},
     [KIND_STATE][STATUS_RESERVED] = {"saving", SLOT_NONE, false, BILLED_FOR_NOTHING},
     [KIND_STATE][STATUS_PENDING] = {"saving", SLOT_STATE, false, BILLED_FOR_STORAGE},
@@ -65,9 +77,14 @@ bool lease_is_live(const LeaseRecord *record)
     return record->status != STATUS_RESERVED && record->status != STATUS_CLOSED;
 }
 
+bool lease_has_pause(const LeaseRecord *record)
+{
+    return record->status == STATUS_PAUSING || record->status == STATUS_PAUSED || record->status == STATUS_RESUMING;
+}
+
 bool kind_is_stored(Kind kind)
 {
-    return kind == KIND_STATE || kind == KIND_IMAGE || kind == KIND_CAPTURE;
+    return kind == KIND_STATE || kind == KIND_IMAGE || kind == KIND_CAPTURE || kind == KIND_PAUSE;
 }
 
 ImageFiles image_files_of(const Image *built)
@@ -105,6 +122,9 @@ bool lease_is_ready(const LeaseRecord *record, Refusal *refusal)
 {
     if (record->status == STATUS_READY)
         return true;
+    if (record->status == STATUS_PAUSING || record->status == STATUS_PAUSED)
+        return refuse(refusal, REFUSAL_CONFLICT, "desktop %s is %s. Resume it, or use it, which wakes it.", record->id,
+                      lease_status(record)->name);
     if (lease_is_live(record))
         return refuse(refusal, REFUSAL_CONFLICT, "%s %s is still %s. Try again in a moment.", kind_names[record->kind],
                       record->id, lease_status(record)->name);

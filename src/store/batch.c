@@ -8,7 +8,7 @@ const Table *const change_tables[] = {
     [CHANGE_RUN] = &run_table,           [CHANGE_TASK] = &task_table,           [CHANGE_JOB] = &job_table,
     [CHANGE_LEASE] = &lease_table,       [CHANGE_EPISODE] = &episode_table,     [CHANGE_OUTPUT] = &output_table,
     [CHANGE_LEDGER_ROW] = &ledger_table, [CHANGE_AUDIT] = &audit_table,         [CHANGE_EVENT] = &event_table,
-    [CHANGE_RECEIPT] = &receipt_table,
+    [CHANGE_RECEIPT] = &receipt_table,   [CHANGE_READY] = &ready_image_table,
 };
 
 static void push(Batch *batch, Change change)

@@ -20,15 +20,18 @@ static const struct {
     {CHANGE_TASK, "SELECT * FROM tasks WHERE run IN " RUNNING},
     {CHANGE_JOB, "SELECT * FROM jobs WHERE run IN " RUNNING},
     {CHANGE_LEASE, "SELECT * FROM resources WHERE status != 'closed' ORDER BY created_at_ms"},
+    {CHANGE_READY, "SELECT * FROM ready_images WHERE ready > 0"},
     {CHANGE_EPISODE, "SELECT max(episode_id) AS episode_id FROM episodes"},
     {CHANGE_LEDGER_ROW, "SELECT workspace, day_ms AS start_ms, sum(amount_micros) AS amount_micros,"
                         " sum(network_bytes) AS network_bytes FROM usage_days"
                         " WHERE workspace IN (SELECT name FROM workspaces) AND day_ms >= " NOW_MS " - 32 * 86400000"
                         " GROUP BY 1, 2"},
-    {CHANGE_LEDGER_ROW, "SELECT resource, end_ms, iif(kind = 'desktop', (SELECT sum(network_bytes) FROM ledger"
-                        " WHERE resource = latest.resource), 0) AS network_bytes FROM ledger AS latest WHERE id IN ("
-                        " SELECT (SELECT id FROM ledger WHERE resource = resources.id AND kind = resources.kind"
-                        "         ORDER BY start_ms DESC LIMIT 1) FROM resources WHERE status != 'closed')"},
+    {CHANGE_LEDGER_ROW,
+     "SELECT resource, end_ms, iif(kind IN ('desktop', 'pause'), (SELECT sum(network_bytes)"
+     " FROM ledger WHERE resource = latest.resource), 0) AS network_bytes"
+     " FROM ledger AS latest WHERE id IN ("
+     " SELECT (SELECT id FROM ledger WHERE resource = resources.id AND kind IN (resources.kind, 'pause')"
+     "         ORDER BY start_ms DESC, id DESC LIMIT 1) FROM resources WHERE status != 'closed')"},
 };
 
 static int read_limits(Store *store, const Change *change, Error *error)

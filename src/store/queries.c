@@ -28,6 +28,7 @@ int store_find_given_up(Store *store, const char *snapshots, char **given_up, Er
                "  SELECT snapshot FROM resources WHERE snapshot IN (SELECT id FROM asked)"
                "   AND (snapshot IN (SELECT id FROM asked WHERE NOT is_described)"
                "        OR kind != 'desktop' AND close_cause IS NOT 'failure')"
+               "  UNION SELECT pause_snapshot FROM resources WHERE pause_snapshot IN (SELECT id FROM asked)"
                "  UNION SELECT snapshot FROM tasks WHERE snapshot IN (SELECT id FROM asked)"
                "  UNION SELECT asked.id FROM asked CROSS JOIN resources ON resources.id = 'd' || substr(asked.id, 2)"
                "  UNION SELECT subject FROM audit WHERE action = '" ASIDE_DELETE_ACTION "'"

@@ -213,9 +213,33 @@ static const char fifth_format[] =
     "    state_ms = state_ms + excluded.state_ms, vcpu_ms = vcpu_ms + excluded.vcpu_ms,"
     "    mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros,"
     "    network_bytes = network_bytes + excluded.network_bytes, image_ms = image_ms + excluded.image_ms; END;";
+
+/* A desktop can be paused, and states and images can have copies ready. */
+static const char sixth_format[] =
+    ADD("resources", "on_idle TEXT NOT NULL DEFAULT 'close'") ADD("resources", "pause_cause TEXT")
+    ADD("resources", "pause_snapshot TEXT") ADD("resources", "paused_at_ms INT NOT NULL DEFAULT 0")
+    ADD("resources", "paused_ms INT NOT NULL DEFAULT 0") ADD("resources", "ready INT NOT NULL DEFAULT 0")
+    "CREATE TABLE ready_images ("
+    "  workspace TEXT REFERENCES workspaces, image TEXT, ready INT NOT NULL,"
+    "  PRIMARY KEY (workspace, image)) STRICT, WITHOUT ROWID;"
+    ADD("usage_days", "paused_ms INT NOT NULL DEFAULT 0")
+    "DROP TRIGGER ledger_is_summed;"
+    "CREATE TRIGGER ledger_is_summed AFTER INSERT ON ledger BEGIN"
+    "  INSERT INTO usage_days VALUES (new.workspace, new.start_ms - new.start_ms % 86400000,"
+    "    ifnull(new.image, ''), ifnull(new.run, ''), ifnull(new.key, ''),"
+    "    (new.kind = 'desktop') * (new.end_ms - new.start_ms), (new.kind = 'state') * (new.end_ms - new.start_ms),"
+    "    new.vcpus * (new.end_ms - new.start_ms), new.memory_mib * (new.end_ms - new.start_ms), new.amount_micros,"
+    "    new.network_bytes, (new.kind = 'image') * (new.end_ms - new.start_ms),"
+    "    (new.kind = 'pause') * (new.end_ms - new.start_ms))"
+    "  ON CONFLICT DO UPDATE SET desktop_ms = desktop_ms + excluded.desktop_ms,"
+    "    state_ms = state_ms + excluded.state_ms, vcpu_ms = vcpu_ms + excluded.vcpu_ms,"
+    "    mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros,"
+    "    network_bytes = network_bytes + excluded.network_bytes, image_ms = image_ms + excluded.image_ms,"
+    "    paused_ms = paused_ms + excluded.paused_ms; END;";
 /* clang-format on */
 
-static const char *const migrations[] = {first_format, second_format, third_format, fourth_format, fifth_format};
+static const char *const migrations[] = {first_format,  second_format, third_format,
+                                         fourth_format, fifth_format,  sixth_format};
 
 typedef struct Format {
     int version;

@@ -38,7 +38,7 @@ typedef struct Table {
 
 extern const Table clock_table, switches_table, prices_table, workspace_table, key_table, quota_use_table,
     warning_table, lease_table, episode_table, output_table, ledger_table, unwritten_table, receipt_table, audit_table,
-    event_table, run_table, task_table, job_table;
+    event_table, run_table, task_table, job_table, ready_image_table;
 
 /* By ChangeKind. */
 extern const Table *const change_tables[];

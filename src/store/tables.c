@@ -93,7 +93,9 @@ static const Column lease_columns[] = {
 
     WORD(status, status_names), FIELD(labels), FIELD(ttl), FIELD(closed_at_ms), WORD(close_cause, close_cause_names),
     FIELD(closed_reason), NAMED(captured_in_episode, captured_at.episode), NAMED(captured_at_step, captured_at.step),
-    NAMED(name, state.name), NAMED(size_bytes, state.size_bytes),
+    NAMED(name, state.name), NAMED(size_bytes, state.size_bytes), NAMED(ready, state.ready),
+    NAMED_WORD(on_idle, desktop.on_idle, on_idle_names), NAMED_WORD(pause_cause, desktop.pause.cause, pause_cause_names),
+    NAMED(pause_snapshot, desktop.pause.snapshot), NAMED(paused_at_ms, desktop.pause.at_ms), DESKTOP(paused_ms),
     DESKTOP(machine), DESKTOP(idle_timeout), DESKTOP(requests), DESKTOP(last_used_at_ms), DESKTOP(disk_bytes),
     NAMED_WORD(frozen_cause, desktop.frozen_cause, frozen_cause_names), DESKTOP(frozen_at_ms),
     NAMED(network, desktop.network.rules), DESKTOP(network_bytes),
@@ -105,6 +107,11 @@ static const Column lease_columns[] = {
     NAMED(credit_micros, desktop.reservation.credit_micros),
 };
 const Table lease_table = TABLE("resources", lease_columns, WRITE_UPSERT, 21);
+#undef Type
+
+#define Type ReadyImage
+static const Column ready_image_columns[] = {FIELD(workspace), FIELD(image), FIELD(ready)};
+const Table ready_image_table = TABLE("ready_images", ready_image_columns, WRITE_UPSERT, 2);
 #undef Type
 
 #define Type EpisodeRow

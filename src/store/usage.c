@@ -43,7 +43,8 @@ static const Grouping label_group = {LABEL_PREFIX,
 #define ROW_FACTS \
     "SELECT workspace, start_ms - start_ms % 86400000, image, run, key, (kind = 'desktop') * (end_ms - start_ms)," \
     " (kind = 'state') * (end_ms - start_ms), vcpus * (end_ms - start_ms), memory_mib * (end_ms - start_ms)," \
-    " amount_micros, network_bytes, (kind = 'image') * (end_ms - start_ms), resource"
+    " amount_micros, network_bytes, (kind = 'image') * (end_ms - start_ms)," \
+    " (kind = 'pause') * (end_ms - start_ms), resource"
 
 static const char facts_sql[] =
     "WITH facts AS ("
@@ -53,13 +54,15 @@ static const char facts_sql[] =
     " UNION ALL " ROW_FACTS " FROM unwritten WHERE" IN_SCOPE " AND start_ms >= :from AND start_ms < :to"
     "  AND NOT EXISTS (SELECT 1 FROM ledger WHERE (resource, start_ms, kind) ="
     "                  (unwritten.resource, unwritten.start_ms, unwritten.kind)))"
-    " INSERT INTO items SELECT desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros, network_bytes, image_ms";
+    " INSERT INTO items SELECT desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros, network_bytes, image_ms, "
+    "paused_ms";
 
 static const char add_up_sql[] =
     " FROM facts WHERE true ON CONFLICT DO UPDATE SET desktop_ms = desktop_ms + excluded.desktop_ms,"
     " state_ms = state_ms + excluded.state_ms, vcpu_ms = vcpu_ms + excluded.vcpu_ms,"
     " mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros,"
-    " network_bytes = network_bytes + excluded.network_bytes, image_ms = image_ms + excluded.image_ms";
+    " network_bytes = network_bytes + excluded.network_bytes, image_ms = image_ms + excluded.image_ms,"
+    " paused_ms = paused_ms + excluded.paused_ms";
 
 /* A key cannot hold NULL, so 0 stands for a missing value: it too sorts before any text. */
 #define GROUP_COLUMNS "g0, g1, g2, g3, g4, g5, g6, g7"
@@ -67,11 +70,11 @@ static const char tables_sql[] =
     "PRAGMA temp.page_size = 4096; PRAGMA temp.max_page_count = 131072;" /* 512 MiB */
     "CREATE TEMP TABLE IF NOT EXISTS unwritten AS SELECT * FROM ledger LIMIT 0;"
     "CREATE TEMP TABLE IF NOT EXISTS items (desktop_ms, state_ms, vcpu_ms, mib_ms, amount_micros, network_bytes,"
-    " image_ms, " GROUP_COLUMNS ", PRIMARY KEY (" GROUP_COLUMNS ")) WITHOUT ROWID";
+    " image_ms, paused_ms, " GROUP_COLUMNS ", PRIMARY KEY (" GROUP_COLUMNS ")) WITHOUT ROWID";
 static const char items_sql[] = "SELECT * FROM items ORDER BY " GROUP_COLUMNS;
 
 enum {
-    SUM_COLUMNS = 7
+    SUM_COLUMNS = 8
 };
 
 static const Grouping *find_group(const char *name)
@@ -156,6 +159,7 @@ static json_t *add_sums(json_t *object, const UsageSums *sums, bool as_csv)
         json_object_set_new(object, COST_NOTE, ratio(sums->amount_micros, 1000000));
     json_object_set_new(object, "network_bytes", json_integer(sums->network_bytes));
     json_object_set_new(object, "image_seconds", ratio(sums->image_ms, SECOND_MS));
+    json_object_set_new(object, "paused_seconds", ratio(sums->paused_ms, SECOND_MS));
     return object;
 }
 
@@ -242,7 +246,7 @@ static int write_items(Store *store, const UsageQuery *query, UsageReport *repor
     for (bool is_first = true; (result = statement_step(store, row, error)) > 0 && !out->error.code; is_first = false) {
         UsageSums sums = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
                           sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5),
-                          sqlite3_column_int64(row, 6)};
+                          sqlite3_column_int64(row, 6), sqlite3_column_int64(row, 7)};
         if (query->as_csv)
             write_csv_row(out, new_item(query, row, &sums), false);
         else
@@ -254,6 +258,7 @@ static int write_items(Store *store, const UsageQuery *query, UsageReport *repor
         report->total.amount_micros += sums.amount_micros;
         report->total.network_bytes += sums.network_bytes;
         report->total.image_ms += sums.image_ms;
+        report->total.paused_ms += sums.paused_ms;
     }
 
     if (!query->as_csv) {

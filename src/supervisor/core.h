@@ -13,6 +13,9 @@ typedef enum Timer {
     TIMER_WAITS,        /* waits that have run out, and refusals to send */
     TIMER_CLEAN_COPIES, /* checkers that wait for a machine */
     TIMER_RESCUES,      /* desktops that the database does not name, to be saved and set aside */
+    TIMER_IDLE_PAUSES,  /* desktops that pause when they are idle */
+    TIMER_SHUTDOWN,     /* desktops to pause before the host shuts down */
+    TIMER_READY,        /* the copies that are to be ready may have changed */
     TIMER_RUNS,
     TIMER_USE,     /* what changes with every request, and would cost each an fsync if written at once */
     TIMER_COLLECT, /* what has ended and is committed */

@@ -23,6 +23,9 @@ static void (*const timer_work[TIMER_COUNT])(Supervisor *supervisor) = {
     [TIMER_WAITS] = queue_send_refusals,
     [TIMER_CLEAN_COPIES] = clean_copies_serve,
     [TIMER_RESCUES] = asides_rescue_next,
+    [TIMER_IDLE_PAUSES] = idle_desktops_pause,
+    [TIMER_SHUTDOWN] = shutdown_advance,
+    [TIMER_READY] = ready_copies_update,
     [TIMER_RUNS] = runs_advance,
     [TIMER_USE] = write_use,
     [TIMER_COLLECT] = leases_collect,
@@ -97,6 +100,12 @@ void supervisor_stop(Supervisor *supervisor)
     runs_look_again(supervisor);
     write_use_soon(supervisor);
     journal_write_time(supervisor);
+}
+
+void supervisor_shut_down(Supervisor *supervisor, int64_t within_ms)
+{
+    supervisor_stop(supervisor);
+    shutdown_begin(supervisor, within_ms);
 }
 
 bool supervisor_is_settled(const Supervisor *supervisor)

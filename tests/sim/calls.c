@@ -6,9 +6,9 @@
 
 #define SURVIVES "an acknowledged success survives a crash"
 
-static const char *const verb_names[] = {"create",  "fork",   "claim",        "save",    "amend",
-                                         "reset",   "verify", "close",        "run",     "end run",
-                                         "setting", "revoke", "delete aside", "publish", "delete image"};
+static const char *const verb_names[] = {"create",       "fork",    "claim",        "save",    "amend",   "reset",
+                                         "verify",       "close",   "run",          "end run", "setting", "revoke",
+                                         "delete aside", "publish", "delete image", "pause",   "resume",  "ready"};
 static const char *const outcome_names[REFUSAL_COUNT] = {
     "done",        "invalid",      "unauthenticated", "forbidden",   "suspended", "over quota",
     "over budget", "illegal ttl",  "not found",       "conflict",    "gone",      "too large",
@@ -35,6 +35,11 @@ Call *call_new(Verb verb, const char *subject)
     return call;
 }
 
+bool is_stored_awake(const char *desktop)
+{
+    return !sql_number("SELECT status IN ('paused', 'resuming') FROM resources WHERE id = ?1", desktop, NULL);
+}
+
 static bool record_is_stored(const Call *call, const LeaseRecord *record)
 {
     if (call->verb == VERB_DELETE_IMAGE)
@@ -56,8 +61,14 @@ static bool record_is_stored(const Call *call, const LeaseRecord *record)
         return (record->kind == KIND_DESKTOP && (world.last_commit_failed || world.faults.rows_are_rejected)) ||
                (record->kind == KIND_STATE && !record->state.size_bytes) ||
                sql_number("SELECT status = 'closed' FROM resources WHERE id = ?1", record->id, NULL);
+    case VERB_PAUSE:
+        return snapshot_find(record->desktop.pause.snapshot) &&
+               sql_number("SELECT pause_snapshot = ?2 FROM resources WHERE id = ?1", record->id,
+                          record->desktop.pause.snapshot);
+    case VERB_RESUME:
+        return !desktop_is_awake(supervisor_find_lease(world.supervisor, record->id)) || is_stored_awake(record->id);
     default:
-        return sql_number("SELECT status = 'ready' FROM resources WHERE id = ?1", record->id, NULL);
+        return sql_number("SELECT status NOT IN ('pending', 'closed') FROM resources WHERE id = ?1", record->id, NULL);
     }
 }
 
@@ -230,6 +241,27 @@ Call *send_close(Lease *lease)
     supervisor_close(world.supervisor, &lease, 1, call_reply(call));
     REQUIRE(!lease_is_live(lease_record(lease)) || (lease->record.kind == KIND_STATE && call->refusal.code),
             "a close frees its slot", "%s lives on", call->subject);
+    return call;
+}
+
+Call *send_pause(Lease *desktop)
+{
+    Call *call = arrive(VERB_PAUSE, desktop, NULL);
+    supervisor_pause(world.supervisor, desktop, call_reply(call));
+    return call;
+}
+
+Call *send_resume(Lease *desktop, int64_t wait_ms)
+{
+    Call *call = arrive(VERB_RESUME, desktop, NULL);
+    supervisor_resume(world.supervisor, desktop, wait_ms, PRIORITY_INTERACTIVE, call_reply(call));
+    return call;
+}
+
+Call *send_ready(Workspace *workspace, const char *image, int64_t count)
+{
+    Call *call = arrive(VERB_READY, NULL, NULL);
+    supervisor_keep_ready(world.supervisor, workspace, image, count, call_reply(call));
     return call;
 }
 

@@ -24,6 +24,9 @@ typedef enum Verb {
     VERB_DELETE_ASIDE,
     VERB_PUBLISH,
     VERB_DELETE_IMAGE,
+    VERB_PAUSE,
+    VERB_RESUME,
+    VERB_READY,
 } Verb;
 
 typedef struct Call {
@@ -53,6 +56,8 @@ void call_withdraw(Call *call);
 void calls_end_key(void *context, const char *key);
 void calls_forget(void);
 void calls_lose_daemon(void);
+/* Whether a crash would leave it on its machine, and not put it back to a pause. */
+bool is_stored_awake(const char *desktop);
 /* At the end of a world. */
 void calls_check_refused_settings(void);
 
@@ -62,6 +67,9 @@ Call *send_start(const StartRequest *request);
 Call *send_amend(const Caller *caller, Lease *lease, const Terms *terms);
 Call *send_verify(Lease *desktop, json_t *scoring);
 Call *send_close(Lease *lease);
+Call *send_pause(Lease *desktop);
+Call *send_resume(Lease *desktop, int64_t wait_ms);
+Call *send_ready(Workspace *workspace, const char *image, int64_t count);
 Call *send_save(const Caller *caller, Lease *desktop, int64_t ttl);
 Call *send_publish(const Caller *caller, Lease *desktop, const char *name);
 Call *send_image_deletion(const Workspace *workspace, Role role, const char *name);

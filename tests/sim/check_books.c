@@ -11,12 +11,15 @@ typedef struct Audited {
 #define TILED "ledger rows tile each life"
 #define SCORED "each episode is scored once"
 
-/* What a desktop holds of a window that began at `from`: its lease while it lives, and then what it used. One
+/* Of one that is paused or closed. */
+#define RAN_MS "(max(closed_at_ms, paused_at_ms) - created_at_ms - paused_ms)"
+
+/* What a desktop holds of a window that began at `from`: its lease while it runs, and then what it used. One
  * from an earlier window holds only its extension. */
 #define HELD(from, column) \
     "(SELECT ifnull(sum(CASE WHEN created_at_ms < " from " THEN iif(reserved_at_ms >= " from ", r." column ", 0)" \
-    "  WHEN status != 'closed'" \
-    "  THEN vcpus * reserved_ttl ELSE (vcpus * (closed_at_ms - created_at_ms) + 999) / 1000 END), 0)" OF_HOLDER ")"
+    "  WHEN status NOT IN ('closed', 'paused') THEN vcpus * reserved_ttl" \
+    "  ELSE (vcpus * " RAN_MS " + 999) / 1000 END), 0)" OF_HOLDER ")"
 #define OF_HOLDER \
     " FROM resources r WHERE r.workspace = t.workspace AND kind = 'desktop' AND (t.key IS NULL OR r.key = t.key)"
 
@@ -31,13 +34,13 @@ static const Audited quota_use = {
 
 static const Audited history[] = {
     {TILED, "SELECT resource FROM (SELECT *, lag(end_ms) OVER (PARTITION BY resource"
-            " ORDER BY id) AS previous FROM ledger WHERE kind IN ('desktop', 'state', 'image'))"
+            " ORDER BY id) AS previous FROM ledger WHERE kind IN ('desktop', 'pause', 'state', 'image'))"
             " WHERE start_ms != previous OR end_ms < start_ms OR end_ms > start_ms - start_ms % 60000 + 60000"
             " OR (start_ms = end_ms AND previous IS NOT NULL AND NOT network_bytes)"},
     {TILED,
      "SELECT r.id FROM resources r, host WHERE"
      " (SELECT ifnull(min(start_ms), iif(status = 'closed', 0, created_at_ms)), ifnull(max(end_ms), created_at_ms)"
-     "  FROM ledger WHERE resource = r.id AND kind = r.kind) != (created_at_ms,"
+     "  FROM ledger WHERE resource = r.id AND kind IN (r.kind, 'pause')) != (created_at_ms,"
      " iif(status = 'closed', closed_at_ms, max(created_at_ms, now_ns / 60000000000 * 60000)))"},
     {"a clean copy is metered once, within its desktop's life",
      "SELECT resource FROM (SELECT *, lag(end_ms) OVER (PARTITION BY resource ORDER BY id) AS previous FROM ledger"
@@ -48,12 +51,17 @@ static const Audited history[] = {
      "SELECT resource FROM (SELECT *, lag(end_ms) OVER (PARTITION BY resource ORDER BY id) AS previous FROM ledger"
      " WHERE kind = 'capture') JOIN resources r ON r.id = resource WHERE start_ms != ifnull(previous, closed_at_ms)"
      " OR end_ms <= start_ms OR end_ms > start_ms - start_ms % 60000 + 60000"},
+    {"a desktop is charged at its own rate while it runs, and at a state's while it is paused",
+     "SELECT id FROM resources r WHERE kind = 'desktop' AND status = 'closed' AND (" RAN_MS ", paused_ms) !="
+     " (SELECT total((kind = 'desktop') * (end_ms - start_ms)), total((kind = 'pause') * (end_ms - start_ms))"
+     "  FROM ledger WHERE resource = r.id)"},
     {"no desktop is charged past its lifetime",
-     "SELECT id FROM resources WHERE closed_at_ms > created_at_ms + 1000 * reserved_ttl AND kind = 'desktop'"},
+     "SELECT id FROM resources WHERE status = 'closed' AND " RAN_MS " > 1000 * reserved_ttl AND kind = 'desktop'"},
     {"each row recomputes from the prices in force at its start",
      "SELECT resource FROM ledger JOIN prices ON version = price_version WHERE kind != 'adjustment' AND ("
      " effective_at_ms > start_ms OR start_ms > (SELECT effective_at_ms FROM prices WHERE version = price_version + 1)"
-     " OR amount_micros != ((end_ms - start_ms) * iif(kind IN ('state', 'image', 'capture'), 10240 * state_hour_micros,"
+     " OR amount_micros != ((end_ms - start_ms) * iif(kind IN ('state', 'image', 'capture', 'pause'), 10240 * "
+     "state_hour_micros,"
      "  10240 * desktop_hour_micros + 36 * (1024 * vcpus * vcpu_second_nanos + memory_mib * gib_second_nanos))"
      "  + 18432000000) / 36864000000)"},
     {"each network byte counts once",
@@ -68,8 +76,8 @@ static const Audited history[] = {
      " closed_reason LIKE 'published again%' AND NOT EXISTS (SELECT 1 FROM resources WHERE"
      "  id = substr(old.closed_reason, -14) AND status != 'pending' AND close_cause IS NOT 'failure'))"},
     {"no lease ends early",
-     "SELECT id FROM resources WHERE (close_cause = 'ttl' AND closed_at_ms < created_at_ms + 1000 * ttl)"
-     " OR (close_cause = 'idle' AND closed_at_ms < last_used_at_ms + 1000 * idle_timeout)"},
+     "SELECT id FROM resources WHERE (close_cause = 'ttl' AND " RAN_MS " < 1000 * ttl)"
+     " OR (close_cause = 'idle' AND (on_idle = 'pause' OR closed_at_ms < last_used_at_ms + 1000 * idle_timeout))"},
     {"what was undone has no receipt",
      "SELECT id FROM receipts JOIN resources ON id = answer WHERE closed_reason LIKE '%could not be recorded%'"},
     {SCORED, "SELECT id FROM resources WHERE episode - (episode > 0 AND NOT episode_ended_at_ms) !="
@@ -83,7 +91,7 @@ static const Audited history[] = {
      "SELECT desktop FROM episodes WHERE (invalid_cause IS NULL) != (invalid_reason IS NULL)"},
     {"a run costs what its desktops and captures cost",
      "SELECT id FROM runs LEFT JOIN (SELECT run, sum(amount_micros) AS cost FROM "
-     "ledger WHERE kind IN ('desktop', 'clean_copy', 'capture')"
+     "ledger WHERE kind IN ('desktop', 'clean_copy', 'capture', 'pause')"
      " GROUP BY run) ON run = id WHERE amount_micros != ifnull(cost, 0)"},
     {"a finished run has one episode for each copy",
      "SELECT id FROM runs LEFT JOIN (SELECT r.run, count(*) AS scored FROM resources r JOIN episodes e"

@@ -14,6 +14,7 @@
 /* What was live after the step before. */
 static struct {
     char ids[SNAPSHOTS_MAX][ID_SIZE];
+    Status statuses[SNAPSHOTS_MAX];
     size_t count;
     int64_t desktops;
     int64_t clean_copies;
@@ -31,7 +32,7 @@ bool keeps_slot(const Lease *lease)
 {
     if (lease->record.status == STATUS_RESERVED && lease->is_heir)
         return !lease_is_live(&supervisor_find_lease(world.supervisor, lease->record.parent)->record);
-    return lease->record.kind == KIND_DESKTOP && lease_is_live(&lease->record);
+    return lease->record.kind == KIND_DESKTOP && lease_is_live(&lease->record) && lease->record.status != STATUS_PAUSED;
 }
 
 int64_t count_desktops(const Workspace *workspace, const char *key)
@@ -65,7 +66,10 @@ static bool has_just_used_credit(const Workspace *workspace)
     TAILQ_FOREACH (lease, &world.supervisor->leases->all, link) {
         const LeaseRecord *record = &lease->record;
         bool is_recent = record->status == STATUS_RESERVED || record->created_at_ms == world.supervisor->now_ms;
-        if (lease->holdings->workspace == workspace && is_recent && lease->promised.credit_vcpu_seconds > 0)
+        const Reservation *held = &record->desktop.reservation;
+        if (lease->holdings->workspace == workspace &&
+            ((is_recent && lease->promised.credit_vcpu_seconds > 0) ||
+             (held->at_ms == world.supervisor->now_ms && held->credit_vcpu_seconds > 0)))
             return workspace_credit_micros(workspace) >= 0;
     }
     return false;
@@ -78,7 +82,8 @@ static void check_quotas(const Lease *desktop)
     Caller caller = {.workspace = desktop->holdings->workspace};
     TEXT_COPY(caller.key, record->key);
     AdmissionFacts facts = supervisor_admission_facts(world.supervisor, &caller);
-    for (LimitId id = LIMIT_VCPU_SECONDS_PER_DAY; id <= LIMIT_STARTS_PER_DAY; id++) {
+    LimitId last = record->status == STATUS_RESUMING ? LIMIT_VCPU_SECONDS_PER_MONTH : LIMIT_STARTS_PER_DAY;
+    for (LimitId id = LIMIT_VCPU_SECONDS_PER_DAY; id <= last; id++) {
         if (id == LIMIT_STARTS_PER_DAY || !has_just_used_credit(caller.workspace))
             require_within(record, limit_rows[id].name, facts.workspace.used[id], limit_of(caller.workspace, id));
         if (facts.key.name)
@@ -126,6 +131,19 @@ static void check_publishing(const Lease *image)
         happened("a name was published again");
 }
 
+static void check_pausing(const Lease *desktop)
+{
+    const Workspace *workspace = desktop->holdings->workspace;
+    int64_t paused = 0;
+    int64_t own = 0;
+    FOR_EACH_LIVE (other, world.supervisor, NULL) {
+        paused += lease_has_pause(&other->record) && !*workspace_record(other->holdings->workspace)->suspended_reason;
+        own += lease_has_pause(&other->record) && other->holdings->workspace == workspace;
+    }
+    require_within(&desktop->record, "the host's paused desktops", paused, world.caps.max_paused);
+    require_within(&desktop->record, "max_paused", own, limit_of(workspace, LIMIT_MAX_PAUSED));
+}
+
 static void check_admission(const Lease *lease)
 {
     const LeaseRecord *record = &lease->record;
@@ -133,7 +151,8 @@ static void check_admission(const Lease *lease)
     REQUIRE(!world.last_commit_failed, "nothing starts while commits fail", "%s did", record->id);
     /* The copy that takes its parent's slot was admitted earlier, with its siblings. */
     const Lease *parent = supervisor_find_lease(world.supervisor, record->parent);
-    if (text_equal(record->labels, HEIR_LABELS) && (!parent || !lease_is_live(&parent->record)))
+    if (record->status == STATUS_PENDING && text_equal(record->labels, HEIR_LABELS) &&
+        (!parent || !lease_is_live(&parent->record)))
         return;
     REQUIRE(!*workspace_record(workspace)->suspended_reason, ADMITTED, "%s is suspended", record->workspace);
 
@@ -145,7 +164,10 @@ static void check_admission(const Lease *lease)
         states += other->record.kind == KIND_STATE && !*workspace_record(other->holdings->workspace)->suspended_reason;
         own_states += other->record.kind == KIND_STATE && other->holdings->workspace == workspace;
         own_bytes += other->holdings->workspace == workspace ? other->record.state.size_bytes : 0;
-        memory_mib += other->record.kind == KIND_DESKTOP ? other->record.shape.memory_mib : 0;
+        own_bytes += other->holdings->workspace == workspace && other->record.status == STATUS_PAUSED
+                         ? other->record.desktop.disk_bytes
+                         : 0;
+        memory_mib += keeps_slot(other) ? other->record.shape.memory_mib : 0;
     }
     if (record->kind == KIND_STATE) {
         require_within(record, "the host's states", states, world.caps.max_states);
@@ -153,7 +175,9 @@ static void check_admission(const Lease *lease)
     }
     if (record->kind == KIND_IMAGE)
         check_publishing(lease);
-    if (record->kind != KIND_DESKTOP) {
+    if (record->status == STATUS_PAUSING)
+        check_pausing(lease);
+    if (record->kind != KIND_DESKTOP || record->status == STATUS_PAUSING) {
         /* Its own size is not known yet, so it needs only one byte to be left. */
         require_within(record, "storage_bytes", own_bytes + 1, limit_of(workspace, LIMIT_STORAGE_BYTES));
         return;
@@ -163,23 +187,29 @@ static void check_admission(const Lease *lease)
     require_within(record, "max_live_computers", count_desktops(workspace, NULL),
                    limit_of(workspace, LIMIT_MAX_LIVE_COMPUTERS));
     require_within(record, "max_vcpus", record->shape.vcpus, limit_of(workspace, LIMIT_MAX_VCPUS));
-    require_within(record, "max_ttl", record->ttl, limit_of(workspace, LIMIT_MAX_TTL));
+    if (record->status == STATUS_PENDING)
+        require_within(record, "max_ttl", record->ttl, limit_of(workspace, LIMIT_MAX_TTL));
     check_quotas(lease);
 }
 
-static bool is_new(const LeaseRecord *record)
+static bool is_just_admitted(const LeaseRecord *record)
 {
-    for (size_t i = 0; record->status == STATUS_PENDING && i < before.count; i++)
+    Status status = record->status;
+    if (status != STATUS_PENDING && status != STATUS_PAUSING && status != STATUS_RESUMING)
+        return false;
+    for (size_t i = 0; i < before.count; i++)
         if (text_equal(before.ids[i], record->id))
-            return false;
-    return record->status == STATUS_PENDING;
+            return before.statuses[i] != status;
+    return true;
 }
 
 static void remember_the_live(void)
 {
     before.count = 0;
-    FOR_EACH_LIVE (lease, world.supervisor, NULL)
+    FOR_EACH_LIVE (lease, world.supervisor, NULL) {
+        before.statuses[before.count] = lease->record.status;
         memcpy(before.ids[before.count++], lease->record.id, ID_SIZE);
+    }
     before.desktops = count_desktops(NULL, NULL);
 }
 
@@ -190,18 +220,20 @@ static void check_record(const Lease *lease)
         const Run *run = run_find(world.supervisor, record->run);
         REQUIRE(!*record->run || (run && run->record.status == RUN_RUNNING), "no desktop outlives its run", "%s of %s",
                 record->id, record->run);
-        REQUIRE(!*workspace_record(lease->holdings->workspace)->suspended_reason, "suspension closes desktops",
-                "%s lives", record->id);
+        REQUIRE(record->status == STATUS_PAUSED || !*workspace_record(lease->holdings->workspace)->suspended_reason,
+                "suspension closes desktops", "%s lives", record->id);
     }
-    if (record->status != STATUS_READY)
+    if (record->status == STATUS_PENDING)
         return;
     const Machine *machine = machine_find(record->desktop.machine);
     const Snapshot *snapshot = *record->snapshot ? snapshot_find(record->snapshot) : NULL;
+    bool needs_pause = record->status == STATUS_PAUSED || record->status == STATUS_RESUMING;
+    REQUIRE(!needs_pause || snapshot_find(record->desktop.pause.snapshot), NEEDED, "%s lacks its pause", record->id);
     REQUIRE(record->kind != KIND_IMAGE || count_namesakes(lease, true) == 1, "a name means one published image", "%s",
             record->id);
-    REQUIRE(record->kind != KIND_DESKTOP || (machine && machine->is_started), "a running desktop has a machine", "%s",
-            record->id);
-    REQUIRE(!machine || machine->is_frozen == (record->desktop.frozen_cause != FROZEN_NONE),
+    REQUIRE(record->kind != KIND_DESKTOP || needs_pause || (machine && machine->is_started),
+            "a running desktop has a machine", "%s", record->id);
+    REQUIRE(!machine || lease_has_pause(record) || machine->is_frozen == (record->desktop.frozen_cause != FROZEN_NONE),
             "the record says whether a desktop is frozen", "%s", record->id);
     REQUIRE(record->kind != KIND_DESKTOP ? snapshot && snapshot->is_durable : snapshot || !*record->snapshot, NEEDED,
             "%s lacks %s", record->id, record->snapshot);
@@ -209,14 +241,15 @@ static void check_record(const Lease *lease)
             record->id, record->desktop.episode_origin);
 }
 
-static void check_machine(const Machine *machine)
+static void check_machine(Machine *machine)
 {
+    machine->work += !machine->is_frozen;
     const Lease *owner = supervisor_find_lease(world.supervisor, machine->desktop);
     if (world.is_restored && !(owner && lease_is_live(&owner->record)))
         return; /* it waits to be saved and set aside */
     if (owner && text_equal(owner->kept_machine, machine->id))
         return;
-    REQUIRE(owner && owner->record.status != STATUS_CLOSED &&
+    REQUIRE(owner && owner->record.status != STATUS_CLOSED && owner->record.status != STATUS_PAUSED &&
                 (text_equal(owner->record.desktop.machine, machine->id) ||
                  call_find(VERB_RESET, machine->desktop, NULL) ||
                  (owner->clean_copy.payer && text_equal(owner->other_machine, machine->id))),
@@ -231,27 +264,30 @@ static void check_storage(Workspace *workspace)
          snapshot++)
         if (snapshot->is_durable &&
             sql_number("SELECT 1 FROM resources WHERE status != 'closed' AND +workspace = ?2"
-                       " AND (kind = 'state' AND snapshot = ?1 OR image_snapshot = ?1)"
+                       " AND (kind = 'state' AND snapshot = ?1 OR image_snapshot = ?1"
+                       " OR status = 'paused' AND pause_snapshot = ?1)"
                        " UNION ALL SELECT 1 FROM runs CROSS JOIN tasks ON run = id WHERE status = 'running'"
                        " AND snapshot IS NOT NULL AND ?1 IN (snapshot, image_snapshot) AND +workspace = ?2",
                        snapshot->id, workspace_record(workspace)->name))
             bytes += snapshot->size_bytes - snapshot->shared_bytes;
     Account account = supervisor_admission_facts(world.supervisor, &(Caller){.workspace = workspace}).workspace;
     REQUIRE(account.used[LIMIT_STORAGE_BYTES] == bytes,
-            "storage in use is that of the states, the images and the tasks' captures",
+            "storage in use is that of the states, images, pauses and tasks' captures",
             "%s is charged %" PRId64 " bytes for %" PRId64, account.name, account.used[LIMIT_STORAGE_BYTES], bytes);
 }
 
 /* With nothing in progress, the database alone must account for everything. */
 static void check_at_rest(void)
 {
-    int64_t stored = sql_number("SELECT count(*) FROM resources WHERE status != 'closed' AND (kind = 'desktop' OR"
-                                " workspace IN (SELECT name FROM workspaces WHERE suspended_reason IS NULL))",
-                                NULL, NULL);
+    int64_t stored = sql_number(
+        "SELECT count(*) FROM resources WHERE status != 'closed' AND (kind = 'desktop' AND status != 'paused' OR"
+        " workspace IN (SELECT name FROM workspaces WHERE suspended_reason IS NULL))",
+        NULL, NULL);
     HostUse use = supervisor_host_use(world.supervisor);
-    REQUIRE(stored == use.desktops + use.states + use.published, "slots equal live records", "%" PRId64 " are stored",
-            stored);
+    REQUIRE(stored == use.desktops + use.states + use.published + use.paused, "slots equal live records",
+            "%" PRId64 " are stored", stored);
     int64_t named = sql_number("SELECT count(snapshot) FROM (SELECT snapshot FROM resources WHERE status != 'closed'"
+                               " UNION SELECT pause_snapshot FROM resources WHERE status = 'paused'"
                                " UNION SELECT episode_origin FROM resources"
                                " WHERE status != 'closed' AND episode_origin LIKE 'c-%'"
                                " UNION SELECT image_snapshot FROM resources WHERE status != 'closed'"
@@ -274,7 +310,7 @@ void check_step(void)
 {
     world.steps++;
     FOR_EACH_LIVE (lease, world.supervisor, NULL) {
-        if (is_new(&lease->record))
+        if (is_just_admitted(&lease->record))
             check_admission(lease);
         check_record(lease);
     }
@@ -305,12 +341,13 @@ void check_step(void)
 json_t *list_survivors(void)
 {
     /* A desktop that deskd drives for a run is started afresh. */
-    json_t *stored = json_loads(sql_text("SELECT json_group_object(id, ifnull(machine, '')) FROM (SELECT * FROM"
-                                         " resources WHERE status != 'closed' AND status = 'ready' AND"
-                                         " (NOT job OR episode AND (SELECT is_claimed FROM tasks"
-                                         "  WHERE tasks.run = resources.run AND tasks.name = task)))",
-                                         NULL, NULL),
-                                0, NULL);
+    json_t *stored = json_loads(
+        sql_text("SELECT json_group_object(id, iif(status = 'resuming', '', ifnull(machine, ''))) FROM (SELECT * FROM"
+                 " resources WHERE status != 'closed' AND status != 'pending' AND"
+                 " (NOT job OR episode AND (SELECT is_claimed FROM tasks"
+                 "  WHERE tasks.run = resources.run AND tasks.name = task)))",
+                 NULL, NULL),
+        0, NULL);
     REQUIRE(stored, "a check can be run", "the list of survivors is cut short");
     json_t *survivors = json_array();
     const char *id;
@@ -328,7 +365,8 @@ void check_recovery(json_t *survivors)
     json_t *id;
     json_array_foreach (survivors, index, id) {
         const Lease *lease = supervisor_find_lease(world.supervisor, json_string_value(id));
-        if (world.is_restored && lease && lease->record.kind != KIND_DESKTOP && !snapshot_find(lease->record.snapshot))
+        if (world.is_restored && lease && (lease->pause || lease->record.kind != KIND_DESKTOP) &&
+            !snapshot_find(lease->pause ? lease->pause->id : lease->record.snapshot))
             continue;
         REQUIRE(lease && lease->record.close_cause != CLOSE_FAILURE, "an acknowledged success survives a crash",
                 "%s is lost", json_string_value(id));

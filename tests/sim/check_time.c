@@ -10,13 +10,22 @@ enum {
     WAKES_A_SECOND_MAX = 300,
 };
 
-static void check_lease(const LeaseRecord *record, int64_t overdue_ms)
+static void check_lease(const Lease *lease, int64_t overdue_ms)
 {
     const char *rule = "no lease is over 1 s late";
-    REQUIRE(!record->ttl || overdue_ms <= record->created_at_ms + record->ttl * SECOND_MS, rule, "the ttl of %s",
-            record->id);
-    REQUIRE(record->kind != KIND_DESKTOP || record->desktop.requests > 0 || record->desktop.frozen_cause ||
-                overdue_ms <= record->desktop.last_used_at_ms + record->desktop.idle_timeout * SECOND_MS,
+    const LeaseRecord *record = &lease->record;
+    const DesktopRecord *desktop = &record->desktop;
+    if (record->status == STATUS_PAUSED) {
+        REQUIRE((overdue_ms - desktop->pause.at_ms) / SECOND_MS < limit_of(lease->holdings->workspace, LIMIT_PAUSE_TTL),
+                rule, "the pause of %s", record->id);
+        return;
+    }
+    REQUIRE(!record->ttl || overdue_ms <= record->created_at_ms + desktop->paused_ms + record->ttl * SECOND_MS, rule,
+            "the ttl of %s", record->id);
+    bool waits_to_pause =
+        desktop->on_idle == ON_IDLE_PAUSE && (world.supervisor->stopping || overdue_ms <= lease->tries_pause_at_ms);
+    REQUIRE(record->kind != KIND_DESKTOP || desktop->requests > 0 || desktop->frozen_cause || waits_to_pause ||
+                overdue_ms <= desktop->last_used_at_ms + desktop->idle_timeout * SECOND_MS,
             rule, "the idle timeout of %s", record->id);
 }
 
@@ -45,7 +54,7 @@ static double micros_a_second(Lease *lease)
     while (prices->version > 1 && prices->effective_at_ms > lease_meter(lease)->row.start_ms)
         prices--;
     const Shape *shape = &lease->record.shape;
-    if (lease->record.kind != KIND_DESKTOP)
+    if (!keeps_slot(lease))
         return (double)prices->state_hour_micros / 3600;
     return (double)prices->desktop_hour_micros / 3600 + (double)(shape->vcpus * prices->vcpu_second_nanos) / 1000 +
            (double)(shape->memory_mib * prices->gib_second_nanos) / 1024 / 1000;
@@ -146,7 +155,7 @@ void check_nothing_is_late(void)
     int64_t unseen_ms = (world.now_ns - world.read_at_ns) / MILLISECOND_NS * 99 / 100;
     int64_t overdue_ms = world.supervisor->now_ms + unseen_ms - GRACE_MS;
     FOR_EACH_LIVE (lease, world.supervisor, NULL)
-        check_lease(&lease->record, overdue_ms);
+        check_lease(lease, overdue_ms);
     FOR_EACH_RUNNING (run)
         check_run(run, overdue_ms);
     check_queue(overdue_ms);

@@ -81,6 +81,7 @@ static void quote_and_start(StartRequest *request)
     TEXT_COPY(request->labels, request->close_parent ? HEIR_LABELS : "{}");
     request->ttl = pick_ttl();
     request->idle_timeout = chance(50) ? between(1, 200) : 0;
+    request->on_idle = chance(30) ? ON_IDLE_PAUSE : ON_IDLE_CLOSE;
     request->wait_ms = chance(35) ? between(1, 300 * SECOND_MS) : 0;
     request->priority = chance(50) ? PRIORITY_BATCH : PRIORITY_INTERACTIVE;
     request->sets_network = chance(30);
@@ -199,6 +200,8 @@ static bool amend(void)
     Terms terms = chance(30) ? (Terms){.extend_by = between(1, 400)} : (Terms){.ttl = &ttl};
     terms.idle_timeout = idles ? &idle_timeout : NULL;
     terms.network = lease->record.kind == KIND_DESKTOP && chance(30) ? pick_network() : NULL;
+    OnIdle on_idle = (OnIdle)between(ON_IDLE_CLOSE, ON_IDLE_PAUSE);
+    terms.on_idle = idles ? &on_idle : NULL;
     send_amend(&caller, lease, &terms);
     bool has_quota = key && MIN(key->limits.value[LIMIT_VCPU_SECONDS_PER_DAY],
                                 key->limits.value[LIMIT_VCPU_SECONDS_PER_MONTH]) != UNLIMITED;
@@ -240,6 +243,25 @@ static bool close_one(void)
     return lease && send_close(lease);
 }
 
+static bool pause_one(void)
+{
+    Lease *desktop = pick(KIND_DESKTOP, NULL);
+    return desktop && send_pause(desktop);
+}
+
+/* Mostly one that is not awake, and sometimes by several requests at once. */
+static bool resume(void)
+{
+    Lease *desktop = pick(KIND_DESKTOP, NULL);
+    for (int tries = 0; desktop && tries < 5 && desktop_is_awake(desktop); tries++)
+        desktop = pick(KIND_DESKTOP, NULL);
+    for (int64_t count = desktop ? ONE_OF(1, 1, 1, 3) : 0; count > 0; count--) {
+        send_resume(desktop, chance(35) ? between(1, 100 * SECOND_MS) : 0);
+        check_step();
+    }
+    return desktop;
+}
+
 static void end_use(void *data)
 {
     supervisor_catch_up(world.supervisor);
@@ -255,6 +277,8 @@ static bool use(void)
     Refusal refusal;
     if (supervisor_allows_download(world.supervisor, &(Caller){.workspace = desktop->holdings->workspace}, &refusal))
         supervisor_count_download(world.supervisor, desktop->holdings->workspace, between(0, 100));
+    REQUIRE(!desktop_is_awake(desktop) || is_stored_awake(desktop->record.id),
+            "no request reaches a desktop that a crash would put back", "%s", desktop->record.id);
     supervisor_begin_use(world.supervisor, desktop);
     world_schedule(between(0, 15000), end_use, memory_duplicate(&desktop, sizeof(Lease *)));
     return true;
@@ -331,7 +355,7 @@ static bool end_run(void)
 }
 
 const Action client_actions[] = {
-    {"create", 1500, create},
+    {"create", 1400, create},
     {"fork a desktop", 500, fork_desktop},
     {"fork and close the parent", 300, fork_and_close},
     {"fork a state", 300, fork_state},
@@ -342,7 +366,9 @@ const Action client_actions[] = {
     {"amend", 600, amend},
     {"reset", 400, reset},
     {"verify", 600, verify},
-    {"close", 1200, close_one},
+    {"close", 1100, close_one},
+    {"pause", 400, pause_one},
+    {"resume", 500, resume},
     {"use", 400, use},
     {"begin a run", 200, begin_run},
     {"claim", 500, claim},

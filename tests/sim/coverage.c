@@ -51,6 +51,12 @@ static const char *const outcomes[] = {
     "delete image: not found", "publish: conflict", "publish: done", "publish: failed", "publish: gone",
     "publish: overloaded", "refused by the host's max_published", "world with: image closed: client",
     "world with: image closed: failure",
+    "pause: conflict", "pause: done", "pause: failed", "pause: gone", "pause: over quota", "pause: overloaded",
+    "pause: unavailable", "resume: conflict", "resume: done", "resume: failed", "resume: gone", "resume: over budget",
+    "resume: over quota", "resume: overloaded", "resume: suspended", "resume: unavailable",
+    "refused by the host's max_paused", "refused by the workspace's max_paused", "world with: paused by client",
+    "world with: paused by idle", "world with: paused by shutdown", "world with: an idle desktop that ran on",
+    "world with: too slow a shutdown", "world with: desktop closed: pause_ttl",
 };
 /* clang-format on */
 

@@ -34,7 +34,7 @@ void disk_measure(void)
     machines.hypervisor.on_disk_measured(machines.hypervisor.listener);
     FOR_EACH_LIVE (lease, world.supervisor, NULL) {
         const Machine *machine = machine_find(lease->record.desktop.machine);
-        if (!machine || !machine->is_frozen)
+        if (!machine || !machine->is_frozen || lease->record.status == STATUS_PAUSING)
             continue;
         REQUIRE(disk_free_mib() < world.caps.min_free_disk_mib + 1024 ||
                     limit_left_bytes(lease->holdings->workspace) <= 0 || world.supervisor->now_ms < lease->thaws_at_ms,

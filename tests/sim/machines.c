@@ -102,6 +102,11 @@ static void kill_machine(Hypervisor *self, const char *id)
                            " AND labels = ?2) FROM resources WHERE id = ?1",
                            machine->desktop, HEIR_LABELS),
                 "a fork's parent lives until its copies are stored", "%s does not", machine->desktop);
+    if (owner && owner->record.status == STATUS_PAUSING) {
+        const Snapshot *pause = snapshot_find(owner->record.desktop.pause.snapshot);
+        REQUIRE(pause && pause->is_durable && pause->work == machine->work, "a pause loses nothing", "%s does",
+                machine->desktop);
+    }
     remove_machine(id);
 }
 
@@ -221,15 +226,36 @@ static void capture(Hypervisor *self, const char *id, const char *snapshot, Capt
     Machine *machine = machine_find(id);
     REQUIRE(machine && machine->is_started && !machine->is_capturing, "a capture has its machine to itself", "%s", id);
     machine->is_capturing = true;
-    Work work = {.snapshot = {.is_durable = kind != CAPTURE_TRANSIENT, .size_bytes = between(1, 3000)},
-                 .captured = done,
-                 .context = context};
+    Work work = {
+        .snapshot = {.is_durable = kind != CAPTURE_TRANSIENT, .work = machine->work, .size_bytes = between(1, 3000)},
+        .captured = done,
+        .context = context};
     TEXT_COPY(work.machine, id);
     TEXT_COPY(work.snapshot.id, snapshot);
     TEXT_COPY(work.snapshot.image, kind == CAPTURE_IMAGE ? snapshot : machine->image);
     work.snapshot.shared_bytes = kind != CAPTURE_IMAGE && *machine->image ? between(1, 1000) : 0;
     work.snapshot.size_bytes += work.snapshot.shared_bytes;
     begin_work(finish_capture, &work);
+}
+
+static void finish_flush(void *data)
+{
+    const Work *work = data;
+    bool fails = chance(world.faults.percent);
+    snapshot_find(work->snapshot.id)->is_flushed |= !fails;
+    work->started(work->context, fails ? &(Error){EIO, "the disk failed"} : NULL);
+}
+
+static void flush(Hypervisor *self, const char *id, HypervisorDone done, void *context)
+{
+    Work work = {.snapshot = *snapshot_find(id), .started = done, .context = context};
+    begin_work(finish_flush, &work);
+}
+
+static void keep_ready(Hypervisor *self, const ReadyCopies *wanted, size_t count)
+{
+    for (machines.ready_count = 0; machines.ready_count < count; machines.ready_count++)
+        machines.ready[machines.ready_count] = wanted[machines.ready_count];
 }
 
 static void discard(Hypervisor *self, const char *id)
@@ -242,7 +268,7 @@ static void discard(Hypervisor *self, const char *id)
         REQUIRE(!text_equal(machines.items[i].reading, id), rule, "%s is being read", id);
     const char *owner =
         sql_text("SELECT id FROM resources WHERE status != 'closed' AND ?1 IN (snapshot, episode_origin, "
-                 "image_snapshot) UNION ALL"
+                 "image_snapshot, iif(status IN ('paused', 'resuming'), pause_snapshot, '')) UNION ALL"
                  " SELECT id FROM runs CROSS JOIN tasks ON run = id"
                  " WHERE status = 'running' AND snapshot IS NOT NULL AND ?1 IN (snapshot, image_snapshot)",
                  id, NULL);
@@ -322,6 +348,7 @@ static void sweep(Hypervisor *self, const char *const *kept, size_t count)
 
 void machines_lose_daemon(void)
 {
+    machines.ready_count = 0;
     for (size_t i = 0; i < machines.count; i++)
         machines.items[i].is_started = machines.items[i].is_capturing = false;
 }
@@ -330,7 +357,7 @@ void machines_lose_power(void)
 {
     machines.count = 0;
     for (size_t i = machines.snapshot_count; i-- > 0;)
-        if (!machines.snapshots[i].is_durable)
+        if (!machines.snapshots[i].is_durable && !machines.snapshots[i].is_flushed)
             machines.snapshots[i] = machines.snapshots[--machines.snapshot_count];
 }
 
@@ -346,6 +373,8 @@ void machines_open(void)
         .remove_image = remove_image,
         .start = start,
         .capture = capture,
+        .flush = flush,
+        .keep_ready = keep_ready,
         .kill = kill_machine,
         .watch_disk = disk_watch,
         .machine_bytes = machine_bytes,

@@ -21,7 +21,8 @@ foreach name : ['account_refund', 'admission_host_allows', 'journal_make_provisi
   'lease_deadline_ms', 'lease_end_other_machine', 'lease_set_status', 'logical_clock_wait_ns', 'spend_add',
   'spend_lasts_ms', 'spend_reaches_cap_at_ms', 'disk_frozen_cause', 'lease_open', 'stored_start_meter',
   'stored_release', 'supervisor_close', 'timer_set', 'meter_take_network_bytes', 'network_take_machine',
-  'holdings_account']
+  'holdings_account', 'demand_of_resume', 'resume_begin', 'ledger_row_for', 'lease_hold_pause', 'lease_end_machine',
+  'stage_capture', 'desktop_is_awake']
   wraps += '-Wl,--wrap=' + name
 endforeach
 planted = executable('simulate-planted', 'planted.c', link_args: wraps, dependencies: simulated_world)
@@ -29,6 +30,8 @@ foreach bug : ['slot-not-released', 'close-ignored', 'bucket-written-twice', 'de
   'cap-off-by-one', 'quota-not-given-back', 'spend-not-counted', 'reply-before-commit', 'machine-not-killed',
   'snapshot-leaked', 'queue-not-woken', 'storage-not-counted', 'refused-setting-kept', 'timer-fires-early',
   'writer-not-frozen', 'cap-not-foreseen', 'parent-killed-early', 'capture-not-metered', 'last-bytes-dropped',
-  'reset-loses-network', 'used-bytes-given-again']
+  'reset-loses-network', 'used-bytes-given-again', 'resume-takes-no-slot', 'resume-reserves-nothing',
+  'paused-past-the-cap', 'pause-billed-as-running', 'pause-counts-toward-ttl', 'pause-not-counted', 'paused-machine-kept',
+  'runs-on-while-pausing', 'woken-before-commit']
   test(bug, planted, args: bug, suite: 'planted', timeout: 60)
 endforeach

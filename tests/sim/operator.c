@@ -32,6 +32,7 @@ void found_workspaces(void)
         WorkspaceRecord record = workspace_record_new(workspace_names[i], supervisor_now_ms(world.supervisor));
         record.limits.value[LIMIT_DEFAULT_TTL] = 600;
         record.limits.value[LIMIT_MAX_TTL] = 2400;
+        record.limits.value[LIMIT_PAUSE_TTL] = 300;
         send_workspace(&record, NULL);
     }
     world_pass(SECOND_MS);
@@ -44,7 +45,7 @@ static int64_t pick_limit(const Account *account, LimitId id)
 {
     if (limit_rows[id].words)
         return between(0, id == LIMIT_MAX_NETWORK ? REACH_PUBLIC : 1);
-    if (id == LIMIT_DEFAULT_TTL || id == LIMIT_MAX_TTL)
+    if (id == LIMIT_DEFAULT_TTL || id == LIMIT_MAX_TTL || id == LIMIT_PAUSE_TTL)
         return id == LIMIT_MAX_TTL && chance(3) ? 0 : between(100, 2400);
     if (chance(35))
         return UNLIMITED;
@@ -195,6 +196,7 @@ static bool reload_caps(void)
     world.caps.max_desktops = between(1, 12);
     world.caps.max_states = between(0, 6);
     world.caps.max_published = between(0, 6);
+    world.caps.max_paused = between(0, 8);
     world.caps.max_fork_copies = between(2, 8);
     world.caps.max_clean_copies = between(1, 3);
     world.caps.memory_overcommit_percent = between(100, 300);
@@ -332,6 +334,13 @@ static bool reboot(void)
     return come_back(true);
 }
 
+static bool shut_down(void)
+{
+    restart();
+    world_shut_down(ONE_OF(300, 240 * SECOND_MS));
+    return come_back(true);
+}
+
 const Action operator_actions[] = {
     {"change a limit", 200, change_limit},
     {"change an own limit", 40, change_own_limit},
@@ -357,5 +366,6 @@ const Action operator_actions[] = {
     {"restart", 6, restart},
     {"restart near a spend cap", 10, restart_near_a_cap},
     {"reboot", 3, reboot},
+    {"shut down", 5, shut_down},
     {0},
 };

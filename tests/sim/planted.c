@@ -29,16 +29,26 @@ static const struct {
     {"machine-not-killed", "each machine has an owner"},
     {"snapshot-leaked", "each snapshot has an owner"},
     {"queue-not-woken", "nobody waits while there is room for them"},
-    {"storage-not-counted", "storage in use is that of the states, the images and the tasks' captures"},
+    {"storage-not-counted", "storage in use is that of the states, images, pauses and tasks' captures"},
     {"refused-setting-kept", "a setting that was refused is not stored"},
     {"timer-fires-early", "the daemon does not spin"},
     {"writer-not-frozen", "a writer is frozen before it takes the reserve or passes its limit"},
     {"cap-not-foreseen", "no desktop runs on past its charge"},
     {"parent-killed-early", "a fork's parent lives until its copies are stored"},
-    {"capture-not-metered", "storage in use is that of the states, the images and the tasks' captures"},
+    {"capture-not-metered", "storage in use is that of the states, images, pauses and tasks' captures"},
     {"last-bytes-dropped", "each network byte counts once"},
     {"reset-loses-network", "a machine has its record's network, within max_network"},
     {"used-bytes-given-again", "allowances add up to what is left"},
+    {"resume-takes-no-slot", "caps and quotas hold at each admission"},
+    {"resume-reserves-nothing", "quota use equals what the records imply"},
+    {"paused-past-the-cap", "caps and quotas hold at each admission"},
+    {"pause-billed-as-running",
+     "a desktop is charged at its own rate while it runs, and at a state's while it is paused"},
+    {"pause-counts-toward-ttl", "no lease ends early"},
+    {"pause-not-counted", "storage in use is that of the states, images, pauses and tasks' captures"},
+    {"paused-machine-kept", "each machine has an owner"},
+    {"runs-on-while-pausing", "a pause loses nothing"},
+    {"woken-before-commit", "no request reaches a desktop that a crash would put back"},
 };
 
 static size_t planted;
@@ -81,6 +91,8 @@ WRAP(void, journal_write, Supervisor *supervisor, ChangeKind kind, const void *r
 WRAP(int64_t, lease_deadline_ms, const LeaseRecord *record, CloseCause *cause)
 {
     int64_t at_ms = __real_lease_deadline_ms(record, cause);
+    if (has("pause-counts-toward-ttl") && *cause == CLOSE_TTL)
+        return at_ms - record->desktop.paused_ms;
     return has("deadline-dropped") && *cause == CLOSE_IDLE ? lease_expires_at_ms(record) : at_ms;
 }
 
@@ -93,6 +105,7 @@ WRAP(bool, admission_host_allows, const AdmissionFacts *facts, const Demand *dem
 {
     AdmissionFacts skewed = *facts;
     skewed.host.desktops -= has("cap-off-by-one");
+    skewed.host.paused -= has("paused-past-the-cap");
     return __real_admission_host_allows(&skewed, demand, checks, refusal);
 }
 
@@ -201,6 +214,51 @@ WRAP(Account, holdings_account, const Supervisor *supervisor, const Holdings *ho
     if (has("used-bytes-given-again") && *max != UNLIMITED)
         *max += account.used[LIMIT_NETWORK_BYTES_PER_MONTH];
     return account;
+}
+
+WRAP(Demand, demand_of_resume, const Prices *prices, const LeaseRecord *desktop)
+{
+    Demand demand = __real_demand_of_resume(prices, desktop);
+    demand.asks[LIMIT_MAX_LIVE_COMPUTERS] -= has("resume-takes-no-slot");
+    return demand;
+}
+
+WRAP(void, resume_begin, Supervisor *supervisor, Lease *desktop, const Reservation *reservation, Reply reply)
+{
+    __real_resume_begin(supervisor, desktop, has("resume-reserves-nothing") ? &(Reservation){0} : reservation, reply);
+}
+
+WRAP(LedgerRow, ledger_row_for, const LeaseRecord *record, Kind kind)
+{
+    LedgerRow row = __real_ledger_row_for(record, kind);
+    /* Without a shape, so that the spend cap does not notice first. */
+    row.kind = has("pause-billed-as-running") && kind == KIND_PAUSE ? KIND_DESKTOP : kind;
+    return row;
+}
+
+WRAP(void, lease_hold_pause, Supervisor *supervisor, Lease *desktop)
+{
+    __real_lease_hold_pause(supervisor, desktop);
+    desktop->pause->is_pause = !has("pause-not-counted");
+}
+
+WRAP(void, lease_end_machine, Supervisor *supervisor, Lease *desktop)
+{
+    if (!has("paused-machine-kept"))
+        __real_lease_end_machine(supervisor, desktop);
+}
+
+WRAP(Progress, stage_capture, Operation *operation)
+{
+    const LeaseRecord *record = &operation->desktop->record;
+    if (has("runs-on-while-pausing") && record->status == STATUS_PAUSING)
+        machine_find(record->desktop.machine)->is_frozen = false;
+    return __real_stage_capture(operation);
+}
+
+WRAP(bool, desktop_is_awake, const Lease *desktop)
+{
+    return __real_desktop_is_awake(desktop) || (has("woken-before-commit") && desktop->record.status == STATUS_READY);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

@@ -18,7 +18,7 @@ static const char *const first_days[] = {"2027-01-31T12:00:00Z", "2027-02-28T20:
 static const Action *pick_action(void)
 {
     for (;;) {
-        int64_t lot = between(0, 9999);
+        int64_t lot = between(0, 10999);
         for (size_t i = 0; i < ARRAY_LENGTH(action_lists); i++)
             for (const Action *action = action_lists[i]; action->name; action++)
                 if ((lot -= action->weight) < 0)
@@ -90,6 +90,9 @@ static void count_endings(void)
             " UNION SELECT type || ' ' || ifnull(details ->> 'frozen_cause', 'again') FROM events"
             "  WHERE type IN ('frozen', 'thawed')"
             " UNION SELECT 'network changed by ' || (details ->> 'cause') FROM events WHERE type = 'network_changed'"
+            " UNION SELECT 'paused by ' || (details ->> 'pause_cause') FROM events WHERE type = 'paused'"
+            " UNION SELECT 'an idle desktop that ran on' FROM events WHERE type = 'pause_failed'"
+            " UNION SELECT 'too slow a shutdown' FROM resources WHERE closed_reason LIKE '%time to stop ran out'"
             " UNION SELECT 'warning at ' || percent FROM warnings"
             " UNION SELECT 'a month ended' FROM resources"
             "  WHERE strftime('%m', created_at_ms / 1000, 'unixepoch') !="

@@ -204,6 +204,16 @@ void world_stop(void)
     world_crash();
 }
 
+void world_shut_down(int64_t within_ms)
+{
+    int64_t end_ns = world.now_ns + (within_ms + STOP_GRACE_MS) * MILLISECOND_NS;
+    supervisor_shut_down(world.supervisor, within_ms);
+    while (!supervisor_is_settled(world.supervisor) && step_until(end_ns)) {
+    }
+    REQUIRE(machines.count == 0, "a shutdown leaves no machine", "%s runs", machines.items[0].desktop);
+    world_crash();
+}
+
 void world_reboot(void)
 {
     machines_lose_power();
@@ -213,7 +223,7 @@ void world_reboot(void)
 void world_open(uint64_t seed, const char *date)
 {
     world = (World){.disk_mib = 100000, .wake_at_ns = INT64_MAX, .now_ns = date_ms(date) * MILLISECOND_NS};
-    world.caps = (HostCaps){10, 5, 10, 8, 4, 200, 1024, 1024, tiers_initial()};
+    world.caps = (HostCaps){10, 5, 10, 20, 8, 4, 200, 1024, 1024, tiers_initial()};
     chance_seed(seed);
     log_set_threshold(is_tracing ? LOG_INFO : LOG_CRIT);
     machines_open();

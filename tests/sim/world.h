@@ -67,6 +67,8 @@ void world_pass_until(const char *date);
 void world_crash(void);
 /* Gives up after the grace that the daemon has. */
 void world_stop(void);
+/* What the daemon's run before a reboot does. */
+void world_shut_down(int64_t within_ms);
 void world_reboot(void);
 void world_start(void);
 int64_t date_ms(const char *date);
@@ -121,6 +123,7 @@ typedef struct Machine {
     bool is_started;
     bool is_capturing;
     bool is_frozen;
+    int64_t work;         /* grows with each step in which it runs */
     int64_t bytes;        /* that it has written */
     int64_t passed_bytes; /* of layers that became its share, or if negative, that a capture took over */
     int64_t stops_at_ns;  /* by itself */
@@ -134,6 +137,8 @@ typedef struct Machine {
 typedef struct Snapshot {
     char id[ID_SIZE];
     bool is_durable;
+    bool is_flushed;      /* it is transient, and yet survives a loss of power */
+    int64_t work;         /* its machine's, when the capture began */
     char image[ID_SIZE];  /* as a machine's; or its own id, if it is one */
     int64_t shared_bytes; /* with that, if it is another */
     int64_t size_bytes;
@@ -152,6 +157,8 @@ typedef struct Machines {
     Snapshot snapshots[SNAPSHOTS_MAX];
     size_t snapshot_count;
     char last_discarded[ID_SIZE];
+    ReadyCopies ready[MACHINES_MAX];
+    size_t ready_count;
     ImageKey last_removal; /* that was asked for */
 } Machines;
 

@@ -14,6 +14,7 @@ typedef struct Listing {
         LIST_ALL
     } status;
     LeaseFilter filter;
+    bool is_lost; /* for a close */
 } Listing;
 
 static void require_filter(Request *request, Fields *query, void *values)
@@ -29,7 +30,13 @@ static const Field filter_fields[] = {
      .schema = "{'type': 'array', 'items': {'type': 'string', 'pattern': '^[^=]+='}}"},
     {END},
 };
-static const Field close_parameters[] = {{INCLUDE(filter_fields)}, {STEP(require_filter)}, {END}};
+static const Field lost_parameter[] = {
+    {"lost", "Whatever drove it has failed: it closes as failed, and its open episode is invalid with the cause `host`",
+     BOOLEAN, AT(Listing, is_lost), DEFAULT(false)},
+    {END},
+};
+static const Field close_parameters[] = {
+    {INCLUDE(filter_fields)}, {INCLUDE(lost_parameter)}, {STEP(require_filter)}, {END}};
 static const Field list_parameters[] = {
     {"status", WORD(WORDS("live", "closed", "all")), AT(Listing, status), DEFAULT(LIST_LIVE)},
     {INCLUDE(filter_fields)},
@@ -127,13 +134,21 @@ static void list_states(Request *request)
     list(request, KIND_STATE);
 }
 
+static void close_leases(Request *request, Lease *const *leases, size_t count)
+{
+    if (((Listing *)request->job)->is_lost)
+        supervisor_close_lost(request->supervisor, leases, count, reply_with_records(request));
+    else
+        supervisor_close(request->supervisor, leases, count, reply_with_records(request));
+}
+
 static void close_matching(Request *request)
 {
     LeaseFilter *filter = &((Listing *)request->job)->filter;
     filter->kind = KIND_DESKTOP;
     size_t count;
     AUTO_FREE Lease **desktops = find_live(request, filter, &count);
-    supervisor_close(request->supervisor, desktops, count, reply_with_records(request));
+    close_leases(request, desktops, count);
 }
 
 static void get(Request *request)
@@ -143,12 +158,29 @@ static void get(Request *request)
 
 static void close_one(Request *request)
 {
-    Lease *target = request->target;
-    supervisor_close(request->supervisor, &target, 1, reply_with_records(request));
+    close_leases(request, &(Lease *){request->target}, 1);
+}
+
+static void pause_desktop(Request *request)
+{
+    supervisor_pause(request->supervisor, request->target, reply_with_records(request));
+}
+
+static const Field resume_form[] = {
+    {WAIT_FIELD, AT(StartRequest, wait_ms)},
+    {PRIORITY_FIELD, AT(StartRequest, priority)},
+    {END},
+};
+
+static void resume_desktop(Request *request)
+{
+    const StartRequest *wanted = request->job;
+    request_wake(request, wanted->wait_ms, wanted->priority, get);
 }
 
 typedef struct TermChange {
-    int64_t ttl, extend_by, idle_timeout;
+    int64_t ttl, extend_by, idle_timeout, ready;
+    OnIdle on_idle;
     const char *name;
     char labels[LABELS_SIZE];
     Network network;
@@ -187,6 +219,7 @@ static const Field change_fields[] = {
 static const Field desktop_change_form[] = {
     {TTL_FIELD, AT(TermChange, ttl)},
     {IDLE_TIMEOUT_FIELD, AT(TermChange, idle_timeout)},
+    {ON_IDLE_FIELD, AT(TermChange, on_idle)},
     {"network", "In place of the one that it has. Connections that this does not allow end", NETWORK,
      AT(TermChange, network)},
     {INCLUDE(change_fields)},
@@ -198,7 +231,8 @@ static const Field state_fields[] = {
     {"name", TEXT(TITLE_SIZE), AT(TermChange, name), .text = ""},
     {END},
 };
-static const Field state_change_form[] = {{INCLUDE(state_fields)}, {INCLUDE(change_fields)}, {END}};
+static const Field state_change_form[] = {
+    {INCLUDE(state_fields)}, {READY_FIELD, AT(TermChange, ready)}, {INCLUDE(change_fields)}, {END}};
 static const Field save_form[] = {
     {INCLUDE(state_fields)},
     {"labels", "Added to the desktop's", CUSTOM(labels_read_additions, show_labels), AT(TermChange, labels)},
@@ -213,6 +247,8 @@ static Terms given_terms(Request *request, Kind kind)
     return (Terms){.ttl = gives_ttl(body, kind) ? &change->ttl : NULL,
                    .extend_by = change->extend_by,
                    .idle_timeout = field_json(body, "idle_timeout") ? &change->idle_timeout : NULL,
+                   .on_idle = field_json(body, "on_idle") ? &change->on_idle : NULL,
+                   .ready = field_json(body, "ready") ? &change->ready : NULL,
                    .name = field_is_given(body, "name") ? change->name : NULL,
                    .labels = has_labels ? change->labels : NULL,
                    .network = field_json(body, "network") ? &change->network : NULL};
@@ -258,13 +294,18 @@ const Route desktop_routes[] = {
      .item = show_desktop, .answer = show_desktops},
     {"DELETE", "/v1/desktops", "closeDesktops", "Close all that match. A filter is required", close_matching,
      MEMBER | CLOSES, JOB(Listing), close_parameters, .item = show_desktop, .answer = show_desktops},
-    {"GET", "/v1/desktops/{id}", "getDesktop", "Read a desktop", get, MEMBER | MAY_NOT_TOUCH, find_desktop,
-     .answer = show_desktop},
+    {"GET", "/v1/desktops/{id}", "getDesktop", "Read a desktop", get, MEMBER | MAY_NOT_TOUCH | NEVER_WAKES,
+     find_desktop, .answer = show_desktop},
     {"PATCH", "/v1/desktops/{id}", "updateDesktop", "Change a lease, the labels or the network", amend,
-     MEMBER | IDEMPOTENT, find_desktop, JOB(TermChange), .body = desktop_change_form, .status = 200,
+     MEMBER | IDEMPOTENT | NEVER_WAKES, find_desktop, JOB(TermChange), .body = desktop_change_form, .status = 200,
      .answer = show_desktop},
     {"DELETE", "/v1/desktops/{id}", "closeDesktop", "Close a desktop, which frees its slot and stops its metering",
-     close_one, MEMBER | CLOSES, find_desktop, .answer = show_desktop},
+     close_one, MEMBER | CLOSES | NEVER_WAKES, find_desktop, JOB(Listing), lost_parameter, .answer = show_desktop},
+    {"POST", "/v1/desktops/{id}/pause", "pauseDesktop", "Store a desktop and end its machine, which frees its slot",
+     pause_desktop, MEMBER | NEVER_WAKES, find_desktop, .answer = show_desktop},
+    {"POST", "/v1/desktops/{id}/resume", "resumeDesktop", "Have a paused desktop go on. It is admitted like a start",
+     resume_desktop, MEMBER | NEVER_WAKES, find_desktop, JOB(StartRequest), .body = resume_form,
+     .answer = show_desktop},
     {"POST", "/v1/desktops/{id}/save", "saveDesktop", "Save a state, which outlives its desktop", save,
      MEMBER | IDEMPOTENT, find_desktop, JOB(TermChange), .body = save_form, .answer = show_state},
     {"POST", "/v1/desktops/{id}/reset", "resetDesktop", "Put the contents back; the id, lease and slot stay", reset,
@@ -276,9 +317,9 @@ const Route state_routes[] = {
     {"GET", "/v1/states", "listStates", "List states", list_states, MEMBER, JOB(Listing), list_parameters,
      .item = show_state},
     {"GET", "/v1/states/{id}", "getState", "Read a state", get, MEMBER, find_state, .answer = show_state},
-    {"PATCH", "/v1/states/{id}", "updateState", "Change a state's name, lifetime or labels", amend, MEMBER | IDEMPOTENT,
-     find_state, JOB(TermChange), .body = state_change_form, .status = 200, .answer = show_state},
+    {"PATCH", "/v1/states/{id}", "updateState", "Change a state's name, lifetime, labels or ready copies", amend,
+     MEMBER | IDEMPOTENT, find_state, JOB(TermChange), .body = state_change_form, .status = 200, .answer = show_state},
     {"DELETE", "/v1/states/{id}", "deleteState", "Delete a state. Nothing made from it is harmed", close_one, MEMBER,
-     find_state, .answer = show_state},
+     find_state, JOB(Listing), .answer = show_state},
     {0},
 };

@@ -2,10 +2,12 @@
 #include "images.h"
 
 #include "../paging.h"
+#include "starts.h"
 
 typedef struct ShownImage {
     AnyImage any;
     ImageUse use;
+    int64_t ready;
 } ShownImage;
 
 json_t *show_image(const void *subject)
@@ -27,6 +29,7 @@ json_t *show_image(const void *subject)
         {"size_bytes", AS_INTEGER(it->size_bytes)},
         {"desktops", AS_INTEGER(shown->use.desktops), "The workspace's live desktops that came from any build of it"},
         {"states", AS_INTEGER(shown->use.states), "The same for saved states"},
+        {"ready", AS_INTEGER(shown->ready), "Restored copies that the workspace keeps waiting under this name"},
         {"created_at", AS_TIME(it->created_at_ms)},
     };
     return OBJECT("Image", NULL, members);
@@ -34,7 +37,8 @@ json_t *show_image(const void *subject)
 
 static ShownImage with_use(const Request *request, const Workspace *workspace, AnyImage any)
 {
-    return (ShownImage){any, supervisor_image_use(request->supervisor, workspace, &any)};
+    return (ShownImage){any, supervisor_image_use(request->supervisor, workspace, &any),
+                        workspace ? supervisor_ready_copies(request->supervisor, workspace, any.image.name) : 0};
 }
 
 const void *image_to_show(Request *request, AnyImage image)
@@ -97,6 +101,29 @@ static void get_image(Request *request)
     respond(request, image_to_show(request, found));
 }
 
+typedef struct ImageChange {
+    int64_t ready;
+} ImageChange;
+
+static const Field change_form[] = {{READY_FIELD, AT(ImageChange, ready), REQUIRED}, {END}};
+
+static void on_changed(void *request, const Outcome *outcome)
+{
+    if (!respond_if_refused(request, outcome))
+        get_image(request);
+}
+
+static void change_image(Request *request)
+{
+    AnyImage found;
+    if (supervisor_find_image(request->supervisor, request->caller.workspace, request->argument, &found,
+                              &request->refusal))
+        supervisor_keep_ready(request->supervisor, request->caller.workspace, request->argument,
+                              ((ImageChange *)request->job)->ready, (Reply){.done = on_changed, .context = request});
+    else
+        respond_refusal(request, &request->refusal);
+}
+
 typedef struct Publishing {
     char name[NAME_SIZE];
 } Publishing;
@@ -153,6 +180,8 @@ const Route image_routes[] = {
      list_images, MEMBER | NEEDS_IMAGES, JOB(Listing), list_parameters, .item = show_image},
     {"GET", "/v1/images/{name}", "getImage", "Read the image that a name means in the workspace", get_image,
      MEMBER | NEEDS_IMAGES, .answer = show_image},
+    {"PATCH", "/v1/images/{name}", "updateImage", "Keep copies ready of whichever image has that name in the workspace",
+     change_image, MEMBER | NEEDS_IMAGES, JOB(ImageChange), .body = change_form, .answer = show_image},
     {"DELETE", "/v1/images/{name}", "deleteImage",
      "Delete an image that is not in use. Only the operator can delete the host's", delete_image, MEMBER | NEEDS_IMAGES,
      JOB(Deletion), delete_parameters, .answer = show_deletion},

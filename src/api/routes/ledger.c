@@ -17,7 +17,7 @@ static json_t *show_row_with(const LedgerRow *it, bool has_note)
 {
     const Member members[] = {
         {"kind", AS_WORD(kind_names[it->kind], kind_names),
-         "The `resource` of a clean copy or a task's capture is the desktop that it came from"},
+         "The `resource` of a clean copy, a task's capture or a pause is the desktop that it came from"},
         {"workspace", AS_TEXT(it->workspace)},
         {"resource", TEXT_OR_NULL(it->resource)},
         {"image", TEXT_OR_NULL(it->image)},

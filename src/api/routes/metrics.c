@@ -131,6 +131,8 @@ static void write_host(FILE *out, const Supervisor *supervisor)
     write_gauge(out, "max_states", "The host's cap on saved states.", (double)caps->max_states);
     write_gauge(out, "published_images", "Published images that count against the host's cap.", (double)use.published);
     write_gauge(out, "max_published", "The host's cap on published images.", (double)caps->max_published);
+    write_gauge(out, "paused_desktops", "Paused desktops that count against the host's cap.", (double)use.paused);
+    write_gauge(out, "max_paused", "The host's cap on paused desktops.", (double)caps->max_paused);
     write_gauge(out, "memory_available_bytes", "Memory that desktops could still take.",
                 (double)use.memory_available_mib * MIB);
     write_gauge(out, "disk_available_bytes", "Free disk under the data folder.", (double)use.disk_available_mib * MIB);

@@ -48,7 +48,8 @@ static int64_t place_in_millisecond(const ConnectionRecord *record, const Connec
 
 static void list_connections(Request *request)
 {
-    if (!lease_is_ready(lease_record(request->target), &request->refusal)) {
+    const LeaseRecord *record = lease_record(request->target);
+    if (!lease_has_pause(record) && !lease_is_ready(record, &request->refusal)) {
         respond_refusal(request, &request->refusal);
         return;
     }

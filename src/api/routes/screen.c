@@ -270,9 +270,9 @@ static void act_as_viewer(Request *request)
 
 const Route viewer_routes[] = {
     {"POST", "/v1/desktops/{id}/grants", "createGrant", "Make a link to the viewer, which needs no key", create_grant,
-     MEMBER | MAY_NOT_TOUCH, find_desktop, JOB(NewGrant), .body = grant_form, 201, show_new_grant},
-    {"DELETE", "/v1/desktops/{id}/grants", "revokeGrants", "Revoke all of a desktop's grants", revoke_grants, MEMBER,
-     find_desktop, .answer = show_revoked},
+     MEMBER | MAY_NOT_TOUCH | NEVER_WAKES, find_desktop, JOB(NewGrant), .body = grant_form, 201, show_new_grant},
+    {"DELETE", "/v1/desktops/{id}/grants", "revokeGrants", "Revoke all of a desktop's grants", revoke_grants,
+     MEMBER | NEVER_WAKES, find_desktop, .answer = show_revoked},
     {"GET", "/v1/view/assets/{name}", "getViewerAsset", "A file of the viewer page", respond_with_file,
      PUBLIC | LENIENT, .files = viewer_files, .media = "*/*"},
     {"GET", "/v1/view/{token}", "getViewer", "The viewer page, or with `Accept: application/json` its grant",

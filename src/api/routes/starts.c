@@ -18,18 +18,18 @@ static void note_network(Request *request, Fields *body, void *values)
     ((StartRequest *)values)->sets_network = field_json(body, "network") != NULL;
 }
 
-static const char *const priority_words[] = {[PRIORITY_INTERACTIVE] = "interactive", [PRIORITY_BATCH] = "batch", NULL};
+const char *const priority_words[] = {[PRIORITY_INTERACTIVE] = "interactive", [PRIORITY_BATCH] = "batch", NULL};
 
 static const Field start_fields[] = {
     {STEP(name_caller)},
     {TTL_FIELD, AT(StartRequest, ttl)},
     {IDLE_TIMEOUT_FIELD, AT(StartRequest, idle_timeout)},
+    {ON_IDLE_FIELD, AT(StartRequest, on_idle), DEFAULT(ON_IDLE_CLOSE)},
     {"labels", "Added to the source's", CUSTOM(labels_read_additions, show_labels), AT(StartRequest, labels)},
     {"network", "Without it, a copy of a desktop gets its parent's, and any other start `none`", NETWORK,
      AT(StartRequest, network)},
     {STEP(note_network)},
-    {"priority", "In the queue, interactive weighs 4 times as much", WORD(priority_words), AT(StartRequest, priority),
-     DEFAULT(PRIORITY_INTERACTIVE)},
+    {PRIORITY_FIELD, AT(StartRequest, priority)},
     {WAIT_FIELD, AT(StartRequest, wait_ms)},
     {"run", "The run to join. Copies inherit it", TEXT(TITLE_SIZE), AT(StartRequest, run)},
     {END},

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include <deskd/figure.h>
+#include <deskd/lease.h>
 #include <deskd/log.h>
 
 static const int64_t warning_percents[WARNING_LEVELS] = {70, 90};
@@ -88,9 +89,10 @@ void account_refund(Supervisor *supervisor, Workspace *workspace, LeaseRecord *d
 {
     Key *key = key_find(supervisor, desktop->key);
     Reservation *held = &desktop->desktop.reservation;
-    int64_t vcpus = desktop->shape.vcpus;
-    int64_t unused = vcpus * held->ttl - howmany(vcpus * (desktop->closed_at_ms - desktop->created_at_ms), SECOND_MS);
+    int64_t unused = desktop->shape.vcpus * held->ttl - lease_ran_vcpu_seconds(desktop, supervisor->now_ms);
     quota_release(&workspace->use, key ? &key->use : NULL, unused, held);
+    /* The rest of the credit is spent, and must not come back with what a resume reserves. */
+    held->credit_vcpu_seconds = held->credit_micros = 0;
     write_use(supervisor, workspace, key);
 }
 

@@ -113,10 +113,11 @@ static void take_terms(Supervisor *supervisor, Lease *lease, const LeaseRecord *
     LeaseRecord *record = &lease->record;
     record->ttl = told->ttl;
     record->desktop.idle_timeout = told->desktop.idle_timeout;
+    record->desktop.on_idle = told->desktop.on_idle;
     record->desktop.network = told->desktop.network;
     TEXT_COPY(record->labels, told->labels);
     TEXT_COPY(record->state.name, told->state.name);
-    int64_t more = record->kind == KIND_DESKTOP ? record->ttl - record->desktop.reservation.ttl : 0;
+    int64_t more = lease_status(record)->runs ? record->ttl - record->desktop.reservation.ttl : 0;
     if (more > 0) {
         AdmissionFacts facts =
             supervisor_admission_facts(supervisor, &(Caller){.workspace = lease->holdings->workspace});
@@ -138,8 +139,7 @@ static void catch_up_with_description(Supervisor *supervisor, const Found *found
     bool is_newer = description_read(found->description, &told) > supervisor->now_ms;
     Lease *lease = supervisor_find_lease(supervisor, told.id);
     LeaseRecord *record = lease ? &lease->record : NULL;
-    if (!record || !text_equal(kind_is_stored(record->kind) ? record->snapshot : record->desktop.machine, found->id) ||
-        record->created_at_ms != told.created_at_ms)
+    if (!record || !text_equal(description_place(record), found->id) || record->created_at_ms != told.created_at_ms)
         return;
     if (record->status == STATUS_PENDING && record->kind == KIND_DESKTOP) {
         *record->desktop.machine = '\0'; /* so that it outlives the record, and is rescued */
@@ -155,10 +155,30 @@ static void catch_up_with_description(Supervisor *supervisor, const Found *found
         if (description_tells_of_later_use(&told.desktop, &record->desktop))
             record->desktop.requests = ++lease->users;
         if (record->ttl != told.ttl || record->desktop.idle_timeout != told.desktop.idle_timeout ||
-            !text_equal(record->labels, told.labels) || !text_equal(record->state.name, told.state.name) ||
+            record->desktop.on_idle != told.desktop.on_idle || !text_equal(record->labels, told.labels) ||
+            !text_equal(record->state.name, told.state.name) ||
             !text_equal(record->desktop.network.rules, told.desktop.network.rules))
             take_terms(supervisor, lease, &told);
     }
+}
+
+/* A pause that got as far as a whole snapshot holds, since its machine has stood still since before that. A resume
+ * that was not committed has been used by nobody. */
+static void settle_pause(Supervisor *supervisor, Lease *desktop)
+{
+    const Asides *asides = supervisor->leases->asides;
+    if (desktop->record.status == STATUS_RESUMING)
+        resume_give_up(supervisor, desktop, NULL);
+    if (desktop->record.status != STATUS_PAUSING)
+        return;
+    for (const Found *found = asides->found; found < asides->found + asides->found_count; found++) {
+        if (text_equal(found->id, desktop->pause->id) && !found->damage.code) {
+            desktop->record.desktop.disk_bytes = found->size_bytes;
+            pause_finish(supervisor, desktop);
+            return;
+        }
+    }
+    pause_give_up(supervisor, desktop);
 }
 
 void asides_survey(Supervisor *supervisor)
@@ -168,12 +188,16 @@ void asides_survey(Supervisor *supervisor)
     TAILQ_INIT(&asides->items);
     TAILQ_INIT(&asides->rescues);
     asides->found = hypervisor->survey(hypervisor, &asides->found_count);
+    FOR_EACH_LIVE (lease, supervisor, NULL)
+        settle_pause(supervisor, lease);
     for (size_t i = 0; i < asides->found_count; i++)
         catch_up_with_description(supervisor, &asides->found[i]);
 
     FOR_EACH_LIVE (lease, supervisor, NULL) {
-        if (kind_is_stored(lease->record.kind) && hypervisor->was_discarded(hypervisor, lease->record.snapshot))
-            lease_close(supervisor, lease, CLOSE_FAILURE, "failed: it was deleted after this database was backed up");
+        const char *place = description_place(&lease->record);
+        if (id_is(ID_SNAPSHOT, place) && hypervisor->was_discarded(hypervisor, place))
+            lease_close(supervisor, lease, CLOSE_FAILURE, "failed: it was %s after this database was backed up",
+                        lease->pause ? "resumed or closed" : "deleted");
         else
             description_update_soon(supervisor, lease);
     }
@@ -199,6 +223,12 @@ static Item *item_new(const Found *found)
     /* A published image comes back as a state, since its name may mean another build by now. */
     if (id_is(ID_IMAGE, state->id))
         TEXT_FORMAT(state->state.name, "image %s", state->image);
+    if (id_is(ID_DESKTOP, state->id)) {
+        state->ttl = 0;
+        state->desktop = (DesktopRecord){0};
+        TEXT_COPY(state->parent, state->id);
+        TEXT_FORMAT(state->state.name, "desktop %s", state->parent);
+    }
     item->aside.damage = found->damage;
     return item;
 }
@@ -252,11 +282,7 @@ static void plan_rescue(Supervisor *supervisor, const Found *found)
         supervisor->hypervisor->set_network(supervisor->hypervisor, found->id, &(Network){0});
     Item *item = item_new(found);
     LeaseRecord *state = &item->aside.state;
-    state->ttl = 0;
-    state->desktop = (DesktopRecord){0};
     TEXT_COPY(item->machine, found->id);
-    TEXT_COPY(state->parent, state->id);
-    TEXT_FORMAT(state->state.name, "desktop %s", state->parent);
     id_new(ID_STATE, state->id);
     id_new(ID_SNAPSHOT, state->snapshot);
     TAILQ_INSERT_TAIL(&supervisor->leases->asides->rescues, item, rescue_link);

@@ -2,6 +2,8 @@
 #include "internal.h"
 #include "operation.h"
 
+#include <sys/param.h>
+
 /* Save and publish. The operation's subject is the desktop, and its result the state or the image. */
 
 static void begin_keeping(Operation *operation, const LeaseRecord *model, const Stage *stages)
@@ -194,7 +196,11 @@ static void set_terms(Supervisor *supervisor, Lease *lease, const LeaseRecord *f
     TEXT_COPY(lease->record.state.name, from->state.name);
     TEXT_COPY(lease->record.labels, from->labels);
     lease->record.desktop.idle_timeout = from->desktop.idle_timeout;
+    lease->record.desktop.on_idle = from->desktop.on_idle;
+    lease->record.state.ready = from->state.ready;
     lease->record.ttl = from->ttl;
+    if (lease->record.kind == KIND_STATE)
+        timer_set(supervisor, TIMER_READY, 0);
     holdings_review_by(supervisor, lease->holdings, 0);
 }
 
@@ -211,11 +217,12 @@ static void restore_terms(Operation *operation)
     lease_write(operation->supervisor, lease);
 }
 
-/* What a lease of that length needs beyond what the desktop holds. Shortening gives nothing back before the close. */
+/* What a lease of that length needs beyond what the desktop holds. Shortening gives nothing back before the close,
+ * and a paused desktop reserves when it resumes. */
 static Demand extension_demand(const AdmissionFacts *facts, const LeaseRecord *record)
 {
     Demand demand = {0};
-    int64_t more = record->kind == KIND_DESKTOP ? record->ttl - record->desktop.reservation.ttl : 0;
+    int64_t more = lease_status(record)->runs ? record->ttl - record->desktop.reservation.ttl : 0;
     if (more > 0)
         demand_add_leases(&demand, &facts->prices, &record->shape, more, 1);
     demand.asks[LIMIT_STARTS_PER_DAY] = demand.asks[LIMIT_MAX_VCPUS] = 0;
@@ -231,7 +238,8 @@ void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease
     AdmissionFacts facts = supervisor_admission_facts(supervisor, &holder);
     Refusal refusal;
     LeaseRecord amended = lease->record;
-    bool allowed = (!key || key_may_amend(key, &amended, terms, &refusal)) && lease_is_ready(&amended, &refusal) &&
+    bool allowed = (!key || key_may_amend(key, &amended, terms, &refusal)) &&
+                   (amended.status == STATUS_PAUSED || lease_is_ready(&amended, &refusal)) &&
                    supervisor_takes_changes(supervisor, &refusal) &&
                    lease_apply_terms(&facts.workspace.limits, terms, &amended, &refusal) &&
                    (!terms->network || network_is_possible(supervisor, lease, terms->network, &refusal));
@@ -239,7 +247,9 @@ void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease
     bool extends = demand.asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
     Reach reach = terms->network ? network_reach(terms->network) : REACH_NONE;
     demand_add_network(&demand, reach);
-    if (!allowed || ((extends || reach != REACH_NONE) && !admission_allows(&facts, &demand, CHECK_QUOTAS, &refusal))) {
+    demand.asks[LIMIT_MAX_READY] = MAX(0, amended.state.ready - lease->record.state.ready);
+    bool asks = extends || reach != REACH_NONE || demand.asks[LIMIT_MAX_READY] > 0;
+    if (!allowed || (asks && !admission_allows(&facts, &demand, CHECK_QUOTAS, &refusal))) {
         reply_refusal(reply, &refusal, &lease->record);
         return;
     }
@@ -280,17 +290,27 @@ static void delete_stored(Supervisor *supervisor, Lease *lease, Reply reply)
     operation_run(operation, NULL);
 }
 
-void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count, Reply reply)
+static void close_all(Supervisor *supervisor, Lease *const *leases, size_t count, CloseCause cause, const char *reason,
+                      Reply reply)
 {
     static const OperationKind kind = {sizeof(Operation), .succeeds_uncommitted = true};
-    if (count == 1 && kind_is_stored(leases[0]->record.kind) && leases[0]->record.status == STATUS_READY) {
-        delete_stored(supervisor, leases[0], reply);
-        return;
-    }
     Operation *operation = operation_new(supervisor, &kind, NULL, reply);
     for (size_t i = 0; i < count; i++) {
         operation_add_result(operation, leases[i]);
-        lease_close(supervisor, leases[i], CLOSE_CLIENT, CLOSED_BY_CLIENT);
+        lease_close(supervisor, leases[i], cause, "%s", reason);
     }
     operation_run(operation, NULL);
+}
+
+void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count, Reply reply)
+{
+    if (count == 1 && kind_is_stored(leases[0]->record.kind) && leases[0]->record.status == STATUS_READY)
+        delete_stored(supervisor, leases[0], reply);
+    else
+        close_all(supervisor, leases, count, CLOSE_CLIENT, CLOSED_BY_CLIENT, reply);
+}
+
+void supervisor_close_lost(Supervisor *supervisor, Lease *const *desktops, size_t count, Reply reply)
+{
+    close_all(supervisor, desktops, count, CLOSE_FAILURE, "failed: the worker that drove it was lost", reply);
 }

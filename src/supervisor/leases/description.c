@@ -21,6 +21,13 @@ bool description_tells_of_later_use(const DesktopRecord *told, const DesktopReco
     return use_step(told, told->last_used_at_ms) > use_step(told, stored->last_used_at_ms);
 }
 
+const char *description_place(const LeaseRecord *record)
+{
+    if (kind_is_stored(record->kind))
+        return record->snapshot;
+    return record->status == STATUS_PAUSED ? record->desktop.pause.snapshot : record->desktop.machine;
+}
+
 void description_write(Supervisor *supervisor, const char *id, const LeaseRecord *record)
 {
     json_auto_t *json = json_pack(
@@ -31,6 +38,8 @@ void description_write(Supervisor *supervisor, const char *id, const LeaseRecord
         (json_int_t)last_use_ms(supervisor, &record->desktop), "written_at_ms", (json_int_t)supervisor->now_ms);
     if (json && image_is_published(record->image_id, &record->image_files))
         json_object_set_new(json, "image_id", json_string(record->image_id));
+    if (json && record->desktop.on_idle == ON_IDLE_PAUSE)
+        json_object_set_new(json, "pauses_when_idle", json_true());
     if (json && *record->desktop.network.rules)
         json_object_set_new(json, "network", network_to_json(&record->desktop.network));
     AUTO_FREE char *text = json_dumps(json, JSON_COMPACT);
@@ -78,6 +87,7 @@ int64_t description_read(const char *text, LeaseRecord *record)
     record->created_at_ms = created_at_ms;
     record->ttl = ttl;
     record->desktop.idle_timeout = idle_timeout;
+    record->desktop.on_idle = json_is_true(json_object_get(json, "pauses_when_idle")) ? ON_IDLE_PAUSE : ON_IDLE_CLOSE;
     record->desktop.last_used_at_ms = last_used_at_ms;
     return written_at_ms;
 }
@@ -86,13 +96,13 @@ int64_t description_read(const char *text, LeaseRecord *record)
 static void describe(Supervisor *supervisor, Lease *lease)
 {
     const LeaseRecord *record = &lease->record;
-    const char *id = kind_is_stored(record->kind) ? record->snapshot : record->desktop.machine;
-    if (!lease_is_live(record) || record->status == STATUS_PENDING || lease->purpose != FOR_CLIENT || !*id)
+    const char *id = description_place(record);
+    if ((record->status != STATUS_READY && record->status != STATUS_PAUSED) || lease->purpose != FOR_CLIENT || !*id)
         return;
     const DesktopRecord *desktop = &record->desktop;
-    AUTO_FREE char *changeable = text_new("%s %" PRId64 " %" PRId64 " %" PRId64 " %s %s %s", id, record->ttl,
+    AUTO_FREE char *changeable = text_new("%s %" PRId64 " %" PRId64 " %" PRId64 " %d %s %s %s", id, record->ttl,
                                           desktop->idle_timeout, use_step(desktop, last_use_ms(supervisor, desktop)),
-                                          record->labels, record->state.name, desktop->network.rules);
+                                          desktop->on_idle, record->labels, record->state.name, desktop->network.rules);
     char fingerprint[FINGERPRINT_SIZE];
     id_fingerprint(changeable, fingerprint);
     if (!text_equal(fingerprint, lease->described))

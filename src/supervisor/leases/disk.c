@@ -33,7 +33,7 @@ static void set_frozen(Supervisor *supervisor, Lease *desktop, FrozenCause cause
 {
     Hypervisor *hypervisor = supervisor->hypervisor;
     LeaseRecord *record = &desktop->record;
-    hypervisor->set_frozen(hypervisor, record->desktop.machine, cause);
+    hypervisor->set_frozen(hypervisor, record->desktop.machine, cause || record->status == STATUS_PAUSING);
     if (*clean_copy_machine(desktop))
         hypervisor->set_frozen(hypervisor, desktop->other_machine, cause);
     if (cause == record->desktop.frozen_cause)

@@ -27,6 +27,12 @@ static void count_reserved(const Supervisor *supervisor, const Lease *copy, cons
     used[LIMIT_STARTS_PER_DAY]++;
 }
 
+/* One that is resuming keeps its place, since it may fail. */
+static bool is_among_paused(const Lease *lease)
+{
+    return lease->pause && lease_is_live(&lease->record);
+}
+
 Account holdings_account(const Supervisor *supervisor, const Holdings *holdings, const char *key)
 {
     Account account = account_of(supervisor, holdings->workspace, key, meters_open_micros(supervisor, holdings));
@@ -39,13 +45,18 @@ Account holdings_account(const Supervisor *supervisor, const Holdings *holdings,
             count_reserved(supervisor, lease, key, used);
         used[LIMIT_MAX_LIVE_COMPUTERS] += lease_status(&lease->record)->slot == SLOT_DESKTOP;
         used[LIMIT_MAX_STATES] += lease_status(&lease->record)->slot == SLOT_STATE;
+        used[LIMIT_MAX_PAUSED] += is_among_paused(lease);
+        used[LIMIT_MAX_READY] += lease_is_live(&lease->record) ? lease->record.state.ready : 0;
         used[LIMIT_NETWORK_BYTES_PER_MONTH] += lease->meter.row.network_bytes;
         used[LIMIT_DESKTOP_DISK_BYTES] += *lease->record.desktop.machine ? lease->record.desktop.disk_bytes : 0;
     }
     const Stored *stored;
     TAILQ_FOREACH (stored, &holdings->stored, link)
-        used[stored->meter.payer || stored->is_image ? LIMIT_STORAGE_BYTES : LIMIT_DESKTOP_DISK_BYTES] +=
+        used[stored->meter.payer || stored->is_image || stored->is_pause ? LIMIT_STORAGE_BYTES
+                                                                         : LIMIT_DESKTOP_DISK_BYTES] +=
             stored->holds ? stored->size_bytes : 0;
+    for (size_t i = 0; i < holdings->ready_image_count; i++)
+        used[LIMIT_MAX_READY] += holdings->ready_images[i].ready;
     for (const Group *group = NULL; (group = group_next_open(supervisor, holdings->workspace, group));)
         used[LIMIT_MAX_PARALLEL_RUNS] += group->has_tasks;
     return account;
@@ -54,7 +65,7 @@ Account holdings_account(const Supervisor *supervisor, const Holdings *holdings,
 /* Of the longest lease that it has had, since going back to that is not checked again. */
 static int64_t unspent_micros(const Supervisor *supervisor, const LeaseRecord *record)
 {
-    int64_t lived_ms = record->status == STATUS_RESERVED ? 0 : supervisor->now_ms - record->created_at_ms;
+    int64_t lived_ms = record->status == STATUS_RESERVED ? 0 : lease_ran_ms(record, supervisor->now_ms);
     int64_t left_ms = MAX(record->ttl, record->desktop.reservation.ttl) * SECOND_MS - lived_ms;
     return cost_micros(current_prices(supervisor), KIND_DESKTOP, &record->shape, MAX(left_ms, 0));
 }
@@ -67,7 +78,8 @@ int64_t host_spend_micros(const Supervisor *supervisor)
         micros += meters_open_micros(supervisor, holdings);
     const Lease *lease;
     TAILQ_FOREACH (lease, &supervisor->leases->all, link)
-        if (lease->record.kind == KIND_DESKTOP && lease->record.status != STATUS_CLOSED)
+        if (lease_status(&lease->record)->runs ||
+            (lease->record.kind == KIND_DESKTOP && lease->record.status == STATUS_RESERVED))
             micros += unspent_micros(supervisor, &lease->record);
     return micros;
 }
@@ -92,6 +104,7 @@ HostUse supervisor_host_use(const Supervisor *supervisor)
         /* So suspending a workspace frees its slots for the others, and loses it nothing. */
         bool counts = !*workspace_record(lease->holdings->workspace)->suspended_reason;
         use.states += counts && status->slot == SLOT_STATE;
+        use.paused += counts && is_among_paused(lease);
         use.published +=
             counts && status->slot == SLOT_IMAGE && published_find(lease->holdings, record->image) == lease;
         use.memory_promised_mib += status->runs ? lease->record.shape.memory_mib : 0;
@@ -148,7 +161,7 @@ Counts supervisor_counts(const Supervisor *supervisor, const Workspace *workspac
 {
     Counts counts = holdings_of(supervisor, workspace)->counts;
     FOR_EACH_LIVE (lease, supervisor, workspace)
-        counts.desktop_ms += lease_status(&lease->record)->runs ? lease_counted_ms(supervisor, lease) : 0;
+        counts.desktop_ms += lease_running_ms(supervisor, lease, supervisor->leases->counting_from_ms);
     return counts;
 }
 
@@ -159,7 +172,7 @@ static int64_t host_desktop_ms(const Supervisor *supervisor)
     TAILQ_FOREACH (holdings, &supervisor->leases->holdings, link)
         ms += holdings->counts.desktop_ms;
     FOR_EACH_LIVE (lease, supervisor, NULL)
-        ms += lease_status(&lease->record)->runs ? lease_counted_ms(supervisor, lease) : 0;
+        ms += lease_running_ms(supervisor, lease, supervisor->leases->counting_from_ms);
     return ms;
 }
 
@@ -170,8 +183,10 @@ void supervisor_reset_metrics(Supervisor *supervisor, const Workspace *workspace
     holdings->metrics_desktop_ms = supervisor_counts(supervisor, workspace).desktop_ms;
     holdings->metrics_host_desktop_ms = host_desktop_ms(supervisor);
     holdings->score = (Score){0};
-    FOR_EACH_LIVE (lease, supervisor, workspace)
+    FOR_EACH_LIVE (lease, supervisor, workspace) {
         lease->score = (Score){0};
+        lease->counted_ms = 0;
+    }
 }
 
 Metrics supervisor_metrics(const Supervisor *supervisor, const Workspace *workspace, const Lease *desktop)
@@ -179,7 +194,7 @@ Metrics supervisor_metrics(const Supervisor *supervisor, const Workspace *worksp
     const Holdings *holdings = holdings_of(supervisor, workspace);
     Metrics metrics = {
         .wall_ms = supervisor->now_ms - holdings->metrics_from_ms,
-        .desktop_ms = desktop ? supervisor->now_ms - MAX(desktop->record.created_at_ms, holdings->metrics_from_ms)
+        .desktop_ms = desktop ? desktop->counted_ms + lease_running_ms(supervisor, desktop, holdings->metrics_from_ms)
                               : supervisor_counts(supervisor, workspace).desktop_ms - holdings->metrics_desktop_ms,
         .score = desktop ? desktop->score : holdings->score,
     };

@@ -102,6 +102,13 @@ void stored_release(Supervisor *supervisor, Stored **stored)
     *stored = NULL;
 }
 
+void stored_release_committed(Supervisor *supervisor, Stored **stored)
+{
+    Stored *released = *stored;
+    stored_release(supervisor, stored);
+    released->released_at = 1;
+}
+
 const char *stored_id(const Stored *stored)
 {
     return stored->id;

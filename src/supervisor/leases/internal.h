@@ -31,6 +31,7 @@ struct Stored {
     char id[ID_SIZE];
     Holdings *owner;
     bool is_image;
+    bool is_pause; /* of a live desktop, which has the meter */
     Stored *image; /* the published one that it comes from, which it holds; or NULL */
     int64_t size_bytes;
     Meter meter; /* while it runs, the size counts toward storage_bytes */
@@ -56,6 +57,11 @@ struct Lease {
     Meter meter;
     Meter clean_copy;
     Stored *episode_origin;
+    Stored *pause;                /* from when it begins to pause until its resume is committed */
+    struct Operation *resumption; /* until that is committed or has failed */
+    int64_t tries_pause_at_ms;    /* 0 unless it is idle and could not be paused */
+    int64_t counted_ms;           /* that it ran before `runs_since_ms`, since its workspace's metrics were reset */
+    int64_t runs_since_ms;
     char other_machine[ID_SIZE]; /* its clean copy; or in a reset the one coming in, then the one going out */
     Operations turns;            /* those that need its machine to themselves; the first has it */
     Reservation promised;        /* what it will reserve once it has its slot */
@@ -81,8 +87,10 @@ struct Holdings {
     TAILQ_HEAD(, Lease) leases;
     TAILQ_HEAD(, Meter) meters;
     TAILQ_HEAD(, Stored) stored;
+    ReadyImage *ready_images;
+    size_t ready_image_count;
     int64_t review_at_ms;
-    Counts counts; /* its desktop_ms is of closed desktops only */
+    Counts counts; /* its desktop_ms leaves out each running desktop's time since it started or resumed */
 
     /* Where the running totals stood when the metrics were reset, and what has been scored since. */
     int64_t metrics_from_ms;
@@ -112,6 +120,8 @@ typedef struct Leases {
     FailedImage failed_images[FAILED_IMAGES_MAX];
     int64_t last_episode_id;
     int64_t counting_from_ms; /* for Counts */
+    int64_t shutdown_by_ms;   /* 0 unless desktops are yet to be paused for one */
+    bool has_ready_copies;
 } Leases;
 
 /* holdings.c */
@@ -124,12 +134,16 @@ Holdings *holdings_of(const Supervisor *supervisor, const Workspace *workspace);
 void holdings_review_by(Supervisor *supervisor, Holdings *holdings, int64_t at_ms);
 /* Asks the hypervisor for its size. */
 void stored_measure(const Supervisor *supervisor, Stored *stored);
+/* For a holder whose end is committed already: its files go before anything later is committed. */
+void stored_release_committed(Supervisor *supervisor, Stored **stored);
 /* Frees what nothing holds, once that is committed. */
 void stored_collect(Supervisor *supervisor);
 void stored_free(Stored *stored);
 
 /* description.c */
 
+/* The snapshot or machine that has its contents now; empty if it has none. */
+const char *description_place(const LeaseRecord *record);
 /* Describes a snapshot or a machine as that of `record`. */
 void description_write(Supervisor *supervisor, const char *id, const LeaseRecord *record);
 /* Fills in what `text` tells of, and returns when it was written. Returns 0 and changes nothing if it is NULL or
@@ -198,8 +212,14 @@ void lease_reopen(Supervisor *supervisor, Lease *lease);
 Lease *lease_find_by_machine(const Supervisor *supervisor, const char *machine);
 /* Kills its `other_machine`, if it has one. */
 void lease_end_other_machine(Supervisor *supervisor, Lease *desktop);
-/* How long a desktop has run, as Counts counts it. */
-int64_t lease_counted_ms(const Supervisor *supervisor, const Lease *desktop);
+/* One more user, or one fewer. Unless `is_use`, its idle time goes on from where it was. */
+void lease_count_user(Supervisor *supervisor, Lease *lease, int change, bool is_use);
+/* Kills its machine, if it has one, and counts what that moved. */
+void lease_end_machine(Supervisor *supervisor, Lease *desktop);
+/* Holds the snapshot that its record names for its pause. */
+void lease_hold_pause(Supervisor *supervisor, Lease *desktop);
+/* How long a desktop has run since it started or resumed, but not before `from_ms`. */
+int64_t lease_running_ms(const Supervisor *supervisor, const Lease *desktop, int64_t from_ms);
 
 /* images.c */
 
@@ -224,7 +244,7 @@ bool supervisor_admits(const Supervisor *supervisor, const AdmissionFacts *facts
 
 /* Gives a desktop's machines the network in its record. One of them has just been launched or adopted. */
 void network_take_machine(Supervisor *supervisor, Lease *desktop);
-/* Whether a ready desktop's machine can have `network`, limits aside. */
+/* Whether a ready or paused desktop can have `network`, limits aside. */
 bool network_is_possible(const Supervisor *supervisor, const Lease *desktop, const Network *network, Refusal *refusal);
 /* For a client. The caller writes the record, and calls network_change_back if that cannot be committed. */
 void network_change(Supervisor *supervisor, Lease *desktop, const Network *network);
@@ -248,8 +268,24 @@ void asides_close(Supervisor *supervisor);
 
 /* Counts a desktop's writes from here on. Its machine has just been started or adopted. */
 void disk_take_machine(Supervisor *supervisor, Lease *desktop);
-/* The same after a reset, which also ends a freeze. */
+/* The same after a reset or with no machine left, which also ends a freeze. */
 void disk_replace_machine(Supervisor *supervisor, Lease *desktop);
 /* The hypervisor's callbacks. */
 void disk_on_measured(void *listener);
 void disk_on_write_held(void *listener, const char *machine);
+
+/* pause.c */
+
+void pause_begin(Supervisor *supervisor, Lease *desktop, PauseCause cause, Reply reply);
+/* Ends the machine of a desktop that is pausing, and whose snapshot is whole. */
+void pause_finish(Supervisor *supervisor, Lease *desktop);
+/* Lets one that is pausing run on. */
+void pause_give_up(Supervisor *supervisor, Lease *desktop);
+/* Of a resume that has been admitted, with what it reserves. */
+void resume_begin(Supervisor *supervisor, Lease *desktop, const Reservation *reservation, Reply reply);
+/* Puts a desktop that is resuming back to paused. `why` is what its request is told. */
+void resume_give_up(Supervisor *supervisor, Lease *desktop, const Refusal *why);
+
+/* ready.c */
+
+void ready_image_put(Supervisor *supervisor, const ReadyImage *wanted);

@@ -5,6 +5,14 @@
 
 #include <deskd/log.h>
 
+void lease_hold_pause(Supervisor *supervisor, Lease *desktop)
+{
+    const LeaseRecord *record = &desktop->record;
+    desktop->pause =
+        stored_hold(supervisor, desktop->holdings->workspace, record->desktop.pause.snapshot, &record->image_files);
+    desktop->pause->is_pause = true;
+}
+
 Lease *lease_add(Supervisor *supervisor, const LeaseRecord *record)
 {
     Lease *lease = NEW(Lease);
@@ -13,6 +21,8 @@ Lease *lease_add(Supervisor *supervisor, const LeaseRecord *record)
     lease->snapshot = stored_hold(supervisor, lease->holdings->workspace, record->snapshot, &record->image_files);
     lease->episode_origin =
         stored_hold(supervisor, lease->holdings->workspace, episode_snapshot(record), &record->image_files);
+    if (lease_has_pause(record))
+        lease_hold_pause(supervisor, lease);
     TAILQ_INIT(&lease->turns);
     TAILQ_INSERT_TAIL(&supervisor->leases->all, lease, link);
     TAILQ_INSERT_TAIL(&lease->holdings->leases, lease, holdings_link);
@@ -63,24 +73,54 @@ Lease *lease_reserve(Supervisor *supervisor, const LeaseRecord *model)
 
 Meter *lease_meter(Lease *lease)
 {
-    Billing billing = lease_status(&lease->record)->billing;
-    return billing == BILLED_FOR_MACHINE   ? &lease->meter
-           : billing == BILLED_FOR_STORAGE ? &lease->snapshot->meter
-                                           : NULL;
+    if (lease_status(&lease->record)->billing == BILLED_FOR_NOTHING)
+        return NULL;
+    return lease->record.kind == KIND_DESKTOP ? &lease->meter : &lease->snapshot->meter;
+}
+
+int64_t lease_running_ms(const Supervisor *supervisor, const Lease *desktop, int64_t from_ms)
+{
+    return lease_status(&desktop->record)->runs ? MAX(0, supervisor->now_ms - MAX(desktop->runs_since_ms, from_ms)) : 0;
+}
+
+/* Before its status changes to one that is billed otherwise. */
+static void count_time(Supervisor *supervisor, Lease *lease, Status next, int64_t from_ms)
+{
+    Holdings *holdings = lease->holdings;
+    DesktopRecord *desktop = &lease->record.desktop;
+    holdings->counts.desktop_ms += lease_running_ms(supervisor, lease, supervisor->leases->counting_from_ms);
+    lease->counted_ms += lease_running_ms(supervisor, lease, holdings->metrics_from_ms);
+    lease->runs_since_ms = from_ms;
+    if (lease->record.status == STATUS_PAUSED) {
+        desktop->paused_ms += from_ms - desktop->pause.at_ms;
+        desktop->pause.at_ms = 0;
+    } else if (next == STATUS_PAUSED) {
+        desktop->pause.at_ms = desktop->pause.at_ms ? desktop->pause.at_ms : from_ms; /* unless it is being loaded */
+        desktop->pause.ttl = account_limit(supervisor, holdings->workspace, LIMIT_PAUSE_TTL);
+    }
 }
 
 void lease_set_status(Supervisor *supervisor, Lease *lease, Status status, int64_t from_ms)
 {
-    Meter *before = lease_meter(lease);
-    lease->record.status = status;
-    Meter *after = lease_meter(lease);
+    LeaseRecord *record = &lease->record;
+    bool is_billed_alike = status_row(record->kind, status)->billing == lease_status(record)->billing;
     holdings_review_by(supervisor, lease->holdings, 0);
-    if (before && before != after)
+    if (record->kind != KIND_DESKTOP)
+        timer_set(supervisor, TIMER_READY, 0);
+    if (is_billed_alike) {
+        record->status = status;
+        return;
+    }
+    count_time(supervisor, lease, status, from_ms);
+    Meter *before = lease_meter(lease);
+    record->status = status;
+    if (before)
         meter_stop(supervisor, before);
-    if (after && before != after) {
-        LedgerRow row = ledger_row_for(&lease->record, lease->record.kind);
+    Meter *after = lease_meter(lease);
+    if (after) {
+        LedgerRow row = ledger_row_for(record, status == STATUS_PAUSED ? KIND_PAUSE : record->kind);
         meter_start(supervisor, after, lease->holdings, &row, from_ms);
-        after->lease_began_at_ms = lease->record.created_at_ms;
+        after->lease_began_at_ms = record->created_at_ms;
     }
 }
 
@@ -138,18 +178,22 @@ void lease_end_other_machine(Supervisor *supervisor, Lease *desktop)
     meter_stop(supervisor, &desktop->clean_copy);
 }
 
-int64_t lease_counted_ms(const Supervisor *supervisor, const Lease *desktop)
+void lease_end_machine(Supervisor *supervisor, Lease *desktop)
 {
-    return MAX(0, supervisor->now_ms - MAX(desktop->record.created_at_ms, supervisor->leases->counting_from_ms));
+    meter_take_network_bytes(supervisor, desktop);
+    kill_machine(supervisor, desktop->record.desktop.machine);
 }
 
-static void close_desktop(Supervisor *supervisor, Lease *desktop)
+static void close_desktop(Supervisor *supervisor, Lease *desktop, bool was_running)
 {
     LeaseRecord *record = &desktop->record;
     lease_end_other_machine(supervisor, desktop);
     desktop->holdings->counts.closed[record->close_cause]++;
-    desktop->holdings->counts.desktop_ms += lease_counted_ms(supervisor, desktop);
-    account_refund(supervisor, desktop->holdings->workspace, record);
+    if (was_running)
+        account_refund(supervisor, desktop->holdings->workspace, record);
+    if (desktop->pause)
+        desktop->pause->is_pause = false;
+    desktop->resumption = NULL;
     episode_end_with_desktop(supervisor, desktop);
     record->desktop.frozen_cause = FROZEN_NONE;
     record->desktop.frozen_at_ms = 0;
@@ -161,6 +205,7 @@ void lease_close(Supervisor *supervisor, Lease *lease, CloseCause cause, const c
 {
     LeaseRecord *record = &lease->record;
     bool was_live = lease_is_live(record);
+    bool was_running = lease_status(record)->runs;
     if (record->status == STATUS_CLOSED)
         return;
     meter_take_network_bytes(supervisor, lease);
@@ -179,7 +224,7 @@ void lease_close(Supervisor *supervisor, Lease *lease, CloseCause cause, const c
         return;
 
     if (record->kind == KIND_DESKTOP)
-        close_desktop(supervisor, lease);
+        close_desktop(supervisor, lease, was_running);
     lease_write(supervisor, lease);
     lease_write_event(supervisor, record, "closed",
                       json_pack("{ss so}", "close_cause", close_cause_names[cause], "closed_reason",
@@ -213,6 +258,7 @@ void leases_collect(Supervisor *supervisor)
         TAILQ_REMOVE(&supervisor->leases->closed, lease, closed_link);
         stored_release(supervisor, &lease->snapshot);
         stored_release(supervisor, &lease->episode_origin);
+        stored_release(supervisor, &lease->pause);
         lease_free(supervisor, lease);
     }
     stored_collect(supervisor);
@@ -221,7 +267,7 @@ void leases_collect(Supervisor *supervisor)
 
 /* Use */
 
-static void note_use(Supervisor *supervisor, Lease *lease, int change)
+void lease_count_user(Supervisor *supervisor, Lease *lease, int change, bool is_use)
 {
     LeaseRecord *record = &lease->record;
     lease->users += change;
@@ -229,23 +275,26 @@ static void note_use(Supervisor *supervisor, Lease *lease, int change)
         record->desktop.requests = lease->users;
     if (record->status == STATUS_CLOSED)
         timer_set(supervisor, TIMER_COLLECT, 0);
-    if (!lease_status(record)->runs)
+    /* A stored count of requests must not outlast them, even while it is paused. */
+    if (record->kind != KIND_DESKTOP || !lease_is_live(record))
         return;
-    record->desktop.last_used_at_ms = supervisor->now_ms;
+    if (is_use) {
+        record->desktop.last_used_at_ms = supervisor->now_ms;
+        lease->tries_pause_at_ms = 0;
+    }
     lease->use_is_unwritten = true;
     write_use_soon(supervisor);
-    CloseCause cause;
-    holdings_review_by(supervisor, lease->holdings, lease_deadline_ms(record, &cause));
+    holdings_review_by(supervisor, lease->holdings, MIN(lease_idle_at_ms(record), lease_expires_at_ms(record)));
 }
 
 void supervisor_begin_use(Supervisor *supervisor, Lease *lease)
 {
-    note_use(supervisor, lease, +1);
+    lease_count_user(supervisor, lease, +1, true);
 }
 
 void supervisor_end_use(Supervisor *supervisor, Lease *lease)
 {
-    note_use(supervisor, lease, -1);
+    lease_count_user(supervisor, lease, -1, true);
 }
 
 void leases_write_use(Supervisor *supervisor)
@@ -260,6 +309,11 @@ void leases_write_use(Supervisor *supervisor)
 const LeaseRecord *lease_record(const Lease *lease)
 {
     return &lease->record;
+}
+
+bool desktop_is_awake(const Lease *desktop)
+{
+    return !desktop->pause;
 }
 
 Purpose lease_purpose(const Lease *desktop)

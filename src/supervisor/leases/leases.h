@@ -21,6 +21,8 @@ void leases_recover(Supervisor *supervisor, Store *store);
 bool leases_are_settled(const Supervisor *supervisor);
 /* Enforces the settings of `workspace`, or of all if that is NULL, as they now are. */
 void leases_follow_account(Supervisor *supervisor, Workspace *workspace);
+/* See supervisor_shut_down. */
+void shutdown_begin(Supervisor *supervisor, int64_t within_ms);
 
 /* The timers' work. */
 void leases_review_due(Supervisor *supervisor);
@@ -28,6 +30,9 @@ void queue_serve(Supervisor *supervisor);
 void queue_send_refusals(Supervisor *supervisor);
 void clean_copies_serve(Supervisor *supervisor);
 void asides_rescue_next(Supervisor *supervisor);
+void idle_desktops_pause(Supervisor *supervisor);
+void shutdown_advance(Supervisor *supervisor);
+void ready_copies_update(Supervisor *supervisor);
 void leases_write_use(Supervisor *supervisor);
 void leases_collect(Supervisor *supervisor);
 
@@ -71,8 +76,9 @@ Group *group_next_open(const Supervisor *supervisor, const Workspace *workspace,
 /* Stored things */
 
 /* Something that a workspace keeps on the host's disk, today always a snapshot: the contents of a state or a
- * published image, how a desktop or its episode began, a run's prepared task. It lasts while it is held. Its files go
- * only after the commit of whatever released it last, since a crash must not bring back a holder without them.
+ * published image or a paused desktop, how a desktop or its episode began, a run's prepared task. It lasts while it is
+ * held. Its files go only after the commit of whatever released it last, since a crash must not bring back a holder
+ * without them.
  *
  * One that comes from a published image holds that image's, and its size leaves out the layers that the two share. So
  * those count once, for as long as anything needs them. */

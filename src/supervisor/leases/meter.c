@@ -137,7 +137,8 @@ int64_t meters_reach_cap_at_ms(const Supervisor *supervisor, const Holdings *hol
         const Lease *lease =
             row->kind == KIND_CAPTURE ? NULL : index_first(&supervisor->leases->lease_ids, row->resource);
         /* These end with the daemon. */
-        if (row->kind == KIND_CLEAN_COPY || (lease && lease->record.status == STATUS_PENDING))
+        if (row->kind == KIND_CLEAN_COPY ||
+            (lease && (lease->record.status == STATUS_PENDING || lease->record.status == STATUS_RESUMING)))
             continue;
         Outlay latest = {row_micros(accounts_prices_at(supervisor, NEVER_MS), row, HOUR_MS),
                          lease ? lease_expires_at_ms(&lease->record) : NEVER_MS};

@@ -24,7 +24,7 @@ void operation_add_result(Operation *operation, Lease *lease)
 {
     operation->results = memory_grow(operation->results, operation->result_count, sizeof(Lease *));
     operation->results[operation->result_count++] = lease;
-    supervisor_begin_use(operation->supervisor, lease);
+    lease_count_user(operation->supervisor, lease, +1, !operation->kind->is_no_use);
 }
 
 void operation_free(Operation *operation)
@@ -57,8 +57,7 @@ bool operation_is_intact(Operation *operation)
     return !operation->refusal.code;
 }
 
-/* Notes that the hypervisor could not `verb`, unless something else went wrong first. */
-static void fail(Operation *operation, const char *verb, const Error *error)
+void operation_fail(Operation *operation, const char *verb, const Error *error)
 {
     if (!operation_is_intact(operation))
         return;
@@ -106,13 +105,19 @@ Progress stage_commit(Operation *operation)
     return STAGE_WAITS;
 }
 
+static void begin_turn(Operation *operation)
+{
+    if (is_still_open(operation, operation->desktop) && !operation->kind->takes_any_status)
+        lease_is_ready(&operation->desktop->record, &operation->refusal);
+}
+
 Progress stage_take_turn(Operation *operation)
 {
     operation->is_in_line = true;
     TAILQ_INSERT_TAIL(&operation->desktop->turns, operation, turn_link);
     if (TAILQ_FIRST(&operation->desktop->turns) != operation)
         return STAGE_WAITS;
-    is_still_open(operation, operation->desktop);
+    begin_turn(operation);
     return STAGE_DONE;
 }
 
@@ -126,7 +131,7 @@ static void end_turn(Operation *operation)
     TAILQ_REMOVE(&desktop->turns, operation, turn_link);
     Operation *next = TAILQ_FIRST(&desktop->turns);
     if (next) {
-        is_still_open(next, desktop);
+        begin_turn(next);
         operation_resume(next);
     }
 }
@@ -139,7 +144,7 @@ static void on_captured(void *context, int64_t size_bytes, const Error *error)
     if (operation->capture->image)
         stored_measure(operation->supervisor, operation->capture);
     if (is_still_open(operation, operation->desktop) && error)
-        fail(operation, "capture the desktop", error);
+        operation_fail(operation, "capture the desktop", error);
     if (!operation->keeps_turn)
         end_turn(operation);
     operation_resume(operation);
@@ -150,7 +155,8 @@ Progress stage_capture(Operation *operation)
     Hypervisor *hypervisor = operation->supervisor->hypervisor;
     const DesktopRecord *desktop = &operation->desktop->record.desktop;
     for (size_t i = 0; i < operation->result_count; i++)
-        operation->results[i]->record.captured_at = (Moment){desktop->episode.id, desktop->episode.steps};
+        if (operation->results[i] != operation->desktop)
+            operation->results[i]->record.captured_at = (Moment){desktop->episode.id, desktop->episode.steps};
     hypervisor->capture(hypervisor, desktop->machine, operation->capture->id, operation->capture_kind, on_captured,
                         operation);
     return STAGE_WAITS;
@@ -189,7 +195,7 @@ static void on_launched(void *context, const Error *error)
                      error->message);
         try_launch(launch);
     } else if (error) {
-        fail(operation, launch->purpose, error);
+        operation_fail(operation, launch->purpose, error);
     }
 
     if (operation->launching == 0)
@@ -198,11 +204,12 @@ static void on_launched(void *context, const Error *error)
         operation_close_results(operation); /* all or none: this cuts the other starts short */
 }
 
-/* It cannot be moved until the start is over. Only of a desktop that is starting is the lifetime sure to stay. */
+/* It cannot be moved until the start is over. Only of a desktop that is starting or resuming is the lifetime sure to
+ * stay. */
 static int64_t first_deadline_in_ms(const Launch *launch)
 {
     const LeaseRecord *desktop = &launch->desktop->record;
-    int64_t in_ms = desktop->status == STATUS_PENDING
+    int64_t in_ms = desktop->status == STATUS_PENDING || desktop->status == STATUS_RESUMING
                         ? deadline_in_ms(launch->operation->supervisor, lease_expires_at_ms(desktop))
                         : NEVER_MS;
     return MIN(in_ms, FIRST_DEADLINE_MAX_MS);
@@ -250,7 +257,7 @@ static void reply_and_free(Operation *operation)
     if (operation->subject)
         supervisor_end_use(supervisor, operation->subject);
     for (size_t i = 0; i < operation->result_count; i++)
-        supervisor_end_use(supervisor, operation->results[i]);
+        lease_count_user(supervisor, operation->results[i], -1, !operation->kind->is_no_use);
     operation_free(operation);
 }
 

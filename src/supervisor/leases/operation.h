@@ -21,6 +21,8 @@ typedef struct OperationKind {
     void (*clear)(Operation *operation); /* frees what the embedding struct owns; may be NULL */
     bool succeeds_uncommitted;           /* no crash can undo it, so it reports success even if its commit fails */
     bool can_be_withdrawn;
+    bool is_no_use;        /* of its results, which it only keeps in memory */
+    bool takes_any_status; /* its turn comes even if the desktop has a pause by then */
 } OperationKind;
 
 struct Operation {
@@ -57,6 +59,8 @@ void operation_resume(Operation *operation);
 bool operation_is_intact(Operation *operation);
 /* Has the operation with this reply context fail at its next stage, if its kind allows. Returns whether it will. */
 bool operation_withdraw(Supervisor *supervisor, const void *context, const Refusal *why);
+/* Notes that the hypervisor could not `verb`, unless something else went wrong first. */
+void operation_fail(Operation *operation, const char *verb, const Error *error);
 /* An `undo` for operations that make leases. */
 void operation_close_results(Operation *operation);
 

@@ -186,11 +186,12 @@ static void begin(Supervisor *supervisor, const StartRequest *request, const Pla
 
 /* Serving */
 
-/* Its key may have ended while it waited. A run's own starts outlast the key's expiry. */
+/* Its key may have ended while it waited. A run's own starts outlast the key's expiry, and so does a desktop. */
 static bool has_valid_key(const Supervisor *supervisor, Waiting *waiting)
 {
     const char *key = waiting->request.caller.key;
-    return !*key || waiting->job.purpose != FOR_CLIENT || supervisor_find_key(supervisor, key) ||
+    return !*key || waiting->job.purpose != FOR_CLIENT || waiting->request.resumes ||
+           supervisor_find_key(supervisor, key) ||
            refuse(&waiting->refusal, REFUSAL_UNAUTHENTICATED, "this key has expired or was revoked.");
 }
 
@@ -201,7 +202,7 @@ static bool waits_in_vain(const Supervisor *supervisor, Waiting *waiting)
     const AdmissionFacts *facts = &look_at_need(supervisor, waiting)->facts;
     const Group *group = *request->run ? group_find(supervisor, request->run) : NULL;
     return supervisor->stopping || *facts->settings->suspended_reason ||
-           (request->parent && !lease_is_live(&request->parent->record)) ||
+           (request->parent && request->parent->record.status != (request->resumes ? STATUS_PAUSED : STATUS_READY)) ||
            (*request->run && !(group && group->is_open)) || !has_valid_key(supervisor, waiting) ||
            (rank_is_starved(&waiting->rank) &&
             !admission_allows(facts, &waiting->demand, CHECK_QUOTAS, &waiting->refusal));
@@ -360,6 +361,18 @@ void queue_start(Supervisor *supervisor, const StartRequest *request, JobStart j
 void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply reply)
 {
     queue_start(supervisor, request, (JobStart){0}, reply);
+}
+
+void supervisor_resume(Supervisor *supervisor, Lease *desktop, int64_t wait_ms, Priority priority, Reply reply)
+{
+    StartRequest request = {.caller.workspace = desktop->holdings->workspace,
+                            .parent = desktop,
+                            .count = 1,
+                            .wait_ms = wait_ms,
+                            .priority = priority,
+                            .resumes = true};
+    TEXT_COPY(request.caller.key, desktop->record.key);
+    supervisor_start(supervisor, &request, reply);
 }
 
 bool queue_withdraw(Supervisor *supervisor, const void *context, const Refusal *why)

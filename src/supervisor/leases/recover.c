@@ -34,6 +34,7 @@ void leases_close(Supervisor *supervisor)
         FOR_EACH_SAFELY (Stored, stored, &holdings->stored, link)
             stored_free(stored);
         index_remove(&holdings->by_name);
+        free(holdings->ready_images);
         free(holdings);
     }
 }
@@ -41,7 +42,8 @@ void leases_close(Supervisor *supervisor)
 bool leases_are_settled(const Supervisor *supervisor)
 {
     return TAILQ_EMPTY(&supervisor->leases->operations) && TAILQ_EMPTY(&supervisor->queue->waiting) &&
-           TAILQ_EMPTY(&supervisor->queue->refused) && asides_are_settled(supervisor);
+           TAILQ_EMPTY(&supervisor->queue->refused) && asides_are_settled(supervisor) &&
+           !supervisor->leases->shutdown_by_ms;
 }
 
 static void load_lease(Supervisor *supervisor, const LeaseRecord *record)
@@ -76,6 +78,8 @@ void leases_load(Supervisor *supervisor, const Change *change)
     } else if (change->kind == CHANGE_LEASE) {
         load_lease(supervisor, record);
         *last_id = MAX(*last_id, record->desktop.episode.id);
+    } else if (change->kind == CHANGE_READY) {
+        ready_image_put(supervisor, change->record);
     } else if (change->kind == CHANGE_EPISODE) {
         *last_id = MAX(*last_id, ended->episode.id);
     } else if (change->kind == CHANGE_LEDGER_ROW && *row->resource) {
@@ -97,6 +101,11 @@ static void on_machine_ended(void *listener, const char *machine, const Error *c
     if (lease && text_equal(lease->other_machine, machine)) {
         meter_take_network_bytes(supervisor, lease);
         *lease->other_machine = '\0';
+    } else if (lease && lease->resumption) {
+        Refusal refusal;
+        refuse(&refusal, REFUSAL_DESKTOP_FAILED, "could not resume the desktop, which stays paused: %s",
+               cause->message);
+        resume_give_up(supervisor, lease, &refusal);
     } else if (lease) {
         lease->has_powered_off = cause->code == ESHUTDOWN;
         lease_close(supervisor, lease, CLOSE_FAILURE, "failed: %s", cause->message);
@@ -140,6 +149,7 @@ void leases_recover(Supervisor *supervisor, Store *store)
         if (lease->is_orphaned)
             lease_close(supervisor, lease, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
         /* A request that was in progress when the daemon stopped counts as use until now. */
+        lease->counted_ms = 0;
         while (lease->users > 0)
             supervisor_end_use(supervisor, lease);
         if (*lease->record.desktop.machine) {

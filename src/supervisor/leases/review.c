@@ -13,20 +13,30 @@
 
 #include <deskd/figure.h>
 
-/* Closes its desktops and ends its runs. */
+/* Ends its runs and closes its desktops, but leaves it those that are paused, as it does its states. */
 static void halt(Supervisor *supervisor, const Holdings *holdings, CloseCause cause, const char *reason)
 {
     Lease *lease;
-    TAILQ_FOREACH (lease, &holdings->leases, holdings_link)
-        if (lease->record.kind == KIND_DESKTOP)
+    Refusal refusal;
+    refuse(&refusal, cause == CLOSE_BUDGET ? REFUSAL_BUDGET_EXCEEDED : REFUSAL_WORKSPACE_SUSPENDED,
+           "%s. The desktop stays paused.", reason);
+    TAILQ_FOREACH (lease, &holdings->leases, holdings_link) {
+        if (lease->resumption)
+            resume_give_up(supervisor, lease, &refusal);
+        else if (lease->record.kind == KIND_DESKTOP && lease->record.status != STATUS_PAUSED)
             lease_close(supervisor, lease, cause, "%s", reason);
+    }
     for (const Group *group = NULL; (group = group_next_open(supervisor, holdings->workspace, group));)
         group->listener->halted(supervisor, group->context, reason);
 }
 
 static void enforce_lease(Supervisor *supervisor, Lease *lease)
 {
-    const LeaseRecord *record = &lease->record;
+    LeaseRecord *record = &lease->record;
+    if (record->status == STATUS_PAUSED)
+        record->desktop.pause.ttl = account_limit(supervisor, lease->holdings->workspace, LIMIT_PAUSE_TTL);
+    if (record->desktop.on_idle == ON_IDLE_PAUSE)
+        timer_set(supervisor, TIMER_IDLE_PAUSES, lease_idle_at_ms(record));
     /* Use that goes on changes no record. */
     if (record->desktop.requests > 0 || record->desktop.frozen_cause)
         description_update_soon(supervisor, lease);
@@ -43,7 +53,9 @@ static void enforce_lease(Supervisor *supervisor, Lease *lease)
         lease_close(supervisor, lease, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
     else
         lease_close(supervisor, lease, cause, "lease: %s %" PRId64 " s", close_cause_names[cause],
-                    cause == CLOSE_IDLE ? record->desktop.idle_timeout : record->ttl);
+                    cause == CLOSE_IDLE        ? record->desktop.idle_timeout
+                    : cause == CLOSE_PAUSE_TTL ? record->desktop.pause.ttl
+                                               : record->ttl);
 }
 
 static void enforce_budget(Supervisor *supervisor, Holdings *holdings)
@@ -129,4 +141,5 @@ void leases_follow_account(Supervisor *supervisor, Workspace *workspace)
     timer_run_if_due(supervisor, TIMER_REVIEWS);
     timer_set(supervisor, TIMER_QUEUE, 0);
     timer_set(supervisor, TIMER_CLEAN_COPIES, 0);
+    timer_set(supervisor, TIMER_READY, 0);
 }

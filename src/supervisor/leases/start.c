@@ -1,4 +1,4 @@
-/* Create and fork: what a request would make, and making it. */
+/* Create and fork, and the way in for a resume: what a request would make, and making it. */
 #include "queue.h"
 
 bool source_find_image(Supervisor *supervisor, const Workspace *workspace, const char *name, LeaseRecord *model,
@@ -46,11 +46,23 @@ static bool model_source(Supervisor *supervisor, const StartRequest *request, Jo
     return true;
 }
 
+/* One that is not paused takes nothing, and will only wait. */
+static bool plan_resume(const LeaseRecord *desktop, Plan *plan, Refusal *refusal)
+{
+    plan->model = *desktop;
+    plan->wanted.ttl = desktop->ttl - lease_ran_ms(desktop, plan->facts->now_ms) / SECOND_MS;
+    if (desktop->status == STATUS_PAUSED)
+        plan->demand = demand_of_resume(&plan->facts->prices, desktop);
+    return lease_has_pause(desktop) || lease_is_ready(desktop, refusal);
+}
+
 bool start_plan(Supervisor *supervisor, const StartRequest *request, JobStart job, const AdmissionFacts *facts,
                 Plan *plan, Refusal *refusal)
 {
     *plan = (Plan){.facts = facts, .purpose = job.purpose};
     const Lease *parent = request->parent;
+    if (parent && request->resumes)
+        return plan_resume(&parent->record, plan, refusal);
     const char *run = *request->run || !parent ? request->run : parent->record.run;
     const Group *group = group_find(supervisor, run);
     bool in_run = group && group->is_open && group->workspace == request->caller.workspace;
@@ -71,6 +83,7 @@ bool start_plan(Supervisor *supervisor, const StartRequest *request, JobStart jo
     TEXT_COPY(model->labels, request->labels);
     model->desktop.job = job.job;
     model->desktop.idle_timeout = lease_grant_idle_timeout(request->idle_timeout);
+    model->desktop.on_idle = request->on_idle;
     /* A state's record has no network. */
     if (request->sets_network || parent)
         model->desktop.network = request->sets_network ? request->network : parent->record.desktop.network;
@@ -197,6 +210,10 @@ void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan
 {
     int64_t count = request->count;
     Reservation all = admission_reservation(plan->facts, &plan->demand);
+    if (request->resumes) {
+        resume_begin(supervisor, request->parent, &all, reply);
+        return;
+    }
     Operation *operation =
         operation_new(supervisor, request->close_parent ? &replacing_kind : &start_kind, request->parent, reply);
     for (int64_t i = 0; i < count; i++) {

@@ -79,8 +79,7 @@ static bool on_closed(Supervisor *supervisor, void *context, const LeaseRecord *
     const Episode *episode = &desktop->desktop.episode;
     int64_t retry_micros = cost_micros(accounts_prices_at(supervisor, supervisor->now_ms), KIND_DESKTOP,
                                        &desktop->shape, task->record.ttl * SECOND_MS);
-    int64_t wait_ms =
-        job_retry_wait_ms(&run->record, job, desktop->closed_at_ms - desktop->created_at_ms, retry_micros);
+    int64_t wait_ms = job_retry_wait_ms(&run->record, job, lease_ran_ms(desktop, desktop->closed_at_ms), retry_micros);
     if (task->lacks_storage) {
         task->lacks_storage = false;
         job->attempts--;
