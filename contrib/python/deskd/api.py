@@ -4,7 +4,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
-DesktopStatus = Literal["starting", "running", "closed"]
+DesktopStatus = Literal["starting", "running", "pausing", "paused", "resuming", "closed"]
 
 
 class Screen(TypedDict):
@@ -28,7 +28,11 @@ class NetworkRules(TypedDict):
 
 DesktopFrozenCause = Literal["host_disk", "disk_limit"]
 
-DesktopCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure"]
+DesktopOnIdle = Literal["close", "pause"]
+
+DesktopPauseCause = Literal["client", "idle", "shutdown"]
+
+DesktopCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure", "pause_ttl"]
 
 
 class Desktop(TypedDict):
@@ -67,12 +71,19 @@ class Desktop(TypedDict):
     """The cause in words."""
     frozen_at: str | None
     ttl: int
-    """The whole lifetime."""
+    """The whole lifetime, not counting pauses."""
     idle_timeout: int
-    """It closes once no request has named it for this long."""
+    """It is idle once no request has named it for this long."""
+    on_idle: DesktopOnIdle
+    pause_cause: DesktopPauseCause | None
+    paused_at: str | None
+    """Null unless it is paused."""
+    paused_seconds: float
+    """In the pauses that have ended."""
     created_at: str
     """When it got its slot: lifetime and metering start here."""
     expires_at: str | None
+    """Of a paused desktop, when `pause_ttl` closes it."""
     last_used_at: str | None
     closed_at: str | None
     close_cause: DesktopCloseCause | None
@@ -88,7 +99,7 @@ class Desktops(TypedDict):
 
 StateStatus = Literal["saving", "saved", "closed"]
 
-StateCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure"]
+StateCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure", "pause_ttl"]
 
 
 class State(TypedDict):
@@ -113,11 +124,14 @@ class State(TypedDict):
     screen: Screen
     """In pixels."""
     size_bytes: int
+    ready: int
+    """Restored copies that are to wait."""
     ttl: int | None
     """Null if it never expires."""
     created_at: str
     """When it got its slot: lifetime and metering start here."""
     expires_at: str | None
+    """Of a paused desktop, when `pause_ttl` closes it."""
     closed_at: str | None
     close_cause: StateCloseCause | None
     closed_reason: str | None
@@ -307,6 +321,8 @@ class Image(TypedDict):
     """The workspace's live desktops that came from any build of it."""
     states: int
     """The same for saved states."""
+    ready: int
+    """Restored copies that the workspace keeps waiting under this name."""
     created_at: str
 
 
@@ -323,7 +339,7 @@ class DeleteImageAnswer(TypedDict):
 
 ImportArchiveAnswerStatus = Literal["saving", "saved", "closed"]
 
-ImportArchiveAnswerCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure"]
+ImportArchiveAnswerCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure", "pause_ttl"]
 
 
 class ImportArchiveAnswer(TypedDict):
@@ -346,11 +362,14 @@ class ImportArchiveAnswer(TypedDict):
     screen: NotRequired[Screen]
     """In pixels."""
     size_bytes: NotRequired[int]
+    ready: NotRequired[int]
+    """Restored copies that are to wait."""
     ttl: NotRequired[int | None]
     """Null if it never expires."""
     created_at: NotRequired[str]
     """When it got its slot: lifetime and metering start here."""
     expires_at: NotRequired[str | None]
+    """Of a paused desktop, when `pause_ttl` closes it."""
     closed_at: NotRequired[str | None]
     close_cause: NotRequired[ImportArchiveAnswerCloseCause | None]
     closed_reason: NotRequired[str | None]
@@ -558,11 +577,15 @@ class Excess(TypedDict):
 
 ErrorDetailsLevel = Literal["key", "workspace", "host"]
 
-ErrorDetailsStatus = Literal["starting", "running", "closed", "saving", "saved"]
+ErrorDetailsStatus = Literal["starting", "running", "pausing", "paused", "resuming", "closed", "saving", "saved"]
 
 ErrorDetailsFrozenCause = Literal["host_disk", "disk_limit"]
 
-ErrorDetailsCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure"]
+ErrorDetailsOnIdle = Literal["close", "pause"]
+
+ErrorDetailsPauseCause = Literal["client", "idle", "shutdown"]
+
+ErrorDetailsCloseCause = Literal["client", "ttl", "idle", "budget", "suspended", "run", "failure", "pause_ttl"]
 
 
 class ErrorDetails(TypedDict):
@@ -610,12 +633,19 @@ class ErrorDetails(TypedDict):
     """The cause in words."""
     frozen_at: NotRequired[str | None]
     ttl: NotRequired[int | None]
-    """The whole lifetime."""
+    """The whole lifetime, not counting pauses."""
     idle_timeout: NotRequired[int]
-    """It closes once no request has named it for this long."""
+    """It is idle once no request has named it for this long."""
+    on_idle: NotRequired[ErrorDetailsOnIdle]
+    pause_cause: NotRequired[ErrorDetailsPauseCause | None]
+    paused_at: NotRequired[str | None]
+    """Null unless it is paused."""
+    paused_seconds: NotRequired[float]
+    """In the pauses that have ended."""
     created_at: NotRequired[str]
     """When it got its slot: lifetime and metering start here."""
     expires_at: NotRequired[str | None]
+    """Of a paused desktop, when `pause_ttl` closes it."""
     last_used_at: NotRequired[str | None]
     closed_at: NotRequired[str | None]
     close_cause: NotRequired[ErrorDetailsCloseCause | None]
@@ -623,6 +653,8 @@ class ErrorDetails(TypedDict):
     """The cause in words, such as `lease: ttl 3600 s`."""
     name: NotRequired[str | None]
     size_bytes: NotRequired[int]
+    ready: NotRequired[int]
+    """Restored copies that are to wait."""
 
 
 class Error(TypedDict):
@@ -663,10 +695,12 @@ class Limits(TypedDict):
     """The longest lifetime of a desktop."""
     max_state_ttl: NotRequired[int | None]
     """The longest lifetime of a saved state, and that of one saved without a `ttl`."""
+    pause_ttl: NotRequired[int | None]
+    """How long one pause may last. Then the desktop closes."""
     ttl_over_max: NotRequired[LimitsTtlOverMax | None]
     """Whether a longer `ttl` is cut, or refused as `illegal_duration`."""
     spend_cap_micros: NotRequired[int | None]
-    """On measured cost. Reaching it closes the workspace's desktops."""
+    """On measured cost. Reaching it closes the workspace's running desktops."""
     spend_period: NotRequired[LimitsSpendPeriod | None]
     """Of the spend cap, in UTC."""
     max_vcpus: NotRequired[int | None]
@@ -680,9 +714,13 @@ class Limits(TypedDict):
     max_parallel_runs: NotRequired[int | None]
     """Active runs that have tasks."""
     max_live_computers: NotRequired[int | None]
-    """Live desktops, starting ones included."""
+    """Live desktops, with those that are starting and without those that are paused."""
     max_states: NotRequired[int | None]
     """Saved states."""
+    max_paused: NotRequired[int | None]
+    """Paused desktops."""
+    max_ready: NotRequired[int | None]
+    """The `ready` of all states and images together."""
     vcpu_seconds_per_day: NotRequired[int | None]
     """A start reserves vCPUs x `ttl` x `count`; closing gives back the rest."""
     vcpu_seconds_per_month: NotRequired[int | None]
@@ -692,7 +730,7 @@ class Limits(TypedDict):
     day_window: NotRequired[LimitsDayWindow | None]
     """With `first_use`, the daily quotas run for 24 h from the first start."""
     storage_bytes: NotRequired[int | None]
-    """Of saved states, of published images, and of the captures of runs' tasks."""
+    """Of saved states, published images, paused desktops, and the captures of runs' tasks."""
     desktop_disk_bytes: NotRequired[int | None]
     """What live desktops have written, with the captures that they began from."""
     egress_bytes_per_month: NotRequired[int | None]
@@ -789,6 +827,9 @@ EventType = Literal[
     "verified",
     "frozen",
     "thawed",
+    "paused",
+    "resumed",
+    "pause_failed",
     "network_changed",
     "closed",
     "queued",
@@ -801,6 +842,8 @@ EventType = Literal[
 ]
 
 EventKind = Literal["desktop", "state", "image"]
+
+EventPauseCause = Literal["client", "idle", "shutdown"]
 
 EventCause = Literal["client", "max_network"]
 
@@ -825,6 +868,8 @@ class Event(TypedDict):
     """closed."""
     closed_reason: NotRequired[str]
     """closed."""
+    pause_cause: NotRequired[EventPauseCause]
+    """paused."""
     frozen_cause: NotRequired[str]
     """frozen."""
     frozen_reason: NotRequired[str]
@@ -846,7 +891,7 @@ class Event(TypedDict):
     count: NotRequired[int]
     """queued."""
     message: NotRequired[str | None]
-    """queued, refused, warning."""
+    """queued, refused, warning, pause_failed."""
     code: NotRequired[str]
     """refused."""
     details: NotRequired[dict[str, Any]]
@@ -908,14 +953,14 @@ class ListAuditAnswer(TypedDict):
     """Pass it as `after` for the next page. Null on the last."""
 
 
-LedgerRowKind = Literal["desktop", "state", "image", "adjustment", "clean_copy", "capture"]
+LedgerRowKind = Literal["desktop", "state", "image", "adjustment", "clean_copy", "capture", "pause"]
 
 
 class LedgerRow(TypedDict):
     """A resource's life within one UTC minute, or an adjustment. Rows never change."""
 
     kind: LedgerRowKind
-    """The `resource` of a clean copy or a task's capture is the desktop that it came from."""
+    """The `resource` of a clean copy, a task's capture or a pause is the desktop that it came from."""
     workspace: str
     resource: str | None
     image: str | None
@@ -1051,6 +1096,8 @@ class Health(TypedDict):
     """Desktops on the host."""
     states: Capacity
     """Saved states on the host, but not those of suspended workspaces."""
+    paused: Capacity
+    """The same for paused desktops."""
     frozen: int
     """Desktops that are frozen until the host's disk has room."""
     waiting: int
@@ -1080,6 +1127,7 @@ class Host(TypedDict):
     max_published: int
     published: int
     """Published images, but not those of suspended workspaces."""
+    max_paused: int
     max_fork_copies: int
     max_clean_copies: int
     memory_total_mib: int
@@ -1175,10 +1223,12 @@ class CreateConsoleLinkAnswer(TypedDict):
 class CreateRequest(TypedDict):
     image: NotRequired[str | None]
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1199,10 +1249,12 @@ class ForkDesktopRequest(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1223,10 +1275,12 @@ class ForkStateRequest(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1247,10 +1301,12 @@ class ForkImageRequest(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1265,10 +1321,12 @@ class ForkImageRequest(TypedDict):
 
 class UpdateDesktopRequest(TypedDict):
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """In place of the one that it has. Connections that this does not allow end."""
     labels: NotRequired[Mapping[str, str] | None]
@@ -1278,6 +1336,13 @@ class UpdateDesktopRequest(TypedDict):
     extend_by: NotRequired[int | None]
     """Seconds to add to the lifetime as it is now. The sum is cut or refused as a `ttl` would be. Send an
     `Idempotency-Key` if you may send it again."""
+
+
+class ResumeDesktopRequest(TypedDict):
+    wait: NotRequired[float | None]
+    """How long to queue for room before being refused."""
+    priority: NotRequired[Literal["interactive", "batch"] | None]
+    """In the queue, interactive weighs 4 times as much."""
 
 
 class SaveDesktopRequest(TypedDict):
@@ -1514,6 +1579,8 @@ class UpdateStateRequest(TypedDict):
     ttl: NotRequired[int | None]
     """From `created_at`. With null, or on a save without one, it lasts as long as `max_state_ttl` allows."""
     name: NotRequired[str | None]
+    ready: NotRequired[int | None]
+    """Keep this many restored copies waiting, out of the host's spares."""
     labels: NotRequired[Mapping[str, str] | None]
     """In place of all that it has."""
     change_labels: NotRequired[Mapping[str, str | None] | None]
@@ -1526,6 +1593,11 @@ class UpdateStateRequest(TypedDict):
 class PublishDesktopRequest(TypedDict):
     name: str
     """An image that the workspace has published under it is replaced."""
+
+
+class UpdateImageRequest(TypedDict):
+    ready: int
+    """Keep this many restored copies waiting, out of the host's spares."""
 
 
 class VerifyRequest(TypedDict):
@@ -1558,8 +1630,8 @@ class TaskRequest(TypedDict):
     verify: NotRequired[str | VerifyRequest | None]
     """The checker: its `command` alone, or an object that has one."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """For `setup` and for each copy. Without it, `none`."""
 
@@ -1591,10 +1663,12 @@ class ForkRequest(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1629,9 +1703,11 @@ class QuoteRequest(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1658,10 +1734,12 @@ class LimitChanges(TypedDict):
     """The longest lifetime of a desktop."""
     max_state_ttl: NotRequired[int | None]
     """The longest lifetime of a saved state, and that of one saved without a `ttl`."""
+    pause_ttl: NotRequired[int | None]
+    """How long one pause may last. Then the desktop closes."""
     ttl_over_max: NotRequired[Literal["cap", "refuse"] | None]
     """Whether a longer `ttl` is cut, or refused as `illegal_duration`."""
     spend_cap_micros: NotRequired[int | None]
-    """On measured cost. Reaching it closes the workspace's desktops."""
+    """On measured cost. Reaching it closes the workspace's running desktops."""
     spend_period: NotRequired[Literal["month", "day"] | None]
     """Of the spend cap, in UTC."""
     max_vcpus: NotRequired[int | None]
@@ -1675,9 +1753,13 @@ class LimitChanges(TypedDict):
     max_parallel_runs: NotRequired[int | None]
     """Active runs that have tasks."""
     max_live_computers: NotRequired[int | None]
-    """Live desktops, starting ones included."""
+    """Live desktops, with those that are starting and without those that are paused."""
     max_states: NotRequired[int | None]
     """Saved states."""
+    max_paused: NotRequired[int | None]
+    """Paused desktops."""
+    max_ready: NotRequired[int | None]
+    """The `ready` of all states and images together."""
     vcpu_seconds_per_day: NotRequired[int | None]
     """A start reserves vCPUs x `ttl` x `count`; closing gives back the rest."""
     vcpu_seconds_per_month: NotRequired[int | None]
@@ -1687,7 +1769,7 @@ class LimitChanges(TypedDict):
     day_window: NotRequired[Literal["utc", "first_use"] | None]
     """With `first_use`, the daily quotas run for 24 h from the first start."""
     storage_bytes: NotRequired[int | None]
-    """Of saved states, of published images, and of the captures of runs' tasks."""
+    """Of saved states, published images, paused desktops, and the captures of runs' tasks."""
     desktop_disk_bytes: NotRequired[int | None]
     """What live desktops have written, with the captures that they began from."""
     egress_bytes_per_month: NotRequired[int | None]
@@ -1752,6 +1834,8 @@ class CeilingChanges(TypedDict):
     """Null is no limit, and 0 is none allowed."""
     max_state_ttl: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
+    pause_ttl: NotRequired[int | Literal["tier"] | None]
+    """Null is no limit, and 0 is none allowed."""
     ttl_over_max: NotRequired[Literal["cap", "refuse", "tier"] | None]
     spend_cap_micros: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
@@ -1768,6 +1852,10 @@ class CeilingChanges(TypedDict):
     max_live_computers: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
     max_states: NotRequired[int | Literal["tier"] | None]
+    """Null is no limit, and 0 is none allowed."""
+    max_paused: NotRequired[int | Literal["tier"] | None]
+    """Null is no limit, and 0 is none allowed."""
+    max_ready: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
     vcpu_seconds_per_day: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
@@ -1843,10 +1931,12 @@ class ExecLine(TypedDict):
 
 class CreateOptions(TypedDict):
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1863,10 +1953,12 @@ class ForkDesktopOptions(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1883,10 +1975,12 @@ class ForkStateOptions(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -1903,10 +1997,12 @@ class ForkImageOptions(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
     """Absent or <= 0: 1800."""
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
@@ -2014,9 +2110,11 @@ class QuoteOptions(TypedDict):
     close_parent: NotRequired[bool | None]
     """Gives a parent desktop's slot to a copy."""
     ttl: NotRequired[float | Callable[[dict[str, Any]], float] | None]
-    """The whole lifetime, from `created_at`. Absent or <= 0: `default_ttl`. One over `max_ttl` is cut or refused, as
-    `ttl_over_max` says."""
+    """The whole lifetime, from `created_at` and not counting pauses. Absent or <= 0: `default_ttl`. One over `max_ttl`
+    is cut or refused, as `ttl_over_max` says."""
     idle_timeout: NotRequired[float | None]
+    on_idle: NotRequired[Literal["close", "pause"] | None]
+    """What happens after `idle_timeout`."""
     labels: NotRequired[Mapping[str, str] | None]
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]

@@ -14,7 +14,7 @@ extern const char *const priority_words[];
         "`max_ttl` is cut or refused, as `ttl_over_max` says", \
         ANY_INTEGER, .title = "Ttl"
 #define IDLE_TIMEOUT_FIELD "idle_timeout", "Absent or <= 0: 1800", ANY_INTEGER, .title = "IdleTimeout"
-#define ON_IDLE_FIELD "on_idle", "What happens after `idle_timeout`", WORD(on_idle_names), .title = "OnIdle"
+#define ON_IDLE_FIELD "on_idle", "What happens after `idle_timeout`", WORD(on_idle_names)
 #define PRIORITY_FIELD \
     "priority", "In the queue, interactive weighs 4 times as much", WORD(priority_words), DEFAULT(PRIORITY_INTERACTIVE)
 #define READY_FIELD \

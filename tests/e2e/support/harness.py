@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 
 import httpx
@@ -56,7 +57,7 @@ def cost_micros(row, prices):
     gib = Fraction(row["memory_mib"], 1024)
     second_nanos = row["vcpus"] * prices["vcpu_second_nanos"] + gib * prices["gib_second_nanos"]
     desktop_hour = prices["desktop_hour_micros"] + Fraction("3.6") * second_nanos
-    hour = prices["state_hour_micros"] if row["kind"] in ("state", "capture") else desktop_hour
+    hour = prices["state_hour_micros"] if row["kind"] in ("state", "capture", "pause") else desktop_hour
     return int(Fraction(row["milliseconds"], 3_600_000) * hour + Fraction(1, 2))
 
 
@@ -265,10 +266,10 @@ class Daemon:
     def audited_rows(self, record):
         """Returns a closed record's ledger rows, having checked their prices and that its own tile its life."""
         rows = self.ok("GET", "/v1/ledger", resource=record["id"])["items"]
-        own = [row for row in rows if row["kind"] in ("desktop", "state")]
+        own = [row for row in rows if row["kind"] in ("desktop", "pause", "state")]
         starts, ends = [row["start"] for row in own], [row["end"] for row in own]
         assert [*starts, record["closed_at"]] == [record["created_at"], *ends]
-        assert all(ms(row["end"]) % 60_000 == 0 for row in own[:-1])
+        assert all(ms(row["end"]) % 60_000 == 0 for row, later in pairwise(own) if row["kind"] == later["kind"])
         for row in rows:
             assert row["milliseconds"] == ms(row["end"]) - ms(row["start"]) <= 60_000 - ms(row["start"]) % 60_000
             assert row["amount_micros"] == cost_micros(row, self.ok("GET", f"/v1/prices/{row['price_version']}"))
@@ -295,6 +296,21 @@ class Daemon:
 
     def save(self, desktop, **body):
         return self.ok("POST", f"/v1/desktops/{desktop}/save", body)["id"]
+
+    def pause(self, desktop):
+        return self.ok("POST", f"/v1/desktops/{desktop}/pause")
+
+    def resume(self, desktop, **body):
+        return self.ok("POST", f"/v1/desktops/{desktop}/resume", body)
+
+    def wait_for_status(self, desktop, status):
+        wait_until(lambda: self.record(desktop)["status"] == status, f"{desktop} is {status}", every=0.01)
+
+    def pause_all(self, seconds=240):
+        """What the service does at a shutdown, once the daemon has stopped."""
+        with self.log.open("a") as log:
+            command = [self.build / "deskd", "--root", self.root, "--pause-all", str(seconds)]
+            subprocess.run(command, stderr=log, check=True, timeout=seconds + 60)
 
     def close(self, desktop):
         return self.ok("DELETE", f"/v1/desktops/{desktop}")
