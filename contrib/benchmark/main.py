@@ -32,7 +32,12 @@ MAIN_MEASURES = (
     "large_report",
     "many_desktops",
 )
-TABLES = {"main": MAIN_MEASURES, "network": ("network", "network_cost"), "images": ("published", "builds")}
+TABLES = {
+    "main": MAIN_MEASURES,
+    "pausing": ("resume",),
+    "network": ("network", "network_cost"),
+    "images": ("published", "builds"),
+}
 MEASURES = [measure for table in TABLES.values() for measure in table]
 
 
@@ -69,7 +74,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(arguments: argparse.Namespace, folder: Path) -> None:
     # These load libvirt, which --help and the checks above do without.
-    from . import images, inside, large, ledger, network, scale, starts
+    from . import images, inside, large, ledger, network, pausing, scale, starts
     from .setting import Setting
     from .stock import Stock
 
@@ -79,6 +84,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
         "reset": starts.reset,
         "fork": starts.fork,
         "large_fork": large.large_fork,
+        "resume": pausing.resume,
         "screenshot": inside.screenshot,
         "exec": inside.command,
         "transfer": inside.transfer,

@@ -178,12 +178,14 @@ static json_t *show_only(const char *name, const char *it)
 static json_t *show_details(const Problem *it)
 {
     if (!it)
-        return json_pack("{s[oooooo]}", "anyOf", show_only("field", NULL), show_excess(NULL), show_desktop(NULL),
-                         show_state(NULL), show_only("closed_reason", NULL),
+        return json_pack("{s[ooooooo]}", "anyOf", show_only("field", NULL), show_only("status", NULL),
+                         show_excess(NULL), show_desktop(NULL), show_state(NULL), show_only("closed_reason", NULL),
                          schema_parse("{'type': 'object', 'maxProperties': 0}"));
     if (it->refusal->code == REFUSAL_GONE)
         return it->hides_record ? show_only("closed_reason", it->gone->closed_reason)
                                 : show_record(it->gone, it->gone->kind);
+    if (it->refusal->code == REFUSAL_CONFLICT && it->gone && lease_has_pause(it->gone))
+        return show_only("status", lease_status(it->gone)->name);
     if (it->refusal->code == REFUSAL_INVALID_REQUEST)
         return show_only("field", it->refusal->field);
     return it->refusal->excess.limit ? show_excess(it) : json_object();
@@ -200,7 +202,7 @@ json_t *show_problem(const void *subject)
         {"message", AS_TEXT(it->refusal->message), "Gives the numbers and says what would help"},
         {"details", AS(show_details, it),
          "The field at fault, the limit exceeded, the record of what is gone (to a viewer, only its `closed_reason`), "
-         "or nothing"},
+         "the `status` of a desktop that a pause has put out of reach, or nothing"},
     };
     return OBJECT("Error", NULL, members);
 }

@@ -89,15 +89,21 @@ def test_a_qemu_stops_at_its_deadline_and_goes_on_with_a_later_one(host):
     assert host.has_mark(only(host.ids("list")), "real")
 
 
-def test_reboot_and_fork_the_saved_state(host):
+def test_a_reboot_pauses_the_desktop_with_its_unsaved_text_and_keeps_the_state(host):
     desktop = only(host.ids("list"))
+    host.type_unsaved(desktop, "not saved")
     host.reboot()
-    closed_at = datetime.fromisoformat(host.deskctl(f"show {desktop}")["details"]["closed_at"])
-    assert closed_at.timestamp() < int(host.run("awk '/^btime/ {print $2}' /proc/stat")), "metered past its life"
+    record = host.deskctl(f"show {desktop}")
+    assert (record["status"], record["pause_cause"]) == ("paused", "shutdown")
+    booted_at = int(host.run("awk '/^btime/ {print $2}' /proc/stat"))
+    assert datetime.fromisoformat(record["paused_at"]).timestamp() < booted_at, "metered as running past its pause"
     assert "Shutting down guests" not in host.run("journalctl --boot=-1 --unit=libvirt-guests")
-    assert host.closed_reason(desktop) == "failed: the host rebooted"
-    copies = host.fork(only(host.ids("states")), 2)
-    assert all(host.has_mark(copy, "real") for copy in copies)
+
+    assert host.save_typed(desktop) == "not saved"
+    assert abs(int(host.shell(desktop, "date +%s")) - int(host.run("date +%s"))) < 30
+    assert host.has_mark(desktop, "real") and host.has_mark(only(host.fork(only(host.ids("states")))), "real")
+    serve_site(host)
+    wait_for_site(host, desktop)
     check_confinement(host)
 
 

@@ -76,6 +76,17 @@ class Host:
         script = r"cat /dev/shm/mark ~/mark; tr '\0' '\n' </proc/$(pgrep -fx 'sleep 9999')/environ | grep ^MARK="
         return self.shell(desktop, script).split() == [mark, mark, f"MARK={mark}"]
 
+    def type_unsaved(self, desktop, text):
+        """Into vi, on a terminal whose keyboard is a pipe."""
+        editor = "import pty; pty.spawn(['busybox', 'vi', 'draft'])"
+        self.shell(desktop, f'mkfifo /tmp/keys; python3 -c "{editor}" 0<>/tmp/keys >/tmp/screen 2>&1 &')
+        self.shell(desktop, f"until grep -q draft /tmp/screen; do sleep 1; done; printf 'i{text}' >/tmp/keys")
+
+    def save_typed(self, desktop):
+        """Has vi save, and returns the text."""
+        save = r"test ! -e draft; printf '\033' >/tmp/keys; sleep 1; printf ':wq\r' >/tmp/keys"
+        return self.shell(desktop, f"{save}; until test -s draft; do sleep 1; done; cat draft")
+
     def fork(self, source, count=1):
         return self.run(f"deskctl fork {source} --count {count}").split()
 

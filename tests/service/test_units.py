@@ -7,7 +7,7 @@ from host import wait_until
 def test_the_units_are_valid_and_hardened(container):
     units = "deskd{,-gateway}.{service,socket} deskd-shutdown.service"
     assert container.run(f"systemd-analyze verify --man=no {units} 2>&1") == ""
-    for unit, most in (("deskd.service", 4.0), ("deskd-gateway.service", 2.0)):
+    for unit, most in (("deskd.service", 4.0), ("deskd-shutdown.service", 4.0), ("deskd-gateway.service", 2.0)):
         report = container.run(f"systemd-analyze security {unit}")
         assert float(re.search(rf"exposure level for {unit}: ([\d.]+)", report)[1]) <= most
 
@@ -84,13 +84,12 @@ def test_the_watchdog_replaces_a_hung_daemon_and_spares_an_idle_one(host):
         host.run("rm -r /run/systemd/system/deskd.service.d; systemctl daemon-reload; systemctl restart deskd")
 
 
-def test_a_reboot_waits_for_no_desktop_and_keeps_states(host):
+def test_a_reboot_pauses_desktops_even_if_deskd_was_stopped_and_keeps_states(host):
     desktop = host.create_marked("reboot")
     state = host.run(f"deskctl save {desktop}")
-    # A paused guest ignores the power button. With deskd stopped too, nothing else would end it.
+    host.type_unsaved(desktop, "not saved")
     host.run("systemctl start libvirt-guests; systemctl stop deskd")
-    host.run("for name in $(virsh list --name --state-running); do virsh suspend $name; done")
     host.reboot()
-    # The unit gets a /proc of its own, which shows the real boot id and not the container's.
-    assert host.closed_reason(desktop).startswith("failed: ")
-    assert host.has_mark(host.fork(state)[0], "reboot")
+    assert host.deskctl(f"show {desktop}")["pause_cause"] == "shutdown"
+    assert host.save_typed(desktop) == "not saved"
+    assert host.has_mark(desktop, "reboot") and host.has_mark(host.fork(state)[0], "reboot")

@@ -12,7 +12,7 @@ simulate = executable('simulate', 'main.c', dependencies: simulated_world)
 test('simulation', simulate, timeout: 300, priority: 1)
 test('replay', find_program('replay'), args: simulate)
 
-test('scenarios', executable('test-scenarios', files('scenario.c', 'test_aside.c', 'test_commits.c', 'test_episodes.c', 'test_images.c', 'test_network.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c', 'test_safety.c', 'test_tenants.c'),
+test('scenarios', executable('test-scenarios', files('scenario.c', 'test_aside.c', 'test_commits.c', 'test_episodes.c', 'test_images.c', 'test_network.c', 'test_pauses.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c', 'test_safety.c', 'test_tenants.c'),
   dependencies: [criterion, simulated_world],
 ))
 

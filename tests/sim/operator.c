@@ -342,7 +342,7 @@ static bool shut_down(void)
 }
 
 const Action operator_actions[] = {
-    {"change a limit", 200, change_limit},
+    {"change a limit", 250, change_limit},
     {"change an own limit", 40, change_own_limit},
     {"limit the network", 60, limit_network},
     {"lift limits", 150, lift_limits},

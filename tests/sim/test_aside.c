@@ -56,6 +56,33 @@ static LeaseRecord begin_with_one_aside(void)
     return state;
 }
 
+Test(aside, a_desktop_that_was_paused_after_the_backup_is_set_aside)
+{
+    begin_at("2027-03-10");
+    Lease *desktop = made(START(.caller = in("a"), .ttl = 600));
+    LeaseRecord record = desktop->record;
+    Store *backup = back_up();
+    made(send_pause(desktop));
+    world_pass(SECOND_MS);
+    restore(backup);
+    const Aside *aside = supervisor_next_aside(world.supervisor, NULL);
+    cr_assert(text_equal(aside->state.parent, record.id) && text_equal(aside->state.workspace, "a"));
+    cr_assert_eq(aside->state.ttl, 0);
+}
+
+Test(aside, a_desktop_that_was_resumed_after_the_backup_is_saved_and_set_aside)
+{
+    begin_at("2027-03-10");
+    Lease *desktop = made(send_pause(made(START(.caller = in("a"), .ttl = 600))));
+    LeaseRecord record = desktop->record;
+    Store *backup = back_up();
+    made(send_resume(desktop, 0));
+    world_pass(SECOND_MS);
+    restore(backup);
+    cr_assert_eq(COUNT("resources WHERE closed_reason LIKE '%resumed or closed after this database%'"), 1);
+    cr_assert_str_eq(supervisor_next_aside(world.supervisor, NULL)->state.parent, record.id);
+}
+
 static Call *take_back(const char *id)
 {
     supervisor_catch_up(world.supervisor);

@@ -107,4 +107,4 @@ def test_connections_come_newest_first_in_pages_and_are_no_use_and_not_for_viewe
 def test_usage_has_network_bytes_after_the_columns_that_it_had(team):
     assert team.ok("GET", "/v1/usage")["total"]["network_bytes"] == 0
     names = next(csv.reader(team.call("GET", "/v1/usage", format="csv").text.splitlines()))
-    assert names[-2:] == ["network_bytes", "image_seconds"]
+    assert names[-3:] == ["network_bytes", "image_seconds", "paused_seconds"]

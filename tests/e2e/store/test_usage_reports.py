@@ -108,9 +108,9 @@ def spools(host):
 @pytest.mark.parametrize("query", RECORDED)
 def test_report_has_the_bytes_that_it_always_had(host, query):
     response = host.http.get(f"/v1/usage?{query}")
-    added = (
-        r",(network_bytes,image_seconds|\d+,0)(?=\r\n)" if "csv" in query else r',"network_bytes":\d+,"image_seconds":0'
-    )
+    added = r',"network_bytes":\d+,"image_seconds":0,"paused_seconds":0'
+    if "csv" in query:
+        added = r",(network_bytes,image_seconds,paused_seconds|\d+,0,0)(?=\r\n)"
     assert re.sub(added, "", response.content.decode()) == RECORDED[query]
     assert response.headers["Content-Type"] == ("text/csv; charset=utf-8" if "csv" in query else "application/json")
 

@@ -2,22 +2,13 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 from harness import life_ms, wait_until
 from sdk import Proxy, connect, deskd
 
 WORK = "/dev/shm/work"
-
-
-@contextmanager
-def refusing(daemon, writes):
-    """The database refuses those writes, as it would any on a full disk."""
-    with closing(sqlite3.connect(daemon.root / "deskd.db", isolation_level=None, timeout=30)) as database:
-        database.execute(f"CREATE TRIGGER fault BEFORE {writes} BEGIN SELECT raise(ABORT, 'a fault'); END")
-        yield
-        database.execute("DROP TRIGGER fault")
 
 
 def test_a_parent_outlives_a_fork_that_was_to_close_it_and_did_not_finish(unstarted):
@@ -49,7 +40,7 @@ def test_a_parent_outlives_a_fork_that_was_to_close_it_and_did_not_finish(unstar
     daemon.start()
     check_parent()
 
-    with refusing(daemon, f"UPDATE ON resources WHEN new.id = '{parent}' AND new.status = 'closed'"):
+    with daemon.refusing(f"UPDATE ON resources WHEN new.id = '{parent}' AND new.status = 'closed'"):
         daemon.refused(503, "unavailable", "POST", path, body)
         assert [daemon.shell(copy, f"cat {WORK}") for copy in daemon.ids()] == ["kept"] * 2
         daemon.kill()
@@ -97,7 +88,7 @@ def test_what_a_crash_would_undo_is_not_answered_as_done(unstarted):
     other = daemon.create()
     key = daemon.ok("POST", "/v1/keys", {"role": "member"})["id"]
 
-    with refusing(daemon, "INSERT ON events"):
+    with daemon.refusing("INSERT ON events"):
         for _ in ("the commit fails", "that is known"):
             for path in f"/v1/states/{state}", f"/v1/runs/{run}", f"/v1/keys/{key}":
                 daemon.refused(503, "unavailable", "DELETE", path)

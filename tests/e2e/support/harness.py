@@ -5,11 +5,12 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from fractions import Fraction
 from itertools import pairwise
@@ -207,6 +208,14 @@ class Daemon:
         self.gateways_killed += 1
         os.kill(pid, signal.SIGKILL)
         wait_until(lambda: pid not in self.gateway_pids(), "the gateway has ended")
+
+    @contextmanager
+    def refusing(self, writes):
+        """The database refuses those writes, as it would any on a full disk."""
+        with closing(sqlite3.connect(self.root / "deskd.db", isolation_level=None, timeout=30)) as database:
+            database.execute(f"CREATE TRIGGER fault BEFORE {writes} BEGIN SELECT raise(ABORT, 'a fault'); END")
+            yield
+            database.execute("DROP TRIGGER fault")
 
     def pass_deadlines(self):
         """While the daemon is down: has every desktop's QEMU stop, as if its time had run out."""

@@ -1,9 +1,11 @@
 """Spares are handed out, replaced, and never outlive their source or the daemon."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from harness import IMAGES, wait_until
@@ -83,6 +85,45 @@ def test_a_spare_serves_only_its_own_source_and_blocks_no_deletion(unstarted):
     daemon.close_everything()
     wait_until(lambda: daemon.call("DELETE", "/v1/images/default").is_success, "the image can be deleted")
     wait_until(lambda: not daemon.qemu_pids(), "its spares have ended")
+
+
+def test_ready_copies_of_a_state_wait_through_a_restart_and_go_with_it(unstarted):
+    unstarted.configure(spares=2)
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    daemon.shell(desktop, "echo saved >/dev/shm/note")
+    state = daemon.save(desktop)
+    daemon.close(desktop)
+    daemon.set_limits(max_ready=2)
+    assert daemon.ok("PATCH", f"/v1/states/{state}", {"ready": 2})["ready"] == 2
+    assert daemon.refused(403, "quota_exceeded", "PATCH", "/v1/images/default", {"ready": 1})["limit"] == "max_ready"
+    daemon.stop()
+    daemon.start()
+
+    def restored():
+        size = (next(daemon.root.glob("snapshots/*")) / "pages").stat().st_size
+        found = spares(daemon)
+        return len(found) == 2 and all(own_bytes(pid) > size / 2 for pid in found.values()) and found
+
+    ready = wait_until(restored, "both spares are restored")
+    copies = daemon.fork(state, 2)
+    assert [daemon.shell(copy, "cat /dev/shm/note; hostname").split() for copy in copies] == [
+        ["saved", copy] for copy in copies
+    ]
+    assert daemon.machine_pids() == sorted(ready.values())
+
+    refilled = wait_until(restored, "they are replaced")
+    daemon.ok("DELETE", f"/v1/states/{state}")
+    assert daemon.ok("PATCH", "/v1/images/default", {"ready": 2})["ready"] == 2
+    await_spares(daemon, 2, without=refilled)
+
+
+def own_bytes(pid):
+    """Of the guest's memory, what differs from its image's."""
+    with suppress(OSError):
+        mapping = re.search(r"/memory\n(?:.*\n)*?Anonymous: +(\d+) kB", Path(f"/proc/{pid}/smaps").read_text())
+        return int(mapping[1]) * 1024 if mapping else 0
+    return 0
 
 
 def add_default_image(images):

@@ -104,6 +104,36 @@ Test(pool, a_spare_serves_only_its_own_base_and_a_restored_one_only_its_source)
     cr_assert_null(choose(kind_of(1, 0, 0, true)));
 }
 
+static size_t count_restored(unsigned snapshot)
+{
+    SpareKind kind = kind_of(0, snapshot, 0, true);
+    size_t count = 0;
+    for (const Spare *spare = pool.spares; spare < pool.spares + pool.count; spare++)
+        count += spare->kind.restored && text_equal(spare->kind.source.snapshot, kind.source.snapshot);
+    return count;
+}
+
+static void keep_ready(unsigned snapshot, size_t count)
+{
+    SpareKind kind = kind_of(0, snapshot, 0, true);
+    pool_keep_ready(&pool, &kind, count);
+}
+
+Test(pool, ready_copies_come_first_and_their_sources_take_turns)
+{
+    begin(6);
+    demand(kind_of(0, 0, 0, true));
+    demand(kind_of(0, 1, 0, true));
+    keep_ready(1, 3);
+    cr_assert_eq(settle(false), 6);
+    cr_assert(count_restored(1) == 3 && count_restored(0) == 0);
+
+    keep_ready(2, 1000);
+    keep_ready(3, 1);
+    settle(false);
+    cr_assert(count_restored(1) == 3 && count_restored(2) == 2 && count_restored(3) == 1);
+}
+
 Test(pool, a_limit_of_zero_keeps_none)
 {
     begin(0);

@@ -1,0 +1,35 @@
+"""Runs in the guest: serves a page that adds one to each number that it is given, and passes it the questions.
+
+A question is a line to port 8001, and the page's answer comes back on that connection.
+"""
+
+import socket
+
+PAGE = b"""<!doctype html><title>Bench</title><h1></h1><script>
+(async () => {
+  for (let answer = 0; ; ) {
+    answer = Number(await (await fetch("/" + answer)).text()) + 1;
+    document.querySelector("h1").textContent = answer;
+  }
+})();
+</script>"""
+
+
+def serve() -> None:
+    browser, questions = (socket.create_server(("127.0.0.1", port)) for port in (8000, 8001))
+    asker = None
+    while True:
+        with browser.accept()[0] as request:
+            path = request.recv(65536).partition(b" /")[2].partition(b" ")[0]
+            body = PAGE
+            if path.isdigit():
+                if asker:
+                    asker.sendall(path + b"\n")
+                    asker.close()
+                asker = questions.accept()[0]
+                body = asker.recv(100)
+            request.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\nCache-Control: no-store\r\n\r\n" + body)
+
+
+if __name__ == "__main__":
+    serve()
