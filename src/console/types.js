@@ -461,9 +461,9 @@
  * }} Excess
  */
 
-/** @typedef {"key" | "workspace" | "host"} ErrorDetailsLevel */
-
 /** @typedef {"starting" | "running" | "pausing" | "paused" | "resuming" | "closed" | "saving" | "saved"} ErrorDetailsStatus */
+
+/** @typedef {"key" | "workspace" | "host"} ErrorDetailsLevel */
 
 /** @typedef {"host_disk" | "disk_limit"} ErrorDetailsFrozenCause */
 
@@ -476,6 +476,7 @@
 /**
  * @typedef {{
  *   "field"?: string | null,
+ *   "status"?: ErrorDetailsStatus | string | null,
  *   "level"?: ErrorDetailsLevel,
  *   "limit"?: string,
  *   "max"?: number,
@@ -486,7 +487,6 @@
  *   "id"?: string,
  *   "workspace"?: string,
  *   "key"?: string | null,
- *   "status"?: ErrorDetailsStatus,
  *   "image"?: string,
  *   "image_id"?: string,
  *   "parent"?: string | null,

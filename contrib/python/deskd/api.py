@@ -575,9 +575,9 @@ class Excess(TypedDict):
     choices: NotRequired[list[Choice]]
 
 
-ErrorDetailsLevel = Literal["key", "workspace", "host"]
-
 ErrorDetailsStatus = Literal["starting", "running", "pausing", "paused", "resuming", "closed", "saving", "saved"]
+
+ErrorDetailsLevel = Literal["key", "workspace", "host"]
 
 ErrorDetailsFrozenCause = Literal["host_disk", "disk_limit"]
 
@@ -590,6 +590,7 @@ ErrorDetailsCloseCause = Literal["client", "ttl", "idle", "budget", "suspended",
 
 class ErrorDetails(TypedDict):
     field: NotRequired[str | None]
+    status: NotRequired[ErrorDetailsStatus | str | None]
     level: NotRequired[ErrorDetailsLevel]
     """Whose limit it is."""
     limit: NotRequired[str]
@@ -604,7 +605,6 @@ class ErrorDetails(TypedDict):
     workspace: NotRequired[str]
     key: NotRequired[str | None]
     """The key that made it."""
-    status: NotRequired[ErrorDetailsStatus]
     image: NotRequired[str]
     image_id: NotRequired[str]
     """The build of that image."""
@@ -662,8 +662,8 @@ class Error(TypedDict):
     message: str
     """Gives the numbers and says what would help."""
     details: ErrorDetails
-    """The field at fault, the limit exceeded, the record of what is gone (to a viewer, only its `closed_reason`), or
-    nothing."""
+    """The field at fault, the limit exceeded, the record of what is gone (to a viewer, only its `closed_reason`), the
+    `status` of a desktop that a pause has put out of reach, or nothing."""
 
 
 class Quote(TypedDict):
