@@ -22,13 +22,14 @@ typedef struct ArchiveRecord {
     char id[ID_SIZE];
     char image[NAME_SIZE];
     char image_id[ID_SIZE];
-    char name[TITLE_SIZE]; /* these two are a state's */
+    char built_for[NAME_SIZE]; /* the workspace that its build is private to, or empty */
+    char name[TITLE_SIZE];     /* these two are a state's */
     char labels[LABELS_SIZE];
 } ArchiveRecord;
 
 /* One that is being imported, as its header describes it. */
 typedef struct OpenArchive {
     ArchiveRecord record;
-    Image build;                     /* its `workspace` is the one that it had on the other host */
+    Image build;
     char contents[FINGERPRINT_SIZE]; /* of its snapshot */
 } OpenArchive;

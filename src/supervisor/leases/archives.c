@@ -81,6 +81,7 @@ void supervisor_export(Supervisor *supervisor, const ExportRequest *request, Rep
     TEXT_COPY(record.id, request->state ? from.id : from.image_id);
     TEXT_COPY(record.image, from.image);
     TEXT_COPY(record.image_id, from.image_id);
+    TEXT_COPY(record.built_for, from.image_files.built_for);
     TEXT_COPY(record.name, from.state.name);
     TEXT_COPY(record.labels, from.labels);
     Source source;
@@ -256,6 +257,7 @@ static void on_named(void *context, const Error *error)
     supervisor_catch_up(import->operation.supervisor);
     if (!error) {
         import->operation.kind = &named_kind;
+        timer_set(import->operation.supervisor, TIMER_READY, 0);
         write_audit(import, import->owner, import->archive->build.id);
         if (!find_built(import))
             refuse(&import->operation.refusal, REFUSAL_CONFLICT,
@@ -405,7 +407,7 @@ static Progress choose_stages(Operation *operation)
     Import *import = (Import *)operation;
     const Workspace *workspace = import->request->caller.workspace;
     bool is_built = import->archive->record.kind == ARCHIVE_OF_BUILT;
-    if (*import->archive->build.workspace || (is_built && import->request->names_workspace))
+    if (*import->archive->record.built_for || (is_built && import->request->names_workspace))
         TEXT_COPY(import->owner, workspace_record(workspace)->name);
 
     const Lease *same = is_built ? NULL : find_same(import);

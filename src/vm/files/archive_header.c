@@ -38,11 +38,14 @@ json_t *archive_header_to_json(const ArchiveHeader *header)
 {
     const ArchiveRecord *record = &header->record;
     const ArchivePart *snapshot = &header->parts[MANIFEST_SNAPSHOT];
-    json_t *json = memory_checked(json_pack(
-        "{si ss ss ss ss ss so so so*}", "format", ARCHIVE_FORMAT, "kind", archive_kinds[record->kind], "id",
-        record->id, "image", record->image, "image_id", record->image_id, "name", record->name, "labels",
-        json_loads(record->labels, 0, NULL), part_names[MANIFEST_IMAGE], part_to_json(&header->parts[MANIFEST_IMAGE]),
-        part_names[MANIFEST_SNAPSHOT], snapshot->is_included ? part_to_json(snapshot) : NULL));
+    /* A build may have names of several owners, and its own manifest tells only of the first. */
+    ArchivePart build = header->parts[MANIFEST_IMAGE];
+    TEXT_COPY(build.manifest.image.workspace, record->built_for);
+    json_t *json = memory_checked(
+        json_pack("{si ss ss ss ss ss so so so*}", "format", ARCHIVE_FORMAT, "kind", archive_kinds[record->kind], "id",
+                  record->id, "image", record->image, "image_id", record->image_id, "name", record->name, "labels",
+                  json_loads(record->labels, 0, NULL), part_names[MANIFEST_IMAGE], part_to_json(&build),
+                  part_names[MANIFEST_SNAPSHOT], snapshot->is_included ? part_to_json(snapshot) : NULL));
     char checksum[CHECKSUM_SIZE];
     checksum_json(json, checksum);
     json_object_set_new(json, "checksum", json_string(checksum));
@@ -192,5 +195,6 @@ int archive_header_from_json(json_t *json, ArchiveHeader *header, Error *error)
         return error_bad_member("id", error);
     if (snapshot->is_included && !lies_on(&snapshot->manifest, build))
         return error_set(error, EBADMSG, "its snapshot was not made on its build");
+    TEXT_COPY(header->record.built_for, build->image.workspace);
     return 0;
 }

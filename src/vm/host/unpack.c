@@ -11,6 +11,8 @@
 #include "vm/files/room.h"
 #include "vm/qemu/sharing.h"
 
+#define ORIGIN_FILE "origin.json"
+
 /* Where one part goes. */
 typedef struct Landing {
     const ArchivePart *part;
@@ -153,6 +155,15 @@ static int read_layers(ArchiveReader *reader, Landing *landing, Error *error)
     return 0;
 }
 
+/* The builder's other notes name its own cache, and stay behind. This one it needs to build on top of the image. */
+static int write_origin(const char *folder, const Manifest *build, Error *error)
+{
+    static const char *const boots[] = {[BOOT_KERNEL] = "kernel", [BOOT_BIOS] = "bios", [BOOT_UEFI] = "uefi"};
+    AUTO_FREE char *text = text_new("{\"boot\": \"%s\"}\n", boots[hardware_boot(build->hardware)]);
+    return file_create_text(folder, ORIGIN_FILE, text, 0600, error) < 0 ? -error->code
+                                                                        : file_sync(folder, ORIGIN_FILE, error);
+}
+
 static int seal(const Landing *landing, const Destination *to, Error *error)
 {
     if (!landing->folder)
@@ -163,6 +174,8 @@ static int seal(const Landing *landing, const Destination *to, Error *error)
         if (!layer_is_copied(layer->role) &&
             accounts_grant(to->accounts, landing->folder, layer->file, geteuid(), mode, error) < 0)
             return -error->code;
+    if (manifest.kind == MANIFEST_IMAGE && write_origin(landing->folder, &manifest, error) < 0)
+        return -error->code;
     TEXT_COPY(manifest.image.workspace, to->owner);
     manifest.image.size_bytes = manifest_disk_usage(landing->folder, &manifest);
     return manifest_write(landing->folder, &manifest, error) < 0 ? -error->code
