@@ -6,6 +6,7 @@ untraced_wire = declare_dependency(
 
 fuzz_targets = {
   'actions': [files('actions.c', 'values.c'), session],
+  'archive': [files('archive.c'), vm_internals],
   'channel': [files('channel.c'), [guest, untraced_wire]],
   'config': [files('config.c', 'values.c'), config],
   'dns': [files('dns.c'), gateway_parsers],

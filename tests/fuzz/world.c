@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <deskd/archive.h>
 #include <deskd/log.h>
 #include <deskd/memory.h>
 
@@ -62,10 +63,12 @@ static void require(int result, const Error *error)
 /* One of the callbacks is set. */
 typedef struct Answer {
     HypervisorDone plain;
+    ArchiveOpened opened;
     CaptureDone capture;
     ScreenshotDone screenshot;
     ShellDone shell;
     void *context;
+    OpenArchive *archive;
     Error error;
 } Answer;
 
@@ -75,6 +78,8 @@ static int give_answer(sd_event_source *source, void *userdata)
     sd_event_source_unref(source);
     if (answer->plain)
         answer->plain(answer->context, answer->error.code ? &answer->error : NULL);
+    else if (answer->opened)
+        answer->opened(answer->context, answer->archive, answer->archive ? NULL : &answer->error);
     else if (answer->capture)
         answer->capture(answer->context, 1 << 20, NULL);
     else if (answer->screenshot)
@@ -315,6 +320,61 @@ static void reload(void *context, ReloadDone done, void *caller)
 static Clock fake_clock = {read_clock, set_timer};
 static Committer committer = {commit};
 static Shell shell = {run_script, settle, inspect, pack, unpack, abort_scripts};
+static void export_archive(Hypervisor *self, const ArchiveRecord *record, const Source *source, bool with_build,
+                           int socket, HypervisorDone done, void *context)
+{
+    assert((record->kind == ARCHIVE_OF_BUILT) == !*source->snapshot && (with_build || *source->snapshot));
+    send(socket, "archive", strlen("archive"), MSG_NOSIGNAL);
+    answer_later((Answer){.plain = done, .context = context});
+}
+
+/* The first byte of the body is the archive's kind, as a digit. */
+static int read_kind(sd_event_source *source, int socket, uint32_t events, void *userdata)
+{
+    AUTO_FREE Answer *answer = userdata;
+    char digit = 0;
+    if (recv(socket, &digit, 1, 0) == 1 && digit >= '0' && digit <= '0' + ARCHIVE_OF_STATE) {
+        const Image *build = &built_images[0];
+        ArchiveRecord record = {(ArchiveKind)(digit - '0'), .labels = "{}"};
+        TEXT_COPY(record.image, build->name);
+        TEXT_COPY(record.image_id, record.kind == ARCHIVE_OF_PUBLISHED ? "i-00000000000a" : build->id);
+        TEXT_COPY(record.id, record.kind == ARCHIVE_OF_STATE ? "s-00000000000a" : record.image_id);
+        answer->archive = memory_duplicate(&(OpenArchive){record, *build, ""}, sizeof(OpenArchive));
+    }
+    answer_later(*answer);
+    sd_event_source_disable_unref(source);
+    return 0;
+}
+
+static void open_archive(Hypervisor *self, int socket, ArchiveOpened done, void *context)
+{
+    Answer answer = {.opened = done, .context = context, .error = {EBADMSG, "it is not an archive"}};
+    sd_event_source *source;
+    world.has_changed = true;
+    sd_event_add_io(world.event, &source, socket, EPOLLIN, read_kind, memory_duplicate(&answer, sizeof(answer)));
+}
+
+static void unpack_archive(Hypervisor *self, OpenArchive *archive, const char *snapshot, const char *owner,
+                           HypervisorDone done, void *context)
+{
+    answer_later((Answer){.plain = done, .context = context});
+}
+
+static void close_archive(Hypervisor *self, OpenArchive *archive)
+{
+    free(archive);
+}
+
+static bool snapshot_has(Hypervisor *self, const char *snapshot, const char *contents)
+{
+    return snapshot[strlen("c-")] % 2;
+}
+
+static void name_image(Hypervisor *self, const char *name, const char *build, HypervisorDone done, void *context)
+{
+    answer_later((Answer){.plain = done, .context = context});
+}
+
 static Hypervisor hypervisor = {
     .accel = "tcg",
     .available = is_available,
@@ -334,6 +394,12 @@ static Hypervisor hypervisor = {
     .take_network_bytes = no_bytes,
     .connections = list_connections,
     .check_network = check_network,
+    .export_archive = export_archive,
+    .open_archive = open_archive,
+    .unpack_archive = unpack_archive,
+    .close_archive = close_archive,
+    .snapshot_has = snapshot_has,
+    .name_image = name_image,
     .describe = describe,
     .survey = survey,
     .was_discarded = never,

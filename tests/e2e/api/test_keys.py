@@ -16,7 +16,7 @@ OPERATOR = {
     *("GET /v1/host", "POST /v1/host/reload", "GET /v1/backup", "GET /v1/tiers"),
     *("POST /v1/workspaces", "GET /v1/workspaces", "PATCH /v1/workspaces/{name}", "GET /v1/switches"),
     *("PATCH /v1/switches", "POST /v1/ledger/adjustments", "PATCH /v1/prices", "GET /metrics"),
-    *("GET /v1/aside", "POST /v1/aside/{id}/take-back", "DELETE /v1/aside/{id}"),
+    *("GET /v1/aside", "POST /v1/aside/{id}/take-back", "DELETE /v1/aside/{id}", "POST /v1/archives"),
 }
 PUBLIC = re.compile(r"\w+ /(v1/view/|console|v1/openapi.json|$)|POST /v1/console/session")
 
@@ -55,6 +55,7 @@ def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unsta
         path = path.format(name="default" if path.startswith("/v1/images") else "victim", port=80, version=1)
         query = {"follow": "false"} if path == "/v1/events" else {}
         # An unknown field keeps a request that is let in from doing anything.
+        query |= {"unknown": 1} if route == "GET /v1/images/{name}/archive" else {}
         body = None if method == "GET" else {"unknown": 1} if "{id}" not in pattern else {}
         opened_to = {"metrics"} if route == "GET /metrics" else set() if route in OPERATOR else {"owner"}
         opened_to |= set() if route in OPERATOR | OWNERS else {"member"}

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+from archives import GOLDEN
 from harness import REPO
 from jsonschema import Draft202012Validator
 
@@ -226,14 +227,22 @@ def tour_deleting_an_image(call):
     (images / ".builds/i-000000000000").mkdir(parents=True)
     (images / "old").symlink_to(".builds/i-000000000000")
     daemon.stop()
-    daemon.configure(images_dir=images)
+    daemon.configure(images_dir=images, accel="tcg")
     daemon.start()
     call("DELETE /v1/images/{name}", "old")
+
+
+def tour_archives(call):
+    """In the same folder, since an import writes there."""
+    state = call("POST /v1/archives", content=GOLDEN["state"].read_bytes())["id"]
+    call("POST /v1/archives", content=GOLDEN["built"].read_bytes())
+    call("POST /v1/archives", content=call("GET /v1/states/{id}/archive", state, image=False))
+    call("POST /v1/archives", content=call("GET /v1/images/{name}/archive", "tiny")[:-1], status=400)
 
 
 def test_every_route_answers_as_the_document_says(unstarted):
     unstarted.configure("[api]\nlisten = 127.0.0.1:0\n")
     call = Tour(unstarted.start())
-    for tour in (tour_desktops, tour_runs, tour_accounts, tour_host, tour_aside, tour_deleting_an_image):
+    for tour in (tour_desktops, tour_runs, tour_accounts, tour_host, tour_aside, tour_deleting_an_image, tour_archives):
         tour(call)
     assert call.succeeded == set(OPERATIONS)

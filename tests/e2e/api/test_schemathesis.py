@@ -19,6 +19,7 @@ import hypothesis
 import pytest
 import requests
 import schemathesis
+from archives import GOLDEN, imported
 from callers import FAST_RATES
 from harness import BUILD, REPO, daemon_in_private_folder
 from jsonschema import Draft202012Validator
@@ -52,6 +53,7 @@ DOCUMENT = json.loads((REPO / "docs/openapi.json").read_text())
 SCHEMA = schemathesis.openapi.from_path(REPO / "docs/openapi.json", config=schemathesis.Config.from_dict(CONFIG))
 # A tunnel is an endless stream that is not HTTP. Events are endless too, so they are listed here but never followed.
 LEFT_OUT = ["openTunnel", "openTerminal"]
+ARCHIVES = ["exportState", "exportImage", "importArchive"]
 SHORT_SECONDS = {"wait": 0.01, "settle": 0.01, "duration": 0.01, "timeout": 20}
 PATHS = {"getFile": "/etc/hostname", "getFolder": "/etc/skel", "putFolder": "folder"}
 ASSETS = {"getViewerAsset": "viewer.js", "getConsoleFile": "main.js", "getConsolePage": "desktops.js"}
@@ -60,6 +62,11 @@ ASSETS = {"getViewerAsset": "viewer.js", "getConsoleFile": "main.js", "getConsol
 @schemathesis.serializer("application/x-tar")
 def empty_tar(context, value):
     return bytes(1024)
+
+
+@schemathesis.serializer("application/zstd")
+def small_archive(context, value):
+    return GOLDEN["state"].read_bytes()
 
 
 class Target:
@@ -76,6 +83,7 @@ class Target:
         self.session = requests.Session()
         self.session.trust_env = False
         self.kept = {}
+        self.image = "default"
 
     def start(self):
         self.url = self.daemon.start().ok("POST", "/v1/console/links")["url"].split("/console")[0]
@@ -144,7 +152,7 @@ class Target:
             "keys": lambda: self.daemon.ok("POST", "/v1/keys", {"role": "member"})["id"],
             "episodes": lambda: self.daemon.record(self.desktop())["episode"],
             "view": self.grant,
-            "images": lambda: "default",
+            "images": lambda: self.image,
             "workspaces": lambda: "spare",
             "prices": lambda: 1,
         }[path.split("/")[2]]()
@@ -152,7 +160,7 @@ class Target:
     def field_values(self, operation):
         return {
             "workspace": lambda: "default",
-            "image": lambda: "default",
+            "image": lambda: "false" if operation in ARCHIVES else "default",
             "desktop": self.desktop,
             "state": self.state,
             "run": self.run,
@@ -309,7 +317,7 @@ def trial(target):
     trial.finish()
 
 
-@SCHEMA.exclude(operation_id=[*LEFT_OUT, "deleteImage", "actAsViewer"]).parametrize()
+@SCHEMA.exclude(operation_id=[*LEFT_OUT, *ARCHIVES, "deleteImage", "actAsViewer"]).parametrize()
 def test_answers_are_as_described(case, trial):
     trial.check(case)
 
@@ -335,3 +343,25 @@ def test_deleting_an_image_is_as_described(case, trial_with_own_images):
     if not (images / "default").is_symlink():
         (images / "default").symlink_to(".builds/i-000000000000")
     trial_with_own_images.check(case)
+
+
+@pytest.fixture(scope="module")
+def target_with_small_archives():
+    """A real image would take seconds for each request."""
+    with daemon_in_private_folder() as daemon:
+        target = Target(daemon, images_dir=daemon.root / "own-images", accel="tcg")
+        target.image = imported(daemon, GOLDEN["built"].read_bytes())["name"]
+        target.kept["states"] = imported(daemon, GOLDEN["state"].read_bytes())["id"]
+        yield target
+
+
+@pytest.fixture
+def trial_with_small_archives(target_with_small_archives):
+    trial = Trial(target_with_small_archives)
+    yield trial
+    trial.finish()
+
+
+@SCHEMA.include(operation_id=ARCHIVES).parametrize()
+def test_archives_are_as_described(case, trial_with_small_archives):
+    trial_with_small_archives.check(case)
