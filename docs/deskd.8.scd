@@ -6,7 +6,7 @@ deskd - lease, fork and meter Linux desktops
 
 # SYNOPSIS
 
-*deskd* [*--config* _FILE_] [*--root* _DIR_]
+*deskd* [*--config* _FILE_] [*--root* _DIR_] [*--pause-all* _SECONDS_]
 
 # DESCRIPTION
 
@@ -32,6 +32,10 @@ end. *deskd* reconnects by itself.
 	Run self-contained on libvirt's embedded driver, without libvirtd. Everything is kept under _DIR_, the config is
 	_DIR/deskd.conf_ and the socket _DIR/deskd.sock_. Several can run side by side. AppArmor and cgroups are not used, so
 	this is for a single tenant.
+
+*--pause-all* _SECONDS_
+	Serve nobody: pause every desktop and exit. One that does not fit the limits, or is not paused within _SECONDS_,
+	closes with that reason. Stop the daemon first. The service does this at a shutdown; with *--root*, do it yourself.
 
 *--help*, *--version*
 	Show a summary, or the version.
@@ -59,8 +63,9 @@ end. *deskd* reconnects by itself.
 	it does by itself. Use it to bring a fix in the gateway to live desktops.
 
 Shutting the host down
-	*deskd-shutdown.service* ends all desktops at once, and does not save them. After the next boot they are closed as
-	"failed: the host rebooted", metered until they were last known to be alive. Saved states are kept.
+	Once *deskd* has stopped, *deskd-shutdown.service* runs *deskd --pause-all 240*. After the next boot the desktops are
+	paused, and go on when they are used. To allow more time, give that unit a new *ExecStop=* and a *TimeoutStopSec=*
+	that is a minute longer, with *systemctl edit deskd-shutdown*.
 
 Journal entries about a desktop or state have the fields *DESKD_RESOURCE* and *DESKD_WORKSPACE*:
 

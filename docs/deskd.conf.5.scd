@@ -31,6 +31,10 @@ A workspace's limits and the prices are not set here, but with *deskctl*(1).
 *max_published* = 10
 	Images that workspaces may have published, up to 1000 in all. Publishing a name again takes no more.
 
+*max_paused* = 20
+	Desktops that may be paused, up to 100000. At a shutdown, those that do not fit close. So keep it at least
+	*max_desktops* above the number that users pause.
+
 *max_fork_copies* = 8
 	Copies that one fork may make, from 1 to 1000.
 
