@@ -36,6 +36,7 @@ end. *deskd* reconnects by itself.
 *--pause-all* _SECONDS_
 	Serve nobody: pause every desktop and exit. One that does not fit the limits, or is not paused within _SECONDS_,
 	closes with that reason. Stop the daemon first. The service does this at a shutdown; with *--root*, do it yourself.
+	If the config has a mistake, it uses _accepted.conf_ in the data folder, a copy of the last that was accepted.
 
 *--help*, *--version*
 	Show a summary, or the version.

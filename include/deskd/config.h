@@ -50,3 +50,5 @@ Config config_initial(const char *data_dir);
 
 /* Applies the file at `path`, which is absolute, to `config`. An error names the line, and leaves `config` alone. */
 int config_read(const char *path, Config *config, Error *error);
+/* The same from a copy of that file. Relative paths in it are still from the original's folder. */
+int config_read_copy(const char *copy, const char *path, Config *config, Error *error);

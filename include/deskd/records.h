@@ -157,6 +157,7 @@ typedef struct Pause {
     PauseCause cause;
     char snapshot[ID_SIZE]; /* the name outlasts the pause, so that a start-up knows the files for given up */
     int64_t at_ms;          /* 0 unless its status is paused */
+    int64_t ttl_from_ms;    /* the same; but after a shutdown, 0 until deskd has started again, and then that time */
     int64_t ttl;            /* its workspace's pause_ttl. It is not stored: each review sets it */
 } Pause;
 

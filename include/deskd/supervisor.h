@@ -8,7 +8,8 @@
  *   3. What ends something acts at once and holds even while its commit is being retried: a desktop's close, a verdict
  *      on an episode, the end of a run, the revocation of a key. Nothing starts meanwhile. Any other change is undone
  *      if its commit fails. Desktops and runs that it ended meanwhile stay ended.
- *   4. A success is reported only once it is committed, except a desktop's close or pause, which no crash can undo.
+ *   4. A success is reported only once it is committed, except a running desktop's close or pause, which no crash can
+ * undo.
  *   5. The ledger rows of a lease tile its life.
  *   6. Every machine and snapshot is held by a lease, a run or an operation in progress, or is set aside.
  *   7. An episode ends once.

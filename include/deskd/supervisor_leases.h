@@ -64,7 +64,7 @@ void supervisor_close(Supervisor *supervisor, Lease *const *leases, size_t count
 /* The same for desktops whose client has failed: they close as failed, and their episodes are invalid by the host. */
 void supervisor_close_lost(Supervisor *supervisor, Lease *const *desktops, size_t count, Reply reply);
 
-/* Succeeds too if it is paused already. Refused while it resumes. */
+/* Succeeds too if it is paused already. Refused while it resumes, or waits to. */
 void supervisor_pause(Supervisor *supervisor, Lease *desktop, Reply reply);
 /* False from when a pause begins until a resume is committed. No request may reach its machine meanwhile. */
 bool desktop_is_awake(const Lease *desktop);

@@ -276,9 +276,14 @@ static char *read_line(char *buffer, int size, void *context)
 
 int config_read(const char *path, Config *config, Error *error)
 {
-    Parse parse = {.path = path, .file = fopen(path, "re"), .config = *config};
+    return config_read_copy(path, path, config, error);
+}
+
+int config_read_copy(const char *copy, const char *path, Config *config, Error *error)
+{
+    Parse parse = {.path = path, .file = fopen(copy, "re"), .config = *config};
     if (!parse.file)
-        return error_from_errno(error, "cannot read %s", path);
+        return error_from_errno(error, "cannot read %s", copy);
     ini_max_line = PATH_MAX / 2;
     int malformed_line = ini_parse_stream(read_line, &parse, on_setting, &parse);
     int result = ferror(parse.file) ? error_from_errno(error, "cannot read %s", path) : 0;

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <systemd/sd-daemon.h>
 
 #include <deskd/log.h>
@@ -12,6 +13,8 @@
 #include <deskd/workers.h>
 
 #include "system.h"
+
+#define ACCEPTED_CONFIG "accepted.conf"
 
 enum {
     /* How long a stop waits for starts and saves in progress. Past it, the next start-up rolls them back. */
@@ -46,6 +49,28 @@ static int load_config(const Places *places, Config *config, Error *error)
     return result == -ENOENT && !places->config_required ? 0 : result;
 }
 
+/* A mistake in the config does not stop a running daemon, and must not cost its desktops at the next shutdown. */
+static void remember_config(const Places *places)
+{
+    AUTO_FREE char *path = text_new("%s/" ACCEPTED_CONFIG, places->data_dir);
+    AUTO_FREE char *draft = text_new("%s.new", path);
+    AUTO_CLOSE int from = open(places->config, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int to = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (to < 0 || (from >= 0 && sendfile(to, from, NULL, INT32_MAX) < 0) || rename(draft, path) < 0)
+        log_message(LOG_WARNING, "cannot write %s: %s", path, strerror(errno));
+}
+
+static int load_first_config(Daemon *daemon, Error *error)
+{
+    const Places *places = daemon->places;
+    int result = load_config(places, &daemon->config, error);
+    if (result == 0 || !daemon->pause_all_seconds)
+        return result;
+    AUTO_FREE char *path = text_new("%s/" ACCEPTED_CONFIG, places->data_dir);
+    log_message(LOG_ERR, "%s. Using %s instead.", error->message, path);
+    return config_read_copy(path, places->config, &daemon->config, error);
+}
+
 typedef struct Reload {
     Daemon *daemon;
     ReloadDone done; /* may be NULL */
@@ -59,6 +84,8 @@ static void read_config(void *job)
 {
     Reload *reload = job;
     reload->has_failed = load_config(reload->daemon->places, &reload->config, &reload->error) < 0;
+    if (!reload->has_failed)
+        remember_config(reload->daemon->places);
 }
 
 static void apply_config(Daemon *daemon, const Config *config)
@@ -269,6 +296,7 @@ static void pause_all(Daemon *daemon)
 
 static void serve(Daemon *daemon)
 {
+    remember_config(daemon->places);
     log_message(LOG_INFO, "deskd %s is listening on %s", DESKD_VERSION, daemon->places->socket);
     priority_favour_this_thread();
     sd_event_set_watchdog(daemon->event, true);
@@ -310,7 +338,7 @@ int daemon_run(const Places *places, int64_t pause_all_seconds, Error *error)
     __attribute__((cleanup(daemon_clear)))
     Daemon daemon = {.places = places, .pause_all_seconds = pause_all_seconds, .lock_fd = -1};
     daemon.passed_socket = sd_listen_fds(true) > 0 ? SD_LISTEN_FDS_START : -1;
-    if (load_config(places, &daemon.config, error) < 0 || lock_data_dir(&daemon, error) < 0 ||
+    if (load_first_config(&daemon, error) < 0 || lock_data_dir(&daemon, error) < 0 ||
         open_event_loop(&daemon, error) < 0 || open_machines_and_store(&daemon, error) < 0 ||
         open_supervisor(&daemon, error) < 0 || (!pause_all_seconds && open_api(&daemon, error) < 0))
         return -error->code;

@@ -48,7 +48,7 @@ int64_t lease_expires_at_ms(const LeaseRecord *record)
 {
     const Pause *pause = &record->desktop.pause;
     if (is_paused_with_time_left(record))
-        return pause->at_ms + MIN(pause->ttl, LEASE_SECONDS_MAX) * SECOND_MS;
+        return pause->ttl_from_ms ? pause->ttl_from_ms + MIN(pause->ttl, LEASE_SECONDS_MAX) * SECOND_MS : NEVER_MS;
     return record->ttl > 0 ? record->created_at_ms + record->desktop.paused_ms + record->ttl * SECOND_MS : NEVER_MS;
 }
 

@@ -218,6 +218,7 @@ static const char fifth_format[] =
 static const char sixth_format[] =
     ADD("resources", "on_idle TEXT NOT NULL DEFAULT 'close'") ADD("resources", "pause_cause TEXT")
     ADD("resources", "pause_snapshot TEXT") ADD("resources", "paused_at_ms INT NOT NULL DEFAULT 0")
+    ADD("resources", "pause_ttl_from_ms INT NOT NULL DEFAULT 0")
     ADD("resources", "paused_ms INT NOT NULL DEFAULT 0") ADD("resources", "ready INT NOT NULL DEFAULT 0")
     "CREATE TABLE ready_images ("
     "  workspace TEXT REFERENCES workspaces, image TEXT, ready INT NOT NULL,"

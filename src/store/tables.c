@@ -96,6 +96,7 @@ static const Column lease_columns[] = {
     NAMED(name, state.name), NAMED(size_bytes, state.size_bytes), NAMED(ready, state.ready),
     NAMED_WORD(on_idle, desktop.on_idle, on_idle_names), NAMED_WORD(pause_cause, desktop.pause.cause, pause_cause_names),
     NAMED(pause_snapshot, desktop.pause.snapshot), NAMED(paused_at_ms, desktop.pause.at_ms), DESKTOP(paused_ms),
+    NAMED(pause_ttl_from_ms, desktop.pause.ttl_from_ms),
     DESKTOP(machine), DESKTOP(idle_timeout), DESKTOP(requests), DESKTOP(last_used_at_ms), DESKTOP(disk_bytes),
     NAMED_WORD(frozen_cause, desktop.frozen_cause, frozen_cause_names), DESKTOP(frozen_at_ms),
     NAMED(network, desktop.network.rules), DESKTOP(network_bytes),

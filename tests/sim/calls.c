@@ -58,7 +58,8 @@ static bool record_is_stored(const Call *call, const LeaseRecord *record)
         return sql_number("SELECT max(episode) FROM episodes WHERE desktop = ?1", record->id, NULL) ==
                record->desktop.episode.number;
     case VERB_CLOSE:
-        return (record->kind == KIND_DESKTOP && (world.last_commit_failed || world.faults.rows_are_rejected)) ||
+        return (record->kind == KIND_DESKTOP && !supervisor_find_lease(world.supervisor, record->id)->pause &&
+                (world.last_commit_failed || world.faults.rows_are_rejected)) ||
                (record->kind == KIND_STATE && !record->state.size_bytes) ||
                sql_number("SELECT status = 'closed' FROM resources WHERE id = ?1", record->id, NULL);
     case VERB_PAUSE:

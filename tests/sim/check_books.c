@@ -37,11 +37,13 @@ static const Audited history[] = {
             " ORDER BY id) AS previous FROM ledger WHERE kind IN ('desktop', 'pause', 'state', 'image'))"
             " WHERE start_ms != previous OR end_ms < start_ms OR end_ms > start_ms - start_ms % 60000 + 60000"
             " OR (start_ms = end_ms AND previous IS NOT NULL AND NOT network_bytes)"},
+    /* A live one has rows in the running minute if it was paused or resumed in that, or its deletion was undone. */
     {TILED,
-     "SELECT r.id FROM resources r, host WHERE"
-     " (SELECT ifnull(min(start_ms), iif(status = 'closed', 0, created_at_ms)), ifnull(max(end_ms), created_at_ms)"
-     "  FROM ledger WHERE resource = r.id AND kind IN (r.kind, 'pause')) != (created_at_ms,"
-     " iif(status = 'closed', closed_at_ms, max(created_at_ms, now_ns / 60000000000 * 60000)))"},
+     "SELECT id FROM (SELECT r.*, min(start_ms) AS first_ms, ifnull(max(end_ms), created_at_ms) AS last_ms"
+     "  FROM resources r LEFT JOIN ledger ON resource = r.id AND ledger.kind IN (r.kind, 'pause') GROUP BY r.id),"
+     " host WHERE ifnull(first_ms, iif(status = 'closed', 0, created_at_ms)) != created_at_ms"
+     " OR iif(status = 'closed', last_ms != closed_at_ms,"
+     "        last_ms NOT BETWEEN max(paused_at_ms, now_ns / 60000000000 * 60000) AND now_ns / 1000000)"},
     {"a clean copy is metered once, within its desktop's life",
      "SELECT resource FROM (SELECT *, lag(end_ms) OVER (PARTITION BY resource ORDER BY id) AS previous FROM ledger"
      " WHERE kind = 'clean_copy') JOIN resources r ON r.id = resource WHERE start_ms < previous OR end_ms <= start_ms"

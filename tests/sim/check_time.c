@@ -16,7 +16,8 @@ static void check_lease(const Lease *lease, int64_t overdue_ms)
     const LeaseRecord *record = &lease->record;
     const DesktopRecord *desktop = &record->desktop;
     if (record->status == STATUS_PAUSED) {
-        REQUIRE((overdue_ms - desktop->pause.at_ms) / SECOND_MS < limit_of(lease->holdings->workspace, LIMIT_PAUSE_TTL),
+        REQUIRE(world.supervisor->stopping || (overdue_ms - desktop->pause.ttl_from_ms) / SECOND_MS <
+                                                  limit_of(lease->holdings->workspace, LIMIT_PAUSE_TTL),
                 rule, "the pause of %s", record->id);
         return;
     }

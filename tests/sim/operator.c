@@ -94,6 +94,17 @@ static bool limit_network(void)
     return send_workspace(&record, NULL);
 }
 
+static bool refuse_a_runs_ttl(void)
+{
+    const Run *run = next_run(NULL);
+    if (!run)
+        return false;
+    WorkspaceRecord record = *workspace_record(run->group.workspace);
+    record.limits.value[LIMIT_TTL_OVER_MAX] = TTL_OVER_MAX_REFUSE;
+    record.limits.value[LIMIT_MAX_TTL] = between(30, 100);
+    return send_workspace(&record, NULL);
+}
+
 static bool change_own_limit(void)
 {
     Workspace *workspace = pick_workspace();
@@ -342,7 +353,8 @@ static bool shut_down(void)
 }
 
 const Action operator_actions[] = {
-    {"change a limit", 250, change_limit},
+    {"change a limit", 220, change_limit},
+    {"refuse a run's ttl", 15, refuse_a_runs_ttl},
     {"change an own limit", 40, change_own_limit},
     {"limit the network", 60, limit_network},
     {"lift limits", 150, lift_limits},

@@ -116,6 +116,7 @@ Test(pauses, a_crash_at_any_moment_of_a_pause_or_a_resume_loses_nothing)
         send_resume(desktop, 0);
         world_pass(ms);
         desktop = after_a_crash(desktop, desktop->record.status != STATUS_READY);
+        cr_assert(desktop_is_awake(desktop) || desktop->record.desktop.disk_bytes == used(LIMIT_STORAGE_BYTES));
         made(send_resume(desktop, 0));
         cr_assert(desktop->record.status == STATUS_READY && supervisor_count_aside(world.supervisor) == 0);
     }
@@ -142,6 +143,49 @@ Test(pauses, a_shutdown_that_runs_out_of_time_closes_the_rest_with_that_reason)
     cr_assert_eq(COUNT("resources WHERE closed_reason = 'failed: the host shut down, and it could not be paused: the "
                        "time to stop ran out'"),
                  2);
+}
+
+Test(pauses, the_time_that_the_host_is_off_does_not_count_toward_a_shutdowns_pause_ttl)
+{
+    begin_at("2027-03-10");
+    made(START(.ttl = 600));
+    world_shut_down(MINUTE_MS);
+    world_pass_until("2027-03-13");
+    world_reboot();
+    world_start();
+    world_pass(HOUR_MS);
+    restart();
+    world_pass(2 * DAY_MS);
+    cr_assert_eq(sql_number("SELECT closed_at_ms FROM resources WHERE close_cause = 'pause_ttl'", NULL, NULL),
+                 date_ms("2027-03-14"));
+}
+
+Test(pauses, no_earlier_request_undoes_a_pause_that_succeeded)
+{
+    begin_at("2027-03-10");
+    set_slots(1);
+    Lease *desktop = made(START(.ttl = 600));
+    const Call *first = send_pause(desktop);
+    send_resume(desktop, 0);
+    cr_assert_eq(send_pause(desktop)->refusal.code, REFUSAL_CONFLICT);
+    made(first);
+
+    Lease *other = made(START(.ttl = 600));
+    const Call *queued = send_resume(desktop, MINUTE_MS);
+    cr_assert_eq(send_pause(desktop)->refusal.code, REFUSAL_CONFLICT);
+    send_close(other);
+    cr_assert_eq(made(queued)->record.status, STATUS_READY);
+}
+
+Test(pauses, a_paused_desktop_is_not_called_closed_while_a_crash_would_bring_it_back)
+{
+    begin_at("2027-03-10");
+    Lease *desktop = paused(made(START(.ttl = 600)));
+    world.faults.commits_fail = true;
+    cr_assert_eq(answered(send_close(desktop))->refusal.code, REFUSAL_UNAVAILABLE);
+    world.faults.commits_fail = false;
+    world_pass(MINUTE_MS);
+    cr_assert(COUNT("resources WHERE close_cause = 'client'") == 1 && machines.snapshot_count == 0);
 }
 
 Test(pauses, ready_copies_follow_a_name_and_outlast_a_restart)

@@ -202,7 +202,7 @@ static void revoke_grants(Request *request)
     respond(request, &(int64_t){grants_revoke(request->api, request->target_id)});
 }
 
-/* A live desktop is found at once, so the grant is still good when the handler runs. */
+/* A live desktop is found at once, so the grant is still good when the handler runs, unless it had to be woken. */
 static void find_granted(Request *request, TargetFound found)
 {
     const Grant *grant = grant_find(request);

@@ -167,18 +167,18 @@ static void catch_up_with_description(Supervisor *supervisor, const Found *found
 static void settle_pause(Supervisor *supervisor, Lease *desktop)
 {
     const Asides *asides = supervisor->leases->asides;
-    if (desktop->record.status == STATUS_RESUMING)
-        resume_give_up(supervisor, desktop, NULL);
-    if (desktop->record.status != STATUS_PAUSING)
+    Status status = desktop->record.status;
+    if (status != STATUS_PAUSING && status != STATUS_RESUMING)
         return;
-    for (const Found *found = asides->found; found < asides->found + asides->found_count; found++) {
-        if (text_equal(found->id, desktop->pause->id) && !found->damage.code) {
-            desktop->record.desktop.disk_bytes = found->size_bytes;
-            pause_finish(supervisor, desktop);
-            return;
-        }
-    }
-    pause_give_up(supervisor, desktop);
+    bool is_whole = false;
+    for (const Found *found = asides->found; found < asides->found + asides->found_count; found++)
+        is_whole |= text_equal(found->id, desktop->pause->id) && !found->damage.code;
+    if (status == STATUS_RESUMING)
+        resume_give_up(supervisor, desktop, NULL);
+    else if (is_whole)
+        pause_finish(supervisor, desktop);
+    else
+        pause_give_up(supervisor, desktop);
 }
 
 void asides_survey(Supervisor *supervisor)

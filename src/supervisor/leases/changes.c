@@ -239,7 +239,7 @@ void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease
     Refusal refusal;
     LeaseRecord amended = lease->record;
     bool allowed = (!key || key_may_amend(key, &amended, terms, &refusal)) &&
-                   (amended.status == STATUS_PAUSED || lease_is_ready(&amended, &refusal)) &&
+                   (lease_has_pause(&amended) || lease_is_ready(&amended, &refusal)) &&
                    supervisor_takes_changes(supervisor, &refusal) &&
                    lease_apply_terms(&facts.workspace.limits, terms, &amended, &refusal) &&
                    (!terms->network || network_is_possible(supervisor, lease, terms->network, &refusal));
@@ -267,8 +267,9 @@ void supervisor_amend(Supervisor *supervisor, const Caller *caller, Lease *lease
     operation_run(&amendment->operation, NULL);
 }
 
-/* Closing. A desktop's machine is killed at once, so no crash brings it back. The files of a state or an image
- * stay until the commit, so its deletion is undone if that fails. */
+/* Closing. A desktop's machine is killed at once, so no crash brings it back. A pause stays until the commit, so
+ * a paused desktop is not called closed before. Nor do the files of a state or an image go earlier, and its deletion is
+ * undone if the commit fails. */
 
 static void reopen(Operation *operation)
 {
@@ -294,7 +295,11 @@ static void close_all(Supervisor *supervisor, Lease *const *leases, size_t count
                       Reply reply)
 {
     static const OperationKind kind = {sizeof(Operation), .succeeds_uncommitted = true};
-    Operation *operation = operation_new(supervisor, &kind, NULL, reply);
+    static const OperationKind paused_kind = {.size = sizeof(Operation)};
+    bool has_paused = false;
+    for (size_t i = 0; i < count; i++)
+        has_paused |= !desktop_is_awake(leases[i]);
+    Operation *operation = operation_new(supervisor, has_paused ? &paused_kind : &kind, NULL, reply);
     for (size_t i = 0; i < count; i++) {
         operation_add_result(operation, leases[i]);
         lease_close(supervisor, leases[i], cause, "%s", reason);

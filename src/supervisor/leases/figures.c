@@ -27,10 +27,10 @@ static void count_reserved(const Supervisor *supervisor, const Lease *copy, cons
     used[LIMIT_STARTS_PER_DAY]++;
 }
 
-/* One that is resuming keeps its place, since it may fail. */
+/* One that is resuming keeps its place until that is committed, since it may fail. */
 static bool is_among_paused(const Lease *lease)
 {
-    return lease->pause && lease_is_live(&lease->record);
+    return lease_is_live(&lease->record) && !desktop_is_awake(lease);
 }
 
 Account holdings_account(const Supervisor *supervisor, const Holdings *holdings, const char *key)
@@ -48,7 +48,10 @@ Account holdings_account(const Supervisor *supervisor, const Holdings *holdings,
         used[LIMIT_MAX_PAUSED] += is_among_paused(lease);
         used[LIMIT_MAX_READY] += lease_is_live(&lease->record) ? lease->record.state.ready : 0;
         used[LIMIT_NETWORK_BYTES_PER_MONTH] += lease->meter.row.network_bytes;
-        used[LIMIT_DESKTOP_DISK_BYTES] += *lease->record.desktop.machine ? lease->record.desktop.disk_bytes : 0;
+        /* Its pause is about to be its machine's, so resumes at once cannot all pass for the last byte. */
+        used[LIMIT_DESKTOP_DISK_BYTES] += lease->record.status == STATUS_RESUMING ? lease->pause->size_bytes
+                                          : *lease->record.desktop.machine        ? lease->record.desktop.disk_bytes
+                                                                                  : 0;
     }
     const Stored *stored;
     TAILQ_FOREACH (stored, &holdings->stored, link)

@@ -106,7 +106,7 @@ void stored_release_committed(Supervisor *supervisor, Stored **stored)
 {
     Stored *released = *stored;
     stored_release(supervisor, stored);
-    released->released_at = 1;
+    released->released_at = 1; /* the journal's first position */
 }
 
 const char *stored_id(const Stored *stored)

@@ -7,6 +7,7 @@
 #include "leases.h"
 
 #define CLOSED_BY_CLIENT "closed by client"
+#define NOT_PAUSED_AT_SHUTDOWN "failed: the host shut down, and it could not be paused: %s"
 
 enum {
     FAILED_IMAGES_MAX = 16
@@ -59,7 +60,8 @@ struct Lease {
     Stored *episode_origin;
     Stored *pause;                /* from when it begins to pause until its resume is committed */
     struct Operation *resumption; /* until that is committed or has failed */
-    int64_t tries_pause_at_ms;    /* 0 unless it is idle and could not be paused */
+    int64_t tries_pause_at_ms;    /* 0 unless deskd has failed to pause it since it was last used */
+    int failed_pauses;            /* at a shutdown */
     int64_t counted_ms;           /* that it ran before `runs_since_ms`, since its workspace's metrics were reset */
     int64_t runs_since_ms;
     char other_machine[ID_SIZE]; /* its clean copy; or in a reset the one coming in, then the one going out */

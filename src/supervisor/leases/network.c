@@ -145,7 +145,7 @@ bool network_is_possible(const Supervisor *supervisor, const Lease *desktop, con
         return false;
     Hypervisor *hypervisor = supervisor->hypervisor;
     Error error;
-    return !*network->rules || desktop->record.status == STATUS_PAUSED ||
+    return !*network->rules || lease_has_pause(&desktop->record) ||
            hypervisor->check_network(hypervisor, desktop->record.desktop.machine, &error) >= 0 ||
            refuse(refusal, error.code == ENODEV ? REFUSAL_CONFLICT : REFUSAL_UNAVAILABLE,
                   "desktop %s cannot have a network: %s", desktop->record.id, error.message);

@@ -246,7 +246,8 @@ static const LeaseRecord **result_records(const Operation *operation)
 static void reply_and_free(Operation *operation)
 {
     Supervisor *supervisor = operation->supervisor;
-    end_turn(operation);
+    if (operation->is_in_line)
+        lease_end_other_machine(supervisor, operation->desktop);
     stored_release(supervisor, &operation->capture);
     AUTO_FREE const LeaseRecord **records = result_records(operation);
     if (operation->refusal.code)
@@ -254,6 +255,8 @@ static void reply_and_free(Operation *operation)
     else
         operation->reply.done(operation->reply.context, &(Outcome){NULL, records, operation->result_count});
 
+    /* After the reply, which would otherwise show what the next operation has begun to do. */
+    end_turn(operation);
     if (operation->subject)
         supervisor_end_use(supervisor, operation->subject);
     for (size_t i = 0; i < operation->result_count; i++)

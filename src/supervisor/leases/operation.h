@@ -65,7 +65,7 @@ void operation_fail(Operation *operation, const char *verb, const Error *error);
 void operation_close_results(Operation *operation);
 
 Progress stage_commit(Operation *operation);
-/* Waits until no other operation needs the desktop's machine. The turn lasts until a capture is over, or else until
+/* Waits until no other operation needs the desktop's machine. The turn lasts until a capture is over, or else through
  * the reply; the desktop's `other_machine` ends with it. */
 Progress stage_take_turn(Operation *operation);
 Progress stage_capture(Operation *operation);

@@ -3,14 +3,21 @@
  * The machine stands still from before the capture, so nothing that it does is lost with it. The status "pausing" and
  * the snapshot's name are committed first, so a start-up finishes a pause whose snapshot is whole. A resume keeps the
  * snapshot until the new machine is committed, and whatever goes wrong before then leaves the desktop paused. */
-#include "internal.h"
-#include "operation.h"
+#include "queue.h"
 
 #include <sys/param.h>
 
 #include <deskd/log.h>
 
 #define IDLE_RETRY_MS (10 * SECOND_MS)
+#define SHUTDOWN_RETRY_MS (2 * SECOND_MS)
+
+enum {
+    SHUTDOWN_TRIES = 3
+};
+
+/* Of a resume that only waits for the pause or the resume that is under way. */
+static const OperationKind waiting_kind = {sizeof(Operation), .succeeds_uncommitted = true, .takes_any_status = true};
 
 static Operation *operation_on(Supervisor *supervisor, const OperationKind *kind, Lease *desktop, Reply reply)
 {
@@ -28,11 +35,12 @@ static void change_status(Supervisor *supervisor, Lease *desktop, Status status)
 }
 
 /* Its slot and what is left of its reservation go back. The caller writes the record. */
-static void put_to_rest(Supervisor *supervisor, Lease *desktop)
+static void become_paused(Supervisor *supervisor, Lease *desktop)
 {
     LeaseRecord *record = &desktop->record;
     lease_end_machine(supervisor, desktop);
     account_refund(supervisor, desktop->holdings->workspace, record);
+    record->desktop.pause.ttl_from_ms = supervisor->now_ms;
     change_status(supervisor, desktop, STATUS_PAUSED);
     disk_replace_machine(supervisor, desktop);
     record->desktop.disk_bytes = desktop->pause->size_bytes;
@@ -48,9 +56,12 @@ typedef struct Pausing {
 
 void pause_finish(Supervisor *supervisor, Lease *desktop)
 {
-    const LeaseRecord *record = &desktop->record;
+    LeaseRecord *record = &desktop->record;
     const char *cause = pause_cause_names[record->desktop.pause.cause];
-    put_to_rest(supervisor, desktop);
+    become_paused(supervisor, desktop);
+    /* Nobody asked for this pause, and nobody can end it while the host is off. */
+    if (record->desktop.pause.cause == PAUSE_SHUTDOWN)
+        record->desktop.pause.ttl_from_ms = 0;
     lease_write(supervisor, desktop);
     lease_write_event(supervisor, record, "paused", json_pack("{ss}", "pause_cause", cause));
     log_resource(LOG_INFO, record->workspace, record->id, "desktop %s of %s is paused (%s)", record->id,
@@ -76,7 +87,7 @@ static bool may_pause(const Supervisor *supervisor, const Lease *desktop, PauseC
                       desktop->record.id, desktop->record.run);
     AdmissionFacts facts = supervisor_admission_facts(supervisor, &(Caller){.workspace = desktop->holdings->workspace});
     Demand demand = {.asks = {[LIMIT_MAX_PAUSED] = 1, [LIMIT_STORAGE_BYTES] = 1}};
-    /* At a shutdown nothing else is taken. */
+    /* At a shutdown deskd is stopping, which supervisor_admits would refuse. */
     return cause == PAUSE_SHUTDOWN ? admission_allows(&facts, &demand, CHECK_ALL, refusal)
                                    : supervisor_admits(supervisor, &facts, &demand, refusal);
 }
@@ -107,8 +118,8 @@ static void on_flushed(void *context, const Error *error)
 {
     Operation *operation = context;
     supervisor_catch_up(operation->supervisor);
-    /* One that is damaged already is no reason to lose the desktop. */
-    if (error && error->code != ENOEXEC)
+    /* No later try would mend one that is damaged, and at a shutdown the desktop would be lost for it. */
+    if (error && error->code != ENOEXEC && ((Pausing *)operation)->cause != PAUSE_SHUTDOWN)
         operation_fail(operation, "store how the desktop began", error);
     operation_resume(operation);
 }
@@ -151,6 +162,16 @@ static void put_off_idle_pause(Supervisor *supervisor, Lease *desktop, const Ref
     timer_set(supervisor, TIMER_IDLE_PAUSES, desktop->tries_pause_at_ms);
 }
 
+/* A capture may work at a later try: a QEMU that had stopped at its deadline, for one, may have yet to go on. */
+static void fail_at_shutdown(Supervisor *supervisor, Lease *desktop, const Refusal *why)
+{
+    if (why->code == REFUSAL_UNAVAILABLE ||
+        (why->code == REFUSAL_DESKTOP_FAILED && ++desktop->failed_pauses < SHUTDOWN_TRIES))
+        desktop->tries_pause_at_ms = supervisor->now_ms + SHUTDOWN_RETRY_MS;
+    else
+        lease_close(supervisor, desktop, CLOSE_FAILURE, NOT_PAUSED_AT_SHUTDOWN, why->message);
+}
+
 static void undo_pause(Operation *operation)
 {
     const Pausing *pausing = (Pausing *)operation;
@@ -162,9 +183,8 @@ static void undo_pause(Operation *operation)
         pause_give_up(supervisor, desktop);
     if (pausing->cause == PAUSE_IDLE)
         put_off_idle_pause(supervisor, desktop, &operation->refusal);
-    else if (pausing->cause == PAUSE_SHUTDOWN && operation->refusal.code != REFUSAL_UNAVAILABLE)
-        lease_close(supervisor, desktop, CLOSE_FAILURE, "failed: the host shut down, and it could not be paused: %s",
-                    operation->refusal.message);
+    else if (pausing->cause == PAUSE_SHUTDOWN)
+        fail_at_shutdown(supervisor, desktop, &operation->refusal);
 }
 
 void pause_begin(Supervisor *supervisor, Lease *desktop, PauseCause cause, Reply reply)
@@ -178,12 +198,27 @@ void pause_begin(Supervisor *supervisor, Lease *desktop, PauseCause cause, Reply
     operation_run(operation, stages);
 }
 
+/* From its request until it is committed. A pause meanwhile would be undone by a request that came before it. */
+static bool is_being_woken(const Supervisor *supervisor, const Lease *desktop)
+{
+    const Waiting *waiting;
+    TAILQ_FOREACH (waiting, &supervisor->queue->waiting, link)
+        if (waiting->request.resumes && waiting->request.parent == desktop)
+            return true;
+    const Operation *operation;
+    TAILQ_FOREACH (operation, &desktop->turns, turn_link)
+        if (operation->kind == &waiting_kind)
+            return true;
+    return desktop->resumption;
+}
+
 void supervisor_pause(Supervisor *supervisor, Lease *desktop, Reply reply)
 {
     Refusal refusal;
-    if (desktop->resumption || desktop->record.status == STATUS_PENDING) {
+    bool is_starting = desktop->record.status == STATUS_PENDING;
+    if (is_starting || is_being_woken(supervisor, desktop)) {
         refuse(&refusal, REFUSAL_CONFLICT, "desktop %s is still %s. Try again in a moment.", desktop->record.id,
-               desktop->resumption ? "resuming" : "starting");
+               is_starting ? "starting" : "resuming");
         reply_refusal(reply, &refusal, NULL);
     } else {
         pause_begin(supervisor, desktop, PAUSE_CLIENT, reply);
@@ -215,7 +250,7 @@ void resume_give_up(Supervisor *supervisor, Lease *desktop, const Refusal *why)
     if (desktop->resumption && !desktop->resumption->refusal.code)
         desktop->resumption->refusal = *why;
     desktop->resumption = NULL;
-    put_to_rest(supervisor, desktop);
+    become_paused(supervisor, desktop);
     lease_write(supervisor, desktop);
 }
 
@@ -262,8 +297,6 @@ static Progress forget_pause(Operation *operation)
 void resume_begin(Supervisor *supervisor, Lease *desktop, const Reservation *reservation, Reply reply)
 {
     static const OperationKind kind = {sizeof(Resumption), undo_resume, .takes_any_status = true};
-    static const OperationKind waiting_kind = {sizeof(Operation), .succeeds_uncommitted = true,
-                                               .takes_any_status = true};
     static const Stage stages[] = {
         stage_take_turn, stage_commit, launch_from_pause, mark_resumed, stage_commit, forget_pause, NULL,
     };
@@ -274,7 +307,6 @@ void resume_begin(Supervisor *supervisor, Lease *desktop, const Reservation *res
     }
     change_status(supervisor, desktop, STATUS_RESUMING);
     account_reserve(supervisor, desktop->holdings->workspace, &desktop->record, reservation);
-    desktop->record.desktop.disk_bytes = 0;
     desktop->resumption = operation_on(supervisor, &kind, desktop, reply);
     lease_write(supervisor, desktop);
     operation_run(desktop->resumption, stages);

@@ -35,43 +35,43 @@ int64_t supervisor_ready_copies(const Supervisor *supervisor, const Workspace *w
     return entry ? entry->ready : 0;
 }
 
-typedef struct Wishing {
+typedef struct ReadyChange {
     ReadyImage before;
     Reply reply;
-} Wishing;
+} ReadyChange;
 
 static void on_committed(Supervisor *supervisor, void *data, const Error *error)
 {
-    const Wishing *wishing = data;
+    const ReadyChange *change = data;
     if (!error) {
-        reply_success(wishing->reply);
+        reply_success(change->reply);
         return;
     }
-    ready_image_put(supervisor, &wishing->before);
+    ready_image_put(supervisor, &change->before);
     Refusal refusal;
     journal_explain_failure(error, true, &refusal);
-    reply_refusal(wishing->reply, &refusal, NULL);
+    reply_refusal(change->reply, &refusal, NULL);
 }
 
 void supervisor_keep_ready(Supervisor *supervisor, Workspace *workspace, const char *name, int64_t count, Reply reply)
 {
-    Wishing wishing = {{.ready = supervisor_ready_copies(supervisor, workspace, name)}, reply};
-    TEXT_COPY(wishing.before.workspace, workspace_record(workspace)->name);
-    TEXT_COPY(wishing.before.image, name);
+    ReadyChange change = {{.ready = supervisor_ready_copies(supervisor, workspace, name)}, reply};
+    TEXT_COPY(change.before.workspace, workspace_record(workspace)->name);
+    TEXT_COPY(change.before.image, name);
     AdmissionFacts facts = supervisor_admission_facts(supervisor, &(Caller){.workspace = workspace});
-    Demand demand = {.asks[LIMIT_MAX_READY] = count - wishing.before.ready};
+    Demand demand = {.asks[LIMIT_MAX_READY] = count - change.before.ready};
     Refusal refusal;
     if (!supervisor_takes_changes(supervisor, &refusal) ||
-        (count > wishing.before.ready && !admission_allows(&facts, &demand, CHECK_QUOTAS, &refusal))) {
+        (count > change.before.ready && !admission_allows(&facts, &demand, CHECK_QUOTAS, &refusal))) {
         reply_refusal(reply, &refusal, NULL);
         return;
     }
-    ReadyImage wanted = wishing.before;
+    ReadyImage wanted = change.before;
     wanted.ready = count;
     ready_image_put(supervisor, &wanted);
     journal_write(supervisor, CHANGE_READY, &wanted, NULL);
     journal_make_provisional(supervisor, 1);
-    journal_wait(supervisor, on_committed, &wishing, sizeof(wishing));
+    journal_wait(supervisor, on_committed, &change, sizeof(change));
 }
 
 typedef struct List {

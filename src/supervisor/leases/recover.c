@@ -149,9 +149,14 @@ void leases_recover(Supervisor *supervisor, Store *store)
         if (lease->is_orphaned)
             lease_close(supervisor, lease, CLOSE_FAILURE, "failed: " STOPPED_WHILE_DRIVEN);
         /* A request that was in progress when the daemon stopped counts as use until now. */
-        lease->counted_ms = 0;
         while (lease->users > 0)
             supervisor_end_use(supervisor, lease);
+        lease->counted_ms = 0;
+        if (lease->record.status == STATUS_PAUSED && !lease->record.desktop.pause.ttl_from_ms) {
+            lease->record.desktop.pause.ttl_from_ms = supervisor->now_ms;
+            lease_write(supervisor, lease);
+            holdings_review_by(supervisor, lease->holdings, 0);
+        }
         if (*lease->record.desktop.machine) {
             disk_take_machine(supervisor, lease);
             network_take_machine(supervisor, lease);
@@ -169,6 +174,9 @@ void leases_recover(Supervisor *supervisor, Store *store)
         TAILQ_FOREACH (stored, &holdings->stored, link)
             if (!stored->size_bytes)
                 stored_measure(supervisor, stored);
+        FOR_EACH_LIVE (desktop, supervisor, holdings->workspace)
+            if (desktop->pause)
+                desktop->record.desktop.disk_bytes = desktop->pause->size_bytes;
     }
     hypervisor->on_machine_ended = on_machine_ended;
     hypervisor->on_disk_measured = disk_on_measured;

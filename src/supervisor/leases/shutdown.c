@@ -41,11 +41,10 @@ void shutdown_advance(Supervisor *supervisor)
         if (record->desktop.job)
             lease_close(supervisor, desktop, CLOSE_FAILURE, "failed: the host shut down");
         else if (supervisor->now_ms >= leases->shutdown_by_ms)
-            lease_close(supervisor, desktop, CLOSE_FAILURE,
-                        "failed: the host shut down, and it could not be paused: %s",
+            lease_close(supervisor, desktop, CLOSE_FAILURE, NOT_PAUSED_AT_SHUTDOWN,
                         obstacle ? obstacle : "the time to stop ran out");
         else if (!obstacle && TAILQ_EMPTY(&desktop->turns) && record->status == STATUS_READY &&
-                 under_way++ < PAUSES_AT_ONCE)
+                 desktop->tries_pause_at_ms <= supervisor->now_ms && under_way++ < PAUSES_AT_ONCE)
             pause_begin(supervisor, desktop, PAUSE_SHUTDOWN, reply_to_nobody());
         is_done &= !lease_status(record)->runs;
     }

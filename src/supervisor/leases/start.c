@@ -233,7 +233,7 @@ void start_begin(Supervisor *supervisor, const StartRequest *request, const Plan
         operation_run(operation, create_stages);
         return;
     }
-    /* The moment of a fork need not be durable: it matters only to its copies, and none outlives the host's uptime. */
+    /* The moment of a fork need not be durable: it matters only to its copies, and one that is paused flushes it. */
     operation->desktop = request->parent;
     operation->capture =
         stored_hold(supervisor, request->caller.workspace, plan->model.snapshot, &plan->model.image_files);

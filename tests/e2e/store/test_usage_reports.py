@@ -124,7 +124,7 @@ def test_network_bytes_are_summed_in_each_group_from_whole_days_and_rows_alike(h
     in_groups = [item["network_bytes"] for item in report["items"]]
     assert len(in_groups) > 1 and sum(in_groups) == report["total"]["network_bytes"] == total > 0
     lines = get(host, "mixed", f"/v1/usage?{window}&group_by={group}&format=csv").text.split("\r\n")[:-1]
-    assert [line.rsplit(",", 2)[1] for line in lines] == ["network_bytes", *map(str, in_groups)]
+    assert [line.rsplit(",", 3)[1] for line in lines] == ["network_bytes", *map(str, in_groups)]
 
 
 def test_large_report_arrives_whole_and_in_order(host):

@@ -171,7 +171,9 @@ def test_a_shutdown_pauses_what_fits_and_says_why_not_the_rest(unstarted):
     daemon.shell(copy, "echo later >/dev/shm/mark")
     extra = daemon.create()
     daemon.stop()
+    daemon.configure(max_pased=1)  # the config that was last accepted holds
     daemon.pause_all()
+    daemon.configure(max_paused=1)
     assert daemon.qemu_pids() == []
 
     daemon.start()
