@@ -11,8 +11,8 @@ deskctl - lease, fork, close and meter Linux desktops
 # DESCRIPTION
 
 *deskctl* is a client of the HTTP API of *deskd*. Results go to standard output and all else to standard error.
-*create*, *fork*, *save* and *publish* print only the new ids, one a line. Lists are followed to their end. In tables and
-messages, control characters in names, labels, hosts and reasons are shown as escapes.
+*create*, *fork*, *save*, *publish* and *state import* print only the new ids, one a line. Lists are followed to their
+end. In tables and messages, control characters in names, labels, hosts and reasons are shown as escapes.
 
 When a limit refuses a start, the smaller ones that would pass now are printed as commands to paste. A request rate is
 waited out between the pages of a list and while following a run or events. Following also waits up to a minute for a
@@ -75,21 +75,33 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 
 *list* [*--status* live|closed|all] [*-l*, *--label* _NAME_=_VALUE_]... [*--run* _RUN_]
 	List desktops, the live ones by default, with their age, the time left of their lease and the disk that they
-	take. One that is stopped for lack of disk is listed as *frozen*, and *show* says why.
+	take. One that is stopped for lack of disk is listed as *frozen*, and *show* says why. Paused desktops are listed
+	too: LEFT is how long one may still run, and CLOSES IN is what remains of its pause.
 
 *show* _DESKTOP_|_STATE_
-	Show a record. This does not postpone an idle close. A closed one is shown with its reason, and the exit status
-	is 5.
+	Show a record. This does not postpone an idle close or end a pause. A closed one is shown with its reason, and the
+	exit status is 5.
 
 *reset* _DESKTOP_ [*--state* _STATE_]
 	Put the contents back to how the desktop began, or to a saved state. The id, lease and slot stay.
 
-*extend* _DESKTOP_|_STATE_ [*--ttl* _DURATION_ | *--by* _DURATION_] [*--idle-timeout* _DURATION_] [*--idempotency-key* _KEY_]
-	Change the lease and show it. *--ttl* is the whole lifetime from its start; *--by* adds to the lifetime as it is
-	at that moment. A repeat with the same *--idempotency-key* adds nothing more.
+*extend* _DESKTOP_|_STATE_ [*--ttl* _DURATION_ | *--by* _DURATION_] [*--idle-timeout* _DURATION_] [*--on-idle* close|pause] [*--idempotency-key* _KEY_]
+	Change the lease and show it. *--ttl* is the whole lifetime from its start, not counting pauses; *--by* adds to the
+	lifetime as it is at that moment. A repeat with the same *--idempotency-key* adds nothing more.
 
 *label* _DESKTOP_|_STATE_ [_NAME_=_VALUE_]... [*--remove* _NAME_]...
 	Set or remove labels, keep the others, and print the result.
+
+*pause* _DESKTOP_...
+	Store each desktop's memory and disk, and end its machine. It keeps its id and frees its slot. Its lifetime stands
+	still, and it costs what a saved state does. It closes if one pause lasts as long as the limit *pause_ttl*.
+
+*resume* _DESKTOP_... [*--wait* _DURATION_] [*--priority* interactive|batch]
+	Have paused desktops go on. Each needs room as a start does, and stays paused if it is refused. A verb that needs the
+	machine, such as *exec*, *screenshot* or *fork*, resumes it too, but does not queue for room.
+
+	Neither verb changes a desktop that is already as asked. A failure does not stop the rest, and the first one sets
+	the exit status.
 
 *close* _DESKTOP_...++
 *close* *-l*, *--label* _NAME_=_VALUE_...
@@ -99,10 +111,14 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 ## Start options
 
 *--ttl* _DURATION_
-	The lifetime; the default is the limit *default_ttl*. A notice says so if it was cut to *max_ttl*.
+	The lifetime, not counting pauses; the default is the limit *default_ttl*. A notice says so if it was cut to
+	*max_ttl*.
 
 *--idle-timeout* _DURATION_
-	Close when no request has named the desktop for this long. The default is 30m.
+	The desktop is idle when no request has named it for this long. The default is 30m.
+
+*--on-idle* close|pause
+	What happens then. The default is close.
 
 *-l*, *--label* _NAME_=_VALUE_
 	A label. May be repeated.
@@ -229,9 +245,14 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 *state show* _STATE_
 	The same as *show*.
 
-*state set* _STATE_ [*--name* _NAME_] [*--ttl* _DURATION_|never]
+*state set* _STATE_ [*--name* _NAME_] [*--ttl* _DURATION_|never] [*--ready* _N_]
 	Change a state's name, or its lifetime counted from when it was saved. *never* gives as long as *max_state_ttl*
-	allows.
+	allows. *--ready* keeps _N_ restored copies waiting, so that starts from it are faster. They come out of the host's
+	spares, so there may be fewer. The limit *max_ready* bounds the sum for all states and images.
+
+*state export* _STATE_ [_FILE_] [*--no-image*]++
+*state import* _FILE_
+	Move a state to another host; see *ARCHIVES*. An import prints the state's id.
 
 *state delete* _STATE_...
 	Delete states. Nothing that was made from them is harmed.
@@ -408,10 +429,34 @@ tasks that use mouse and keyboard.
 		Where to put the image, and the accelerator to warm it on. The defaults are the daemon's or, if none is
 		running, _/var/lib/deskd/images_ and auto.
 
+*image set* _NAME_ *--ready* _N_
+	Keep copies of an image ready, as *state set* does. The number is the workspace's own, and outlasts a new build of
+	_NAME_. *images* shows it under READY.
+
+*image export* _NAME_ [_FILE_] [*--no-image*]++
+*image import* _FILE_
+	Move an image to another host; see *ARCHIVES*. An import prints the image's name.
+
 *image delete* [*--id* _BUILD_] _NAME_...
 	Delete images. One that a desktop, a state, a run or a published image uses is refused. _NAME_ means the workspace's
 	own if it has one, and only the operator can delete the host's. *--id* picks among the images of that name, hidden
 	ones included.
+
+# ARCHIVES
+
+An export writes one file, which holds the built image under the state or the published image too. *--no-image* leaves
+that out, for a host that has the same build. Without _FILE_, the name is the id or the image's name with *.tar.zst*, and
+is printed. Only its owner can read the file. It appears whole or not at all: after a failure or an interruption, a file
+that had the name is as it was.
+
+Only the operator may import, and *--workspace* says for whom. An archive is taken whole or refused with the reason, and
+a repeat stores nothing twice. _docs/archives.md_ describes the format and what the two hosts must have in common.
+
+A _FILE_ of *-* is standard output or input, but never a terminal. Both verbs stream, and have no time limit:
+
+```
+deskctl state export "$state" - | ssh other deskctl state import -
+```
 
 # LIMITS AND COST
 
@@ -432,7 +477,7 @@ tasks that use mouse and keyboard.
 *usage* [*--group-by* _GROUP_,...] [*--from* _TIME_] [*--to* _TIME_] [*--csv*]
 	Sum up seconds, network bytes and cost, for this UTC month by default and up to the present moment. The groups
 	are *day*, *resource*, *image*, *run*, *key*, *label:*_NAME_ and, for the operator, *workspace*. *--to* is
-	exclusive.
+	exclusive. The seconds that desktops spent paused are under PAUSED-S.
 
 *ledger* [*--resource* _ID_] [*--from* _TIME_] [*--to* _TIME_]
 	List the ledger's rows, one for each UTC minute of a desktop's or state's life, and their total.
@@ -480,7 +525,7 @@ Without *--workspace*, the operator gets the events and the audit of the whole h
 These are the operator's.
 
 *workspaces*
-	List workspaces with their tier, weight, live and waiting desktops, and credit.
+	List workspaces with their tier, weight, live, paused and waiting desktops, and credit.
 
 *workspace create* _NAME_ [_TERMS_] [*--reason* _TEXT_]++
 *workspace set* _NAME_ _TERMS_ *--reason* _TEXT_
@@ -510,10 +555,10 @@ These are the operator's.
 # THE HOST
 
 *status*
-	Show the daemon's health, version and accelerator, and how full it is. It names the setting that bounds the
-	number of desktops of the default image and ttl, on the host and for the caller, be it a cap, a quota, a switch or
-	a suspension, and any request rate that has refused in the last hour. For a key, the host's spend cap counts only
-	once it allows none. Exits 1 unless the status is ok.
+	Show the daemon's health, version and accelerator, and how many desktops, paused desktops and states it holds. It
+	names the setting that bounds the number of desktops of the default image and ttl, on the host and for the caller,
+	be it a cap, a quota, a switch or a suspension, and any request rate that has refused in the last hour. For a key,
+	the host's spend cap counts only once it allows none. Exits 1 unless the status is ok.
 
 *reload*
 	Have the daemon read its config again. After a mistake in the file the old config holds, and this names the line.
@@ -563,6 +608,9 @@ These are the operator's.
 |  image
 :  the daemon has none
 :  no daemon, and no default
+|  room to pause
+:  -
+:  less than a shutdown needs
 |  network device
 :  -
 :  an image has none

@@ -81,7 +81,7 @@ _deskctl() {
         [[ $verb && ${usage[*]} ]] || return 0
         placeholder=${usage[operands]-}
         [[ ! $placeholder && ${usage[-1]} == *... ]] && placeholder=${usage[-1]}
-        [[ $placeholder == NAME* && $verb == @(image delete|workspace !(create)) ]] && placeholder=${verb^^}
+        [[ $placeholder == NAME* && $verb == @(image @(set|export|delete)|workspace !(create)) ]] && placeholder=${verb^^}
         [[ $placeholder == NAME && $verb == publish ]] && placeholder=IMAGE
         _deskctl_value "$placeholder"
     fi

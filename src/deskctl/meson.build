@@ -15,9 +15,9 @@ deskctl_parts = declare_dependency(
 
 programs += {'deskctl': {
   'sources': files(
-    'verbs/access.c', 'verbs/aside.c', 'verbs/cost.c', 'verbs/cp.c', 'verbs/desktops.c', 'verbs/doctor.c',
-    'verbs/episodes.c', 'verbs/exec.c', 'verbs/forward.c', 'verbs/host.c', 'verbs/image_build.c', 'verbs/images.c',
-    'verbs/leases.c', 'verbs/network.c', 'verbs/shell.c',
+    'verbs/access.c', 'verbs/archives.c', 'verbs/aside.c', 'verbs/cost.c', 'verbs/cp.c', 'verbs/desktops.c',
+    'verbs/doctor.c', 'verbs/episodes.c', 'verbs/exec.c', 'verbs/forward.c', 'verbs/host.c', 'verbs/image_build.c',
+    'verbs/images.c', 'verbs/leases.c', 'verbs/network.c', 'verbs/pause.c', 'verbs/shell.c',
     'verbs/run_report.c', 'verbs/runs.c', 'verbs/screen.c', 'verbs/table.c', 'verbs/verb.c', 'verbs/workspaces.c',
     'arguments/choices.c', 'arguments/help.c', 'arguments/parse.c',
     'main.c', '../tree/pack.c', '../tree/unpack.c',

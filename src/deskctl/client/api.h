@@ -48,6 +48,7 @@ typedef struct SavedFile {
     mode_t mode;        /* the most that it may allow, of the source's, the old file's or the umask's */
     bool durable;       /* on disk before it takes the name */
     bool replaces_link; /* a link at `path` is not followed */
+    bool refuses_terminal;
 } SavedFile;
 
 /* GETs `path` into the file, and returns NULL. What was there stays until the new one is whole. An answer in JSON is

@@ -59,6 +59,8 @@ static FILE *open_partial(const char *path)
     TEXT_FORMAT(partial, "%.*s.deskctl-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
     signal(SIGINT, on_interrupt);
     signal(SIGTERM, on_interrupt);
+    if (signal(SIGHUP, on_interrupt) == SIG_IGN) /* under nohup */
+        signal(SIGHUP, SIG_IGN);
     int fd = mkstemp(partial);
     return fd < 0 ? NULL : fdopen(fd, "w");
 }
@@ -102,6 +104,8 @@ json_t *api_fetch_file(Command *command, const char *path, json_t *query, const 
     FILE *stream = open_target(file, &final, &old);
     if (!stream)
         exit_failed(command, "cannot write %s: %s", file->path, strerror(errno));
+    if (file->refuses_terminal && isatty(fileno(stream)))
+        exit_usage(command, "this cannot be written to a terminal; name a file, or pipe it to a program");
 
     AUTO_RESPONSE Response response = {0};
     const Transfer transfer = {.receive = write_bytes, .context = stream};

@@ -115,6 +115,17 @@ char *cell_time_left(const json_t *record, const char *field)
     return span(clock_ms(CLOCK_REALTIME), end_ms);
 }
 
+char *cell_lease_left(const json_t *record, const char *field)
+{
+    int64_t created_ms, paused_ms;
+    if (!timestamp_parse(field_text(record, "paused_at"), &paused_ms) ||
+        !timestamp_parse(field_text(record, "created_at"), &created_ms))
+        return cell_time_left(record, field);
+    double earlier_pauses = json_number_value(json_object_get(record, "paused_seconds"));
+    int64_t ran_ms = paused_ms - created_ms - (int64_t)(earlier_pauses * SECOND_MS);
+    return span(ran_ms, field_integer(record, "ttl") * SECOND_MS);
+}
+
 char *cell_bytes(const json_t *record, const char *field)
 {
     return has_number(record, field) ? size_format(field_integer(record, field)) : NULL;

@@ -30,12 +30,13 @@ __attribute__((format(printf, 3, 4), returns_nonnull)) char *cell_append(char *l
 /* Gives text for the caller to free, or NULL if the record has nothing to say there. */
 typedef char *Cell(const json_t *record, const char *field);
 
-Cell cell_plain;     /* a string, a number, or a boolean as yes or no */
-Cell cell_duration;  /* seconds */
-Cell cell_decimal;   /* to the thousandth */
-Cell cell_time;      /* in UTC, to the second */
-Cell cell_age;       /* from that time until the record closed, or now */
-Cell cell_time_left; /* from now until that time, while the record is open */
+Cell cell_plain;      /* a string, a number, or a boolean as yes or no */
+Cell cell_duration;   /* seconds */
+Cell cell_decimal;    /* to the thousandth */
+Cell cell_time;       /* in UTC, to the second */
+Cell cell_age;        /* from that time until the record closed, or now */
+Cell cell_time_left;  /* from now until that time, while the record is open */
+Cell cell_lease_left; /* the same, but of a paused desktop how long it may still run */
 Cell cell_bytes;
 Cell cell_mib;
 Cell cell_micros; /* dollars, no longer than they need be */

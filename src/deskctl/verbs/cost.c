@@ -12,10 +12,15 @@
 /* clang-format on */
 
 static const Column FIGURES[] = {
-    {"DESKTOP-S", "desktop_seconds", cell_decimal, RIGHT}, {"STATE-S", "state_seconds", cell_decimal, RIGHT},
-    {"IMAGE-S", "image_seconds", cell_decimal, RIGHT},     {"VCPU-S", "vcpu_seconds", cell_decimal, RIGHT},
-    {"GIB-S", "gib_seconds", cell_decimal, RIGHT},         {"NETWORK", "network_bytes", cell_bytes, RIGHT},
-    {"COST", "amount_micros", cell_amount, RIGHT},         {0},
+    {"DESKTOP-S", "desktop_seconds", cell_decimal, RIGHT},
+    {"STATE-S", "state_seconds", cell_decimal, RIGHT},
+    {"IMAGE-S", "image_seconds", cell_decimal, RIGHT},
+    {"PAUSED-S", "paused_seconds", cell_decimal, RIGHT},
+    {"VCPU-S", "vcpu_seconds", cell_decimal, RIGHT},
+    {"GIB-S", "gib_seconds", cell_decimal, RIGHT},
+    {"NETWORK", "network_bytes", cell_bytes, RIGHT},
+    {"COST", "amount_micros", cell_amount, RIGHT},
+    {0},
 };
 
 static void print_groups(const char *group_by, const json_t *items)

@@ -24,31 +24,54 @@ static char *cell_status(const json_t *desktop, const char *field)
     return is_frozen ? text_new("frozen") : cell_plain(desktop, field);
 }
 
+static bool is_paused(const json_t *desktop)
+{
+    return text_equal(field_text(desktop, "status"), "paused");
+}
+
+static char *cell_pause_left(const json_t *desktop, const char *field)
+{
+    return is_paused(desktop) ? cell_time_left(desktop, field) : NULL;
+}
+
 static void print_desktops(Command *command, const json_t *answer)
 {
+    const json_t *desktops = json_object_get(answer, "items");
+    bool any_is_paused = false;
+    for (size_t i = 0; i < json_array_size(desktops); i++)
+        any_is_paused |= is_paused(json_array_get(desktops, i));
+    const Column pause_left = {any_is_paused ? "CLOSES IN" : NULL, "expires_at", cell_pause_left, RIGHT};
+    const Column reason = {reason_title(command), "closed_reason", cell_plain, LEFT};
     const Column columns[] = {
         {"DESKTOP", "id", cell_plain, LEFT},
         {"STATUS", "status", cell_status, LEFT},
         {"IMAGE", "image", cell_plain, LEFT},
         {"PARENT", "parent", cell_plain, LEFT},
         {"AGE", "created_at", cell_age, RIGHT},
-        {"LEFT", "expires_at", cell_time_left, RIGHT},
+        {"LEFT", "expires_at", cell_lease_left, RIGHT},
         {"DISK", "disk_bytes", cell_bytes, RIGHT},
         {"LABELS", "labels", cell_labels, LEFT},
-        {reason_title(command), "closed_reason", cell_plain, LEFT},
+        reason.title ? reason : pause_left,
+        reason.title ? pause_left : (Column){0},
         {0},
     };
-    print_records(json_object_get(answer, "items"), columns);
+    print_records(desktops, columns);
 }
 
 const Verb verb_list = {
     .name = "list",
     .options = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, RUN_FILTER_OPTION},
     .summary = "List desktops",
+    .details = "LEFT is how long each may still run. One that stays paused closes after CLOSES IN.",
     .example = "deskctl list --status all --label job=eval",
     .route = {"GET", .path = "/v1/desktops"},
     .print = print_desktops,
 };
+
+static char *cell_pauses(const json_t *record, const char *field)
+{
+    return field_integer(record, field) > 0 ? cell_duration(record, field) : NULL;
+}
 
 /* Desktops and states share most fields, and those that a record lacks are left out. */
 static const Column RECORD[] = {
@@ -60,6 +83,9 @@ static const Column RECORD[] = {
     {"Reason", "closed_reason", cell_plain, LEFT},
     {"Frozen", "frozen_reason", cell_plain, LEFT},
     {"Frozen since", "frozen_at", cell_time, LEFT},
+    {"Pause cause", "pause_cause", cell_plain, LEFT},
+    {"Paused since", "paused_at", cell_time, LEFT},
+    {"Closes in", "expires_at", cell_pause_left, LEFT},
     {"Image", "image", cell_plain, LEFT},
     {"Image build", "image_id", cell_plain, LEFT},
     {"Parent", "parent", cell_plain, LEFT},
@@ -71,12 +97,15 @@ static const Column RECORD[] = {
     {"Memory", "memory_mib", cell_mib, LEFT},
     {"Screen", "screen", cell_screen, LEFT},
     {"Size", "size_bytes", cell_bytes, LEFT},
+    {"Ready copies", "ready", cell_plain, LEFT},
     {"Disk", "disk_bytes", cell_bytes, LEFT},
     {"Network", "network", cell_network, LEFT},
     {"Traffic", "network_bytes", cell_bytes, LEFT},
     {"Lifetime", "ttl", cell_duration, LEFT},
-    {"Time left", "expires_at", cell_time_left, LEFT},
+    {"Time left", "expires_at", cell_lease_left, LEFT},
+    {"Past pauses", "paused_seconds", cell_pauses, LEFT},
     {"Idle timeout", "idle_timeout", cell_duration, LEFT},
+    {"When idle", "on_idle", cell_plain, LEFT},
     {"Created", "created_at", cell_time, LEFT},
     {"Last used", "last_used_at", cell_time, LEFT},
     {"Expires", "expires_at", cell_time, LEFT},
@@ -102,8 +131,8 @@ const Verb verb_show = {
     .name = "show",
     .operands = "DESKTOP|STATE",
     .summary = "Show a record",
-    .details =
-        "Looking does not postpone an idle close. A closed one is shown with its reason, and the exit status is 5.",
+    .details = "Looking does not postpone an idle close or end a pause. A closed one is shown with its reason, and the "
+               "exit status is 5.",
     .example = "deskctl show \"$id\"",
     .route = {"GET", DESKTOP | STATE, ""},
     .run = run_show,
@@ -203,6 +232,7 @@ static void print_states(Command *command, const json_t *answer)
         {"SIZE", "size_bytes", cell_bytes, RIGHT},
         {"AGE", "created_at", cell_age, RIGHT},
         {"LEFT", "expires_at", cell_time_left, RIGHT},
+        {"READY", "ready", cell_plain, RIGHT},
         {"LABELS", "labels", cell_labels, LEFT},
         {reason_title(command), "closed_reason", cell_plain, LEFT},
         {0},
@@ -231,8 +261,8 @@ const Verb verb_state_show = {
 const Verb verb_state_set = {
     .name = "state set",
     .operands = "STATE",
-    .options = {STATE_OPTIONS},
-    .summary = "Change a state's name or lifetime",
+    .options = {STATE_OPTIONS, READY_OPTION(false)},
+    .summary = "Change a state's name, lifetime or ready copies",
     .details = "Its labels are changed with deskctl label.",
     .example = "deskctl state set \"$state\" --name baseline --ttl never",
     .route = {"PATCH", STATE, ""},

@@ -6,6 +6,7 @@
 #include <linux/posix_acl_xattr.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
@@ -189,12 +190,26 @@ static void check_bound(json_t *findings, const char *check, const json_t *healt
                     field_text(bound, "fix"), "%s", text);
 }
 
+/* A shutdown of the host pauses every desktop, and closes those for which max_paused has no room. */
+static void check_room_to_pause(json_t *findings, const json_t *health)
+{
+    const json_t *paused = json_object_get(health, "paused");
+    if (!paused)
+        return;
+    int64_t room = MAX(field_integer(paused, "max") - field_integer(paused, "live"), 0);
+    int64_t running = field_integer(json_object_get(health, "capacity"), "live");
+    add_finding(findings, "room to pause", room < running ? WARNING : OK,
+                "raise max_paused under [host], or close paused desktops", "for %lld more, with %lld running%s",
+                (long long)room, (long long)running, room < running ? ": a shutdown would close the rest" : "");
+}
+
 static void check_settings(json_t *findings, const json_t *health)
 {
     check_bound(findings, "desktops on this host", health, "host_bound",
                 field_integer(json_object_get(health, "capacity"), "max"));
     check_bound(findings, "desktops for you", health, "caller_bound",
                 field_integer(json_object_get(health, "host_bound"), "desktops"));
+    check_room_to_pause(findings, health);
     const json_t *refusals = json_object_get(health, "rate_refusals");
     for (size_t i = 0; i < json_array_size(refusals); i++) {
         const json_t *refusal = json_array_get(refusals, i);

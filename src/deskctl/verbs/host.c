@@ -39,6 +39,7 @@ const Verb verb_status = {
                 {"Desktops", "capacity", cell_share, LEFT},
                 {"On this host", "host_bound", cell_bound, LEFT},
                 {"For you", "caller_bound", cell_bound, LEFT},
+                {"Paused", "paused", cell_share, LEFT},
                 {"States", "states", cell_share, LEFT},
                 {"Set aside", "set_aside", cell_aside, LEFT}},
     .one_record = true,

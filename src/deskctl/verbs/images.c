@@ -38,7 +38,18 @@ const Verb verb_images = {
                 {"SIZE", "size_bytes", cell_bytes, RIGHT},
                 {"DESKTOPS", "desktops", cell_plain, RIGHT},
                 {"STATES", "states", cell_plain, RIGHT},
-                {"BUILT", "created_at", cell_time, LEFT}},
+                {"BUILT", "created_at", cell_time, LEFT},
+                {"READY", "ready", cell_plain, RIGHT}},
+};
+
+const Verb verb_image_set = {
+    .name = "image set",
+    .operands = "NAME",
+    .options = {READY_OPTION(true)},
+    .summary = "Keep copies of an image ready",
+    .details = "The number is the workspace's own, and holds for whichever image has the name.",
+    .example = "deskctl image set office --ready 2",
+    .route = {"PATCH", IMAGE, ""},
 };
 
 const Verb verb_image_delete = {

@@ -33,13 +33,14 @@ static void print_copy_ids(Command *command, const json_t *answer)
     {"count", VALUE_INTEGER, "N", .letter = 'n', .help = "How many copies (1)"}, \
     {"close-parent", VALUE_FLAG, .field = "close_parent", .help = "Close the desktop and give its slot to a copy"}
 #define START_OPTIONS \
-    {"ttl", VALUE_DURATION, "DURATION", .help = "Close this long after the start (the limit default_ttl)"}, \
+    {"ttl", VALUE_DURATION, "DURATION", .help = "Close once it has run this long (the limit default_ttl)"}, \
     {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", \
-     .help = "Close when unused for this long (30m)"}, \
+     .help = "It is idle when unused for this long (30m)"}, \
+    {"on-idle", VALUE_TEXT, "close|pause", .field = "on_idle", .help = "What happens when it is idle (close)"}, \
     LABEL_OPTION, \
     NETWORK_OPTIONS, \
     WAIT_OPTION, \
-    {"priority", VALUE_TEXT, "interactive|batch", .help = "Its weight in the queue (interactive)"}, \
+    PRIORITY_OPTION, \
     {"run", VALUE_TEXT, "RUN", .help = "Count it toward this run, and close it when that ends"}
 /* clang-format on */
 
@@ -142,18 +143,21 @@ static void notice_if_at_maximum(Command *command, const json_t *record)
 const Verb verb_extend = {
     .name = "extend",
     .operands = "DESKTOP|STATE",
-    .options = {{"ttl", VALUE_DURATION, "DURATION", .help = "The new whole lifetime, counted from its start"},
+    .options = {{"ttl", VALUE_DURATION, "DURATION",
+                 .help = "The new whole lifetime, from its start and without pauses"},
                 {"by", VALUE_DURATION, "DURATION", .field = "extend_by", .help = "Add this to its lifetime"},
                 {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"},
+                {"on-idle", VALUE_TEXT, "close|pause", .field = "on_idle", .help = "What happens when it is idle"},
                 IDEMPOTENCY_OPTION},
     .summary = "Change the lease of a desktop or state",
     .example = "deskctl extend \"$id\" --by 30m",
     .route = {"PATCH", DESKTOP | STATE, ""},
     .needs_a_change = true,
     .columns = {{"Lifetime", "ttl", cell_duration, LEFT},
-                {"Time left", "expires_at", cell_time_left, LEFT},
+                {"Time left", "expires_at", cell_lease_left, LEFT},
                 {"Expires", "expires_at", cell_time, LEFT},
-                {"Idle timeout", "idle_timeout", cell_duration, LEFT}},
+                {"Idle timeout", "idle_timeout", cell_duration, LEFT},
+                {"When idle", "on_idle", cell_plain, LEFT}},
     .one_record = true,
     .print = notice_if_at_maximum,
     .run = run_extend,

@@ -2,12 +2,13 @@
 
 #include <string.h>
 
-extern const Verb verb_create, verb_list, verb_show, verb_fork, verb_reset, verb_extend, verb_label, verb_close,
-    verb_network, verb_connections, verb_exec, verb_shell, verb_cp, verb_screenshot, verb_accessibility, verb_type,
-    verb_key_press, verb_click, verb_view, verb_forward, verb_save, verb_states, verb_state_show, verb_state_set,
-    verb_state_delete, verb_run_file, verb_runs, verb_run_show, verb_run_watch, verb_run_cancel, verb_run_claim,
-    verb_run_create, verb_run_finish, verb_verify, verb_episodes, verb_episode_show, verb_metrics, verb_metrics_reset,
-    verb_publish, verb_images, verb_image_build, verb_image_delete, verb_limits, verb_limits_set, verb_quote,
+extern const Verb verb_create, verb_list, verb_show, verb_fork, verb_reset, verb_extend, verb_label, verb_pause,
+    verb_resume, verb_close, verb_network, verb_connections, verb_exec, verb_shell, verb_cp, verb_screenshot,
+    verb_accessibility, verb_type, verb_key_press, verb_click, verb_view, verb_forward, verb_save, verb_states,
+    verb_state_show, verb_state_set, verb_state_export, verb_state_import, verb_state_delete, verb_run_file, verb_runs,
+    verb_run_show, verb_run_watch, verb_run_cancel, verb_run_claim, verb_run_create, verb_run_finish, verb_verify,
+    verb_episodes, verb_episode_show, verb_metrics, verb_metrics_reset, verb_publish, verb_images, verb_image_build,
+    verb_image_set, verb_image_export, verb_image_import, verb_image_delete, verb_limits, verb_limits_set, verb_quote,
     verb_usage, verb_ledger, verb_ledger_adjust, verb_prices, verb_prices_set, verb_keys, verb_keys_create,
     verb_keys_revoke, verb_console, verb_events, verb_audit, verb_workspaces, verb_workspace_create, verb_workspace_set,
     verb_workspace_suspend, verb_workspace_resume, verb_tiers, verb_status, verb_switches, verb_switches_set,
@@ -16,16 +17,18 @@ extern const Verb verb_create, verb_list, verb_show, verb_fork, verb_reset, verb
 #define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
 
 const VerbGroup VERB_GROUPS[] = {
-    {"Desktops",
-     VERBS(&verb_create, &verb_list, &verb_show, &verb_fork, &verb_reset, &verb_extend, &verb_label, &verb_close)},
+    {"Desktops", VERBS(&verb_create, &verb_list, &verb_show, &verb_fork, &verb_reset, &verb_extend, &verb_label,
+                       &verb_pause, &verb_resume, &verb_close)},
     {"Inside a desktop", VERBS(&verb_exec, &verb_shell, &verb_cp, &verb_screenshot, &verb_accessibility, &verb_type,
                                &verb_key_press, &verb_click, &verb_view, &verb_forward)},
     {"Network", VERBS(&verb_network, &verb_connections)},
-    {"Saved states", VERBS(&verb_save, &verb_states, &verb_state_show, &verb_state_set, &verb_state_delete)},
+    {"Saved states", VERBS(&verb_save, &verb_states, &verb_state_show, &verb_state_set, &verb_state_export,
+                           &verb_state_import, &verb_state_delete)},
     {"Runs and episodes", VERBS(&verb_run_file, &verb_runs, &verb_run_show, &verb_run_watch, &verb_run_cancel,
                                 &verb_run_claim, &verb_run_create, &verb_run_finish, &verb_verify, &verb_episodes,
                                 &verb_episode_show, &verb_metrics, &verb_metrics_reset)},
-    {"Images", VERBS(&verb_images, &verb_publish, &verb_image_build, &verb_image_delete)},
+    {"Images", VERBS(&verb_images, &verb_publish, &verb_image_build, &verb_image_set, &verb_image_export,
+                     &verb_image_import, &verb_image_delete)},
     {"Limits and cost", VERBS(&verb_limits, &verb_limits_set, &verb_quote, &verb_usage, &verb_ledger,
                               &verb_ledger_adjust, &verb_prices, &verb_prices_set)},
     {"Access and history",

@@ -43,6 +43,10 @@ typedef struct Option {
      .help = "A repeat with the same key gives the first result again"}
 #define RUN_FILTER_OPTION {"run", VALUE_TEXT, "RUN", .help = "Only those of this run"}
 #define WAIT_OPTION {"wait", VALUE_DURATION, "DURATION", .help = "Queue for room this long before giving up"}
+#define PRIORITY_OPTION {"priority", VALUE_TEXT, "interactive|batch", .help = "Its weight in the queue (interactive)"}
+#define READY_OPTION(is_required) \
+    {"ready", VALUE_INTEGER, "N", .required = (is_required), \
+     .help = "Keep this many restored copies waiting, for faster starts"}
 #define NETWORK_OPTIONS \
     {"network", VALUE_TEXT, "none|public", .help = "Reach nothing, or any public address"}, \
     {"allow", VALUE_LIST, "RULE,...", .help = "Reach these, such as example.com or *.example.com; may be repeated"}, \

@@ -103,7 +103,7 @@ const Verb verb_limits_set = {
     .run = run_limits_set,
 };
 
-static char *cell_live(const json_t *workspace, const char *field)
+static char *cell_used(const json_t *workspace, const char *field)
 {
     return cell_plain(json_object_get(workspace, "used"), field);
 }
@@ -116,7 +116,8 @@ const Verb verb_workspaces = {
     .columns = {{"WORKSPACE", "name", cell_plain, LEFT},
                 {"TIER", "tier", cell_plain, LEFT},
                 {"WEIGHT", "weight", cell_plain, RIGHT},
-                {"LIVE", "max_live_computers", cell_live, RIGHT},
+                {"LIVE", "max_live_computers", cell_used, RIGHT},
+                {"PAUSED", "max_paused", cell_used, RIGHT},
                 {"WAITING", "waiting", cell_plain, RIGHT},
                 {"CREDIT", "credit_micros", cell_micros, RIGHT},
                 {"CREATED", "created_at", cell_time, LEFT},

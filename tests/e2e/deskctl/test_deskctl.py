@@ -1,27 +1,46 @@
 import math
+import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 from functools import partial
 
 import pytest
 from callers import with_key
-from command_line import answer, choices, paste, run
+from command_line import answer, choices, in_background, new_key, paste, run
 from harness import BUILD, at_once, pick, wait_until
 
 
 def test_a_working_day(team, tmp_path):
-    desktop = run(team, "create", "--ttl", "1h30m", "--idle-timeout", "90s", "--label", "job=demo")
-    assert pick(answer(team, "show", desktop), "ttl", "idle_timeout", "labels") == (5400, 90, {"job": "demo"})
+    desktop = run(team, "create", "--ttl", "1h30m", "--idle-timeout", "90s", "--on-idle", "pause", "-l", "job=demo")
+    terms = pick(answer(team, "show", desktop), "ttl", "idle_timeout", "on_idle", "labels")
+    assert terms == (5400, 90, "pause", {"job": "demo"})
     assert answer(team, "extend", desktop, "--by", "30m")["ttl"] == 7200
     run(team, "label", desktop, "note=two\nlines")
     assert run(team, "exec", desktop, "-c", "echo saved | tee ~/file; exit 7", status=7) == "saved"
     run(team, "screenshot", desktop, "--output", tmp_path / "screen.png")
     assert (tmp_path / "screen.png").read_bytes().startswith(b"\x89PNG")
 
+    run(team, "pause", desktop)
+    assert re.search(r"CLOSES IN\n.* paused .* (1h5\dm\w*|2h) .* (23h59m\w*|1d)$", run(team, "list"))
+    assert re.search(
+        "Time left: +(1h5|2h).*When idle: +close", run(team, "extend", desktop, "--on-idle", "close"), re.DOTALL
+    )
+    assert re.search("Status: +paused\n +Pause cause: +client", run(team, "show", desktop))
+    assert re.search("Paused: +1 of ", run(team, "status"))
+    team.set_limits(max_live_computers=0)
+    run(team, "resume", desktop, status=3)
+    team.set_limits(max_live_computers=None)
+    assert answer(team, "resume", desktop, "--wait", "1m")["status"] == "running"
+
     state = run(team, "save", desktop, "--name", "before")
-    run(team, "state", "set", state, "--name", "morning", "--ttl", "7d")
-    assert re.search(f"{state} +morning", run(team, "states"))
+    run(team, "state", "set", state, "--name", "morning", "--ttl", "7d", "--ready", 1)
+    assert re.search(f"{state} +morning .* 1  job=demo", run(team, "states"))
+    archive = tmp_path / run(team, "state", "export", state, "--no-image", cwd=tmp_path)
+    assert (archive.name, archive.stat().st_mode & 0o777) == (f"{state}.tar.zst", 0o600)
+    assert run(team, "state", "import", archive) == state
     [copy] = run(team, "fork", state).split()
     run(team, "reset", copy, "--state", state)
     assert run(team, "exec", copy, "cat", "file") == "saved"
@@ -29,6 +48,10 @@ def test_a_working_day(team, tmp_path):
     build = run(team, "publish", copy, "ours")
     assert re.search(f"ours +{team.workspace} +{build} +default .* 0 +0 ", run(team, "images"))
     assert re.search(r"default +\(host\) .* 2 +1 ", run(team, "images", "--all"))
+    run(team, "image", "set", "ours", "--ready", 2)
+    assert re.search("^ours .* 2$", run(team, "images"), re.MULTILINE)
+    with in_background(team, "image", "export", "ours", "-", "--no-image") as export:
+        assert run(team, "image", "import", "-", stdin=export.stdout) == "ours"
     run(team, "image", "delete", "ours", "--id", build)
 
     header, *rows = run(team, "list").splitlines()
@@ -43,6 +66,8 @@ def test_a_working_day(team, tmp_path):
 
     for report in ("usage", "ledger", "prices"):
         assert "measured cost (not billed)" in run(team, report).lower()
+    titles, figures, *_ = map(str.split, run(team, "usage").splitlines())
+    assert float(figures[titles.index("PAUSED-S")]) > 0
     spent = sum(row["amount_micros"] for row in answer(team, "ledger")["items"])
     assert answer(team, "usage")["total"]["amount_micros"] == spent > 0
 
@@ -128,7 +153,10 @@ def test_workspaces_and_limits(daemon, team):
         ("type d-000000000000 text extra", '"extra"'),
         ("key d-000000000000", "KEYS..."),
         ("status extra", '"extra"'),
-        ("extend d-000000000000", "needs --ttl, --by or --idle-timeout"),
+        ("extend d-000000000000", "needs --ttl, --by, --idle-timeout or --on-idle"),
+        ("create --on-idle sleep", "on_idle"),
+        ("pause default", "desktop id"),
+        ("image set default", "--ready"),
         ("fork default --count 0", "count"),
         ("close", "--label"),
         ("limits set spend_cap=5,00", "5,00"),
@@ -154,11 +182,40 @@ def test_bad_usage_exits_2_and_names_the_mistake(shared, arguments, complaint):
     assert complaint in result.stderr
 
 
+def test_an_import_gives_the_reason_for_an_early_refusal_and_no_archive_uses_a_terminal(team, tmp_path):
+    large = {"input": "no archive\n" * 4_000_000}
+    assert "archive" in answer(team, "state", "import", "-", status=2, **large)["message"]
+    assert answer(team, "state", "import", "-", status=1, env=new_key(team), **large)["code"] == "forbidden"
+    assert "absent" in answer(team, "image", "import", tmp_path / "absent", status=1)["message"]
+
+    controller, terminal = os.openpty()
+    with open(controller), open(terminal):
+        assert "terminal" in answer(team, "state", "import", "-", status=2, stdin=terminal)["message"]
+        assert "terminal" in answer(team, "image", "export", "default", os.ttyname(terminal), status=2)["message"]
+
+
+@pytest.mark.parametrize("ending", ["cut", signal.SIGINT, signal.SIGHUP])
+def test_an_export_that_ends_early_leaves_the_old_file_and_nothing_else(unstarted, tmp_path, ending):
+    old = tmp_path / "old.tar.zst"
+    old.write_text("old")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(unstarted.socket))
+        listener.listen()
+        with in_background(unstarted, "image", "export", "default", old) as export:
+            with listener.accept()[0] as connection:
+                connection.recv(4096)
+                connection.sendall(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nnew\r\n")
+                if ending != "cut":
+                    export.send_signal(ending)
+            assert export.wait(60) != 0
+    assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(old, "old")]
+
+
 def test_status_doctor_and_help_with_a_daemon(shared):
     assert answer(shared, "status")["accel"] in run(shared, "status")
     assert re.search("default .* yes ", run(shared, "images"))
     findings = {item["check"]: item["status"] for item in answer(shared, "doctor")["items"]}
-    assert pick(findings, "QEMU", "daemon", "image", "tun device", "namespaces") == ("ok",) * 5
+    assert pick(findings, "QEMU", "daemon", "image", "tun device", "namespaces", "room to pause") == ("ok",) * 6
     assert "deskctl fork" in run(shared, "fork", "--help")
 
 
@@ -167,7 +224,8 @@ def test_status_doctor_and_a_refusal_name_the_setting_that_binds(unstarted):
     team, quiet = daemon.new_workspace("team"), daemon.new_workspace("quiet")
     [size] = [image["memory_mib"] for image in daemon.items("/v1/images") if image["name"] == "default"]
     room_for_one = math.ceil(100 * size / daemon.ok("GET", "/v1/host")["memory_total_mib"])
-    daemon.configure("[rates]\nrequests_per_second = 1\nrequest_burst = 2\n", memory_overcommit_percent=room_for_one)
+    rates = "[rates]\nrequests_per_second = 1\nrequest_burst = 2\n"
+    daemon.configure(rates, memory_overcommit_percent=room_for_one, max_paused=0)
     run(daemon, "reload")
 
     def warnings(client):
@@ -178,6 +236,7 @@ def test_status_doctor_and_a_refusal_name_the_setting_that_binds(unstarted):
     assert "raise memory_overcommit_percent under [host]" in warnings(team)["desktops on this host"]
     team.create()
     assert "raise memory_overcommit_percent under [host]" in team.deskctl("create").stderr
+    assert "a shutdown would close the rest / raise max_paused" in warnings(team)["room to pause"]
 
     run(daemon, "workspace", "set", "team", "--ceiling", "max_live_computers=0", "--reason", "test")
     assert "For you:  0 at most, because of the workspace's ceiling on max_live_computers" in run(team, "status")

@@ -1,7 +1,7 @@
 test('deskctl',
   executable('test_deskctl',
-    files('test_exit_status.c', 'test_http.c', 'test_limit_value.c', 'test_network.c', 'test_quantity.c',
-      'test_table.c', 'test_value.c'),
+    files('test_cell.c', 'test_exit_status.c', 'test_http.c', 'test_limit_value.c', 'test_network.c',
+      'test_quantity.c', 'test_table.c', 'test_value.c'),
     dependencies: [criterion, deskctl_parts],
   ),
 )
