@@ -26,17 +26,20 @@ function setText(id, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** @param {"live" | "waiting" | "ended"} state @param {string} text */
+/** @param {"live" | "waiting" | "paused" | "ended"} state @param {string} text */
 function showState(state, text) {
   if (hasEnded) return;
   hasEnded = state === "ended";
   document.body.dataset.state = state;
   setText("status", text);
+  if (state === "live") setText("refusal", "");
   if (!hasEnded) return;
   keyboard.hidden = true;
   setText("mode", "");
   setText("expiry", "");
 }
+
+const isPaused = () => document.body.dataset.state === "paused";
 
 /** @param {number} ms */
 function sleep(ms) {
@@ -54,6 +57,10 @@ async function call(path, options) {
     const { code, message, details } = await response.json();
     if (code === "gone") showState("ended", `The desktop has closed (${details.closed_reason}).`);
     else if (code === "unauthenticated") showState("ended", "This link has expired or was revoked.");
+    else if (["pausing", "paused"].includes(details?.status)) showState("paused", "Paused");
+    else if (details?.status === "resuming") showState("waiting", "Resuming…");
+    // The next frame's answer would replace it in the status line at once.
+    else if (isPaused() && path === "/actions") setText("refusal", `It could not be resumed: ${message}`);
     else if (code !== "rate_limited") showState("waiting", message);
   } catch {
     showState("waiting", "Cannot reach deskd. Trying again…");
@@ -132,7 +139,10 @@ function takeMouse() {
     if (isDragging) send({ action: "left_mouse_down", coordinate });
     else if (action) send({ action, coordinate, text });
   });
-  canvas.addEventListener("pointermove", (event) => send({ action: "mouse_move", coordinate: coordinateOf(event) }));
+  canvas.addEventListener("pointermove", (event) => {
+    // A pointer that only crosses the page must not undo a pause.
+    if (!isPaused()) send({ action: "mouse_move", coordinate: coordinateOf(event) });
+  });
   for (const name of ["pointerup", "pointercancel"]) {
     canvas.addEventListener(name, () => {
       if (isDragging) send({ action: "left_mouse_up" });
@@ -192,6 +202,17 @@ function takeKeyboard() {
   keyboard.focus();
 }
 
+function offerResume() {
+  const button = /** @type {HTMLButtonElement} */ (document.getElementById("resume"));
+  setText("pause-hint", "Typing resumes it too.");
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    // Any action wakes the desktop, and this one changes nothing in it.
+    send({ action: "cursor_position" });
+    keyboard.focus();
+  });
+}
+
 /** @returns {Promise<Grant | null>} */
 async function readGrant() {
   while (!hasEnded) {
@@ -213,6 +234,10 @@ if (grant) {
     takeMouse();
     takeWheel();
     takeKeyboard();
+    offerResume();
   }
-  while (!hasEnded) await Promise.all([document.hidden || showFrame(), sleep(1000 / grant.frames_per_second)]);
+  while (!hasEnded) {
+    const everyMs = isPaused() ? RETRY_MS : 1000 / grant.frames_per_second;
+    await Promise.all([document.hidden || showFrame(), sleep(everyMs)]);
+  }
 }

@@ -94,12 +94,22 @@ def test_a_grant_gives_only_what_it_says_and_dies_with_its_time_or_its_desktop(d
     assert (gone.status_code, gone.json()["details"]) == (410, {"closed_reason": "closed by client"})
 
 
-def test_the_page_shows_the_desktop_takes_input_and_says_when_it_closes(daemon, desktop, browser):  # noqa: F811
+def test_the_page_shows_the_desktop_takes_input_and_says_when_it_pauses_and_closes(daemon, desktop, browser):  # noqa: F811
     inside = Inside(daemon, desktop)
     browser.get(grant(daemon, desktop, control=True))
     wait_until(lambda: text_of(browser, "#status") == "Live", "the page is live")
     screen = browser.find_element("id", "screen")
+
+    daemon.pause(desktop)
+    wait_until(lambda: text_of(browser, "#status") == "Paused", "the page says that the desktop is paused")
+    daemon.set_limits(max_live_computers=0)
+    browser.find_element("id", "resume").click()
+    wait_until(lambda: "max_live_computers" in text_of(browser, "#refusal"), "the page says why it stays paused")
+    daemon.set_limits(max_live_computers=None)
+    ActionChains(browser).move_to_element_with_offset(screen, 300, 300).pause(0.3).perform()
+    assert daemon.record(desktop)["status"] == "paused"
     ActionChains(browser).send_keys("echo 'Héllo, $x'y", Keys.BACKSPACE, " >/tmp/typed", Keys.ENTER).perform()
+    wait_until(lambda: text_of(browser, "#status") == "Live", "typing has woken the desktop")
     inside.wait_for_text("/tmp/typed", "Héllo, $x\n")
 
     log = EventLog(inside)
