@@ -17,6 +17,7 @@ const PATHS = {
   leave: "M6 2.5H2.5v11H6M6.5 8H14M11 5l3 3-3 3",
   list: "M5.5 4H14M5.5 8H14M5.5 12H14M2.2 4h.1M2.2 8h.1M2.2 12h.1",
   open: "M9.5 2.5h4v4M13.5 2.5l-6 6M12 9.5v4H2.5V4h4",
+  pause: "M5.5 3v10M10.5 3v10",
   plus: "M8 3v10M3 8h10",
   run: "M4 2.5v11L13 8z",
   save: "M4 2h8v12l-4-3-4 3z",

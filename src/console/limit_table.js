@@ -16,20 +16,23 @@ const LIFTED = "lifted";
 /** @type {{[Name in LimitName]?: LimitRow}} */
 const ROWS = {
   default_ttl: { label: "Default lifetime", help: "For a start that names none", unit: DURATION },
-  max_ttl: { label: "Longest lifetime", help: "Of one desktop", unit: DURATION },
+  max_ttl: { label: "Longest lifetime", help: "Of one desktop, not counting pauses", unit: DURATION },
+  pause_ttl: { label: "Longest pause", help: "A desktop that stays paused this long closes", unit: DURATION },
   max_state_ttl: { label: "Longest life of a state", help: "Also for a save that names none", unit: DURATION },
   ttl_over_max: {
     label: "A longer lifetime",
     help: "What happens to a start that asks for one",
     words: { cap: "Is cut", refuse: "Is refused" },
   },
-  spend_cap_micros: { label: "Spend cap", help: `${COST}. Reaching it closes every desktop`, unit: MICROS },
+  spend_cap_micros: { label: "Spend cap", help: `${COST}. Reaching it closes every running desktop`, unit: MICROS },
   spend_period: { label: "Spend period", help: "When the spend cap starts anew", words: PERIODS },
   max_vcpus: { label: "vCPUs a desktop", help: "The largest image allowed" },
   max_run_parallelism: { label: "Copies a task", help: "Also the size of a fork inside a run" },
   max_run_episodes: { label: "Episodes a run", help: "Tasks times copies" },
   max_parallel_runs: { label: "Active runs", help: "Of those that have tasks" },
-  max_live_computers: { label: "Live desktops", help: "Starting ones count" },
+  max_live_computers: { label: "Live desktops", help: "Starting ones count, and paused ones do not" },
+  max_paused: { label: "Paused desktops", help: "They take storage, and no live desktop's slot" },
+  max_ready: { label: "Ready copies", help: "Of all states and images together" },
   max_states: { label: "Saved states", help: "A fork takes none" },
   vcpu_seconds_per_day: {
     label: "vCPU-seconds a day",
@@ -42,7 +45,11 @@ const ROWS = {
     help: "For the two daily quotas",
     words: { utc: "The UTC day", first_use: "24 h from first use" },
   },
-  storage_bytes: { label: "Storage", help: "Of saved states, published images and runs' captures", unit: SIZE },
+  storage_bytes: {
+    label: "Storage",
+    help: "Of saved states, paused desktops, published images and runs' captures",
+    unit: SIZE,
+  },
   desktop_disk_bytes: { label: "Desktop disk", help: "What live desktops have written", unit: SIZE },
   egress_bytes_per_month: { label: "Downloads a month", help: "Of files from desktops", unit: SIZE },
   max_network: {

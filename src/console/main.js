@@ -71,11 +71,12 @@ function openPage() {
 }
 
 /** @param {HostEvent} event */
-function onEvent({ type, workspace }) {
+function onEvent({ type, workspace, resource, message }) {
   const page = findRoute(place.path)?.page;
   const isOurs = !workspace || workspace === session.workspace;
   if (page?.events.includes(type) && (isOurs || page.spansHost)) content?.markStale();
   if (type === "changed" || (type === "warning" && isOurs)) frame?.markStale();
+  if (type === "pause_failed" && isOurs) toast(`Desktop ${resource} is idle but runs on: ${message}`, true);
 }
 
 /** @param {boolean} connected */
@@ -111,6 +112,7 @@ function start() {
   frame = new Live(loadFrame, FRAME_EVERY_MS, draw);
   openPage();
   draw();
+  addEventListener("redraw", draw);
   addEventListener("refresh", () => {
     content?.read();
     frame?.markStale();

@@ -10,10 +10,10 @@ console_tables = {
     'pages/aside.js',
     'pages/audit.js', 'pages/chart.js', 'pages/closed.js', 'pages/desktop_actions.js', 'pages/desktops.js',
     'pages/episode_dialog.js', 'pages/host.js', 'pages/host_dialogs.js', 'pages/images.js', 'pages/keys.js',
-    'pages/limits.js', 'pages/network.js', 'pages/network_fields.js',
-    'pages/pages.css', 'pages/periods.js', 'pages/resources.js', 'pages/run.js', 'pages/run_dialog.js',
-    'pages/run_parts.js', 'pages/runs.js', 'pages/start_dialogs.js', 'pages/states.js', 'pages/usage.js',
-    'pages/workspace_dialogs.js', 'pages/workspaces.js',
+    'pages/lifetime.js', 'pages/limits.js', 'pages/network.js', 'pages/network_fields.js',
+    'pages/pages.css', 'pages/periods.js', 'pages/ready.js', 'pages/resources.js', 'pages/run.js',
+    'pages/run_dialog.js', 'pages/run_parts.js', 'pages/runs.js', 'pages/start_dialogs.js', 'pages/states.js',
+    'pages/usage.js', 'pages/workspace_dialogs.js', 'pages/workspaces.js',
   ),
 }
 

@@ -32,6 +32,11 @@ export function linkWith(changes) {
 /** @param {string} id */
 export const linkToRun = (id) => `#/runs/show?id=${encodeURIComponent(id)}`;
 
+/** Has what is on show drawn now, and not only at the next second. */
+export function redraw() {
+  dispatchEvent(new Event("redraw"));
+}
+
 /** Has what is on show read again, after the user changed something. */
 export function refresh() {
   dispatchEvent(new Event("refresh"));

@@ -10,11 +10,17 @@ import { badge, chips, code, empty, time, twoLines } from "../widgets.js";
 import { loadCosts, origin, resourcesHeading } from "./resources.js";
 
 /** @type {Record<string, Tone>} */
-const TONES = { ttl: "warn", idle: "warn", budget: "bad", suspended: "bad", failure: "bad" };
+const TONES = { ttl: "warn", idle: "warn", pause_ttl: "warn", budget: "bad", suspended: "bad", failure: "bad" };
 
 /** @param {Desktop} desktop */
 function why({ close_cause, closed_reason }) {
   return h("div.reason", {}, close_cause && badge(TONES[close_cause] ?? "", close_cause), h("span", {}, closed_reason));
+}
+
+/** @param {Desktop} desktop */
+function lived({ created_at, closed_at, paused_seconds }) {
+  const whole = duration(secondsBetween(created_at, closed_at));
+  return twoLines(whole, paused_seconds > 0 && `${duration(paused_seconds)} of it paused`);
 }
 
 /** @type {Page<{list: Desktops, costs: Awaited<ReturnType<typeof loadCosts>>}>} */
@@ -45,7 +51,7 @@ export const closedPage = {
               ["Why it closed", why],
               ["Labels", (desktop) => chips(desktop.labels)],
               ["Closed", (desktop) => desktop.closed_at && time(desktop.closed_at)],
-              ["Lived", (desktop) => duration(secondsBetween(desktop.created_at, desktop.closed_at)), "number"],
+              ["Lived", lived, "number"],
               [COST, (desktop) => money(costs.get(desktop.id) ?? 0), "number"],
             ],
             (desktop) => desktop.id,

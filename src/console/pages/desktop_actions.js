@@ -1,11 +1,13 @@
-/** @import {Desktop, SaveDesktopRequest, UpdateDesktopRequest} from "../types.js" */
+/** @import {Desktop, SaveDesktopRequest} from "../types.js" */
 import { call, get, onlyOnce, urlOf } from "../api.js";
 import { confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { input, readQuantity, readText, select } from "../fields.js";
-import { duration, secondsBetween } from "../format.js";
-import { attempt } from "../toast.js";
+import { input, onlyChanged, readQuantity, readText, select } from "../fields.js";
+import { duration } from "../format.js";
+import { redraw, refresh } from "../page.js";
+import { attempt, toast } from "../toast.js";
 import { DURATION } from "../units.js";
+import { idleFields, readIdle, secondsLeft } from "./lifetime.js";
 
 /** @param {Desktop} desktop @param {boolean} control */
 export function openViewer({ id }, control) {
@@ -14,6 +16,18 @@ export function openViewer({ id }, control) {
     // Without "noopener" the new tab would get a copy of this one's key.
     open(urlOf(`/v1/view/${token}`), "_blank", "noopener");
   });
+}
+
+/** @param {Desktop} desktop @param {"pause" | "resume"} verb */
+export async function pauseOrResume(desktop, verb) {
+  // No event tells that it has begun, so the card shows it from the click on, and asks for no more thumbnails.
+  desktop.status = verb === "pause" ? "pausing" : "resuming";
+  redraw();
+  await attempt(async () => {
+    await call("POST", `/v1/desktops/${desktop.id}/${verb}`);
+    toast(`${verb === "pause" ? "Paused" : "Resumed"} ${desktop.id}`);
+  });
+  refresh();
 }
 
 /** @param {Desktop} desktop */
@@ -62,20 +76,20 @@ export function openPublish(desktops) {
 }
 
 /** @param {Desktop} desktop */
-export function openExtend({ id, ttl }) {
+export function openExtend(desktop) {
+  const { id, ttl } = desktop;
   const headers = onlyOnce();
-  const look = { value: "30 min", required: true };
+  const hint = `Its lifetime is ${duration(ttl)} now, not counting pauses. Blank adds nothing.`;
   openDialog({
     title: `Extend ${id}`,
     verb: "Extend",
-    body: () => input("Add", "extend_by", look, `Its lifetime is ${duration(ttl)} now.`),
+    body: () => [input("Add", "extend_by", { value: "30 min" }, hint), idleFields(desktop)],
     async submit(form) {
-      /** @type {UpdateDesktopRequest} */
-      const body = { extend_by: readQuantity(form, "extend_by", DURATION) };
+      const body = { extend_by: readQuantity(form, "extend_by", DURATION), ...onlyChanged(readIdle(form), desktop) };
       const { in_force } = await get("/v1/limits");
       const after = await call("PATCH", `/v1/desktops/${id}`, { body, headers });
       const cut = after.ttl < (in_force.max_ttl ?? Infinity) ? "" : ", the most that the limits allow";
-      return `Desktop ${id} has ${duration(secondsBetween(null, after.expires_at))} left${cut}`;
+      return `Desktop ${id} has ${duration(secondsLeft(after))} left${cut}`;
     },
   });
 }

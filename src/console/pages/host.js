@@ -28,6 +28,7 @@ function capacity({ health, host }) {
     "div.stats.meters",
     {},
     gauge("Desktops", health.capacity.live, desktops, number, `live in all workspaces${frozen}, bounded by ${setting}`),
+    gauge("Paused desktops", health.paused.live, health.paused.max, number, "in all workspaces, bounded by max_paused"),
     gauge(
       "Saved states",
       health.states.live,
@@ -129,7 +130,20 @@ function pricesCard(prices) {
 export const hostPage = {
   title: "Host",
   spansHost: true,
-  events: ["started", "saved", "published", "frozen", "thawed", "closed", "queued", "refused", "changed", "warning"],
+  events: [
+    "started",
+    "saved",
+    "published",
+    "frozen",
+    "thawed",
+    "paused",
+    "resumed",
+    "closed",
+    "queued",
+    "refused",
+    "changed",
+    "warning",
+  ],
   everyMs: 10_000,
   async load() {
     const [health, { caller_bound: own }, host, switches, prices, workspaces, usage, asides] = await Promise.all([

@@ -11,6 +11,7 @@ import { attempt } from "../toast.js";
 import { badge, button, code, empty, heading, time, twoLines } from "../widgets.js";
 import { openPublish } from "./desktop_actions.js";
 import { deviceNote } from "./network_fields.js";
+import { readyButton } from "./ready.js";
 import { resourcesHeading } from "./resources.js";
 import { openCreate } from "./start_dialogs.js";
 
@@ -50,6 +51,11 @@ function use({ name, workspace, published_on, desktops, states }, images) {
 const made = ({ created_at, published_on }) =>
   twoLines(time(created_at), published_on ? `Published on ${published_on}` : "Built");
 
+/** @param {Image} image */
+function readyCopies({ name, ready }) {
+  return readyButton(name, ready, (body) => call("PATCH", `/v1/images/${name}`, { body }));
+}
+
 /** @param {Image[]} images @param {boolean} canStart */
 function imageTable(images, canStart) {
   if (images.length === 0) return empty("image", "No images", "The operator builds one with: deskctl image build");
@@ -72,6 +78,7 @@ function imageTable(images, canStart) {
         ["Machine", (image) => `${size(image)}${deviceNote(image)}`],
         ["Made", made],
         ["Use", (image) => use(image, images)],
+        ["Ready", (image) => canStart && readyCopies(image), "number"],
         ["Size", (image) => bytes(image.size_bytes), "number"],
         ["", buttons, "buttons"],
       ],

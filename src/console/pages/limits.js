@@ -53,7 +53,18 @@ function limitTable(standing) {
 /** @type {Page<Standing>} */
 export const limitsPage = {
   title: "Limits",
-  events: ["started", "saved", "published", "closed", "changed", "warning", "run_started", "run_ended"],
+  events: [
+    "started",
+    "saved",
+    "published",
+    "paused",
+    "resumed",
+    "closed",
+    "changed",
+    "warning",
+    "run_started",
+    "run_ended",
+  ],
   load: () => get("/v1/limits"),
   view: (standing) => [
     heading(

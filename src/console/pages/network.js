@@ -131,7 +131,7 @@ function rulesCard(desktop) {
 /** @type {Page<{desktop: Desktop, connections: Connection[]}>} */
 export const networkPage = {
   title: "Network",
-  events: ["network_changed", "reset", "closed"],
+  events: ["network_changed", "reset", "paused", "resumed", "closed"],
   everyMs: 3000,
   async load(query) {
     const desktop = await getDesktop(query.get("id") || "-");

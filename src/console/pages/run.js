@@ -37,7 +37,8 @@ function screens(desktops) {
   const all = desktops.map((desktop) => {
     const watch = { onclick: () => openViewer(desktop, false), "aria-label": `Watch ${desktop.id}` };
     const screen = h("button.screen", watch, icon("desktop"), thumbnail(desktop));
-    return h("figure", { key: desktop.id }, screen, h("figcaption", {}, desktop.task ?? desktop.id));
+    const caption = h("figcaption", {}, desktop.task ?? desktop.id, desktop.status === "paused" && " (paused)");
+    return h("figure", { key: desktop.id }, screen, caption);
   });
   return card("At work now", null, h("div.screens", {}, all));
 }
@@ -96,7 +97,7 @@ function episodeTable({ items, next }) {
 /** @type {Page<{run: Run, episodes: ListEpisodesAnswer, desktops: Desktop[]}>} */
 export const runPage = {
   title: "Run",
-  events: [...RUN_EVENTS, "started"],
+  events: [...RUN_EVENTS, "started", "paused", "resumed"],
   everyMs: 15_000,
   async load(query) {
     const run = await get(`/v1/runs/${encodeURIComponent(query.get("id") || "-")}`);

@@ -11,6 +11,7 @@ import { count, size } from "../format.js";
 import { openQuotedDialog } from "../quoted_dialog.js";
 import { attempt } from "../toast.js";
 import { COUNT, DURATION } from "../units.js";
+import { idleFields, readIdle } from "./lifetime.js";
 import { deviceNote, networkFields, readNetwork } from "./network_fields.js";
 
 /** @param {string} countLabel @param {Network} [inherited] @param {View} [extra] */
@@ -26,10 +27,8 @@ function leaseFields(countLabel, inherited, extra) {
       {},
       h("summary", {}, "Labels and more"),
       textarea("Labels", "labels", "team=search", "One NAME=VALUE a line."),
-      row(
-        input("Close when idle for", "idle_timeout", { placeholder: "30 min" }),
-        input("Wait for room up to", "wait", { placeholder: "Do not wait" }),
-      ),
+      idleFields(),
+      input("Wait for room up to", "wait", { placeholder: "Do not wait" }),
       extra,
     ),
   ];
@@ -40,7 +39,7 @@ function readLease(form) {
   return {
     count: readQuantity(form, "count", COUNT) ?? 1,
     ttl: readQuantity(form, "ttl", DURATION),
-    idle_timeout: readQuantity(form, "idle_timeout", DURATION),
+    ...readIdle(form),
     wait: readQuantity(form, "wait", DURATION),
     labels: readLabels(form),
     network: readNetwork(form, "network"),

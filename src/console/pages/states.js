@@ -6,6 +6,7 @@ import { h } from "../dom.js";
 import { bytes, COST, count, money } from "../format.js";
 import { table } from "../table.js";
 import { button, chips, code, empty, time, twoLines } from "../widgets.js";
+import { readyButton } from "./ready.js";
 import { loadCosts, resourcesHeading } from "./resources.js";
 import { openFork } from "./start_dialogs.js";
 
@@ -23,6 +24,11 @@ function buttons(state) {
     button("Start", () => openFork("state", state), { disabled: state.status !== "saved" }),
     button("Delete", () => confirmDelete(state)),
   ];
+}
+
+/** @param {State} state */
+function readyCopies({ id, name, ready }) {
+  return readyButton(name ?? id, ready, (body) => call("PATCH", `/v1/states/${id}`, { body }));
 }
 
 /** @type {Page<{states: State[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
@@ -48,6 +54,7 @@ export const statesPage = {
               ["Labels", (state) => chips(state.labels)],
               ["Saved", (state) => time(state.created_at)],
               ["Expires", (state) => (state.expires_at ? time(state.expires_at) : "Never")],
+              ["Ready", readyCopies, "number"],
               ["Size", (state) => bytes(state.size_bytes), "number"],
               [COST, (state) => money(costs.get(state.id) ?? 0), "number"],
               ["", buttons, "buttons"],

@@ -23,6 +23,7 @@ const GROUP_NAMES = { day: "Day", run: "Run", resource: "Resource", image: "Imag
 const MEASURES = {
   cost: { name: COST, of: (/** @type {UsageSums} */ sums) => sums.amount_micros, show: money, leastStep: 100 },
   desktops: hoursMeasure("Desktop-hours", (sums) => sums.desktop_seconds),
+  paused: hoursMeasure("Paused hours", (sums) => sums.paused_seconds),
   states: hoursMeasure("State-hours", (sums) => sums.state_seconds),
   images: hoursMeasure("Image-hours", (sums) => sums.image_seconds),
   network: {
@@ -128,6 +129,7 @@ function usageTable(report) {
     table(rows.slice(0, ROWS_MAX), [
       [GROUP_NAMES[group], (item) => subject(item[group])],
       ["Desktop-hours", (item) => hours(item.desktop_seconds / 3600), "number"],
+      ["Paused hours", (item) => hours(item.paused_seconds / 3600), "number"],
       ["State-hours", (item) => hours(item.state_seconds / 3600), "number"],
       ["Image-hours", (item) => hours(item.image_seconds / 3600), "number"],
       ["Network", (item) => bytes(item.network_bytes), "number"],
@@ -141,7 +143,7 @@ function usageTable(report) {
 /** @type {Page<Report>} */
 export const usagePage = {
   title: "Usage",
-  events: ["started", "closed", "changed", "warning"],
+  events: ["started", "paused", "resumed", "closed", "changed", "warning"],
   async load(query) {
     const choices = readChoices(query);
     const [usage, standing, runs] = await Promise.all([

@@ -32,7 +32,7 @@ function buttons(workspace) {
 export const workspacesPage = {
   title: "Workspaces",
   spansHost: true,
-  events: ["started", "closed", "queued", "changed"],
+  events: ["started", "paused", "resumed", "closed", "queued", "changed"],
   load: () => getAll("/v1/workspaces"),
   view: (workspaces) => [
     heading(
@@ -51,6 +51,7 @@ export const workspacesPage = {
           ["Tier", tier],
           ["Weight", (workspace) => workspace.weight, "number"],
           ["Live", (workspace) => workspace.used.max_live_computers, "number"],
+          ["Paused", (workspace) => workspace.used.max_paused, "number"],
           ["Waiting", (workspace) => workspace.waiting, "number"],
           [COST, (workspace) => money(workspace.used.spend_cap_micros ?? 0), "number"],
           ["", buttons, "buttons"],

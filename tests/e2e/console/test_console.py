@@ -41,7 +41,9 @@ def base_url(daemon):
 def assert_well_behaved(console):
     assert console.texts("img[src=x]") == []
     requests = console.requests()
-    assert requests and [url for _, url, status in requests if status >= 400 and status != 410] == []
+    failed = [(url, status) for _, url, status in requests if status >= 400 and status != 410]
+    # A thumbnail may be on its way as a pause begins.
+    assert requests and [url for url, status in failed if not (status == 409 and "/screenshot" in url)] == []
 
 
 def test_every_file_is_built_in_and_served_only_under_the_hosts_own_name(daemon):
@@ -74,6 +76,7 @@ def test_a_link_works_once_and_a_member_only_reads_limits(team, console):
     console.click("Limits")
     console.see("Only this workspace's owners")
     assert console.texts("main button") == []
+    assert [name for name in console.texts("tbody td:first-child") if "_" in name] == [], "a limit has no wording"
     team.set_limits(starts_per_day=7)
     console.see("0 of 7", ".meter")
     console.script("location.hash = '/host'")
@@ -100,10 +103,10 @@ def test_desktops_are_started_watched_forked_saved_and_closed(team, console):
     console.click("Start")
     console.see('"soon" is not a time', "dialog .notice.bad")
     console.click("Labels and more")
-    console.submit("Start", {"Lifetime": "1h 30 MIN", "Labels": f"\n note = {HOSTILE}\n"})
+    console.submit("Start", {"Lifetime": "1h 30 MIN", "When idle": "Pause it", "Labels": f"\n note = {HOSTILE}\n"})
     [first] = team.ids()
     before = team.record(first)
-    assert pick(before, "ttl", "labels") == (5400, {"note": HOSTILE})
+    assert pick(before, "ttl", "on_idle", "labels") == (5400, "pause", {"note": HOSTILE})
     console.see(HOSTILE, ".desktop .chip")
     console.see(COST, ".desktop")
 
@@ -135,11 +138,17 @@ def test_desktops_are_started_watched_forked_saved_and_closed(team, console):
     team.close_soon(copy)
     wait_until(lambda: len(console.texts(".desktop")) == 1, "the copy leaves the page")
 
+    console.click("Pause")
+    console.see("Paused on request\nCloses in 23 h 59 min", ".desktop")
+    console.see("Time left\n1 h 2", ".desktop")
+    assert console.texts("canvas[data-desktop]") == [], "it would ask for a thumbnail"
     console.click("Extend")
     console.see("Its lifetime is", "dialog")
     team.ok("PATCH", f"/v1/desktops/{first}", {"ttl": 9000})
-    console.submit("Extend")
-    assert team.record(first)["ttl"] == 9000 + 1800
+    console.submit("Extend", {"When idle": "Close it"})
+    assert pick(team.record(first), "status", "ttl", "on_idle") == ("paused", 9000 + 1800, "close")
+    console.see("Time left\n2 h 5", ".desktop")
+    console.click("Resume")
     console.click("Save")
     console.submit("Save", {"Name": HOSTILE})
     console.click("Close")
@@ -149,11 +158,15 @@ def test_desktops_are_started_watched_forked_saved_and_closed(team, console):
     console.click("Closed")
     console.see("closed by client", "tr")
     console.see("lease: ttl", "tr")
+    console.see("of it paused", "tr")
     rows = team.ok("GET", "/v1/ledger", resource=first)["items"]
     shown = float(console.texts("tbody td:last-child")[1].removeprefix("$"))
     assert shown == pytest.approx(sum(row["amount_micros"] for row in rows) / 1e6, abs=0.00006)
     console.click("Saved states")
     console.see(HOSTILE, "td")
+    console.click("0 copies")
+    console.submit("Apply", {"Copies": "1"})
+    assert [state["ready"] for state in team.items("/v1/states")] == [1]
     console.click("Delete")
     console.submit("Delete state")
     assert team.ids("states") == []
@@ -168,6 +181,9 @@ def test_a_desktop_is_published_and_its_image_is_listed_and_deleted(daemon, team
     console.see(f"{team.workspace}\t", "tbody tr")
     console.see("1 desktop", "tbody tr")
     assert console.texts("button:disabled[aria-label='Delete default']") == ["Delete"]
+    console.click("0 copies of ours ready")
+    console.submit("Apply", {"Copies": "2"})
+    console.see("2 copies", "tbody tr")
     console.click("Publish a desktop")
     console.see(desktop, "dialog h2")
     console.submit("Publish", {"Name": "theirs"})
@@ -300,6 +316,7 @@ def test_the_operator_runs_the_host(daemon, console):
     console.click("Host")
     console.see(f"bounded by {daemon.ok('GET', '/v1/health')['host_bound']['setting']}")
     console.see("A key's requests_per_minute of 0 has refused 1 request", ".notice")
+    console.see("Paused desktops", ".meter")
     console.click("Edit prices")
     console.submit("Apply", {"Host hour": "5.76"})
     console.see("$0.5760", ".facts")
