@@ -449,8 +449,9 @@ that out, for a host that has the same build. Without _FILE_, the name is the id
 is printed. Only its owner can read the file. It appears whole or not at all: after a failure or an interruption, a file
 that had the name is as it was.
 
-Only the operator may import, and *--workspace* says for whom. An archive is taken whole or refused with the reason, and
-a repeat stores nothing twice. _docs/archives.md_ describes the format and what the two hosts must have in common.
+Only the operator may import, and *--workspace* says for whom: with it, even a built image becomes private to that
+workspace. An archive is taken whole or refused with the reason, and a repeat stores nothing twice. _docs/archives.md_
+describes the format and what the two hosts must have in common.
 
 A _FILE_ of *-* is standard output or input, but never a terminal. Both verbs stream, and have no time limit:
 
