@@ -53,6 +53,11 @@ class Accounts:
         return await self._session.get(route("images", name))
 
     @operation
+    async def update_image(self, name: str, **changes: Unpack[api.UpdateImageRequest]) -> api.Image:
+        """Sets `ready`: how many restored copies the workspace keeps waiting."""
+        return await self._session.json(Call("PATCH", route("images", name), changes, repeatable=True))
+
+    @operation
     async def delete_image(self, name: str, **options: Unpack[api.DeleteImageOptions]) -> None:
         """Deletes an image that nothing uses. The host's are for the operator."""
         await self._session.json(Call("DELETE", route("images", name), query=options))

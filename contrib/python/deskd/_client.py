@@ -1,10 +1,11 @@
 """The client: where desktops, states and runs come from."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Unpack
 
-from . import _exits, _ownership, api
+from . import _exits, _files, _ownership, api
 from ._accounts import Accounts
 from ._base import Connected, EnvT, Labels, RunT, StateT, label_filter, lease_terms
 from ._io import Io
@@ -91,6 +92,18 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
         """The workspace's saved states."""
         records: list[api.State] = await self._session.all("/v1/states", label=label_filter(labels), **options)
         return [self._as_state(record) for record in records]
+
+    @operation
+    async def export_image(self, name: str, target: LocalPath | _files.Writable, *, image: bool = True) -> None:
+        """As `state.export`. Without `image`, a published image's archive lacks the built one that it lies on."""
+        await _files.export_archive(self._session, route("images", name), target, image)
+
+    @operation
+    async def import_archive(self, source: LocalPath | _files.Readable) -> StateT | api.Image:
+        """Streams an archive in, and gives its state or image. A repeat gives the same one. For the operator."""
+        record: Any = json.loads(await _files.import_archive(self._session, source))
+        image: api.Image = record
+        return image if "published_on" in record else self._as_state(record)
 
     @operation
     async def create_run(

@@ -5,20 +5,18 @@ import json
 import os
 import stat
 import tempfile
-import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from typing import IO, Any, ClassVar, Generic, TypeVar, Unpack, cast
+from typing import Any, ClassVar, Generic, TypeVar, Unpack, cast
 
 from . import _folders, _turns, api
 from ._base import EnvT, Handle, Ownable, RunT, StateT, lease_terms, once
+from ._files import replacing, whole_content
 from ._modes import iteration, operation
 from ._results import Action, ExecResult, Json, LocalPath, Model, Screenshot, Step, StepResult, plain
 from ._session import Call, given, upgrade
 from .errors import CommandFailed, ConnectionLost, CopyIncomplete, error_from
-
-CHUNK_BYTES = 256 * 1024
 
 TunnelT = TypeVar("TunnelT")
 TerminalT = TypeVar("TerminalT")
@@ -44,12 +42,6 @@ def _step_result(result: api.ActionResult) -> StepResult:
     return cast(StepResult, {**result, "screenshot": picture})
 
 
-def _content(file: IO[bytes]) -> Iterator[bytes]:
-    file.seek(0)
-    while chunk := file.read(CHUNK_BYTES):
-        yield chunk
-
-
 class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, RunT, TunnelT, TerminalT]):
     _collection = "desktops"
     _tunnel: ClassVar[Any]
@@ -68,7 +60,7 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
     async def update(self, **changes: Unpack[api.UpdateDesktopRequest]) -> api.Desktop:
         """Changes the lease, labels or network.
 
-        `extend_by` adds to the lifetime; `ttl` is all of it, from the start. `network` replaces all the rules.
+        `extend_by` adds to the lifetime; `ttl` is all of it, without pauses. `network` replaces all the rules.
         """
         return await self._update(lease_terms(changes))
 
@@ -86,6 +78,19 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
         await self._session.close_tunnels(self.id)
         await self._delete()
         self.detach()
+
+    @operation
+    async def pause(self) -> api.Desktop:
+        """Keeps it as it is, under the same id, with no slot and no running `ttl`. Pausing twice is harmless.
+
+        Commands, tunnels' connections and terminals in progress end. Any request that needs the machine resumes it.
+        """
+        return await self._renew(Call("POST", f"{self._path}/pause", repeatable=True))
+
+    @operation
+    async def resume(self, **options: Unpack[api.ResumeDesktopRequest]) -> api.Desktop:
+        """Returns once it takes commands. It needs a slot, as a start does. Resuming a running one is harmless."""
+        return await self._renew(Call("POST", f"{self._path}/resume", given(**options), repeatable=True))
 
     @operation
     async def fork(self, count: int = 1, **options: Unpack[api.ForkDesktopOptions]) -> list[EnvT]:
@@ -261,7 +266,7 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
         if not stat.S_ISREG(status.st_mode):
             raise ValueError(f"{os.fspath(source)!r} is not a regular file; upload_folder copies a folder")
         with open(source, "rb") as file:
-            await self._put(path, lambda: _content(file), status.st_mode & 0o777 if mode is None else mode, user)
+            await self._put(path, lambda: whole_content(file), status.st_mode & 0o777 if mode is None else mode, user)
 
     @asynccontextmanager
     async def _download(
@@ -292,21 +297,10 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
         place = Path(target, Path(path).name) if into_folder else Path(target)
         # A link is followed only if the caller named it: an earlier download may have brought it.
         real = place if into_folder else place.resolve()
-        old = real.stat().st_mode if real.exists() and not real.is_symlink() else None
-        # A device or a pipe is written to, not replaced.
-        partial = real if old and not stat.S_ISREG(old) else real.with_name(f".deskd-{uuid.uuid4().hex}")
-        try:
-            with partial.open("wb") as file:
-                async with self._download("files", path, user) as (headers, chunks):
-                    if partial != real:
-                        partial.chmod(_folders.replacing_mode(real, int(headers.get("Deskd-Mode", "644"), 8)))
-                    async for chunk in chunks:
-                        file.write(chunk)
-            if partial != real:
-                partial.replace(real)
-        finally:
-            if partial != real:
-                partial.unlink(missing_ok=True)
+        async with self._download("files", path, user) as (headers, chunks):
+            with replacing(real, int(headers.get("Deskd-Mode", "644"), 8)) as file:
+                async for chunk in chunks:
+                    file.write(chunk)
         return place
 
     @operation
@@ -320,7 +314,9 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
         with tempfile.TemporaryFile() as file:
             await self._session.io.see_through(lambda: _folders.pack(Path(source), file, left_out))
             query = {"path": path, "user": user}
-            call = Call("PUT", f"{self._path}/folder", query=query, content=lambda: _content(file), repeatable=True)
+            call = Call(
+                "PUT", f"{self._path}/folder", query=query, content=lambda: whole_content(file), repeatable=True
+            )
             answer: api.PutFolderAnswer = await self._session.json(call)
         if left_out or answer["left_out"]:
             raise CopyIncomplete(left_out + answer["left_out"])

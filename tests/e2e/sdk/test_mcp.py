@@ -19,7 +19,7 @@ async def work(session, team):
 
     tools = (await session.list_tools()).tools
     manual = (REPO / "docs/python.md").read_text()
-    assert len(tools) == 15 and all(tool.description and f"`{tool.name}`" in manual for tool in tools)
+    assert len(tools) == 17 and all(tool.description and f"`{tool.name}`" in manual for tool in tools)
     assert not any("network" in tool.inputSchema["properties"] for tool in tools)
 
     created = (await call("create_desktop", ttl=300)).structuredContent
@@ -47,6 +47,8 @@ async def work(session, team):
     result = (await call("exec", desktop=copy, command="seq 99999 | tee notes/a.txt; exit 3")).structuredContent
     assert result["exit_code"] == 3 and "left out" in result["stdout"] and result["stdout"].endswith("\n99999\n")
     assert "goes on" in (await call("read_file", desktop=copy, path="notes/a.txt")).content[0].text
+    for tool, status in (("pause_desktop", "paused"), ("resume_desktop", "running"), ("pause_desktop", "paused")):
+        assert (await call(tool, desktop=copy)).structuredContent["status"] == status
     await call("reset_desktop", desktop=copy)
     assert (await call("read_file", desktop=copy, path="notes/a.txt")).content[0].text == "世界\n"
 

@@ -77,7 +77,7 @@ class Tools:
         return _summary(await self._client.create(image, ttl=ttl, network=self._network))
 
     async def list_desktops(self) -> Json:
-        """List the live desktops, and the images that new ones can start from."""
+        """List the running and paused desktops, and the images that new ones can start from."""
         return {
             "desktops": [_summary(env) for env in await self._client.desktops()],
             "images": [image["name"] for image in await self._client.images()],
@@ -118,6 +118,19 @@ class Tools:
         """Put off the time at which a desktop closes by itself, as far as the workspace's limits allow."""
         env = await self._client.get(desktop)
         await env.update(extend_by=seconds)
+        return _summary(env)
+
+    async def pause_desktop(self, desktop: Desktop) -> Json:
+        """Put a desktop aside as it is, open programs included. That frees its slot, stops its lifetime and most of its
+        cost, and ends commands that are being waited for. Using it again resumes it. It closes at `expires_at`."""
+        env = await self._client.get(desktop)
+        await env.pause()
+        return _summary(env)
+
+    async def resume_desktop(self, desktop: Desktop) -> Json:
+        """Let a paused desktop run again, as for a program in it that is to go on working. It needs a free slot."""
+        env = await self._client.get(desktop)
+        await env.resume()
         return _summary(env)
 
     async def close_desktop(self, desktop: Desktop) -> Json:
@@ -213,6 +226,7 @@ def build_server(client: AsyncClient, network: Network = "none") -> FastMCP[None
             server.add_tool(function, description=inspect.getdoc(function), annotations=hints)
 
     add(ToolAnnotations(destructiveHint=False), tools.create_desktop, tools.fork_desktop, tools.extend_desktop)
+    add(ToolAnnotations(destructiveHint=False, idempotentHint=True), tools.pause_desktop, tools.resume_desktop)
     add(ToolAnnotations(readOnlyHint=True), tools.list_desktops, tools.screenshot, tools.read_file)
     add(ToolAnnotations(readOnlyHint=True), tools.list_connections, tools.read_screen)
     add(ToolAnnotations(destructiveHint=True), tools.exec, tools.act, tools.write_file)

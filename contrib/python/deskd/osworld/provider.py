@@ -67,8 +67,8 @@ class Provider:
 
     def rewind(self) -> None:
         record = self.desktop.reset()
-        began, ends = datetime.fromisoformat(record["created_at"]), datetime.fromisoformat(str(record["expires_at"]))
-        if datetime.now(UTC) - began > (ends - began) / 4:
+        left = datetime.fromisoformat(str(record["expires_at"])) - datetime.now(UTC)
+        if left.total_seconds() < record["ttl"] * 3 / 4:
             self.mark()  # for a new lease
         else:
             self._disconnect()
