@@ -66,7 +66,7 @@ class Connected(Generic[EnvT, StateT, RunT]):
 
     async def _start(self, path: str, fields: Mapping[str, Any]) -> list[Any]:
         _exits.guard()
-        return await _ownership.start(self._session, path, lease_terms(fields))
+        return await _ownership.starter(self._session, path, lease_terms(fields))
 
     async def _release(self, names: list[str]) -> None:
         await self._session.io.see_through(lambda: _ownership.release(names))

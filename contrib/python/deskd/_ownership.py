@@ -9,7 +9,7 @@ import json
 import logging
 import threading
 import uuid
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -30,6 +30,7 @@ class Debt:
     session: Session
     call: Call  # That ends the thing, or withdraws the start.
     replaces: str | None = None  # The desktop that the start closes, whose contents are then in its copies alone.
+    is_due_at_exit: bool = True  # If not, another process sees this one end, and closes it.
 
 
 # By the id of a desktop or run, or the idempotency key of a start.
@@ -80,6 +81,10 @@ async def start(session: Session, path: str, body: Json) -> list[Json]:
     return records
 
 
+# Every start goes through this. A Ray worker puts a function here that stands before `start`.
+starter: Callable[[Session, str, Json], Awaitable[list[Json]]] = start
+
+
 async def _pay(name: str, debt: Debt, line: Session, names: list[str]) -> None:
     with suppress(EnvGone, NotFound, Conflict):
         answer = await line.fetch(debt.call)
@@ -117,6 +122,10 @@ def release(names: Iterable[str]) -> None:
 
 def owed(session: Session | None = None) -> list[str]:
     """Newest first: a queued start goes before a slot is freed for it, and a run's desktops before the run."""
-    everything = [(name, debt) for name, debt in debts.copy().items() if session in (None, debt.session)]
+    everything = [
+        (name, debt)
+        for name, debt in debts.copy().items()
+        if (debt.session is session if session else debt.is_due_at_exit)
+    ]
     everything.sort(key=lambda item: "Idempotency-Key" in item[1].call.headers)
     return [name for name, _ in reversed(everything)]
