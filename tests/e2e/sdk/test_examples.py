@@ -64,6 +64,7 @@ TASKS = {
     ),
     "help": in_help(),
     "gymnasium.md": [task for block in blocks("docs/gymnasium.md", "python") for task in in_python(block)],
+    "ray.md": [task for block in blocks("docs/ray.md", "python") for task in in_python(block)],
     "python.md": [task for block in blocks("docs/python.md", "python") for task in in_python(block)],
     **{path.name: list(in_python(path.read_text())) for path in sorted(REPO.glob("contrib/python/examples/*.py"))},
 }
