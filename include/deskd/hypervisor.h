@@ -35,6 +35,7 @@ typedef struct OpenArchive OpenArchive;
 typedef struct Source {
     char image_id[ID_SIZE];
     char snapshot[ID_SIZE];
+    bool is_pause; /* it is started from once, by the desktop that it was taken of */
 } Source;
 
 /* How many restored copies of a source are to wait. */
@@ -120,8 +121,9 @@ struct Hypervisor {
      * builds. */
     void (*remove_image)(Hypervisor *self, const char *name, HypervisorDone done, void *context);
 
-    /* Done when the guest takes commands, with `hostname`, a new machine-id, fresh randomness and the right time.
-     * A failed start leaves nothing behind. Its first deadline, as for set_deadline, is `deadline_in_ms` from now. */
+    /* Done when the guest takes commands, with `hostname`, a new machine-id, fresh randomness and the right time;
+     * from a pause, with the time alone. A failed start leaves nothing behind. Its first deadline, as for set_deadline,
+     * is `deadline_in_ms` from now. */
     void (*start)(Hypervisor *self, const char *machine, const Source *source, const char *hostname,
                   int64_t deadline_in_ms, HypervisorDone done, void *context);
     /* Pauses the machine briefly and captures it; one capture of a machine at a time. A failure leaves no snapshot, and

@@ -264,7 +264,7 @@ static Progress launch_from_pause(Operation *operation)
 {
     Lease *desktop = operation->desktop;
     Launch *launch = &((Resumption *)operation)->launch;
-    *launch = (Launch){operation, desktop, desktop->record.desktop.machine,
+    *launch = (Launch){operation, desktop, desktop->record.desktop.machine, .source.is_pause = true,
                        .purpose = "resume the desktop, which stays paused"};
     launch_machine(launch, desktop->pause->id);
     return STAGE_WAITS;

@@ -118,7 +118,7 @@ static int get_machine(Host *host, const char *id, const Source *source, Machine
     if (!source->snapshot[0])
         *machine = spares_take(host->spares, source, source->image_id, true);
     else if (snapshot && snapshot->build)
-        *machine = spares_take(host->spares, source, snapshot->base, snapshot->reusable);
+        *machine = spares_take(host->spares, source, snapshot->base, snapshot->reusable && !source->is_pause);
     return *machine ? 0 : machine_new(host, id, machine, error);
 }
 

@@ -220,7 +220,10 @@ static void on_refreshed(void *context, const Error *error)
 static void refresh(Start *start, const char *hostname, Stage stage)
 {
     begin_step(start, stage);
-    guest_refresh(start->machine->guest, hostname, on_refreshed, start);
+    if (start->wanted.is_pause)
+        guest_set_clock(start->machine->guest, on_refreshed, start);
+    else
+        guest_refresh(start->machine->guest, hostname, on_refreshed, start);
 }
 
 static void ignore_output(void *context, GuestStream stream, const void *bytes, size_t size)

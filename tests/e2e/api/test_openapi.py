@@ -126,6 +126,10 @@ def tour_desktops(call):
     state = call("POST /v1/desktops/{id}/save", desktop, body={"name": "s", "ttl": 900, "labels": {}})["id"]
     image = call("POST /v1/desktops/{id}/publish", desktop, body={"name": "ours"})
     call("GET /v1/images/{name}", "ours")
+    call("PATCH /v1/images/{name}", "ours", body={"ready": 0})
+    call("POST /v1/desktops/{id}/pause", desktop)
+    call("GET /v1/desktops/{id}/screenshot", desktop, touch=False, status=409)
+    call("POST /v1/desktops/{id}/resume", desktop, body={"wait": 1})
     call("GET /v1/images", all=True)
     call("DELETE /v1/images/{name}", "ours", id=image["id"])
     call("POST /v1/desktops/{id}/reset", desktop, body={"state": state})

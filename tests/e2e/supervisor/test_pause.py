@@ -50,7 +50,7 @@ def test_five_rounds_keep_unsynced_files_unsaved_text_and_the_time(team):
     assert paused_ms == round(closed["paused_seconds"] * 1000) > 3000
     assert ms(closed["expires_at"]) == ms(closed["created_at"]) + paused_ms + closed["ttl"] * 1000
     assert team.ok("GET", "/v1/usage")["total"]["paused_seconds"] == closed["paused_seconds"]
-    assert [event["type"] for event in team.items("/v1/events")].count("resumed") == 5
+    assert [event["type"] for event in team.items("/v1/events", follow="false")].count("resumed") == 5
     wait_until(lambda: not team.leftovers(), "nothing is left")
 
 
