@@ -98,14 +98,21 @@ void supervisor_export(Supervisor *supervisor, const ExportRequest *request, Rep
 
 /* Import */
 
+/* Among the imports of one build. One that is refused along with its header never asks for a turn. */
+typedef enum Turn {
+    TURN_NOT_ASKED,
+    TURN_AWAITED,
+    TURN_HELD,
+} Turn;
+
 typedef struct Import {
     Operation operation;
     ImportRequest *request;
     Reply reply;
     OpenArchive *archive;   /* NULL until its header has been read */
-    bool has_turn;          /* among the imports of its build */
     char owner[NAME_SIZE];  /* of the build */
     char existing[ID_SIZE]; /* the lease that has the same contents */
+    Turn turn;
     bool is_id_free;
     Lease *made;
     Lease *replaced; /* the build that was published under its name */
@@ -154,13 +161,13 @@ static Progress read_header(Operation *operation)
 }
 
 /* The oldest other import that has the turn that `import` needs, or that waits for it. */
-static Import *find_rival(const Import *import, bool has_turn)
+static Import *find_rival(const Import *import, Turn turn)
 {
     Operation *operation;
     TAILQ_FOREACH (operation, &import->operation.supervisor->leases->operations, link) {
         Import *other = (Import *)operation;
         if ((operation->kind == &import_kind || operation->kind == &named_kind) && other != import && other->archive &&
-            other->has_turn == has_turn && text_equal(other->archive->build.id, import->archive->build.id))
+            other->turn == turn && text_equal(other->archive->build.id, import->archive->build.id))
             return other;
     }
     return NULL;
@@ -170,21 +177,21 @@ static Import *find_rival(const Import *import, bool has_turn)
 static Progress wait_for_turn(Operation *operation)
 {
     Import *import = (Import *)operation;
-    import->has_turn = !find_rival(import, true);
-    return import->has_turn ? STAGE_DONE : STAGE_WAITS;
+    import->turn = find_rival(import, TURN_HELD) ? TURN_AWAITED : TURN_HELD;
+    return import->turn == TURN_HELD ? STAGE_DONE : STAGE_WAITS;
 }
 
 static void on_import_ended(void *context, const Outcome *outcome)
 {
     Import *import = context;
     Hypervisor *hypervisor = import->operation.supervisor->hypervisor;
-    Import *next = import->has_turn ? find_rival(import, false) : NULL;
+    Import *next = import->turn == TURN_HELD ? find_rival(import, TURN_AWAITED) : NULL;
     if (import->archive)
         hypervisor->close_archive(hypervisor, import->archive);
     import->archive = NULL;
     import->reply.done(import->reply.context, outcome);
     if (next) {
-        next->has_turn = true;
+        next->turn = TURN_HELD;
         on_step_done(next, NULL);
     }
 }

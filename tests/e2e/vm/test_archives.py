@@ -4,7 +4,9 @@ import ctypes
 import io
 import json
 import os
+import signal
 import socket
+import sqlite3
 import subprocess
 import tarfile
 import time
@@ -44,7 +46,8 @@ def begin_request(daemon, head, body=b""):
 
 def stalled_import(daemon):
     """All of the archive has been sent, but not the end of the request."""
-    return begin_request(daemon, f"POST /v1/archives HTTP/1.1\r\nContent-Length: {len(STATE) + 1}", STATE)
+    head = "POST /v1/archives HTTP/1.1\r\nTransfer-Encoding: chunked"
+    return begin_request(daemon, head, b"%x\r\n%b\r\n" % (len(STATE), STATE))
 
 
 def test_an_import_keeps_its_id_and_terms_is_recorded_and_is_stored_once(host):
@@ -155,6 +158,36 @@ def test_an_interrupted_import_leaves_nothing(host):
         wait_until(lambda: not folders(host), "its files are gone")
     assert host.ids("aside") == host.ids("states", status="all") == []
     assert imported(host, STATE)["id"] == "s-0123456789ab"
+
+
+def test_an_import_that_hangs_up_during_its_header_is_not_given_the_turn_of_another(host):
+    """Both wait for one commit, so that the first ends while the others are refused and not yet answered."""
+    with stalled_import(host) as first, closing(sqlite3.connect(host.root / "deskd.db", timeout=30)) as database:
+        wait_until(lambda: len(folders(host)) == 2, "the import has begun")
+        database.execute("BEGIN IMMEDIATE")
+        first.sendall(b"0\r\n\r\n")
+        wait_until(lambda: "imported s-" in host.log.read_text(), "it waits for its commit")
+        host.process.send_signal(signal.SIGSTOP)
+        try:
+            for _ in range(12):
+                with stalled_import(host):
+                    pass
+        finally:
+            host.process.send_signal(signal.SIGCONT)
+        time.sleep(0.5)
+        database.rollback()
+        assert first.recv(12) == b"HTTP/1.1 201"
+    assert [imported(host, STATE)["id"]] == host.ids("states") == ["s-0123456789ab"]
+
+
+def test_imports_whose_commit_fails_leave_nothing_and_pass_the_turn_on(host):
+    with host.refusing("INSERT ON leases"):
+        answers = at_once(*[lambda archive=archive: post(host, archive) for archive in (STATE, STATE, PUBLISHED)])
+        assert [answer.status_code for answer in answers] == [503] * 3
+    wait_until(lambda: not list(host.root.glob("snapshots/*")), "their files are gone")
+    assert host.ids("states") == host.items("/v1/images") == host.items("/v1/audit") == []
+    assert [imported(host, STATE)["id"]] == host.ids("states")
+    assert imported(host, PUBLISHED)["name"] == "kept"
 
 
 def test_an_import_that_would_eat_into_the_reserve_is_refused():
