@@ -202,6 +202,7 @@ typedef struct Incoming {
     LayerSum *sum;
     int64_t window_at;
     int64_t left_bytes; /* of the data that the header told of */
+    int64_t counted_to; /* the end of the last block that was taken from those */
 } Incoming;
 
 static int write_without_zeros(int fd, const char *bytes, int64_t size, int64_t offset)
@@ -231,6 +232,17 @@ static int pass_window(ArchiveReader *reader, const Incoming *incoming, Error *e
     return 0;
 }
 
+/* Counts whole blocks, as the writer does, since one byte of data takes a block of the disk. */
+static bool count_data(Incoming *incoming, int64_t offset, int64_t size)
+{
+    if (size > 0) {
+        int64_t start = MAX(offset - offset % LAYER_BLOCK_BYTES, incoming->counted_to);
+        incoming->counted_to = MIN(roundup(offset + size, LAYER_BLOCK_BYTES), incoming->layer->size);
+        incoming->left_bytes -= incoming->counted_to - start;
+    }
+    return incoming->left_bytes >= 0;
+}
+
 static int read_data(ArchiveReader *reader, Incoming *incoming, Error *error)
 {
     const void *piece;
@@ -239,11 +251,10 @@ static int read_data(ArchiveReader *reader, Incoming *incoming, Error *error)
     int64_t reached = 0;
     int result;
     while ((result = archive_read_data_block(reader->tar, &piece, &size, &offset)) == ARCHIVE_OK) {
-        incoming->left_bytes -= (int64_t)size;
-        if (incoming->left_bytes < 0 || offset > incoming->layer->size - (int64_t)size)
-            return error_set(error, EBADMSG, "its member \"%s\" is larger than it says", incoming->name.text);
         if (offset < reached)
             return error_set(error, EBADMSG, "its member \"%s\" has a damaged sparse map", incoming->name.text);
+        if (offset > incoming->layer->size - (int64_t)size || !count_data(incoming, offset, (int64_t)size))
+            return error_set(error, EBADMSG, "its member \"%s\" is larger than it says", incoming->name.text);
         for (reached = offset; reached < offset + (int64_t)size;) {
             if (reached >= incoming->window_at + CHUNK_BYTES) {
                 if (pass_window(reader, incoming, error) < 0)

@@ -209,6 +209,20 @@ Test(archive, the_same_members_from_another_tar_program_are_taken)
     assert_whole(FIRST, MANIFEST_SNAPSHOT);
 }
 
+static void split_block(struct archive_entry *entry)
+{
+    archive_entry_sparse_clear(entry);
+    archive_entry_sparse_add_entry(entry, MIB / 2 + 1, 100);
+    archive_entry_sparse_add_entry(entry, MIB / 2 + 512, 512);
+}
+
+Test(archive, extents_within_one_block_count_as_that_block)
+{
+    forge((Forgery){.member = "snapshot/memory", .change = split_block});
+    ASSERT_OK(import_file(ARCHIVE, FIRST));
+    assert_whole(FIRST, MANIFEST_SNAPSHOT);
+}
+
 Test(archive, those_of_format_1_open)
 {
     ASSERT_OK(import_file(GOLDEN_DIR "/archive-1/built.tar.zst", NULL));
@@ -419,6 +433,14 @@ static void fill_holes(struct archive_entry *entry)
     archive_entry_sparse_clear(entry);
 }
 
+/* Fewer bytes than the header tells of, in more blocks. */
+static void scatter(struct archive_entry *entry)
+{
+    archive_entry_sparse_clear(entry);
+    archive_entry_sparse_add_entry(entry, 0, 1);
+    archive_entry_sparse_add_entry(entry, MIB / 2, 100);
+}
+
 static void add_huge_map(struct archive_entry *entry)
 {
     archive_entry_set_size(entry, MIB);
@@ -443,6 +465,7 @@ Test(archive, members_that_the_header_does_not_call_for_are_refused)
         {{.member = ARCHIVE_HEADER_FILE, .change = enlarge}, "its header has over"},
         {{.member = "build/kernel", .change = enlarge}, "\"build/kernel\" is larger than it says"},
         {{.member = "build/memory", .change = fill_holes}, "\"build/memory\" is larger than it says"},
+        {{.member = "build/memory", .change = scatter}, "\"build/memory\" is larger than it says"},
         {{.member = "build/kernel", .change = add_huge_map}, "it is larger than it says"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
