@@ -120,9 +120,10 @@ static int read_part(json_t *header, ManifestKind kind, ArchivePart *part, Error
     return 0;
 }
 
+/* XML can carry any such text, once it is escaped. */
 static bool is_plain(const char *text)
 {
-    while (isprint((unsigned char)*text) && !strchr("<>&", *text))
+    while (*text && (!iscntrl((unsigned char)*text) || strchr("\t\n\r", *text)))
         text++;
     return !*text;
 }

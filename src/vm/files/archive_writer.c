@@ -181,6 +181,9 @@ static int write_members(Writer *writer, ArchiveHeader *header, const char *cons
         }
     }
     json_auto_t *json = archive_header_to_json(header);
+    AUTO_FREE ArchiveHeader *read_back = NEW(ArchiveHeader);
+    if (archive_header_from_json(json, read_back, error) < 0)
+        return error_set(error, ENOEXEC, "no host would import its archive, because %s", error->message);
     AUTO_FREE char *text = memory_checked(json_dumps(json, JSON_INDENT(2)));
     if (!begin_member(writer, ARCHIVE_HEADER_FILE, (int64_t)strlen(text), NULL) ||
         archive_write_data(writer->tar, text, strlen(text)) < 0)

@@ -223,6 +223,16 @@ Test(archive, extents_within_one_block_count_as_that_block)
     assert_whole(FIRST, MANIFEST_SNAPSHOT);
 }
 
+Test(archive, kernel_arguments_with_markup_or_in_any_script_arrive)
+{
+    static const char arguments[] = "a=\"<b>&c\"\tname=Zo\xc3\xab";
+    TEXT_COPY(header.parts[MANIFEST_IMAGE].manifest.kernel_arguments, arguments);
+    reseal();
+    ASSERT_OK(try_export());
+    ASSERT_OK(import_file(ARCHIVE, FIRST));
+    cr_assert_str_eq(imported.parts[MANIFEST_IMAGE].manifest.kernel_arguments, arguments);
+}
+
 Test(archive, those_of_format_1_open)
 {
     ASSERT_OK(import_file(GOLDEN_DIR "/archive-1/built.tar.zst", NULL));
@@ -357,6 +367,13 @@ Test(archive, a_layer_that_is_found_damaged_in_an_export_leaves_no_whole_archive
     assert_refused(EBADMSG, "cut short");
 }
 
+Test(archive, an_export_whose_header_no_import_would_take_is_refused_before_its_first_byte)
+{
+    TEXT_COPY(header.parts[MANIFEST_IMAGE].manifest.recipe, "\x1b");
+    ASSERT_FAILS(try_export(), ENOEXEC, "no host would import its archive, because its header has a bad \"recipe\"");
+    cr_assert_eq(status_of(ARCHIVE).st_size, 0);
+}
+
 Test(archive, a_header_that_is_newer_or_that_deskd_would_not_write_is_refused)
 {
     static const struct {
@@ -389,7 +406,7 @@ Test(archive, a_header_that_is_newer_or_that_deskd_would_not_write_is_refused)
         {"build.manifest.machine_type", "\"pc,firmware=/etc/x\"", EBADMSG, "bad \"machine_type\""},
         {"build.manifest.build.name", "\"../x\"", EBADMSG, "bad \"name\""},
         {"build.manifest.build.workspace", "\"a/b\"", EBADMSG, "bad \"workspace\""},
-        {"build.manifest.build.kernel_arguments", "\"</cmdline>\"", EBADMSG, "bad \"kernel_arguments\""},
+        {"build.manifest.build.kernel_arguments", "\"\\u001b\"", EBADMSG, "bad \"kernel_arguments\""},
         {"build.manifest.build.recipe", "\"\\u001b\"", EBADMSG, "bad \"recipe\""},
         {"build.manifest.build.vcpus", "0", EBADMSG, "bad \"vcpus\""},
         {"build.manifest.build.memory_mib", "2", EBADMSG, "bad \"memory_mib\""},
