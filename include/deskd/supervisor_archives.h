@@ -21,6 +21,9 @@ typedef struct ImportRequest ImportRequest;
 struct ImportRequest {
     Caller caller;
     bool names_workspace; /* so even an image that was a host's becomes that workspace's alone */
+    /* For a state that it makes. The ttl is cut to max_state_ttl, and 0 asks for that much. */
+    int64_t ttl;
+    char labels[LABELS_SIZE]; /* in place of the archive's, unless it is an empty string */
     int socket;
     bool is_abandoned; /* may be set until the socket has reached its end */
     /* Says later whether the database is sure to have no lease with this id, live or closed. */

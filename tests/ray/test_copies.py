@@ -133,6 +133,21 @@ def test_the_copy_that_was_used_longest_ago_makes_room_and_what_episodes_save_st
         other.daemon.set_limits(max_states=None)
 
 
+def test_a_copy_has_the_pools_labels_and_no_more_ttl_than_its_node_allows(both):
+    head, other = both
+    [state] = saved_on(head, "brief")
+    state.update(labels={"own": "label"})
+    other.daemon.set_limits(max_state_ttl=300, ttl_over_max="refuse")
+    try:
+        with only_on(other) as pool:
+            assert pool.submit(read_note, source=state).result()[1] == "brief"
+            [copy] = other.daemon.items("/v1/states")
+            assert (copy["ttl"], copy["labels"]) == (300, {"own": "label", "ray.pool": pool.id, "ray.node": other.id})
+        assert other.daemon.ids("states") == []
+    finally:
+        other.daemon.set_limits(max_state_ttl=None, ttl_over_max=None)
+
+
 def test_a_copy_waits_for_a_node_that_is_busy_sending(both):
     head, other = both
     [state] = saved_on(head, "patient")

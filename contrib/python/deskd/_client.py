@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Unpack
 
 from . import _exits, _files, _ownership, api
 from ._accounts import Accounts
-from ._base import Connected, EnvT, Labels, RunT, StateT, label_filter, lease_terms
+from ._base import Connected, EnvT, Labels, RunT, StateT, in_whole_seconds, label_filter, lease_terms
 from ._io import Io
 from ._modes import operation
 from ._results import LocalPath
@@ -99,9 +99,15 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
         await _files.export_archive(self._session, route("images", name), target, image)
 
     @operation
-    async def import_archive(self, source: LocalPath | _files.Readable) -> StateT | api.Image:
-        """Streams an archive in, and gives its state or image. A repeat gives the same one. For the operator."""
-        record: Any = json.loads(await _files.import_archive(self._session, source))
+    async def import_archive(
+        self, source: LocalPath | _files.Readable, *, ttl: float | None = None, labels: Labels | None = None
+    ) -> StateT | api.Image:
+        """Streams an archive in, and gives its state or image. A repeat gives the same one. For the operator.
+
+        A state that this makes gets `ttl`, cut to `max_state_ttl`, and any `labels` in place of the archive's.
+        """
+        query = in_whole_seconds({"ttl": ttl, "label": label_filter(labels)})
+        record: Any = json.loads(await _files.import_archive(self._session, source, query))
         image: api.Image = record
         return image if "published_on" in record else self._as_state(record)
 

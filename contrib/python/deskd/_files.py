@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from . import _folders
-from ._results import LocalPath
+from ._results import Json, LocalPath
 from ._session import Call, Session
 
 CHUNK_BYTES = 256 * 1024
@@ -74,13 +74,13 @@ async def export_archive(session: Session, path: str, target: LocalPath | Writab
                 file.write(chunk)
 
 
-async def import_archive(session: Session, source: LocalPath | Readable) -> bytes:
+async def import_archive(session: Session, source: LocalPath | Readable, query: Json) -> bytes:
     """Returns the answer. A file that cannot be read twice is sent only once."""
     file: Any
     with open(source, "rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
         _check_binary(file, "read")
         if not (hasattr(file, "seekable") and file.seekable()):
-            return await session.fetch_once(Call("POST", "/v1/archives", content=lambda: content(file)))
+            return await session.fetch_once(Call("POST", "/v1/archives", query=query, content=lambda: content(file)))
         start = file.tell()
-        call = Call("POST", "/v1/archives", content=lambda: whole_content(file, start), repeatable=True)
+        call = Call("POST", "/v1/archives", query=query, content=lambda: whole_content(file, start), repeatable=True)
         return await session.fetch(call)

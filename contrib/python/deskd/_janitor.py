@@ -20,8 +20,7 @@ from . import ApiError, Client, Conflict, DeskdError, Env, EnvGone, NotFound, St
 
 POOL, NODE, WORKER = "ray.pool", "ray.node", "ray.worker"
 LONGEST_TTL = "ray.ttl"  # Renewals stop here.
-COPY = "ray.copy"  # On a state that the pool copied here: its own id, since what comes from it inherits the label.
-NO_LABELS: dict[str, str | None] = dict.fromkeys((POOL, NODE, WORKER, LONGEST_TTL, COPY))
+NO_LABELS: dict[str, str | None] = dict.fromkeys((POOL, NODE, WORKER, LONGEST_TTL))
 
 # A copy of a state costs little to keep and much to make again, so its lease is this many times a desktop's.
 COPY_LEASES = 10
@@ -57,7 +56,9 @@ def clear_worker(client: Client, worker: str, is_lost: bool) -> None:
 
 
 def copied_states(client: Client, pool: str) -> list[State]:
-    return [state for state in client.states(labels={POOL: pool}) if state.record["labels"].get(COPY) == state.id]
+    """What is saved from a copy inherits its labels, but has a parent, or a worker if it was imported since."""
+    states = client.states(labels={POOL: pool})
+    return [state for state in states if state.record["parent"] is None and WORKER not in state.record["labels"]]
 
 
 @contextmanager
@@ -117,8 +118,10 @@ class Janitor:
                 for env in self._sweep_pool():
                     if env.record["paused_at"] is None:
                         _renew(env, self._lease, int(env.record["labels"].get(LONGEST_TTL, 0)))
-                for state in copied_states(self._client, self._pool):
-                    _renew(state, self._lease * COPY_LEASES)
+                if copies := copied_states(self._client, self._pool):
+                    longest = self._client.limits()["in_force"].get("max_state_ttl") or math.inf
+                    for state in copies:
+                        _renew(state, self._lease * COPY_LEASES, longest)
             except DeskdError as error:
                 if str(error) != complaint:
                     log.warning("deskd: leases are not being renewed: %s", complaint := str(error))

@@ -7,6 +7,7 @@
 
 #include "../lookup.h"
 #include "images.h"
+#include "labels.h"
 
 enum {
     PIECE_BYTES = 256 * 1024,
@@ -34,6 +35,7 @@ typedef struct Transfer {
 
 typedef struct ArchiveJob {
     bool with_image;
+    ImportRequest import; /* as far as the parameters give it */
     Transfer *transfer;
 } ArchiveJob;
 
@@ -252,13 +254,36 @@ static void import_archive(Request *request)
     Transfer *transfer = begin_transfer(request, EPOLLOUT, on_writable);
     if (!transfer)
         return;
-    transfer->import = (ImportRequest){.caller = request->caller,
-                                       .names_workspace = !request_spans_host(request),
-                                       .socket = transfer->workers_end,
-                                       .look_up_id = look_up_id};
+    transfer->import = ((ArchiveJob *)request->job)->import;
+    transfer->import.caller = request->caller;
+    transfer->import.names_workspace = !request_spans_host(request);
+    transfer->import.socket = transfer->workers_end;
+    transfer->import.look_up_id = look_up_id;
     http_receive(request->http, &receiver);
     supervisor_import(request->supervisor, &transfer->import, (Reply){on_imported, .context = transfer});
 }
+
+/* A filter may ask for names that no label can have. */
+static void read_labels(Request *request, Fields *query, void *labels)
+{
+    json_t *pairs = field_json(query, "label");
+    if (pairs)
+        labels_read_filter(request, query, labels);
+    for (size_t i = 0; i < json_array_size(pairs); i++) {
+        const char *pair = json_string_value(json_array_get(pairs, i));
+        size_t length = strcspn(pair, "=,");
+        if (length >= NAME_SIZE || pair[length] == ',')
+            field_refuse(query, "label", "must have a name of 1 to %d bytes without \",\"", NAME_SIZE - 1);
+    }
+}
+
+static const Field import_parameters[] = {
+    {"ttl", "For a state that it makes. One over `max_state_ttl` is cut to that", INTEGER(1, LEASE_SECONDS_MAX),
+     AT(ArchiveJob, import.ttl)},
+    {"label", "NAME=VALUE. For a state that it makes, in place of all the archive's labels", STEP(read_labels),
+     AT(ArchiveJob, import.labels), .schema = "{'type': 'array', 'items': {'type': 'string', 'pattern': '^[^=,]+='}}"},
+    {END},
+};
 
 const Route archive_routes[] = {
     {"GET", "/v1/states/{id}/archive", "exportState", "Read a state as one file, for another host", export_archive,
@@ -266,7 +291,7 @@ const Route archive_routes[] = {
     {"GET", "/v1/images/{name}/archive", "exportImage", "Read an image as one file, for another host", export_archive,
      MEMBER | NEEDS_IMAGES, JOB(ArchiveJob), export_parameters, .media = "application/zstd"},
     {"POST", "/v1/archives", "importArchive", "Import a state or an image, unless the workspace has it already",
-     import_archive, OPERATOR | UPLOADS, JOB(ArchiveJob), .status = 201, .answer = show_imported,
+     import_archive, OPERATOR | UPLOADS, JOB(ArchiveJob), import_parameters, .status = 201, .answer = show_imported,
      .extras = "{'requestBody': {'content': {'application/zstd': {}}}}"},
     {0},
 };

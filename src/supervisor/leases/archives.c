@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include <deskd/archive.h>
 #include <deskd/log.h>
@@ -372,9 +373,11 @@ static LeaseRecord model_of(const Import *import)
     if (image && text_equal(image->record.id, model.image_id) &&
         text_equal(image->record.image_files.build_id, archive->build.id))
         model.image_files = image->record.image_files;
-    /* Without a ttl to ask for, this cannot refuse. */
     AdmissionFacts facts = supervisor_admission_facts(import->operation.supervisor, &import->request->caller);
-    lease_apply_terms(&facts.workspace.limits, &(Terms){.name = archive->record.name, .labels = archive->record.labels},
+    /* A ttl that is within the limit cannot be refused. */
+    int64_t ttl = MIN(import->request->ttl, facts.workspace.limits.value[LIMIT_MAX_STATE_TTL]);
+    const char *labels = *import->request->labels ? import->request->labels : archive->record.labels;
+    lease_apply_terms(&facts.workspace.limits, &(Terms){.ttl = &ttl, .name = archive->record.name, .labels = labels},
                       &model, &(Refusal){0});
     return model;
 }

@@ -68,6 +68,20 @@ def test_archives_go_to_and_from_paths_and_files_in_both_modes(host, tmp_path):
             state.export(tmp_path / "absent/state")
 
 
+def test_an_import_gives_its_ttl_and_labels_only_to_a_state_that_it_makes(host):
+    with connect(host.new_workspace("terms", max_state_ttl=600, ttl_over_max="refuse")) as client:
+        for asked, given in ((59.5, 60), (601, 600)):
+            state = client.import_archive(GOLDEN["state"], ttl=asked, labels={"c": "d=e,f", "g": ""})
+            assert pick(state.record, "ttl", "labels", "parent") == (given, {"c": "d=e,f", "g": ""}, None)
+            assert client.import_archive(GOLDEN["state"], ttl=5, labels={"h": "i"}).record == state.record
+            state.delete()
+        for field, terms in [("ttl", {"ttl": 0}), *[("label", {"labels": {name: ""}}) for name in ("a,b", "n" * 64)]]:
+            with pytest.raises(deskd.InvalidRequest) as refusal:
+                client.import_archive(GOLDEN["state"], **terms)
+            assert refusal.value.details["field"] == field
+        assert client.states() == []
+
+
 def test_a_failed_export_leaves_the_earlier_file_and_a_lost_import_is_sent_again(host, tmp_path):
     (folder := tmp_path / "out").mkdir()
     (folder / "archive").write_text("earlier")

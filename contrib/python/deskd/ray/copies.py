@@ -15,7 +15,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from .. import Client, Conflict, ConnectionLost, EnvGone, LimitError, NotFound, Overloaded, State, api
-from .._janitor import COPY, COPY_LEASES, NO_LABELS, NODE, POOL, copied_states
+from .._janitor import COPY_LEASES, NO_LABELS, NODE, POOL, copied_states
 
 PIECE_BYTES = 4 * 1024 * 1024
 PIECES_AHEAD = 3
@@ -127,7 +127,7 @@ class Copies:
 
     def _bring_from(self, node: str, source: Source, theirs: Source) -> Source:
         # An import of what is here already, under another id or name, gives that. It is not the pool's to delete.
-        known = {state.id for state in self._client.states()} | {image["id"] for image in self._client.images()}
+        known = {image["id"] for image in self._client.images()}
         try:
             copy = self._import(node, theirs, with_image=False)
         except Conflict:
@@ -138,16 +138,16 @@ class Copies:
             return copy["name"]
         assert isinstance(source, State)
         self._ids[source.id], self._used_at[copy.id] = copy.id, time.monotonic()
-        if copy.id not in known:
-            labels = {POOL: self._pool, NODE: ray.get_runtime_context().get_node_id(), COPY: copy.id}
-            copy.update(ttl=self._lease * COPY_LEASES, change_labels=NO_LABELS | labels)
         return copy
 
     def _import(self, node: str, source: Source, with_image: bool) -> State | api.Image:
+        theirs = source.record["labels"] if isinstance(source, State) else {}
+        labels = {name: value for name, value in theirs.items() if name not in NO_LABELS}
+        labels |= {POOL: self._pool, NODE: ray.get_runtime_context().get_node_id()}
         while True:
             try:
                 with Archive(node, source, with_image) as archive:
-                    return self._client.import_archive(archive)
+                    return self._client.import_archive(archive, ttl=self._lease * COPY_LEASES, labels=labels)
             except LimitError as refusal:
                 if refusal.details.get("limit") not in ("max_states", "storage_bytes") or not self._make_room():
                     raise
