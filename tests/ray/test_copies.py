@@ -128,7 +128,9 @@ def test_the_copy_that_was_used_longest_ago_makes_room_and_what_episodes_save_st
         assert other.daemon.ids("states") == [own.id]
         other.daemon.set_limits(max_states=1)
         with only_on(other) as pool, pytest.raises(deskd.QuotaExceeded):
-            pool.submit(read_note, source=states[0]).result()
+            pool.submit(read_note, source=states[0]).result(60)
+        with deskd.ray.Pool(retries=0) as pool:
+            assert pool.map(read_note, range(4), source=states[0]) == [(head.id, "0")] * 4
     finally:
         other.daemon.set_limits(max_states=None)
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import deskd.gym
 import deskd.ray
 import pytest
 import ray
@@ -77,6 +78,29 @@ def test_a_users_exception_is_raised_once_and_is_no_loss(nodes):
         with pytest.raises(deskd.InvalidRequest, match="colour"):
             pool.submit(fail, "own", colour="red").result()
     assert pool.losses == [] and sum(len(node.causes()) for node in nodes) == before + 4
+
+
+def test_a_node_at_its_spend_cap_is_passed_over_and_the_error_comes_once_all_are(nodes):
+    def make():
+        return deskd.gym.Env("default", "echo 1", settle=0)
+
+    try:
+        with deskd.ray.Pool(retries=0) as pool:
+            nodes[1].daemon.set_limits(spend_cap_micros=0)
+            assert pool.map(lambda desktop, _: here(), range(4)) == [nodes[0].id] * 4
+            envs = pool.vector_env([make] * 2)
+            envs.reset()
+            assert [env.node for env in envs.envs] == [nodes[0].id] * 2
+            envs.close()
+            nodes[0].daemon.set_limits(spend_cap_micros=0)
+            with pytest.raises(deskd.BudgetExceeded):
+                pool.submit(print).result(60)
+            with pytest.raises(deskd.BudgetExceeded):
+                pool.env(make).reset()
+        assert pool.losses == []
+    finally:
+        for node in nodes:
+            node.daemon.set_limits(spend_cap_micros=None)
 
 
 def test_a_short_lease_is_renewed_for_forks_too_but_not_past_the_users_ttl(nodes):

@@ -141,13 +141,13 @@ class Home:
 
     async def begin(self, *request: Any) -> tuple[Any, Any]:
         """Makes a call that needs nothing of an earlier one, wherever it can be made. Gives the actor too."""
-        self.placement.failures = 0
+        self.placement.begin_again()
         while True:
             try:
                 actor = await self._open()
                 return actor, await self.call(actor, *request)
             except Interrupted as end:
-                await self.placement.note_refusal(end.reason)
+                await self.placement.note_refusal(end)
 
     async def close(self, number: int) -> None:
         self.members.discard(number)

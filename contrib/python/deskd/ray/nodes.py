@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -72,6 +73,8 @@ class Node:
     id: str
     slots: int
     keeper: Any
+    has_resources: bool
+    """Those that the pool's `ray_options` ask for. Without them Ray sends it no worker."""
     problem: str | None = None
     """Why no desktop should be started there."""
     silent_since: float | None = None
@@ -80,8 +83,10 @@ class Node:
 class Nodes:
     """Everything here runs in the pool's event loop."""
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: Terms, ray_options: Mapping[str, Any]) -> None:
         self._terms = terms
+        named = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
+        self._needs = {name: ray_options.get(key) or 0 for name, key in named.items()} | ray_options.get("resources", {})
         self._since = datetime.now(UTC) - CLOCK_MARGIN
         self.living: dict[str, Node] = {}
         self._costs: dict[str, NodeCost] = {}
@@ -97,7 +102,9 @@ class Nodes:
             there = NodeAffinitySchedulingStrategy(id, soft=False)
             options = {"name": self._terms.keeper_name(id), "num_cpus": 0, "max_restarts": -1, "max_task_retries": 1}
             keeper = ray.remote(Keeper).options(scheduling_strategy=there, **options).remote(self._terms)
-            self.living[id] = Node(id, slots[id], keeper)
+            [has] = (node["Resources"] for node in ray.nodes() if node["NodeID"] == id)  # type: ignore[no-untyped-call]
+            has_resources = all(has.get(name, 0) >= amount for name, amount in self._needs.items())
+            self.living[id] = Node(id, slots[id], keeper, has_resources)
             self._costs.setdefault(id, NodeCost(amount_micros=0, desktop_seconds=0, complete=False, as_of=None))
             self._watchers[id] = asyncio.create_task(self._watch(self.living[id]))
 

@@ -36,8 +36,8 @@ class Loss(TypedDict):
 class Interrupted(Exception):
     """This try has failed. Without a reason, it was only waiting for nodes that are no longer the right ones."""
 
-    def __init__(self, reason: str | None = None, is_over: bool = False) -> None:
-        self.reason = reason
+    def __init__(self, reason: str | None = None, is_over: bool = False, refusal: DeskdError | None = None) -> None:
+        self.reason, self.refusal = reason, refusal
         self.is_over = is_over
         """The worker said so itself, and has closed its desktops."""
 
@@ -49,17 +49,25 @@ class Placement:
         self._terms, self._nodes, self.slots, self._on_loss = terms, nodes, slots, on_loss
         self.node: str | None = None
         self.failures = 0
-        self._refusers: set[str] = set()  # They seem well, but could not start it.
+        self._refusers: dict[str, DeskdError | None] = {}  # They seem well, but could not start it. See `Lost`.
         self._excluded: set[str] = set()
 
     def _fitting(self) -> set[str]:
         return {id for id, node in self._nodes.living.items() if node.slots >= self.slots and not node.problem}
 
+    def _all_have_refused(self) -> bool:
+        others = self._fitting() - self._refusers.keys()
+        return bool(self._refusers) and not any(self._nodes.living[id].has_resources for id in others)
+
+    def begin_again(self) -> None:
+        self.failures = 0
+        self._refusers.clear()
+
     async def options(self) -> Json:
         """Ray's options for the next try, once there is a node to take it."""
         self.node = None
         deadline = time.monotonic() + self._terms.wait
-        while not (fitting := self._fitting()):
+        while not self._fitting():
             if time.monotonic() >= deadline:
                 told = [f"{id}: {node.problem or f'it has {node.slots}'}" for id, node in self._nodes.living.items()]
                 raise HostLost(
@@ -67,17 +75,17 @@ class Placement:
                     + ("; ".join(told) or "None is alive")
                 )
             await asyncio.sleep(LOOK_SECONDS)
-        if fitting <= self._refusers:
+        if self._all_have_refused():
             self._refusers.clear()
-        self._excluded = self._refusers | {id for id, node in self._nodes.living.items() if node.problem}
+        self._excluded = self._refusers.keys() | {id for id, node in self._nodes.living.items() if node.problem}
         # Naming the nodes to avoid, and not those to use, lets Ray's autoscaler add one.
         selector = {NODE_ID_LABEL: f"!in({','.join(sorted(self._excluded))})"} if self._excluded else None
         return {"resources": {RESOURCE: self.slots}, "label_selector": selector}
 
     def _check(self) -> None:
         if self.node is None:
-            fitting = self._fitting() - self._refusers
-            if not fitting or fitting & self._excluded:
+            fitting = self._fitting() - self._refusers.keys()
+            if not fitting or fitting & self._excluded or self._all_have_refused():
                 raise Interrupted()
         elif node := self._nodes.living.get(self.node):
             # A deskd that hangs breaks no connection. By now its desktops have stopped.
@@ -98,7 +106,7 @@ class Placement:
         finally:
             waiting.cancel()
         if isinstance(result, Lost):
-            raise Interrupted(result.reason, is_over=True)
+            raise Interrupted(result.reason, is_over=True, refusal=result.refusal)
         return result
 
     def report_loss(self, desktop: str | None, reason: str, tries: int) -> bool:
@@ -110,19 +118,21 @@ class Placement:
         )
         return retried
 
-    async def note_refusal(self, reason: str | None) -> None:
+    async def note_refusal(self, end: Interrupted) -> None:
         """A try that ended before its episode began has lost nothing. It counts once every node has refused."""
-        if reason is None:
+        if end.reason is None:
             return
         if self.node:
             if node := self._nodes.living.get(self.node):
                 await self._nodes.check(node)
             if not node or node.problem:
                 return
-            self._refusers.add(self.node)
-            if self._fitting() - self._refusers:
+            self._refusers[self.node] = end.refusal
+            if not self._all_have_refused():
                 return
+            if end.refusal and all(self._refusers.values()):
+                raise end.refusal from None
         self.failures += 1
         if self.failures > self._terms.retries:
-            raise HostLost(f"no node could begin the episode. The last said: {reason}")
+            raise HostLost(f"no node could begin the episode. The last said: {end.reason}")
         await asyncio.sleep(LOOK_SECONDS * self.failures)

@@ -77,7 +77,7 @@ class Pool:
         self.losses: list[Loss] = []
         """The episodes that hosts have lost so far."""
         self._terms = Terms(self.id, lease, wait, retries, keep_images)
-        self._nodes = Nodes(self._terms)
+        self._nodes = Nodes(self._terms, self._ray_options)
         self._window, self._window_size = asyncio.Semaphore(0), 0
         self._unfinished: set[Future[Any]] = set()
         self._work: set[asyncio.Task[Any]] = set()
@@ -166,7 +166,7 @@ class Pool:
                     if not end.is_over:
                         kill(stream)
                     if desktop is None or end.reason is None:
-                        await placement.note_refusal(end.reason)
+                        await placement.note_refusal(end)
                         continue
                     placement.failures += 1
                     if not placement.report_loss(desktop, end.reason, placement.failures):

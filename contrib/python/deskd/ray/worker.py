@@ -14,12 +14,16 @@ from ray.exceptions import RayError
 
 from .. import (
     Client,
+    Conflict,
     ConnectionLost,
     DeskdError,
     DesktopFailed,
     EnvGone,
+    Forbidden,
+    LimitError,
     Overloaded,
     State,
+    Unauthenticated,
     Unavailable,
     Unreachable,
     _exits,
@@ -47,6 +51,8 @@ class Lost:
     """Is given in place of a result. A raised error could not be told from one of the user's own."""
 
     reason: str
+    refusal: DeskdError | None = None
+    """Why this node will not begin the episode, however often it is asked."""
 
 
 class Worker:
@@ -143,6 +149,8 @@ class Worker:
             return Lost(str(error))
         if not has_begun and isinstance(error, Overloaded | DesktopFailed):
             return Lost(str(error))
+        if not has_begun and isinstance(error, Conflict | LimitError | Forbidden | Unauthenticated):
+            return Lost(str(error), error)
         if not isinstance(error, EnvGone | DesktopFailed):
             return None
         gone = error.details.get("id")
