@@ -54,6 +54,24 @@ def test_forks_stay_on_their_node_within_the_slots_that_ray_set_aside(nodes):
             assert [node.causes()[id] for id in ids] == [None] * 4
 
 
+def test_a_client_with_other_settings_is_counted_in_the_nodes_workspace_and_refused_elsewhere(nodes):
+    def start(desktop, sockets):
+        for settings in ({"workspace": "other"}, {"socket": sockets[here()]}):
+            with pytest.raises(ValueError, match="only in its node's own deskd and workspace"):
+                deskd.Client(**settings).create()
+        client = deskd.Client(workspace="default")
+        second = client.create()
+        with pytest.raises(deskd.ray.OutOfSlots):
+            client.create()
+        return second.record["labels"]["ray.pool"], second.record["ttl"]
+
+    others = [node.daemon.new_workspace("other") for node in nodes]
+    sockets = {node.id: str(other.daemon.socket) for node, other in zip(nodes, reversed(nodes), strict=True)}
+    with deskd.ray.Pool() as pool:
+        assert pool.submit(start, sockets, slots=2).result() == (pool.id, 60)
+        assert [node.daemon.ids() for node in nodes] == [other.ids() for other in others] == [[], []]
+
+
 def test_a_users_exception_is_raised_once_and_is_no_loss(nodes):
     def fail(desktop, how):
         if how == "own":

@@ -29,6 +29,7 @@ from .. import (
     _exits,
     _janitor,
     _ownership,
+    api,
 )
 from .._base import label_filter
 from .._janitor import LONGEST_TTL, NODE, POOL, WORKER
@@ -84,14 +85,23 @@ class Worker:
         self._states.add(here.id)
         return self.client._as_state(here.record)
 
-    def _is_ours(self, session: Session) -> bool:
-        ours = self.client._session.settings
-        return replace(session.settings, retry_for=ours.retry_for, timeout=ours.timeout) == ours
+    async def _is_ours(self, session: Session) -> bool:
+        """Whether the janitor would see its desktops."""
+        ours, theirs = self.client._session.settings, session.settings
+        if len({(each.socket and os.path.realpath(each.socket), each.url) for each in (ours, theirs)}) > 1:
+            return False
+        if (theirs.key, theirs.workspace) == (ours.key, ours.workspace):
+            return True
+        caller: api.Caller = await session.get("/v1/me")
+        return caller["workspace"] == self.client.me()["workspace"]
 
     async def _start(self, session: Session, path: str, body: Json) -> list[Json]:
         """Counts the desktops against the slots, and gives them the labels and the lease that the janitor goes by."""
-        if not self._is_ours(session):
-            return await _ownership.start(session, path, body)
+        if not await self._is_ours(session):
+            raise ValueError(
+                "a pool's worker can start desktops only in its node's own deskd and workspace, and this client names "
+                "another. Use deskd.Client() with no arguments, and deskd.ray.local(state) for a state from elsewhere"
+            )
         if path.startswith("/v1/runs"):
             raise ValueError("Ray cannot count the desktops of a run: submit each of its episodes to the pool instead")
         limits: Json = await session.get("/v1/limits")
