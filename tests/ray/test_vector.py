@@ -88,6 +88,23 @@ def test_an_episode_that_is_lost_too_often_gives_way_to_another(nodes):
     assert [loss["retried"] for loss in pool.losses] == [True, False]
 
 
+def test_the_users_own_ttl_is_no_loss_and_a_dead_qemu_is(nodes):
+    with deskd.ray.Pool() as pool, pool.env(make) as env:
+        [daemon] = [node.daemon for node in nodes if node.id == env.node]
+        problems = [env.reset(seed=7)[0]["instruction"]]
+        os.kill(*daemon.machine_pids(), signal.SIGKILL)
+        wait_until(lambda: not daemon.ids(), "its desktop has closed")
+        assert env.step(WAIT)[3] and len(pool.losses) == 1
+        assert [env.reset()[0]["instruction"]] == problems
+
+        brief = pool.env(lambda: Env("default", CHECKER, setup=lambda _, rng: str(rng.random()), settle=0, ttl=8))
+        env.close()
+        first = brief.reset(seed=7)[0]["instruction"]
+        wait_until(lambda: not any(node.daemon.ids() for node in nodes), "its ttl has run out")
+        assert brief.step(WAIT)[3] and len(pool.losses) == 1
+        assert brief.reset()[0]["instruction"] != first
+
+
 def test_environments_that_do_not_fit_or_cannot_be_made_are_refused_whole(nodes):
     with deskd.ray.Pool(wait=10) as pool:
         with pytest.raises(ValueError, match="room for 2 environments with slots=2, not for 3"):

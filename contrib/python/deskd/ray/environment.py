@@ -72,7 +72,12 @@ class EnvWorker:
         return env.reset(seed=seed, options=options), self._desktop(number), before, env.np_random
 
     def _step(self, number: int, action: Any) -> Any:
-        return self._envs[number].step(action)
+        """Also says whether the host lost the episode. An environment says "host" of the user's own ttl too."""
+        outcome = self._envs[number].step(action)
+        if outcome[4].get("invalid_cause") != "host":
+            return outcome, False
+        desktop = self._desktop(number)
+        return outcome, not desktop or bool(self._worker.why_lost(desktop))
 
     def _render(self, number: int) -> Any:
         return self._envs[number].render()
@@ -220,12 +225,12 @@ class RemoteEnv(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> Outcome:
         try:
-            self._observation, reward, terminated, truncated, info = self._call("step", action)
+            (self._observation, reward, terminated, truncated, info), is_lost = self._call("step", action)
         except Interrupted as end:
             reward, terminated, truncated = float(self._lowest_reward), False, True
             info = {"valid": False, "invalid_cause": "host", "invalid_reason": end.reason}
-            self._actor = None
-        if info.get("invalid_cause") == "host":
+            self._actor, is_lost = None, True
+        if is_lost:
             self._losses += 1
             reason = info.get("invalid_reason", "")
             self._is_to_repeat = self._home.placement.report_loss(self._desktop, reason, self._losses)
