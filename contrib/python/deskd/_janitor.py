@@ -48,10 +48,17 @@ def _is_alive(worker: str) -> bool:
         return probe.connect_ex(_address(worker)) == 0
 
 
+def _release_states(client: Client, labels: dict[str, str]) -> None:
+    """Takes the states that workers saved out of the pool, or their forks would inherit a worker and close with it."""
+    for state in client.states(labels=labels):
+        if WORKER in state.record["labels"] and state.record["status"] == "saved":
+            with _despite_refusal(f"take {state.id} out of its pool"):
+                state.update(change_labels=NO_LABELS)
+
+
 def clear_worker(client: Client, worker: str, is_lost: bool) -> None:
     """Closes a worker's desktops. The states that it saved stay, and leave the pool."""
-    for state in client.states(labels={WORKER: worker}):
-        state.update(change_labels=NO_LABELS)
+    _release_states(client, {WORKER: worker})
     client.request("DELETE", "/v1/desktops", label=f"{WORKER}={worker}", lost=is_lost or None)
 
 
@@ -99,6 +106,7 @@ class Janitor:
         return [env for env, worker in workers.items() if worker not in dead]
 
     def _sweep_pool(self) -> list[Env]:
+        _release_states(self._client, {POOL: self._pool})
         return self._sweep(self._client.desktops(labels={POOL: self._pool}))
 
     def _pool_lives_on(self) -> bool:
@@ -112,6 +120,7 @@ class Janitor:
         # A host that shuts down pauses its desktops, whichever pool's they were, and their leases with them.
         with suppress(DeskdError):
             self._sweep([env for env in self._client.desktops() if env.record["pause_cause"] == "shutdown"])
+            _release_states(self._client, {})  # Those of pools whose janitor died too.
         complaint = ""
         while self._pool_lives_on():
             try:
