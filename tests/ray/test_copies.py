@@ -14,6 +14,7 @@ from cluster import ADDRESS, HEAD, SLOTS
 from harness import wait_until
 
 import deskd
+from deskd import _janitor
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,21 @@ def test_a_state_is_copied_once_with_its_image_and_the_next_without(nodes):
         assert 0 < sent(head) - before < whole / 10
     assert other.daemon.ids("states") == [] and set(head.daemon.ids("states")) == {first.id, second.id}
     wait_until(lambda: not builds(other), "the image has gone with the copies")
+
+
+def test_copies_outlast_a_restart_of_the_keeper_and_still_go_with_the_pool(nodes):
+    head, other = nodes
+    [state] = saved_on(head, "kept")
+    with only_on(other) as pool:
+        pool.submit(lambda desktop: None).result()
+        pool.submit(read_note, source=state).result()
+        copies = other.daemon.ids("states")
+        other.kill_process("ray::Keeper")
+        time.sleep(_janitor.KEEPER_RESTART_SECONDS + 4)
+        assert other.daemon.ids("states") == copies != [] and len(other.daemon.items("/v1/images")) == 1
+        assert pool.submit(read_note, source=state).result()[1] == "kept"
+    assert other.daemon.ids("states") == []
+    wait_until(lambda: not builds(other), "the image has gone")
 
 
 def test_an_image_is_copied_and_removed_unless_it_is_to_be_kept(nodes):

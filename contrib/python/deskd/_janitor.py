@@ -1,8 +1,9 @@
 """Renews the leases of a Ray pool's desktops on one node, and closes those whose worker has died.
 
 It is a process outside Ray, so that it is still there when Ray's processes or the driver have been killed. It keeps no
-list: a desktop's labels name its pool and its worker, and a worker is alive while it holds a socket of that name. The
-pool is over when stdin ends. Until then, each line there is the name and the id of an image that the pool copied here.
+list: a desktop's labels name its pool and its worker, and a worker is alive while it holds a socket of that name. Each
+line of stdin is the name and the id of an image that the pool copied here, or END. The pool is also over once its keeper
+has died and Ray has not started it again. If Ray has, this janitor stays beside the new one, for the images that it knows.
 """
 
 import logging
@@ -28,6 +29,8 @@ SWEEP_SECONDS = 1.0
 ANSWER_SECONDS = 20.0
 # An image counts as in use for some seconds after a state of another of its builds is deleted.
 IMAGE_SECONDS = 15.0
+KEEPER_RESTART_SECONDS = 10.0
+END = b"end\n"
 
 log = logging.getLogger("deskd")
 
@@ -91,9 +94,10 @@ def _renew(handle: Env | State, lease: int, longest: float = math.inf) -> None:
 
 
 class Janitor:
-    def __init__(self, pool: str, lease: int) -> None:
+    def __init__(self, pool: str, lease: int, keeper: str) -> None:
         self._client = Client(retry_for=0, timeout=ANSWER_SECONDS)
         self._pool, self._lease = pool, lease
+        self._keeper, self._keeper_seen_at = keeper, time.monotonic()
         self._told = b""
 
     def _sweep(self, desktops: list[Env]) -> list[Env]:
@@ -110,11 +114,14 @@ class Janitor:
         return self._sweep(self._client.desktops(labels={POOL: self._pool}))
 
     def _pool_lives_on(self) -> bool:
-        if not select.select([sys.stdin], [], [], SWEEP_SECONDS)[0]:
-            return True
-        news = os.read(sys.stdin.fileno(), 4096)
-        self._told += news
-        return bool(news)
+        if select.select([sys.stdin], [], [], SWEEP_SECONDS)[0]:
+            if news := os.read(sys.stdin.fileno(), 4096):
+                self._told += news
+                return not self._told.endswith(END)
+            time.sleep(SWEEP_SECONDS)
+        if _is_alive(self._keeper):
+            self._keeper_seen_at = time.monotonic()
+        return time.monotonic() - self._keeper_seen_at < KEEPER_RESTART_SECONDS
 
     def serve(self) -> None:
         # A host that shuts down pauses its desktops, whichever pool's they were, and their leases with them.
@@ -151,7 +158,7 @@ class Janitor:
             state.delete()
         deadline = time.monotonic() + IMAGE_SECONDS
         # The latest first, since a published image may lie on an earlier one.
-        for name, id in map(str.split, reversed(self._told.decode().splitlines())):
+        for name, id in map(str.split, reversed(self._told.removesuffix(END).decode().splitlines())):
             with _despite_refusal(f'delete the copy of image "{name}"'):
                 self._delete_image(name, id, deadline)
 
@@ -165,6 +172,6 @@ class Janitor:
 
 # Ray kills a worker's children with it, but not their children.
 if __name__ == "__main__" and os.fork() == 0:
-    janitor = Janitor(sys.argv[1], int(sys.argv[2]))
+    janitor = Janitor(sys.argv[1], int(sys.argv[2]), sys.argv[3])
     janitor.serve()
     janitor.clean_up()

@@ -130,14 +130,14 @@ def test_the_janitor_renews_for_a_living_worker_and_closes_for_a_dead_one(daemon
     living, dead = (daemon.create(ttl=100, labels=labels(worker)) for worker in ("living", "dead"))
     episode = daemon.record(dead)["episode"]
     earlier = daemon.save(living, labels={_janitor.POOL: "earlier", _janitor.WORKER: "gone"})
-    command = [sys.executable, "-m", "deskd._janitor", "pool", "400"]
+    command = [sys.executable, "-m", "deskd._janitor", "pool", "400", labels("living")[_janitor.WORKER]]
     with subprocess.Popen(command, env=environment(daemon), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as janitor:
         with sign:
             wait_until(lambda: daemon.record(living)["ttl"] == 300, "its lease is renewed as far as it may be")
             assert daemon.ids() == [living]
             # Its worker has no desktop left to be found by.
             later = daemon.save(living, labels={_janitor.WORKER: "gone"})
-        janitor.communicate(timeout=60)
+        janitor.communicate(_janitor.END, timeout=60)
     assert daemon.ids() == []
     assert {state["id"]: state["labels"] for state in daemon.items("/v1/states")} == {earlier: {}, later: {}}
     assert pick(daemon.ok("GET", f"/v1/episodes/{episode}"), "valid", "invalid_cause") == (False, "host")

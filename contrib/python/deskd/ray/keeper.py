@@ -54,10 +54,12 @@ class Keeper:
         self._copies = Copies(terms.pool, terms.lease, self._note_image)
         self._copying = asyncio.Lock()
         self._images: list[api.Image] = []
+        self._name = f"{terms.pool}-{ray.get_runtime_context().get_node_id()}"
+        self._sign_of_life = _janitor.sign_of_life(self._name)
         self._start_janitor()
 
     def _start_janitor(self) -> None:
-        command = [sys.executable, "-m", _janitor.__name__, self._terms.pool, str(self._terms.lease)]
+        command = [sys.executable, "-m", _janitor.__name__, self._terms.pool, str(self._terms.lease), self._name]
         pipe = subprocess.PIPE
         janitor = subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, start_new_session=True)
         assert janitor.stdin and janitor.stdout
@@ -136,5 +138,6 @@ class Keeper:
     async def clean_up(self) -> None:
         """Returns once the pool's desktops and copies are gone from here."""
         async with self._copying:
-            self._to_janitor.close()
+            with suppress(BrokenPipeError), self._to_janitor:
+                self._to_janitor.write(_janitor.END)
         await asyncio.to_thread(self._from_janitor.read)
