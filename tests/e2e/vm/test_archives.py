@@ -15,7 +15,7 @@ from contextlib import ExitStack, closing
 import pytest
 from archives import GOLDEN, exporting, imported, move, other_host, post
 from callers import with_key
-from harness import IMAGES, at_once, pick, wait_until
+from harness import IMAGES, at_once, daemon_in_private_folder, pick, wait_until
 from test_event_loop import traced
 from test_layers import FILL, SUMS, flip_last_byte
 
@@ -254,12 +254,16 @@ def check_it_runs(daemon, state, command, output):
     return copy
 
 
-def test_a_state_runs_on_a_host_that_had_nothing_though_it_is_deleted_on_the_way(daemon, desktop):
-    daemon.shell(desktop, "echo moved >note")
+@pytest.mark.parametrize("host_has", ["the build", pytest.param("nothing", marks=pytest.mark.slow)])
+def test_a_state_runs_on_another_host_though_it_is_deleted_on_the_way(daemon, desktop, host_has):
+    # More than the sockets hold, so that the export is still under way when the state is deleted.
+    daemon.shell(desktop, "echo moved >note; head -c 4M /dev/urandom >/dev/shm/ballast")
     state = daemon.save(desktop, name="first")
     assert move(daemon, f"/v1/states/{state}", daemon, image="false")["id"] == state
-    with other_host() as host:
-        with exporting(daemon, f"/v1/states/{state}") as pieces:
+    with other_host() if host_has == "nothing" else daemon_in_private_folder() as host:
+        if host_has == "the build":
+            host.start()
+        with exporting(daemon, f"/v1/states/{state}", image=host_has == "nothing") as pieces:
             daemon.close_everything()
             assert pick(imported(host, pieces), "id", "name") == (state, "first")
         wait_until(lambda: not daemon.leftovers(), "the exporter has let go of it")
