@@ -2,8 +2,9 @@
 
 It is a process outside Ray, so that it is still there when Ray's processes or the driver have been killed. It keeps no
 list: a desktop's labels name its pool and its worker, and a worker is alive while it holds a socket of that name. Each
-line of stdin is the name and the id of an image that the pool copied here, or END. The pool is also over once its keeper
-has died and Ray has not started it again. If Ray has, this janitor stays beside the new one, for the images that it knows.
+line of stdin is the name and the id of an image that the pool copied here, or END. The pool is also over once its
+keeper has died and Ray has not started it again. If Ray has, this janitor stays beside the new one, since only it knows
+the earlier images.
 """
 
 import logging

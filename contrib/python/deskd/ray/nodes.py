@@ -86,7 +86,8 @@ class Nodes:
     def __init__(self, terms: Terms, ray_options: Mapping[str, Any]) -> None:
         self._terms = terms
         named = {"CPU": "num_cpus", "GPU": "num_gpus", "memory": "memory"}
-        self._needs = {name: ray_options.get(key) or 0 for name, key in named.items()} | ray_options.get("resources", {})
+        self._needs = {name: ray_options.get(key) or 0 for name, key in named.items()}
+        self._needs |= ray_options.get("resources", {})
         self._since = datetime.now(UTC) - CLOCK_MARGIN
         self.living: dict[str, Node] = {}
         self._costs: dict[str, NodeCost] = {}
