@@ -1767,6 +1767,8 @@
 
 /**
  * @typedef {{
+ *   "ttl"?: number | null,
+ *   "label"?: Array<string> | null,
  *   "workspace"?: string | null,
  * }} ImportArchiveQuery
  */
