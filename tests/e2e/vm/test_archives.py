@@ -181,7 +181,7 @@ def test_an_import_that_hangs_up_during_its_header_is_not_given_the_turn_of_anot
 
 
 def test_imports_whose_commit_fails_leave_nothing_and_pass_the_turn_on(host):
-    with host.refusing("INSERT ON leases"):
+    with host.refusing("INSERT ON resources"):
         answers = at_once(*[lambda archive=archive: post(host, archive) for archive in (STATE, STATE, PUBLISHED)])
         assert [answer.status_code for answer in answers] == [503] * 3
     wait_until(lambda: not list(host.root.glob("snapshots/*")), "their files are gone")
