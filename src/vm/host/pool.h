@@ -45,7 +45,7 @@ typedef struct Pool {
     size_t limit;
     Spare *spares;
     size_t count;
-    KindList ready;          /* a restored kind for each copy: all sources' first copies, then their second, and so on */
+    KindList ready; /* a restored kind for each copy: all sources' first copies, then their second, and so on */
     KindList recent_sources; /* restored kinds, all different */
     KindList history;        /* a blank kind for each start */
     unsigned work;           /* starts and captures under way */

@@ -278,7 +278,9 @@ class Daemon:
         own = [row for row in rows if row["kind"] in ("desktop", "pause", "state")]
         starts, ends = [row["start"] for row in own], [row["end"] for row in own]
         assert [*starts, record["closed_at"]] == [record["created_at"], *ends]
-        assert all(ms(row["end"]) % 60_000 == 0 for row, later in pairwise(own) if row["kind"] == later["kind"] != "pause")
+        assert all(
+            ms(row["end"]) % 60_000 == 0 for row, later in pairwise(own) if row["kind"] == later["kind"] != "pause"
+        )
         for row in rows:
             assert row["milliseconds"] == ms(row["end"]) - ms(row["start"]) <= 60_000 - ms(row["start"]) % 60_000
             assert row["amount_micros"] == cost_micros(row, self.ok("GET", f"/v1/prices/{row['price_version']}"))
