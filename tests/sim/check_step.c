@@ -192,15 +192,24 @@ static void check_admission(const Lease *lease)
     check_quotas(lease);
 }
 
-static bool is_just_admitted(const LeaseRecord *record)
+static Status status_before(const LeaseRecord *record)
 {
-    Status status = record->status;
-    if (status != STATUS_PENDING && status != STATUS_PAUSING && status != STATUS_RESUMING)
-        return false;
     for (size_t i = 0; i < before.count; i++)
         if (text_equal(before.ids[i], record->id))
-            return before.statuses[i] != status;
-    return true;
+            return before.statuses[i];
+    return STATUS_RESERVED;
+}
+
+static void check_change(const Lease *lease)
+{
+    const LeaseRecord *record = &lease->record;
+    Status status = record->status;
+    if ((status == STATUS_PENDING || status == STATUS_PAUSING || status == STATUS_RESUMING) &&
+        status != status_before(record))
+        check_admission(lease);
+    if (status == STATUS_READY && *record->desktop.pause.snapshot && status_before(record) == STATUS_RESUMING)
+        REQUIRE(!desktop_is_awake(lease) || is_stored_awake(record->id),
+                "no request reaches a desktop that a crash would put back", "%s", record->id);
 }
 
 static void remember_the_live(void)
@@ -310,8 +319,7 @@ void check_step(void)
 {
     world.steps++;
     FOR_EACH_LIVE (lease, world.supervisor, NULL) {
-        if (is_just_admitted(&lease->record))
-            check_admission(lease);
+        check_change(lease);
         check_record(lease);
     }
     int64_t desktops = count_desktops(NULL, NULL);

@@ -277,8 +277,6 @@ static bool use(void)
     Refusal refusal;
     if (supervisor_allows_download(world.supervisor, &(Caller){.workspace = desktop->holdings->workspace}, &refusal))
         supervisor_count_download(world.supervisor, desktop->holdings->workspace, between(0, 100));
-    REQUIRE(!desktop_is_awake(desktop) || is_stored_awake(desktop->record.id),
-            "no request reaches a desktop that a crash would put back", "%s", desktop->record.id);
     supervisor_begin_use(world.supervisor, desktop);
     world_schedule(between(0, 15000), end_use, memory_duplicate(&desktop, sizeof(Lease *)));
     return true;
