@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from .processes import BenchError, memory_mib, programs_under, timed
+from .processes import BenchError, memory_mib, programs_under, read_into_cache, timed
 from .results import Result
 from .setting import Setting
 
@@ -59,6 +59,8 @@ def resume(setting: Setting) -> list[Result]:
             daemon.settle()
             held.add(processes_mib(), before)
             os.sync()
+            for path in daemon.root.glob("snapshots/*/memory"):
+                read_into_cache(path)
 
             woken, _ = timed(partial(daemon.greet, desktop))
             answered, _ = timed(partial(ask_page, ours))

@@ -40,6 +40,14 @@ def wait_until(condition: Callable[[], object], what: str, every: float = 0.05) 
         time.sleep(every)
 
 
+def read_into_cache(path: Path) -> None:
+    """All but its holes."""
+    with path.open("rb", buffering=0) as file, contextlib.suppress(OSError):  # ENXIO, past the last data
+        while True:
+            file.seek(file.tell(), os.SEEK_DATA)
+            file.read(1 << 20)
+
+
 def memory_mib(pid: int, kind: str) -> float:
     """`kind` is Pss or Rss."""
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()

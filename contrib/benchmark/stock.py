@@ -14,7 +14,7 @@ from typing import Any
 import libvirt  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
 from .agent import Agent
-from .processes import timed, wait_until
+from .processes import read_into_cache, timed, wait_until
 
 # As root and without labels, so that libvirt leaves the image's files as they are and has the least to do.
 CONFIG = """stdio_handler = "file"
@@ -158,9 +158,7 @@ class Stock:
         cache, which is kinder than a copy each: the next begins as soon as the last has read the header.
         """
         numbers = [self._new_disk(saved.disk) for _ in range(count)]
-        with saved.path.open("rb") as file:
-            while file.read(1 << 20):
-                pass
+        read_into_cache(saved.path)
 
         def restore_all() -> list[Machine]:
             with ThreadPoolExecutor(count) as pool:

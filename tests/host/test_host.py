@@ -102,6 +102,7 @@ def test_a_reboot_pauses_the_desktop_with_its_unsaved_text_and_keeps_the_state(h
     assert host.save_typed(desktop) == "not saved"
     assert abs(int(host.shell(desktop, "date +%s")) - int(host.run("date +%s"))) < 30
     assert host.has_mark(desktop, "real") and host.has_mark(only(host.fork(only(host.ids("states")))), "real")
+    host.configure(spares=0)
     serve_site(host)
     wait_for_site(host, desktop)
     check_confinement(host)
