@@ -9,7 +9,7 @@
 #include "vm/files/picture.h"
 
 enum {
-    CAUSE_WAIT_MS = 200,
+    CAUSE_WAIT_US = 200 * 1000,
     CLOCK_LAG_LIMIT_MS = 250,
     REAPPLY_US = 500 * 1000,
     RECONNECT_US = 250 * 1000,
@@ -218,27 +218,19 @@ void machine_lose(Machine *machine, const Error *cause)
         hypervisor->on_machine_ended(hypervisor->listener, machine->id, cause);
 }
 
-static int on_timer(sd_event_source *source, uint64_t now_us, void *context)
+static int on_unexplained_exit(sd_event_source *source, uint64_t now_us, void *context)
 {
-    Machine *machine = context;
-    machine_lose(machine, machine->timeout);
+    machine_lose(context, &(Error){ECANCELED, "QEMU ended unexpectedly"});
     return 0;
 }
 
-void machine_set_timer(Machine *machine, int64_t delay_ms, const Error *cause)
-{
-    machine->timeout = cause;
-    machine->timer = sd_event_source_disable_unref(machine->timer);
-    sd_event_add_time_relative(machine->host->event, &machine->timer, CLOCK_MONOTONIC, (uint64_t)delay_ms * 1000, 1000,
-                               on_timer, machine);
-}
-
+/* If QEMU left in good order, libvirt's event with the cause is on its way. */
 static int on_exit_of_qemu(sd_event_source *source, int fd, uint32_t events, void *context)
 {
-    static const Error unexpected = {ECANCELED, "QEMU ended unexpectedly"};
-    /* If QEMU left in good order, libvirt's event with the cause is on its way. */
-    sd_event_source_set_enabled(source, SD_EVENT_OFF);
-    machine_set_timer(context, CAUSE_WAIT_MS, &unexpected);
+    Machine *machine = context;
+    sd_event_source_disable_unref(machine->exit_watch);
+    sd_event_add_time_relative(machine->host->event, &machine->exit_watch, CLOCK_MONOTONIC, CAUSE_WAIT_US, 1000,
+                               on_unexplained_exit, machine);
     return 0;
 }
 

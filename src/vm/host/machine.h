@@ -35,9 +35,8 @@ struct Machine {
     void (*on_end)(Machine *machine); /* may be NULL */
 
     Qemu qemu; /* the worker's, except for `frozen`, `board`, and reading its process once `exit_watch` is set */
-    sd_event_source *exit_watch;
-    sd_event_source *timer; /* ends the machine with `timeout`; after that, limits the wait for its removal */
-    const Error *timeout;
+    sd_event_source *exit_watch; /* waits for QEMU's exit, and then for its cause */
+    sd_event_source *timer;      /* limits its start; once it has ended, the wait for its removal */
     char image_id[ID_SIZE];
     Build *build; /* NULL for a spare, once ended, or if an adopted machine's build is gone */
     Guest *guest; /* NULL while an adopted machine waits for `reconnect` */
@@ -76,8 +75,6 @@ int machine_watch(Machine *machine, Error *error);
 /* At start-up: makes a found machine a running one. If its agent cannot be reached, as when a stopped QEMU's backlog
  * is full, it goes on trying until the machine ends. */
 int machine_adopt(Machine *machine, Error *error);
-/* Loses the machine after `delay_ms`, in place of any earlier such plan. `cause` must be static. */
-void machine_set_timer(Machine *machine, int64_t delay_ms, const Error *cause);
 
 /* In start.c: launches a new machine as a spare on the base of `source`; with `restored`, also loads that source. */
 void start_spare(Machine *machine, const Source *source, bool restored, void (*on_ready)(Machine *machine));

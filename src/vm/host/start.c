@@ -301,16 +301,23 @@ static void advance(Start *start)
     }
 }
 
+static int on_overdue(sd_event_source *source, uint64_t now_us, void *context)
+{
+    machine_end(context, &(Error){ETIMEDOUT, "the machine did not start within 3 minutes"});
+    return 0;
+}
+
 static Start *set_source(Machine *machine, const Source *source)
 {
-    static const Error timeout = {ETIMEDOUT, "the machine did not start within 3 minutes"};
     if (!machine->start) {
         machine->start = NEW(Start);
         machine->start->machine = machine;
         TEXT_COPY(machine->image_id, source->image_id);
     }
     machine->start->wanted = *source;
-    machine_set_timer(machine, START_TIMEOUT_MS, &timeout);
+    machine->timer = sd_event_source_disable_unref(machine->timer);
+    sd_event_add_time_relative(machine->host->event, &machine->timer, CLOCK_MONOTONIC, START_TIMEOUT_MS * 1000, 1000,
+                               on_overdue, machine);
     return machine->start;
 }
 

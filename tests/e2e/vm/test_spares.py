@@ -8,7 +8,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from harness import IMAGES, wait_until
+from harness import BUILD, IMAGES, wait_until
 
 IDENTITY = "hostname; cat /etc/machine-id; head -c 16 /dev/urandom | base64"
 
@@ -63,6 +63,25 @@ def test_spares_become_desktops_of_their_own_and_are_swept_after_a_crash(unstart
     daemon.stop()
     assert daemon.qemu_pids() == sorted(first.values())
     assert {path.name for path in daemon.root.glob("machines/*")} == first.keys()
+
+
+def test_a_spare_that_dies_just_before_it_is_ready_is_replaced(unstarted, tmp_path):
+    """The second spare is blank, so it is ready as soon as its gateway has started. That kills it first."""
+    real, killer = shutil.copy(BUILD / "deskd-gateway", tmp_path), tmp_path / "killer"
+    killer.write_text(f"""#!/bin/sh
+        if ! mkdir {tmp_path}/first && mkdir {tmp_path}/second; then
+            kill -KILL "$(cat {unstarted.root}/lv/run/qemu/"${{1##*/}}".pid)"
+            sleep 0.05
+        fi
+        exec {real} "$@"
+    """)
+    killer.chmod(0o755)
+    unstarted.wrapper = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"']
+    unstarted.wrapper += [killer, BUILD / "deskd-gateway"]
+    unstarted.configure(spares=2)
+    daemon = unstarted.start()
+    wait_until(lambda: "lost the spare" in daemon.log.read_text(), "the loss is noticed")
+    await_spares(daemon, 2)
 
 
 def test_a_spare_serves_only_its_own_source_and_blocks_no_deletion(unstarted):
