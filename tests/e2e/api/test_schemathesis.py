@@ -54,6 +54,8 @@ SCHEMA = schemathesis.openapi.from_path(REPO / "docs/openapi.json", config=schem
 # A tunnel is an endless stream that is not HTTP. Events are endless too, so they are listed here but never followed.
 LEFT_OUT = ["openTunnel", "openTerminal"]
 ARCHIVES = ["exportState", "exportImage", "importArchive"]
+# Each has hundreds of boundary cases that wait for a guest.
+SLOW = ["act", "actAsViewer", "createRun"]
 SHORT_SECONDS = {"wait": 0.01, "settle": 0.01, "duration": 0.01, "timeout": 20}
 PATHS = {"getFile": "/etc/hostname", "getFolder": "/etc/skel", "putFolder": "folder"}
 ASSETS = {"getViewerAsset": "viewer.js", "getConsoleFile": "main.js", "getConsolePage": "desktops.js"}
@@ -317,14 +319,14 @@ def trial(target):
     trial.finish()
 
 
-@SCHEMA.exclude(operation_id=[*LEFT_OUT, *ARCHIVES, "deleteImage", "actAsViewer"]).parametrize()
+@SCHEMA.exclude(operation_id=[*LEFT_OUT, *ARCHIVES, *SLOW, "deleteImage"]).parametrize()
 def test_answers_are_as_described(case, trial):
     trial.check(case)
 
 
 @pytest.mark.slow
-@SCHEMA.include(operation_id="actAsViewer").parametrize()
-def test_a_viewers_actions_are_as_described(case, trial):
+@SCHEMA.include(operation_id=SLOW).parametrize()
+def test_actions_and_runs_are_as_described(case, trial):
     trial.check(case)
 
 
