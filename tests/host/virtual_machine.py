@@ -37,11 +37,18 @@ class VirtualMachine(Host):
 
     def _wait_for_boot(self, after):
         def booted():
-            assert self.qemu.poll() is None, (self.folder / "console").read_text(errors="replace")[-4000:]
+            assert self.qemu.poll() is None, self._console()
             return self._boot_id() not in ("", after)
 
         wait_until(booted, "the VM has booted", seconds=900)
         self.run("systemctl is-system-running --wait")
+
+    def _console(self):
+        return (self.folder / "console").read_text(errors="replace")[-6000:]
+
+    def recent_log(self):
+        """The console says why a VM no longer answers."""
+        return super().recent_log() or self._console()
 
     def _boot_id(self):
         return self.attempt("cat /proc/sys/kernel/random/boot_id").stdout
