@@ -76,7 +76,7 @@ def test_a_state_is_not_called_gone_while_its_deletion_may_be_undone(unstarted):
             database.execute("COMMIT")
         assert [deletion.result().status_code for deletion in deletions] == [503] * 3
         database.execute("DROP TRIGGER fault")
-    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database is written again")
+    daemon.await_database()
     assert daemon.ids("states") == [state]
 
 

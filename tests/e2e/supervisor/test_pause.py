@@ -128,7 +128,7 @@ def test_a_resume_that_fails_leaves_it_paused_and_whole(unstarted):
         daemon.refused(503, "unavailable", "POST", resume)
     assert daemon.record(desktop)["status"] == "paused"
     wait_until(lambda: not daemon.machine_folders(), "the machine that was not recorded is gone")
-    wait_until(lambda: "the database can be written again" in daemon.log.read_text(), "starts are admitted again")
+    daemon.await_database()
 
     with ThreadPoolExecutor() as pool:
         resuming = pool.submit(daemon.call, "POST", resume)

@@ -217,6 +217,10 @@ class Daemon:
             yield
             database.execute("DROP TRIGGER fault")
 
+    def await_database(self):
+        """After a failed commit nothing starts until deskd's next try at it."""
+        wait_until(lambda: self.ok("GET", "/v1/health")["status"] == "ok", "the database is written again")
+
     def pass_deadlines(self):
         """While the daemon is down: has every desktop's QEMU stop, as if its time had run out."""
         for folder in self.machine_folders():

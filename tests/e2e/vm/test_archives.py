@@ -172,6 +172,7 @@ def test_an_import_that_is_broken_off_during_its_header_is_not_given_the_turn_of
         time.sleep(0.5)  # for their headers to be read
         database.rollback()
         assert first.recv(12) in (b"HTTP/1.1 201", b"HTTP/1.1 503")  # a commit waits only 2 s for the database
+    host.await_database()
     assert [imported(host, STATE)["id"]] == host.ids("states")
 
 
@@ -181,6 +182,7 @@ def test_imports_whose_commit_fails_leave_nothing_and_pass_the_turn_on(host):
         assert [answer.status_code for answer in answers] == [503] * 3
     wait_until(lambda: not list(host.root.glob("snapshots/*")), "their files are gone")
     assert host.ids("states") == host.items("/v1/images") == host.items("/v1/audit") == []
+    host.await_database()
     assert [imported(host, STATE)["id"]] == host.ids("states")
     assert imported(host, PUBLISHED)["name"] == "kept"
 
