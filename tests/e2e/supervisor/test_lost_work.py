@@ -96,7 +96,7 @@ def test_what_a_crash_would_undo_is_not_answered_as_done(unstarted):
         assert daemon.close(other)["status"] == "closed"
         wait_until(lambda: not daemon.machine_pids(), "both desktops have ended regardless")
 
-    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database is written again")
+    daemon.await_database()
     daemon.kill()
     daemon.start()
     assert daemon.ok("GET", f"/v1/runs/{run}")["status"] == "cancelled"

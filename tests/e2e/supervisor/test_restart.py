@@ -112,7 +112,7 @@ def test_a_failed_ledger_write_does_not_prolong_a_lease_and_is_made_later(unstar
         daemon.refused(503, "unavailable", "POST", "/v1/desktops")
         database.execute("DROP TRIGGER fault")
 
-    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the write is made")
+    daemon.await_database()
     daemon.kill()
     daemon.start()
     spent = sum(row["amount_micros"] for row in daemon.audited_rows(daemon.wait_closed(desktop)))

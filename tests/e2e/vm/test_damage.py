@@ -101,7 +101,7 @@ def test_leases_end_while_the_database_cannot_be_written_and_are_recorded_later(
         records = [daemon.wait_closed(desktop) for desktop in (expiring, idling)]
     assert [record["close_cause"] for record in records] == ["ttl", "idle"]
 
-    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the writes are made")
+    daemon.await_database()
     daemon.kill()
     daemon.start()
     assert [daemon.wait_closed(desktop) for desktop in (expiring, idling)] == records

@@ -224,7 +224,7 @@ def test_a_full_disk_fails_a_save_while_the_rest_goes_on(cramped):
     [counted] = [item["amount_micros"] for item in items if item["resource"] == bystander]
 
     (daemon.root / "filler").unlink()
-    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database can be written")
+    daemon.await_database()
     assert sum(row["amount_micros"] for row in daemon.audited_rows(closed)) == counted
     daemon.save(daemon.create())
 
@@ -247,7 +247,7 @@ def test_a_full_disk_under_the_database_stops_starts_but_no_lease_and_loses_no_s
     wait_until(lambda: not daemon.machine_pids(), "its machine has ended")
 
     (daemon.root / "filler").unlink()
-    wait_until(lambda: daemon.ok("GET", "/v1/health")["status"] == "ok", "the database can be written")
+    daemon.await_database()
     daemon.audited_rows(closed)
 
 
