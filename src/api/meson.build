@@ -19,7 +19,7 @@ api = declare_dependency(
       'routes/host.c', 'routes/images.c', 'routes/inside.c', 'routes/keys.c', 'routes/labels.c', 'routes/ledger.c',
       'routes/limit_fields.c', 'routes/limits.c', 'routes/metrics.c', 'routes/network.c', 'routes/prices.c',
       'routes/runs.c', 'routes/scoring.c', 'routes/screen.c', 'routes/starts.c', 'routes/streams.c',
-      'routes/tables.c', 'routes/workspaces.c',
+      'routes/tables.c', 'routes/viewer.c', 'routes/workspaces.c',
     ),
     dependencies: api_dependencies,
   ),
