@@ -4,8 +4,8 @@ unit_support = declare_dependency(
   dependencies: [criterion, base],
 )
 
-# One Criterion program for each folder of src that has unit tests.
-foreach folder : ['base', 'policy', 'store', 'guest', 'gateway', 'vm', 'session', 'http', 'api', 'deskd', 'deskctl']
+# One Criterion program for each folder of src that has unit tests, and Node.js for the console.
+foreach folder : ['base', 'policy', 'store', 'guest', 'gateway', 'vm', 'session', 'http', 'api', 'console', 'deskd', 'deskctl']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif
