@@ -3,17 +3,12 @@
 #include <string.h>
 
 #include "auth/auth.h"
+#include "body.h"
 #include "idempotency.h"
 #include "lookup.h"
 
 enum {
-    JSON_BODY_MAX = 1 << 20,
-    /* The most that a route has use for is about 100,000, in a batch of the longest drags. */
-    BODY_VALUES_MAX = 128 << 10,
-    /* What a parsed body takes: its text is copied on its way to a guest, and each value is an allocation or several.
-     */
-    BODY_COPIES = 3,
-    BODY_VALUE_BYTES = 256,
+    JSON_BODY_MAX = 1 << 20
 };
 
 typedef struct CommonParameters {
@@ -77,41 +72,19 @@ static void await_images(Request *request)
         find_target(request, NULL);
 }
 
-static bool parse_body(Request *request)
-{
-    ByteQueue *text = &request->body_text;
-    size_t values = json_count_values((char *)text->bytes, text->size);
-    if (values > BODY_VALUES_MAX)
-        return refuse(&request->refusal, REFUSAL_TOO_LARGE,
-                      "the body is over the limit of %d JSON values, counting each item of a list or an object.",
-                      BODY_VALUES_MAX);
-    size_t cost = text->size * BODY_COPIES + values * BODY_VALUE_BYTES;
-    if (!charge_try(&request->charge, &request->body_bytes, cost, &request->refusal))
-        return false;
-    json_error_t problem = {0};
-    size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY;
-    json_auto_t *body = text->size ? json_loadb((char *)text->bytes, text->size, flags, &problem) : json_object();
-    byte_queue_clear(text);
-    request->body = fields_open(body, &request->refusal);
-    if (!body)
-        field_refuse(&request->body, "body", "is not valid JSON: %s, at line %d, column %d", problem.text, problem.line,
-                     problem.column);
-    else if (!json_is_object(body))
-        field_refuse(&request->body, "body", "must be a JSON object");
-    else if (request->route->variant && request->route->variant->applies(request))
-        request->route = request->route->variant;
-    return !request->refusal.code;
-}
-
 static void on_body_end(void *owner)
 {
     Request *request = owner;
     http_trust(request->http);
     if (!request_may_begin(request))
         return;
-    if (!parse_body(request))
+    if (!body_parse(request)) {
         respond_refusal(request, &request->refusal);
-    else if (request->route->flags & IDEMPOTENT)
+        return;
+    }
+    if (request->route->variant && request->route->variant->applies(request))
+        request->route = request->route->variant;
+    if (request->route->flags & IDEMPOTENT)
         idempotency_check(request, await_images);
     else
         await_images(request);

@@ -43,6 +43,7 @@ typedef struct Route {
     size_t job_size; /* of the struct that both forms fill, zeroed at first */
     const Field *parameters;
     const Field *body;
+    const char *bare_list; /* the field that a body stands for if it is a list; NULL if it must be an object */
 
     unsigned status; /* of a success, if not the usual one */
     View answer;

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Unpack
 
 from . import _exits, _files, _ownership, api
@@ -10,8 +11,8 @@ from ._accounts import Accounts
 from ._base import Connected, EnvT, Labels, RunT, StateT, in_whole_seconds, label_filter, lease_terms
 from ._io import Io
 from ._modes import operation
-from ._results import LocalPath
-from ._session import Session, Settings, route
+from ._results import Json, LocalPath
+from ._session import Call, Session, Settings, route
 
 
 class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
@@ -110,6 +111,14 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
         record: Any = json.loads(await _files.import_archive(self._session, source, query))
         image: api.Image = record
         return image if "published_on" in record else self._as_state(record)
+
+    @operation
+    async def read_task_file(self, path: LocalPath) -> Json:
+        """Has deskd read a task file, as `deskctl run` does. Gives the arguments for `create_run`."""
+        content, query = Path(path).read_bytes(), {"file_name": Path(path).name}
+        call = Call("POST", "/v1/task-file", query=query, content=lambda: iter([content]), repeatable=True)
+        run: Json = json.loads(await self._session.fetch(call))
+        return run
 
     @operation
     async def create_run(

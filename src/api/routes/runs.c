@@ -1,4 +1,6 @@
 /* Runs. They are read from the database, which has them all, and given the cost of the running minute. */
+#include "runs.h"
+
 #include <deskd/figure.h>
 
 #include "../paging.h"
@@ -180,8 +182,7 @@ static json_t *describe_tasks(const void *unused)
     return json_pack("{ss so si}", "type", "array", "items", form_describe(task_form), "maxItems", RUN_TASKS_MAX);
 }
 
-static const Field run_fields[] = {
-    {"copies", "Of each task", INTEGER(1, RUN_EPISODES_MAX), AT(RunRequest, copies), DEFAULT(1)},
+const Field run_fields[] = {
     {IDLE_TIMEOUT_FIELD, AT(RunRequest, idle_timeout)},
     {"retry_long", "Also retry a lost copy that had run over 30 minutes", BOOLEAN, AT(RunRequest, retry_long),
      DEFAULT(false)},
@@ -189,10 +190,17 @@ static const Field run_fields[] = {
     {END},
 };
 static const Field run_form[] = {
-    {"name", TEXT(TITLE_SIZE), AT(RunRequest, name), REQUIRED}, {INCLUDE(run_fields)}, {END, .title = "RunRequest"}};
-static const Field run_quote_form[] = {{"name", TEXT(TITLE_SIZE), AT(RunRequest, name), .text = ""},
-                                       {INCLUDE(run_fields)},
-                                       {END, .title = "RunQuoteRequest"}};
+    {"name", TEXT(TITLE_SIZE), AT(RunRequest, name), REQUIRED},
+    {COPIES_FIELD, AT(RunRequest, copies), DEFAULT(1)},
+    {INCLUDE(run_fields)},
+    {END, .title = "RunRequest"},
+};
+static const Field run_quote_form[] = {
+    {"name", TEXT(TITLE_SIZE), AT(RunRequest, name), .text = ""},
+    {COPIES_FIELD, AT(RunRequest, copies), DEFAULT(1)},
+    {INCLUDE(run_fields)},
+    {END, .title = "RunQuoteRequest"},
+};
 
 /* Quotes the run, and returns the choices. */
 static json_t *work_out_quote(Request *request, Quote *quote)

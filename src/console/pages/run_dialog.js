@@ -2,7 +2,7 @@
 /** @import {Entered} from "../api.js" */
 /** @import {Dialog} from "../dialog.js" */
 /** @import {Run, RunRequest, TaskRequest} from "../types.js" */
-import { getAll, Problem } from "../api.js";
+import { asProblem, callUnchecked, getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
 import { input, readQuantity, readText, row, select, textarea } from "../fields.js";
 import { count } from "../format.js";
@@ -16,20 +16,13 @@ import { deviceNote, networkFields, readNetwork } from "./network_fields.js";
 
 const FILE_BYTES_MAX = 1024 * 1024;
 
-/** @typedef {{fileName: string, body: Entered<RunRequest> & {tasks: unknown[]}}} TaskFile */
-
-/** @param {File} file @returns {Promise<TaskFile>} */
+/**
+ * deskd reads the file's very bytes, so that it means the same here as in deskctl.
+ * @param {File} file @returns {Promise<RunRequest>}
+ */
 async function readTaskFile(file) {
-  if (file.size > FILE_BYTES_MAX) throw new Problem(`"${file.name}" is over 1 MiB, the most that a run can be.`);
-  let content;
-  try {
-    content = JSON.parse(await file.text());
-  } catch (error) {
-    throw new Problem(`"${file.name}" is not JSON: ${error instanceof Error ? error.message : error}`);
-  }
-  const body = Array.isArray(content) ? { tasks: content } : content;
-  if (!Array.isArray(body?.tasks)) throw new Problem(`"${file.name}" has no list of "tasks".`);
-  return { fileName: file.name, body };
+  if (file.size > FILE_BYTES_MAX) throw new Problem("it is over 1 MiB, the most that a run can be.");
+  return callUnchecked("POST", "/v1/task-file", { query: { file_name: file.name }, body: file });
 }
 
 /** @param {FormData} form @param {number} index @returns {Entered<TaskRequest>} */
@@ -53,7 +46,7 @@ function readTask(form, index) {
 class RunForm {
   /** What tells the typed tasks apart while some are removed. */
   #keys = [0];
-  /** @type {TaskFile | null} It is sent as it is, so that deskd names any mistake in it. */
+  /** @type {{name: string, run?: RunRequest, problem?: Problem} | null} It has neither while it is being read. */
   #file = null;
   #sources;
 
@@ -89,14 +82,24 @@ class RunForm {
 
   /** @param {Dialog} dialog @param {HTMLInputElement} picker */
   async #load(dialog, picker) {
-    const [file] = picker.files ?? [];
+    const [picked] = picker.files ?? [];
+    if (!picked) return;
+    const file = { name: picked.name };
+    dialog.change(() => (this.#file = file));
+    const outcome = await readTaskFile(picked).then(
+      (run) => ({ run }),
+      (error) => ({ problem: asProblem(error) }),
+    );
+    // The same file can then be picked again, once it is mended.
     picker.value = "";
-    if (!file) return;
-    const loaded = await readTaskFile(file).catch((error) => dialog.showProblem(error));
-    if (!loaded) return;
-    dialog.fill("name", loaded.body.name ?? file.name.replace(/\.json$/i, ""));
-    dialog.fill("copies", loaded.body.copies ?? 1);
-    dialog.change(() => (this.#file = loaded));
+    dialog.change(() => Object.assign(file, outcome));
+  }
+
+  #fileStatus() {
+    if (!this.#file) return null;
+    const { name, run, problem } = this.#file;
+    const status = run ? `${count(run.tasks?.length ?? 0, "task")} from ` : problem ? "No tasks from " : "Reading ";
+    return h("p", {}, status, h("strong", {}, name));
   }
 
   /** @param {Dialog} dialog */
@@ -108,8 +111,8 @@ class RunForm {
     const unload = () => dialog.change(() => (this.#file = null));
     return [
       row(
-        input("Name", "name", { required: true }),
-        input("Copies of each task", "copies", { value: 1, inputmode: "numeric" }),
+        input("Name", "name", { required: !file, placeholder: file?.run?.name }),
+        input("Copies of each task", "copies", { placeholder: file?.run?.copies ?? 1, inputmode: "numeric" }),
         h("label.button.picker", {}, "Load a task file", h("input", { type: "file", accept: ".json", onchange })),
       ),
       h(
@@ -117,17 +120,25 @@ class RunForm {
         { hidden: Boolean(file) },
         this.#keys.map((key, index) => this.#task(dialog, key, index)),
       ),
-      file && h("p", {}, `${count(file.body.tasks.length, "task")} from `, h("strong", {}, file.fileName)),
+      this.#fileStatus(),
       h("div.actions", {}, file ? button("Type tasks instead", unload) : button([icon("plus"), "Add a task"], add)),
     ];
   }
 
-  /** @param {FormData} form */
+  /** A file that was picked is never passed over for the typed tasks. @param {FormData} form @returns {Entered<RunRequest>} */
+  #readTasks(form) {
+    if (!this.#file) return { tasks: this.#keys.map((_, index) => readTask(form, index)) };
+    const { name, run, problem } = this.#file;
+    if (run) return run;
+    throw new Problem(`"${name}": ${problem?.message ?? "it is still being read."}`);
+  }
+
+  /** What is typed wins over the file. @param {FormData} form */
   read(form) {
-    const tasks = this.#file?.body ?? { tasks: this.#keys.map((_, index) => readTask(form, index)) };
-    /** @type {Entered<RunRequest>} */
-    const request = { ...tasks, name: readText(form, "name"), copies: readQuantity(form, "copies", COUNT) };
-    return { path: "/v1/runs", request };
+    const run = this.#readTasks(form);
+    const name = readText(form, "name") ?? run.name;
+    const copies = readQuantity(form, "copies", COUNT) ?? run.copies;
+    return { path: "/v1/runs", request: { ...run, name, copies } };
   }
 }
 

@@ -60,10 +60,8 @@ static struct curl_slist *make_headers(const Client *client, const Transfer *tra
 {
     struct curl_slist *headers = add_header(NULL, "Authorization: Bearer ", client->key);
     headers = add_header(headers, "Accept: ", transfer->accept);
-    if (!has_body)
-        return headers;
-    headers = add_header(headers, "Content-Type: ", "application/json");
-    return add_header(headers, "Idempotency-Key: ", client->idempotency_key);
+    headers = add_header(headers, "Content-Type: ", has_body || transfer->json ? "application/json" : NULL);
+    return add_header(headers, "Idempotency-Key: ", has_body ? client->idempotency_key : NULL);
 }
 
 static int explain_failure(const Client *client, CURLcode result, const char *detail, Error *error)
@@ -150,7 +148,7 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
                     Response *response, Error *error)
 {
     transfer = transfer ? transfer : &(const Transfer){0};
-    bool has_body = !text_equal(method, "GET") && !text_equal(method, "DELETE") && !transfer->upload;
+    bool has_body = !text_equal(method, "GET") && !text_equal(method, "DELETE") && !transfer->upload && !transfer->json;
     AUTO_FREE char *body = has_body && fields ? memory_checked(json_dumps(fields, JSON_COMPACT)) : NULL;
     CURLU *url = make_url(client, path, has_body ? NULL : fields);
     struct curl_slist *headers = make_headers(client, transfer, has_body);
@@ -173,6 +171,10 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     if (has_body)
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body ? body : "{}");
+    if (transfer->json) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, transfer->json);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)transfer->json_size);
+    }
 
     CURLcode result = curl_easy_perform(curl);
     int outcome = result == CURLE_OK ? 0 : explain_failure(client, result, detail, error);

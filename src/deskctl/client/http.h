@@ -29,9 +29,11 @@ typedef struct Response {
 
 #define AUTO_RESPONSE __attribute__((cleanup(response_clear)))
 
-/* For bodies that are too large or too slow to hold in memory. */
+/* For bodies that are not made of fields, or are too large or too slow to hold in memory. */
 typedef struct Transfer {
     FILE *upload;       /* if set, it is the body and `fields` are the query */
+    const char *json;   /* the same, for `json_size` bytes in memory, which can be sent again */
+    size_t json_size;
     const char *accept; /* may be NULL */
     /* If set, takes a successful answer that is not JSON, as it comes. Returning false stops with errno's error. */
     bool (*receive)(void *context, const char *bytes, size_t size);

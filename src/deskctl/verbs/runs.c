@@ -5,44 +5,37 @@
 #include "leases.h"
 #include "run_report.h"
 
-#define TASK_FILE_FORM "{\"tasks\": [{\"name\": ..., \"command\": ..., \"verify\": ...}]}"
+enum {
+    TASK_FILE_BYTES_MAX = 1 << 20
+};
 
-/* Only one byte can be put back. That is enough, since a file that begins with part of a mark is not JSON anyway. */
-static void skip_byte_order_mark(FILE *file)
+static char *read_bytes(Command *command, const char *path, size_t *size)
 {
-    int first = getc(file);
-    if (first != 0xef || getc(file) != 0xbb || getc(file) != 0xbf)
-        ungetc(first, file);
-}
-
-static json_t *parse_task_file(Command *command, const char *path)
-{
+    char *bytes = memory_zeroed(TASK_FILE_BYTES_MAX + 1, 1);
     FILE *file = fopen(path, "re");
-    if (!file)
+    *size = file ? fread(bytes, 1, TASK_FILE_BYTES_MAX + 1, file) : 0;
+    if (!file || ferror(file))
         exit_usage(command, "cannot read %s: %s", path, strerror(errno));
-    skip_byte_order_mark(file);
-    json_error_t mistake = {0};
-    json_t *run = ferror(file) ? NULL : json_loadf(file, JSON_REJECT_DUPLICATES, &mistake);
-    int failure = ferror(file) ? errno : 0;
     fclose(file);
-
-    if (failure)
-        exit_usage(command, "cannot read %s: %s", path, strerror(failure));
-    if (run)
-        return run;
-    if (json_error_code(&mistake) == json_error_null_character)
-        exit_usage(command, "%s, line %d: text cannot hold \\u0000", path, mistake.line);
-    if (json_error_code(&mistake) == json_error_invalid_utf8)
-        exit_usage(command, "%s, line %d: this is not UTF-8. Save the file as UTF-8", path, mistake.line);
-    exit_usage(command, "%s, line %d, column %d: bad JSON: %s", path, mistake.line, mistake.column, mistake.text);
+    if (*size > TASK_FILE_BYTES_MAX)
+        exit_usage(command, "%s is over 1 MiB, the most that a run can be", path);
+    return bytes;
 }
 
-static json_t *name_after(const char *path)
+/* The daemon reads it, so that it means the same in every client. */
+static json_t *read_task_file(Command *command, const char *path)
 {
-    const char *base = basename(path);
-    const char *dot = strrchr(base, '.');
-    AUTO_FREE char *name = text_new("%.*s", (int)(dot && dot > base ? (size_t)(dot - base) : strlen(base)), base);
-    return json_from_bytes(name);
+    size_t size;
+    AUTO_FREE char *bytes = read_bytes(command, path, &size);
+    json_auto_t *query = json_pack("{so}", "file_name", json_from_bytes(basename(path)));
+    AUTO_RESPONSE Response response = {0};
+    if (api_try_transfer(command, "POST", "/v1/task-file", query, &(Transfer){.json = bytes, .json_size = size},
+                         &response))
+        return json_incref(response.json);
+    AUTO_FREE char *message = text_new("%s: %s", path, field_text(response.json, "message"));
+    if (response.status == 400)
+        json_object_set_new(response.json, "message", json_from_bytes(message));
+    exit(failure_report(command, response.json));
 }
 
 static void cut_lifetimes(Command *command, int64_t max_ttl)
@@ -55,30 +48,19 @@ static void cut_lifetimes(Command *command, int64_t max_ttl)
     const json_t *tasks = json_object_get(command->fields, "tasks");
     for (size_t i = 0; i < json_array_size(tasks); i++) {
         json_t *task = json_array_get(tasks, i);
-        const json_t *given = json_object_get(task, "ttl");
-        /* One of the wrong type stays, for the daemon to name. */
-        if (given && !json_is_null(given) && !json_is_number(given))
-            continue;
         int64_t ttl = field_integer(task, "ttl") > 0 ? field_integer(task, "ttl") : default_ttl;
         if (ttl == 0 || ttl > max_ttl)
             json_object_set_new(task, "ttl", json_integer(max_ttl));
     }
 }
 
-/* A task file is the body of POST /v1/runs. This leaves it in the command's fields, where options win over it. Only its
- * form is checked: the daemon judges the rest. */
+/* Leaves the file's run in the command's fields, where options win over it. */
 static void read_run(Command *command)
 {
-    const char *path = command->operands[0];
-    json_auto_t *run = parse_task_file(command, path);
-    if (json_array_size(json_object_get(run, "tasks")) == 0)
-        exit_usage(command, "%s has no list of \"tasks\". Its form is " TASK_FILE_FORM, path);
-    const json_t *name = json_object_get(run, "name");
+    json_auto_t *run = read_task_file(command, command->operands[0]);
     /* --name is local, so that a refusal's choices repeat it only if it was typed. */
     if (command_has(command, "name"))
         json_object_set(run, "name", json_object_get(command->settings, "name"));
-    else if (!name || json_is_null(name))
-        json_object_set_new(run, "name", name_after(path));
     json_object_update_missing(command->fields, run);
     if (command_has(command, "max-ttl"))
         cut_lifetimes(command, field_integer(command->settings, "max-ttl"));
