@@ -76,7 +76,8 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 *list* [*--status* live|closed|all] [*-l*, *--label* _NAME_=_VALUE_]... [*--run* _RUN_]
 	List desktops, the live ones by default, with their age, the time left of their lease and the disk that they
 	take. One that is stopped for lack of disk is listed as *frozen*, and *show* says why. Paused desktops are listed
-	too: LEFT is how long one may still run, and CLOSES IN is what remains of its pause.
+	too: LEFT is how long one may still run, and CLOSES IN is what remains of its pause. With
+	*--status closed* they come in the order in which they closed, and so do states.
 
 *show* _DESKTOP_|_STATE_
 	Show a record. This does not postpone an idle close or end a pause. A closed one is shown with its reason, and the
@@ -323,8 +324,9 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	*--settle* _DURATION_
 		How long to wait first, if the desktop has not come to rest since its last input: 10s unless given.
 
-*episodes* [*--run* _RUN_]
-	List the episodes that have ended.
+*episodes* [*--run* _RUN_ [*--task* _NAME_]] [*--parent* _EPISODE_ [*--parent-step* _N_]]
+	List the episodes that have ended. With *--parent*, those that began as forks of that episode or from states that it
+	saved, and with *--parent-step* only those from after that many of its steps.
 
 *episode show* _EPISODE_
 	Show an episode, with how its command and its checker ended and what they wrote.
@@ -339,7 +341,8 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 
 ## The task file
 
-It is the body of *POST /v1/runs*: JSON in UTF-8, with or without a byte order mark. Beside *tasks* it may have
+It is the body of *POST /v1/runs*: JSON in UTF-8, with or without a byte order mark, which deskd itself reads. It may be the
+list of tasks alone. Beside *tasks* it may have
 *name* (by default the file's own, without the extension), *copies* (1), *idle_timeout* and *retry_long*. A mistake is
 reported with its task and field, or with its line if the JSON is bad. _contrib/examples/tasks.json_ in the source has
 tasks that use mouse and keyboard.

@@ -29,15 +29,16 @@ int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *err
 /* Returns a descriptor of an unnamed file that holds the whole database as of one moment. */
 int store_copy(Store *store, Error *error);
 
-/* Records are listed by age, then id. Empty strings match anything. */
+/* Records are listed by age or by when they closed, then by id. Empty strings match anything. */
 typedef struct LeaseFilter {
     Kind kind;
     char workspace[NAME_SIZE];
     bool closed_only;
+    bool by_close;     /* only with `closed_only` */
     bool newest_first; /* "after" then goes downward */
     char run[TITLE_SIZE];
     char labels[LABELS_SIZE]; /* a JSON object; each of its labels must match */
-    int64_t after_created_at_ms;
+    int64_t after_ms;
     char after_id[ID_SIZE];
     int64_t limit;
 } LeaseFilter;
@@ -61,6 +62,8 @@ int store_list_ledger(Store *store, const LedgerFilter *filter, Rows *rows, Erro
 typedef struct PageFilter {
     char workspace[NAME_SIZE];
     char run[TITLE_SIZE];
+    char task[TITLE_SIZE];
+    Moment parent; /* an `episode` of 0 matches any, and a `step` of -1 any of that episode's */
     char status[NAME_SIZE];
     bool newest_first; /* for those that have ids; "after" then goes downward */
     int64_t after;     /* an id, or for runs a time */

@@ -43,7 +43,6 @@ typedef struct Route {
     size_t job_size; /* of the struct that both forms fill, zeroed at first */
     const Field *parameters;
     const Field *body;
-    const char *bare_list; /* the field that a body stands for if it is a list; NULL if it must be an object */
 
     unsigned status; /* of a success, if not the usual one */
     View answer;
@@ -51,6 +50,8 @@ typedef struct Route {
     const char *media;  /* the content types of other answers, with spaces between them */
     View media_view;    /* describes those, if they are JSON */
     const char *extras; /* for schema_parse: laid over the description of the operation */
+
+    const char *bare_list; /* the field that a body stands for if it is a list; NULL if it must be an object */
 
     const Embedded *files; /* for respond_with_file */
     const char *file;      /* which of them, if not the one that the path names */

@@ -73,7 +73,12 @@ export async function request(method, path, { query, body, headers, signal } = {
   for (const [name, value] of Object.entries(parameters)) {
     for (const each of [value ?? []].flat()) url.searchParams.append(name, String(each));
   }
-  const init = { method, signal, headers: new Headers(headers), body: body instanceof Blob ? body : JSON.stringify(body) };
+  const init = {
+    method,
+    signal,
+    headers: new Headers(headers),
+    body: body instanceof Blob ? body : JSON.stringify(body),
+  };
   if (body) init.headers.set("Content-Type", "application/json");
   if (session.secret) init.headers.set("Authorization", `Bearer ${session.secret}`);
 

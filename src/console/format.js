@@ -18,10 +18,25 @@ export function money(micros) {
 }
 
 /** @param {number} amount */
-export const hours = (amount) => number(amount, amount < 1 ? 3 : 2);
+export const hours = (amount) => (amount > 0 && amount < 0.0005 ? "<0.001" : number(amount, amount < 1 ? 3 : 2));
 
-/** @param {number | null} value */
-export const reward = (value) => (value === null ? NOTHING : number(value, 3));
+/**
+ * To the thousandth, or more finely if it is close to a whole number: 0 and 1 mean failure and success, and nothing
+ * else may pass for them. Zeros at the end say that it is rounded.
+ * @param {number | null} value
+ */
+export function reward(value) {
+  if (value === null) return NOTHING;
+  const gap = Math.abs(value - Math.round(value));
+  if (gap === 0) return number(value + 0);
+  if (Math.abs(value) < 1e-6) return String(Number(value.toPrecision(2)));
+  const decimals = Math.max(3, 1 - Math.floor(Math.log10(gap)));
+  const isExact = Number(value.toFixed(decimals)) === value;
+  return value.toLocaleString("en-US", {
+    minimumFractionDigits: isExact ? 0 : decimals,
+    maximumFractionDigits: decimals,
+  });
+}
 
 /** @param {number} size */
 export function bytes(size) {

@@ -1270,6 +1270,16 @@
 
 /**
  * @typedef {{
+ *   "name"?: string | null,
+ *   "copies"?: number | null,
+ *   "idle_timeout"?: number | null,
+ *   "retry_long"?: boolean | null,
+ *   "tasks"?: Array<TaskRequest> | null,
+ * }} TaskFile
+ */
+
+/**
+ * @typedef {{
  *   "desktop"?: string | null,
  *   "state"?: string | null,
  *   "image"?: string | null,
@@ -1486,6 +1496,7 @@
  *   "after"?: string | null,
  *   "limit"?: number | null,
  *   "order"?: "oldest" | "newest" | null,
+ *   "order_by"?: "created_at" | "closed_at" | null,
  *   "workspace"?: string | null,
  * }} ListDesktopsQuery
  */
@@ -1695,6 +1706,7 @@
  *   "after"?: string | null,
  *   "limit"?: number | null,
  *   "order"?: "oldest" | "newest" | null,
+ *   "order_by"?: "created_at" | "closed_at" | null,
  *   "workspace"?: string | null,
  * }} ListStatesQuery
  */
@@ -1814,6 +1826,13 @@
 
 /**
  * @typedef {{
+ *   "file_name"?: string | null,
+ *   "workspace"?: string | null,
+ * }} ReadTaskFileQuery
+ */
+
+/**
+ * @typedef {{
  *   "workspace"?: string | null,
  * }} VerifyQuery
  */
@@ -1821,6 +1840,9 @@
 /**
  * @typedef {{
  *   "run"?: string | null,
+ *   "task"?: string | null,
+ *   "parent"?: number | null,
+ *   "parent_step"?: number | null,
  *   "order"?: "oldest" | "newest" | null,
  *   "after"?: string | null,
  *   "limit"?: number | null,
@@ -2147,6 +2169,7 @@
  *   | {method: "DELETE", path: `/v1/runs/${string}`, query: CancelRunQuery, body: never, answer: Run}
  *   | {method: "POST", path: `/v1/runs/${string}/claim`, query: ClaimQuery, body: ClaimRequest, answer: Desktop}
  *   | {method: "POST", path: `/v1/runs/${string}/finish`, query: FinishRunQuery, body: never, answer: Run}
+ *   | {method: "POST", path: `/v1/task-file`, query: ReadTaskFileQuery, body: TaskFile, answer: Record<string, unknown>}
  *   | {method: "POST", path: `/v1/desktops/${string}/verify`, query: VerifyQuery, body: VerifyRequest, answer: Verdict}
  *   | {method: "GET", path: `/v1/episodes`, query: ListEpisodesQuery, body: never, answer: ListEpisodesAnswer}
  *   | {method: "GET", path: `/v1/episodes/${string}`, query: GetEpisodeQuery, body: never, answer: Episode}

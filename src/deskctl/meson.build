@@ -1,5 +1,5 @@
 # Each folder may use only those before it. All but the verbs and their arguments is a library, for the unit tests.
-deskctl_dependencies = [policy, dependency('libcurl')]
+deskctl_dependencies = [policy, dependency('libcurl'), compiler.find_library('m')]
 deskctl_parts = declare_dependency(
   link_with: static_library('deskctl_parts',
     files(

@@ -54,21 +54,23 @@ int store_find_receipt(Store *store, Receipt *receipt, char **answer, Error *err
     return 0;
 }
 
-#define RECORD_PAGE(comparison, direction) \
-    "SELECT * FROM resources WHERE workspace = :workspace AND kind = :kind" \
-    " AND (created_at_ms, id) " comparison " (:after_created_at_ms, ifnull(:after_id, ''))" \
-    " AND (NOT :closed_only OR status = 'closed') AND (:run IS NULL OR run = :run)" \
+#define RECORD_PAGE(condition, time, comparison, direction) \
+    "SELECT * FROM resources WHERE workspace = :workspace AND kind = :kind AND " condition " AND (" time \
+    ", id) " comparison " (:after_ms, ifnull(:after_id, '')) AND (:run IS NULL OR run = :run)" \
     " AND NOT EXISTS (SELECT key, value FROM json_each(:labels)" \
     "                 EXCEPT SELECT key, value FROM json_each(resources.labels))" \
-    " ORDER BY created_at_ms " direction ", id " direction " LIMIT :limit"
+    " ORDER BY " time " " direction ", id " direction " LIMIT :limit"
+#define RECORDS_BY(filter, time, condition) \
+    ((filter)->newest_first ? RECORD_PAGE(condition, time, "<", "DESC") : RECORD_PAGE(condition, time, ">", "ASC"))
 
 int store_list_leases(Store *store, const LeaseFilter *filter, Rows *rows, Error *error)
 {
-    AUTO_RESET sqlite3_stmt *query =
-        statement_cached(store, filter->newest_first ? RECORD_PAGE("<", "DESC") : RECORD_PAGE(">", "ASC"));
+    AUTO_RESET sqlite3_stmt *query = statement_cached(
+        store, filter->by_close ? RECORDS_BY(filter, "closed_at_ms", "status = 'closed'")
+                                : RECORDS_BY(filter, "created_at_ms", "(NOT :closed_only OR status = 'closed')"));
     bind_text(query, ":workspace", filter->workspace);
     bind_text(query, ":kind", kind_names[filter->kind]);
-    bind_integer(query, ":after_created_at_ms", filter->after_created_at_ms);
+    bind_integer(query, ":after_ms", filter->after_ms);
     bind_text(query, ":after_id", filter->after_id);
     bind_integer(query, ":closed_only", filter->closed_only);
     bind_text(query, ":run", filter->run);
@@ -103,6 +105,9 @@ static int list(Store *store, const Table *table, const char *sql, const PageFil
     AUTO_RESET sqlite3_stmt *query = statement_cached(store, sql);
     bind_text(query, ":workspace", filter->workspace);
     bind_text(query, ":run", filter->run);
+    bind_text(query, ":task", filter->task);
+    bind_integer(query, ":parent", filter->parent.episode);
+    bind_integer(query, ":parent_step", filter->parent.step);
     bind_text(query, ":status", filter->status);
     bind_integer(query, ":after", filter->after);
     bind_text(query, ":after_id", filter->after_id);
@@ -152,6 +157,7 @@ int store_list_tasks(Store *store, const PageFilter *filter, Rows *rows, Error *
     return list(store, &task_table, "SELECT * FROM tasks WHERE run = :run ORDER BY position", filter, rows, error);
 }
 
+#define OF_TASK "(:task IS NULL OR task = :task) AND +workspace = :workspace"
 #define AFTER_EPISODE "ifnull((SELECT position FROM episodes WHERE episode_id = :after), :after)"
 #define BY_END(filter, condition) \
     ((filter)->newest_first ? "SELECT * FROM episodes WHERE " condition " AND position < " AFTER_EPISODE \
@@ -161,10 +167,13 @@ int store_list_tasks(Store *store, const PageFilter *filter, Rows *rows, Error *
 
 int store_list_episodes(Store *store, const PageFilter *filter, Rows *rows, Error *error)
 {
-    return list(store, &episode_table,
-                *filter->run ? BY_END(filter, "run = :run AND +workspace = :workspace")
-                             : BY_END(filter, "workspace = :workspace"),
-                filter, rows, error);
+    const char *sql = BY_END(filter, "workspace = :workspace");
+    if (filter->parent.episode)
+        sql = BY_END(filter, "parent_episode = :parent AND :parent_step IN (-1, ifnull(parent_step, 0))"
+                             " AND (:run IS NULL OR run = :run) AND " OF_TASK);
+    else if (*filter->run)
+        sql = BY_END(filter, "run = :run AND " OF_TASK);
+    return list(store, &episode_table, sql, filter, rows, error);
 }
 
 int store_find_episode(Store *store, const char *workspace, int64_t id, Rows *episodes, Rows *outputs, Error *error)

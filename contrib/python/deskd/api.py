@@ -1653,6 +1653,18 @@ class ClaimRequest(TypedDict):
     """How long to queue for room before being refused."""
 
 
+class TaskFile(TypedDict):
+    name: NotRequired[str | None]
+    copies: NotRequired[int | None]
+    """Of each task."""
+    idle_timeout: NotRequired[float | None]
+    """Absent or <= 0: 1800."""
+    retry_long: NotRequired[bool | None]
+    """Also retry a lost copy that had run over 30 minutes."""
+    tasks: NotRequired[Sequence[TaskRequest] | None]
+    """Without any, the run only groups the desktops created with its id."""
+
+
 class ForkRequest(TypedDict):
     desktop: NotRequired[str | None]
     """The source. Give at most one of these three."""
@@ -2167,6 +2179,8 @@ class DesktopFilter(TypedDict):
     run: NotRequired[str | None]
     """Only those of this run."""
     order: NotRequired[Literal["oldest", "newest"] | None]
+    order_by: NotRequired[Literal["created_at", "closed_at"] | None]
+    """The time that `order` goes by. `closed_at` needs `status=closed`."""
 
 
 class StateFilter(TypedDict):
@@ -2174,6 +2188,8 @@ class StateFilter(TypedDict):
     run: NotRequired[str | None]
     """Only those of this run."""
     order: NotRequired[Literal["oldest", "newest"] | None]
+    order_by: NotRequired[Literal["created_at", "closed_at"] | None]
+    """The time that `order` goes by. `closed_at` needs `status=closed`."""
 
 
 class ImageFilter(TypedDict):
@@ -2189,6 +2205,12 @@ class RunFilter(TypedDict):
 class EpisodeFilter(TypedDict):
     run: NotRequired[str | None]
     """Only those of this run."""
+    task: NotRequired[str | None]
+    """Only those of this task of that run."""
+    parent: NotRequired[int | None]
+    """Only those that began from this episode: its forks, and starts from the states that it saved."""
+    parent_step: NotRequired[int | None]
+    """Only those that began after this many of its steps."""
     order: NotRequired[Literal["oldest", "newest"] | None]
 
 

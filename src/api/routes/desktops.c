@@ -24,6 +24,13 @@ static void require_filter(Request *request, Fields *query, void *values)
         field_refuse(query, "label", "is required, so that one slip cannot close every desktop");
 }
 
+static void check_order(Request *request, Fields *query, void *values)
+{
+    const Listing *listing = values;
+    if (listing->filter.by_close && listing->status != LIST_CLOSED)
+        field_refuse(query, "order_by", "can be \"closed_at\" only with status=closed");
+}
+
 static const Field filter_fields[] = {
     {"run", "Only those of this run", TEXT(TITLE_SIZE), AT(Listing, filter.run)},
     {"label", "NAME=VALUE; all must match", STEP(labels_read_filter), AT(Listing, filter.labels),
@@ -42,6 +49,8 @@ static const Field list_parameters[] = {
     {INCLUDE(filter_fields)},
     {INCLUDE(page_by_time)},
     {INCLUDE(page_order)},
+    {"order_by", "The time that `order` goes by. `closed_at` needs `status=closed`",
+     WORD(WORDS("created_at", "closed_at")), AT(Listing, filter.by_close), DEFAULT(0), .then = check_order},
     {END},
 };
 
@@ -60,7 +69,7 @@ static int compare_leases(const void *a, const void *b)
 
 static bool matches(const LeaseRecord *record, const LeaseFilter *filter)
 {
-    int position = compare_position(record, filter->after_created_at_ms, filter->after_id);
+    int position = compare_position(record, filter->after_ms, filter->after_id);
     return record->kind == filter->kind && (!*filter->run || text_equal(record->run, filter->run)) &&
            (filter->newest_first ? position < 0 : position > 0) && labels_match(record->labels, filter->labels);
 }
@@ -83,7 +92,8 @@ static Lease **find_live(const Request *request, const LeaseFilter *filter, size
 
 static bool add_record(Request *request, const LeaseRecord *record)
 {
-    return page_add_at(request, record, record->created_at_ms, record->id);
+    const LeaseFilter *filter = &((Listing *)request->job)->filter;
+    return page_add_at(request, record, filter->by_close ? record->closed_at_ms : record->created_at_ms, record->id);
 }
 
 static int read_records(Store *reader, void *job, Error *error)
@@ -111,7 +121,7 @@ static void list(Request *request, Kind kind)
     filter->closed_only = listing->status == LIST_CLOSED;
     filter->limit = listing->paging.limit + 1;
     filter->newest_first = page->newest_first;
-    filter->after_created_at_ms = page->newest_first && !*page->after_id ? NEVER_MS : page->after;
+    filter->after_ms = page->newest_first && !*page->after_id ? NEVER_MS : page->after;
     TEXT_COPY(filter->after_id, page->after_id);
     if (listing->status != LIST_LIVE) {
         page_read(request, read_records, add_stored);

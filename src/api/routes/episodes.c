@@ -124,8 +124,22 @@ typedef struct EpisodeRead {
     Rows outputs;
 } EpisodeRead;
 
+static void check_filters(Request *request, Fields *query, void *values)
+{
+    const PageFilter *filter = &((EpisodeRead *)values)->paging.filter;
+    if (*filter->task && !*filter->run)
+        field_refuse(query, "task", "needs a \"run\"");
+    if (filter->parent.step >= 0 && !filter->parent.episode)
+        field_refuse(query, "parent_step", "needs a \"parent\"");
+}
+
 static const Field list_parameters[] = {
     {"run", "Only those of this run", TEXT(TITLE_SIZE), AT(EpisodeRead, paging.filter.run)},
+    {"task", "Only those of this task of that run", TEXT(TITLE_SIZE), AT(EpisodeRead, paging.filter.task)},
+    {"parent", "Only those that began from this episode: its forks, and starts from the states that it saved",
+     INTEGER(1, INT64_MAX), AT(EpisodeRead, paging.filter.parent.episode)},
+    {"parent_step", "Only those that began after this many of its steps", INTEGER(0, INT64_MAX),
+     AT(EpisodeRead, paging.filter.parent.step), IF_ABSENT(-1), .then = check_filters},
     {INCLUDE(page_by_number)},
     {END},
 };

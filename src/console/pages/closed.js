@@ -32,6 +32,7 @@ export const closedPage = {
     const list = await get("/v1/desktops", {
       status: "closed",
       order: "newest",
+      order_by: "closed_at",
       limit: PAGE_SIZE,
       after: query.get("after"),
     });

@@ -12,17 +12,17 @@ import { badge, bar, button, card, code, heading, notice, stat, time, twoLines }
 import { openViewer } from "./desktop_actions.js";
 import { ending, openEpisode } from "./episode_dialog.js";
 import { networkName } from "./network_fields.js";
-import { cancelButton, progress, RUN_EVENTS, runStatus } from "./run_parts.js";
+import { cancelButton, episodeStatus, progress, RUN_EVENTS, runStatus, withoutReward } from "./run_parts.js";
 
 /** @param {Run} run */
 function figures(run) {
   const done = number(run.episodes) + (run.planned_episodes ? ` of ${number(run.planned_episodes)}` : "");
-  const extra = run.extra.episodes ? `; ${number(run.extra.episodes)} more from resets and forks` : "";
+  const extra = run.extra.episodes > 0 && `${number(run.extra.episodes)} more from resets and forks`;
   return h(
     "div.stats",
     {},
-    stat("Episodes", done, `${number(run.valid_episodes)} valid${extra}`),
-    stat("Mean reward", reward(run.mean_reward), "of the valid episodes"),
+    stat("Episodes", done, [withoutReward(run), extra]),
+    stat("Mean reward", reward(run.mean_reward), `of ${count(run.verified_rewards, "scored episode")}`),
     stat(
       COST,
       money(run.cost.amount_micros),
@@ -63,17 +63,23 @@ function taskTable(tasks, { copies, status }) {
           h("div.with-bar", {}, bar("Mean reward", (task.mean_reward ?? 0) / best, "good"), reward(task.mean_reward)),
       ],
       ["Episodes", (task) => progress(task.episodes, copies)],
-      ["Valid", (task) => number(task.valid_episodes), "number"],
+      ["No reward", withoutReward],
       [COST, (task) => money(task.amount_micros), "number"],
     ]),
   );
 }
 
 /** @param {Episode} episode */
-function verdict({ valid, retried, extra, command, invalid_reason }) {
-  const mark = valid ? badge("good", "valid") : badge("warn", retried ? "retried" : "invalid");
+function verdict(episode) {
+  const { extra, command, invalid_reason } = episode;
   const failure = command && (command.exit_code !== 0 || command.timed_out) && `the command ${ending(command)}`;
-  return h("div.reason", {}, mark, extra && badge("", "extra"), h("span", {}, invalid_reason ?? failure));
+  return h(
+    "div.reason",
+    {},
+    episodeStatus(episode),
+    extra && badge("", "extra"),
+    h("span", {}, invalid_reason ?? failure),
+  );
 }
 
 /** @param {ListEpisodesAnswer} episodes */

@@ -1,5 +1,5 @@
-// What the list of runs and the page of one share.
-/** @import {Run} from "../types.js" */
+// What the pages of runs and episodes share.
+/** @import {Episode, ExtraScore, Run} from "../types.js" */
 /** @import {Tone} from "../widgets.js" */
 import { call } from "../api.js";
 import { confirm } from "../dialog.js";
@@ -10,10 +10,29 @@ import { badge, bar, button } from "../widgets.js";
 export const RUN_EVENTS = ["run_started", "run_ended", "verified", "closed"];
 
 /** @type {Record<string, Tone>} */
-const TONES = { running: "accent", finished: "good", failed: "bad" };
+const TONES = { running: "accent", failed: "bad" };
 
-/** @param {Run} run */
-export const runStatus = ({ status }) => badge(TONES[status] ?? "", status);
+/** Green only if every episode that it had or planned has a reward. @param {Run} run */
+export function runStatus({ status, episodes, planned_episodes, verified_rewards }) {
+  const isWhole = status === "finished" && verified_rewards === Math.max(episodes, planned_episodes, 1);
+  return badge(isWhole ? "good" : (TONES[status] ?? ""), status);
+}
+
+/** The episodes of a run or a task that its mean reward leaves out. @param {ExtraScore} score */
+export function withoutReward({ episodes, valid_episodes, verified_rewards }) {
+  const marks = [
+    episodes > valid_episodes && badge("warn", `${number(episodes - valid_episodes)} invalid`),
+    valid_episodes > verified_rewards && badge("", `${number(valid_episodes - verified_rewards)} unscored`),
+  ];
+  return marks.some(Boolean) && h("div.chips", {}, marks);
+}
+
+/** @param {Episode} episode */
+export function episodeStatus({ valid, retried, reward }) {
+  if (valid === null) return badge("accent", "open");
+  if (!valid) return badge("warn", retried ? "retried" : "invalid");
+  return reward === null ? badge("", "unscored") : badge("good", "scored");
+}
 
 /** A run without tasks has no plan to measure against. @param {number} done @param {number} planned */
 export function progress(done, planned) {

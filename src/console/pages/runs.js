@@ -7,7 +7,7 @@ import { linkToRun, PAGE_SIZE } from "../page.js";
 import { pager, table } from "../table.js";
 import { button, code, empty, heading, newButton, time, twoLines } from "../widgets.js";
 import { openNewRun } from "./run_dialog.js";
-import { cancelButton, progress, RUN_EVENTS, runStatus } from "./run_parts.js";
+import { cancelButton, progress, RUN_EVENTS, runStatus, withoutReward } from "./run_parts.js";
 
 /** @param {Run} run */
 function title({ id, name, task_count }) {
@@ -38,6 +38,7 @@ export const runsPage = {
               ["Run", title],
               ["Status", runStatus],
               ["Episodes", (run) => progress(run.episodes, run.planned_episodes)],
+              ["No reward", withoutReward],
               ["Started", (run) => time(run.created_at)],
               ["Mean reward", (run) => reward(run.mean_reward), "number"],
               [COST, (run) => money(run.cost.amount_micros), "number"],

@@ -31,8 +31,8 @@ typedef struct Response {
 
 /* For bodies that are not made of fields, or are too large or too slow to hold in memory. */
 typedef struct Transfer {
-    FILE *upload;       /* if set, it is the body and `fields` are the query */
-    const char *json;   /* the same, for `json_size` bytes in memory, which can be sent again */
+    FILE *upload;     /* if set, it is the body and `fields` are the query */
+    const char *json; /* the same, for `json_size` bytes in memory, which can be sent again */
     size_t json_size;
     const char *accept; /* may be NULL */
     /* If set, takes a successful answer that is not JSON, as it comes. Returning false stops with errno's error. */

@@ -1,6 +1,7 @@
 #include "cell.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -82,6 +83,21 @@ char *cell_duration(const json_t *record, const char *field)
 char *cell_decimal(const json_t *record, const char *field)
 {
     return has_number(record, field) ? text_new("%.3f", json_number_value(json_object_get(record, field))) : NULL;
+}
+
+char *cell_reward(const json_t *record, const char *field)
+{
+    double reward = json_number_value(json_object_get(record, field));
+    double gap = fabs(reward - round(reward));
+    if (gap == 0 || gap >= 0.01)
+        return cell_decimal(record, field);
+    if (fabs(reward) < 1e-6)
+        return text_new("%.2g", reward);
+    /* Two digits of the gap. */
+    char *text = text_new("%.*f", 1 - (int)floor(log10(gap)), reward);
+    for (char *last = text + strlen(text) - 1; *last == '0'; last--)
+        *last = '\0';
+    return text;
 }
 
 char *cell_time(const json_t *record, const char *field)

@@ -33,6 +33,7 @@ typedef char *Cell(const json_t *record, const char *field);
 Cell cell_plain;      /* a string, a number, or a boolean as yes or no */
 Cell cell_duration;   /* seconds */
 Cell cell_decimal;    /* to the thousandth */
+Cell cell_reward;     /* the same, or more finely if it is close to a whole number, which it must not pass for */
 Cell cell_time;       /* in UTC, to the second */
 Cell cell_age;        /* from that time until the record closed, or now */
 Cell cell_time_left;  /* from now until that time, while the record is open */

@@ -58,6 +58,14 @@ static void print_desktops(Command *command, const json_t *answer)
     print_records(desktops, columns);
 }
 
+/* What closed last comes last, however early it began. */
+static int run_list(Command *command)
+{
+    if (text_equal(field_text(command->fields, "status"), "closed"))
+        json_object_set_new(command->fields, "order_by", json_string("closed_at"));
+    return verb_send(command);
+}
+
 const Verb verb_list = {
     .name = "list",
     .options = {STATUS_FILTER_OPTION, LABEL_FILTER_OPTION, RUN_FILTER_OPTION},
@@ -66,6 +74,7 @@ const Verb verb_list = {
     .example = "deskctl list --status all --label job=eval",
     .route = {"GET", .path = "/v1/desktops"},
     .print = print_desktops,
+    .run = run_list,
 };
 
 static char *cell_pauses(const json_t *record, const char *field)
@@ -247,6 +256,7 @@ const Verb verb_states = {
     .example = "deskctl states --label job=eval",
     .route = {"GET", .path = "/v1/states"},
     .print = print_states,
+    .run = run_list,
 };
 
 const Verb verb_state_show = {

@@ -13,6 +13,20 @@ char *cell_valid_episodes(const json_t *record, const char *field)
     return text_new("%" PRId64 "/%" PRId64, field_integer(record, field), field_integer(record, "episodes"));
 }
 
+char *cell_unscored(const json_t *record, const char *field)
+{
+    int64_t count = field_integer(record, field) - field_integer(record, "verified_rewards");
+    return count ? text_new("%" PRId64, count) : NULL;
+}
+
+/* "3 valid", or "3 valid (2 unscored)". */
+static char *describe_valid(const json_t *score)
+{
+    AUTO_FREE char *unscored = cell_unscored(score, "valid_episodes");
+    char *text = text_new("%" PRId64 " valid", field_integer(score, "valid_episodes"));
+    return unscored ? cell_append(text, " ", "(%s unscored)", unscored) : text;
+}
+
 char *cell_script_end(const json_t *episode, const char *field)
 {
     const json_t *script = json_object_get(episode, field);
@@ -35,9 +49,10 @@ static void print_tasks(const json_t *tasks)
 {
     static const Column COLUMNS[] = {
         {"TASK", "name", cell_plain, LEFT},
-        {"MEAN REWARD", "mean_reward", cell_decimal, RIGHT},
+        {"MEAN REWARD", "mean_reward", cell_reward, RIGHT},
         {"VALID EPISODES", "valid_episodes", cell_valid_episodes, RIGHT},
         {"COST", "amount_micros", cell_amount, RIGHT},
+        {"UNSCORED", "valid_episodes", cell_unscored, RIGHT},
         {0},
     };
     if (json_array_size(tasks) == 0)
@@ -58,7 +73,7 @@ static char *describe_trouble(const json_t *episode)
         return text_new("%s: %s", of_task, reason);
     if (field_integer(command, "exit_code") != 0 || field_is_true(command, "timed_out"))
         return text_new("%s: the command %s", of_task, ending);
-    return NULL;
+    return json_is_number(json_object_get(episode, "reward")) ? NULL : text_new("%s: never scored", of_task);
 }
 
 /* Equal troubles within a task make one line. Episodes that were retried or extra are not in the run's counts. */
@@ -95,8 +110,8 @@ static char *cell_run_time(const json_t *run, const char *field)
 
 static char *cell_episodes(const json_t *run, const char *field)
 {
-    char *text = text_new("%" PRId64 " ended, %" PRId64 " valid", field_integer(run, field),
-                          field_integer(run, "valid_episodes"));
+    AUTO_FREE char *valid = describe_valid(run);
+    char *text = text_new("%" PRId64 " ended, %s", field_integer(run, field), valid);
     int64_t planned = field_integer(run, "planned_episodes");
     return planned ? cell_append(text, ", ", "%" PRId64 " planned", planned) : text;
 }
@@ -125,7 +140,7 @@ void run_report(Command *command, const json_t *run)
         {"Reason", "ended_reason", cell_plain, LEFT},
         {"Time", "created_at", cell_run_time, LEFT},
         {"Episodes", "episodes", cell_episodes, LEFT},
-        {"Mean reward", "mean_reward", cell_decimal, LEFT},
+        {"Mean reward", "mean_reward", cell_reward, LEFT},
         {"Resets and forks", "extra", cell_extra, LEFT},
         {"Cost", "cost", cell_cost, LEFT},
         {0},
@@ -177,8 +192,9 @@ static char *describe_progress(const json_t *run)
     char *text = text_new("%" PRId64, field_integer(run, "episodes"));
     if (planned)
         text = cell_append(text, " of ", "%" PRId64, planned);
-    text = cell_append(text, " ", "episodes, %" PRId64 " valid", field_integer(run, "valid_episodes"));
-    AUTO_FREE char *reward = cell_decimal(run, "mean_reward");
+    AUTO_FREE char *valid = describe_valid(run);
+    text = cell_append(text, " ", "episodes, %s", valid);
+    AUTO_FREE char *reward = cell_reward(run, "mean_reward");
     if (reward)
         text = cell_append(text, ", ", "mean reward %s", reward);
     size_t failed = run_failed_tasks(run);

@@ -13,4 +13,5 @@ void run_cancel_on_interrupt(void);
 int run_watch(Command *command, json_t *run);
 
 Cell cell_valid_episodes; /* of a run or a task: "3/4" */
+Cell cell_unscored;       /* of either: how many of those valid ones have no reward; NULL if all have */
 Cell cell_script_end;     /* of an episode's command or checker: "ran out of time" */

@@ -153,8 +153,9 @@ const Verb verb_runs = {
                 {"CREATED", "created_at", cell_time, LEFT},
                 {"PLANNED", "planned_episodes", cell_plain, RIGHT},
                 {"VALID", "valid_episodes", cell_valid_episodes, RIGHT},
-                {"REWARD", "mean_reward", cell_decimal, RIGHT},
-                {"COST", "amount_micros", cell_cost, RIGHT}},
+                {"REWARD", "mean_reward", cell_reward, RIGHT},
+                {"COST", "amount_micros", cell_cost, RIGHT},
+                {"UNSCORED", "valid_episodes", cell_unscored, RIGHT}},
     .print = notice_cost,
 };
 

@@ -152,6 +152,7 @@ def tour_runs(call):
     call("GET /v1/desktops", run=group)
     call("POST /v1/runs/{id}/finish", group)
     body = {"name": "r", "copies": 2, "retry_long": True, "tasks": [{"name": "t", "verify": "echo 1", "ttl": 300}]}
+    call("POST /v1/task-file", body=body, file_name="tasks.json")
     call("POST /v1/quote", body=body)
     run = call("POST /v1/runs", body=body)["id"]
     call("POST /v1/runs/{id}/claim", run, body={"wait": 100})

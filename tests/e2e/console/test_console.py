@@ -241,7 +241,7 @@ def test_runs_are_started_scored_and_cancelled_and_their_usage_exported(team, co
     console.click("New run")
     console.see("Load a task file")
     good = {"ttl": 100, "network": {"allow": ["a.test"]}}
-    for task, shown in (({"verfy": "x"}, 'Task "by hand": "tasks[0].verfy"'), (good, "800 vCPU-seconds")):
+    for task, shown in (({"verfy": "x"}, 'task "by hand": "tasks[0].verfy"'), (good, "800 vCPU-seconds")):
         (tmp_path / "tasks.json").write_text("\ufeff" + json.dumps({"tasks": [{"name": "by hand", **task}]}))
         console.browser.find_element("css selector", "[type=file]").send_keys(str(tmp_path / "tasks.json"))
         console.see(shown, "dialog footer")

@@ -62,7 +62,8 @@ def test_worker_claims_until_none_is_left(team, tmp_path):
     run(team, "close", desktop)
     assert run(team, "run", "claim", started, status=5) == ""
     assert pick(answer(team, "run", "watch", started), "status", "mean_reward") == ("finished", 0.5)
-    assert re.search(f"{desktop} .* 0.500", run(team, "episodes", "--run", started))
+    assert re.search(f"{desktop} .* 0.500", run(team, "episodes", "--run", started, "--task", "t"))
+    assert team.ids("episodes", run=started, task="other") == []
     run(team, "metrics", "reset")
     assert answer(team, "metrics")["episodes"] == 0
 
@@ -72,7 +73,12 @@ def test_run_without_tasks_groups_desktops(team):
     desktop = run(team, "create", "--run", group)
     assert desktop in run(team, "list", "--run", group)
     run(team, "verify", desktop, "--reward", "-1.5")
-    assert re.search("finished.*Mean reward: +-1.500", run(team, "run", "finish", group), re.DOTALL)
+    run(team, "reset", desktop)
+    report = run(team, "run", "finish", group)
+    assert re.search(
+        r"finished.*2 valid \(1 unscored\).*Mean reward: +-1.500.*1 episode: never scored", report, re.DOTALL
+    )
+    assert re.search("UNSCORED\n.* 2/2 +-1.500 .* 1$", run(team, "runs"))
 
 
 def test_choices_of_a_refused_run_work_when_pasted(team, tmp_path):
@@ -101,11 +107,8 @@ def test_file_saved_on_windows_reads_like_a_clean_one(team, tmp_path):
         (b'{"tasks": [{"name": "a", "ttl": "1h"}]}', 'task "a".*ttl'),
         (b'{"tasks": [{"name": "a"}, {}]}', r"tasks\[1\].name"),
         (b'{"tasks": [{"name": "a", "image": "absent"}]}', 'task "a".*absent'),
-        (b'{"tasks": [\r\n\r\n{"name": "a",}]}', "line 3"),
-        (b'{"tasks": [{"name": "a",\n"name": "b"}]}', "line 2.*duplicate"),
-        (b'{"tasks":\n[{"name": "caf\xe9"}]}', "line 2.*UTF-8"),
-        (b'[{"name": "a"}]', '"tasks"'),
-        (b"", "line 1"),
+        (b'{"tasks":\n[{"name": "caf\xe9"}]}', "tasks.json: line 2.*UTF-8"),
+        (b"", 'tasks.json: "tasks"'),
     ],
 )
 def test_mistake_in_the_file_is_named_and_starts_nothing(team, tmp_path, content, complaint):

@@ -192,6 +192,15 @@ def test_choice_starts_as_it_is_and_its_episode_is_measured(team, client):
     assert team.ids() == []
 
 
+def test_task_file_is_read_by_the_daemon(client, tmp_path):
+    (tmp_path / "sums.json").write_text('[{"name": "a",\n"name": "b"}]')
+    with pytest.raises(deskd.InvalidRequest, match=r"line 2.*duplicate"):
+        client.read_task_file(tmp_path / "sums.json")
+    (tmp_path / "sums.json").write_text('\ufeff{"copies": 2, "tasks": [{"name": "a"}]}')
+    with client.create_run(**client.read_task_file(tmp_path / "sums.json")) as run:
+        assert pick(run.record, "name", "planned_episodes") == ("sums", 2)
+
+
 def test_workers_share_a_runs_copies_and_each_is_closed(team, client):
     client.set_limits(max_live_computers=1)
     run = client.create_run("r", [{"name": "t", "verify": "echo 1", "ttl": lambda task: 300}], copies=3)
