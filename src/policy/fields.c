@@ -104,7 +104,9 @@ int64_t field_integer(Fields *fields, const char *name, int64_t min, int64_t max
         return fallback;
     if (to_integer(fields, value, &integer) && integer >= min && integer <= max)
         return integer;
-    if (min == INT64_MIN)
+    if (json_is_string(value) && !fields->is_query)
+        field_refuse(fields, name, "must be a whole number, without quotes");
+    else if (min == INT64_MIN)
         field_refuse(fields, name, "must be a whole number");
     else
         field_refuse(fields, name, "must be a whole number from %s to %s", figure_count(min).text,

@@ -54,8 +54,8 @@ SCHEMA = schemathesis.openapi.from_path(REPO / "docs/openapi.json", config=schem
 # A tunnel is an endless stream that is not HTTP. Events are endless too, so they are listed here but never followed.
 LEFT_OUT = ["openTunnel", "openTerminal"]
 ARCHIVES = ["exportState", "exportImage", "importArchive"]
-# Each has hundreds of boundary cases that wait for a guest.
-SLOW = ["act", "actAsViewer", "createRun"]
+# Each has hundreds of boundary cases, and all but the last wait for a guest.
+SLOW = ["act", "actAsViewer", "createRun", "readTaskFile"]
 SHORT_SECONDS = {"wait": 0.01, "settle": 0.01, "duration": 0.01, "timeout": 20}
 PATHS = {"getFile": "/etc/hostname", "getFolder": "/etc/skel", "putFolder": "folder"}
 ASSETS = {"getViewerAsset": "viewer.js", "getConsoleFile": "main.js", "getConsolePage": "desktops.js"}

@@ -40,7 +40,7 @@ def test_text_and_numbers_arrive_as_they_were_written(daemon):
         (b'\xef\xbb\xbf{"tasks": [{"name": "a",}]}', "line 1 has a comma after the last item"),
         (b'{"tasks": [\n{"name": "a"}\n{"name": "b"}]}', "line 3 is not valid JSON"),
         (b'{"tasks": [{"name": "a", "verfy": "x"}]}', 'task "a": "tasks[0].verfy"'),
-        (b'{"copies": "4", "tasks": [{"name": "a"}]}', '"copies" must be a whole number'),
+        (b'{"copies": "4", "tasks": [{"name": "a"}]}', '"copies" must be a whole number, without quotes'),
         (b'{"name": "no tasks"}', '"tasks" must be a list of at least one'),
         (b"\xef\xbb\xbf", '"tasks" must be a list of at least one'),
     ],
