@@ -97,6 +97,9 @@ bool admission_allows(const AdmissionFacts *facts, const Demand *demand, Checks 
 /* The host's part of that. */
 bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal);
 
+/* Where the limit that is in force for the key or the workspace is set. */
+LimitSource admission_source_of(const AdmissionFacts *facts, Level level, LimitId id);
+
 /* Such a refusal has 0 for its `max` and `used`, which would tell a tenant what others have spent. */
 bool refusal_is_by_host_spend(const Refusal *refusal);
 /* Whether the caller is told what would pass instead. A key is not if that would measure the host's spend. */

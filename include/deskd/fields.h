@@ -21,7 +21,8 @@ Fields fields_open(json_t *object, Refusal *refusal);
 bool fields_finish(Fields *fields);
 void fields_clear(Fields *fields);
 
-/* The message follows the field's name: "must be ...". */
+/* The message follows the field's name in quotes: "must be ...". Clients put a flag or a label in place of that name,
+ * so the rest is in plain words and people's units. */
 __attribute__((format(printf, 3, 4))) void field_refuse(Fields *fields, const char *name, const char *format, ...);
 
 /* Whether the member is there at all, even as a null. */

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <deskd/figure.h>
 #include <deskd/text.h>
 
 #define UNLIMITED INT64_MAX
@@ -68,23 +69,16 @@ typedef enum LimitRule {
     RULE_REACHED, /* what a request will take is not known: it passes while anything is left */
 } LimitRule;
 
-/* What kind of number a limit is, which decides how people type and read it. */
-typedef enum LimitMeasure {
-    MEASURE_COUNT,
-    MEASURE_SECONDS, /* a length of time */
-    MEASURE_BYTES,
-    MEASURE_MICROS, /* money */
-} LimitMeasure;
-
 typedef struct LimitRow {
     const char *name;
     int64_t initial;
     int64_t min;
     const char *const *words; /* if set, the value is an index into this list, which ends with NULL */
     LimitRule rule;
-    const char *unit; /* what it counts, for messages */
-    bool on_keys;     /* a key can have one of its own */
-    LimitMeasure measure;
+    const char *noun;  /* what it counts, for messages */
+    const char *title; /* what messages call it, if not "limit on" that noun */
+    bool on_keys;      /* a key can have one of its own */
+    Measure measure;
 } LimitRow;
 
 extern const LimitRow limit_rows[LIMIT_COUNT];
@@ -102,9 +96,17 @@ bool limit_is_metered(LimitId id);
 /* Whether a higher value allows more. Other words are alternatives. */
 bool limit_is_ordered(LimitId id);
 
+/* Messages never show a limit's name or its bare number, but these. */
+Figure limit_title(LimitId id);                 /* spend cap, limit on live desktops */
+Figure limit_figure(LimitId id, int64_t value); /* $50.00, 4 h, 10 */
+Figure limit_amount(LimitId id, int64_t value); /* 10 live desktops, 8 GiB of storage */
+
+/* The period of their spend cap. A ceiling that names none is for a month. */
+Period limits_spend_period(const Limits *limits);
+
 /* What holds: the lower of each ordered pair, and of the others the ceiling's word if it has one. Each spend cap keeps
  * its own period, so that an owner cannot turn a month's ceiling into a day's; the one with less left of it is the one
- * that holds. */
+ * that holds, or if both are used up, the one that takes longer to renew. */
 Limits limits_in_force(const Limits *own, const Limits *ceilings, const int64_t spent_micros[PERIOD_COUNT]);
 
 #define DEFAULT_TIER "trusted"

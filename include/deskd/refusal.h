@@ -1,4 +1,6 @@
-/* The answer "no". A refusal is an ordinary value for the caller, apart from a fault of the daemon's own (Error). */
+/* The answer "no". A refusal is an ordinary value for the caller, apart from a fault of the daemon's own (Error).
+ *
+ * Its message is for people, in their words and units: see figure.h and limit_title. Programs read the rest. */
 #pragma once
 
 #include <stdbool.h>

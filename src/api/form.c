@@ -1,6 +1,6 @@
 #include "form.h"
 
-#include <inttypes.h>
+#include <deskd/figure.h>
 
 #include "request.h"
 
@@ -21,7 +21,9 @@ static int64_t read_number(Fields *fields, const Field *field)
     case FIELD_SECONDS:
         if (ms > 0 && ms <= (double)field->max)
             return ms < 1 ? 1 : (int64_t)ms;
-        field_refuse(fields, name, "must be a number of seconds above 0 and up to %" PRId64, field->max / SECOND_MS);
+        field_refuse(fields, name, "must be %sabove 0 and at most %s",
+                     json_is_number(value) ? "" : "a number of seconds, ",
+                     figure_duration(field->max / SECOND_MS).text);
         return number;
     case FIELD_BOOLEAN:
         if (fields->is_query)

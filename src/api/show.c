@@ -199,7 +199,9 @@ json_t *show_problem(const void *subject)
         codes[code - 1] = refusal_forms[code].code;
     const Member members[] = {
         {"code", AS_WORD(refusal_forms[it->refusal->code].code, codes)},
-        {"message", AS_TEXT(it->refusal->message), "Gives the numbers and says what would help"},
+        {"message", AS_TEXT(it->refusal->message),
+         "For people, in their words and units. It names the field at fault as `\"FIELD\"`, for a client to put its "
+         "own name there"},
         {"details", AS(show_details, it),
          "The field at fault, the limit exceeded, the record of what is gone (to a viewer, only its `closed_reason`), "
          "the `status` of a desktop that a pause has put out of reach, or nothing"},

@@ -2,6 +2,10 @@
 
 #include <deskd/figure.h>
 
+enum {
+    MONTH_DAYS_MAX = 31
+};
+
 const char *const role_names[] = {
     [ROLE_MEMBER] = "member", [ROLE_OWNER] = "owner", [ROLE_OPERATOR] = "operator", [ROLE_METRICS] = "metrics", NULL,
 };
@@ -42,12 +46,41 @@ bool key_may_amend(const KeyRecord *key, const LeaseRecord *record, const Terms 
                   "a key with a vCPU-second quota may extend only the desktops that it started.");
 }
 
-static Figure figure_limit(LimitId id, int64_t value)
+static bool refuse_over_ceiling(LimitId id, Excess excess, Figure asked, Figure allowed, Refusal *refusal)
 {
-    Figure figure = figure_count(value);
-    if (limit_rows[id].words)
-        TEXT_FORMAT(figure.text, "\"%s\"", limit_rows[id].words[value]);
-    return figure;
+    /* Sizes are rounded, so two that differ can read alike. */
+    if (text_equal(asked.text, allowed.text))
+        TEXT_FORMAT(asked.text, "%s B", figure_count(excess.requested).text);
+    return refuse_excess(refusal, REFUSAL_FORBIDDEN, excess,
+                         "the %s cannot be %s: its ceiling is %s. Only the operator can raise that.",
+                         limit_title(id).text, asked.text, allowed.text);
+}
+
+/* A cap is refused only if its ceiling would always come first. Short of that both hold, each over its own period. */
+static bool cap_stays_under(const Limits *ceilings, const Limits *before, const Limits *after, Refusal *refusal)
+{
+    const LimitId id = LIMIT_SPEND_CAP_MICROS;
+    int64_t cap = after->value[id];
+    int64_t ceiling = ceilings->value[id];
+    Period period = limits_spend_period(after);
+    Period ceiling_period = limits_spend_period(ceilings);
+    if (cap == UNLIMITED || ceiling == UNLIMITED || (cap == before->value[id] && period == limits_spend_period(before)))
+        return true;
+    int64_t most = period == PERIOD_MONTH && ceiling_period == PERIOD_DAY ? ceiling * MONTH_DAYS_MAX : ceiling;
+    if (cap <= most)
+        return true;
+
+    Excess excess = {LEVEL_WORKSPACE, limit_rows[id].name, most, 0, cap, 0};
+    if (period == ceiling_period)
+        return refuse_over_ceiling(id, excess, figure_money(cap), figure_money(ceiling), refusal);
+    Figure asked, allowed;
+    TEXT_FORMAT(asked.text, "%s a %s", figure_money(cap).text, period_names[period]);
+    if (ceiling_period == PERIOD_MONTH)
+        TEXT_FORMAT(allowed.text, "%s a month", figure_money(ceiling).text);
+    else
+        TEXT_FORMAT(allowed.text, "%s a day, or %s in %d days", figure_money(ceiling).text, figure_money(most).text,
+                    MONTH_DAYS_MAX);
+    return refuse_over_ceiling(id, excess, asked, allowed, refusal);
 }
 
 bool limits_stay_under(const Limits *ceilings, const Limits *before, const Limits *after, Refusal *refusal)
@@ -55,11 +88,10 @@ bool limits_stay_under(const Limits *ceilings, const Limits *before, const Limit
     for (LimitId id = 0; id < LIMIT_COUNT; id++) {
         int64_t value = after->value[id];
         int64_t ceiling = ceilings->value[id];
-        if (value != before->value[id] && value != UNLIMITED && value > ceiling && limit_is_ordered(id))
-            return refuse_excess(refusal, REFUSAL_FORBIDDEN,
-                                 (Excess){LEVEL_WORKSPACE, limit_rows[id].name, ceiling, 0, value, 0},
-                                 "%s cannot be %s: its ceiling is %s, and only the operator can raise that.",
-                                 limit_rows[id].name, figure_limit(id, value).text, figure_limit(id, ceiling).text);
+        if (value != before->value[id] && value != UNLIMITED && value > ceiling && limit_is_ordered(id) &&
+            id != LIMIT_SPEND_CAP_MICROS)
+            return refuse_over_ceiling(id, (Excess){LEVEL_WORKSPACE, limit_rows[id].name, ceiling, 0, value, 0},
+                                       limit_figure(id, value), limit_figure(id, ceiling), refusal);
     }
-    return true;
+    return cap_stays_under(ceilings, before, after, refusal);
 }

@@ -96,42 +96,53 @@ Reservation admission_reservation(const AdmissionFacts *facts, const Demand *dem
         .day_vcpu_seconds = asked, .month_vcpu_seconds = asked, .credit_vcpu_seconds = over, .credit_micros = micros};
 }
 
+LimitSource admission_source_of(const AdmissionFacts *facts, Level level, LimitId id)
+{
+    const Limits *in_force = &facts->workspace.limits;
+    Limits ceilings = tier_ceilings(&facts->caps->tiers, facts->settings->tier, &facts->settings->overrides);
+    bool periods_agree =
+        id != LIMIT_SPEND_CAP_MICROS || limits_spend_period(&ceilings) == limits_spend_period(in_force);
+    return (LimitSource){level, limit_rows[id].name,
+                         .is_ceiling =
+                             level == LEVEL_WORKSPACE && ceilings.value[id] == in_force->value[id] && periods_agree};
+}
+
 static bool refuse_budget(const AdmissionFacts *facts, Excess excess, Refusal *refusal)
 {
-    return refuse_excess(refusal, REFUSAL_BUDGET_EXCEEDED, excess,
-                         "workspace \"%s\" has reached its spend cap: %s of %s this %s in measured cost (not billed). "
-                         "Have spend_cap_micros raised, or wait %s for the next period.",
-                         facts->workspace.name, figure_money(excess.used).text, figure_money(excess.max).text,
-                         period_names[facts->workspace.limits.value[LIMIT_SPEND_PERIOD]],
-                         figure_span(excess.resets_at_ms - facts->now_ms).text);
+    const char *period = period_names[limits_spend_period(&facts->workspace.limits)];
+    return refuse_with_advice(refusal, REFUSAL_BUDGET_EXCEEDED, excess,
+                              admission_source_of(facts, LEVEL_WORKSPACE, LIMIT_SPEND_CAP_MICROS),
+                              "workspace \"%s\" has reached its spend cap: %s of %s this %s in measured cost (not "
+                              "billed). Wait %s for the next %s",
+                              facts->workspace.name, figure_money(excess.used).text, figure_money(excess.max).text,
+                              period, figure_wait(excess.resets_at_ms - facts->now_ms).text, period);
 }
 
 static bool refuse_quota(const AdmissionFacts *facts, const Account *account, LimitId id, Excess excess,
                          Refusal *refusal)
 {
     const LimitRow *row = &limit_rows[id];
+    Figure max = limit_figure(id, excess.max);
+    Figure requested = limit_figure(id, excess.requested);
     char fact[ERROR_MESSAGE_SIZE];
     char way_out[ERROR_MESSAGE_SIZE];
     if (id == LIMIT_MAX_NETWORK)
-        TEXT_FORMAT(fact, "has the max_network \"%s\" and this network needs \"%s\"", row->words[excess.max],
-                    row->words[excess.requested]);
+        TEXT_FORMAT(fact, "has %s as its widest network, and this one needs %s", max.text, requested.text);
     else if (row->rule == RULE_REACHED)
-        TEXT_FORMAT(fact, "has used %s of its %s %s", figure_count(excess.used).text, figure_count(excess.max).text,
-                    row->unit);
+        TEXT_FORMAT(fact, "has used %s of its %s", limit_figure(id, excess.used).text,
+                    limit_amount(id, excess.max).text);
     else if (row->rule == RULE_SIZE)
-        TEXT_FORMAT(fact, "may have %s %s and this asks for %s", figure_count(excess.max).text, row->unit,
-                    figure_count(excess.requested).text);
+        TEXT_FORMAT(fact, "may have %s and this asks for %s", limit_amount(id, excess.max).text, requested.text);
     else if (excess.requested == 0)
-        TEXT_FORMAT(fact, "has %s %s and may have %s, so none can be replaced by a copy",
-                    figure_count(excess.used).text, row->unit, figure_count(excess.max).text);
+        TEXT_FORMAT(fact, "has %s and may have %s, so none can be replaced by a copy",
+                    limit_amount(id, excess.used).text, max.text);
     else
-        TEXT_FORMAT(fact, "has %s left of its %s %s and this asks for %s", figure_count(left_of(excess)).text,
-                    figure_count(excess.max).text, row->unit, figure_count(excess.requested).text);
+        TEXT_FORMAT(fact, "has %s left of its %s and this asks for %s", limit_figure(id, left_of(excess)).text,
+                    limit_amount(id, excess.max).text, requested.text);
 
     if (excess.resets_at_ms)
-        TEXT_FORMAT(way_out, "The quota resets in %s s (%s). Wait, ask for %s",
-                    figure_count((excess.resets_at_ms - facts->now_ms + SECOND_MS - 1) / SECOND_MS).text,
-                    figure_span(excess.resets_at_ms - facts->now_ms).text,
+        TEXT_FORMAT(way_out, "The quota resets in %s. Wait, ask for %s",
+                    figure_wait(excess.resets_at_ms - facts->now_ms).text,
                     id == LIMIT_NETWORK_BYTES_PER_MONTH ? "the network \"none\"" : "less");
     else if (id == LIMIT_MAX_NETWORK)
         TEXT_COPY(way_out, excess.max == REACH_NONE ? "Ask for \"none\"" : "Allow only named sites and narrow ranges");
@@ -139,11 +150,8 @@ static bool refuse_quota(const AdmissionFacts *facts, const Account *account, Li
         TEXT_COPY(way_out, row->rule == RULE_REACHED       ? "Delete some"
                            : excess.requested > excess.max ? "Ask for less"
                                                            : "End some");
-    Limits ceilings = tier_ceilings(&facts->caps->tiers, facts->settings->tier, &facts->settings->overrides);
-    LimitSource source = {excess.level, row->name,
-                          .is_ceiling = excess.level == LEVEL_WORKSPACE && ceilings.value[id] == excess.max};
-    return refuse_with_advice(refusal, REFUSAL_QUOTA_EXCEEDED, excess, source, "%s \"%s\" %s. %s",
-                              level_names[excess.level], account->name, fact, way_out);
+    return refuse_with_advice(refusal, REFUSAL_QUOTA_EXCEEDED, excess, admission_source_of(facts, excess.level, id),
+                              "%s \"%s\" %s. %s", level_names[excess.level], account->name, fact, way_out);
 }
 
 static bool account_allows(const AdmissionFacts *facts, Level level, const Demand *demand, Checks checks,

@@ -43,11 +43,10 @@ static LimitSource source_of(const AdmissionFacts *facts, const Refusal *refusal
     /* Admission's only refusal that is not by a limit. */
     if (!excess->limit)
         return (LimitSource){LEVEL_WORKSPACE, .setting = SUSPENSION_SETTING};
-    Limits ceilings = tier_ceilings(&facts->caps->tiers, facts->settings->tier, &facts->settings->overrides);
     LimitId id;
-    bool is_ceiling =
-        excess->level == LEVEL_WORKSPACE && limit_find(excess->limit, &id) && ceilings.value[id] == excess->max;
-    return (LimitSource){excess->level, excess->limit, .is_ceiling = is_ceiling};
+    return excess->level != LEVEL_HOST && limit_find(excess->limit, &id)
+               ? admission_source_of(facts, excess->level, id)
+               : (LimitSource){excess->level, .setting = excess->limit};
 }
 
 static DesktopBound find_bound(Admits *admits, AdmissionFacts facts, const Shape *shape)

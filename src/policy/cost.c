@@ -146,7 +146,7 @@ int64_t spend_reaches_cap_at_ms(const Limits *limits, const Spend *spend, Outlay
     for (size_t i = 0; i < count; i++)
         hour_micros += outlays[i].hour_micros;
 
-    Period period = limits->value[LIMIT_SPEND_PERIOD] == PERIOD_DAY ? PERIOD_DAY : PERIOD_MONTH;
+    Period period = limits_spend_period(limits);
     Wide left = (Wide)(cap_micros - spend_micros(spend, period, now_ms)) * HOUR_MS;
     /* After its first minute the rate only falls, and one of any two whole months is as long as a month can be. So
      * what is not reached within four periods never is. */

@@ -38,7 +38,7 @@ const char *frozen_reason(FrozenCause cause)
             "the host's disk has no room for its writes. Nothing is lost, and it goes on once there is "
             "room: close or reset desktops, or delete states",
         [FROZEN_DISK_LIMIT] =
-            "its workspace has reached desktop_disk_bytes. Nothing is lost, and it goes on once there "
+            "its workspace has reached its limit on disk for live desktops. Nothing is lost, and it goes on once there "
             "is room: close or reset desktops, or have the limit raised",
     };
     return reasons[cause];

@@ -1,6 +1,5 @@
 #include <deskd/fields.h>
 
-#include <inttypes.h>
 #include <string.h>
 
 #include <deskd/figure.h>
@@ -96,17 +95,37 @@ static bool to_integer(const Fields *fields, const json_t *value, int64_t *integ
     return (double)*integer == real;
 }
 
+/* The API's names tell their units. */
+static Measure measure_of(const char *name)
+{
+    LimitId id;
+    if (limit_find(name, &id))
+        return limit_rows[id].measure;
+    const char *ending = strrchr(name, '_');
+    if (ending && text_equal(ending, "_micros"))
+        return MEASURE_MICROS;
+    if (ending && text_equal(ending, "_nanos"))
+        return MEASURE_NANOS;
+    return text_equal(name, "ttl") || text_equal(name, "extend_by") ? MEASURE_SECONDS : MEASURE_COUNT;
+}
+
 int64_t field_integer(Fields *fields, const char *name, int64_t min, int64_t max, int64_t fallback)
 {
     json_t *value = single(fields, name);
     int64_t integer;
     if (!value)
         return fallback;
-    if (to_integer(fields, value, &integer) && integer >= min && integer <= max)
+    bool is_whole = to_integer(fields, value, &integer);
+    if (is_whole && integer >= min && integer <= max)
         return integer;
-    if (json_is_string(value) && !fields->is_query)
+    Measure measure = measure_of(name);
+    /* The largest maxima are there for the arithmetic, and of no interest to someone who gave too little. */
+    if (is_whole && (measure != MEASURE_COUNT || max >= LIMIT_VALUE_MAX))
+        field_refuse(fields, name, "must be at %s %s", integer < min ? "least" : "most",
+                     figure_of(measure, integer < min ? min : max).text);
+    else if (json_is_string(value) && !fields->is_query)
         field_refuse(fields, name, "must be a whole number, without quotes");
-    else if (min == INT64_MIN)
+    else if (min == INT64_MIN || max >= LIMIT_VALUE_MAX)
         field_refuse(fields, name, "must be a whole number");
     else
         field_refuse(fields, name, "must be a whole number from %s to %s", figure_count(min).text,
@@ -123,7 +142,8 @@ int64_t field_wait_ms(Fields *fields, const char *name, int64_t max_ms, int64_t 
     if (json_is_number(seconds) && ms >= 0 && ms <= (double)max_ms)
         return ms > 0 && ms < 1 ? 1 : (int64_t)ms;
     if (value)
-        field_refuse(fields, name, "must be a number of seconds from 0 to %" PRId64, max_ms / SECOND_MS);
+        field_refuse(fields, name, "must be %sfrom 0 to %s", json_is_number(seconds) ? "" : "a number of seconds, ",
+                     figure_duration(max_ms / SECOND_MS).text);
     return fallback_ms;
 }
 

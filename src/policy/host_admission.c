@@ -13,10 +13,21 @@ enum {
 
 typedef struct Cap {
     Excess excess;
-    const char *unit;
+    const char *noun;
     const char *setting;
     const char *way_out; /* a verb */
+    bool is_in_mib;
 } Cap;
+
+static Figure figure_mib(int64_t mib)
+{
+    return figure_bytes(mib * 1024 * 1024);
+}
+
+static Figure cap_figure(Cap cap, int64_t value)
+{
+    return cap.is_in_mib ? figure_mib(value) : figure_count(value);
+}
 
 static LimitSource host_setting(const char *name)
 {
@@ -51,7 +62,7 @@ static bool switches_allow(const AdmissionFacts *facts, const Demand *demand, Re
                          "the host's spend cap has no room for this, which may cost %s in measured cost (not billed). "
                          "Ask for less, wait %s for the next period, or have the operator raise it with deskctl "
                          "switches.",
-                         figure_money(excess.requested).text, figure_span(excess.resets_at_ms - facts->now_ms).text);
+                         figure_money(excess.requested).text, figure_wait(excess.resets_at_ms - facts->now_ms).text);
 }
 
 bool refusal_is_by_host_spend(const Refusal *refusal)
@@ -70,7 +81,8 @@ static bool could_ever_fit(Cap cap, Refusal *refusal)
         return true;
     return refuse_with_advice(refusal, REFUSAL_QUOTA_EXCEEDED, cap.excess, host_setting(cap.setting),
                               "this host allows %s %s at most and this asks for %s. Ask for less",
-                              figure_count(cap.excess.max).text, cap.unit, figure_count(cap.excess.requested).text);
+                              cap_figure(cap, cap.excess.max).text, cap.noun,
+                              cap_figure(cap, cap.excess.requested).text);
 }
 
 static bool fits_now(Cap cap, Refusal *refusal)
@@ -82,8 +94,8 @@ static bool fits_now(Cap cap, Refusal *refusal)
         refusal, REFUSAL_OVERLOADED, excess, host_setting(cap.setting),
         "the host is full: it has %s of its %s %s and this asks for %s more. Nothing was started; "
         "%s some, try again later",
-        figure_count(excess.used).text, figure_count(excess.max).text, cap.unit, figure_count(excess.requested).text,
-        cap.way_out);
+        cap_figure(cap, excess.used).text, cap_figure(cap, excess.max).text, cap.noun,
+        cap_figure(cap, excess.requested).text, cap.way_out);
 }
 
 static bool leaves_free(const char *what, const char *setting, int64_t available_mib, int64_t needed_mib,
@@ -92,11 +104,10 @@ static bool leaves_free(const char *what, const char *setting, int64_t available
     if (available_mib >= needed_mib)
         return true;
     Excess excess = {LEVEL_HOST, what, available_mib, 0, needed_mib, 0};
-    return refuse_with_advice(
-        refusal, REFUSAL_OVERLOADED, excess, host_setting(setting),
-        "the host is short of %s: %s MiB are free and this needs %s MiB. Nothing was started; close "
-        "some desktops or delete some states, try again later",
-        what, figure_count(available_mib).text, figure_count(needed_mib).text);
+    return refuse_with_advice(refusal, REFUSAL_OVERLOADED, excess, host_setting(setting),
+                              "the host is short of %s: %s is free and this needs %s. Nothing was started; close "
+                              "some desktops or delete some states, try again later",
+                              what, figure_mib(available_mib).text, figure_mib(needed_mib).text);
 }
 
 bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal)
@@ -111,25 +122,28 @@ bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Ch
     Cap copies = {{LEVEL_HOST, "max_fork_copies", caps->max_fork_copies, 0, demand->copies, 0},
                   "copies a fork",
                   "max_fork_copies",
-                  "close"};
-    Cap desktops = {
-        {LEVEL_HOST, "max_desktops", caps->max_desktops, use->desktops, slots, 0}, "desktops", "max_desktops", "close"};
+                  .way_out = "close"};
+    Cap desktops = {{LEVEL_HOST, "max_desktops", caps->max_desktops, use->desktops, slots, 0},
+                    "desktops",
+                    "max_desktops",
+                    .way_out = "close"};
     Cap memory = {{LEVEL_HOST, "memory", memory_max_mib, use->memory_promised_mib, memory_mib, 0},
-                  "MiB of desktop memory",
+                  "of desktop memory",
                   "memory_overcommit_percent",
-                  "close"};
+                  .way_out = "close",
+                  .is_in_mib = true};
     Cap states = {{LEVEL_HOST, "max_states", caps->max_states, use->states, demand->asks[LIMIT_MAX_STATES], 0},
                   "saved states",
                   "max_states",
-                  "delete"};
+                  .way_out = "delete"};
     Cap published = {{LEVEL_HOST, "max_published", caps->max_published, use->published, demand->takes_image_slot, 0},
                      "published images",
                      "max_published",
-                     "delete"};
+                     .way_out = "delete"};
     Cap paused = {{LEVEL_HOST, "max_paused", caps->max_paused, use->paused, demand->asks[LIMIT_MAX_PAUSED], 0},
                   "paused desktops",
                   "max_paused",
-                  "close"};
+                  .way_out = "close"};
 
     bool asks_for_time = demand->copies > 0 || demand->asks[LIMIT_VCPU_SECONDS_PER_DAY] > 0;
     if (checks & CHECK_QUOTAS &&

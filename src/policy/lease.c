@@ -4,6 +4,14 @@
 
 #include <deskd/figure.h>
 
+static bool refuse_lifetime(LimitId id, Excess excess, Refusal *refusal)
+{
+    return refuse_excess(refusal, REFUSAL_ILLEGAL_DURATION, excess,
+                         "a lifetime of %s is too long: the %s is %s. Ask for less, or have that limit raised.",
+                         figure_duration(excess.requested).text, limit_title(id).text,
+                         figure_duration(excess.max).text);
+}
+
 bool lease_grant_ttl(const Limits *limits, int64_t asked, int64_t vcpus, int64_t *ttl, Refusal *refusal)
 {
     bool strict = limits->value[LIMIT_TTL_OVER_MAX] == TTL_OVER_MAX_REFUSE;
@@ -15,11 +23,14 @@ bool lease_grant_ttl(const Limits *limits, int64_t asked, int64_t vcpus, int64_t
     /* A default that is too long is cut even under "refuse": the caller did not ask for it. */
     if (longest > 0 && (!strict || asked <= longest))
         return true;
-    return refuse_excess(refusal, REFUSAL_ILLEGAL_DURATION, (Excess){LEVEL_WORKSPACE, "max_ttl", max, 0, wanted, 0},
-                         "a ttl of %s s is too long: max_ttl is %s s, which lets a desktop of %s vCPUs live %s s. "
-                         "Ask for less, or raise max_ttl.",
-                         figure_count(wanted).text, figure_count(max).text, figure_count(vcpus).text,
-                         figure_count(longest).text);
+    Excess excess = {LEVEL_WORKSPACE, limit_rows[LIMIT_MAX_TTL].name, max, 0, wanted, 0};
+    if (longest == max)
+        return refuse_lifetime(LIMIT_MAX_TTL, excess, refusal);
+    return refuse_excess(refusal, REFUSAL_ILLEGAL_DURATION, excess,
+                         "a lifetime of %s is too long: the longest lifetime is %s, which lets a desktop of %s vCPUs "
+                         "live %s. Ask for less, or have that limit raised.",
+                         figure_duration(wanted).text, figure_duration(max).text, figure_count(vcpus).text,
+                         figure_duration(longest).text);
 }
 
 int64_t lease_grant_idle_timeout(int64_t asked)
@@ -90,10 +101,9 @@ static bool apply_state_ttl(const Limits *limits, int64_t asked, LeaseRecord *re
     int64_t held = !*record->id ? 0 : record->ttl > 0 ? record->ttl : UNLIMITED;
     int64_t ttl = MIN(wanted, MAX(max, held));
     if (asked > 0 && ttl < wanted && limits->value[LIMIT_TTL_OVER_MAX] == TTL_OVER_MAX_REFUSE)
-        return refuse_excess(refusal, REFUSAL_ILLEGAL_DURATION,
-                             (Excess){LEVEL_WORKSPACE, limit_rows[LIMIT_MAX_STATE_TTL].name, max, 0, wanted, 0},
-                             "a ttl of %s s is too long: max_state_ttl is %s s. Ask for less, or raise max_state_ttl.",
-                             figure_count(wanted).text, figure_count(max).text);
+        return refuse_lifetime(LIMIT_MAX_STATE_TTL,
+                               (Excess){LEVEL_WORKSPACE, limit_rows[LIMIT_MAX_STATE_TTL].name, max, 0, wanted, 0},
+                               refusal);
     record->ttl = ttl == UNLIMITED ? 0 : MIN(ttl, LEASE_SECONDS_MAX);
     return true;
 }

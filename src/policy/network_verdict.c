@@ -25,11 +25,13 @@ static const struct {
     [VERDICT_NOT_CARRIED] = {"not_carried",
                              "Only TCP is carried, and DNS over UDP. So ping, QUIC, other UDP and DNS over TCP fail."},
     [VERDICT_TOO_MANY] = {"too_many", "The desktop has too many connections or lookups at once. Close some."},
-    [VERDICT_OUT_OF_BYTES] = {"out_of_bytes", "The workspace has used up network_bytes_per_month. Raise it, or wait "
-                                              "for the next month."},
+    [VERDICT_OUT_OF_BYTES] =
+        {"out_of_bytes",
+         "The workspace has used up its network traffic for the month. Have that limit raised, or wait."},
     [VERDICT_WITHDRAWN] = {"withdrawn", "It was ended by a change of rules. Allow it again to reconnect."},
-    [VERDICT_CUT_OFF] = {"cut_off", "It was ended when the workspace used up network_bytes_per_month. Raise it, or "
-                                    "wait for the next month."},
+    [VERDICT_CUT_OFF] =
+        {"cut_off",
+         "It was ended when the workspace used up its network traffic for the month. Have that limit raised, or wait."},
     [VERDICT_MADE_ROOM] =
         {"made_room", "It was idle, and was ended since the desktop had too many connections at once. Close some."},
     [VERDICT_NO_SUCH_NAME] = {"no_such_name", "The name is allowed, but has no address. Check its spelling."},

@@ -13,18 +13,21 @@ Advice limit_source_advice(const LimitSource *source)
     LimitId id;
     if (text_equal(name, SUSPENSION_SETTING))
         TEXT_COPY(advice.text, "have the operator resume the workspace");
-    else if (text_equal(name, ADMISSION_SETTING) || text_equal(name, HOST_SPEND_CAP_SETTING))
-        TEXT_FORMAT(advice.text, "have the operator change %s with deskctl switches", name);
+    else if (text_equal(name, ADMISSION_SETTING))
+        TEXT_COPY(advice.text, "have the operator allow new starts with deskctl switches");
+    else if (text_equal(name, HOST_SPEND_CAP_SETTING))
+        TEXT_COPY(advice.text, "have the operator raise the host's spend cap with deskctl switches");
     else if (source->level == LEVEL_HOST || !limit_find(name, &id))
         TEXT_FORMAT(advice.text, "have the operator %s %s under [%s] in deskd.conf",
                     strstr(name, "min_") == name ? "lower" : "raise", name,
                     source->level == LEVEL_HOST && !source->is_rate ? "host" : "rates");
     else if (source->level == LEVEL_KEY)
-        TEXT_FORMAT(advice.text, "use a key with a higher %s", name);
+        TEXT_FORMAT(advice.text, "use a key with a higher %s", limit_title(id).text);
     else if (source->is_ceiling)
-        TEXT_FORMAT(advice.text, "have the operator raise the workspace's ceiling on %s", name);
+        TEXT_FORMAT(advice.text, "have the operator raise the ceiling on %s%s", limit_rows[id].title ? "the " : "",
+                    limit_rows[id].title ? limit_rows[id].title : limit_rows[id].noun);
     else
-        TEXT_FORMAT(advice.text, "have %s raised", name);
+        TEXT_FORMAT(advice.text, "have the %s raised", limit_title(id).text);
     return advice;
 }
 

@@ -101,7 +101,7 @@ static const Audited history[] = {
      " WHERE status = 'finished' AND"
      " ifnull(scored, 0) != copies * (SELECT count(*) FROM tasks WHERE tasks.run = id AND failure IS NULL)"},
     {"a job is retried at most three times",
-     "SELECT run FROM resources WHERE job AND closed_reason NOT LIKE '%storage_bytes%'"
+     "SELECT run FROM resources WHERE job AND closed_reason NOT LIKE '%prepared again'"
      " GROUP BY run, job HAVING count(*) > 4"},
     {"a warning is given once in its period",
      "SELECT details FROM events WHERE type = 'warning' GROUP BY workspace, details ->> 'limit',"

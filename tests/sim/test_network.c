@@ -233,7 +233,7 @@ Test(network, lowering_max_network_in_any_way_takes_it_from_those_that_exceed_it
 
         const Call *refused = START(.caller = in("a"), WITH(PUBLIC));
         refused_by(refused, "max_network");
-        cr_assert(strstr(refused->refusal.message, "\"listed\" and this network needs \"public\""));
+        cr_assert(strstr(refused->refusal.message, "\"listed hosts\" as its widest network"));
         cr_assert_eq(refused->refusal.source.is_ceiling, how != BY_OWN_LIMIT);
         refused_by(patch(supervisor_find_lease(world.supervisor, machines.items[1].desktop), PUBLIC), "max_network");
         world_pass(SECOND_MS);
@@ -254,8 +254,8 @@ Test(network, an_owner_sets_max_network_only_up_to_the_ceiling)
         supervisor_change_workspace(world.supervisor, ROLE_OWNER, &record, NULL, &call->audit, call_reply(call));
         cr_assert_str_eq(answered(call)->refusal.message,
                          asked[i] < REACH_PUBLIC ? ""
-                                                 : "max_network cannot be \"public\": its ceiling is \"listed\", and "
-                                                   "only the operator can raise that.");
+                                                 : "the widest network cannot be \"any public address\": its ceiling "
+                                                   "is \"listed hosts\". Only the operator can raise that.");
         cr_assert_eq(!answered(START(.caller = in("a"), WITH(LISTED)))->refusal.code, asked[i] != REACH_NONE);
     }
 }

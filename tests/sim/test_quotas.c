@@ -14,7 +14,7 @@ Test(quotas, a_refusal_gives_what_is_left_and_the_time_to_the_reset)
     const Excess *excess = refused_by(call, "vcpu_seconds_per_day");
     cr_assert(excess->max == 86400 && excess->used == 85000 && excess->requested == 2400);
     cr_assert_eq(excess->resets_at_ms - call->answered_at_ms, 7200 * SECOND_MS);
-    cr_assert(strstr(call->refusal.message, "7,200 s"), "%s", call->refusal.message);
+    cr_assert(strstr(call->refusal.message, "2 h"), "%s", call->refusal.message);
     refused_by(START(.ttl = 351), "vcpu_seconds_per_day");
     made(START(.ttl = 350));
 }

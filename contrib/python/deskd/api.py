@@ -660,7 +660,8 @@ class ErrorDetails(TypedDict):
 class Error(TypedDict):
     code: ErrorCode
     message: str
-    """Gives the numbers and says what would help."""
+    """For people, in their words and units. It names the field at fault as `"FIELD"`, for a client to put its own name
+    there."""
     details: ErrorDetails
     """The field at fault, the limit exceeded, the record of what is gone (to a viewer, only its `closed_reason`), the
     `status` of a desktop that a pause has put out of reach, or nothing."""

@@ -31,7 +31,7 @@ static const KeyRecord *check_key(Request *request, const char *header)
     if (wait_ms > 0) {
         refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED,
                       (Excess){LEVEL_HOST, "failed_auth_per_second", rate.count, rate.count, 1, now_ms + wait_ms},
-                      "too many calls from here had no valid key. Try again in %s ms.", figure_count(wait_ms).text);
+                      "too many calls from here had no valid key. Try again in %s.", figure_wait(wait_ms).text);
         return NULL;
     }
 

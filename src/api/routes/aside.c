@@ -62,9 +62,9 @@ static void take_back(Request *request)
                              reply_with_records(request));
     else if (*name)
         respond_error(request, REFUSAL_NOT_FOUND,
-                      "there is no workspace \"%s\". Create it, or name another with \"into\".", name);
+                      "there is no workspace \"%s\". Create it, or name another to take it into.", name);
     else
-        respond_error(request, REFUSAL_CONFLICT, "nothing says whose state %s was. Name a workspace with \"into\".",
+        respond_error(request, REFUSAL_CONFLICT, "nothing says whose state %s was. Name a workspace to take it into.",
                       aside->state.id);
 }
 

@@ -60,7 +60,7 @@ typedef struct LedgerPage {
 static void check_period(Fields *query, int64_t from_ms, int64_t to_ms)
 {
     if (to_ms < from_ms)
-        field_refuse(query, "to", "must not be before \"from\"");
+        field_refuse(query, "to", "must not be before the start of the period");
 }
 
 static void check_ledger_period(Request *request, Fields *query, void *values)

@@ -72,7 +72,7 @@ static void share_out_host_hour(Request *request, Fields *body, void *values)
         field_json(body, "gib_second_nanos"))
         field_refuse(body, "host_hour_micros", "sets the three desktop rates, so it cannot be given with one of them");
     else if (desktops == 0)
-        field_refuse(body, "host_hour_micros", "cannot be shared out while max_desktops is 0");
+        field_refuse(body, "host_hour_micros", "cannot be shared out while the host allows no desktops");
     else
         prices_set_standard_hour(&job->prices, (job->host_hour_micros + desktops / 2) / desktops);
 }

@@ -84,9 +84,9 @@ static void check_scoring(Request *request, Fields *fields, void *values)
 {
     const Scoring *scoring = values;
     if (scoring->command && field_json(fields, "reward"))
-        field_refuse(fields, "reward", "cannot be given together with \"command\"");
+        field_refuse(fields, "reward", "cannot be given together with a checker's command");
     if (!scoring->command && (scoring->user || field_json(fields, "files")))
-        field_refuse(fields, scoring->user ? "user" : "files", "needs a \"command\"");
+        field_refuse(fields, scoring->user ? "user" : "files", "needs a checker's command");
 }
 
 const Field scoring_form[] = {

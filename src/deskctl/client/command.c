@@ -1,5 +1,8 @@
 #include "command.h"
 
+#include <string.h>
+
+#include <deskd/limits.h>
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
@@ -36,11 +39,44 @@ json_t *failure_new(const char *code, const char *message)
     return json_pack("{s:s, s:o, s:{}}", "code", code, "message", json_from_bytes(message), "details");
 }
 
+/* NULL if nothing on the command line sets that field. A part of one, such as "ceilings.max_ttl" or "files[2]", goes by
+ * the flag of the whole, and a limit by its name in NAME=VALUE. */
+static char *typed_name(const Command *command, const char *field)
+{
+    size_t length = strcspn(field, ".[");
+    const char *flag = json_string_value(json_object_getn(command->flags, field, length));
+    const char *last = field[length] == '.' ? field + length + 1 : field;
+    LimitId id;
+    char *limit = limit_find(last, &id) ? field_title(last) : NULL;
+    if (!flag)
+        return limit;
+    AUTO_FREE char *part = limit;
+    return text_new("%s%s%s", flag, part ? " " : "", part ? part : "");
+}
+
+static void explain(const Command *command, const json_t *failure)
+{
+    const json_t *details = json_object_get(failure, "details");
+    const char *message = field_text(failure, "message");
+    AUTO_FREE char *quoted = text_new("\"%s\"", field_text(details, "field"));
+    AUTO_FREE char *typed = typed_name(command, field_text(details, "field"));
+    if (typed && strstr(message, quoted) == message)
+        notice("%s%s", typed, message + strlen(quoted));
+    else
+        notice("%s", message);
+
+    /* The message has the limit in words, which cannot be typed. One who set it too high has just typed it. */
+    AUTO_FREE char *limit = typed_name(command, field_text(details, "limit"));
+    if (limit && !text_equal(field_text(details, "level"), "host") &&
+        !text_equal(field_text(failure, "code"), "forbidden"))
+        notice("deskctl limits lists that limit as %s", limit);
+}
+
 int failure_report(Command *command, const json_t *failure)
 {
     if (command->json)
         print_json(failure);
-    notice("%s", field_text(failure, "message"));
+    explain(command, failure);
     json_decref(command->choices);
     command->choices = json_incref(json_object_get(json_object_get(failure, "details"), "choices"));
     return (int)(command->failure_status ? command->failure_status : exit_status_for(field_text(failure, "code")));

@@ -33,6 +33,7 @@ typedef struct Command {
     int operand_count;
     json_t *fields;   /* the request's body or query */
     json_t *settings; /* options that deskctl acts on itself */
+    json_t *flags;    /* for the name of each field, what is typed to set it */
     bool json;
     Patience patience;
     Client client;
@@ -52,7 +53,8 @@ ExitStatus exit_status_for(const char *code);
 /* A failure in the form of the API's errors. */
 json_t *failure_new(const char *code, const char *message);
 
-/* Prints its message, and with --json all of it to stdout too. Returns the exit status for it. */
+/* Prints its message, in which a field goes by its flag, and with --json all of it to stdout too. Returns the exit
+ * status for it. */
 int failure_report(Command *command, const json_t *failure);
 
 /* Each reports a failure and ends deskctl. */

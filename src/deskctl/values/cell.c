@@ -204,9 +204,10 @@ char *cell_bound(const json_t *record, const char *field)
     const json_t *bound = json_object_get(record, field);
     if (!json_is_object(bound))
         return NULL;
+    AUTO_FREE char *setting = field_title(field_text(bound, "setting"));
     return text_new("%" PRId64 " at most, because of the %s's %s%s; room for %" PRId64 " more",
-                    field_integer(bound, "desktops"), field_text(bound, "level"), ceiling_prefix(bound),
-                    field_text(bound, "setting"), field_integer(bound, "more"));
+                    field_integer(bound, "desktops"), field_text(bound, "level"), ceiling_prefix(bound), setting,
+                    field_integer(bound, "more"));
 }
 
 char *cell_rate_refusal(const json_t *record, const char *field)

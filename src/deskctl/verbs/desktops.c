@@ -187,7 +187,7 @@ const Verb verb_label = {
     .details = "Labels that are not named stay. Prints those it then has.",
     .example = "deskctl label \"$id\" job=eval --remove draft",
     .route = {"PATCH", DESKTOP | STATE, ""},
-    .operands_to = {.type = VALUE_PAIRS, .field = "change_labels"},
+    .operands_to = {.type = VALUE_PAIRS, .value = "the list of labels", .field = "change_labels"},
     .print = print_labels,
     .run = run_label,
 };

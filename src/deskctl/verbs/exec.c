@@ -112,6 +112,6 @@ const Verb verb_exec = {
     .example = "deskctl exec \"$id\" -c 'ls -l ~ | wc -l'",
     .failure_status = STATUS_EXEC_FAILED,
     .route = {"POST", DESKTOP, "/exec"},
-    .operands_to = {.type = VALUE_LIST, .field = "argv"},
+    .operands_to = {.type = VALUE_LIST, .value = "COMMAND", .field = "argv"},
     .run = run,
 };

@@ -9,7 +9,7 @@ const Verb verb_publish = {
                "that was published under the name is replaced, and nothing made from it is harmed.",
     .example = "deskctl publish \"$id\" office && deskctl create --image office",
     .route = {"POST", DESKTOP, "/publish"},
-    .operands_to = {.type = VALUE_TEXT, .field = "name"},
+    .operands_to = {.type = VALUE_TEXT, .value = "NAME", .field = "name"},
     .print = print_id,
 };
 

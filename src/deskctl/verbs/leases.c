@@ -12,7 +12,7 @@ static void notice_if_cut(Command *command, const json_t *desktop)
     AUTO_FREE char *asked = cell_duration(command->fields, "ttl");
     AUTO_FREE char *given = cell_duration(desktop, "ttl");
     if (asked && given)
-        notice("the lifetime of %s was cut to the limit max_ttl, %s", asked, given);
+        notice("the lifetime of %s was cut to %s, the longest that the workspace allows", asked, given);
 }
 
 static void print_desktop_id(Command *command, const json_t *desktop)
@@ -137,7 +137,7 @@ static void notice_if_at_maximum(Command *command, const json_t *record)
     const char *limit = id_is(ID_STATE, command->operands[0]) ? "max_state_ttl" : "max_ttl";
     const json_t *max = json_object_get(json_object_get(response.json, "in_force"), limit);
     if (json_is_integer(max) && field_integer(record, "ttl") >= json_integer_value(max))
-        notice("the lifetime has reached the limit %s, and stops there", limit);
+        notice("the lifetime stops at the longest that is allowed, which deskctl limits lists as %s", limit);
 }
 
 const Verb verb_extend = {

@@ -127,7 +127,7 @@ const Verb verb_run_create = {
     .details = "It groups the desktops that are started with --run, until run finish.",
     .example = "run=$(deskctl run create nightly) && deskctl create --run \"$run\"",
     .route = {"POST", .path = "/v1/runs"},
-    .operands_to = {.field = "name"},
+    .operands_to = {.value = "NAME", .field = "name"},
     .print = print_id,
 };
 

@@ -57,9 +57,21 @@ static void check_for_a_change(Command *command)
     exit_usage(command, "%s needs %s or --%s", command->words, others, last);
 }
 
+static json_t *flags_of(const Verb *verb)
+{
+    json_t *flags = json_object();
+    if (verb->operands_to.field)
+        json_object_set_new(flags, verb->operands_to.field, json_string(verb->operands_to.value));
+    for (const Option *option = verb->options; option->name; option++)
+        if (!option->local)
+            json_object_set_new(flags, option_field(option), json_sprintf("--%s", option->name));
+    return flags;
+}
+
 int verb_run(Command *command)
 {
     const Verb *verb = command->verb;
+    command->flags = flags_of(verb);
     store_operands(command);
     store_limits(command);
     Error error;

@@ -79,7 +79,7 @@ typedef struct Verb {
     /* The request. */
     Route route;
     const char *defaults; /* a JSON object: fields to send unless an option sets them */
-    Option operands_to;   /* the `type` and `field` of the operands that are not in the route, if they are sent */
+    Option operands_to;   /* the `type`, `value` and `field` of the operands that are sent, not in the route */
     bool needs_a_change;  /* one of its options that are sent, and not required, must be given */
     Patience patience;
     int (*run)(Command *command); /* in place of verb_send */

@@ -80,6 +80,22 @@ const Verb verb_limits = {
     .print = print_limits,
 };
 
+/* A setting that is stored but has no effect would otherwise pass for a change. */
+static void print_changed_limits(Command *command, const json_t *answer)
+{
+    print_limits(command, answer);
+    const json_t *own = json_object_get(answer, "limits");
+    const json_t *in_force = json_object_get(answer, "in_force");
+    for (const LimitRow *row = limit_rows; row < limit_rows + LIMIT_COUNT; row++) {
+        if (!json_object_get(command->fields, row->name) ||
+            json_equal(json_object_get(own, row->name), json_object_get(in_force, row->name)))
+            continue;
+        AUTO_FREE char *title = field_title(row->name);
+        AUTO_FREE char *value = cell_limit(in_force, row->name);
+        notice("the ceiling holds, so the %s in force is %s", title, value);
+    }
+}
+
 static int run_limits_set(Command *command)
 {
     Error error;
@@ -99,7 +115,7 @@ const Verb verb_limits_set = {
         "but max_network=none allows no network: its other words are listed and public.",
     .example = "deskctl limits set max_live_computers=4 max_ttl=2h spend_cap=5.00 max_states=none",
     .route = {"PATCH", .path = "/v1/limits"},
-    .print = print_limits,
+    .print = print_changed_limits,
     .run = run_limits_set,
 };
 
@@ -149,7 +165,7 @@ const Verb verb_workspace_create = {
     .summary = "Create a workspace",
     .example = "deskctl workspace create acme --tier verified --ceiling spend_cap=50.00",
     .route = {"POST", .path = "/v1/workspaces"},
-    .operands_to = {.field = "name"},
+    .operands_to = {.value = "NAME", .field = "name"},
     .run = run_create,
 };
 

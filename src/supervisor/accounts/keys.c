@@ -109,11 +109,12 @@ bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate
         Rate rate;
         Level level;
         const char *name;
+        const char *period;
     } gates[] = {
-        {&key->second, rate, LEVEL_KEY, "requests_per_second"},
-        {&key->minute, per_minute(key->record.limits.value[limit]), LEVEL_KEY, limit_rows[limit].name},
+        {&key->second, rate, LEVEL_KEY, "requests_per_second", "second"},
+        {&key->minute, per_minute(key->record.limits.value[limit]), LEVEL_KEY, limit_rows[limit].name, "minute"},
         {lane == LANE_REMEDY ? &workspace->remedies : &workspace->requests, per_minute(shared), LEVEL_WORKSPACE,
-         limit_rows[limit].name},
+         limit_rows[limit].name, "minute"},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(gates); i++) {
@@ -125,8 +126,8 @@ bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate
         return refuse_with_advice(
             refusal, REFUSAL_RATE_LIMITED, (Excess){level, gates[i].name, max, max, 1, supervisor->now_ms + wait_ms},
             (LimitSource){level, gates[i].name, .is_ceiling = level == LEVEL_WORKSPACE && ceiling <= max},
-            "this %s is over its %s of %s. Try again in %s ms", level_names[level], gates[i].name,
-            figure_count(max).text, figure_count(wait_ms).text);
+            "this %s is over its limit of %s requests a %s. Try again in %s", level_names[level],
+            figure_count(max).text, gates[i].period, figure_wait(wait_ms).text);
     }
     for (size_t i = 0; i < ARRAY_LENGTH(gates); i++)
         token_bucket_take(gates[i].bucket, gates[i].rate, supervisor->now_ms);

@@ -166,7 +166,7 @@ static int64_t threshold_of(int64_t max, int64_t percent)
 }
 
 /* Gives the warnings that are due. Returns the use at which there will next be something to do. */
-static int64_t warn(Supervisor *supervisor, const char *workspace, Excess cap, Warned *warned)
+static int64_t warn(Supervisor *supervisor, const char *workspace, LimitId id, Excess cap, Warned *warned)
 {
     for (size_t level = 0; level < WARNING_LEVELS; level++) {
         Warning warning = {.percent = warning_percents[level], .until_ms = cap.resets_at_ms};
@@ -183,8 +183,8 @@ static int64_t warn(Supervisor *supervisor, const char *workspace, Excess cap, W
         char message[REASON_SIZE];
         char resets_at[TIMESTAMP_SIZE];
         TEXT_FORMAT(message, "%s%s has used %d%% of its %s: %s of %s", *workspace ? "workspace " : "the host",
-                    workspace, (int)warning.percent, cap.limit, figure_count(cap.used).text,
-                    figure_count(cap.max).text);
+                    workspace, (int)warning.percent, limit_title(id).text, limit_figure(id, cap.used).text,
+                    limit_figure(id, cap.max).text);
         log_message(LOG_INFO, "%s", message);
         journal_write_event(supervisor, workspace, "warning",
                             json_pack("{ss ss sI sI sI ss ss}", "level", level_names[cap.level], "limit", cap.limit,
@@ -214,7 +214,7 @@ int64_t account_warn(Supervisor *supervisor, Workspace *workspace, const Account
                       account->resets_at_ms[id]};
         if (!cap.resets_at_ms || cap.max == UNLIMITED || cap.max == 0)
             continue;
-        int64_t next = must_wait ? cap.max : warn(supervisor, account->name, cap, &workspace->warned[id]);
+        int64_t next = must_wait ? cap.max : warn(supervisor, account->name, id, cap, &workspace->warned[id]);
         left_micros = id == LIMIT_SPEND_CAP_MICROS ? next - cap.used : left_micros;
     }
     return left_micros;
@@ -230,5 +230,5 @@ void accounts_warn_host(Supervisor *supervisor, int64_t spend_micros)
                   0,
                   period_end_ms(switches->host_spend_period, supervisor->now_ms)};
     if (cap.max != UNLIMITED && cap.max > 0 && supervisor->accounts->settings_in_flight == 0)
-        warn(supervisor, "", cap, &supervisor->accounts->warned);
+        warn(supervisor, "", LIMIT_SPEND_CAP_MICROS, cap, &supervisor->accounts->warned);
 }

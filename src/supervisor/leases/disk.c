@@ -1,10 +1,10 @@
 /* Freezing and thawing desktops, after each measurement of the disk. deskd/disk.h has the rule. */
 #include "internal.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include <deskd/disk.h>
+#include <deskd/figure.h>
 #include <deskd/log.h>
 
 /* A write can fail on a disk that looks roomy, and would then fail again at once. */
@@ -154,11 +154,11 @@ bool supervisor_is_healthy(const Supervisor *supervisor, Refusal *problem)
     HostRoom room;
     supervisor->hypervisor->room(supervisor->hypervisor, &room);
     if (room.disk_available_mib < supervisor->caps.min_free_disk_mib)
-        return refuse(problem, REFUSAL_OVERLOADED,
-                      "the host's disk has less free than min_free_disk_mib (%" PRId64
-                      "). Starts and saves are refused, "
-                      "and desktops that write are frozen, until there is room.",
-                      supervisor->caps.min_free_disk_mib);
+        return refuse(
+            problem, REFUSAL_OVERLOADED,
+            "the host's disk has less than %s free (min_free_disk_mib in deskd.conf). Starts and saves are refused, "
+            "and desktops that write are frozen, until there is room.",
+            figure_bytes(supervisor->caps.min_free_disk_mib * 1024 * 1024).text);
     FOR_EACH_LIVE (lease, supervisor, NULL)
         if (lease->record.desktop.frozen_cause == FROZEN_HOST_DISK)
             return refuse(

@@ -71,7 +71,7 @@ static bool is_held_from(const Supervisor *supervisor, const QueueRank *rank, co
     excess.requested = demand->asks[LIMIT_MAX_LIVE_COMPUTERS];
     refuse_excess(refusal, excess.level == LEVEL_HOST ? REFUSAL_OVERLOADED : REFUSAL_QUOTA_EXCEEDED, excess,
                   "the %s's free slots are held for a request that has waited longer. Nothing was started; try again "
-                  "later, or queue with \"wait\".",
+                  "later, or ask to wait for room.",
                   level_names[excess.level]);
     return true;
 }

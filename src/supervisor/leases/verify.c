@@ -329,7 +329,7 @@ static bool can_be_scored(const LeaseRecord *record, bool has_means, Refusal *re
     if (has_means || !episode_is_open(&record->desktop.episode))
         return true;
     refuse(refusal, REFUSAL_INVALID_REQUEST,
-           "\"command\" or \"reward\" is required: this desktop has no task's checker.");
+           "a checker's command or a reward is required: this desktop has no task's checker.");
     TEXT_COPY(refusal->field, "command");
     return false;
 }

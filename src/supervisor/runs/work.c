@@ -97,7 +97,7 @@ static Progress keep_capture(Operation *operation)
     Account account = supervisor_admission_facts(supervisor, &(Caller){.workspace = run->group.workspace}).workspace;
     if (account.used[LIMIT_STORAGE_BYTES] >= account.limits.value[LIMIT_STORAGE_BYTES]) {
         task->lacks_storage = true;
-        close_desktop(operation, "storage_bytes is reached, so the task will be prepared again");
+        close_desktop(operation, "the limit on storage is reached, so the task will be prepared again");
         return STAGE_DONE;
     }
     task->capture = operation->capture;

@@ -154,7 +154,7 @@ def test_workspaces_and_limits(daemon, team):
         ("key d-000000000000", "KEYS..."),
         ("status extra", '"extra"'),
         ("extend d-000000000000", "needs --ttl, --by, --idle-timeout or --on-idle"),
-        ("create --on-idle sleep", "on_idle"),
+        ("create --on-idle sleep", "--on-idle"),
         ("pause default", "desktop id"),
         ("image set default", "--ready"),
         ("fork default --count 0", "count"),

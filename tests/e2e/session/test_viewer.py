@@ -104,7 +104,7 @@ def test_the_page_shows_the_desktop_takes_input_and_says_when_it_pauses_and_clos
     wait_until(lambda: text_of(browser, "#status") == "Paused", "the page says that the desktop is paused")
     daemon.set_limits(max_live_computers=0)
     browser.find_element("id", "resume").click()
-    wait_until(lambda: "max_live_computers" in text_of(browser, "#refusal"), "the page says why it stays paused")
+    wait_until(lambda: "live desktops" in text_of(browser, "#refusal"), "the page says why it stays paused")
     daemon.set_limits(max_live_computers=None)
     ActionChains(browser).move_to_element_with_offset(screen, 300, 300).pause(0.3).perform()
     assert daemon.record(desktop)["status"] == "paused"

@@ -66,7 +66,7 @@ Test(admission, refusal_gives_both_numbers_and_the_time_to_the_reset)
     facts.workspace.resets_at_ms[LIMIT_VCPU_SECONDS_PER_DAY] = at("2028-02-29");
     cr_assert_str_eq(judge(&facts, standard_start(&facts, 1, 600), CHECK_ALL).message,
                      "workspace \"acme\" has 1,400 left of its 86,400 vCPU-seconds a day and this asks for 2,400. The "
-                     "quota resets in 7,200 s (2:00:00). Wait, ask for less, or have vcpu_seconds_per_day raised.");
+                     "quota resets in 2 h. Wait, ask for less, or have the limit on vCPU-seconds a day raised.");
 }
 
 Test(admission, key_answers_before_workspace_before_host)

@@ -31,7 +31,8 @@ static void expect_bound(AdmissionFacts facts, int64_t desktops, Level level, co
         cr_assert_eq(admission_allows(&facts, &demand, CHECK_ALL, &refusal), live < desktops);
     }
     cr_assert_str_eq(refusal.source.setting, setting);
-    cr_assert(strstr(refusal.message, setting) && strstr(refusal.message, advice), "%s", refusal.message);
+    cr_assert(strstr(refusal.message, advice) && (level != LEVEL_HOST || strstr(refusal.message, setting)), "%s",
+              refusal.message);
 }
 
 Test(capacity, the_bound_is_where_admission_stops_and_names_the_same_setting)
@@ -44,7 +45,7 @@ Test(capacity, the_bound_is_where_admission_stops_and_names_the_same_setting)
     facts.host.memory_available_mib = 512 + 20 * 192;
     expect_bound(facts, 20, LEVEL_HOST, "min_free_memory_mib", "lower");
     facts.workspace.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = 10;
-    expect_bound(facts, 10, LEVEL_WORKSPACE, "max_live_computers", "have max_live_computers raised");
+    expect_bound(facts, 10, LEVEL_WORKSPACE, "max_live_computers", "have the limit on live desktops raised");
     cr_assert_eq(capacity_of_host(&facts, &shape).desktops, 20);
     TEXT_COPY(standing_terms()->tier, "public");
     facts.workspace.limits.value[LIMIT_MAX_LIVE_COMPUTERS] = 2;
@@ -56,7 +57,7 @@ Test(capacity, the_bound_is_where_admission_stops_and_names_the_same_setting)
     standing_caps()->max_desktops = 0;
     expect_bound(facts, 0, LEVEL_HOST, "max_desktops", "[host]");
     facts.workspace.limits.value[LIMIT_DESKTOP_DISK_BYTES] = facts.workspace.used[LIMIT_DESKTOP_DISK_BYTES] = 1000;
-    expect_bound(facts, 0, LEVEL_WORKSPACE, "desktop_disk_bytes", "desktop_disk_bytes");
+    expect_bound(facts, 0, LEVEL_WORKSPACE, "desktop_disk_bytes", "disk for live desktops raised");
 }
 
 Test(capacity, a_lowered_setting_is_named_with_its_own_number)
@@ -90,7 +91,7 @@ Test(capacity, quotas_switches_and_a_suspension_bind_too)
     facts.switches.admission = ADMISSION_NONE;
     expect_room(&facts, 0, "admission", "deskctl switches");
     limits[LIMIT_SPEND_CAP_MICROS] = facts.workspace.used[LIMIT_SPEND_CAP_MICROS] = 5;
-    expect_room(&facts, 0, "spend_cap_micros", "have spend_cap_micros raised");
+    expect_room(&facts, 0, "spend_cap_micros", "have the spend cap raised");
     facts.key.limits.value[LIMIT_STARTS_PER_DAY] = 0;
     facts.workspace.used[LIMIT_MAX_LIVE_COMPUTERS] = 1;
     expect_room(&facts, 0, "starts_per_day", "a key with");
@@ -98,7 +99,7 @@ Test(capacity, quotas_switches_and_a_suspension_bind_too)
     TEXT_COPY(standing_terms()->suspended_reason, "unpaid");
     expect_room(&facts, 0, "suspension", "resume");
     limits[LIMIT_MAX_TTL] = 0;
-    expect_room(&facts, 0, "max_ttl", "have max_ttl raised");
+    expect_room(&facts, 0, "max_ttl", "have the longest lifetime raised");
     cr_assert_str_eq(capacity_of_host(&facts, &shape).source.setting, "admission");
 }
 

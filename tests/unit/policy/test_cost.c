@@ -64,12 +64,3 @@ Test(cost, spend_counts_in_the_period_that_it_belongs_to)
     cr_assert_eq(spend_micros(&spend, PERIOD_MONTH, at("2028-03-31T23:59:59.999Z")), 75);
     cr_assert_eq(spend_micros(&spend, PERIOD_MONTH, at("2028-04-01")), 0);
 }
-
-Test(cost, figures_read_as_people_write_them)
-{
-    cr_assert_str_eq(figure_count(-1234567).text, "-1,234,567");
-    cr_assert_str_eq(figure_count(INT64_MIN).text, "-9,223,372,036,854,775,808");
-    cr_assert_str_eq(figure_money(5000000).text, "5.00");
-    cr_assert_str_eq(figure_money(-480).text, "-0.00048");
-    cr_assert_str_eq(figure_span(2 * HOUR_MS - 999).text, "2:00:00");
-}
