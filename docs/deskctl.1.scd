@@ -204,10 +204,14 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 *click* _DESKTOP_ _X_ _Y_ [*--right* | *--middle* | *--double*]
 	Click at a pixel, counted from the top left corner.
 
-*view* _DESKTOP_ [*--control*] [*--ttl* _DURATION_]++
-*view* _DESKTOP_ *--revoke*
+*view* _DESKTOP_ [*--control*] [*--name* _NAME_] [*--ttl* _DURATION_]++
+*view* _DESKTOP_ *--revoke* [_LINK_]
 	Print a link to a page that shows the desktop and, with *--control*, takes mouse and keyboard. Whoever has the link
-	needs no key. It lasts 1h by default, and needs *listen* in *deskd.conf*(5). *--revoke* ends all the desktop's links.
+	needs no key. It lasts 1h by default, and needs *listen* in *deskd.conf*(5). *--revoke* ends the link with that id,
+	or else all the desktop's links.
+
+*views* _DESKTOP_
+	List the desktop's links that still work: the id and name of each, the key that made it, its last use and its time left.
 
 *forward* _DESKTOP_ [_LOCAL_:]_PORT_
 	Listen on the port _LOCAL_ of 127.0.0.1, print that address, and carry each connection to _PORT_ in the desktop.

@@ -84,7 +84,8 @@ void http_receive_more(HttpRequest *request);
 /* Answers with a copy of `bytes`. `content_type` is NULL if there is no body. */
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, const void *bytes, size_t size);
 /* A 200 whose `bytes` last for ever, and so are not copied. */
-void http_respond_static(HttpRequest *request, const char *content_type, const void *bytes, size_t size);
+void http_respond_static(HttpRequest *request, unsigned status, const char *content_type, const void *bytes,
+                         size_t size);
 /* Begins a 200 whose body comes in pieces. `size` is -1 if it is not known. `drained` runs whenever the client has
  * been given all that was pushed. */
 void http_stream(HttpRequest *request, const char *content_type, int64_t size, void (*drained)(void *owner));

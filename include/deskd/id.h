@@ -17,6 +17,8 @@ typedef enum IdKind {
     ID_INSTANCE = 'h',
     ID_KEY = 'k',
     ID_RUN = 'r',
+    ID_GRANT = 'g',
+    ID_SENDER = 'p',
 } IdKind;
 
 void id_new(IdKind kind, char id[ID_SIZE]);

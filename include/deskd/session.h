@@ -22,6 +22,8 @@ Sessions *sessions_new(sd_event *event, Hypervisor *hypervisor, Buffers *buffers
 void sessions_free(Sessions *sessions);
 /* What its calls hold is charged to their workspace, but they never wait for room: each keeps only a tail. */
 Shell *sessions_shell(Sessions *sessions);
+/* Lets go of the mouse's buttons and the modifier keys, after any input that was asked for earlier. */
+void sessions_release_input(Sessions *sessions, const char *machine);
 
 /* A step is a call that can change the desktop: a command, a terminal, the writing of a file or a batch of actions. */
 typedef struct SessionStep {

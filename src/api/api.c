@@ -54,6 +54,8 @@ void api_stop(Api *api)
     http_server_stop_listening(api->local);
     http_server_stop_listening(api->remote);
     request_cut_all(&api->requests, "", &why);
+    /* While the guests can still be told to let go of what viewers hold down. */
+    grants_clear(api);
 }
 
 bool api_is_settled(const Api *api)

@@ -24,6 +24,7 @@ struct Api {
     OriginBuckets wrong_keys, missing_keys;
     Index grants;  /* each under "", its token's hash and its desktop's id, which cannot be alike */
     Index viewers; /* requests that are not answered yet, by the hash of their grant's token */
+    Index senders; /* by their grant's id, the longest silent first */
     struct SignInLink *links;
     Index viewers_by_workspace; /* of TrackedRequest */
     Index idempotency_keys;

@@ -70,21 +70,41 @@ static const char *content_type_of(const char *name)
     return index < 0 ? "application/octet-stream" : types[index];
 }
 
-void respond_with_file(Request *request)
+static const Embedded *find_file(const Request *request, const char *name)
 {
-    const char *name = request->route->file ? request->route->file : request->argument;
     const Embedded *file = request->route->files;
     while (file->name && !text_equal(file->name, name))
         file++;
-    if (!file->name) {
-        respond_error(request, REFUSAL_NOT_FOUND, "there is no file \"%.64s\".", name);
-        return;
-    }
-    http_respond_static(request->http, content_type_of(name), file->start, (size_t)(file->end - file->start));
+    return file->name ? file : NULL;
+}
+
+static void send_file(Request *request, unsigned status, const Embedded *file)
+{
+    http_respond_static(request->http, status, content_type_of(file->name), file->start,
+                        (size_t)(file->end - file->start));
     http_add_header(request->http, "Content-Security-Policy", CONTENT_POLICY);
     /* A page's address may hold a token. */
     http_add_header(request->http, "Referrer-Policy", "no-referrer");
     request_finish(request);
+}
+
+void respond_with_file(Request *request)
+{
+    const char *name = request->route->file ? request->route->file : request->argument;
+    const Embedded *file = find_file(request, name);
+    if (file)
+        send_file(request, 200, file);
+    else
+        respond_error(request, REFUSAL_NOT_FOUND, "there is no file \"%.64s\".", name);
+}
+
+/* A person who opens a page gets that page, whose script then meets the refusal and puts it in words. Under a name
+ * that deskd does not go by, the script would be refused too. */
+static bool opens_page(const Request *request, const Refusal *refusal)
+{
+    const char *accept = http_header(request->http, "Accept");
+    return request->route && request->route->file && accept && strstr(accept, "text/html") &&
+           refusal->code != REFUSAL_FORBIDDEN;
 }
 
 /* Only a limit's refusal is an event. A rate's is not, or a flood of requests would become one of writes. */
@@ -112,6 +132,11 @@ static void add_host_spend(const Request *request, json_t *details)
 void respond_problem(Request *request, Problem problem)
 {
     const Refusal *refusal = problem.refusal;
+    unsigned status = refusal_forms[refusal->code].status;
+    if (opens_page(request, refusal)) {
+        send_file(request, status, find_file(request, request->route->file));
+        return;
+    }
     problem.hides_record = request->route && request->route->flags & PUBLIC;
     json_t *body = show_problem(&problem);
     if (request->caller.workspace && request->route)
@@ -119,7 +144,6 @@ void respond_problem(Request *request, Problem problem)
     if (request->role == ROLE_OPERATOR && refusal_is_by_host_spend(refusal))
         add_host_spend(request, json_object_get(body, "details"));
     AUTO_FREE char *text = render_dump(body);
-    unsigned status = refusal_forms[refusal->code].status;
     charge_set(&request->charge, &request->answer_bytes, strlen(text));
     http_respond(request->http, status, "application/json", text, strlen(text));
 

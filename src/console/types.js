@@ -212,9 +212,33 @@
  * @typedef {{
  *   "token": string,
  *   "url": string,
+ *   "id": string,
+ *   "name": string | null,
  *   "control": boolean,
+ *   "key": string | null,
+ *   "created_at": string,
+ *   "last_used_at": string | null,
  *   "expires_at": string,
  * }} CreateGrantAnswer
+ */
+
+/**
+ * @typedef {{
+ *   "id": string,
+ *   "name": string | null,
+ *   "control": boolean,
+ *   "key": string | null,
+ *   "created_at": string,
+ *   "last_used_at": string | null,
+ *   "expires_at": string,
+ * }} Grant
+ */
+
+/**
+ * @typedef {{
+ *   "items": Array<Grant>,
+ *   "next": string | null,
+ * }} ListGrantsAnswer
  */
 
 /**
@@ -223,14 +247,25 @@
  * }} RevokeGrantsAnswer
  */
 
+/** @typedef {"close" | "pause"} GetViewerAnswerOnIdle */
+
 /**
  * @typedef {{
  *   "desktop": string,
  *   "control": boolean,
  *   "expires_at": string,
+ *   "desktop_expires_at": string | null,
+ *   "idle_at": string | null,
+ *   "on_idle": GetViewerAnswerOnIdle,
  *   "screen": Screen,
  *   "frames_per_second": number,
  * }} GetViewerAnswer
+ */
+
+/**
+ * @typedef {{
+ *   "id": string,
+ * }} OpenSenderAnswer
  */
 
 /**
@@ -1191,7 +1226,15 @@
  * @typedef {{
  *   "ttl"?: number | null,
  *   "control"?: boolean | null,
+ *   "name"?: string | null,
+ *   "reuse"?: boolean | null,
  * }} CreateGrantRequest
+ */
+
+/**
+ * @typedef {{
+ *   "replaces"?: string | null,
+ * }} OpenSenderRequest
  */
 
 /**
@@ -1201,6 +1244,9 @@
  *   "width"?: number | null,
  *   "grid"?: number | null,
  *   "actions": Array<Action | string>,
+ *   "sender"?: string | null,
+ *   "sequence"?: number | null,
+ *   "holds"?: boolean | null,
  * }} ViewerActionsRequest
  */
 
@@ -1672,8 +1718,23 @@
 
 /**
  * @typedef {{
+ *   "after"?: string | null,
+ *   "limit"?: number | null,
+ *   "workspace"?: string | null,
+ * }} ListGrantsQuery
+ */
+
+/**
+ * @typedef {{
+ *   "touch"?: boolean | null,
  *   "workspace"?: string | null,
  * }} RevokeGrantsQuery
+ */
+
+/**
+ * @typedef {{
+ *   "workspace"?: string | null,
+ * }} RevokeGrantQuery
  */
 
 /**
@@ -1691,6 +1752,11 @@
  *   "format"?: "png" | "jpeg" | null,
  *   "width"?: number | null,
  * }} GetFrameQuery
+ */
+
+/**
+ * @typedef {{
+ * }} OpenSenderQuery
  */
 
 /**
@@ -2146,10 +2212,13 @@
  *   | {method: "GET", path: `/v1/desktops/${string}/ports/${string}`, query: OpenTunnelQuery, body: never, answer: never}
  *   | {method: "GET", path: `/v1/desktops/${string}/terminal`, query: OpenTerminalQuery, body: never, answer: never}
  *   | {method: "POST", path: `/v1/desktops/${string}/grants`, query: CreateGrantQuery, body: CreateGrantRequest, answer: CreateGrantAnswer}
+ *   | {method: "GET", path: `/v1/desktops/${string}/grants`, query: ListGrantsQuery, body: never, answer: ListGrantsAnswer}
  *   | {method: "DELETE", path: `/v1/desktops/${string}/grants`, query: RevokeGrantsQuery, body: never, answer: RevokeGrantsAnswer}
+ *   | {method: "DELETE", path: `/v1/desktops/${string}/grants/${string}`, query: RevokeGrantQuery, body: never, answer: Grant}
  *   | {method: "GET", path: `/v1/view/assets/${string}`, query: GetViewerAssetQuery, body: never, answer: never}
  *   | {method: "GET", path: `/v1/view/${string}`, query: GetViewerQuery, body: never, answer: GetViewerAnswer}
  *   | {method: "GET", path: `/v1/view/${string}/frame`, query: GetFrameQuery, body: never, answer: never}
+ *   | {method: "POST", path: `/v1/view/${string}/senders`, query: OpenSenderQuery, body: OpenSenderRequest, answer: OpenSenderAnswer}
  *   | {method: "POST", path: `/v1/view/${string}/actions`, query: ActAsViewerQuery, body: ViewerActionsRequest, answer: ActionsResult}
  *   | {method: "GET", path: `/v1/states`, query: ListStatesQuery, body: never, answer: ListStatesAnswer}
  *   | {method: "GET", path: `/v1/states/${string}`, query: GetStateQuery, body: never, answer: State}

@@ -145,9 +145,10 @@ void http_respond(HttpRequest *request, unsigned status, const char *content_typ
                           MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY));
 }
 
-void http_respond_static(HttpRequest *request, const char *content_type, const void *bytes, size_t size)
+void http_respond_static(HttpRequest *request, unsigned status, const char *content_type, const void *bytes,
+                         size_t size)
 {
-    exchange_set_response(request, HTTP_ANSWERED, 200, content_type,
+    exchange_set_response(request, HTTP_ANSWERED, status, content_type,
                           MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_PERSISTENT));
 }
 

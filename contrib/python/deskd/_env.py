@@ -15,7 +15,7 @@ from ._base import EnvT, Handle, Ownable, RunT, StateT, lease_terms, once
 from ._files import replacing, whole_content
 from ._modes import iteration, operation
 from ._results import Action, ExecResult, Json, LocalPath, Model, Screenshot, Step, StepResult, plain
-from ._session import Call, given, upgrade
+from ._session import Call, given, route, upgrade
 from .errors import CommandFailed, ConnectionLost, CopyIncomplete, error_from
 
 TunnelT = TypeVar("TunnelT")
@@ -345,6 +345,16 @@ class BaseEnv(Ownable[EnvT, StateT, RunT, api.Desktop], Generic[EnvT, StateT, Ru
         """A link that shows the desktop in a browser, and with `control` takes mouse and keyboard."""
         grant: api.CreateGrantAnswer = await self._session.json(Call("POST", f"{self._path}/grants", given(**options)))
         return grant["url"]
+
+    @operation
+    async def views(self) -> list[api.Grant]:
+        """The links to this desktop that still work, without their addresses."""
+        return await self._session.all(f"{self._path}/grants")
+
+    @operation
+    async def revoke_view(self, id: str) -> None:
+        """Ends one of `views()`."""
+        await self._session.fetch(Call("DELETE", route("grants", id, self._path)))
 
     @operation
     async def revoke_views(self) -> None:

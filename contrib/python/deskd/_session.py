@@ -75,12 +75,12 @@ def given(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def route(collection: str, name: object) -> str:
+def route(collection: str, name: object, within: str = "/v1") -> str:
     """The path of one thing. No name can lead to another route, such as that of the whole collection."""
     text = str(name)
     if not text.strip(".") or "/" in text:
         raise ValueError(f"{text!r} cannot be the name of one of the {collection}")
-    return f"/v1/{collection}/{quote(text, safe='')}"
+    return f"{within}/{collection}/{quote(text, safe='')}"
 
 
 def _time_text(value: object) -> str:

@@ -276,8 +276,35 @@ class CreateGrantAnswer(TypedDict):
     token: str
     url: str
     """Only a path if there is no TCP listener."""
+    id: str
+    name: str | None
     control: bool
+    key: str | None
+    """The key that made it."""
+    created_at: str
+    last_used_at: str | None
+    """Null if nobody has opened it."""
     expires_at: str
+
+
+class Grant(TypedDict):
+    """A link to the viewer."""
+
+    id: str
+    name: str | None
+    control: bool
+    key: str | None
+    """The key that made it."""
+    created_at: str
+    last_used_at: str | None
+    """Null if nobody has opened it."""
+    expires_at: str
+
+
+class ListGrantsAnswer(TypedDict):
+    items: list[Grant]
+    next: str | None
+    """Pass it as `after` for the next page. Null on the last."""
 
 
 class RevokeGrantsAnswer(TypedDict):
@@ -285,13 +312,25 @@ class RevokeGrantsAnswer(TypedDict):
     """How many."""
 
 
+GetViewerAnswerOnIdle = Literal["close", "pause"]
+
+
 class GetViewerAnswer(TypedDict):
     desktop: str
     control: bool
     expires_at: str
+    desktop_expires_at: str | None
+    """The desktop's own `expires_at`."""
+    idle_at: str | None
+    """Unless it is used first. Null while it is in use or paused."""
+    on_idle: GetViewerAnswerOnIdle
     screen: Screen
     """In pixels."""
     frames_per_second: int
+
+
+class OpenSenderAnswer(TypedDict):
+    id: str
 
 
 class ListStatesAnswer(TypedDict):
@@ -1559,8 +1598,18 @@ class ActionsRequest(TypedDict):
 
 class CreateGrantRequest(TypedDict):
     ttl: NotRequired[float | None]
+    """It ends sooner if the caller's key does."""
     control: NotRequired[bool | None]
     """Whether it takes input."""
+    name: NotRequired[str | None]
+    """Who or what it is for."""
+    reuse: NotRequired[bool | None]
+    """If the caller has made one with `reuse` and the same `name` and `control`, renew that and give it again."""
+
+
+class OpenSenderRequest(TypedDict):
+    replaces: NotRequired[str | None]
+    """A sender to end first, with its batch in progress."""
 
 
 class ViewerActionsRequest(TypedDict):
@@ -1574,6 +1623,12 @@ class ViewerActionsRequest(TypedDict):
     """Coordinates run from 0 to this on both axes, as Qwen's do with 1000. Gemini's calls imply 1000."""
     actions: Sequence[Action | str]
     """All are checked before the first runs."""
+    sender: NotRequired[str | None]
+    """With it a batch is played at most once, and runs on if its client hangs up."""
+    sequence: NotRequired[int | None]
+    """The sender's batches count from 1. A repeat of the last plays nothing, and has no results."""
+    holds: NotRequired[bool | None]
+    """It leaves a button or a modifier key down. If the sender is then silent for 5 s, they are let go."""
 
 
 class UpdateStateRequest(TypedDict):

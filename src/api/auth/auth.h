@@ -41,18 +41,26 @@ void auth_on_key_ended(void *api, const char *key);
 /* grants.c: a grant lets whoever holds its token see one desktop, and perhaps drive it. They live in memory only. */
 
 typedef struct Grant {
-    bool control;
-    int64_t expires_at_ms;
+    char id[ID_SIZE];
     char desktop[ID_SIZE];
+    char name[TITLE_SIZE];
+    bool control;
+    bool is_reused;
+    Caller maker;
+    int64_t created_at_ms, last_used_at_ms, expires_at_ms;
 } Grant;
 
 extern const Refusal grant_ended;
 
 void grants_clear(Api *api);
-/* Makes one like `model`, in the caller's name. It ends with the caller's key. */
-bool grant_issue(Request *request, const Grant *model, char token[TOKEN_SIZE]);
-/* Ends a desktop's grants and their requests. Returns how many had not ended yet. */
-int64_t grants_revoke(Api *api, const char *desktop);
+/* Completes `grant`, which has its desktop, name, control and is_reused, and issues it in the caller's name; or renews
+ * the caller's earlier one like it, if both are reused. It ends with the caller's key. */
+bool grant_issue(Request *request, Grant *grant, int64_t ttl_ms, char token[TOKEN_SIZE]);
+/* A desktop's valid grants, the oldest first. `after` is NULL for that one. */
+const Grant *grant_next(const Api *api, const char *desktop, const Grant *after);
+const Grant *grant_with_id(const Api *api, const char *desktop, const char *id);
+/* Ends it and its requests. */
+void grant_revoke(Api *api, const Grant *grant);
 /* The grant whose token is in the request's path, or NULL with the refusal. It is good until the loop runs again. */
 const Grant *grant_find(Request *request);
 /* Counts the request among that grant's few, and makes its caller the one who made the grant. */

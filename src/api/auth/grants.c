@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "../respond.h"
+#include "../senders.h"
 
 enum {
     GRANTS_PER_DESKTOP_MAX = 256,
@@ -15,10 +16,10 @@ enum {
 };
 
 typedef struct Issued {
-    Grant grant;
+    Grant grant; /* first, so that a pointer to it leads here */
     /* The token is kept only as a hash, whose comparison tells a guesser nothing by its timing. */
     char token_hash[FINGERPRINT_SIZE];
-    Caller maker;
+    char reused_token[TOKEN_SIZE]; /* but one that is reused has to be given out again */
     char credential[ID_SIZE];
     int64_t frames_paid_until_ms;
     IndexEntry in_all, of_token, of_desktop;
@@ -27,8 +28,9 @@ typedef struct Issued {
 const Refusal grant_ended = {.code = REFUSAL_UNAUTHENTICATED,
                              .message = "this link has expired or was revoked. Ask for a new one."};
 
-static void drop(Issued *issued)
+static void drop(Api *api, Issued *issued)
 {
+    senders_end(api, &issued->grant);
     index_remove(&issued->in_all);
     index_remove(&issued->of_token);
     index_remove(&issued->of_desktop);
@@ -38,7 +40,7 @@ static void drop(Issued *issued)
 void grants_clear(Api *api)
 {
     for (Issued *issued; (issued = index_first(&api->grants, ""));)
-        drop(issued);
+        drop(api, issued);
 }
 
 static bool has_ended(const Api *api, const Issued *issued)
@@ -53,7 +55,7 @@ static int64_t drop_ended(Api *api, const char *desktop)
     for (Issued *issued = index_first(&api->grants, desktop), *next; issued; issued = next) {
         next = index_next(&issued->of_desktop);
         if (has_ended(api, issued))
-            drop(issued);
+            drop(api, issued);
     }
     return (int64_t)index_count(&api->grants, desktop);
 }
@@ -64,48 +66,87 @@ static void sweep(Api *api)
     for (int i = 0; i < GRANTS_SWEPT && index_count(index, "") >= GRANTS_KEPT; i++) {
         Issued *oldest = index_first(index, "");
         if (has_ended(api, oldest) || !supervisor_find_lease(api->parts.supervisor, oldest->grant.desktop))
-            drop(oldest);
+            drop(api, oldest);
         else
             index_add(index, "", &oldest->in_all, oldest);
     }
 }
 
-bool grant_issue(Request *request, const Grant *model, char token[TOKEN_SIZE])
+static Issued *find_reusable(const Request *request, const Grant *like)
 {
-    sweep(request->api);
-    int64_t used = drop_ended(request->api, model->desktop);
-    if (used >= GRANTS_PER_DESKTOP_MAX)
-        return refuse_excess(
-            &request->refusal, REFUSAL_QUOTA_EXCEEDED,
-            (Excess){LEVEL_HOST, "max_grants", GRANTS_PER_DESKTOP_MAX, used, 1, 0},
-            "this desktop has %d grants, the most there can be. Revoke them, or wait for one to expire.",
-            GRANTS_PER_DESKTOP_MAX);
+    Issued *issued = like->is_reused ? index_first(&request->api->grants, like->desktop) : NULL;
+    while (issued &&
+           !(issued->grant.is_reused && issued->grant.control == like->control &&
+             text_equal(issued->grant.name, like->name) && text_equal(issued->credential, request->credential)))
+        issued = index_next(&issued->of_desktop);
+    return issued;
+}
+
+static Issued *add(Request *request, const Grant *model, char token[TOKEN_SIZE])
+{
     Issued *issued = NEW(Issued);
-    *issued = (Issued){.grant = *model, .maker = request->caller};
+    issued->grant = *model;
+    id_new(ID_GRANT, issued->grant.id);
+    issued->grant.maker = request->caller;
+    issued->grant.created_at_ms = request_now_ms(request);
     TEXT_COPY(issued->credential, request->credential);
     token_new(token);
     id_fingerprint(token, issued->token_hash);
+    TEXT_COPY(issued->reused_token, model->is_reused ? token : "");
 
     Index *index = &request->api->grants;
     index_add(index, "", &issued->in_all, issued);
     index_add(index, issued->token_hash, &issued->of_token, issued);
     index_add(index, model->desktop, &issued->of_desktop, issued);
+    return issued;
+}
+
+bool grant_issue(Request *request, Grant *grant, int64_t ttl_ms, char token[TOKEN_SIZE])
+{
+    sweep(request->api);
+    int64_t used = drop_ended(request->api, grant->desktop);
+    Issued *issued = find_reusable(request, grant);
+    if (issued)
+        text_format(token, TOKEN_SIZE, "%s", issued->reused_token);
+    else if (used < GRANTS_PER_DESKTOP_MAX)
+        issued = add(request, grant, token);
+    else
+        return refuse_excess(
+            &request->refusal, REFUSAL_QUOTA_EXCEEDED,
+            (Excess){LEVEL_HOST, "max_grants", GRANTS_PER_DESKTOP_MAX, used, 1, 0},
+            "this desktop has %d links, the most there can be. Revoke some, or wait for one to expire.",
+            GRANTS_PER_DESKTOP_MAX);
+    const KeyRecord *key = supervisor_find_key(request->supervisor, request->credential);
+    issued->grant.expires_at_ms = MIN(request_now_ms(request) + ttl_ms, key ? key->expires_at_ms : NEVER_MS);
+    *grant = issued->grant;
     return true;
 }
 
-int64_t grants_revoke(Api *api, const char *desktop)
+const Grant *grant_next(const Api *api, const char *desktop, const Grant *after)
 {
-    int64_t count = drop_ended(api, desktop);
-    for (Issued *issued; (issued = index_first(&api->grants, desktop));) {
-        char token_hash[FINGERPRINT_SIZE];
-        TEXT_COPY(token_hash, issued->token_hash);
-        drop(issued);
-        for (Request *viewer; (viewer = index_first(&api->viewers, token_hash));) {
-            index_remove(&viewer->as_viewer);
-            request_cut(viewer, &grant_ended);
-        }
+    const Issued *issued =
+        after ? index_next(&((const Issued *)after)->of_desktop) : index_first(&api->grants, desktop);
+    while (issued && has_ended(api, issued))
+        issued = index_next(&issued->of_desktop);
+    return issued ? &issued->grant : NULL;
+}
+
+const Grant *grant_with_id(const Api *api, const char *desktop, const char *id)
+{
+    const Grant *grant = grant_next(api, desktop, NULL);
+    while (grant && !text_equal(grant->id, id))
+        grant = grant_next(api, desktop, grant);
+    return grant;
+}
+
+void grant_revoke(Api *api, const Grant *grant)
+{
+    Issued *issued = (Issued *)grant;
+    for (Request *viewer; (viewer = index_first(&api->viewers, issued->token_hash));) {
+        index_remove(&viewer->as_viewer);
+        request_cut(viewer, &grant_ended);
     }
-    return count;
+    drop(api, issued);
 }
 
 static Issued *find(Request *request)
@@ -127,7 +168,7 @@ const Grant *grant_find(Request *request)
 
 bool grant_admit(Request *request)
 {
-    const Issued *issued = find(request);
+    Issued *issued = find(request);
     Index *viewers = &request->api->viewers;
     if (!issued)
         return false;
@@ -136,15 +177,16 @@ bool grant_admit(Request *request)
                       "a grant may have %d requests in progress. Wait for one to end.", REQUESTS_PER_GRANT_MAX);
     /* Or a workspace's grants could take all the connections that the server has. */
     int64_t max = request->api->parts.rates->pending_per_workspace;
-    if (request_track(request, &request->api->viewers_by_workspace, workspace_record(issued->maker.workspace)->name) >=
-        max)
+    if (request_track(request, &request->api->viewers_by_workspace,
+                      workspace_record(issued->grant.maker.workspace)->name) >= max)
         return refuse(&request->refusal, REFUSAL_RATE_LIMITED,
                       "this workspace's viewers have %" PRId64
                       " requests in progress (pending_per_workspace). Wait for "
                       "some to end.",
                       max);
     index_add(viewers, issued->token_hash, &request->as_viewer, request);
-    request->caller = issued->maker;
+    issued->grant.last_used_at_ms = request_now_ms(request);
+    request->caller = issued->grant.maker;
     TEXT_COPY(request->credential, issued->credential);
     auth_watch_key(request);
     return true;

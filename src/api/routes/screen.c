@@ -120,17 +120,22 @@ json_t *show_batch(const void *subject)
     return OBJECT("ActionsResult", NULL, members);
 }
 
-static void on_played(void *request, const SessionResult *result)
+void on_played(void *request, const SessionResult *result)
 {
     if (!respond_if_failed(request, result))
         respond(request, result);
 }
 
-void act(Request *request)
+void act_then(Request *request, void (*done)(void *request, const SessionResult *result))
 {
     Session session;
     if (inside_open(request, &session))
-        request->call = session_act(&session, request->job, &(SessionHandlers){.done = on_played});
+        request->call = session_act(&session, request->job, &(SessionHandlers){.done = done});
+}
+
+static void act(Request *request)
+{
+    act_then(request, on_played);
 }
 
 const Route screen_routes[] = {

@@ -14,5 +14,7 @@ void get_screenshot(Request *request);
 
 extern const Field viewer_batch_fields[];
 /* Its job begins with an ActionBatch. */
-void act(Request *request);
+void act_then(Request *request, void (*done)(void *request, const SessionResult *result));
+/* The `done` that answers. */
+void on_played(void *request, const SessionResult *result);
 json_t *show_batch(const void *subject);

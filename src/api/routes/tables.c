@@ -2,10 +2,10 @@
 #include "../route.h"
 
 extern const Route start_routes[], desktop_routes[], network_routes[], exec_routes[], screen_routes[],
-    accessibility_routes[], file_routes[], stream_routes[], viewer_routes[], state_routes[], image_routes[],
-    archive_routes[], run_routes[], task_file_routes[], episode_routes[], quote_routes[], limit_routes[], key_routes[],
-    event_routes[], ledger_routes[], price_routes[], metrics_routes[], host_routes[], aside_routes[],
-    workspace_routes[], switch_routes[], prometheus_routes[], console_routes[], sign_in_routes[];
+    accessibility_routes[], file_routes[], stream_routes[], grant_routes[], viewer_routes[], state_routes[],
+    image_routes[], archive_routes[], run_routes[], task_file_routes[], episode_routes[], quote_routes[],
+    limit_routes[], key_routes[], event_routes[], ledger_routes[], price_routes[], metrics_routes[], host_routes[],
+    aside_routes[], workspace_routes[], switch_routes[], prometheus_routes[], console_routes[], sign_in_routes[];
 
 const RouteTable route_tables[] = {
     {"Desktops", start_routes},
@@ -16,6 +16,7 @@ const RouteTable route_tables[] = {
     {"Inside", accessibility_routes},
     {"Inside", file_routes},
     {"Inside", stream_routes},
+    {"Viewer", grant_routes},
     {"Viewer", viewer_routes},
     {"States and images", state_routes},
     {"States and images", image_routes},

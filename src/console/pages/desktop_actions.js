@@ -12,7 +12,8 @@ import { idleFields, readIdle, secondsLeft } from "./lifetime.js";
 /** @param {Desktop} desktop @param {boolean} control */
 export function openViewer({ id }, control) {
   return attempt(async () => {
-    const { token } = await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body: { control } });
+    const body = { control, name: "Opened from a console", reuse: true };
+    const { token } = await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body });
     // Without "noopener" the new tab would get a copy of this one's key.
     open(urlOf(`/v1/view/${token}`), "_blank", "noopener");
   });

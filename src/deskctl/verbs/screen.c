@@ -190,35 +190,3 @@ const Verb verb_click = {
     .example = "deskctl click \"$id\" 640 400 --right",
     .run = run_click,
 };
-
-static int run_view(Command *command)
-{
-    if (command_has(command, "revoke")) {
-        if (json_object_size(command->fields) > 0)
-            exit_usage(command, "--revoke takes neither --control nor --ttl");
-        return verb_send_to(command, (Route){"DELETE", DESKTOP, "/grants"});
-    }
-    json_auto_t *grant = verb_fetch(command, command->verb->route);
-    if (*field_text(grant, "url") == '/')
-        exit_failed(
-            command,
-            "no browser can reach deskd. Put \"listen = 127.0.0.1:7411\" under [api] in deskd.conf and restart it");
-    if (command->json)
-        print_json(grant);
-    else
-        print_line("%s", field_text(grant, "url"));
-    return STATUS_DONE;
-}
-
-const Verb verb_view = {
-    .name = "view",
-    .operands = "DESKTOP",
-    .options = {{"control", VALUE_FLAG, .help = "Let the page take mouse and keyboard"},
-                {"ttl", VALUE_DURATION, "DURATION", .help = "How long the link lasts (1h)"},
-                {"revoke", VALUE_FLAG, .local = true, .help = "End all the desktop's links instead"}},
-    .summary = "Print a link that shows a desktop in a browser",
-    .details = "Whoever has the link needs no key.",
-    .example = "xdg-open \"$(deskctl view \"$id\" --control)\"",
-    .route = {"POST", DESKTOP, "/grants"},
-    .run = run_view,
-};

@@ -4,15 +4,15 @@
 
 extern const Verb verb_create, verb_list, verb_show, verb_fork, verb_reset, verb_extend, verb_label, verb_pause,
     verb_resume, verb_close, verb_network, verb_connections, verb_exec, verb_shell, verb_cp, verb_screenshot,
-    verb_accessibility, verb_type, verb_key_press, verb_click, verb_view, verb_forward, verb_save, verb_states,
-    verb_state_show, verb_state_set, verb_state_export, verb_state_import, verb_state_delete, verb_run_file, verb_runs,
-    verb_run_show, verb_run_watch, verb_run_cancel, verb_run_claim, verb_run_create, verb_run_finish, verb_verify,
-    verb_episodes, verb_episode_show, verb_metrics, verb_metrics_reset, verb_publish, verb_images, verb_image_build,
-    verb_image_set, verb_image_export, verb_image_import, verb_image_delete, verb_limits, verb_limits_set, verb_quote,
-    verb_usage, verb_ledger, verb_ledger_adjust, verb_prices, verb_prices_set, verb_keys, verb_keys_create,
-    verb_keys_revoke, verb_console, verb_events, verb_audit, verb_workspaces, verb_workspace_create, verb_workspace_set,
-    verb_workspace_suspend, verb_workspace_resume, verb_tiers, verb_status, verb_switches, verb_switches_set,
-    verb_doctor, verb_reload, verb_backup, verb_aside, verb_aside_take_back, verb_aside_delete;
+    verb_accessibility, verb_type, verb_key_press, verb_click, verb_view, verb_views, verb_forward, verb_save,
+    verb_states, verb_state_show, verb_state_set, verb_state_export, verb_state_import, verb_state_delete,
+    verb_run_file, verb_runs, verb_run_show, verb_run_watch, verb_run_cancel, verb_run_claim, verb_run_create,
+    verb_run_finish, verb_verify, verb_episodes, verb_episode_show, verb_metrics, verb_metrics_reset, verb_publish,
+    verb_images, verb_image_build, verb_image_set, verb_image_export, verb_image_import, verb_image_delete, verb_limits,
+    verb_limits_set, verb_quote, verb_usage, verb_ledger, verb_ledger_adjust, verb_prices, verb_prices_set, verb_keys,
+    verb_keys_create, verb_keys_revoke, verb_console, verb_events, verb_audit, verb_workspaces, verb_workspace_create,
+    verb_workspace_set, verb_workspace_suspend, verb_workspace_resume, verb_tiers, verb_status, verb_switches,
+    verb_switches_set, verb_doctor, verb_reload, verb_backup, verb_aside, verb_aside_take_back, verb_aside_delete;
 
 #define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
 
@@ -20,7 +20,7 @@ const VerbGroup VERB_GROUPS[] = {
     {"Desktops", VERBS(&verb_create, &verb_list, &verb_show, &verb_fork, &verb_reset, &verb_extend, &verb_label,
                        &verb_pause, &verb_resume, &verb_close)},
     {"Inside a desktop", VERBS(&verb_exec, &verb_shell, &verb_cp, &verb_screenshot, &verb_accessibility, &verb_type,
-                               &verb_key_press, &verb_click, &verb_view, &verb_forward)},
+                               &verb_key_press, &verb_click, &verb_view, &verb_views, &verb_forward)},
     {"Network", VERBS(&verb_network, &verb_connections)},
     {"Saved states", VERBS(&verb_save, &verb_states, &verb_state_show, &verb_state_set, &verb_state_export,
                            &verb_state_import, &verb_state_delete)},

@@ -52,7 +52,9 @@ def test_every_route_holds_its_role_and_shows_nothing_of_another_workspace(unsta
             assert roles == {"public"}, route
             continue
         path = re.sub(r"/(\w+)/\{id\}", lambda match: f"/{match[1]}/{ids[match[1]]}", pattern)
-        path = path.format(name="default" if path.startswith("/v1/images") else "victim", port=80, version=1)
+        path = path.format(
+            name="default" if path.startswith("/v1/images") else "victim", port=80, grant="g-0", version=1
+        )
         query = {"follow": "false"} if path == "/v1/events" else {}
         # An unknown field keeps a request that is let in from doing anything.
         query |= {"unknown": 1} if route == "GET /v1/images/{name}/archive" else {}

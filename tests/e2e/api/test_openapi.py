@@ -103,6 +103,10 @@ def tour_inside(call, desktop):
     call("GET /v1/view/{token}", token, headers={"Accept": "application/json"})
     call("GET /v1/view/{token}/frame", token, width=64)
     call("POST /v1/view/{token}/actions", token, body={"actions": [{"type": "move", "x": 1, "y": 1}]})
+    sender = call("POST /v1/view/{token}/senders", token, body={})["id"]
+    call("POST /v1/view/{token}/actions", token, body={"actions": [], "sender": sender, "sequence": 1})
+    call(f"POST {route}/grants", desktop, body={"name": "Ada", "reuse": True})
+    call(f"DELETE {route}/grants/{{grant}}", desktop, call(f"GET {route}/grants", desktop)["items"][1]["id"])
     call("GET /v1/view/assets/{name}", "viewer.js")
     call(f"DELETE {route}/grants", desktop)
     call("GET /v1/view/{token}", token, status=401)

@@ -126,7 +126,7 @@ class Target:
     def grant(self):
         grants = f"/v1/desktops/{self.desktop()}/grants"
         self.daemon.ok("DELETE", grants)
-        return self.daemon.ok("POST", grants, {"control": True})["token"]
+        return self.daemon.ok("POST", grants, {"control": True})
 
     def console_token(self):
         return self.daemon.ok("POST", "/v1/console/links")["token"]
@@ -143,7 +143,9 @@ class Target:
             for id in set(self.daemon.ids(kind, status=status)) - {self.kept.get(kind)}:
                 self.daemon.call("DELETE", f"/v1/{kind}/{id}")
 
-    def path_name(self, operation, path):
+    def path_name(self, operation, path, name):
+        if name == "grant":
+            return self.grant()["id"]
         if operation in ASSETS:
             return ASSETS[operation]
         return {
@@ -153,7 +155,7 @@ class Target:
             "runs": lambda: self.run({"name": "task"}) if operation == "claim" else self.run(),
             "keys": lambda: self.daemon.ok("POST", "/v1/keys", {"role": "member"})["id"],
             "episodes": lambda: self.daemon.record(self.desktop())["episode"],
-            "view": self.grant,
+            "view": lambda: self.grant()["token"],
             "images": lambda: self.image,
             "workspaces": lambda: "spare",
             "prices": lambda: 1,
@@ -169,6 +171,7 @@ class Target:
             "resource": self.desktop,
             "token": self.console_token,
             "id": lambda: None,
+            "sender": lambda: None,
             "tier": lambda: "public",
             "user": lambda: "user",
             "actions[0].path": lambda: [{"x": 1, "y": 1}, {"x": 2, "y": 2}],
@@ -274,7 +277,7 @@ class Trial:
             if re.search(r"\[[1-9]", field.label):
                 continue  # Each edit validates the whole body, and a list may have thousands of items.
             if field.part == "path":
-                request.edit(field, self.target.path_name(request.operation, request.case.path))
+                request.edit(field, self.target.path_name(request.operation, request.case.path, field.name))
             elif make := real.get(field.label) or real.get(field.name):
                 request.edit(field, make())
 

@@ -132,7 +132,7 @@ def test_the_page_shows_the_desktop_takes_input_and_says_when_it_pauses_and_clos
     assert events[0]["at"] == pytest.approx([640, 400], abs=3) and events[1]["at"][0] > 660
 
     daemon.close(desktop)
-    wait_until(lambda: "closed by client" in text_of(browser, "#status"), "the page says that the desktop has closed")
+    wait_until(lambda: "closed on request" in text_of(browser, "#ended"), "the page says that the desktop has closed")
 
 
 def test_an_address_past_the_loopback_is_refused_without_tls(unstarted):

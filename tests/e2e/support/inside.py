@@ -57,15 +57,15 @@ class EventLog:
         inside.shell("python3 /tmp/logger.py >/tmp/events 2>&1 &")
         wait_until(lambda: "focus" in inside.get("/tmp/events").text, "the logger has the focus")
 
-    def _unseen(self):
+    def unseen(self):
         lines = self.inside.get("/tmp/events").text.split("\n")[:-1]
         return [event for event in map(json.loads, lines) if event["kind"] != "focus"][self.seen :]
 
     def take(self):
         """The events since the last call. A press of Pause marks their end."""
         self.inside.act({"action": "key", "text": "Pause"})
-        wait_until(lambda: any((e["kind"], e["what"]) == ("key_up", "Pause") for e in self._unseen()), "all is logged")
-        events = self._unseen()
+        wait_until(lambda: any((e["kind"], e["what"]) == ("key_up", "Pause") for e in self.unseen()), "all is logged")
+        events = self.unseen()
         self.seen += len(events)
         return events[:-2]
 
