@@ -4,6 +4,7 @@
 #include <systemd/sd-event.h>
 
 #include <deskd/config.h>
+#include <deskd/recorder.h>
 #include <deskd/session.h>
 #include <deskd/store_threads.h>
 #include <deskd/supervisor_accounts.h>
@@ -20,6 +21,7 @@ typedef struct ApiParts {
     Hypervisor *hypervisor;
     Buffers *buffers;
     Sessions *sessions;
+    Recorder *recorder;
     StoreThreads *store;
     const char *data_dir;
     const char *images_dir;

@@ -148,7 +148,8 @@ typedef struct Episode {
     char invalid_reason[TITLE_SIZE]; /* empty if it is valid */
     ScriptExit command;              /* its task's */
     ScriptExit checker;
-    bool is_extra;   /* in a run with tasks, but not one that the run planned: a fork's, or one after a reset */
+    bool is_extra; /* in a run with tasks, but not one that the run planned: a fork's, or one after a reset */
+    bool is_recorded;
     bool is_retried; /* the host lost it and its run tries again, so it does not count there */
 } Episode;
 
@@ -166,6 +167,7 @@ typedef struct DesktopRecord {
     char machine[ID_SIZE]; /* a reset replaces it */
     int64_t idle_timeout;  /* seconds from last_used_at_ms */
     OnIdle on_idle;
+    bool records; /* each of its episodes */
     Pause pause;
     int64_t paused_ms; /* in the pauses that have ended */
     int64_t last_used_at_ms;

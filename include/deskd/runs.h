@@ -58,6 +58,7 @@ typedef struct RunRecord {
     int64_t copies; /* of each task */
     int64_t idle_timeout;
     bool retry_long;
+    bool records;
     int64_t created_at_ms;
     int64_t last_used_at_ms;
     int64_t ended_at_ms;

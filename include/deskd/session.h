@@ -9,10 +9,12 @@
 #include <jansson.h>
 
 #include <deskd/buffers.h>
+#include <deskd/byte_queue.h>
 #include <deskd/guest.h>
 #include <deskd/hypervisor.h>
 #include <deskd/refusal.h>
 #include <deskd/shell.h>
+#include <deskd/step.h>
 
 typedef struct Sessions Sessions;
 typedef struct SessionCall SessionCall;
@@ -25,10 +27,12 @@ Shell *sessions_shell(Sessions *sessions);
 /* Lets go of the mouse's buttons and the modifier keys, after any input that was asked for earlier. */
 void sessions_release_input(Sessions *sessions, const char *machine);
 
-/* A step is a call that can change the desktop: a command, a terminal, the writing of a file or a batch of actions. */
 typedef struct SessionStep {
+    StepKind kind;
     size_t screenshots; /* that it will take */
 } SessionStep;
+
+typedef struct SessionResult SessionResult;
 
 /* Where a call works, and for whom. */
 typedef struct Session {
@@ -44,6 +48,9 @@ typedef struct Session {
     /* Optional. Whether the machine is still the desktop's, and ready. A batch asks before each action, and each second
      * of a wait. */
     bool (*is_current)(void *context, const char *machine);
+    /* Optional. Runs once for each step that began, before `done` or as it is cancelled. With it, the result has a
+     * `trace`. */
+    void (*end_step)(void *context, const SessionResult *result);
 } Session;
 
 typedef struct Bytes {
@@ -61,10 +68,42 @@ typedef struct ActionResult {
     bool has_pointer;
     Point pointer;
     Bytes picture; /* its `bytes` is NULL if there is none */
-    bool settled;  /* before that picture */
+    bool is_zoomed;
+    bool settled; /* before that picture */
 } ActionResult;
 
-typedef struct SessionResult {
+typedef enum GestureKind {
+    GESTURE_MOVE, /* that no button follows */
+    GESTURE_CLICK,
+    GESTURE_DRAG,
+    GESTURE_PRESS, /* these two have their other half in another step */
+    GESTURE_RELEASE,
+    GESTURE_SCROLL,
+} GestureKind;
+
+/* Something that the pointer did, in the screen's pixels. */
+typedef struct Gesture {
+    GestureKind kind;
+    int button; /* as X numbers them */
+    int count;  /* of clicks or notches */
+    Point at;
+    Point to; /* of a drag */
+} Gesture;
+
+/* What a step did, whatever became of its answer. */
+typedef struct Trace {
+    Point screen;
+    Point pointer;
+    Gesture *gestures; /* the first few hundred */
+    size_t gesture_count;
+    ByteQueue tails[2]; /* the last SHELL_TAIL_BYTES of each GuestStream */
+    bool is_tail_cut;
+} Trace;
+
+struct SessionResult {
+    Trace trace;
+    bool is_cancelled; /* only for `end_step` */
+
     /* Its code is set if the call failed, and then nothing below it is valid. It names the field at fault, if any. */
     Refusal refusal;
     /* Its code, from guest.h or hypervisor.h, is set too if the failure came from the machine, which may have ended. */
@@ -80,7 +119,7 @@ typedef struct SessionResult {
     size_t action_count;
     Bytes picture; /* a screenshot, or the one that closes a batch */
     bool settled;
-} SessionResult;
+};
 
 /* Only `done` is required, and `data` or `drained` where bytes flow. Any of them may cancel the call. */
 typedef struct SessionHandlers {

@@ -38,6 +38,8 @@ typedef struct StartRequest {
     char labels[LABELS_SIZE];
     bool sets_network; /* otherwise a copy of a desktop gets its parent's, and any other start "none" */
     Network network;
+    bool sets_records; /* otherwise it records if its run or its parent desktop does */
+    bool records;
     int64_t wait_ms; /* for room */
     Priority priority;
     bool resumes; /* its parent, in place of making copies: see supervisor_resume */

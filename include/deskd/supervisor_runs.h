@@ -41,6 +41,7 @@ typedef struct RunRequest {
     int64_t copies;
     int64_t idle_timeout;
     bool retry_long;
+    bool records;
     TaskRequest *tasks;
     size_t task_count;
 } RunRequest;

@@ -9,7 +9,7 @@ foreach table, inputs : {
   embedded_sources += custom_target(input: inputs, output: table + '.c', command: [embed, table, '@INPUT@'], capture: true)
 endforeach
 
-api_dependencies = [supervisor, session, http]
+api_dependencies = [recorder, session, http]
 api = declare_dependency(
   link_with: static_library('api',
     embedded_sources,
@@ -22,7 +22,8 @@ api = declare_dependency(
       'routes/grants.c', 'routes/host.c', 'routes/images.c', 'routes/inside.c', 'routes/keys.c',
       'routes/labels.c', 'routes/ledger.c',
       'routes/limit_fields.c', 'routes/limits.c', 'routes/metrics.c', 'routes/network.c', 'routes/prices.c',
-      'routes/runs.c', 'routes/scoring.c', 'routes/screen.c', 'routes/starts.c', 'routes/streams.c',
+      'routes/recordings.c', 'routes/runs.c', 'routes/scoring.c', 'routes/screen.c', 'routes/starts.c',
+      'routes/steps.c', 'routes/streams.c',
       'routes/tables.c', 'routes/task_file.c', 'routes/viewer.c', 'routes/workspaces.c',
     ),
     dependencies: api_dependencies,

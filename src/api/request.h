@@ -73,6 +73,7 @@ struct Request {
     char *answer;           /* the text of that success, from its rendering until it is sent */
     Handler on_finish;
     struct Waking *waking;
+    struct RecordedStep *step;
     IndexEntry as_viewer;
     struct Owned *owned;
 };

@@ -70,6 +70,7 @@ static json_t *show_record(const LeaseRecord *it, Kind kind)
         {"ttl", INTEGER_IF(it->ttl, it->ttl), "Null if it never expires", ONLY_FOR(KIND_STATE)},
         {"idle_timeout", AS_INTEGER(it->desktop.idle_timeout), "It is idle once no request has named it for this long",
          ONLY_FOR(KIND_DESKTOP)},
+        {"record", AS_BOOLEAN(it->desktop.records), "Whether its episodes are recorded", ONLY_FOR(KIND_DESKTOP)},
         {"on_idle", AS_WORD(on_idle_names[it->desktop.on_idle], on_idle_names), ONLY_FOR(KIND_DESKTOP)},
         {"pause_cause",
          AS_WORD(pause_cause_names[lease_has_pause(it) ? it->desktop.pause.cause : PAUSE_NONE], pause_cause_names),

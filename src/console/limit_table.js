@@ -18,6 +18,7 @@ const ROWS = {
   default_ttl: { label: "Default lifetime", help: "For a start that names none", unit: DURATION },
   max_ttl: { label: "Longest lifetime", help: "Of one desktop, not counting pauses", unit: DURATION },
   pause_ttl: { label: "Longest pause", help: "A desktop that stays paused this long closes", unit: DURATION },
+  recording_ttl: { label: "Life of a recording", help: "From the end of its episode", unit: DURATION },
   max_state_ttl: { label: "Longest life of a state", help: "Also for a save that names none", unit: DURATION },
   ttl_over_max: {
     label: "A longer lifetime",

@@ -38,6 +38,7 @@ typedef struct Daemon {
     Sessions *sessions;
     Workers *config_reader;
     Supervisor *supervisor;
+    Recorder *recorder;
     Api *api;
     bool stopping;
 } Daemon;
@@ -251,12 +252,16 @@ static int open_supervisor(Daemon *daemon, Error *error)
 
 static int open_api(Daemon *daemon, Error *error)
 {
+    AUTO_FREE char *recordings = text_new("%s/" RECORDINGS_FILE, daemon->places->data_dir);
+    if (recorder_new(daemon->event, daemon->supervisor, daemon->hypervisor, recordings, &daemon->recorder, error) < 0)
+        return -error->code;
     ApiParts parts = {
         .event = daemon->event,
         .supervisor = daemon->supervisor,
         .hypervisor = daemon->hypervisor,
         .buffers = daemon->buffers,
         .sessions = daemon->sessions,
+        .recorder = daemon->recorder,
         .store = daemon->store_threads,
         .data_dir = daemon->places->data_dir,
         .images_dir = daemon->config.images_dir,
@@ -302,7 +307,8 @@ static void serve(Daemon *daemon)
     sd_event_set_watchdog(daemon->event, true);
     sd_notify(false, "READY=1");
     bool systemd_listens = getenv("NOTIFY_SOCKET") != NULL;
-    while (!daemon->stopping || !supervisor_is_settled(daemon->supervisor) || !api_is_settled(daemon->api)) {
+    while (!daemon->stopping || !supervisor_is_settled(daemon->supervisor) || !api_is_settled(daemon->api) ||
+           !recorder_is_settled(daemon->recorder)) {
         if (systemd_listens)
             service_report(daemon->supervisor);
         run_one_turn(daemon);
@@ -316,6 +322,7 @@ static void daemon_clear(Daemon *daemon)
     if (daemon->config_reader)
         workers_free(daemon->config_reader);
     api_free(daemon->api);
+    recorder_free(daemon->recorder);
     supervisor_free(daemon->supervisor);
     sd_event_source_disable_unref(daemon->clock.timer);
     if (daemon->hypervisor)

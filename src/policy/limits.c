@@ -17,6 +17,8 @@ const LimitRow limit_rows[LIMIT_COUNT] = {
     [LIMIT_MAX_STATE_TTL] = {"max_state_ttl", UNLIMITED, .min = 1, .title = "longest life of a state",
                              .measure = MEASURE_SECONDS},
     [LIMIT_PAUSE_TTL] = {"pause_ttl", 86400, .min = 1, .title = "longest pause", .measure = MEASURE_SECONDS},
+    [LIMIT_RECORDING_TTL] = {"recording_ttl", 604800, .min = 1, .title = "life of a recording",
+                             .measure = MEASURE_SECONDS},
     [LIMIT_TTL_OVER_MAX] = {"ttl_over_max", TTL_OVER_MAX_CAP, .words = ttl_over_max_words,
                             .title = "rule for a longer lifetime"},
     [LIMIT_SPEND_CAP_MICROS] = {"spend_cap_micros", UNLIMITED, .rule = RULE_REACHED, "measured cost", "spend cap",

@@ -73,12 +73,25 @@ static void on_settled(void *context, const Error *error)
     play_next(playback);
 }
 
+static void trace_action(Playback *playback, const Action *action)
+{
+    Trace *trace = &playback->call.result.trace;
+    const GuestDisplay *display = &playback->call.display;
+    /* Then no action moves the pointer, so it was where it is now. */
+    if (!playback->has_asked_screen)
+        trace->pointer = (Point){display->x, display->y};
+    trace->screen = display->width > 0 ? (Point){display->width, display->height} : playback->scale.screen;
+    trace_input(trace, action->steps, action->step_count);
+}
+
 static void on_input(void *context, const Error *error)
 {
     Playback *playback = context;
     const GuestDisplay *display = &playback->call.display;
     const Action *action = &playback->script.actions[playback->current];
     playback->call.pending = NULL;
+    if (!error && playback->call.is_step)
+        trace_action(playback, action);
     if (error && error->code != EIO)
         call_end(context, error);
     else if (error)
@@ -171,7 +184,9 @@ static void on_screenshot(void *context, const void *bytes, size_t size, const E
                                               PICTURE_MIB_MAX)});
     } else {
         complete(playback,
-                 (ActionResult){.picture = keep_picture(playback, bytes, size), .settled = call->result.settled});
+                 (ActionResult){.picture = keep_picture(playback, bytes, size),
+                                .is_zoomed = playback->script.actions[playback->current].shot.region.width > 0,
+                                .settled = call->result.settled});
     }
 }
 
@@ -286,7 +301,7 @@ static void read_actions(Playback *playback)
     if (list.refusal->code)
         call_end(call, NULL);
     else if (call_reserve(call, playback->script.step_count * STEP_BYTES) &&
-             call_begin_step(call, &(SessionStep){screenshots + playback->batch.ends_with_screenshot}))
+             call_begin_step(call, &(SessionStep){STEP_ACTIONS, screenshots + playback->batch.ends_with_screenshot}))
         start_playing(playback);
 }
 
@@ -296,7 +311,7 @@ static void on_screen_known(void *context, const Error *error)
     Playback *playback = context;
     const GuestDisplay *display = &playback->call.display;
     playback->call.pending = NULL;
-    playback->script.pointer = (Point){display->x, display->y};
+    playback->call.result.trace.pointer = playback->script.pointer = (Point){display->x, display->y};
     if (display->width > 0 && display->height > 0)
         playback->scale =
             scale_new((Point){display->width, display->height}, playback->batch.width, playback->batch.grid);

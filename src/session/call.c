@@ -38,11 +38,22 @@ static void refund(SessionCall *call)
     charge_set(call->session.charge, &call->kept, 0);
 }
 
+static void end_step(SessionCall *call, bool is_cancelled)
+{
+    if (!call->is_step)
+        return;
+    call->is_step = false;
+    call->result.is_cancelled = is_cancelled;
+    call->session.end_step(call->session.context, &call->result);
+    charge_set(call->session.charge, &call->traced, 0);
+}
+
 void session_cancel(SessionCall *call)
 {
     if (!call || call->is_reporting)
         return;
     stop_waiting(call);
+    end_step(call, true);
     if (!call->is_cancelled)
         refund(call);
     call->is_cancelled = true;
@@ -53,6 +64,7 @@ void session_cancel(SessionCall *call)
     index_remove(&call->as_script);
     byte_queue_clear(&call->outputs[GUEST_STDOUT]);
     byte_queue_clear(&call->outputs[GUEST_STDERR]);
+    trace_clear(&call->result.trace);
     json_decref(call->result.entries);
     json_decref(call->result.tree);
     free(call->user);
@@ -67,6 +79,7 @@ static int report(sd_event_source *source, void *userdata)
     /* Before `done`, which may close the charge. */
     refund(call);
     call->is_reporting = call->is_cancelled = true;
+    end_step(call, false);
     call->handlers.done(call->session.context, &call->result);
     call->is_reporting = false;
     session_cancel(call);
@@ -146,6 +159,7 @@ bool call_begin_step(SessionCall *call, const SessionStep *step)
     const Session *session = &call->session;
     if (session->admit_step && !session->admit_step(session->context, step, &call->result.refusal))
         call_end(call, NULL);
+    call->is_step = session->end_step && !call->has_ended;
     return !call->has_ended;
 }
 

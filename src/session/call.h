@@ -25,6 +25,7 @@ struct SessionCall {
     GuestCall *pending;
     GuestDisplay display;   /* after the latest input or wait */
     sd_event_source *timer; /* of a wait, or of `done` */
+    bool is_step;           /* that has begun, and whose `end_step` has yet to run */
     bool has_sent_all;
     bool has_ended;
     bool is_reporting;
@@ -43,6 +44,7 @@ struct SessionCall {
     /* Its parts of the charge. */
     size_t reserved; /* what it may need without asking again, such as the guest's window */
     size_t kept;     /* what its result will take as an answer */
+    size_t traced;
 };
 
 /* `size` is that of the kind's struct. */
@@ -64,6 +66,11 @@ void call_end(SessionCall *call, const Error *error);
 /* The same as the GuestDone of `pending`. If the guest refused the request, it first finds out which field was at
  * fault. */
 void call_end_pending(void *context, const Error *error);
+
+/* trace.c. The second returns how many bytes of output the trace then holds. */
+void trace_input(Trace *trace, const GuestStep *steps, size_t count);
+size_t trace_output(Trace *trace, GuestStream stream, const void *bytes, size_t size);
+void trace_clear(Trace *trace);
 
 /* files.c. NULL if `text` is not JSON, or holds more values than `entries_max` entries need. */
 json_t *listing_parse(const char *text, size_t size, size_t entries_max);

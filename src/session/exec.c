@@ -63,6 +63,8 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
     ByteQueue *output = &call->outputs[stream];
     bool is_tail = exec->form == OUTPUT_TAIL;
     bool is_streamed = call->handlers.data && !(is_tail && stream == GUEST_STDERR);
+    if (call->is_step)
+        charge_set(call->session.charge, &call->traced, trace_output(&call->result.trace, stream, bytes, size));
     if (is_streamed) {
         byte_queue_append(output, bytes, size);
         const uint8_t *front = byte_queue_front(output);
@@ -101,7 +103,8 @@ SessionCall *session_exec(const Session *session, const GuestCommand *command, O
     call->place_field = command->cwd ? "cwd" : NULL;
     Guest *guest = call_guest(call);
     bool has_window = form != OUTPUT_TAIL || handlers->data;
-    if (guest && call_reserve(call, has_window ? WIRE_WINDOW : 0) && call_begin_step(call, &(SessionStep){0}))
+    if (guest && call_reserve(call, has_window ? WIRE_WINDOW : 0) &&
+        call_begin_step(call, &(SessionStep){.kind = STEP_EXEC}))
         call->pending =
             guest_exec(guest, command, &call->result.exit,
                        &(GuestHandlers){handlers->opened ? on_started : NULL, on_output, NULL, call_end_pending}, call);

@@ -144,7 +144,7 @@ SessionCall *session_write_file(const Session *session, const GuestFile *file, c
     SessionCall *call = &transfer->call;
     transfer->is_writing = true;
     Guest *guest = call_guest(call);
-    if (guest && call_reserve(call, WIRE_WINDOW) && call_begin_step(call, &(SessionStep){0}))
+    if (guest && call_reserve(call, WIRE_WINDOW) && call_begin_step(call, &(SessionStep){.kind = STEP_FILE}))
         call->pending = guest_write_file(guest, file, &(GuestHandlers){on_opened, NULL, on_drained, on_done}, call);
     return call;
 }
@@ -170,7 +170,8 @@ SessionCall *session_write_folder(const Session *session, const GuestFile *folde
     SessionCall *call = &transfer->call;
     transfer->is_writing = true;
     Guest *guest = call_guest(call);
-    if (guest && call_reserve(call, WIRE_WINDOW + WIRE_LEFT_OUT_BYTES_MAX) && call_begin_step(call, &(SessionStep){0}))
+    if (guest && call_reserve(call, WIRE_WINDOW + WIRE_LEFT_OUT_BYTES_MAX) &&
+        call_begin_step(call, &(SessionStep){.kind = STEP_FILE}))
         call->pending = guest_write_folder(guest, folder, &from_guest, call);
     return call;
 }
@@ -191,7 +192,8 @@ SessionCall *session_open_terminal(const Session *session, const GuestTerminal *
     SessionCall *call = call_new(session, sizeof(Transfer), handlers);
     call->user = terminal->user ? text_new("%s", terminal->user) : NULL;
     Guest *guest = call_guest(call);
-    if (guest && call_reserve(call, (size_t)2 * WIRE_WINDOW) && call_begin_step(call, &(SessionStep){0}))
+    if (guest && call_reserve(call, (size_t)2 * WIRE_WINDOW) &&
+        call_begin_step(call, &(SessionStep){.kind = STEP_EXEC}))
         call->pending = guest_open_terminal(guest, terminal, &from_guest, call);
     return call;
 }

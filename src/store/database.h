@@ -6,7 +6,8 @@
 #include <deskd/queries.h>
 
 enum {
-    TRIGGER_FAILURES_MAX = 60
+    TRIGGER_FAILURES_MAX = 60,
+    RECORDINGS_FORMAT = 1,
 };
 
 struct Store {
@@ -42,6 +43,7 @@ void statement_finalize(sqlite3_stmt **statement);
 void bind_integer(sqlite3_stmt *statement, const char *name, int64_t value);
 void bind_real(sqlite3_stmt *statement, const char *name, double value);
 void bind_text(sqlite3_stmt *statement, const char *name, const char *text);
+void bind_blob(sqlite3_stmt *statement, const char *name, const void *bytes, size_t size);
 /* "" for NULL. */
 const char *column_text(sqlite3_stmt *statement, int index);
 /* An index into `words`; 0 for a word that is not among them. */
@@ -66,6 +68,9 @@ int events_count(Store *store, Error *error);
 int events_forget(Store *store, int64_t now_ms, Error *error);
 
 /* open.c */
+
+/* Makes a store even if it fails. */
+int database_connect(const char *path, int flags, Store **store, Error *error);
 
 /* The ballast is a file of reserved space. Giving it up lets closes and ledger rows be written on a full disk. */
 void ballast_take_on(Store *store);

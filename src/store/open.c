@@ -29,7 +29,7 @@ bool ballast_give_up(Store *store)
     return had && unlink(store->ballast_path) == 0;
 }
 
-static int connect_to(const char *path, int flags, Store **store, Error *error)
+int database_connect(const char *path, int flags, Store **store, Error *error)
 {
     *store = NEW(Store);
     if (sqlite3_open_v2(path, &(*store)->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
@@ -71,7 +71,7 @@ static int close_after_failure(Store **store, const Error *error)
 
 int store_open(const char *path, Store **store, Error *error)
 {
-    if (connect_to(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, store, error) < 0 ||
+    if (database_connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, store, error) < 0 ||
         prepare_for_writing(*store, path, error) < 0)
         return close_after_failure(store, error);
     return 0;
@@ -80,7 +80,7 @@ int store_open(const char *path, Store **store, Error *error)
 int store_open_reader(const char *path, Store **store, Error *error)
 {
     /* A report's temporary tables can be large. */
-    if (connect_to(path, SQLITE_OPEN_READONLY, store, error) < 0 ||
+    if (database_connect(path, SQLITE_OPEN_READONLY, store, error) < 0 ||
         database_run(*store, "PRAGMA temp_store = FILE", error) < 0)
         return close_after_failure(store, error);
     return 0;

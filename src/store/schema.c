@@ -237,10 +237,15 @@ static const char sixth_format[] =
     "    mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros,"
     "    network_bytes = network_bytes + excluded.network_bytes, image_ms = image_ms + excluded.image_ms,"
     "    paused_ms = paused_ms + excluded.paused_ms; END;";
+
+/* Episodes can be recorded. The recordings themselves are in a file of their own: see recordings.c. */
+static const char seventh_format[] =
+    ADD("resources", "records INT") ADD("resources", "is_recorded INT") ADD("episodes", "is_recorded INT")
+    ADD("runs", "records INT");
 /* clang-format on */
 
-static const char *const migrations[] = {first_format,  second_format, third_format,
-                                         fourth_format, fifth_format,  sixth_format};
+static const char *const migrations[] = {first_format, second_format, third_format,  fourth_format,
+                                         fifth_format, sixth_format,  seventh_format};
 
 typedef struct Format {
     int version;

@@ -86,6 +86,13 @@ void bind_text(sqlite3_stmt *statement, const char *name, const char *text)
         sqlite3_bind_text(statement, index, *text ? text : NULL, -1, SQLITE_STATIC);
 }
 
+void bind_blob(sqlite3_stmt *statement, const char *name, const void *bytes, size_t size)
+{
+    int index = sqlite3_bind_parameter_index(statement, name);
+    if (index > 0)
+        sqlite3_bind_blob64(statement, index, bytes, size, SQLITE_STATIC);
+}
+
 const char *column_text(sqlite3_stmt *statement, int index)
 {
     const char *text = (const char *)sqlite3_column_text(statement, index);

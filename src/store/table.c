@@ -112,15 +112,19 @@ const char *table_read_text(const Table *table, sqlite3_stmt *statement)
     return "";
 }
 
+void table_add_row(const Table *table, sqlite3_stmt *statement, Rows *rows)
+{
+    rows->records = memory_grow(rows->records, rows->count, table->record_size);
+    rows->texts = memory_grow(rows->texts, rows->count, sizeof(char *));
+    table_read(table, statement, (char *)rows->records + rows->count * table->record_size);
+    rows->texts[rows->count++] = text_new("%s", table_read_text(table, statement));
+}
+
 int table_read_rows(const Table *table, Store *store, sqlite3_stmt *statement, Rows *rows, Error *error)
 {
     int result;
-    while ((result = statement_step(store, statement, error)) > 0) {
-        rows->records = memory_grow(rows->records, rows->count, table->record_size);
-        rows->texts = memory_grow(rows->texts, rows->count, sizeof(char *));
-        table_read(table, statement, (char *)rows->records + rows->count * table->record_size);
-        rows->texts[rows->count++] = text_new("%s", table_read_text(table, statement));
-    }
+    while ((result = statement_step(store, statement, error)) > 0)
+        table_add_row(table, statement, rows);
     return result;
 }
 

@@ -38,7 +38,7 @@ typedef struct Table {
 
 extern const Table clock_table, switches_table, prices_table, workspace_table, key_table, quota_use_table,
     warning_table, lease_table, episode_table, output_table, ledger_table, unwritten_table, receipt_table, audit_table,
-    event_table, run_table, task_table, job_table, ready_image_table;
+    event_table, run_table, task_table, job_table, ready_image_table, recording_table, step_table, recording_use_table;
 
 /* By ChangeKind. */
 extern const Table *const change_tables[];
@@ -52,6 +52,8 @@ void table_read(const Table *table, sqlite3_stmt *statement, void *record);
 /* The text that travels beside the current row's record. */
 const char *table_read_text(const Table *table, sqlite3_stmt *statement);
 
+/* Adds the current row. */
+void table_add_row(const Table *table, sqlite3_stmt *statement, Rows *rows);
 /* Steps to the end, reading every row. */
 int table_read_rows(const Table *table, Store *store, sqlite3_stmt *statement, Rows *rows, Error *error);
 

@@ -2,6 +2,7 @@
 #include "table.h"
 
 #include <deskd/memory.h>
+#include <deskd/recordings.h>
 
 /* clang-format off */
 #define MEMBER(path) (((Type *)NULL)->path)
@@ -26,6 +27,7 @@
     NAMED(has_reward, e.has_reward), NAMED(reward, e.reward), NAMED(invalid_reason, e.invalid_reason), \
     NAMED(is_retried, e.is_retried), NAMED(episode_id, e.id), NAMED(parent_episode, e.parent.episode), \
     NAMED(parent_step, e.parent.step), NAMED(steps, e.steps), NAMED(is_extra, e.is_extra), \
+    NAMED(is_recorded, e.is_recorded), \
     NAMED_WORD(invalid_cause, e.invalid_cause, invalid_cause_names), \
     NAMED(command_has_run, e.command.has_run), NAMED(command_timed_out, e.command.timed_out), \
     NAMED(command_exit_code, e.command.code), NAMED(checker_has_run, e.checker.has_run), \
@@ -99,7 +101,7 @@ static const Column lease_columns[] = {
     NAMED(pause_ttl_from_ms, desktop.pause.ttl_from_ms),
     DESKTOP(machine), DESKTOP(idle_timeout), DESKTOP(requests), DESKTOP(last_used_at_ms), DESKTOP(disk_bytes),
     NAMED_WORD(frozen_cause, desktop.frozen_cause, frozen_cause_names), DESKTOP(frozen_at_ms),
-    NAMED(network, desktop.network.rules), DESKTOP(network_bytes),
+    NAMED(network, desktop.network.rules), DESKTOP(network_bytes), DESKTOP(records),
     EPISODE_FIELDS(desktop.episode), DESKTOP(episode_origin), DESKTOP(episode_scoring),
     NAMED(reserved_at_ms, desktop.reservation.at_ms), NAMED(reserved_ttl, desktop.reservation.ttl),
     NAMED(day_vcpu_seconds, desktop.reservation.day_vcpu_seconds),
@@ -157,12 +159,12 @@ const Table event_table = TABLE("events", event_columns, WRITE_APPEND, .text_col
 #define Type RunRecord
 static const Column run_columns[] = {
     FIELD(id), FIELD(workspace), FIELD(key), FIELD(name), FIELD(task_count), FIELD(copies), FIELD(idle_timeout),
-    FIELD(retry_long), FIELD(created_at_ms), FIELD(estimate_micros),
+    FIELD(retry_long), FIELD(records), FIELD(created_at_ms), FIELD(estimate_micros),
 
     WORD(status, run_status_names), FIELD(last_used_at_ms), FIELD(ended_at_ms), FIELD(ended_reason), SCORE_FIELDS,
     FIELD(amount_micros), FIELD(vcpu_ms), FIELD(mib_ms), FIELD(attempts),
 };
-const Table run_table = TABLE("runs", run_columns, WRITE_UPSERT, 10);
+const Table run_table = TABLE("runs", run_columns, WRITE_UPSERT, 11);
 #undef Type
 
 #define Type TaskRecord
@@ -179,4 +181,27 @@ static const Column job_columns[] = {
     FIELD(run), FIELD(position), WORD(status, job_status_names), FIELD(attempts), FIELD(not_before_ms),
 };
 const Table job_table = TABLE("jobs", job_columns, WRITE_UPSERT, 2);
+#undef Type
+
+/* These are in the file of recordings. */
+
+#define Type RecordingRow
+static const Column recording_columns[] = {
+    FIELD(episode), FIELD(workspace), FIELD(desktop), WORD(status, recording_status_names), FIELD(reason), FIELD(steps),
+    FIELD(ended_at_ms), FIELD(bytes), FIELD(final_picture),
+};
+const Table recording_table = TABLE("recordings", recording_columns, WRITE_INSERT);
+#undef Type
+
+#define Type StepRow
+static const Column step_columns[] = {
+    FIELD(episode), FIELD(number), WORD(kind, step_kind_names), FIELD(operation), FIELD(by_viewer), FIELD(at_ms),
+    FIELD(ended_at_ms),
+};
+const Table step_table = TABLE("steps", step_columns, WRITE_INSERT, .text_column = "details");
+#undef Type
+
+#define Type RecordingUse
+static const Column recording_use_columns[] = {FIELD(workspace), FIELD(bytes), FIELD(oldest_end_ms)};
+const Table recording_use_table = TABLE("totals", recording_use_columns, WRITE_INSERT);
 /* clang-format on */

@@ -7,7 +7,7 @@ supervisor_sources = files(
   'leases/pause.c', 'leases/ready.c', 'leases/shutdown.c',
   'leases/changes.c', 'leases/disk.c', 'leases/episode.c', 'leases/figures.c', 'leases/holdings.c', 'leases/images.c',
   'leases/lease.c', 'leases/meter.c', 'leases/network.c', 'leases/operation.c', 'leases/queue.c', 'leases/quote.c',
-  'leases/recover.c', 'leases/review.c', 'leases/start.c', 'leases/verify.c',
+  'leases/recordings.c', 'leases/recover.c', 'leases/review.c', 'leases/start.c', 'leases/verify.c',
   'runs/advance.c', 'runs/plan.c', 'runs/progress.c', 'runs/run.c', 'runs/work.c',
   'supervisor.c',
 )

@@ -105,6 +105,27 @@ void store_read(StoreThreads *threads, ReadLane lane, ReadWork work, ReadDone do
     answer_later(answer);
 }
 
+/* The same for the recorder's. Nothing is kept, so recordings cannot be read. */
+
+Entry recorder_entry(EntryKind kind, const LeaseRecord *desktop)
+{
+    return (Entry){.kind = kind};
+}
+
+void recorder_add(Recorder *recorder, const Entry *entry)
+{
+}
+
+void recorder_flush(Recorder *recorder, RecorderDone done, void *context)
+{
+    answer_later((Answer){.plain = done, .context = context});
+}
+
+void recorder_delete(Recorder *recorder, const EpisodeRow *episode, RecorderDone done, void *context)
+{
+    recorder_flush(recorder, done, context);
+}
+
 /* A commit that fails is retried for ever and stops every start, so no request may cause one. */
 static void commit(Committer *self, const Batch *batch, void (*done)(void *context, const Error *error), void *context)
 {

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../paging.h"
+#include "recordings.h"
 #include "scoring.h"
 
 static json_t *show_invalid_cause(const InvalidCause *it)
@@ -39,7 +39,8 @@ static void verify(Request *request)
 
 typedef struct ShownEpisode {
     const EpisodeRow *row;
-    const Rows *outputs; /* NULL in a list */
+    const Rows *outputs; /* these two are NULL in a list */
+    const EpisodeRead *read;
 } ShownEpisode;
 
 /* NULL once the workspace's newer outputs have taken its place. */
@@ -103,6 +104,9 @@ static json_t *show_episode(const void *subject)
         {"ended_at", TIME_OR_NULL(it->ended_at_ms)},
         {"retried", AS_BOOLEAN(it->is_retried), "Lost to the host, and tried again"},
         {"extra", AS_BOOLEAN(it->is_extra), "Beyond its run's plan, and counted in the run's `extra`"},
+        {"recorded", AS_BOOLEAN(it->is_recorded)},
+        {"recording", VIEW_IF(it->is_recorded && shown->read, show_recording, shown->read),
+         "Null unless it is `recorded`. Not in lists", ONLY_IF(shown->read)},
         {"command", SCRIPT(it->command, ran)},
         {"checker", SCRIPT(it->checker, checked)},
         {"valid", JSON_IF(!episode_is_open(it), json_boolean(!it->invalid_cause), schema_of("boolean")),
@@ -117,12 +121,6 @@ static json_t *show_episode(const void *subject)
     };
     return OBJECT("Episode", NULL, members);
 }
-
-typedef struct EpisodeRead {
-    Paging paging;
-    int64_t id;
-    Rows outputs;
-} EpisodeRead;
 
 static void check_filters(Request *request, Fields *query, void *values)
 {
@@ -143,8 +141,6 @@ static const Field list_parameters[] = {
     {INCLUDE(page_by_number)},
     {END},
 };
-static const Field id_parameter[] = {{"id", TEXT(0), REQUIRED, .place = IN_PATH, .schema = "{'type': 'integer'}"},
-                                     {END}};
 
 static void add_episode(Request *request, const Rows *rows, size_t index)
 {
@@ -157,39 +153,15 @@ static void list_episodes(Request *request)
     page_query(request, request_workspace(request), store_list_episodes, add_episode);
 }
 
-static int read_episode(Store *reader, void *job, Error *error)
-{
-    EpisodeRead *read = job;
-    return read->id ? store_find_episode(reader, read->paging.filter.workspace, read->id, &read->paging.rows,
-                                         &read->outputs, error)
-                    : 0;
-}
-
 static void respond_episode(Request *request)
 {
     const EpisodeRead *read = request->job;
-    if (read->paging.rows.count == 0) {
-        respond_not_found(request, "episode", request->argument);
-        return;
-    }
-    /* The count of an open one's steps reaches the database only once a second. */
-    EpisodeRow *row = read->paging.rows.records;
-    const Lease *desktop = supervisor_find_lease(request->supervisor, row->desktop);
-    const Episode *latest = desktop ? &lease_record(desktop)->desktop.episode : NULL;
-    if (latest && latest->id == read->id)
-        row->episode.steps = latest->steps;
-    respond(request, &(ShownEpisode){row, &read->outputs});
+    respond(request, &(ShownEpisode){read->found.records, &read->outputs, read});
 }
 
 static void get_episode(Request *request)
 {
-    EpisodeRead *read = request->job;
-    TEXT_COPY(read->paging.filter.workspace, request_workspace(request));
-    if (!text_to_integer(request->argument, 1, INT64_MAX, &read->id))
-        read->id = 0;
-    request_own_rows(request, &read->paging.rows);
-    request_own_rows(request, &read->outputs);
-    request_read(request, READ_LOOKUP, read_episode, respond_episode);
+    episode_look_up(request, respond_episode);
 }
 
 const Route episode_routes[] = {
@@ -199,6 +171,6 @@ const Route episode_routes[] = {
     {"GET", "/v1/episodes", "listEpisodes", "List episodes that have ended", list_episodes, MEMBER, JOB(EpisodeRead),
      list_parameters, .item = show_episode},
     {"GET", "/v1/episodes/{id}", "getEpisode", "An episode, open or ended, with what its command and its checker wrote",
-     get_episode, MEMBER, JOB(EpisodeRead), id_parameter, .answer = show_episode},
+     get_episode, MEMBER, JOB(EpisodeRead), episode_id_parameter, .answer = show_episode},
     {0},
 };

@@ -3,6 +3,7 @@
 #include <deskd/disk.h>
 
 #include "../auth/auth.h"
+#include "steps.h"
 
 static bool admit_step(void *context, const SessionStep *step, Refusal *refusal)
 {
@@ -13,6 +14,8 @@ static bool admit_step(void *context, const SessionStep *step, Refusal *refusal)
         return false;
     }
     supervisor_count_step(request->target);
+    if (desktop_is_recording(request->target))
+        step_record(request, step->kind);
     return true;
 }
 
@@ -43,8 +46,13 @@ static bool open_if(bool (*allows)(const LeaseRecord *, Refusal *), Request *req
         respond_refusal(request, &request->refusal);
         return false;
     }
-    *session = (Session){
-        request->api->parts.sessions, record->desktop.machine, &request->charge, request, admit_step, is_current};
+    *session = (Session){request->api->parts.sessions,
+                         record->desktop.machine,
+                         &request->charge,
+                         request,
+                         admit_step,
+                         is_current,
+                         record->desktop.records ? step_record_end : NULL};
     request->cancel = inside_cancel;
     return true;
 }
@@ -61,6 +69,7 @@ bool inside_open_screen(Request *request, Session *session)
 
 void inside_cancel(Request *request, const Refusal *why)
 {
+    step_note_cut(request, why);
     session_cancel(request->call);
 }
 

@@ -60,6 +60,7 @@ static json_t *show_limits_of(const Limits *it, LimitsOf whose, const char *titl
         [LIMIT_MAX_TTL] = "The longest lifetime of a desktop",
         [LIMIT_MAX_STATE_TTL] = "The longest lifetime of a saved state, and that of one saved without a `ttl`",
         [LIMIT_PAUSE_TTL] = "How long one pause may last. Then the desktop closes",
+        [LIMIT_RECORDING_TTL] = "How long a recording is kept after its episode has ended",
         [LIMIT_TTL_OVER_MAX] = "Whether a longer `ttl` is cut, or refused as `illegal_duration`",
         [LIMIT_SPEND_CAP_MICROS] = "On measured cost. Reaching it closes the workspace's running desktops",
         [LIMIT_SPEND_PERIOD] = "Of the spend cap, in UTC",

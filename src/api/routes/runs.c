@@ -60,6 +60,7 @@ static json_t *show_run(const void *subject)
         {"copies", AS_INTEGER(it->copies)},
         {"idle_timeout", AS_INTEGER(it->idle_timeout)},
         {"retry_long", AS_BOOLEAN(it->retry_long)},
+        {"record", AS_BOOLEAN(it->records)},
         {"created_at", AS_TIME(it->created_at_ms)},
         {"ended_at", TIME_OR_NULL(it->ended_at_ms)},
         {"ended_reason", TEXT_OR_NULL(it->ended_reason)},
@@ -186,6 +187,7 @@ const Field run_fields[] = {
     {IDLE_TIMEOUT_FIELD, AT(RunRequest, idle_timeout)},
     {"retry_long", "Also retry a lost copy that had run over 30 minutes", BOOLEAN, AT(RunRequest, retry_long),
      DEFAULT(false)},
+    {"record", "Keep the steps of its desktops' episodes", BOOLEAN, AT(RunRequest, records), DEFAULT(false)},
     {"tasks", "Without any, the run only groups the desktops created with its id", CUSTOM(read_tasks, describe_tasks)},
     {END},
 };

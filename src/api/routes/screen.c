@@ -2,6 +2,7 @@
 #include "screen.h"
 
 #include "inside.h"
+#include "steps.h"
 
 #define WIDTH INTEGER(16, 4096)
 
@@ -24,8 +25,10 @@ static void on_screenshot(void *context, const SessionResult *result)
     Request *request = context;
     if (respond_if_failed(request, result))
         return;
-    const char *type = ((Screenshot *)request->job)->shot.format == PICTURE_PNG ? "image/png" : "image/jpeg";
-    respond_bytes(request, 200, type, result->picture.bytes, result->picture.size);
+    PictureFormat format = ((Screenshot *)request->job)->shot.format;
+    step_record_picture(request, format, result->picture);
+    respond_bytes(request, 200, format == PICTURE_PNG ? "image/png" : "image/jpeg", result->picture.bytes,
+                  result->picture.size);
     http_add_header(request->http, "Deskd-Settled", result->settled ? "true" : "false");
 }
 

@@ -13,9 +13,10 @@ static void name_caller(Request *request, Fields *body, void *values)
     start->count = start->count ? start->count : 1;
 }
 
-static void note_network(Request *request, Fields *body, void *values)
+static void note_given(Request *request, Fields *body, void *values)
 {
     ((StartRequest *)values)->sets_network = field_json(body, "network") != NULL;
+    ((StartRequest *)values)->sets_records = field_json(body, "record") != NULL;
 }
 
 const char *const priority_words[] = {[PRIORITY_INTERACTIVE] = "interactive", [PRIORITY_BATCH] = "batch", NULL};
@@ -28,7 +29,9 @@ static const Field start_fields[] = {
     {"labels", "Added to the source's", CUSTOM(labels_read_additions, show_labels), AT(StartRequest, labels)},
     {"network", "Without it, a copy of a desktop gets its parent's, and any other start `none`", NETWORK,
      AT(StartRequest, network)},
-    {STEP(note_network)},
+    {"record", "Keep the steps of its episodes. Without it, it does if its run or its parent desktop does", BOOLEAN,
+     AT(StartRequest, records)},
+    {STEP(note_given)},
     {PRIORITY_FIELD, AT(StartRequest, priority)},
     {WAIT_FIELD, AT(StartRequest, wait_ms)},
     {"run", "The run to join. Copies inherit it", TEXT(TITLE_SIZE), AT(StartRequest, run)},

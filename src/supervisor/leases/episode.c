@@ -22,6 +22,7 @@ void episode_begin(Supervisor *supervisor, Lease *desktop, const LeaseRecord *or
         .parent = origin->captured_at,
         .started_at_ms = supervisor->now_ms,
         .is_extra = group && group->has_tasks && (!record->job || number > 1),
+        .is_recorded = record->records,
     };
     TEXT_COPY(record->episode_origin, *origin->snapshot ? origin->snapshot : origin->image_id);
     *record->episode_scoring = '\0';
@@ -52,6 +53,9 @@ void episode_end(Supervisor *supervisor, Lease *desktop, const double *reward)
     TEXT_COPY(row.run, record->run);
     TEXT_COPY(row.task, record->task);
     journal_write(supervisor, CHANGE_EPISODE, &row, NULL);
+    const EpisodeListener *listener = &supervisor->leases->episode_listener;
+    if (episode->is_recorded && listener->ended)
+        listener->ended(listener->context, record);
     score_add(&desktop->holdings->score, episode);
     score_add(&desktop->score, episode);
     const Group *group = group_find(supervisor, record->run);

@@ -58,6 +58,7 @@ Account holdings_account(const Supervisor *supervisor, const Holdings *holdings,
         used[stored->meter.payer || stored->is_image || stored->is_pause ? LIMIT_STORAGE_BYTES
                                                                          : LIMIT_DESKTOP_DISK_BYTES] +=
             stored->holds ? stored->size_bytes : 0;
+    used[LIMIT_STORAGE_BYTES] += holdings->recording_bytes;
     for (size_t i = 0; i < holdings->ready_image_count; i++)
         used[LIMIT_MAX_READY] += holdings->ready_images[i].ready;
     for (const Group *group = NULL; (group = group_next_open(supervisor, holdings->workspace, group));)

@@ -3,6 +3,7 @@
 
 #include <deskd/cost.h>
 #include <deskd/memory.h>
+#include <deskd/supervisor_recordings.h>
 
 #include "leases.h"
 
@@ -68,6 +69,7 @@ struct Lease {
     Operations turns;            /* those that need its machine to themselves; the first has it */
     Reservation promised;        /* what it will reserve once it has its slot */
     Score score;                 /* for the metrics */
+    int64_t stopped_recording;   /* the id of the last episode whose recording was cut */
     bool use_is_unwritten;
     bool has_powered_off;
     bool is_orphaned;           /* an earlier daemon was driving it */
@@ -91,6 +93,7 @@ struct Holdings {
     TAILQ_HEAD(, Stored) stored;
     ReadyImage *ready_images;
     size_t ready_image_count;
+    int64_t recording_bytes;
     int64_t review_at_ms;
     Counts counts; /* its desktop_ms leaves out each running desktop's time since it started or resumed */
 
@@ -121,8 +124,9 @@ typedef struct Leases {
     Asides *asides;
     FailedImage failed_images[FAILED_IMAGES_MAX];
     int64_t last_episode_id;
-    int64_t counting_from_ms; /* for Counts */
-    int64_t shutdown_by_ms;   /* 0 unless desktops are yet to be paused for one */
+    EpisodeListener episode_listener; /* its functions may be NULL */
+    int64_t counting_from_ms;         /* for Counts */
+    int64_t shutdown_by_ms;           /* 0 unless desktops are yet to be paused for one */
     bool has_ready_copies;
 } Leases;
 

@@ -60,6 +60,7 @@ typedef struct Group {
     Workspace *workspace;
     bool is_open;
     bool has_tasks; /* so it counts toward max_parallel_runs, and an episode that is not a job's first is extra */
+    bool records;
     const GroupListener *listener;
     void *context;
     IndexEntry by_id;

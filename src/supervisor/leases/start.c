@@ -84,6 +84,9 @@ bool start_plan(Supervisor *supervisor, const StartRequest *request, JobStart jo
     model->desktop.job = job.job;
     model->desktop.idle_timeout = lease_grant_idle_timeout(request->idle_timeout);
     model->desktop.on_idle = request->on_idle;
+    model->desktop.records = request->sets_records
+                                 ? request->records
+                                 : (in_run && group->records) || (parent && parent->record.desktop.records);
     /* A state's record has no network. */
     if (request->sets_network || parent)
         model->desktop.network = request->sets_network ? request->network : parent->record.desktop.network;

@@ -137,6 +137,10 @@ static void on_settled(void *context, const ShellResult *result, const Error *er
 {
     may_go_on(context, NULL);
     ((Verification *)context)->is_settled = result && !result->timed_out;
+    const Operation *operation = context;
+    const EpisodeListener *listener = &operation->supervisor->leases->episode_listener;
+    if (desktop_is_recording(operation->desktop) && listener->checker_begins)
+        listener->checker_begins(listener->context, operation->desktop);
     operation_resume(context);
 }
 

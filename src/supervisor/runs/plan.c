@@ -164,6 +164,7 @@ void supervisor_begin_run(Supervisor *supervisor, const RunRequest *request, Rep
         .copies = request->copies,
         .idle_timeout = MIN(lease_grant_idle_timeout(request->idle_timeout), longest_idle),
         .retry_long = request->retry_long,
+        .records = request->records,
         .created_at_ms = supervisor->now_ms,
         .last_used_at_ms = supervisor->now_ms,
         .estimate_micros = plan.demand.estimate_micros,

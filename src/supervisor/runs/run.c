@@ -9,8 +9,12 @@ Run *run_add(Supervisor *supervisor, const RunRecord *record, const GroupListene
 {
     Run *run = NEW(Run);
     run->record = *record;
-    run->group = (Group){supervisor_find_workspace(supervisor, record->workspace), .is_open = true,
-                         .has_tasks = record->task_count > 0, .listener = listener, .context = run};
+    run->group = (Group){supervisor_find_workspace(supervisor, record->workspace),
+                         .is_open = true,
+                         .has_tasks = record->task_count > 0,
+                         .records = record->records,
+                         .listener = listener,
+                         .context = run};
     run->tasks = memory_zeroed((size_t)record->task_count, sizeof(Task));
     run->jobs = memory_zeroed((size_t)run_job_count(run), sizeof(Job));
     run->is_requested = memory_zeroed((size_t)run_job_count(run) + 1, sizeof(bool));

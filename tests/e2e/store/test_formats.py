@@ -1,5 +1,6 @@
 """Each released format of the database: a dump of a real one, and what the daemon of that release answered from it."""
 
+import hashlib
 import json
 import sqlite3
 from contextlib import closing
@@ -57,6 +58,19 @@ def test_released_database_opens_whole(unstarted, dump):
     assert daemon.ok("GET", f"/v1/runs/{lost['run']}")["status"] == "running"
 
 
-def test_todays_format_has_its_fixture_and_has_not_changed_under_it(shared, tmp_path):
-    today = layout(shared.root / "deskd.db")
-    assert layout(load(FORMATS / f"database-{today[0]}.sql", tmp_path / "fixture.db")) == today
+@pytest.mark.parametrize(("file", "kind"), [("deskd.db", "database"), ("recordings.db", "recordings")])
+def test_todays_format_has_its_fixture_and_has_not_changed_under_it(shared, tmp_path, file, kind):
+    today = layout(shared.root / file)
+    assert layout(load(FORMATS / f"{kind}-{today[0]}.sql", tmp_path / "fixture.db")) == today
+
+
+@pytest.mark.parametrize("dump", sorted(FORMATS.glob("recordings-*.sql")), ids=lambda dump: dump.stem)
+def test_released_recordings_open_whole(unstarted, dump):
+    recorded = json.loads(dump.with_suffix(".json").read_text())
+    load(FORMATS / recorded["database"], unstarted.root / "deskd.db")
+    load(dump, unstarted.root / "recordings.db")
+    daemon = unstarted.start()
+    for path, known in recorded["answers"].items():
+        assert as_far_as(known, daemon.ok("GET", path, workspace="acme", **recorded["queries"].get(path, {}))) == known
+    for path, digest in recorded["pictures"].items():
+        assert hashlib.sha256(daemon.call("GET", path, workspace="acme").content).hexdigest() == digest
