@@ -51,6 +51,7 @@
  *   "frozen_at": string | null,
  *   "ttl": number,
  *   "idle_timeout": number,
+ *   "record": boolean,
  *   "on_idle": DesktopOnIdle,
  *   "pause_cause": DesktopPauseCause | null,
  *   "paused_at": string | null,
@@ -392,6 +393,7 @@
  *   "copies": number,
  *   "idle_timeout": number,
  *   "retry_long": boolean,
+ *   "record": boolean,
  *   "created_at": string,
  *   "ended_at": string | null,
  *   "ended_reason": string | null,
@@ -432,6 +434,19 @@
  * }} EpisodeParent
  */
 
+/** @typedef {"recording" | "complete" | "cut" | "deleted" | "expired"} RecordingStatus */
+
+/**
+ * @typedef {{
+ *   "status": RecordingStatus,
+ *   "reason": string | null,
+ *   "steps": number,
+ *   "bytes": number,
+ *   "expires_at": string | null,
+ *   "final_screenshot": string | null,
+ * }} Recording
+ */
+
 /**
  * @typedef {{
  *   "exit_code": number,
@@ -454,6 +469,8 @@
  *   "ended_at": string | null,
  *   "retried": boolean,
  *   "extra": boolean,
+ *   "recorded": boolean,
+ *   "recording"?: Recording | null,
  *   "command": ScriptResult | null,
  *   "checker": ScriptResult | null,
  *   "valid": boolean | null,
@@ -470,6 +487,83 @@
  *   "items": Array<Episode>,
  *   "next": string | null,
  * }} ListEpisodesAnswer
+ */
+
+/** @typedef {"actions" | "exec" | "file"} StepKind */
+
+/** @typedef {"client" | "viewer"} StepBy */
+
+/**
+ * @typedef {{
+ *   "code": string,
+ *   "message": string,
+ * }} StepResultError
+ */
+
+/**
+ * @typedef {{
+ *   "ok": boolean,
+ *   "error"?: string,
+ *   "x"?: number,
+ *   "y"?: number,
+ *   "screenshot"?: string,
+ *   "settled"?: boolean,
+ * }} StepResultResultsItem
+ */
+
+/**
+ * @typedef {{
+ *   "error"?: StepResultError,
+ *   "results"?: Array<StepResultResultsItem>,
+ *   "settled"?: boolean,
+ *   "exit_code"?: number | null,
+ *   "timed_out"?: boolean,
+ *   "stdout"?: string,
+ *   "stderr"?: string,
+ *   "truncated"?: boolean,
+ *   "size_bytes"?: number,
+ * }} StepResult
+ */
+
+/** @typedef {"move" | "click" | "drag" | "press" | "release" | "scroll"} GestureType */
+
+/** @typedef {"left" | "middle" | "right" | "wheel_up" | "wheel_down" | "wheel_left" | "wheel_right" | "back" | "forward"} GestureButton */
+
+/**
+ * @typedef {{
+ *   "type": GestureType,
+ *   "button": GestureButton | null,
+ *   "count": number,
+ *   "x": number,
+ *   "y": number,
+ *   "to_x": number,
+ *   "to_y": number,
+ * }} Gesture
+ */
+
+/**
+ * @typedef {{
+ *   "episode": number,
+ *   "number": number,
+ *   "at": string,
+ *   "ended_at": string | null,
+ *   "kind": StepKind,
+ *   "operation": string,
+ *   "by": StepBy,
+ *   "request": Record<string, unknown>,
+ *   "result": StepResult | null,
+ *   "observation": string | null,
+ *   "screenshot": string | null,
+ *   "screen": Screen | null,
+ *   "pointer": Array<Gesture>,
+ * }} Step
+ */
+
+/**
+ * @typedef {{
+ *   "items": Array<Step>,
+ *   "next": string | null,
+ * }} ListStepsAnswer
  */
 
 /** @typedef {"invalid_request" | "unauthenticated" | "forbidden" | "workspace_suspended" | "quota_exceeded" | "budget_exceeded" | "illegal_duration" | "not_found" | "conflict" | "gone" | "too_large" | "overloaded" | "rate_limited" | "desktop_failed" | "unavailable"} ErrorCode */
@@ -540,6 +634,7 @@
  *   "frozen_at"?: string | null,
  *   "ttl"?: number | null,
  *   "idle_timeout"?: number,
+ *   "record"?: boolean,
  *   "on_idle"?: ErrorDetailsOnIdle,
  *   "pause_cause"?: ErrorDetailsPauseCause | null,
  *   "paused_at"?: string | null,
@@ -590,6 +685,7 @@
  *   "max_ttl"?: number | null,
  *   "max_state_ttl"?: number | null,
  *   "pause_ttl"?: number | null,
+ *   "recording_ttl"?: number | null,
  *   "ttl_over_max"?: LimitsTtlOverMax | null,
  *   "spend_cap_micros"?: number | null,
  *   "spend_period"?: LimitsSpendPeriod | null,
@@ -683,7 +779,7 @@
  * }} ListKeysAnswer
  */
 
-/** @typedef {"started" | "saved" | "published" | "reset" | "verified" | "frozen" | "thawed" | "paused" | "resumed" | "pause_failed" | "network_changed" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended" | "gap"} EventType */
+/** @typedef {"started" | "saved" | "published" | "reset" | "verified" | "frozen" | "thawed" | "paused" | "resumed" | "pause_failed" | "network_changed" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended" | "recording_cut" | "gap"} EventType */
 
 /** @typedef {"desktop" | "state" | "image"} EventKind */
 
@@ -1019,6 +1115,7 @@
  *   "on_idle"?: "close" | "pause" | null,
  *   "labels"?: Record<string, string> | null,
  *   "network"?: "none" | "public" | NetworkRules | null,
+ *   "record"?: boolean | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -1035,6 +1132,7 @@
  *   "on_idle"?: "close" | "pause" | null,
  *   "labels"?: Record<string, string> | null,
  *   "network"?: "none" | "public" | NetworkRules | null,
+ *   "record"?: boolean | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -1051,6 +1149,7 @@
  *   "on_idle"?: "close" | "pause" | null,
  *   "labels"?: Record<string, string> | null,
  *   "network"?: "none" | "public" | NetworkRules | null,
+ *   "record"?: boolean | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -1067,6 +1166,7 @@
  *   "on_idle"?: "close" | "pause" | null,
  *   "labels"?: Record<string, string> | null,
  *   "network"?: "none" | "public" | NetworkRules | null,
+ *   "record"?: boolean | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -1304,6 +1404,7 @@
  *   "copies"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "retry_long"?: boolean | null,
+ *   "record"?: boolean | null,
  *   "tasks"?: Array<TaskRequest> | null,
  * }} RunRequest
  */
@@ -1320,6 +1421,7 @@
  *   "copies"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "retry_long"?: boolean | null,
+ *   "record"?: boolean | null,
  *   "tasks"?: Array<TaskRequest> | null,
  * }} TaskFile
  */
@@ -1336,6 +1438,7 @@
  *   "on_idle"?: "close" | "pause" | null,
  *   "labels"?: Record<string, string> | null,
  *   "network"?: "none" | "public" | NetworkRules | null,
+ *   "record"?: boolean | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -1348,6 +1451,7 @@
  *   "copies"?: number | null,
  *   "idle_timeout"?: number | null,
  *   "retry_long"?: boolean | null,
+ *   "record"?: boolean | null,
  *   "tasks"?: Array<TaskRequest> | null,
  * }} RunQuoteRequest
  */
@@ -1364,6 +1468,7 @@
  *   "on_idle"?: "close" | "pause" | null,
  *   "labels"?: Record<string, string> | null,
  *   "network"?: "none" | "public" | NetworkRules | null,
+ *   "record"?: boolean | null,
  *   "priority"?: "interactive" | "batch" | null,
  *   "wait"?: number | null,
  *   "run"?: string | null,
@@ -1380,6 +1485,7 @@
  *   "max_ttl"?: number | null,
  *   "max_state_ttl"?: number | null,
  *   "pause_ttl"?: number | null,
+ *   "recording_ttl"?: number | null,
  *   "ttl_over_max"?: "cap" | "refuse" | null,
  *   "spend_cap_micros"?: number | null,
  *   "spend_period"?: "month" | "day" | null,
@@ -1454,6 +1560,7 @@
  *   "max_ttl"?: number | "tier" | null,
  *   "max_state_ttl"?: number | "tier" | null,
  *   "pause_ttl"?: number | "tier" | null,
+ *   "recording_ttl"?: number | "tier" | null,
  *   "ttl_over_max"?: "cap" | "refuse" | "tier" | null,
  *   "spend_cap_micros"?: number | "tier" | null,
  *   "spend_period"?: "month" | "day" | "tier" | null,
@@ -1924,6 +2031,27 @@
 
 /**
  * @typedef {{
+ *   "inherited"?: boolean | null,
+ *   "after"?: string | null,
+ *   "limit"?: number | null,
+ *   "workspace"?: string | null,
+ * }} ListStepsQuery
+ */
+
+/**
+ * @typedef {{
+ *   "workspace"?: string | null,
+ * }} DeleteStepsQuery
+ */
+
+/**
+ * @typedef {{
+ *   "workspace"?: string | null,
+ * }} GetPictureQuery
+ */
+
+/**
+ * @typedef {{
  *   "workspace"?: string | null,
  * }} QuoteQuery
  */
@@ -2242,6 +2370,9 @@
  *   | {method: "POST", path: `/v1/desktops/${string}/verify`, query: VerifyQuery, body: VerifyRequest, answer: Verdict}
  *   | {method: "GET", path: `/v1/episodes`, query: ListEpisodesQuery, body: never, answer: ListEpisodesAnswer}
  *   | {method: "GET", path: `/v1/episodes/${string}`, query: GetEpisodeQuery, body: never, answer: Episode}
+ *   | {method: "GET", path: `/v1/episodes/${string}/steps`, query: ListStepsQuery, body: never, answer: ListStepsAnswer}
+ *   | {method: "DELETE", path: `/v1/episodes/${string}/steps`, query: DeleteStepsQuery, body: never, answer: Recording}
+ *   | {method: "GET", path: `/v1/episodes/${string}/pictures/${string}`, query: GetPictureQuery, body: never, answer: never}
  *   | {method: "POST", path: `/v1/quote`, query: QuoteQuery, body: QuoteRequest, answer: Quote}
  *   | {method: "GET", path: `/v1/limits`, query: GetLimitsQuery, body: never, answer: Standing}
  *   | {method: "PATCH", path: `/v1/limits`, query: SetLimitsQuery, body: LimitChanges, answer: Standing}

@@ -74,6 +74,8 @@ class Desktop(TypedDict):
     """The whole lifetime, not counting pauses."""
     idle_timeout: int
     """It is idle once no request has named it for this long."""
+    record: bool
+    """Whether its episodes are recorded."""
     on_idle: DesktopOnIdle
     pause_cause: DesktopPauseCause | None
     paused_at: str | None
@@ -477,6 +479,7 @@ class Run(TypedDict):
     copies: int
     idle_timeout: int
     retry_long: bool
+    record: bool
     created_at: str
     ended_at: str | None
     ended_reason: str | None
@@ -520,6 +523,24 @@ class EpisodeParent(TypedDict):
     step: int
 
 
+RecordingStatus = Literal["recording", "complete", "cut", "deleted", "expired"]
+
+
+class Recording(TypedDict):
+    status: RecordingStatus
+    """One that is `cut` has only the first steps of its episode."""
+    reason: str | None
+    """Why it was cut."""
+    steps: int
+    """That it holds."""
+    bytes: int
+    """With the pictures that it shares with other recordings."""
+    expires_at: str | None
+    final_screenshot: str | None
+    """The path of the screen as the checker began, or else of the last picture that a caller got. Null once it is
+    cut."""
+
+
 class ScriptResult(TypedDict):
     """Lists leave the output out, and it is null once newer output has taken its place."""
 
@@ -548,6 +569,9 @@ class Episode(TypedDict):
     """Lost to the host, and tried again."""
     extra: bool
     """Beyond its run's plan, and counted in the run's `extra`."""
+    recorded: bool
+    recording: NotRequired[Recording | None]
+    """Null unless it is `recorded`. Not in lists."""
     command: ScriptResult | None
     """Null if none has run."""
     checker: ScriptResult | None
@@ -566,6 +590,94 @@ class Episode(TypedDict):
 
 class ListEpisodesAnswer(TypedDict):
     items: list[Episode]
+    next: str | None
+    """Pass it as `after` for the next page. Null on the last."""
+
+
+StepKind = Literal["actions", "exec", "file"]
+
+StepBy = Literal["client", "viewer"]
+
+
+class StepResultError(TypedDict):
+    """Why it failed or was cut short. The rest is then as far as it got."""
+
+    code: str
+    message: str
+
+
+class StepResultResultsItem(TypedDict):
+    ok: bool
+    error: NotRequired[str]
+    x: NotRequired[int]
+    y: NotRequired[int]
+    screenshot: NotRequired[str]
+    """The path of its picture."""
+    settled: NotRequired[bool]
+
+
+class StepResult(TypedDict):
+    error: NotRequired[StepResultError]
+    """Why it failed or was cut short. The rest is then as far as it got."""
+    results: NotRequired[list[StepResultResultsItem]]
+    """Of actions."""
+    settled: NotRequired[bool]
+    exit_code: NotRequired[int | None]
+    timed_out: NotRequired[bool]
+    stdout: NotRequired[str]
+    """The last 64 KiB, as text."""
+    stderr: NotRequired[str]
+    truncated: NotRequired[bool]
+    size_bytes: NotRequired[int]
+    """Of an upload, whose contents are not kept."""
+
+
+GestureType = Literal["move", "click", "drag", "press", "release", "scroll"]
+
+GestureButton = Literal[
+    "left", "middle", "right", "wheel_up", "wheel_down", "wheel_left", "wheel_right", "back", "forward"
+]
+
+
+class Gesture(TypedDict):
+    type: GestureType
+    """A `press` or a `release` has its other half in another step."""
+    button: GestureButton | None
+    count: int
+    """Of clicks or notches."""
+    x: int
+    y: int
+    to_x: int
+    """Where a drag ended; otherwise the same."""
+    to_y: int
+
+
+class Step(TypedDict):
+    episode: int
+    number: int
+    """From 1, within that episode."""
+    at: str
+    ended_at: str | None
+    kind: StepKind
+    operation: str
+    """The `operationId` of its route."""
+    by: StepBy
+    request: dict[str, Any]
+    """Its body as it was sent, or the parameters of an upload or a terminal."""
+    result: StepResult | None
+    """Null while it runs, and if the recording was cut or deskd was killed meanwhile."""
+    observation: str | None
+    """The path of the last whole picture that its caller got before it."""
+    screenshot: str | None
+    """The path of the very picture that it answered with."""
+    screen: Screen | None
+    """Null unless it played input."""
+    pointer: list[Gesture]
+    """What the pointer did, in that screen's pixels."""
+
+
+class ListStepsAnswer(TypedDict):
+    items: list[Step]
     next: str | None
     """Pass it as `after` for the next page. Null on the last."""
 
@@ -675,6 +787,8 @@ class ErrorDetails(TypedDict):
     """The whole lifetime, not counting pauses."""
     idle_timeout: NotRequired[int]
     """It is idle once no request has named it for this long."""
+    record: NotRequired[bool]
+    """Whether its episodes are recorded."""
     on_idle: NotRequired[ErrorDetailsOnIdle]
     pause_cause: NotRequired[ErrorDetailsPauseCause | None]
     paused_at: NotRequired[str | None]
@@ -737,6 +851,8 @@ class Limits(TypedDict):
     """The longest lifetime of a saved state, and that of one saved without a `ttl`."""
     pause_ttl: NotRequired[int | None]
     """How long one pause may last. Then the desktop closes."""
+    recording_ttl: NotRequired[int | None]
+    """How long a recording is kept after its episode has ended."""
     ttl_over_max: NotRequired[LimitsTtlOverMax | None]
     """Whether a longer `ttl` is cut, or refused as `illegal_duration`."""
     spend_cap_micros: NotRequired[int | None]
@@ -878,6 +994,7 @@ EventType = Literal[
     "changed",
     "run_started",
     "run_ended",
+    "recording_cut",
     "gap",
 ]
 
@@ -919,7 +1036,7 @@ class Event(TypedDict):
     cause: NotRequired[EventCause]
     """network_changed."""
     episode: NotRequired[int]
-    """verified."""
+    """verified, recording_cut."""
     valid: NotRequired[bool]
     """verified."""
     invalid_cause: NotRequired[InvalidCause | None]
@@ -931,7 +1048,7 @@ class Event(TypedDict):
     count: NotRequired[int]
     """queued."""
     message: NotRequired[str | None]
-    """queued, refused, warning, pause_failed."""
+    """queued, refused, warning, pause_failed, recording_cut."""
     code: NotRequired[str]
     """refused."""
     details: NotRequired[dict[str, Any]]
@@ -1273,6 +1390,8 @@ class CreateRequest(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1299,6 +1418,8 @@ class ForkDesktopRequest(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1325,6 +1446,8 @@ class ForkStateRequest(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1351,6 +1474,8 @@ class ForkImageRequest(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1700,6 +1825,8 @@ class RunRequest(TypedDict):
     """Absent or <= 0: 1800."""
     retry_long: NotRequired[bool | None]
     """Also retry a lost copy that had run over 30 minutes."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its desktops' episodes."""
     tasks: NotRequired[Sequence[TaskRequest] | None]
     """Without any, the run only groups the desktops created with its id."""
 
@@ -1717,6 +1844,8 @@ class TaskFile(TypedDict):
     """Absent or <= 0: 1800."""
     retry_long: NotRequired[bool | None]
     """Also retry a lost copy that had run over 30 minutes."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its desktops' episodes."""
     tasks: NotRequired[Sequence[TaskRequest] | None]
     """Without any, the run only groups the desktops created with its id."""
 
@@ -1741,6 +1870,8 @@ class ForkRequest(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1757,6 +1888,8 @@ class RunQuoteRequest(TypedDict):
     """Absent or <= 0: 1800."""
     retry_long: NotRequired[bool | None]
     """Also retry a lost copy that had run over 30 minutes."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its desktops' episodes."""
     tasks: NotRequired[Sequence[TaskRequest] | None]
     """Without any, the run only groups the desktops created with its id."""
 
@@ -1780,6 +1913,8 @@ class QuoteRequest(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -1804,6 +1939,8 @@ class LimitChanges(TypedDict):
     """The longest lifetime of a saved state, and that of one saved without a `ttl`."""
     pause_ttl: NotRequired[int | None]
     """How long one pause may last. Then the desktop closes."""
+    recording_ttl: NotRequired[int | None]
+    """How long a recording is kept after its episode has ended."""
     ttl_over_max: NotRequired[Literal["cap", "refuse"] | None]
     """Whether a longer `ttl` is cut, or refused as `illegal_duration`."""
     spend_cap_micros: NotRequired[int | None]
@@ -1903,6 +2040,8 @@ class CeilingChanges(TypedDict):
     max_state_ttl: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
     pause_ttl: NotRequired[int | Literal["tier"] | None]
+    """Null is no limit, and 0 is none allowed."""
+    recording_ttl: NotRequired[int | Literal["tier"] | None]
     """Null is no limit, and 0 is none allowed."""
     ttl_over_max: NotRequired[Literal["cap", "refuse", "tier"] | None]
     spend_cap_micros: NotRequired[int | Literal["tier"] | None]
@@ -2009,6 +2148,8 @@ class CreateOptions(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -2031,6 +2172,8 @@ class ForkDesktopOptions(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -2053,6 +2196,8 @@ class ForkStateOptions(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -2075,6 +2220,8 @@ class ForkImageOptions(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]
@@ -2162,6 +2309,8 @@ class RunOptions(TypedDict):
     """Absent or <= 0: 1800."""
     retry_long: NotRequired[bool | None]
     """Also retry a lost copy that had run over 30 minutes."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its desktops' episodes."""
 
 
 class ClaimOptions(TypedDict):
@@ -2187,6 +2336,8 @@ class QuoteOptions(TypedDict):
     """Added to the source's."""
     network: NotRequired[Literal["none", "public"] | NetworkRules | None]
     """Without it, a copy of a desktop gets its parent's, and any other start `none`."""
+    record: NotRequired[bool | None]
+    """Keep the steps of its episodes. Without it, it does if its run or its parent desktop does."""
     priority: NotRequired[Literal["interactive", "batch"] | None]
     """In the queue, interactive weighs 4 times as much."""
     wait: NotRequired[float | None]

@@ -28,7 +28,13 @@ def test_equal_pictures_count_once_and_deleting_or_expiry_frees_them(team):
     deleted = team.ok("DELETE", f"/v1/episodes/{recorded.episode}/steps")
     recorded.act()
     assert deleted == recorded.recording() == team.ok("DELETE", f"/v1/episodes/{recorded.episode}/steps")
-    assert (*pick(deleted, "status", "steps", "bytes"), recorded.steps(), recorded.stored_bytes()) == ("deleted", 0, 0, [], 0)
+    assert (*pick(deleted, "status", "steps", "bytes"), recorded.steps(), recorded.stored_bytes()) == (
+        "deleted",
+        0,
+        0,
+        [],
+        0,
+    )
     team.refused(404, "not_found", "GET", paths.pop())
 
     episodes = []

@@ -135,7 +135,10 @@ def test_who_records(team, recorded):
     team.shell(second.desktop, "echo second")
     team.ok("POST", f"{second.path}/verify", {"reward": 1})
     team.shell(second.desktop, "echo after the end")
-    assert [[step["result"]["stdout"] for step in it.steps()] for it in (recorded, second)] == [["first\n"], ["second\n"]]
+    assert [[step["result"]["stdout"] for step in it.steps()] for it in (recorded, second)] == [
+        ["first\n"],
+        ["second\n"],
+    ]
 
 
 def test_a_run_keeps_the_screen_that_was_scored(team):

@@ -70,7 +70,8 @@ def test_released_recordings_open_whole(unstarted, dump):
     load(FORMATS / recorded["database"], unstarted.root / "deskd.db")
     load(dump, unstarted.root / "recordings.db")
     daemon = unstarted.start()
+    headers = {"Authorization": f"Bearer {recorded['secret']}"}
     for path, known in recorded["answers"].items():
-        assert as_far_as(known, daemon.ok("GET", path, workspace="acme", **recorded["queries"].get(path, {}))) == known
+        assert as_far_as(known, daemon.http.get(path, headers=headers).json()) == known, path
     for path, digest in recorded["pictures"].items():
-        assert hashlib.sha256(daemon.call("GET", path, workspace="acme").content).hexdigest() == digest
+        assert hashlib.sha256(daemon.http.get(path, headers=headers).content).hexdigest() == digest
