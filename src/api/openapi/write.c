@@ -20,13 +20,21 @@ static json_t *content_of(json_t *schema)
     return json_pack("{s{so}}", "application/json", "schema", schema);
 }
 
+static bool has_parameter(const json_t *list, const json_t *name)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(name, json_object_get(json_array_get(list, i), "name")))
+            return true;
+    return false;
+}
+
 static json_t *describe_parameters(const Route *route)
 {
     json_auto_t *own = form_describe_parameters(route->parameters);
     json_t *list = json_array();
     for (const char *open = route->path; (open = strchr(open, '{')); open++) {
         json_t *name = json_stringn(open + 1, strcspn(open + 1, "}"));
-        if (json_equal(name, json_object_get(json_array_get(own, 0), "name")))
+        if (has_parameter(own, name))
             json_decref(name);
         else
             json_array_append_new(list, json_pack("{so ss sb so}", "name", name, "in", "path", "required", true,

@@ -115,7 +115,7 @@ def tour_inside(call, desktop):
 def tour_desktops(call):
     terms = {"ttl": 900, "idle_timeout": 900, "labels": {"a": "b"}}
     start = {**terms, "network": "none", "wait": 1, "priority": "batch"}
-    desktop = call("POST /v1/desktops", body={"image": "default", **start}, headers={"Idempotency-Key": "k"})["id"]
+    desktop = call("POST /v1/desktops", body={"image": "default", "record": True, **start}, headers={"Idempotency-Key": "k"})["id"]
     tour_inside(call, desktop)
     call.daemon.execute(desktop, command="getent hosts refused.test")
     assert call("GET /v1/desktops/{id}/connections", desktop, limit=1)["items"]
@@ -125,7 +125,10 @@ def tour_desktops(call):
     checker = {"command": "echo 1", "user": "user", "timeout": 60, "range": [0, 1], "files": ["a", "absent"]}
     call("POST /v1/desktops/{id}/verify", desktop, body=checker)
     call("POST /v1/desktops/{id}/verify", desktop, body={"reward": 1}, status=409)
-    call("GET /v1/episodes/{id}", episode)
+    picture = call("GET /v1/episodes/{id}", episode)["recording"]["final_screenshot"].rpartition("/")[2]
+    call("GET /v1/episodes/{id}/pictures/{name}", episode, picture)
+    assert len(call("GET /v1/episodes/{id}/steps", episode, inherited="true")["items"]) > 5
+    call("DELETE /v1/episodes/{id}/steps", episode)
     call("GET /v1/desktops/{id}/metrics", desktop)
     state = call("POST /v1/desktops/{id}/save", desktop, body={"name": "s", "ttl": 900, "labels": {}})["id"]
     image = call("POST /v1/desktops/{id}/publish", desktop, body={"name": "ours"})
