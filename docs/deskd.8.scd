@@ -92,7 +92,7 @@ _/run/deskd-gateway.sock_
 	Where *deskd* asks for a gateway. Only root may.
 
 _/var/lib/deskd_
-	The database _deskd.db_, and the files of images, saved states and running desktops.
+	The database _deskd.db_, the recordings in _recordings.db_, and the files of images, saved states and running desktops.
 
 _/etc/apparmor.d/abstractions/libvirt-qemu.d/deskd_
 	Lets a confined QEMU map a desktop's memory and reach its gateway.

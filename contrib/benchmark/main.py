@@ -35,6 +35,7 @@ MAIN_MEASURES = (
 TABLES = {
     "main": MAIN_MEASURES,
     "pausing": ("resume",),
+    "recording": ("recording",),
     "network": ("network", "network_cost"),
     "images": ("published", "builds"),
 }
@@ -74,7 +75,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(arguments: argparse.Namespace, folder: Path) -> None:
     # These load libvirt, which --help and the checks above do without.
-    from . import images, inside, large, ledger, network, pausing, scale, starts
+    from . import images, inside, large, ledger, network, pausing, recording, scale, starts
     from .setting import Setting
     from .stock import Stock
 
@@ -85,6 +86,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
         "fork": starts.fork,
         "large_fork": large.large_fork,
         "resume": pausing.resume,
+        "recording": recording.overhead,
         "screenshot": inside.screenshot,
         "exec": inside.command,
         "transfer": inside.transfer,

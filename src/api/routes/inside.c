@@ -13,9 +13,14 @@ static bool admit_step(void *context, const SessionStep *step, Refusal *refusal)
         *refusal = request->refusal;
         return false;
     }
-    supervisor_count_step(request->target);
-    if (desktop_is_recording(request->target))
-        step_record(request, step->kind);
+    /* A batch that outlives its client begins only once the guest has described its screen, so it may have no target.
+     */
+    Lease *desktop = supervisor_find_lease(request->supervisor, request->target_id);
+    if (!desktop)
+        return refuse(refusal, REFUSAL_DESKTOP_FAILED, "the desktop ended during this request.");
+    supervisor_count_step(desktop);
+    if (desktop_is_recording(desktop))
+        step_record(request, lease_record(desktop), step->kind);
     return true;
 }
 

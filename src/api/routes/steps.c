@@ -30,11 +30,11 @@ static json_t *render_request(const Request *request)
     return parameters;
 }
 
-void step_record(Request *request, StepKind kind)
+void step_record(Request *request, const LeaseRecord *desktop, StepKind kind)
 {
     RecordedStep *step = request->step = request_allocate(request, sizeof(RecordedStep));
     step->began_ms = clock_ms(CLOCK_MONOTONIC);
-    step->entry = recorder_entry(ENTRY_BEGIN, lease_record(request->target));
+    step->entry = recorder_entry(ENTRY_BEGIN, desktop);
     StepRow *row = &step->entry.step;
     row->kind = kind;
     row->by_viewer = is_viewers(request);

@@ -4,7 +4,7 @@
 #include "../request.h"
 
 /* For a request whose step has just been counted, in an episode that is being recorded. */
-void step_record(Request *request, StepKind kind);
+void step_record(Request *request, const LeaseRecord *desktop, StepKind kind);
 /* A Session's `end_step`. */
 void step_record_end(void *context, const SessionResult *result);
 /* Says why the request's step, if it has one, is about to be cancelled. */
