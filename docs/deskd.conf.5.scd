@@ -82,8 +82,9 @@ All of these need a *restart*. The Unix socket is always served.
 	The listener's certificate chain and private key, in PEM. The service cannot read _/home_ or _/root_.
 
 *public_url* = _URL_
-	What links to the viewer start with, such as *https://desks.example.org*. Set it if clients reach *deskd* by a name
-	or through a proxy. Without TLS, only requests for this host or for loopback are answered.
+	What links to the console and the viewer start with, such as *https://desks.example.org* or, with a proxy's prefix,
+	*https://example.org/desks*. Set it if clients reach *deskd* by a name or through a proxy, as _docs/proxy.md_ tells.
+	Without TLS, pages are served only under this host's name, *localhost* or a loopback address.
 
 # [network]
 

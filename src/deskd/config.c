@@ -106,9 +106,13 @@ static int read_listen(const Setting *setting, const char *value, Parse *parse, 
 static int read_public_url(const Setting *setting, const char *value, Parse *parse, Error *error)
 {
     size_t length = strlen(value);
-    if ((strncmp(value, "http://", strlen("http://")) != 0 && strncmp(value, "https://", strlen("https://")) != 0) ||
-        length >= URL_SIZE)
-        return error_set(error, EINVAL, "public_url must be like https://desks.example.org, not \"%s\"", value);
+    bool is_web =
+        strncmp(value, "http://", strlen("http://")) == 0 || strncmp(value, "https://", strlen("https://")) == 0;
+    /* Paths are appended to it, so it needs a host, and can have no query or fragment. */
+    if (!is_web || strcspn(strstr(value, "//") + 2, "/") == 0 || strpbrk(value, "?# ") || length >= URL_SIZE)
+        return error_set(error, EINVAL,
+                         "public_url must be like https://desks.example.org or https://example.org/desks, not \"%s\"",
+                         value);
     TEXT_FORMAT(parse->config.remote.public_url, "%.*s", (int)length - (value[length - 1] == '/'), value);
     return 0;
 }

@@ -175,6 +175,8 @@ void http_stream(HttpRequest *request, const char *content_type, int64_t size, v
     exchange_set_response(request, HTTP_STREAMING, 200, content_type,
                           MHD_create_response_from_callback(size < 0 ? MHD_SIZE_UNKNOWN : (uint64_t)size,
                                                             STREAM_BLOCK_SIZE, supply, request, NULL));
+    /* Or nginx, unless it is set up otherwise, holds back events and output until its buffer is full. */
+    http_add_header(request, "X-Accel-Buffering", "no");
 }
 
 void http_push(HttpRequest *request, const void *bytes, size_t size)

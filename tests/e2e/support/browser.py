@@ -1,14 +1,18 @@
-"""Headless Chromium for the tests of pages: `from browser import browser`."""
+"""A headless browser for the tests of pages: `from browser import browser`.
+
+It is Chromium, unless the test has the parameter "firefox" for it, or DESKD_TEST_BROWSER says so.
+"""
 
 import os
+from contextlib import contextmanager
 
 import pytest
+from firefox import firefox
 from selenium import webdriver
 
 
-@pytest.fixture
-def browser():
-    """Fails the test if a page threw an exception or broke its content security policy."""
+@contextmanager
+def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = "/usr/bin/chromium"
     options.accept_insecure_certs = True
@@ -27,6 +31,14 @@ def browser():
     with webdriver.Chrome(options, webdriver.ChromeService("/usr/bin/chromedriver")) as driver:
         yield driver
         assert [entry for entry in driver.get_log("browser") if entry["source"] != "network"] == []
+
+
+@pytest.fixture
+def browser(request):
+    """Fails the test if a page threw an exception or broke its content security policy."""
+    name = getattr(request, "param", os.environ.get("DESKD_TEST_BROWSER", "chromium"))
+    with {"chromium": chromium, "firefox": firefox}[name]() as driver:
+        yield driver
 
 
 def text_of(browser, selector):

@@ -28,10 +28,19 @@ Test(config, reads_a_file_as_people_type_it)
 Test(config, a_mistake_names_its_line_and_changes_nothing)
 {
     const char *const mistakes[] = {
-        "[host]\nmax_desktop = 1",    "[host]\nmax_desktops = -1", "[api]\nmax_desktops = 1",
-        "[host]\nmax_states = 2",     "[host]\nmax_desktops",      "[tier a]\nmax_ttl = 1h",
-        "[tier a]\nspares = 1",       "[tier a/b]\nmax_ttl = 1",   "[tier a]\nspend_period = week",
-        "[rates]\nrequest_burst = 0", "[api]\nlisten = 127.0.0.1",
+        "[host]\nmax_desktop = 1",
+        "[host]\nmax_desktops = -1",
+        "[api]\nmax_desktops = 1",
+        "[host]\nmax_states = 2",
+        "[host]\nmax_desktops",
+        "[tier a]\nmax_ttl = 1h",
+        "[tier a]\nspares = 1",
+        "[tier a/b]\nmax_ttl = 1",
+        "[tier a]\nspend_period = week",
+        "[rates]\nrequest_burst = 0",
+        "[api]\nlisten = 127.0.0.1",
+        "[api]\npublic_url = https:///desks",
+        "[api]\npublic_url = https://a.test/?b",
     };
     for (size_t i = 0; i < sizeof(mistakes) / sizeof(*mistakes); i++) {
         char text[TITLE_SIZE];
