@@ -513,7 +513,8 @@ deskctl state export "$state" - | ssh other deskctl state import -
 	the request rate.
 
 *keys revoke* _KEY_...
-	Revoke keys. Their streams, viewer links and queued requests end at once.
+	Revoke keys. Their runs are cancelled, which *keys* counts under RUNS. Their consoles, streams, viewer links and
+	queued requests end at once.
 
 *console*
 	Print a link that signs in to the web console with the caller's rights. It works once, within 5 minutes, and

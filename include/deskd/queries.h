@@ -69,10 +69,21 @@ typedef struct PageFilter {
     int64_t after;     /* an id, or for runs a time */
     char after_id[ID_SIZE];
     int64_t limit;
+    bool for_operator; /* who alone is told the names of the host's keys */
 } PageFilter;
 
 typedef int (*PageQuery)(Store *store, const PageFilter *filter, Rows *rows, Error *error);
 
+/* An audit entry as it is read. A console's key stands in for another, which is the one that acted. */
+typedef struct NamedAuditEntry {
+    AuditEntry entry;
+    char actor[ID_SIZE]; /* empty for the operator without a key */
+    char actor_name[TITLE_SIZE];
+    char console[ID_SIZE];
+    char subject_name[TITLE_SIZE]; /* of a key */
+} NamedAuditEntry;
+
+/* Gives NamedAuditEntry records. */
 int store_list_audit(Store *store, const PageFilter *filter, Rows *rows, Error *error);
 int store_list_events(Store *store, const PageFilter *filter, Rows *rows, Error *error);
 /* The newest first. */

@@ -25,6 +25,8 @@ Limits supervisor_ceilings(const Supervisor *supervisor, const Workspace *worksp
 const KeyRecord *supervisor_find_key(const Supervisor *supervisor, const char *id);
 /* The valid ones by age, starting from NULL. */
 const KeyRecord *supervisor_next_key(const Supervisor *supervisor, const KeyRecord *previous);
+/* Of a key that one of those two gave. Revoking it cancels them. */
+int64_t key_running_runs(const KeyRecord *key);
 
 /* Every version, oldest first. */
 const Prices *supervisor_prices(const Supervisor *supervisor, size_t *count);
@@ -58,7 +60,9 @@ void supervisor_adjust(Supervisor *supervisor, const LedgerRow *row, const Audit
 typedef enum RateLane {
     LANE_NONE,
     LANE_ORDINARY,
-    LANE_REMEDY, /* an owner's means to stop a runaway, which that runaway must not use up */
+    LANE_REMEDY,      /* an owner's means to stop a runaway, which that runaway must not use up */
+    LANE_REMEDY_READ, /* what the owner reads on the way there. Polling it must not use up the means either */
+    LANE_COUNT,
 } RateLane;
 
 /* Counts one request against `rate` for the key, against the key's own limit, and against the workspace's. Or counts

@@ -16,6 +16,7 @@ typedef struct UsageQuery {
     char groups[USAGE_GROUPS_MAX][TITLE_SIZE]; /* names that usage_group_exists() accepts */
     size_t group_count;
     bool as_csv;
+    bool for_operator; /* who alone is told the names of the host's keys */
     /* The running minute, and rows on their way to the database. Any that has arrived meanwhile is counted once. */
     LedgerRow *unwritten;
     size_t unwritten_count;

@@ -101,6 +101,7 @@ void page_query(Request *request, const char *workspace, PageQuery query, PageAd
     if (filter->after < 0)
         filter->after = filter->newest_first ? INT64_MAX : 0;
     filter->limit = paging->limit + 1;
+    filter->for_operator = request->role == ROLE_OPERATOR;
     TEXT_COPY(filter->workspace, workspace);
     page_read(request, run_query, add);
 }

@@ -24,9 +24,10 @@ typedef enum RouteFlags {
     UPLOADS = 1 << 7,       /* its handler runs on the headers alone, and receives the body itself */
     NEEDS_IMAGES = 1 << 8,  /* waits until images that were built a moment ago are known */
     LENIENT = 1 << 9,       /* a page or a file, which ignores unknown parameters */
-    REMEDY = 1 << 10,       /* an owner needs it to stop a runaway, so the workspace's rate does not hold it up */
+    REMEDY = 1 << 10,       /* an owner needs it to stop a runaway, so it has a rate apart from the workspace's */
     CLOSES = 1 << 11,       /* neither the workspace's rate nor pending requests hold it up */
     NEVER_WAKES = 1 << 12,  /* is use of its target, but needs no machine, so a paused desktop stays so */
+    SIGNS_OUT = 1 << 13,    /* no rate holds up a console's first try */
 } RouteFlags;
 
 typedef struct Route {

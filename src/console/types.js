@@ -768,6 +768,8 @@
  *   "created_at": string,
  *   "expires_at": string | null,
  *   "revoked_at": string | null,
+ *   "running_runs"?: number,
+ *   "cancelled_runs"?: number,
  *   "secret"?: string,
  * }} Key
  */
@@ -850,8 +852,11 @@
  *   "at": string,
  *   "workspace": string | null,
  *   "actor": string,
+ *   "actor_name": string | null,
+ *   "console": string | null,
  *   "action": string,
  *   "subject": string | null,
+ *   "subject_name": string | null,
  *   "changes": Record<string, Change>,
  *   "reason": string | null,
  * }} AuditEntry
@@ -905,6 +910,8 @@
  *   "network_bytes": number,
  *   "image_seconds": number,
  *   "paused_seconds": number,
+ *   "run_name"?: string | null,
+ *   "key_name"?: string | null,
  * } & Record<string, string | null>} UsageSums
  */
 

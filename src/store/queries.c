@@ -112,6 +112,7 @@ static int list(Store *store, const Table *table, const char *sql, const PageFil
     bind_integer(query, ":after", filter->after);
     bind_text(query, ":after_id", filter->after_id);
     bind_integer(query, ":limit", filter->limit);
+    bind_integer(query, ":for_operator", filter->for_operator);
     return table_read_rows(table, store, query, rows, error);
 }
 
@@ -123,9 +124,16 @@ static int list(Store *store, const Table *table, const char *sql, const PageFil
     (*(filter)->workspace ? BY_ID(filter, "SELECT * FROM " table " WHERE workspace = :workspace AND") \
                           : BY_ID(filter, "SELECT * FROM " table " WHERE"))
 
+/* clang-format off */
+#define NAMED_AUDIT \
+    "(SELECT *, " KEY_NAME("actor") " AS actor_name, " KEY_NAME("subject") " AS subject_name FROM" \
+    " (SELECT audit.*, iif(console.id IS NULL, audit.key, console.parent) AS actor, console.id AS console" \
+    "  FROM audit LEFT JOIN keys AS console ON console.id = audit.key AND console.is_stand_in))"
+/* clang-format on */
+
 int store_list_audit(Store *store, const PageFilter *filter, Rows *rows, Error *error)
 {
-    return list(store, &audit_table, OF_WORKSPACE_OR_ALL(filter, "audit"), filter, rows, error);
+    return list(store, &named_audit_table, OF_WORKSPACE_OR_ALL(filter, NAMED_AUDIT), filter, rows, error);
 }
 
 int store_list_events(Store *store, const PageFilter *filter, Rows *rows, Error *error)

@@ -38,7 +38,13 @@ typedef struct Table {
 
 extern const Table clock_table, switches_table, prices_table, workspace_table, key_table, quota_use_table,
     warning_table, lease_table, episode_table, output_table, ledger_table, unwritten_table, receipt_table, audit_table,
-    event_table, run_table, task_table, job_table, ready_image_table, recording_table, step_table, recording_use_table;
+    named_audit_table, event_table, run_table, task_table, job_table, ready_image_table, recording_table, step_table,
+    recording_use_table;
+
+/* SQL for the name of the key with that id. No key is ever deleted, so one that has ended keeps its name. */
+#define KEY_NAME(key) \
+    "(SELECT iif(role IN ('operator', 'metrics') AND NOT :for_operator, 'operator', name)" \
+    " FROM keys WHERE keys.id = " key ")"
 
 /* By ChangeKind. */
 extern const Table *const change_tables[];

@@ -151,6 +151,15 @@ static const Column audit_columns[] = {
 const Table audit_table = TABLE("audit", audit_columns, WRITE_APPEND, .text_column = "changes");
 #undef Type
 
+#define Type NamedAuditEntry
+static const Column named_audit_columns[] = {
+    NAMED(id, entry.id), NAMED(at_ms, entry.at_ms), NAMED(workspace, entry.workspace), NAMED(action, entry.action),
+    NAMED(subject, entry.subject), NAMED(reason, entry.reason), FIELD(actor), FIELD(actor_name), FIELD(console),
+    FIELD(subject_name),
+};
+const Table named_audit_table = TABLE("audit", named_audit_columns, WRITE_APPEND, .text_column = "changes");
+#undef Type
+
 #define Type Event
 static const Column event_columns[] = {FIELD(id), FIELD(at_ms), FIELD(workspace), FIELD(type)};
 const Table event_table = TABLE("events", event_columns, WRITE_APPEND, .text_column = "details");

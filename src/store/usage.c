@@ -22,22 +22,24 @@ typedef struct Grouping {
     const char *name;
     const char *sql;
     bool needs_rows;
+    const char *name_field; /* for a group of ids that have names, with the SQL that finds the name of :id */
+    const char *name_sql;
 } Grouping;
 
 static const Grouping groups[] = {
-    {"day", "date(day_ms / 1000, 'unixepoch')", false},
-    {"run", "nullif(run, '')", false},
-    {"key", "nullif(key, '')", false},
-    {"image", "nullif(image, '')", false},
-    {"workspace", "workspace", false},
-    {"resource", "resource", true},
+    {"day", "date(day_ms / 1000, 'unixepoch')", .needs_rows = false},
+    {"run", "nullif(run, '')", false, "run_name", "SELECT (SELECT name FROM runs WHERE id = :id)"},
+    {"key", "nullif(key, '')", false, "key_name", "SELECT " KEY_NAME(":id")},
+    {"image", "nullif(image, '')", .needs_rows = false},
+    {"workspace", "workspace", .needs_rows = false},
+    {"resource", "resource", .needs_rows = true},
 };
 
 /* Followed by the number of the parameter that holds the label's name, and a closing bracket. */
 static const Grouping label_group = {LABEL_PREFIX,
                                      "(SELECT label.value FROM resources, json_each(labels) AS label"
                                      " WHERE resources.id = facts.resource AND label.key = :label",
-                                     true};
+                                     .needs_rows = true};
 
 #define IN_SCOPE " workspace IN (SELECT name FROM workspaces WHERE name = ifnull(:workspace, name))"
 #define ROW_FACTS \
@@ -163,8 +165,17 @@ static json_t *add_sums(json_t *object, const UsageSums *sums, bool as_csv)
     return object;
 }
 
+static json_t *find_name(Store *store, const UsageQuery *query, const Grouping *group, const char *id, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *name = statement_cached(store, group->name_sql);
+    bind_text(name, ":id", id);
+    bind_integer(name, ":for_operator", query->for_operator);
+    bool is_found = statement_step(store, name, error) > 0 && *column_text(name, 0);
+    return is_found ? json_string(column_text(name, 0)) : json_null();
+}
+
 /* Without a `row`, every group is null. */
-static json_t *new_item(const UsageQuery *query, sqlite3_stmt *row, const UsageSums *sums)
+static json_t *new_item(Store *store, const UsageQuery *query, sqlite3_stmt *row, const UsageSums *sums, Error *error)
 {
     json_t *item = json_object();
     for (int i = 0; i < (int)query->group_count; i++) {
@@ -172,7 +183,14 @@ static json_t *new_item(const UsageQuery *query, sqlite3_stmt *row, const UsageS
         json_object_set_new(item, query->groups[i],
                             is_text ? json_string(column_text(row, SUM_COLUMNS + i)) : json_null());
     }
-    return add_sums(item, sums, query->as_csv);
+    add_sums(item, sums, query->as_csv);
+    for (size_t i = 0; i < query->group_count; i++) {
+        const Grouping *group = find_group(query->groups[i]);
+        const char *id = json_string_value(json_object_get(item, group->name));
+        if (group->name_field)
+            json_object_set_new(item, group->name_field, id ? find_name(store, query, group, id, error) : json_null());
+    }
+    return item;
 }
 
 static void write_text(Spool *out, const char *text)
@@ -234,7 +252,7 @@ static int write_items(Store *store, const UsageQuery *query, UsageReport *repor
         /* Excel needs the mark to read UTF-8, but it trips simple scripts, so plain ASCII goes without. */
         write_text(out, BYTE_ORDER_MARK);
         out->position = out->size;
-        write_csv_row(out, new_item(query, NULL, &report->total), true);
+        write_csv_row(out, new_item(store, query, NULL, &report->total, &out->error), true);
     } else {
         write_json(out, "{\"from\":", new_time(query->from_ms));
         write_json(out, ",\"to\":", new_time(query->to_ms));
@@ -247,10 +265,11 @@ static int write_items(Store *store, const UsageQuery *query, UsageReport *repor
         UsageSums sums = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
                           sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5),
                           sqlite3_column_int64(row, 6), sqlite3_column_int64(row, 7)};
+        json_t *item = new_item(store, query, row, &sums, &out->error);
         if (query->as_csv)
-            write_csv_row(out, new_item(query, row, &sums), false);
+            write_csv_row(out, item, false);
         else
-            write_json(out, is_first ? "" : ",", new_item(query, row, &sums));
+            write_json(out, is_first ? "" : ",", item);
         report->total.desktop_ms += sums.desktop_ms;
         report->total.state_ms += sums.state_ms;
         report->total.vcpu_ms += sums.vcpu_ms;

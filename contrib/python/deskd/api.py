@@ -965,6 +965,10 @@ class Key(TypedDict):
     created_at: str
     expires_at: str | None
     revoked_at: str | None
+    running_runs: NotRequired[int]
+    """In a list: how many runs revoking it would cancel."""
+    cancelled_runs: NotRequired[int]
+    """When it is revoked: how many runs that cancelled."""
     secret: NotRequired[str]
     """Shown once, when the key is made."""
 
@@ -1095,10 +1099,16 @@ class AuditEntry(TypedDict):
     at: str
     workspace: str | None
     actor: str
-    """A key's id, or `operator`."""
+    """A key's id, or `operator`. In a console, whoever signed in."""
+    actor_name: str | None
+    """That key's. To a tenant, each of the operator's is `operator`."""
+    console: str | None
+    """The key of the console that it was done in."""
     action: str
     """Such as `limits.set`."""
     subject: str | None
+    subject_name: str | None
+    """Of a key."""
     changes: dict[str, Change]
     """By the name of each field that changed."""
     reason: str | None

@@ -19,8 +19,9 @@ static bool names_this_host(const Request *request)
     return host_is_loopback(given) || strcasecmp(given, host_of(strstr(request->api->url, "//") + 2, ours)) == 0;
 }
 
-/* NULL, with the refusal, for a source that has failed too often or for a key that is not valid. */
-static const KeyRecord *check_key(Request *request, const char *header)
+/* Refuses a call that has no valid key. Only such calls wait for a source's failures: everyone behind a proxy is one
+ * source, so a single program with a revoked key would lock them all out. */
+static bool refuse_stranger(Request *request, const char *header)
 {
     const Rates *rates = request->api->parts.rates;
     Rate rate = {rates->failed_auth_per_second, SECOND_MS, rates->failed_auth_burst};
@@ -28,22 +29,16 @@ static const KeyRecord *check_key(Request *request, const char *header)
     int64_t now_ms = request_now_ms(request);
     OriginBuckets *failures = header ? &request->api->wrong_keys : &request->api->missing_keys;
     int64_t wait_ms = origin_wait_ms(failures, origin, rate, now_ms);
-    if (wait_ms > 0) {
-        refuse_excess(&request->refusal, REFUSAL_RATE_LIMITED,
-                      (Excess){LEVEL_HOST, "failed_auth_per_second", rate.count, rate.count, 1, now_ms + wait_ms},
-                      "too many calls from here had no valid key. Try again in %s.", figure_wait(wait_ms).text);
-        return NULL;
-    }
-
-    const KeyRecord *key = header ? key_find_by_header(request->supervisor, header) : NULL;
-    if (!key) {
-        origin_take(failures, origin, rate, now_ms);
-        refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "%s",
-               header ? "this key is wrong, has expired or was revoked."
-                      : "send a key, as \"Authorization: Bearer KEY\" or in DESKD_KEY. Only root and the daemon's "
-                        "user, on its socket, need none.");
-    }
-    return key;
+    if (wait_ms > 0)
+        return refuse_excess(
+            &request->refusal, REFUSAL_RATE_LIMITED,
+            (Excess){LEVEL_HOST, "failed_auth_per_second", rate.count, rate.count, 1, now_ms + wait_ms},
+            "too many calls from here had no valid key. Try again in %s.", figure_wait(wait_ms).text);
+    origin_take(failures, origin, rate, now_ms);
+    return refuse(&request->refusal, REFUSAL_UNAUTHENTICATED, "%s",
+                  header ? "this key is wrong, has expired or was revoked."
+                         : "send a key, as \"Authorization: Bearer KEY\" or in DESKD_KEY. Only root and the daemon's "
+                           "user, on its socket, need none.");
 }
 
 bool auth_identify(Request *request)
@@ -58,9 +53,9 @@ bool auth_identify(Request *request)
         request->role = ROLE_OPERATOR;
         return true;
     }
-    const KeyRecord *key = check_key(request, header);
+    const KeyRecord *key = header ? key_find_by_header(request->supervisor, header) : NULL;
     if (!key)
-        return false;
+        return refuse_stranger(request, header);
     request->role = key->role;
     TEXT_COPY(request->credential, key->id);
     TEXT_COPY(request->caller.key, key->is_stand_in ? key->parent : key->id);
@@ -99,10 +94,28 @@ static bool is_within(Request *request, Excess pending)
                               level_names[pending.level], figure_count(pending.used).text);
 }
 
+static RateLane lane_of(const Request *request)
+{
+    const Route *route = request->route;
+    if (!request->caller.workspace || route->flags & CLOSES)
+        return LANE_NONE;
+    if (!(route->flags & REMEDY) || request->role != ROLE_OWNER)
+        return LANE_ORDINARY;
+    return text_equal(route->method, "GET") ? LANE_REMEDY_READ : LANE_REMEDY;
+}
+
+/* A sign-out that is well formed ends its key, so one free try is enough. It is counted against the console's own key,
+ * which nothing else is. Further tries are ordinary requests. */
+static bool is_free_sign_out(Request *request)
+{
+    const Rate once_a_minute = {1, MINUTE_MS, 1};
+    return request->route->flags & SIGNS_OUT && !text_equal(request->credential, request->caller.key) &&
+           supervisor_allows_request(request->supervisor, request->credential, once_a_minute, LANE_NONE, &(Refusal){0});
+}
+
 static bool rates_allow(Request *request)
 {
     const Rates *rates = request->api->parts.rates;
-    unsigned flags = request->route->flags;
     Excess key = {LEVEL_KEY, "pending_per_key", rates->pending_per_key, 0, 1, 0};
     Excess workspace = {LEVEL_WORKSPACE, "pending_per_workspace", rates->pending_per_workspace, 0, 1, 0};
     key.used = request_track(request, &request->api->pending_by_key, request->caller.key);
@@ -110,12 +123,11 @@ static bool rates_allow(Request *request)
         workspace.used = request_track(request, &request->api->pending_by_workspace, request_workspace(request));
 
     Rate rate = {rates->requests_per_second, SECOND_MS, rates->request_burst};
-    RateLane lane = !request->caller.workspace || flags & CLOSES    ? LANE_NONE
-                    : flags & REMEDY && request->role == ROLE_OWNER ? LANE_REMEDY
-                                                                    : LANE_ORDINARY;
-    bool allows =
-        (flags & CLOSES || lane == LANE_REMEDY || (is_within(request, key) && is_within(request, workspace))) &&
-        supervisor_allows_request(request->supervisor, request->caller.key, rate, lane, &request->refusal);
+    RateLane lane = lane_of(request);
+    bool is_urgent = request->route->flags & CLOSES || lane == LANE_REMEDY || lane == LANE_REMEDY_READ;
+    bool allows = is_free_sign_out(request) ||
+                  ((is_urgent || (is_within(request, key) && is_within(request, workspace))) &&
+                   supervisor_allows_request(request->supervisor, request->caller.key, rate, lane, &request->refusal));
     if (!allows)
         supervisor_note_rate_refusal(request->supervisor, request->caller.key, &request->refusal);
     return allows;

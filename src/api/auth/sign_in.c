@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define LINK_LIFE_MS (5 * MINUTE_MS)
 #define SESSION_LIFE_MS (8 * HOUR_MS)
@@ -59,11 +60,13 @@ bool sign_in_link_redeem(Request *request, const char *token, KeyRecord *key)
     SignInLink *links = request->api->links;
     int64_t now_ms = request_now_ms(request);
     for (SignInLink *link = links; link < links + SIGN_IN_LINKS_MAX && strlen(token) == TOKEN_SIZE - 1; link++) {
+        const KeyRecord *parent = supervisor_find_key(request->supervisor, link->key);
         if (sodium_memcmp(link->token, token, TOKEN_SIZE) != 0 || now_ms >= link->expires_at_ms ||
-            (*link->key && !supervisor_find_key(request->supervisor, link->key)))
+            (*link->key && !parent))
             continue;
-        *key = (KeyRecord){.role = link->role, .name = "console", .is_stand_in = true, .limits = limits_all(UNLIMITED)};
-        key->expires_at_ms = now_ms + SESSION_LIFE_MS;
+        *key = (KeyRecord){.role = link->role, .is_stand_in = true, .limits = limits_all(UNLIMITED)};
+        TEXT_FORMAT(key->name, "console of %s", !parent ? "the operator" : *parent->name ? parent->name : parent->id);
+        key->expires_at_ms = MIN(now_ms + SESSION_LIFE_MS, parent ? parent->expires_at_ms : NEVER_MS);
         TEXT_COPY(key->workspace, link->workspace);
         TEXT_COPY(key->parent, link->key);
         TEXT_COPY(request->credential, link->key);

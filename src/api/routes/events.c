@@ -250,25 +250,29 @@ static void get_events(Request *request)
 static json_t *show_entry(const void *subject)
 {
     const StoredRow *row = subject;
-    const AuditEntry *it = row ? row->record : NULL;
+    const NamedAuditEntry *it = row ? row->record : NULL;
     const Member members[] = {
-        {"id", AS_INTEGER(it->id)},
-        {"at", AS_TIME(it->at_ms)},
-        {"workspace", TEXT_OR_NULL(it->workspace)},
-        {"actor", AS_TEXT(*it->key ? it->key : "operator"), "A key's id, or `operator`"},
-        {"action", AS_TEXT(it->action), "Such as `limits.set`"},
-        {"subject", TEXT_OR_NULL(it->subject)},
+        {"id", AS_INTEGER(it->entry.id)},
+        {"at", AS_TIME(it->entry.at_ms)},
+        {"workspace", TEXT_OR_NULL(it->entry.workspace)},
+        {"actor", AS_TEXT(*it->actor ? it->actor : "operator"),
+         "A key's id, or `operator`. In a console, whoever signed in"},
+        {"actor_name", TEXT_OR_NULL(it->actor_name), "That key's. To a tenant, each of the operator's is `operator`"},
+        {"console", TEXT_OR_NULL(it->console), "The key of the console that it was done in"},
+        {"action", AS_TEXT(it->entry.action), "Such as `limits.set`"},
+        {"subject", TEXT_OR_NULL(it->entry.subject)},
+        {"subject_name", TEXT_OR_NULL(it->subject_name), "Of a key"},
         {"changes", AS_JSON(json_loads(row->text, 0, NULL), schema_map(schema_ref("Change"))),
          "By the name of each field that changed"},
-        {"reason", TEXT_OR_NULL(it->reason)},
+        {"reason", TEXT_OR_NULL(it->entry.reason)},
     };
     return OBJECT("AuditEntry", NULL, members);
 }
 
 static void add_entry(Request *request, const Rows *rows, size_t index)
 {
-    const AuditEntry *entry = (AuditEntry *)rows->records + index;
-    page_add(request, &(StoredRow){entry, rows->texts[index]}, "%" PRId64, entry->id);
+    const NamedAuditEntry *named = (NamedAuditEntry *)rows->records + index;
+    page_add(request, &(StoredRow){named, rows->texts[index]}, "%" PRId64, named->entry.id);
 }
 
 static void list_audit(Request *request)

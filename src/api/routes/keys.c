@@ -9,6 +9,7 @@
 typedef struct KeyChange {
     KeyRecord key;
     char secret[SECRET_SIZE]; /* of a new one */
+    int64_t cancelled_runs;   /* of one that is revoked */
     int64_t ttl;
     const char *token; /* of a sign-in */
 } KeyChange;
@@ -24,7 +25,8 @@ static bool is_visible(const Request *request, const KeyRecord *key)
     return is_for_host(key) ? request->role == ROLE_OPERATOR : text_equal(key->workspace, request_workspace(request));
 }
 
-static json_t *show_key_with(const KeyRecord *it, const char *secret)
+/* With no `change`, `it` is the supervisor's own record. */
+static json_t *show_key_with(const KeyRecord *it, const KeyChange *change)
 {
     const Member members[] = {
         {"id", AS_TEXT(it->id)},
@@ -38,26 +40,33 @@ static json_t *show_key_with(const KeyRecord *it, const char *secret)
         {"created_at", AS_TIME(it->created_at_ms)},
         {"expires_at", TIME_OR_NULL(it->expires_at_ms)},
         {"revoked_at", TIME_OR_NULL(it->revoked_at_ms)},
-        {"secret", AS_TEXT(secret), "Shown once, when the key is made", ONLY_IF(*secret)},
+        {"running_runs", AS_INTEGER(change ? 0 : key_running_runs(it)),
+         "In a list: how many runs revoking it would cancel", ONLY_IF(!change)},
+        {"cancelled_runs", AS_INTEGER(change ? change->cancelled_runs : 0),
+         "When it is revoked: how many runs that cancelled", ONLY_IF(change && it->revoked_at_ms && !it->is_stand_in)},
+        {"secret", AS_TEXT(change ? change->secret : ""), "Shown once, when the key is made",
+         ONLY_IF(change && *change->secret)},
     };
     return OBJECT("Key", NULL, members);
 }
 
 static json_t *show_key(const void *subject)
 {
-    return show_key_with(subject, "");
+    return show_key_with(subject, NULL);
 }
 
 static json_t *show_changed_key(const void *subject)
 {
     const KeyChange *change = subject;
-    return change ? show_key_with(&change->key, change->secret) : show_key(NULL);
+    return change ? show_key_with(&change->key, change) : show_key(NULL);
 }
 
 static const Audit *audit_key(Request *request, const char *action, json_t *before)
 {
-    const KeyRecord *key = &((KeyChange *)request->job)->key;
-    return audit_of(request, action, is_for_host(key) ? "" : key->workspace, key->id, before, show_key(key));
+    const KeyChange *change = request->job;
+    const KeyRecord *key = &change->key;
+    json_t *after = show_key_with(key, &(KeyChange){.cancelled_runs = change->cancelled_runs}); /* never the secret */
+    return audit_of(request, action, is_for_host(key) ? "" : key->workspace, key->id, before, after);
 }
 
 static void issue(Request *request)
@@ -73,8 +82,10 @@ static void revoke_valid(Request *request, const KeyRecord *key)
 {
     KeyChange *change = request->job;
     change->key = *key;
+    json_t *before = show_changed_key(change);
     change->key.revoked_at_ms = request_now_ms(request);
-    supervisor_revoke_key(request->supervisor, key->id, audit_key(request, "key.revoke", show_key(key)),
+    change->cancelled_runs = key_running_runs(key);
+    supervisor_revoke_key(request->supervisor, key->id, audit_key(request, "key.revoke", before),
                           reply_with(request, change));
 }
 
@@ -153,13 +164,14 @@ static json_t *show_caller(const void *subject)
 }
 
 const Route key_routes[] = {
-    {"GET", "/v1/me", "getCaller", "Who is calling", respond_with_request, MEMBER, .answer = show_caller},
+    {"GET", "/v1/me", "getCaller", "Who is calling", respond_with_request, MEMBER | REMEDY, .answer = show_caller},
     {"POST", "/v1/keys", "createKey", "Make a key", create_key, OWNER, JOB(KeyChange), .body = key_form, 201,
      show_changed_key},
     {"GET", "/v1/keys", "listKeys", "List valid keys", list_keys, OWNER | REMEDY, JOB(Paging), page_by_time,
      .item = show_key},
-    {"DELETE", "/v1/keys/{id}", "revokeKey", "Revoke a key, with its streams, grants and queued requests", revoke_key,
-     OWNER | REMEDY, JOB(KeyChange), .body = optional_reason, .answer = show_changed_key},
+    {"DELETE", "/v1/keys/{id}", "revokeKey",
+     "Revoke a key, with its streams, grants and queued requests, and cancel its runs", revoke_key, OWNER | REMEDY,
+     JOB(KeyChange), .body = optional_reason, .answer = show_changed_key},
     {0},
 };
 
@@ -202,10 +214,10 @@ static void sign_out(Request *request)
 
 const Route sign_in_routes[] = {
     {"POST", "/v1/console/links", "createConsoleLink", "Make a single-use link that signs in as the caller",
-     create_link, MEMBER, .status = 201, show_link},
-    {"POST", "/v1/console/session", "openConsoleSession", "Trade a link's token for a key that lasts 8 hours", sign_in,
-     PUBLIC, JOB(KeyChange), .body = sign_in_form, 201, show_changed_key},
+     create_link, MEMBER | REMEDY, .status = 201, show_link},
+    {"POST", "/v1/console/session", "openConsoleSession", "Trade a link's token for a key that lasts up to 8 hours",
+     sign_in, PUBLIC, JOB(KeyChange), .body = sign_in_form, 201, show_changed_key},
     {"DELETE", "/v1/console/session", "closeConsoleSession", "Sign out, which revokes the calling console's key",
-     sign_out, MEMBER, JOB(KeyChange), .answer = show_changed_key},
+     sign_out, MEMBER | SIGNS_OUT, JOB(KeyChange), .answer = show_changed_key},
     {0},
 };

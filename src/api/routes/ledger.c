@@ -231,6 +231,7 @@ static void report_usage(Request *request)
     for (size_t i = 0; i < query->group_count; i++)
         spans_host |= text_equal(query->groups[i], "workspace") && request_spans_host(request);
     TEXT_COPY(query->workspace, spans_host ? "" : request_workspace(request));
+    query->for_operator = request->role == ROLE_OPERATOR;
     query->unwritten = supervisor_unwritten_rows(request->supervisor, &query->unwritten_count);
     respond_report(request, query->as_csv ? "text/csv; charset=utf-8" : "application/json", usage_report_source(query));
 }

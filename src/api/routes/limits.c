@@ -73,8 +73,8 @@ static void set_limits(Request *request)
 }
 
 const Route limit_routes[] = {
-    {"GET", "/v1/limits", "getLimits", "The workspace's limits and its use of them", respond_with_request, MEMBER,
-     .answer = show_account},
+    {"GET", "/v1/limits", "getLimits", "The workspace's limits and its use of them", respond_with_request,
+     MEMBER | REMEDY, .answer = show_account},
     {"PATCH", "/v1/limits", "setLimits", "Change limits, at once. Lowering a count closes nothing", set_limits,
      OWNER | REMEDY, JOB(WorkspaceRecord), .body = limits_form, .answer = show_account},
     {0},

@@ -8,6 +8,7 @@
 const Verb verb_keys = {
     .name = "keys",
     .summary = "List the workspace's valid keys",
+    .details = "RUNS counts those that are running, which revoking the key would cancel.",
     .example = "deskctl keys --workspace acme",
     .route = {"GET", .path = "/v1/keys"},
     .columns = {{"KEY", "id", cell_plain, LEFT},
@@ -15,6 +16,7 @@ const Verb verb_keys = {
                 {"ROLE", "role", cell_plain, LEFT},
                 {"CREATED", "created_at", cell_time, LEFT},
                 {"LEFT", "expires_at", cell_time_left, RIGHT},
+                {"RUNS", "running_runs", cell_plain, RIGHT},
                 {"LIMITS", "limits", cell_limits, LEFT}},
 };
 
@@ -41,13 +43,22 @@ const Verb verb_keys_create = {
     .print = print_secret,
 };
 
+static void print_cancelled_runs(Command *command, const json_t *key)
+{
+    int64_t count = field_integer(key, "cancelled_runs");
+    if (count > 0)
+        notice("revoking %s cancelled %" PRId64 " %s desktops", field_text(key, "id"), count,
+               count == 1 ? "run and closed its" : "runs and closed their");
+}
+
 const Verb verb_keys_revoke = {
     .name = "keys revoke",
     .operands = "KEY...",
     .summary = "Revoke keys at once",
-    .details = "Their streams, viewer links and queued requests end too.",
+    .details = "Their runs are cancelled. Their consoles, streams, viewer links and queued requests end too.",
     .example = "deskctl keys revoke k-3f9c2a71b0e4",
     .route = {"DELETE", KEY, ""},
+    .print = print_cancelled_runs,
     .run = verb_send_each,
 };
 
@@ -157,7 +168,8 @@ static char *describe_value(const char *path, json_t *value)
 {
     const char *name = strrchr(path, '.') ? strrchr(path, '.') + 1 : path;
     json_auto_t *record = json_pack("{sO?}", name, value);
-    return cell_limit_or_none(record, name);
+    return json_is_integer(value) && strstr(name, "_nanos") ? cell_nanos(record, name)
+                                                            : cell_limit_or_none(record, name);
 }
 
 static char *cell_changes(const json_t *entry, const char *field)
@@ -170,12 +182,23 @@ static char *cell_changes(const json_t *entry, const char *field)
         AUTO_FREE char *title = field_title(name);
         AUTO_FREE char *old = describe_value(name, json_object_get(change, "old"));
         AUTO_FREE char *new = describe_value(name, json_object_get(change, "new"));
-        if (strstr(field_text(entry, "action"), ".set"))
+        if (text_equal(old, new)) /* two sizes that round alike */
+            text = cell_append(text, ", ", "%s: %" PRId64 " -> %" PRId64, title, field_integer(change, "old"),
+                               field_integer(change, "new"));
+        else if (strstr(field_text(entry, "action"), ".set"))
             text = cell_append(text, ", ", "%s: %s -> %s", title, old, new);
         else
             text = cell_append(text, ", ", "%s: %s", title, new);
     }
     return text;
+}
+
+/* An id, then the name that the entry has for it. */
+static char *cell_named(const json_t *entry, const char *field)
+{
+    AUTO_FREE char *name_field = text_new("%s_name", field);
+    const char *name = field_text(entry, name_field);
+    return *name ? text_new("%s (%s)", field_text(entry, field), name) : cell_plain(entry, field);
 }
 
 const Verb verb_audit = {
@@ -188,9 +211,9 @@ const Verb verb_audit = {
     .columns = {{"NUMBER", "id", cell_plain, RIGHT},
                 {"TIME", "at", cell_time, LEFT},
                 {"WORKSPACE", "workspace", cell_plain, LEFT},
-                {"BY", "actor", cell_plain, LEFT},
+                {"BY", "actor", cell_named, LEFT},
                 {"ACTION", "action", cell_plain, LEFT},
-                {"SUBJECT", "subject", cell_plain, LEFT},
+                {"SUBJECT", "subject", cell_named, LEFT},
                 {"REASON", "reason", cell_plain, LEFT},
                 {"CHANGES", "changes", cell_changes, LEFT}},
 };

@@ -32,9 +32,13 @@ static void print_groups(const char *group_by, const json_t *items)
 
     Column columns[TABLE_MAX_COLUMNS];
     size_t count = 0;
-    for (char *rest = fields; rest && count < ARRAY_LENGTH(columns) - ARRAY_LENGTH(FIGURES); count++) {
+    for (char *rest = fields; rest && count + 2 <= ARRAY_LENGTH(columns) - ARRAY_LENGTH(FIGURES);) {
         const char *field = strsep(&rest, ",");
-        columns[count] = (Column){titles + (field - fields), field, cell_plain, LEFT};
+        columns[count++] = (Column){titles + (field - fields), field, cell_plain, LEFT};
+        if (text_equal(field, "run"))
+            columns[count++] = (Column){"RUN NAME", "run_name", cell_plain, LEFT};
+        if (text_equal(field, "key"))
+            columns[count++] = (Column){"KEY NAME", "key_name", cell_plain, LEFT};
     }
     memcpy(columns + count, FIGURES, sizeof(FIGURES));
     print_records(items, columns);

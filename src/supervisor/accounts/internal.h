@@ -28,8 +28,7 @@ struct Workspace {
     bool use_is_unwritten;
     int64_t reserved_at_ms; /* when a lease last took from `use` */
     Warned warned[LIMIT_COUNT];
-    TokenBucket requests;
-    TokenBucket remedies;
+    TokenBucket requests[LANE_COUNT];
     RateRefusals rate_refusals;
 };
 
@@ -40,7 +39,7 @@ typedef struct Key {
     QuotaUse use;
     TokenBucket second;
     TokenBucket minute;
-    int64_t holds;
+    int64_t running_runs; /* they keep it in memory past its end */
     bool end_is_told;
 } Key;
 

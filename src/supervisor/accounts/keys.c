@@ -61,17 +61,22 @@ bool key_is_revoked(const Supervisor *supervisor, const char *id)
     return key && key->record.revoked_at_ms;
 }
 
+int64_t key_running_runs(const KeyRecord *key)
+{
+    return ((const Key *)key)->running_runs;
+}
+
 void key_hold(Supervisor *supervisor, const char *id)
 {
     Key *key = key_find(supervisor, id);
     if (key)
-        key->holds++;
+        key->running_runs++;
 }
 
 void key_release(Supervisor *supervisor, const char *id)
 {
     Key *key = key_find(supervisor, id);
-    if (key && --key->holds == 0 && key->end_is_told)
+    if (key && --key->running_runs == 0 && key->end_is_told)
         timer_set(supervisor, TIMER_KEYS, 0);
 }
 
@@ -86,7 +91,7 @@ void keys_expire(Supervisor *supervisor)
             supervisor->observer.key_ended(supervisor->observer.context, key->record.id);
         key->end_is_told = true;
         timer_set(supervisor, TIMER_QUEUE, 0);
-        if (key->holds == 0)
+        if (key->running_runs == 0)
             key_free(supervisor, key);
     }
 }
@@ -103,7 +108,7 @@ bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate
     const LimitId limit = LIMIT_REQUESTS_PER_MINUTE;
     int64_t ceiling = supervisor_ceilings(supervisor, workspace).value[limit];
     int64_t shared = MIN(workspace->record.limits.value[limit], ceiling);
-    shared = lane == LANE_NONE ? UNLIMITED : lane == LANE_REMEDY ? MAX(shared, REMEDIES_PER_MINUTE_MIN) : shared;
+    shared = lane == LANE_NONE ? UNLIMITED : lane == LANE_ORDINARY ? shared : MAX(shared, REMEDIES_PER_MINUTE_MIN);
     const struct {
         TokenBucket *bucket;
         Rate rate;
@@ -113,8 +118,7 @@ bool supervisor_allows_request(Supervisor *supervisor, const char *id, Rate rate
     } gates[] = {
         {&key->second, rate, LEVEL_KEY, "requests_per_second", "second"},
         {&key->minute, per_minute(key->record.limits.value[limit]), LEVEL_KEY, limit_rows[limit].name, "minute"},
-        {lane == LANE_REMEDY ? &workspace->remedies : &workspace->requests, per_minute(shared), LEVEL_WORKSPACE,
-         limit_rows[limit].name, "minute"},
+        {&workspace->requests[lane], per_minute(shared), LEVEL_WORKSPACE, limit_rows[limit].name, "minute"},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(gates); i++) {

@@ -24,7 +24,7 @@ def test_operator_sets_terms_and_an_owner_stays_within_them(daemon, team):
     [key] = answer(team, "keys")["items"]
     assert re.search(f"{key['id']} +lead +owner .* starts_per_day=5", run(team, "keys"))
     audit = run(team, "audit", env=owner)
-    assert re.search(f"{key['id']} +limits.set .* tidy .*day_window: utc -> first_use", audit)
+    assert re.search(rf"{key['id']} \(\w+\) +limits.set .* tidy .*day_window: utc -> first_use", audit)
     assert "ceilings.max_ttl: 1h -> 4h" in audit
     run(team, "keys", "revoke", key["id"])
     assert answer(team, "limits", env=owner, status=1)["code"] == "unauthenticated"

@@ -1,5 +1,7 @@
 """The usage report's exact bytes, and what a large or unread report may hold."""
 
+import csv
+import io
 import json
 import os
 import re
@@ -108,9 +110,9 @@ def spools(host):
 @pytest.mark.parametrize("query", RECORDED)
 def test_report_has_the_bytes_that_it_always_had(host, query):
     response = host.http.get(f"/v1/usage?{query}")
-    added = r',"network_bytes":\d+,"image_seconds":0,"paused_seconds":0'
+    added = r',"network_bytes":\d+,"image_seconds":0,"paused_seconds":0(,"(run|key)_name":null)*'
     if "csv" in query:
-        added = r",(network_bytes,image_seconds,paused_seconds|\d+,0,0)(?=\r\n)"
+        added = r",(network_bytes,image_seconds,paused_seconds|\d+,0,0)(,(run_name|key_name)?)*(?=\r\n)"
     assert re.sub(added, "", response.content.decode()) == RECORDED[query]
     assert response.headers["Content-Type"] == ("text/csv; charset=utf-8" if "csv" in query else "application/json")
 
@@ -123,8 +125,8 @@ def test_network_bytes_are_summed_in_each_group_from_whole_days_and_rows_alike(h
     report = get(host, "mixed", f"/v1/usage?{window}&group_by={group}").json()
     in_groups = [item["network_bytes"] for item in report["items"]]
     assert len(in_groups) > 1 and sum(in_groups) == report["total"]["network_bytes"] == total > 0
-    lines = get(host, "mixed", f"/v1/usage?{window}&group_by={group}&format=csv").text.split("\r\n")[:-1]
-    assert [line.rsplit(",", 3)[1] for line in lines] == ["network_bytes", *map(str, in_groups)]
+    text = get(host, "mixed", f"/v1/usage?{window}&group_by={group}&format=csv").text
+    assert [int(row["network_bytes"]) for row in csv.DictReader(io.StringIO(text))] == in_groups
 
 
 def test_large_report_arrives_whole_and_in_order(host):
