@@ -2,6 +2,7 @@
 /** @import {Error as Refusal, ErrorDetails, Route} from "./types.js" */
 import { backOff, countRequest } from "./pace.js";
 import { endSession, isOperator, session } from "./session.js";
+import { SilenceWatch } from "./silence.js";
 
 /**
  * The "query", "body" or "answer" of the route with the method M and the path P. A path with an id in it has a type
@@ -19,7 +20,14 @@ import { endSession, isOperator, session } from "./session.js";
  */
 /**
  * @template Query, Body
- * @typedef {{query?: Query, body?: Body, headers?: Record<string, string>, signal?: AbortSignal}} Options
+ * @typedef {object} Options
+ * @property {Query} [query]
+ * @property {Body} [body]
+ * @property {Record<string, string>} [headers]
+ * @property {AbortSignal} [signal]
+ * @property {string | null} [secret] of another key than the session's
+ * @property {number} [silenceMs] how long deskd may say nothing. By default a change may take any time, as a start does
+ * @property {boolean} [keepalive] whether it is sent even if the tab closes
  */
 
 /** In a query, asks for what spans the host if the caller is the operator. */
@@ -27,6 +35,7 @@ export const WHOLE_HOST = { workspace: null };
 
 const PAGE_SIZE_MAX = 1000;
 const DATE_HEADER_ERROR_MS = 3000;
+const READ_SILENCE_MS = 30_000;
 
 let clockOffsetMs = 0;
 
@@ -54,7 +63,7 @@ export const urlOf = (path) => new URL(`..${path}`, location.href);
 
 /** @returns {never} */
 function unreachable() {
-  throw new Problem("Cannot reach deskd. Check that it is running.", "unreachable");
+  throw new Problem("Cannot reach deskd. Check the connection, and that deskd is running.", "unreachable");
 }
 
 /** @param {Response} response */
@@ -66,8 +75,31 @@ async function problemOf(response) {
   return new Problem(message, code, details);
 }
 
+/** An answer that was long on its way tells nothing of the time. @param {Response} response @param {number} sentAt */
+function setClock(response, sentAt) {
+  if (performance.now() - sentAt > DATE_HEADER_ERROR_MS / 2) return;
+  const offsetMs = Date.parse(response.headers.get("Date") ?? "") - Date.now();
+  clockOffsetMs = Math.abs(offsetMs) > DATE_HEADER_ERROR_MS ? offsetMs : 0;
+}
+
+/** Sends a request under the watch for silence. @param {URL} url @param {RequestInit} init @param {number} [silenceMs] */
+async function send(url, { signal, ...init }, silenceMs) {
+  const isRead = init.method === "GET" && !silenceMs;
+  const watch = new SilenceWatch(silenceMs ?? (isRead ? READ_SILENCE_MS : Infinity), isRead);
+  const sentAt = performance.now();
+  const either = AbortSignal.any(signal ? [signal, watch.signal] : [watch.signal]);
+  const response = await fetch(url, { ...init, signal: either, cache: "no-store" }).catch(() => {
+    watch.stop();
+    if (!signal?.aborted) unreachable();
+    throw new Problem("Stopped waiting. A start that had already begun goes on.", "abandoned");
+  });
+  setClock(response, sentAt);
+  return watch.follow(response);
+}
+
 /** Returns a successful response, or throws a Problem. @param {string} method @param {string} path @param {Options<unknown, unknown>} options */
-export async function request(method, path, { query, body, headers, signal } = {}) {
+export async function request(method, path, options = {}) {
+  const { query, body, headers, signal, secret = session.secret, silenceMs, keepalive } = options;
   const url = urlOf(path);
   const parameters = Object.assign({ workspace: isOperator() ? session.workspace : null }, query);
   for (const [name, value] of Object.entries(parameters)) {
@@ -76,23 +108,20 @@ export async function request(method, path, { query, body, headers, signal } = {
   const init = {
     method,
     signal,
+    keepalive,
     headers: new Headers(headers),
     body: body instanceof Blob ? body : JSON.stringify(body),
   };
   if (body) init.headers.set("Content-Type", "application/json");
-  if (session.secret) init.headers.set("Authorization", `Bearer ${session.secret}`);
+  if (secret) init.headers.set("Authorization", `Bearer ${secret}`);
 
   countRequest();
-  const response = await fetch(url, { ...init, cache: "no-store" }).catch(() => {
-    if (!signal?.aborted) unreachable();
-    throw new Problem("Stopped waiting. A start that had already begun goes on.", "abandoned");
-  });
-  const offsetMs = Date.parse(response.headers.get("Date") ?? "") - Date.now();
-  clockOffsetMs = Math.abs(offsetMs) > DATE_HEADER_ERROR_MS ? offsetMs : 0;
+  const response = await send(url, init, silenceMs);
   if (response.ok) return response;
 
   const problem = await problemOf(response);
-  if (response.status === 401 && session.caller.role) endSession("This session has expired, or its key was revoked.");
+  const isSessions = session.caller.role && secret && secret === session.secret;
+  if (response.status === 401 && isSessions) endSession("This session has expired, or its key was revoked.");
   throw problem;
 }
 

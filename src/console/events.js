@@ -1,13 +1,13 @@
 // Follows the event stream while the tab is in view. EventSource cannot send a key, so this reads it with fetch.
 /** @import {Event as HostEvent} from "./types.js" */
-import { request, WHOLE_HOST } from "./api.js";
+import { Problem, request, WHOLE_HOST } from "./api.js";
 import { sleep, turn } from "./pace.js";
 import { session } from "./session.js";
 
 const RETRY_MIN_MS = 1000;
 const RETRY_MAX_MS = 15_000;
 /** deskd sends a heartbeat every 10 s, so a stream that is quiet for this long is dead. */
-const SILENCE_MAX_MS = 45_000;
+const SILENCE_MS = 15_000;
 
 /** @param {Response} response */
 async function* linesOf(response) {
@@ -20,7 +20,10 @@ async function* linesOf(response) {
   }
 }
 
-/** @param {(event: HostEvent) => void} onEvent @param {(isConnected: boolean) => void} onConnection */
+/**
+ * @param {(event: HostEvent) => void} onEvent
+ * @param {(whyLost: string | null) => void} onConnection is given null when the stream has opened
+ */
 export async function followEvents(onEvent, onConnection) {
   let lastId = "";
   let retryMs = RETRY_MIN_MS;
@@ -32,26 +35,22 @@ export async function followEvents(onEvent, onConnection) {
     shown = new AbortController();
     const signal = AbortSignal.any([shown.signal, session.ended]);
     const headers = { "Last-Event-ID": lastId };
-    const dead = new AbortController();
-    const watchSilence = () => setTimeout(() => dead.abort(), SILENCE_MAX_MS);
-    let silence = watchSilence();
+    let whyLost = "The connection to deskd is lost.";
     try {
-      const options = { query: WHOLE_HOST, headers, signal: AbortSignal.any([signal, dead.signal]) };
+      const options = { query: WHOLE_HOST, headers, signal, silenceMs: SILENCE_MS };
       const response = await request("GET", "/v1/events", options);
       retryMs = RETRY_MIN_MS;
-      onConnection(true);
+      onConnection(null);
       for await (const line of linesOf(response)) {
-        clearTimeout(silence);
-        silence = watchSilence();
         if (line.startsWith("id: ")) lastId = line.slice("id: ".length);
         if (line.startsWith("data: ")) onEvent(JSON.parse(line.slice("data: ".length)));
       }
-    } catch {
+    } catch (error) {
       // However the stream ended, the cure is to open it again.
+      if (error instanceof Problem) whyLost = error.message;
     }
-    clearTimeout(silence);
     if (!signal.aborted) {
-      onConnection(false);
+      onConnection(whyLost);
       await sleep(retryMs);
       retryMs = Math.min(2 * retryMs, RETRY_MAX_MS);
     }

@@ -1,30 +1,35 @@
 // Signs in, then keeps the page in the address on show and fresh.
 /** @import {Event as HostEvent, Standing, Workspace} from "./types.js" */
-import { asProblem, call, get, getAll } from "./api.js";
+import { asProblem, get, getAll } from "./api.js";
+import { connectionNotice, connectionStatus } from "./connection.js";
 import { elementById, h, render } from "./dom.js";
 import { followEvents } from "./events.js";
 import { Live } from "./live.js";
 import { setRatePerMinute } from "./pace.js";
 import { currentPlace } from "./page.js";
 import { findRoute } from "./routes.js";
-import { beginSession, endSession, isOperator, keepSecret, session } from "./session.js";
+import { endSession, isOperator, mayManage, session } from "./session.js";
 import { shell, signedOut } from "./shell.js";
 import { takeShortcuts } from "./shortcuts.js";
+import { signIn, signOut, tokenInAddress } from "./sign_in.js";
 import { applyTheme } from "./theme.js";
 import { keepThumbnailsFresh } from "./thumbnails.js";
 import { toast } from "./toast.js";
-import { button, empty, notice } from "./widgets.js";
+import { button, empty } from "./widgets.js";
 
 const PAGE_EVERY_MS = 30_000;
 const FRAME_EVERY_MS = 60_000;
 
 const app = elementById("app");
 let place = currentPlace();
-let isConnected = true;
+/** @type {string | null | undefined} Why the event stream is down. Null while it is up, and undefined at first. */
+let whyLost;
 /** @type {Live<unknown> | undefined} */
 let content;
 /** @type {Live<{standing: Standing, workspaces: Workspace[]}> | undefined} What surrounds every page. */
 let frame;
+
+const loading = () => h("div.loading", { "aria-label": "Loading", role: "progressbar" });
 
 function pageView() {
   const page = findRoute(place.path)?.page;
@@ -33,21 +38,27 @@ function pageView() {
     return empty("alert", "No such page", "The address is wrong, or the page is not open to your role.", home);
   }
   const { value, problem } = content;
-  if (value !== undefined) return [problem && notice("warn", problem.message), page.view(value, place.query)];
-  if (!problem) return h("div.loading", { "aria-label": "Loading", role: "progressbar" });
+  if (value !== undefined) return [connectionNotice(problem?.message ?? whyLost), page.view(value, place.query)];
+  if (!problem) return loading();
+  const mayRaise = problem.details.limit === "requests_per_minute" && mayManage() && !place.path.endsWith("/limits");
   return empty(
     "alert",
     "This page cannot be shown",
     problem.message,
-    button("Try again", () => content?.read()),
+    h(
+      "div.actions",
+      {},
+      button("Try again", () => content?.read()),
+      mayRaise && h("a.button", { href: "#/usage/limits" }, "Open Limits"),
+    ),
   );
 }
 
 function draw() {
-  if (session.ended.aborted) return;
+  if (session.ended.aborted) return render(app, signedOut(session.whyEnded));
   const section = findRoute(place.path)?.section;
   const view = h("div.page", { key: place.path }, pageView());
-  render(app, shell({ section, isConnected, ...frame?.value }, view));
+  render(app, shell({ section, status: connectionStatus(whyLost, content?.problem), ...frame?.value }, view));
 }
 
 async function loadFrame() {
@@ -79,43 +90,22 @@ function onEvent({ type, workspace, resource, message }) {
   if (type === "pause_failed" && isOurs) toast(`Desktop ${resource} is idle but runs on: ${message}`, true);
 }
 
-/** @param {boolean} connected */
-function onConnection(connected) {
-  if (connected !== isConnected) content?.markStale();
-  isConnected = connected;
+/** @param {string | null} why */
+function onConnection(why) {
+  // Events may have been missed until now: at first, those since the page was read.
+  if (!why && whyLost !== null) content?.markStale();
+  if (!why && whyLost) frame?.markStale();
+  whyLost = why;
   draw();
-}
-
-const tokenInAddress = () => new URLSearchParams(location.hash.slice(1)).get("token");
-
-/** @param {string} token */
-async function redeem(token) {
-  history.replaceState(null, "", location.pathname);
-  try {
-    const { secret = "" } = await call("POST", "/v1/console/session", { body: { token } });
-    keepSecret(secret);
-  } catch (error) {
-    // Opening a link a second time must not end the session that it began.
-    if (!session.secret) throw error;
-    toast(asProblem(error).message, true);
-  }
-}
-
-async function signIn() {
-  const token = tokenInAddress();
-  if (token !== null) await redeem(token);
-  if (session.secret) beginSession(await get("/v1/me"));
-  else endSession("");
 }
 
 function start() {
   frame = new Live(loadFrame, FRAME_EVERY_MS, draw);
   openPage();
   draw();
-  addEventListener("redraw", draw);
   addEventListener("refresh", () => {
     content?.read();
-    frame?.markStale();
+    frame?.read();
   });
   setInterval(() => document.hidden || draw(), 1000);
   takeShortcuts();
@@ -123,31 +113,27 @@ function start() {
   keepThumbnailsFresh();
 }
 
+async function enter() {
+  render(app, loading());
+  try {
+    await signIn();
+    if (!session.ended.aborted) start();
+  } catch (error) {
+    const { code, message } = asProblem(error);
+    if (code === "unauthenticated") return endSession(message);
+    const actions = h("div.actions", {}, button("Try again", enter), session.secret && button("Sign out", signOut));
+    render(app, empty("alert", "The console cannot start", message, actions));
+  }
+}
+
 applyTheme();
 addEventListener("hashchange", () => {
   if (tokenInAddress() !== null) location.reload();
   else if (frame) openPage();
 });
+addEventListener("redraw", draw);
 session.ended.addEventListener("abort", () => {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   document.title = "Sign in · deskd";
-  render(app, signedOut(session.ended.reason));
 });
-
-try {
-  await signIn();
-} catch (error) {
-  const { code, message } = asProblem(error);
-  if (code === "unauthenticated") endSession(message);
-  else
-    render(
-      app,
-      empty(
-        "alert",
-        "The console cannot start",
-        message,
-        button("Try again", () => location.reload()),
-      ),
-    );
-}
-if (session.caller.role) start();
+await enter();

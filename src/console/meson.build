@@ -1,13 +1,13 @@
 # One table of embedded files for each folder.
 console_tables = {
   'console_files': files(
-    'api.js', 'base.css', 'dialog.js', 'dom.js', 'events.js', 'fields.js', 'format.js', 'forms.css', 'icon.svg',
+    'api.js', 'base.css', 'connection.js', 'dialog.js', 'dom.js', 'events.js', 'fields.js', 'format.js', 'forms.css', 'icon.svg',
     'icons.js', 'index.html', 'limit_meters.js', 'limit_table.js', 'live.js', 'main.js', 'pace.js', 'page.js',
-    'quoted_dialog.js', 'routes.js', 'session.js', 'shell.css', 'shell.js', 'shortcuts.js', 'table.js', 'theme.js',
+    'quoted_dialog.js', 'routes.js', 'session.js', 'shell.css', 'shell.js', 'shortcuts.js', 'sign_in.js', 'silence.js', 'table.js', 'theme.js',
     'thumbnails.js', 'toast.js', 'units.js', 'widgets.css', 'widgets.js',
   ),
   'console_pages': files(
-    'pages/aside.js',
+    'pages/aside.js', 'pages/audit_changes.js',
     'pages/audit.js', 'pages/chart.js', 'pages/closed.js', 'pages/desktop_actions.js', 'pages/desktops.js',
     'pages/episode_dialog.js', 'pages/host.js', 'pages/host_dialogs.js', 'pages/images.js', 'pages/keys.js',
     'pages/lifetime.js', 'pages/limits.js', 'pages/network.js', 'pages/network_fields.js',

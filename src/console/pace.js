@@ -16,7 +16,10 @@ export function sleep(ms) {
 
 /** @param {number} requests may be Infinity */
 export function setRatePerMinute(requests) {
+  const formerGapMs = gapMs;
   gapMs = Math.max(GAP_MIN_MS, 60_000 / (Math.max(requests, 1) * SHARE));
+  // What was owed at a slower rate, which can be minutes, is void once that is raised.
+  if (gapMs < formerGapMs) freeAt = 0;
 }
 
 export function countRequest() {
@@ -33,7 +36,7 @@ async function untilFree() {
   // The caller ahead counts its requests first.
   await sleep(0);
   while (document.hidden || performance.now() < freeAt) {
-    if (!document.hidden) await sleep(freeAt - performance.now());
+    if (!document.hidden) await sleep(Math.min(freeAt - performance.now(), GAP_MIN_MS));
     else await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
   }
 }

@@ -1,8 +1,11 @@
 // Who is signed in. The key lives in this tab's sessionStorage and nowhere else.
 /** @import {Caller, Role} from "./types.js" */
+import { redraw } from "./page.js";
 
-const KEY = "deskd.key";
-const WORKSPACE = "deskd.workspace";
+// A proxy may serve several hosts under one origin, and one's key must not be sent to another.
+const FOLDER = new URL(".", location.href).pathname;
+const KEY = `deskd.key ${FOLDER}`;
+const WORKSPACE = `deskd.workspace ${FOLDER}`;
 const ending = new AbortController();
 
 export const session = {
@@ -11,8 +14,9 @@ export const session = {
   caller: { role: "", workspace: "", key: null, expires_at: null },
   /** The one on show, which for the operator may be any. */
   workspace: "",
-  /** Its reason is a sentence for the user. */
   ended: ending.signal,
+  /** A sentence for the user. */
+  whyEnded: "",
 };
 
 export const isOperator = () => session.caller.role === "operator";
@@ -37,9 +41,11 @@ export function chooseWorkspace(name) {
   sessionStorage.setItem(WORKSPACE, name);
 }
 
-/** @param {string} why */
+/** Called again, it only changes what the user is told. @param {string} why */
 export function endSession(why) {
   session.secret = null;
   sessionStorage.removeItem(KEY);
-  ending.abort(why);
+  session.whyEnded = why;
+  ending.abort();
+  redraw();
 }

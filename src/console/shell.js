@@ -2,24 +2,18 @@
 /** @import {View} from "./dom.js" */
 /** @import {Section} from "./routes.js" */
 /** @import {Standing, Workspace} from "./types.js" */
-import { call } from "./api.js";
 import { elementById, h } from "./dom.js";
 import { percent } from "./format.js";
 import { icon } from "./icons.js";
 import { quotasOf } from "./limit_meters.js";
 import { openSections } from "./routes.js";
-import { chooseWorkspace, endSession, isOperator, session } from "./session.js";
+import { chooseWorkspace, isOperator, session } from "./session.js";
 import { showShortcuts } from "./shortcuts.js";
+import { signOut } from "./sign_in.js";
 import { switchTheme } from "./theme.js";
-import { attempt } from "./toast.js";
 import { iconButton, notice, toneOf } from "./widgets.js";
 
 const brand = () => h("div.brand", {}, h("img", { src: "icon.svg", alt: "" }), "deskd");
-
-async function signOut() {
-  await call("DELETE", "/v1/console/session");
-  endSession("You have signed out.");
-}
 
 /** @param {Event} event */
 function onWorkspaceChosen(event) {
@@ -56,20 +50,15 @@ function navigation(current) {
   return h("nav", { "aria-label": "Sections" }, links);
 }
 
-/** @param {boolean} isConnected */
-function account(isConnected) {
+/** @param {View} status */
+function account(status) {
   return h(
     "div.account",
     {},
-    h(
-      "div",
-      {},
-      h("strong", { id: "role" }, session.caller.role),
-      h("small.connection", { class: isConnected ? "good" : "warn" }, isConnected ? "Live" : "Reconnecting"),
-    ),
+    h("div", {}, h("strong", { id: "role" }, session.caller.role), status),
     iconButton("keyboard", "Keyboard shortcuts", showShortcuts, { "aria-keyshortcuts": "?" }),
     iconButton("theme", "Switch between light and dark", switchTheme),
-    iconButton("leave", "Sign out", () => attempt(signOut)),
+    iconButton("leave", "Sign out", signOut),
   );
 }
 
@@ -86,16 +75,16 @@ function warning(standing) {
 }
 
 /**
- * @param {{section?: Section, isConnected: boolean, standing?: Standing, workspaces?: Workspace[]}} state
+ * @param {{section?: Section, status: View, standing?: Standing, workspaces?: Workspace[]}} state
  * @param {View} page
  */
-export function shell({ section, isConnected, standing, workspaces = [] }, page) {
+export function shell({ section, status, standing, workspaces = [] }, page) {
   const isForHost = section?.pages[""]?.spansHost;
   return h(
     "div.shell",
     {},
     h("button.skip", { onclick: () => elementById("main").focus() }, "Skip to the page"),
-    h("aside", {}, brand(), workspacePicker(workspaces), navigation(section), account(isConnected)),
+    h("aside", {}, brand(), workspacePicker(workspaces), navigation(section), account(status)),
     h("main", { id: "main", tabindex: -1 }, standing && !isForHost && warning(standing), page),
   );
 }

@@ -3,36 +3,29 @@
 /** @import {AuditEntry, ListAuditAnswer} from "../types.js" */
 import { get, WHOLE_HOST } from "../api.js";
 import { h } from "../dom.js";
-import { COST, money } from "../format.js";
-import { showLimit } from "../limit_table.js";
+import { COST } from "../format.js";
 import { PAGE_SIZE } from "../page.js";
 import { pager, table } from "../table.js";
 import { code, empty, heading, time, twoLines } from "../widgets.js";
+import { describeChange } from "./audit_changes.js";
 
 /** Fields that repeat the entry's own time and subject. */
 const REPEATED = new Set(["id", "workspace", "created_at", "revoked_at", "is_console"]);
 const CHANGES_SHOWN = 4;
-
-/** @param {string} name @param {unknown} value */
-function showValue(name, value) {
-  if (typeof value === "string" && name.endsWith("_at")) return time(value);
-  if (typeof value !== "number") return String(value ?? "none");
-  return name.endsWith("_micros") ? money(value) : showLimit(name.replace(/.*\./, ""), value);
-}
 
 /** @param {AuditEntry} entry */
 function changeList({ changes }) {
   const lines = Object.entries(changes)
     .filter(([name]) => !REPEATED.has(name))
     .map(([name, change]) => {
-      const before = change.old !== null && [h("del", {}, showValue(name, change.old)), " → "];
+      const { label, before, after } = describeChange(name, change);
       return h(
         "div.change",
         {},
-        code(name.replace(/_micros$/, "")),
+        h("span.muted", {}, label),
         " ",
-        before,
-        h("bdi", {}, showValue(name, change.new)),
+        before && [h("del", {}, before), " → "],
+        h("bdi", {}, after),
       );
     });
   const rest = lines.slice(CHANGES_SHOWN);
@@ -40,6 +33,13 @@ function changeList({ changes }) {
     lines.slice(0, CHANGES_SHOWN),
     rest.length > 0 && h("details", {}, h("summary", {}, `${rest.length} more`), rest),
   ];
+}
+
+/** @param {AuditEntry} entry */
+function who({ actor, actor_name, console }) {
+  const id = actor !== "operator" && code(actor);
+  const name = id ? (actor_name ?? "An unnamed key") : "The operator";
+  return twoLines(h("bdi", {}, name), [id, id && console && ", ", console && "in the console"]);
 }
 
 /** @param {string} title @param {boolean} spansHost @returns {Page<ListAuditAnswer>} */
@@ -52,10 +52,10 @@ function auditOf(title, spansHost) {
       (entry) =>
         twoLines(
           code(entry.action),
-          [...new Set([spansHost && entry.workspace, entry.subject])].filter(Boolean).join(" · "),
+          [...new Set([spansHost && entry.workspace, entry.subject_name, entry.subject])].filter(Boolean).join(" · "),
         ),
     ],
-    ["Who", (entry) => (entry.actor === "operator" ? "The operator" : code(entry.actor))],
+    ["Who", who],
     ["Changes", changeList],
     ["Why", (entry) => entry.reason],
   ];

@@ -5,8 +5,9 @@ import { call, get, getAll } from "../api.js";
 import { confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { input, readQuantity, readText, row, select } from "../fields.js";
+import { count } from "../format.js";
 import { limitField, limitRow, readLimit, showLimit } from "../limit_table.js";
-import { isOperator } from "../session.js";
+import { isOperator, session } from "../session.js";
 import { table } from "../table.js";
 import { attempt, toast } from "../toast.js";
 import { DURATION } from "../units.js";
@@ -85,16 +86,21 @@ function openKeyDialog(limitNames) {
 }
 
 /** @param {Key} key */
-function confirmRevoke({ id, name }) {
-  confirm(
-    `Revoke ${name ?? id}?`,
-    "Whatever uses it is refused from now on, and its consoles are signed out.",
-    "Revoke key",
-    async () => {
-      await call("DELETE", `/v1/keys/${id}`);
-      return `Revoked ${id}`;
-    },
-  );
+function effectsOfRevoking({ id, is_console, running_runs }) {
+  if (is_console) return "That console is signed out, and the viewer links that it made end.";
+  const consoles =
+    id === session.caller.key ? "its consoles are signed out, this one too" : "its consoles are signed out";
+  const runs = running_runs ? `It has ${count(running_runs, "run")} in progress.` : "It has no run in progress.";
+  return `Whatever uses it is refused from now on, and ${consoles}. Its runs are cancelled, which closes their desktops. ${runs}`;
+}
+
+/** @param {Key} key */
+function confirmRevoke(key) {
+  const name = key.name ?? key.id;
+  confirm(`Revoke ${name}?`, effectsOfRevoking(key), "Revoke key", async () => {
+    const { cancelled_runs } = await call("DELETE", `/v1/keys/${key.id}`);
+    return cancelled_runs ? `Revoked ${name}, and cancelled ${count(cancelled_runs, "run")}` : `Revoked ${name}`;
+  });
 }
 
 /** @param {Key} key */
@@ -113,7 +119,11 @@ function keyTable(keys) {
       ["Own limits", ownLimits],
       ["Created", (key) => time(key.created_at)],
       ["Expires", (key) => (key.expires_at ? time(key.expires_at) : "Never")],
-      ["", (key) => button("Revoke", () => confirmRevoke(key)), "buttons"],
+      [
+        "",
+        (key) => button("Revoke", () => confirmRevoke(key), { "aria-label": `Revoke ${key.name ?? key.id}` }),
+        "buttons",
+      ],
     ],
     (key) => key.id,
   );
@@ -122,7 +132,7 @@ function keyTable(keys) {
 /** @type {Page<Key[]>} */
 export const keysPage = {
   title: "Keys",
-  events: ["changed"],
+  events: ["changed", "run_started", "run_ended"],
   everyMs: 60_000,
   load: () => getAll("/v1/keys"),
   view(all) {

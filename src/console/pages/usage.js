@@ -10,7 +10,7 @@ import { linkToRun, linkWith } from "../page.js";
 import { session } from "../session.js";
 import { table } from "../table.js";
 import { attempt } from "../toast.js";
-import { button, card, code, empty, heading, stat, tabs } from "../widgets.js";
+import { button, card, code, empty, heading, stat, tabs, twoLines } from "../widgets.js";
 import { chart } from "./chart.js";
 import { boundsOf, dayName, daysOf, PERIOD_NAMES } from "./periods.js";
 
@@ -60,7 +60,6 @@ function readChoices(query) {
  * @property {ReturnType<typeof readChoices>} choices
  * @property {Usage} usage
  * @property {Standing} standing
- * @property {Map<string, string | null>} runNames
  */
 
 /** @param {Report} report */
@@ -89,10 +88,20 @@ function groupLinks(chosen) {
   return h("nav.segments", { "aria-label": "Group by" }, links);
 }
 
-/** @param {Report} report @param {string | null | undefined} value */
-function nameOf({ choices: { group }, runNames }, value) {
+/** @param {keyof typeof GROUP_NAMES} group @param {UsageSums} item */
+function nameOf(group, item) {
+  const value = item[group];
   if (!value) return group === "key" ? "The operator" : `No ${group}`;
-  return group === "day" ? dayName(value) : (group === "run" && runNames.get(value)) || value;
+  return group === "day" ? dayName(value) : (item.run_name ?? item.key_name ?? value);
+}
+
+/** Names repeat, so the id goes with each. @param {keyof typeof GROUP_NAMES} group @param {UsageSums} item */
+function subject(group, item) {
+  const id = item[group];
+  const name = nameOf(group, item);
+  if (!id || group === "day" || group === "image") return name;
+  if (name === id) return code(id);
+  return twoLines(group === "run" ? h("a", { href: linkToRun(id) }, name) : name, code(id));
 }
 
 /** The latest days, or else the largest by the chosen measure, first. @param {Report} report */
@@ -112,7 +121,7 @@ function usageChart(report) {
       : sorted(report)
           .filter(of)
           .slice(0, COLUMNS_MAX)
-          .map((item) => ({ label: nameOf(report, item[group]), value: of(item) }));
+          .map((item) => ({ label: nameOf(group, item), value: of(item) }));
   return chart(`${name} by ${group}`, columns, show, leastStep);
 }
 
@@ -120,14 +129,9 @@ function usageChart(report) {
 function usageTable(report) {
   const { group } = report.choices;
   const rows = sorted(report);
-  /** @param {string | null | undefined} value */
-  const subject = (value) => {
-    if (value && group === "run") return h("a", { href: linkToRun(value) }, nameOf(report, value));
-    return value && (group === "resource" || group === "key") ? code(value) : nameOf(report, value);
-  };
   return [
     table(rows.slice(0, ROWS_MAX), [
-      [GROUP_NAMES[group], (item) => subject(item[group])],
+      [GROUP_NAMES[group], (item) => subject(group, item)],
       ["Desktop-hours", (item) => hours(item.desktop_seconds / 3600), "number"],
       ["Paused hours", (item) => hours(item.paused_seconds / 3600), "number"],
       ["State-hours", (item) => hours(item.state_seconds / 3600), "number"],
@@ -146,12 +150,11 @@ export const usagePage = {
   events: ["started", "paused", "resumed", "closed", "changed", "warning"],
   async load(query) {
     const choices = readChoices(query);
-    const [usage, standing, runs] = await Promise.all([
+    const [usage, standing] = await Promise.all([
       get("/v1/usage", { ...boundsOf(choices.period), group_by: [choices.group] }),
       get("/v1/limits"),
-      choices.group === "run" ? get("/v1/runs", { limit: ROWS_MAX }) : null,
     ]);
-    return { choices, usage, standing, runNames: new Map(runs?.items.map(({ id, name }) => [id, name])) };
+    return { choices, usage, standing };
   },
   view(report) {
     const { usage, standing, choices } = report;

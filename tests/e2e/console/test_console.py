@@ -285,7 +285,7 @@ def test_an_owner_sets_limits_and_keys_and_meters_warn(team, console):
     team.refused(401, "unauthenticated", "GET", "/v1/limits", headers=headers)
 
     console.click("Audit")
-    console.see("spend_cap $7.01 → $7.00", "td")
+    console.see("Spend cap $7.01 → $7.00", "td")
     console.see(HOSTILE, "td")
     assert_well_behaved(console)
 
@@ -403,7 +403,7 @@ def test_a_silent_event_stream_is_resumed_after_the_last_event(team, console):
     wait_until(lambda: "/v1/desktops" in str(console.requests()), "the page has loaded")
     console.script("""
         const { setTimeout: wait, fetch: send } = window;
-        window.setTimeout = (work, ms) => wait(work, ms === 45000 ? 100 : ms);
+        window.setTimeout = (work, ms) => wait(work, ms === 15000 ? 100 : ms);
         window.resumedAfter = [];
         window.fetch = (url, init) => (resumedAfter.push(init.headers.get("Last-Event-ID")), send(url, init));
     """)
