@@ -49,7 +49,7 @@ typedef struct Session {
      * of a wait. */
     bool (*is_current)(void *context, const char *machine);
     /* Optional. Runs once for each step that began, before `done` or as it is cancelled. With it, the result has a
-     * `trace`. */
+     * `transcript`. */
     void (*end_step)(void *context, const SessionResult *result);
 } Session;
 
@@ -91,17 +91,17 @@ typedef struct Gesture {
 } Gesture;
 
 /* What a step did, whatever became of its answer. */
-typedef struct Trace {
+typedef struct Transcript {
     Point screen;
     Point pointer;
     Gesture *gestures; /* the first few hundred */
     size_t gesture_count;
     ByteQueue tails[2]; /* the last SHELL_TAIL_BYTES of each GuestStream */
     bool is_tail_cut;
-} Trace;
+} Transcript;
 
 struct SessionResult {
-    Trace trace;
+    Transcript transcript;
     bool is_cancelled; /* only for `end_step` */
 
     /* Its code is set if the call failed, and then nothing below it is valid. It names the field at fault, if any. */

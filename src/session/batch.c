@@ -73,15 +73,15 @@ static void on_settled(void *context, const Error *error)
     play_next(playback);
 }
 
-static void trace_action(Playback *playback, const Action *action)
+static void transcribe(Playback *playback, const Action *action)
 {
-    Trace *trace = &playback->call.result.trace;
+    Transcript *transcript = &playback->call.result.transcript;
     const GuestDisplay *display = &playback->call.display;
     /* Then no action moves the pointer, so it was where it is now. */
     if (!playback->has_asked_screen)
-        trace->pointer = (Point){display->x, display->y};
-    trace->screen = display->width > 0 ? (Point){display->width, display->height} : playback->scale.screen;
-    trace_input(trace, action->steps, action->step_count);
+        transcript->pointer = (Point){display->x, display->y};
+    transcript->screen = display->width > 0 ? (Point){display->width, display->height} : playback->scale.screen;
+    transcript_input(transcript, action->steps, action->step_count);
 }
 
 static void on_input(void *context, const Error *error)
@@ -91,7 +91,7 @@ static void on_input(void *context, const Error *error)
     const Action *action = &playback->script.actions[playback->current];
     playback->call.pending = NULL;
     if (!error && playback->call.is_step)
-        trace_action(playback, action);
+        transcribe(playback, action);
     if (error && error->code != EIO)
         call_end(context, error);
     else if (error)
@@ -311,7 +311,7 @@ static void on_screen_known(void *context, const Error *error)
     Playback *playback = context;
     const GuestDisplay *display = &playback->call.display;
     playback->call.pending = NULL;
-    playback->call.result.trace.pointer = playback->script.pointer = (Point){display->x, display->y};
+    playback->call.result.transcript.pointer = playback->script.pointer = (Point){display->x, display->y};
     if (display->width > 0 && display->height > 0)
         playback->scale =
             scale_new((Point){display->width, display->height}, playback->batch.width, playback->batch.grid);

@@ -45,7 +45,7 @@ static void end_step(SessionCall *call, bool is_cancelled)
     call->is_step = false;
     call->result.is_cancelled = is_cancelled;
     call->session.end_step(call->session.context, &call->result);
-    charge_set(call->session.charge, &call->traced, 0);
+    charge_set(call->session.charge, &call->transcribed, 0);
 }
 
 void session_cancel(SessionCall *call)
@@ -64,7 +64,7 @@ void session_cancel(SessionCall *call)
     index_remove(&call->as_script);
     byte_queue_clear(&call->outputs[GUEST_STDOUT]);
     byte_queue_clear(&call->outputs[GUEST_STDERR]);
-    trace_clear(&call->result.trace);
+    transcript_clear(&call->result.transcript);
     json_decref(call->result.entries);
     json_decref(call->result.tree);
     free(call->user);

@@ -44,7 +44,7 @@ struct SessionCall {
     /* Its parts of the charge. */
     size_t reserved; /* what it may need without asking again, such as the guest's window */
     size_t kept;     /* what its result will take as an answer */
-    size_t traced;
+    size_t transcribed;
 };
 
 /* `size` is that of the kind's struct. */
@@ -67,10 +67,10 @@ void call_end(SessionCall *call, const Error *error);
  * fault. */
 void call_end_pending(void *context, const Error *error);
 
-/* trace.c. The second returns how many bytes of output the trace then holds. */
-void trace_input(Trace *trace, const GuestStep *steps, size_t count);
-size_t trace_output(Trace *trace, GuestStream stream, const void *bytes, size_t size);
-void trace_clear(Trace *trace);
+/* transcript.c. The second returns how many bytes of output the transcript then holds. */
+void transcript_input(Transcript *transcript, const GuestStep *steps, size_t count);
+size_t transcript_output(Transcript *transcript, GuestStream stream, const void *bytes, size_t size);
+void transcript_clear(Transcript *transcript);
 
 /* files.c. NULL if `text` is not JSON, or holds more values than `entries_max` entries need. */
 json_t *listing_parse(const char *text, size_t size, size_t entries_max);

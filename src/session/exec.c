@@ -64,7 +64,8 @@ static void on_output(void *context, GuestStream stream, const void *bytes, size
     bool is_tail = exec->form == OUTPUT_TAIL;
     bool is_streamed = call->handlers.data && !(is_tail && stream == GUEST_STDERR);
     if (call->is_step)
-        charge_set(call->session.charge, &call->traced, trace_output(&call->result.trace, stream, bytes, size));
+        charge_set(call->session.charge, &call->transcribed,
+                   transcript_output(&call->result.transcript, stream, bytes, size));
     if (is_streamed) {
         byte_queue_append(output, bytes, size);
         const uint8_t *front = byte_queue_front(output);

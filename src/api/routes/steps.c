@@ -85,7 +85,8 @@ static json_t *show_failure(const Refusal *it)
 }
 
 #define TAIL(stream) \
-    AS_JSON(render_bytes_as_text(byte_queue_front(&result->trace.tails[stream]), result->trace.tails[stream].size), \
+    AS_JSON(render_bytes_as_text(byte_queue_front(&result->transcript.tails[stream]), \
+                                 result->transcript.tails[stream].size), \
             schema_of("string"))
 
 static json_t *show_ending(const Ending *it)
@@ -104,7 +105,7 @@ static json_t *show_ending(const Ending *it)
         {"timed_out", AS_BOOLEAN(result->exit.timed_out), ONLY_IF(has_exited)},
         {"stdout", TAIL(GUEST_STDOUT), "The last 64 KiB, as text", ONLY_IF(is_command)},
         {"stderr", TAIL(GUEST_STDERR), ONLY_IF(is_command)},
-        {"truncated", AS_BOOLEAN(result->trace.is_tail_cut), ONLY_IF(is_command)},
+        {"truncated", AS_BOOLEAN(result->transcript.is_tail_cut), ONLY_IF(is_command)},
         {"size_bytes", AS_INTEGER(result->sent), "Of an upload, whose contents are not kept",
          ONLY_IF(kind == STEP_FILE)},
     };
@@ -133,13 +134,13 @@ static json_t *show_gesture(const void *subject)
 
 static char *dump_outcome(const Ending *ending)
 {
-    const Trace *trace = &ending->result->trace;
-    const Shape shape = {.screen_width = trace->screen.x, .screen_height = trace->screen.y};
+    const Transcript *transcript = &ending->result->transcript;
+    const Shape shape = {.screen_width = transcript->screen.x, .screen_height = transcript->screen.y};
     json_t *gestures = json_array();
-    for (size_t i = 0; i < trace->gesture_count; i++)
-        json_array_append_new(gestures, show_gesture(&trace->gestures[i]));
+    for (size_t i = 0; i < transcript->gesture_count; i++)
+        json_array_append_new(gestures, show_gesture(&transcript->gestures[i]));
     return render_dump(json_pack("{so so so*}", "result", show_ending(ending), "pointer", gestures, "screen",
-                                 trace->screen.x ? show_screen(&shape) : NULL));
+                                 transcript->screen.x ? show_screen(&shape) : NULL));
 }
 
 static void add_picture(Entry *entry, int place, bool is_zoomed, Bytes picture)

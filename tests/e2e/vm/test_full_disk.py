@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, IMAGES, at_once, pick, wait_until
 from inside import Inside
+from recorded import Recorded
 
 CLONE_NEWNS = 0x20000
 MIB = 1 << 20
@@ -227,6 +228,27 @@ def test_a_full_disk_fails_a_save_while_the_rest_goes_on(cramped):
     daemon.await_database()
     assert sum(row["amount_micros"] for row in daemon.audited_rows(closed)) == counted
     daemon.save(daemon.create())
+
+
+def test_a_full_disk_cuts_a_recording_and_no_step(unstarted):
+    with small_disk(unstarted.root, 2048):
+        try:
+            unstarted.configure(min_free_disk_mib=0)
+            daemon = unstarted.start()
+            recorded = Recorded(daemon, daemon.create(record=True))
+            recorded.act(settle=0)
+            assert recorded.recording()["status"] == "recording"
+            with open(daemon.root / "filler", "wb") as filler:
+                os.posix_fallocate(filler.fileno(), 0, free_bytes(daemon.root) - 32 * MIB)
+            fill(daemon.root)
+            assert recorded.act(settle=0)["screenshot"]
+            (daemon.root / "filler").unlink()
+            recorded.act(settle=0)
+            assert recorded.recording()["status"] == "cut"
+            assert recorded.picture(recorded.steps()[0]["screenshot"])
+            unstarted.clean_up()
+        finally:
+            unstarted.process = None
 
 
 def test_a_full_disk_under_the_database_stops_starts_but_no_lease_and_loses_no_second(cramped):
