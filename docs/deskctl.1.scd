@@ -129,7 +129,8 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	start has none.
 
 *--wait* _DURATION_
-	Queue for room this long before taking a refusal. Waiting costs nothing, and interrupting deskctl leaves the queue.
+	Queue for room this long before taking a refusal, and say on standard error what it waits for. Waiting costs
+	nothing, and interrupting deskctl leaves the queue.
 
 *--priority* interactive|batch
 	In the queue, interactive, the default, weighs four times as much as batch.
@@ -475,12 +476,16 @@ deskctl state export "$state" - | ssh other deskctl state import -
 *limits set* _NAME_=_VALUE_... [*--reason* _TEXT_]
 	Change limits, all or none, and show the result. *none* lifts a limit, while 0 allows nothing. A limit whose name
 	ends in *\_ttl* takes a _DURATION_, and one in bytes a _SIZE_. One that ends in *\_micros* takes whole
-	micro-dollars, or _DOLLARS_ without that ending: *spend_cap=5.00*.
+	micro-dollars, or _DOLLARS_ without that ending: *spend_cap=5.00*. If a ceiling keeps a value from taking
+	effect, it says so.
 
 	*max_network* takes *none*, *listed* or *public*. There *none* allows no network, and *public* lifts the limit.
 
 *quote* [_DESKTOP_|_STATE_|_IMAGE_] [*--image* _NAME_] [*-n*, *--count* _N_] [*--close-parent*] [_START OPTIONS_]
 	Say whether a create or fork would pass now and the most it could cost, and exit as it would. Reserves nothing.
+
+*queue*
+	List the starts that wait for room, and what each waits for. The operator sees those of every workspace.
 
 *usage* [*--group-by* _GROUP_,...] [*--from* _TIME_] [*--to* _TIME_] [*--csv*]
 	Sum up seconds, network bytes and cost, for this UTC month by default and up to the present moment. The groups
@@ -493,13 +498,13 @@ deskctl state export "$state" - | ssh other deskctl state import -
 *ledger adjust* *--amount* _DOLLARS_ *--reason* _TEXT_ [*--resource* _ID_] [*--at* _TIME_] [*--idempotency-key* _KEY_]
 	Add a row to the ledger, negative for a refund. It counts toward the spend of its period. For the operator.
 
-*prices* [*--price-version* _N_]
-	Show the current rates, or those of a version that a ledger row names.
+*prices* [*--price-version* _N_ | *--history*]
+	Show the current rates, those of a version that a ledger row names, or every version.
 
 *prices set* *--host-hour* _DOLLARS_++
 *prices set* [*--desktop-hour* _DOLLARS_] [*--vcpu-second* _DOLLARS_] [*--gib-second* _DOLLARS_] [*--state-hour* _DOLLARS_]
 	Make a new price version, from what an hour of the whole host costs or from single rates. A rate that is left out
-	keeps its value, and rows already written never change.
+	keeps its value, and rows already written never change. Every workspace is told.
 
 # ACCESS AND HISTORY
 
@@ -567,7 +572,8 @@ These are the operator's.
 	Show the daemon's health, version and accelerator, and how many desktops, paused desktops and states it holds. It
 	names the setting that bounds the number of desktops of the default image and ttl, on the host and for the caller,
 	be it a cap, a quota, a switch or a suspension, and any request rate that has refused in the last hour. For a key,
-	the host's spend cap counts only once it allows none. Exits 1 unless the status is ok.
+	the host's spend cap counts only once it allows none. If nothing can start, it says why. Exits 1 unless
+	the status is ok.
 
 *reload*
 	Have the daemon read its config again. After a mistake in the file the old config holds, and this names the line.
@@ -585,7 +591,8 @@ These are the operator's.
 *switches*++
 *switches set* [*--admission* all|internal|none] [*--spend-cap* _DOLLARS_|none] [*--spend-period* month|day] *--reason* _TEXT_
 	Show or change who may start desktops, and the spend cap of the whole host. Both stop new starts and close
-	nothing. The cap counts unspent reservations too, and exempts the tier internal.
+	nothing. The cap counts unspent reservations too, and exempts the tier internal. The workspaces that *--admission*
+	stops are told the reason.
 
 *doctor* [*--images-dir* _DIR_]
 	Check this host, with or without a daemon, and say how to fix each thing that it lacks. Warns of a setting that

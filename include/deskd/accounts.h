@@ -64,7 +64,18 @@ typedef struct Switches {
     Admission admission;
     int64_t host_spend_cap_micros; /* or UNLIMITED */
     Period host_spend_period;
+    char admission_reason[TITLE_SIZE]; /* which the workspaces that it stops are told; may be empty */
 } Switches;
+
+/* Whether `admission` lets workspaces of that tier start desktops. */
+bool switches_admit(const Switches *switches, const char *tier);
+
+typedef struct Explanation {
+    char text[ERROR_MESSAGE_SIZE];
+} Explanation;
+
+/* What the others are told. */
+Explanation switches_explain_stop(const Switches *switches);
 
 /* Its changes, as JSON text, travel beside it. */
 typedef struct AuditEntry {

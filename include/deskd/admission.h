@@ -31,12 +31,22 @@ typedef struct HostUse {
     int64_t spend_micros; /* measured in the switches' period, plus what live leases can still cost */
 } HostUse;
 
+/* The lower of a workspace's own spend cap and its ceiling, of those that are for one period. */
+typedef struct SpendCap {
+    Period period;
+    int64_t max_micros; /* UNLIMITED if neither is */
+    int64_t used_micros;
+    int64_t resets_at_ms;
+    bool is_ceiling;
+} SpendCap;
+
 /* A key's or a workspace's limits in force, and what it has used of each. */
 typedef struct Account {
     const char *name; /* NULL for the key of a caller who has none */
     Limits limits;
     int64_t used[LIMIT_COUNT];
     int64_t resets_at_ms[LIMIT_COUNT]; /* 0 without a window */
+    SpendCap spend_caps[PERIOD_COUNT]; /* a workspace's. Both hold, and `limits` has the one that is nearer */
 } Account;
 
 /* All that admission looks at. */
@@ -96,6 +106,9 @@ typedef enum Checks {
 bool admission_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal);
 /* The host's part of that. */
 bool admission_host_allows(const AdmissionFacts *facts, const Demand *demand, Checks checks, Refusal *refusal);
+
+/* Whether the host's spend cap lets the workspace start something that may cost this much. */
+bool admission_fits_host_spend(const AdmissionFacts *facts, int64_t estimate_micros);
 
 /* Where the limit that is in force for the key or the workspace is set. */
 LimitSource admission_source_of(const AdmissionFacts *facts, Level level, LimitId id);

@@ -80,6 +80,7 @@ typedef struct LimitRow {
     const char *title; /* what messages call it, if not "limit on" that noun */
     bool on_keys;      /* a key can have one of its own */
     Measure measure;
+    const char *singular; /* of `noun`, where 1 is a likely value */
 } LimitRow;
 
 extern const LimitRow limit_rows[LIMIT_COUNT];
@@ -104,6 +105,8 @@ Figure limit_amount(LimitId id, int64_t value); /* 10 live desktops, 8 GiB of st
 
 /* The period of their spend cap. A ceiling that names none is for a month. */
 Period limits_spend_period(const Limits *limits);
+/* Their spend cap if it is for that period, and otherwise UNLIMITED. */
+int64_t limits_spend_cap(const Limits *limits, Period period);
 
 /* What holds: the lower of each ordered pair, and of the others the ceiling's word if it has one. Each spend cap keeps
  * its own period, so that an owner cannot turn a month's ceiling into a day's; the one with less left of it is the one

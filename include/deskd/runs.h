@@ -72,6 +72,10 @@ typedef struct RunRecord {
     int64_t vcpu_ms;
     int64_t mib_ms;
     int64_t attempts; /* copies started, retries included */
+
+    /* The rest of its ledger rows, which can come long after its end. Only store_list_runs fills these in. */
+    int64_t adjustment_micros; /* of its desktops */
+    int64_t states_micros;     /* of the states that were saved from those, adjustments included */
 } RunRecord;
 
 void run_add_cost(RunRecord *run, const LedgerRow *row);
@@ -99,7 +103,8 @@ typedef struct TaskRecord {
     char failure[REASON_SIZE]; /* why it could not be prepared */
     Score score;
     Score extra;
-    int64_t amount_micros; /* of its desktops' and its capture's ledger rows */
+    int64_t amount_micros;     /* of its desktops' and its capture's ledger rows */
+    int64_t adjustment_micros; /* of those desktops. Only store_list_tasks fills it in */
 } TaskRecord;
 
 typedef enum JobStatus {

@@ -5,6 +5,7 @@
 
 #include <deskd/choices.h>
 #include <deskd/fairness.h>
+#include <deskd/obstacle.h>
 #include <deskd/supervisor_accounts.h>
 
 /* A desktop or state in memory. Unless it is in use, a pointer to one is good only until the event loop runs again. */
@@ -46,6 +47,19 @@ typedef struct StartRequest {
 } StartRequest;
 
 void supervisor_start(Supervisor *supervisor, const StartRequest *request, Reply reply);
+
+typedef struct QueuedStart {
+    int64_t number; /* later ones have higher ones */
+    const StartRequest *request;
+    const char *idempotency_key; /* NULL if it has none */
+    int64_t queued_at_ms;
+    int64_t deadline_ms;
+    Obstacle obstacle;
+} QueuedStart;
+
+/* Passes `take` the waiting starts of `workspace`, or of all if that is NULL, oldest first, until it returns false. */
+void supervisor_list_queue(const Supervisor *supervisor, const Workspace *workspace,
+                           bool (*take)(void *context, const QueuedStart *start), void *context);
 
 typedef struct Quote {
     Refusal refusal; /* its code is REFUSAL_NONE if the request is allowed */

@@ -56,6 +56,8 @@ const RunRecord *supervisor_find_run(const Supervisor *supervisor, const Workspa
 const TaskRecord *run_task(const RunRecord *run, size_t position);
 /* With the cost of the running minute. */
 RunRecord supervisor_run_so_far(const Supervisor *supervisor, const RunRecord *run);
+/* What its next desktop waits for, though others may be at work. */
+Obstacle supervisor_run_obstacle(const Supervisor *supervisor, const RunRecord *record);
 
 /* These two are for a run that is running. */
 

@@ -93,7 +93,8 @@ static void on_body_end(void *owner)
 static bool body_fits(Request *request, int64_t size)
 {
     if (size > JSON_BODY_MAX)
-        respond_error(request, REFUSAL_TOO_LARGE, "the body is over the limit of %d bytes of JSON.", JSON_BODY_MAX);
+        respond_error(request, REFUSAL_TOO_LARGE, "the body is over the limit of %s of JSON.",
+                      figure_bytes(JSON_BODY_MAX).text);
     return size <= JSON_BODY_MAX;
 }
 

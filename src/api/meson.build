@@ -22,7 +22,7 @@ api = declare_dependency(
       'routes/grants.c', 'routes/host.c', 'routes/images.c', 'routes/inside.c', 'routes/keys.c',
       'routes/labels.c', 'routes/ledger.c',
       'routes/limit_fields.c', 'routes/limits.c', 'routes/metrics.c', 'routes/network.c', 'routes/prices.c',
-      'routes/recordings.c', 'routes/runs.c', 'routes/scoring.c', 'routes/screen.c', 'routes/starts.c',
+      'routes/queue.c', 'routes/recordings.c', 'routes/runs.c', 'routes/scoring.c', 'routes/screen.c', 'routes/starts.c',
       'routes/steps.c', 'routes/streams.c',
       'routes/tables.c', 'routes/task_file.c', 'routes/viewer.c', 'routes/workspaces.c',
     ),

@@ -345,10 +345,14 @@
 
 /** @typedef {"running" | "finished" | "cancelled" | "failed"} RunStatus */
 
+/** @typedef {"host_room" | "limit" | "admission" | "host_budget" | "recovery" | "retry" | "worker"} RunWaitingCause */
+
 /**
  * @typedef {{
  *   "estimate_micros": number,
  *   "amount_micros": number,
+ *   "adjustment_micros": number,
+ *   "states_micros": number,
  *   "vcpu_seconds": number,
  *   "gib_seconds": number,
  *   "attempts": number,
@@ -397,6 +401,8 @@
  *   "created_at": string,
  *   "ended_at": string | null,
  *   "ended_reason": string | null,
+ *   "waiting_cause": RunWaitingCause | null,
+ *   "waiting_reason": string | null,
  *   "cost": RunCost,
  *   "task_count": number,
  *   "tasks"?: Array<Task>,
@@ -671,6 +677,33 @@
  * }} Quote
  */
 
+/** @typedef {"interactive" | "batch"} QueuedStartPriority */
+
+/** @typedef {"host_room" | "limit" | "admission" | "host_budget" | "recovery" | "retry" | "worker"} QueuedStartWaitingCause */
+
+/**
+ * @typedef {{
+ *   "workspace": string,
+ *   "key": string | null,
+ *   "run": string | null,
+ *   "source": string,
+ *   "resumes": boolean,
+ *   "count": number,
+ *   "priority": QueuedStartPriority,
+ *   "queued_at": string,
+ *   "expires_at": string | null,
+ *   "waiting_cause": QueuedStartWaitingCause | null,
+ *   "waiting_reason": string | null,
+ * }} QueuedStart
+ */
+
+/**
+ * @typedef {{
+ *   "items": Array<QueuedStart>,
+ *   "next": string | null,
+ * }} ListQueueAnswer
+ */
+
 /** @typedef {"cap" | "refuse"} LimitsTtlOverMax */
 
 /** @typedef {"month" | "day"} LimitsSpendPeriod */
@@ -710,6 +743,27 @@
  * }} Limits
  */
 
+/** @typedef {"month" | "day"} SpendCapPeriod */
+
+/**
+ * @typedef {{
+ *   "period": SpendCapPeriod,
+ *   "max_micros": number,
+ *   "used_micros": number,
+ *   "resets_at": string,
+ *   "is_ceiling": boolean,
+ * }} SpendCap
+ */
+
+/** @typedef {"suspended" | "budget" | "admission" | "host_budget"} StopCause */
+
+/**
+ * @typedef {{
+ *   "cause": StopCause,
+ *   "reason": string,
+ * }} Stop
+ */
+
 /**
  * @typedef {{
  *   "max_live_computers"?: number | null,
@@ -737,9 +791,12 @@
  *   "in_force": Limits,
  *   "used": Record<string, number>,
  *   "resets_at": Record<string, string>,
+ *   "spend_caps": Array<SpendCap>,
  *   "credit_micros": number,
  *   "waiting": number,
  *   "suspended_reason": string | null,
+ *   "stops": Array<Stop>,
+ *   "prices_changed_at": string | null,
  *   "key": KeyStanding | null,
  *   "note": "measured cost (not billed)",
  * }} Standing
@@ -781,13 +838,15 @@
  * }} ListKeysAnswer
  */
 
-/** @typedef {"started" | "saved" | "published" | "reset" | "verified" | "frozen" | "thawed" | "paused" | "resumed" | "pause_failed" | "network_changed" | "closed" | "queued" | "refused" | "warning" | "changed" | "run_started" | "run_ended" | "recording_cut" | "gap"} EventType */
+/** @typedef {"started" | "saved" | "published" | "reset" | "verified" | "frozen" | "thawed" | "paused" | "resumed" | "pause_failed" | "network_changed" | "closed" | "queued" | "refused" | "warning" | "changed" | "prices_changed" | "admission_changed" | "run_started" | "run_ended" | "recording_cut" | "gap"} EventType */
 
 /** @typedef {"desktop" | "state" | "image"} EventKind */
 
 /** @typedef {"client" | "idle" | "shutdown"} EventPauseCause */
 
 /** @typedef {"client" | "max_network"} EventCause */
+
+/** @typedef {"month" | "day"} EventPeriod */
 
 /**
  * @typedef {{
@@ -815,12 +874,15 @@
  *   "invalid_reason"?: string | null,
  *   "count"?: number,
  *   "message"?: string | null,
+ *   "admitted"?: boolean,
+ *   "price_version"?: number,
  *   "code"?: string,
  *   "details"?: Record<string, unknown>,
  *   "method"?: string,
  *   "route"?: string,
  *   "level"?: string,
  *   "limit"?: string,
+ *   "period"?: EventPeriod,
  *   "percent"?: number,
  *   "max"?: number,
  *   "used"?: number,
@@ -941,6 +1003,13 @@
 
 /**
  * @typedef {{
+ *   "items": Array<Prices>,
+ *   "next": string | null,
+ * }} ListPriceVersionsAnswer
+ */
+
+/**
+ * @typedef {{
  *   "wall_seconds": number,
  *   "desktop_seconds": number,
  *   "host_cost_micros": number,
@@ -1006,6 +1075,7 @@
  *   "waiting": number,
  *   "host_bound": DesktopBound,
  *   "caller_bound": DesktopBound,
+ *   "stops": Array<Stop>,
  *   "rate_refusals": Array<RateRefusal>,
  *   "set_aside"?: number,
  * }} Health
@@ -1100,6 +1170,7 @@
  *   "admission": SwitchesAdmission,
  *   "host_spend_cap_micros": number | null,
  *   "host_spend_period": SwitchesHostSpendPeriod,
+ *   "admission_reason": string | null,
  *   "used": Record<string, number>,
  *   "resets_at": string,
  *   "note": "measured cost (not billed)",
@@ -2065,6 +2136,16 @@
 
 /**
  * @typedef {{
+ *   "source"?: string | null,
+ *   "idempotency_key"?: string | null,
+ *   "after"?: string | null,
+ *   "limit"?: number | null,
+ *   "workspace"?: string | null,
+ * }} ListQueueQuery
+ */
+
+/**
+ * @typedef {{
  *   "workspace"?: string | null,
  * }} GetLimitsQuery
  */
@@ -2163,6 +2244,15 @@
  * @typedef {{
  *   "workspace"?: string | null,
  * }} GetPriceVersionQuery
+ */
+
+/**
+ * @typedef {{
+ *   "order"?: "oldest" | "newest" | null,
+ *   "after"?: string | null,
+ *   "limit"?: number | null,
+ *   "workspace"?: string | null,
+ * }} ListPriceVersionsQuery
  */
 
 /**
@@ -2381,6 +2471,7 @@
  *   | {method: "DELETE", path: `/v1/episodes/${string}/steps`, query: DeleteStepsQuery, body: never, answer: Recording}
  *   | {method: "GET", path: `/v1/episodes/${string}/pictures/${string}`, query: GetPictureQuery, body: never, answer: never}
  *   | {method: "POST", path: `/v1/quote`, query: QuoteQuery, body: QuoteRequest, answer: Quote}
+ *   | {method: "GET", path: `/v1/queue`, query: ListQueueQuery, body: never, answer: ListQueueAnswer}
  *   | {method: "GET", path: `/v1/limits`, query: GetLimitsQuery, body: never, answer: Standing}
  *   | {method: "PATCH", path: `/v1/limits`, query: SetLimitsQuery, body: LimitChanges, answer: Standing}
  *   | {method: "GET", path: `/v1/me`, query: GetCallerQuery, body: never, answer: Caller}
@@ -2395,6 +2486,7 @@
  *   | {method: "GET", path: `/v1/prices`, query: GetPricesQuery, body: never, answer: Prices}
  *   | {method: "PATCH", path: `/v1/prices`, query: SetPricesQuery, body: SetPricesRequest, answer: Prices}
  *   | {method: "GET", path: `/v1/prices/${string}`, query: GetPriceVersionQuery, body: never, answer: Prices}
+ *   | {method: "GET", path: `/v1/price-versions`, query: ListPriceVersionsQuery, body: never, answer: ListPriceVersionsAnswer}
  *   | {method: "GET", path: `/v1/metrics`, query: GetMetricsQuery, body: never, answer: Metrics}
  *   | {method: "POST", path: `/v1/metrics/reset`, query: ResetMetricsQuery, body: never, answer: Metrics}
  *   | {method: "GET", path: `/v1/desktops/${string}/metrics`, query: GetDesktopMetricsQuery, body: never, answer: Metrics}

@@ -5,7 +5,8 @@ deskctl_parts = declare_dependency(
     files(
       'values/cell.c', 'values/network.c', 'values/quantity.c', 'values/value.c',
       'output/output.c', 'output/table.c',
-      'client/api.c', 'client/command.c', 'client/http.c', 'client/stream.c', '../tree/replace.c',
+      'client/api.c', 'client/command.c', 'client/http.c', 'client/stream.c', 'client/waiting.c',
+      '../tree/replace.c',
     ),
     dependencies: deskctl_dependencies,
   ),

@@ -17,6 +17,21 @@ const char *const admission_names[] = {
     NULL,
 };
 
+bool switches_admit(const Switches *switches, const char *tier)
+{
+    return switches->admission == ADMISSION_ALL ||
+           (switches->admission == ADMISSION_INTERNAL && text_equal(tier, INTERNAL_TIER));
+}
+
+Explanation switches_explain_stop(const Switches *switches)
+{
+    const char *why = switches->admission_reason;
+    Explanation explanation;
+    TEXT_FORMAT(explanation.text, "the operator has stopped new starts%s%s%s. Live desktops run on.", *why ? " (" : "",
+                why, *why ? ")" : "");
+    return explanation;
+}
+
 WorkspaceRecord workspace_record_new(const char *name, int64_t now_ms)
 {
     WorkspaceRecord record = {

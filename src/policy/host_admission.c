@@ -36,25 +36,25 @@ static LimitSource host_setting(const char *name)
 
 /* The spend is rounded up to a hundredth of the cap. Otherwise a tenant could follow it to the micro, by trying which
  * requests fit. */
-static bool fits_spend_cap(int64_t cap, int64_t spent, int64_t estimate)
+bool admission_fits_host_spend(const AdmissionFacts *facts, int64_t estimate_micros)
 {
+    int64_t cap = facts->switches.host_spend_cap_micros;
+    if (cap == UNLIMITED || text_equal(facts->settings->tier, INTERNAL_TIER))
+        return true;
+    int64_t spent = facts->host.spend_micros;
     int64_t step = MAX(cap / 100, 1);
     int64_t used = spent > 0 ? roundup(spent, step) : spent;
-    return used < cap && estimate <= cap - used;
+    return used < cap && estimate_micros <= cap - used;
 }
 
 static bool switches_allow(const AdmissionFacts *facts, const Demand *demand, Refusal *refusal)
 {
     const Switches *switches = &facts->switches;
-    bool is_internal = text_equal(facts->settings->tier, INTERNAL_TIER);
-    if (switches->admission == ADMISSION_NONE || (switches->admission == ADMISSION_INTERNAL && !is_internal))
+    if (!switches_admit(switches, facts->settings->tier))
         return refuse_excess(refusal, REFUSAL_QUOTA_EXCEEDED,
-                             (Excess){LEVEL_HOST, ADMISSION_SETTING, 0, 0, demand->asks[LIMIT_STARTS_PER_DAY], 0},
-                             "the operator has stopped new starts (admission is \"%s\"). Live desktops run on.",
-                             admission_names[switches->admission]);
-
-    int64_t cap = switches->host_spend_cap_micros;
-    if (is_internal || cap == UNLIMITED || fits_spend_cap(cap, facts->host.spend_micros, demand->estimate_micros))
+                             (Excess){LEVEL_HOST, ADMISSION_SETTING, 0, 0, demand->asks[LIMIT_STARTS_PER_DAY], 0}, "%s",
+                             switches_explain_stop(switches).text);
+    if (admission_fits_host_spend(facts, demand->estimate_micros))
         return true;
     Excess excess = {LEVEL_HOST, HOST_SPEND_CAP_SETTING, .requested = demand->estimate_micros,
                      .resets_at_ms = period_end_ms(switches->host_spend_period, facts->now_ms)};

@@ -24,20 +24,24 @@ const LimitRow limit_rows[LIMIT_COUNT] = {
     [LIMIT_SPEND_CAP_MICROS] = {"spend_cap_micros", UNLIMITED, .rule = RULE_REACHED, "measured cost", "spend cap",
                                 .measure = MEASURE_MICROS},
     [LIMIT_SPEND_PERIOD] = {"spend_period", PERIOD_MONTH, .words = period_names, .title = "spend period"},
-    [LIMIT_MAX_VCPUS] = {"max_vcpus", UNLIMITED, .rule = RULE_SIZE, "vCPUs a desktop"},
+    [LIMIT_MAX_VCPUS] = {"max_vcpus", UNLIMITED, .rule = RULE_SIZE, "vCPUs a desktop", .singular = "vCPU a desktop"},
     [LIMIT_MAX_NETWORK] = {"max_network", REACH_PUBLIC, .words = reach_names, .rule = RULE_SIZE,
                            .title = "widest network"},
-    [LIMIT_MAX_RUN_PARALLELISM] = {"max_run_parallelism", 8, .rule = RULE_SIZE, "copies of a task or fork in a run"},
-    [LIMIT_MAX_RUN_EPISODES] = {"max_run_episodes", UNLIMITED, .rule = RULE_SIZE, "episodes a run"},
-    [LIMIT_MAX_PARALLEL_RUNS] = {"max_parallel_runs", 2, .rule = RULE_SUM, "active runs"},
-    [LIMIT_MAX_LIVE_COMPUTERS] = {"max_live_computers", 10, .rule = RULE_SUM, "live desktops", ON_KEYS},
-    [LIMIT_MAX_STATES] = {"max_states", UNLIMITED, .rule = RULE_SUM, "saved states"},
-    [LIMIT_MAX_PAUSED] = {"max_paused", UNLIMITED, .rule = RULE_SUM, "paused desktops"},
-    [LIMIT_MAX_READY] = {"max_ready", UNLIMITED, .rule = RULE_SUM, "ready copies"},
+    [LIMIT_MAX_RUN_PARALLELISM] = {"max_run_parallelism", 8, .rule = RULE_SIZE, "copies of a task or fork in a run",
+                                   .singular = "copy of a task or fork in a run"},
+    [LIMIT_MAX_RUN_EPISODES] = {"max_run_episodes", UNLIMITED, .rule = RULE_SIZE, "episodes a run",
+                                .singular = "episode a run"},
+    [LIMIT_MAX_PARALLEL_RUNS] = {"max_parallel_runs", 2, .rule = RULE_SUM, "active runs", .singular = "active run"},
+    [LIMIT_MAX_LIVE_COMPUTERS] = {"max_live_computers", 10, .rule = RULE_SUM, "live desktops",
+                                  .singular = "live desktop", ON_KEYS},
+    [LIMIT_MAX_STATES] = {"max_states", UNLIMITED, .rule = RULE_SUM, "saved states", .singular = "saved state"},
+    [LIMIT_MAX_PAUSED] = {"max_paused", UNLIMITED, .rule = RULE_SUM, "paused desktops", .singular = "paused desktop"},
+    [LIMIT_MAX_READY] = {"max_ready", UNLIMITED, .rule = RULE_SUM, "ready copies", .singular = "ready copy"},
     [LIMIT_VCPU_SECONDS_PER_DAY] = {"vcpu_seconds_per_day", UNLIMITED, .rule = RULE_SUM, "vCPU-seconds a day", ON_KEYS},
     [LIMIT_VCPU_SECONDS_PER_MONTH] = {"vcpu_seconds_per_month", UNLIMITED, .rule = RULE_SUM, "vCPU-seconds a month",
                                       ON_KEYS},
-    [LIMIT_STARTS_PER_DAY] = {"starts_per_day", UNLIMITED, .rule = RULE_SUM, "starts a day", ON_KEYS},
+    [LIMIT_STARTS_PER_DAY] = {"starts_per_day", UNLIMITED, .rule = RULE_SUM, "starts a day", .singular = "start a day",
+                              ON_KEYS},
     [LIMIT_DAY_WINDOW] = {"day_window", DAY_WINDOW_UTC, .words = day_window_words, .title = "start of a day"},
     [LIMIT_STORAGE_BYTES] = {"storage_bytes", UNLIMITED, .rule = RULE_REACHED, "storage", .measure = MEASURE_BYTES},
     [LIMIT_DESKTOP_DISK_BYTES] = {"desktop_disk_bytes", UNLIMITED, .rule = RULE_REACHED, "disk for live desktops",
@@ -107,13 +111,18 @@ Figure limit_amount(LimitId id, int64_t value)
     const LimitRow *row = &limit_rows[id];
     Figure figure;
     TEXT_FORMAT(figure.text, "%s %s%s", limit_figure(id, value).text, row->measure == MEASURE_COUNT ? "" : "of ",
-                row->noun);
+                value == 1 && row->singular ? row->singular : row->noun);
     return figure;
 }
 
 Period limits_spend_period(const Limits *limits)
 {
     return limits->value[LIMIT_SPEND_PERIOD] == PERIOD_DAY ? PERIOD_DAY : PERIOD_MONTH;
+}
+
+int64_t limits_spend_cap(const Limits *limits, Period period)
+{
+    return limits_spend_period(limits) == period ? limits->value[LIMIT_SPEND_CAP_MICROS] : UNLIMITED;
 }
 
 static int64_t left_to_spend(const Limits *limits, const int64_t spent_micros[PERIOD_COUNT])

@@ -14,7 +14,7 @@ policy = declare_dependency(
   link_with: static_library('policy',
     files('accounts.c', 'admission.c', 'capacity.c', 'choices.c', 'cost.c', 'disk.c', 'fairness.c', 'fields.c', 'figure.c',
       'host_admission.c', 'lease.c', 'limits.c', 'logical_clock.c', 'rate.c', 'records.c', 'refusal.c', 'runs.c',
-      'network_value.c', 'network_typed.c', 'quota.c', 'tiers.c'),
+      'network_value.c', 'network_typed.c', 'obstacle.c', 'quota.c', 'tiers.c'),
     dependencies: policy_dependencies,
   ),
   dependencies: policy_dependencies,

@@ -128,6 +128,12 @@ bool lease_is_ready(const LeaseRecord *record, Refusal *refusal)
     if (lease_is_live(record))
         return refuse(refusal, REFUSAL_CONFLICT, "%s %s is still %s. Try again in a moment.", kind_names[record->kind],
                       record->id, lease_status(record)->name);
+    static const char *const timeouts[CLOSE_CAUSE_COUNT] = {
+        [CLOSE_TTL] = "its lifetime ran out",
+        [CLOSE_IDLE] = "it was idle for too long",
+        [CLOSE_PAUSE_TTL] = "it was paused for too long",
+    };
+    const char *timeout = timeouts[record->close_cause];
     return refuse(refusal, REFUSAL_GONE, "%s %s is gone (%s).", kind_names[record->kind], record->id,
-                  record->closed_reason);
+                  timeout ? timeout : record->closed_reason);
 }

@@ -1,6 +1,7 @@
 #include "table.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 static int step_to_only_row(Store *store, sqlite3_stmt *query, Error *error)
 {
@@ -150,19 +151,55 @@ int store_last_event(Store *store, int64_t *id, Error *error)
     return result;
 }
 
+#define RUN_ADJUSTMENTS \
+    "SELECT sum(amount_micros) FROM ledger CROSS JOIN resources ON resources.id = resource" \
+    " WHERE ledger.run = :run AND ledger.kind = 'adjustment' AND resources.kind = 'desktop'"
+
+/* A run's own amount is committed with the rows that it sums, so what the ledger has beyond that is the rest. */
+static int read_later_cost(Store *store, RunRecord *run, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *query =
+        statement_cached(store, "SELECT (" RUN_ADJUSTMENTS
+                                "), (SELECT sum(amount_micros) FROM usage_days WHERE run = :run) - amount_micros"
+                                " FROM runs WHERE id = :run");
+    bind_text(query, ":run", run->id);
+    int result = statement_step(store, query, error);
+    run->adjustment_micros = sqlite3_column_int64(query, 0);
+    run->states_micros = sqlite3_column_int64(query, 1) - run->adjustment_micros;
+    return MIN(result, 0);
+}
+
+static int read_task_adjustments(Store *store, TaskRecord *task, Error *error)
+{
+    AUTO_RESET sqlite3_stmt *query = statement_cached(store, RUN_ADJUSTMENTS " AND task = :task");
+    bind_text(query, ":run", task->run);
+    bind_text(query, ":task", task->name);
+    int result = statement_step(store, query, error);
+    task->adjustment_micros = sqlite3_column_int64(query, 0);
+    return MIN(result, 0);
+}
+
 int store_list_runs(Store *store, const PageFilter *filter, Rows *rows, Error *error)
 {
-    return list(store, &run_table,
-                *filter->run ? "SELECT * FROM runs WHERE id = :run AND +workspace = :workspace"
-                             : "SELECT * FROM runs WHERE workspace = :workspace AND status = ifnull(:status, status)"
-                               " AND (created_at_ms, id) < (iif(:after, :after, 9e18), ifnull(:after_id, ''))"
-                               " ORDER BY created_at_ms DESC, id DESC LIMIT :limit",
-                filter, rows, error);
+    int result =
+        list(store, &run_table,
+             *filter->run ? "SELECT * FROM runs WHERE id = :run AND +workspace = :workspace"
+                          : "SELECT * FROM runs WHERE workspace = :workspace AND status = ifnull(:status, status)"
+                            " AND (created_at_ms, id) < (iif(:after, :after, 9e18), ifnull(:after_id, ''))"
+                            " ORDER BY created_at_ms DESC, id DESC LIMIT :limit",
+             filter, rows, error);
+    for (size_t i = 0; i < rows->count && result >= 0; i++)
+        result = read_later_cost(store, (RunRecord *)rows->records + i, error);
+    return result;
 }
 
 int store_list_tasks(Store *store, const PageFilter *filter, Rows *rows, Error *error)
 {
-    return list(store, &task_table, "SELECT * FROM tasks WHERE run = :run ORDER BY position", filter, rows, error);
+    int result =
+        list(store, &task_table, "SELECT * FROM tasks WHERE run = :run ORDER BY position", filter, rows, error);
+    for (size_t i = 0; i < rows->count && result >= 0; i++)
+        result = read_task_adjustments(store, (TaskRecord *)rows->records + i, error);
+    return result;
 }
 
 #define OF_TASK "(:task IS NULL OR task = :task) AND +workspace = :workspace"

@@ -47,6 +47,7 @@ const Table clock_table = TABLE("host", clock_columns, WRITE_UPDATE);
 #define Type Switches
 static const Column switches_columns[] = {
     WORD(admission, admission_names), FIELD(host_spend_cap_micros), WORD(host_spend_period, period_names),
+    FIELD(admission_reason),
 };
 const Table switches_table = TABLE("host", switches_columns, WRITE_UPDATE);
 #undef Type

@@ -105,7 +105,7 @@ static const Audited history[] = {
      " GROUP BY run, job HAVING count(*) > 4"},
     {"a warning is given once in its period",
      "SELECT details FROM events WHERE type = 'warning' GROUP BY workspace, details ->> 'limit',"
-     " details ->> 'percent', details ->> 'resets_at' HAVING count(*) > 1"},
+     " details ->> 'period', details ->> 'percent', details ->> 'resets_at' HAVING count(*) > 1"},
 };
 
 static void audit(const Audited *audited)

@@ -14,13 +14,14 @@ test('replay', find_program('replay'), args: simulate)
 
 scenarios = executable('test-scenarios',
   files('scenario.c', 'test_aside.c', 'test_commits.c', 'test_episodes.c', 'test_images.c', 'test_network.c',
+    'test_obstacles.c', 'test_periods.c', 'test_run_cost.c',
     'test_pauses.c', 'test_queue.c', 'test_quotas.c', 'test_runs.c', 'test_safety.c', 'test_tenants.c'),
   dependencies: [criterion, simulated_world],
 )
 # A world's history is checked as it closes, and Criterion only warns of a failure there.
 test('scenarios', find_program('bash'), args: [
   '-c', 'set -o pipefail; "$0" 2>&1 | awk "{ print } /setup or teardown/ { failed = 1 } END { exit failed }"', scenarios,
-])
+], timeout: 120)
 
 wraps = []
 foreach name : ['account_refund', 'admission_host_allows', 'journal_make_provisional', 'journal_wait', 'journal_write',

@@ -178,7 +178,7 @@ static void put_switches(const Switches *switches)
 
 static bool flip_switches(void)
 {
-    Switches switches = {ADMISSION_ALL, UNLIMITED, (Period)between(0, 1)};
+    Switches switches = {ADMISSION_ALL, UNLIMITED, .host_spend_period = (Period)between(0, 1)};
     if (chance(10))
         switches.admission = (Admission)between(ADMISSION_INTERNAL, ADMISSION_NONE);
     else if (chance(20))

@@ -64,6 +64,7 @@ Test(commits, prices_are_undone_with_the_rows_that_were_written_at_them)
 
     /* 61 s at 80 micros a second. */
     cr_assert_eq(COUNT("prices"), 1);
+    cr_assert_eq(COUNT("events WHERE type = 'prices_changed'"), 0);
     cr_assert_eq(sql_number("SELECT sum(amount_micros) FROM ledger", NULL, NULL), 4880);
     cr_assert_eq(used(LIMIT_SPEND_CAP_MICROS), 4880);
 }

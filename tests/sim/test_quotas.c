@@ -178,8 +178,8 @@ Test(quotas, a_shortened_lease_frees_nothing_under_the_hosts_spend_cap)
 {
     begin_at("2027-03-10");
     Call *call = call_new(VERB_SETTING, "");
-    supervisor_set_switches(world.supervisor, &(Switches){ADMISSION_ALL, 80 * 1000, PERIOD_DAY}, &call->audit,
-                            call_reply(call));
+    supervisor_set_switches(world.supervisor, &(Switches){ADMISSION_ALL, 80 * 1000, .host_spend_period = PERIOD_DAY},
+                            &call->audit, call_reply(call));
     made(send_amend(&(Caller){0}, made(START(.ttl = 900)), &(Terms){.ttl = &(int64_t){10}}));
     refused_by(START(.ttl = 900), "host_spend_cap_micros");
 }

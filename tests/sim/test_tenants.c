@@ -114,8 +114,8 @@ Test(tenants, the_hosts_spend_cap_tells_a_key_nothing_that_follows_what_others_s
 {
     begin_at("2027-03-10");
     Call *call = call_new(VERB_SETTING, "");
-    supervisor_set_switches(world.supervisor, &(Switches){ADMISSION_ALL, 80 * 1000, PERIOD_DAY}, &call->audit,
-                            call_reply(call));
+    supervisor_set_switches(world.supervisor, &(Switches){ADMISSION_ALL, 80 * 1000, .host_spend_period = PERIOD_DAY},
+                            &call->audit, call_reply(call));
     Caller tenant = with_key("a");
     made(START(.caller = in("b"), .ttl = 501));
     int64_t longest = longest_allowed(tenant);

@@ -64,8 +64,13 @@ class Accounts:
 
     @operation
     async def limits(self) -> api.Standing:
-        """The workspace's `limits`, `ceilings` and what is `used`."""
+        """The workspace's `limits`, `ceilings`, what is `used`, and the `stops` that refuse all its starts."""
         return await self._session.get("/v1/limits")
+
+    @operation
+    async def queue(self, **options: Unpack[api.QueueFilter]) -> list[api.QueuedStart]:
+        """The starts that wait, oldest first, each with its `waiting_reason`."""
+        return await self._session.all("/v1/queue", **options)
 
     @operation
     async def set_limits(self, /, **limits: Unpack[api.LimitChanges]) -> api.Standing:
@@ -198,6 +203,11 @@ class Accounts:
     async def prices(self, version: int | None = None) -> api.Prices:
         """The prices in force, or an earlier version."""
         return await self._session.get("/v1/prices" if version is None else route("prices", version))
+
+    @operation
+    async def price_versions(self) -> list[api.Prices]:
+        """Every version of the prices, oldest first."""
+        return await self._session.all("/v1/price-versions")
 
     @operation
     async def set_prices(self, /, **rates: Unpack[api.SetPricesRequest]) -> api.Prices:

@@ -43,7 +43,8 @@ class BaseRun(Ownable[EnvT, StateT, RunT, api.Run]):
         pause, longest = POLL_SECONDS
         while (await self._refresh())["status"] == "running":
             if (left := deadline - time.monotonic()) <= 0:
-                raise TimeoutError(f"run {self.id} is still running after {timeout} s")
+                waiting = f", and waits for {reason}" if (reason := self.record.get("waiting_reason")) else ""
+                raise TimeoutError(f"run {self.id} is still running after {timeout} s{waiting}")
             await self._session.io.sleep(min(pause, left))
             pause = min(pause * 1.5, longest)
         return self.record

@@ -427,11 +427,19 @@ class ImportArchiveAnswer(TypedDict):
 
 RunStatus = Literal["running", "finished", "cancelled", "failed"]
 
+RunWaitingCause = Literal["host_room", "limit", "admission", "host_budget", "recovery", "retry", "worker"]
+
 
 class RunCost(TypedDict):
     estimate_micros: int
     """If every desktop ran its whole lifetime."""
     amount_micros: int
+    """Of its desktops and captures, after adjustments."""
+    adjustment_micros: int
+    """The part of that which is adjustments."""
+    states_micros: int
+    """Of the states saved from its desktops, up to the last whole minute. They outlive it, and are not in
+    `amount_micros`."""
     vcpu_seconds: float
     gib_seconds: float
     attempts: int
@@ -483,6 +491,10 @@ class Run(TypedDict):
     created_at: str
     ended_at: str | None
     ended_reason: str | None
+    waiting_cause: RunWaitingCause | None
+    """What its next desktop waits for. A `limit` is the key's or the workspace's."""
+    waiting_reason: str | None
+    """The cause in words, to follow `waiting for`."""
     cost: RunCost
     task_count: int
     tasks: NotRequired[list[Task]]
@@ -833,6 +845,38 @@ class Quote(TypedDict):
     note: Literal["measured cost (not billed)"]
 
 
+QueuedStartPriority = Literal["interactive", "batch"]
+
+QueuedStartWaitingCause = Literal["host_room", "limit", "admission", "host_budget", "recovery", "retry", "worker"]
+
+
+class QueuedStart(TypedDict):
+    """A start or a resume that waits for room."""
+
+    workspace: str
+    key: str | None
+    run: str | None
+    source: str
+    """An image's name, or the id of a desktop or state."""
+    resumes: bool
+    """The source is a paused desktop, which is to go on."""
+    count: int
+    priority: QueuedStartPriority
+    queued_at: str
+    expires_at: str | None
+    """When it is refused. Null for a run's own start."""
+    waiting_cause: QueuedStartWaitingCause | None
+    """What its next desktop waits for. A `limit` is the key's or the workspace's."""
+    waiting_reason: str | None
+    """The cause in words, to follow `waiting for`."""
+
+
+class ListQueueAnswer(TypedDict):
+    items: list[QueuedStart]
+    next: str | None
+    """Pass it as `after` for the next page. Null on the last."""
+
+
 LimitsTtlOverMax = Literal["cap", "refuse"]
 
 LimitsSpendPeriod = Literal["month", "day"]
@@ -897,6 +941,27 @@ class Limits(TypedDict):
     """For the whole workspace."""
 
 
+SpendCapPeriod = Literal["month", "day"]
+
+
+class SpendCap(TypedDict):
+    period: SpendCapPeriod
+    max_micros: int
+    used_micros: int
+    resets_at: str
+    is_ceiling: bool
+
+
+StopCause = Literal["suspended", "budget", "admission", "host_budget"]
+
+
+class Stop(TypedDict):
+    cause: StopCause
+    """`budget` is the workspace's spend cap, and `host_budget` the host's."""
+    reason: str
+    """The cause in words, with the operator's reason."""
+
+
 class KeyLimits(TypedDict):
     max_live_computers: NotRequired[int | None]
     """Null is no limit, and 0 is none allowed."""
@@ -930,11 +995,17 @@ class Standing(TypedDict):
     """What is used of each counted limit, by its name."""
     resets_at: dict[str, str]
     """By the name of each limit that has a window."""
+    spend_caps: list[SpendCap]
+    """Two if the cap and its ceiling have different periods. Both hold, and `in_force` has the nearer."""
     credit_micros: int
     """Pays for compute past the vCPU-second quotas."""
     waiting: int
     """Starts in the queue."""
     suspended_reason: str | None
+    stops: list[Stop]
+    """What refuses every start of the workspace now."""
+    prices_changed_at: str | None
+    """Null if they have not since the workspace was made."""
     key: KeyStanding | None
     """The calling key's own."""
     note: Literal["measured cost (not billed)"]
@@ -996,6 +1067,8 @@ EventType = Literal[
     "refused",
     "warning",
     "changed",
+    "prices_changed",
+    "admission_changed",
     "run_started",
     "run_ended",
     "recording_cut",
@@ -1007,6 +1080,8 @@ EventKind = Literal["desktop", "state", "image"]
 EventPauseCause = Literal["client", "idle", "shutdown"]
 
 EventCause = Literal["client", "max_network"]
+
+EventPeriod = Literal["month", "day"]
 
 
 class Event(TypedDict):
@@ -1052,7 +1127,11 @@ class Event(TypedDict):
     count: NotRequired[int]
     """queued."""
     message: NotRequired[str | None]
-    """queued, refused, warning, pause_failed, recording_cut."""
+    """queued, refused, warning, pause_failed, recording_cut, admission_changed."""
+    admitted: NotRequired[bool]
+    """admission_changed: whether the workspace may start desktops."""
+    price_version: NotRequired[int]
+    """prices_changed."""
     code: NotRequired[str]
     """refused."""
     details: NotRequired[dict[str, Any]]
@@ -1065,6 +1144,8 @@ class Event(TypedDict):
     """warning."""
     limit: NotRequired[str]
     """warning."""
+    period: NotRequired[EventPeriod]
+    """warning: of a spend cap."""
     percent: NotRequired[int]
     """warning: 70 or 90."""
     max: NotRequired[int]
@@ -1184,6 +1265,12 @@ class Prices(TypedDict):
     note: Literal["measured cost (not billed)"]
 
 
+class ListPriceVersionsAnswer(TypedDict):
+    items: list[Prices]
+    next: str | None
+    """Pass it as `after` for the next page. Null on the last."""
+
+
 class Metrics(TypedDict):
     """The window since the daemon started or the workspace last reset it."""
 
@@ -1273,6 +1360,8 @@ class Health(TypedDict):
     """The setting that bounds the number of desktops, of the default image and ttl."""
     caller_bound: DesktopBound
     """The setting that bounds the number of desktops, of the default image and ttl."""
+    stops: list[Stop]
+    """What refuses every start of the workspace now."""
     rate_refusals: list[RateRefusal]
     """The rates that refused requests in the last hour: the workspace's, or for the operator everyone's."""
     set_aside: NotRequired[int]
@@ -1375,6 +1464,8 @@ class Switches(TypedDict):
     host_spend_cap_micros: int | None
     """On measured cost plus unspent reservations; the tier `internal` is exempt."""
     host_spend_period: SwitchesHostSpendPeriod
+    admission_reason: str | None
+    """What the workspaces that it stops are told."""
     used: dict[str, int]
     """What is used of each counted limit, by its name."""
     resets_at: str
@@ -2120,7 +2211,7 @@ class UpdateWorkspaceRequest(TypedDict):
 
 class SetSwitchesRequest(TypedDict):
     admission: NotRequired[Literal["all", "internal", "none"] | None]
-    """Which tiers may start desktops."""
+    """Which tiers may start desktops. The others are told the `reason`."""
     host_spend_cap_micros: NotRequired[int | None]
     """On measured cost plus unspent reservations; the tier `internal` is exempt. Null is no cap."""
     host_spend_period: NotRequired[Literal["month", "day"] | None]
@@ -2389,6 +2480,13 @@ class AdjustOptions(TypedDict):
 class DeleteImageOptions(TypedDict):
     id: NotRequired[str | None]
     """Only the image of that name with this id, even if another hides it."""
+
+
+class QueueFilter(TypedDict):
+    source: NotRequired[str | None]
+    """Only those from this image, desktop or state."""
+    idempotency_key: NotRequired[str | None]
+    """Only the one that was sent with this `Idempotency-Key`."""
 
 
 class DesktopFilter(TypedDict):

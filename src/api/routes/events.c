@@ -26,10 +26,10 @@ static json_t *show_event(const void *subject)
     const Event *it = row ? row->record : NULL;
     const Member members[] = {
         {"id", AS_INTEGER(it->id), "Resume with it"},
-        {"type",
-         AS_WORD(it->type, WORDS("started", "saved", "published", "reset", "verified", "frozen", "thawed", "paused",
-                                 "resumed", "pause_failed", "network_changed", "closed", "queued", "refused", "warning",
-                                 "changed", "run_started", "run_ended", "recording_cut", "gap"))},
+        {"type", AS_WORD(it->type, WORDS("started", "saved", "published", "reset", "verified", "frozen", "thawed",
+                                         "paused", "resumed", "pause_failed", "network_changed", "closed", "queued",
+                                         "refused", "warning", "changed", "prices_changed", "admission_changed",
+                                         "run_started", "run_ended", "recording_cut", "gap"))},
         {"at", AS_TIME(it->at_ms)},
         {"workspace", TEXT_OR_NULL(it->workspace)},
         /* The supervisor writes the rest, and openapi/base.json describes it. */

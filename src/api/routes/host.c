@@ -6,6 +6,7 @@
 #include <deskd/supervisor_images.h>
 
 #include "../lookup.h"
+#include "queue.h"
 #include "starts.h"
 
 extern const Embedded openapi_files[], console_files[], console_pages[];
@@ -56,13 +57,17 @@ static json_t *show_bounds(const Request *it)
 {
     DesktopBound caller = {0};
     DesktopBound host = {0};
+    AdmissionFacts facts = it ? supervisor_admission_facts(it->supervisor, &it->caller) : (AdmissionFacts){0};
     if (it) {
-        AdmissionFacts facts = supervisor_admission_facts(it->supervisor, &it->caller);
         Shape shape = default_shape(it);
         caller = capacity_of_caller(&facts, &shape);
         host = capacity_of_host(&facts, &shape);
     }
-    const Member members[] = {{"host_bound", AS(show_bound, &host)}, {"caller_bound", AS(show_bound, &caller)}};
+    const Member members[] = {
+        {"host_bound", AS(show_bound, &host)},
+        {"caller_bound", AS(show_bound, &caller)},
+        {NULL, AS(show_stops, &facts)},
+    };
     return OBJECT(NULL, NULL, members);
 }
 

@@ -6,6 +6,7 @@
 #include "../respond.h"
 #include "audit.h"
 #include "limit_fields.h"
+#include "queue.h"
 
 static json_t *show_key_account(const Account *it)
 {
@@ -26,6 +27,34 @@ static json_t *render_resets(const Account *account)
     return object;
 }
 
+static json_t *show_spend_cap(const void *subject)
+{
+    const SpendCap *it = subject;
+    const Member members[] = {
+        {"period", AS_WORD(period_names[it->period], period_names)},
+        {"max_micros", AS_INTEGER(it->max_micros)},
+        {"used_micros", AS_INTEGER(it->used_micros)},
+        {"resets_at", AS_TIME(it->resets_at_ms)},
+        {"is_ceiling", AS_BOOLEAN(it->is_ceiling)},
+    };
+    return OBJECT("SpendCap", NULL, members);
+}
+
+static json_t *list_spend_caps(const Account *account)
+{
+    json_t *list = json_array();
+    for (const SpendCap *cap = account->spend_caps; cap < account->spend_caps + PERIOD_COUNT; cap++)
+        if (cap->max_micros != UNLIMITED)
+            json_array_append_new(list, show_spend_cap(cap));
+    return list;
+}
+
+static int64_t prices_changed_at_ms(const AdmissionFacts *facts)
+{
+    bool is_change = facts->prices.version > 1 && facts->prices.effective_at_ms >= facts->settings->created_at_ms;
+    return is_change ? facts->prices.effective_at_ms : 0;
+}
+
 static json_t *show_account(const void *subject)
 {
     const Request *it = subject;
@@ -40,9 +69,14 @@ static json_t *show_account(const void *subject)
         {"used", .value = show_used(it ? &facts.workspace : NULL, LIMITS_OF_WORKSPACE)},
         {"resets_at", AS_JSON(render_resets(&facts.workspace), schema_map(schema_time())),
          "By the name of each limit that has a window"},
+        {"spend_caps", AS_LIST(list_spend_caps(&facts.workspace), show_spend_cap),
+         "Two if the cap and its ceiling have different periods. Both hold, and `in_force` has the nearer"},
         {"credit_micros", AS_INTEGER(facts.credit_micros), "Pays for compute past the vCPU-second quotas"},
         {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, it->caller.workspace)), "Starts in the queue"},
         {"suspended_reason", TEXT_OR_NULL(facts.settings->suspended_reason)},
+        {NULL, AS(show_stops, &facts)},
+        {"prices_changed_at", TIME_OR_NULL(prices_changed_at_ms(&facts)),
+         "Null if they have not since the workspace was made"},
         {"key", VIEW_IF(facts.key.name, show_key_account, &facts.key), "The calling key's own"},
         {COST_NOTE_MEMBER},
     };
@@ -99,6 +133,8 @@ static json_t *show_switches(const void *subject)
     AdmissionFacts facts = it ? supervisor_admission_facts(it->supervisor, &it->caller) : (AdmissionFacts){0};
     const Member members[] = {
         {NULL, AS(show_settings, &facts.switches)},
+        {"admission_reason", TEXT_OR_NULL(facts.switches.admission_reason),
+         "What the workspaces that it stops are told"},
         {"used",
          AS_JSON(json_pack("{sI}", "host_spend_cap_micros", (json_int_t)facts.host.spend_micros), schema_ref("Used"))},
         {"resets_at", AS_TIME(period_end_ms(facts.switches.host_spend_period, facts.now_ms))},
@@ -118,7 +154,7 @@ static void start_from_current(Request *request, Fields *body, void *values)
 
 static const Field switches_form[] = {
     {STEP(start_from_current)},
-    {"admission", ADMISSION_ABOUT, WORD(admission_names), AT(Switches, admission)},
+    {"admission", ADMISSION_ABOUT ". The others are told the `reason`", WORD(admission_names), AT(Switches, admission)},
     {"host_spend_cap_micros", CAP_ABOUT ". Null is no cap", INTEGER(0, LIMIT_VALUE_MAX),
      AT(Switches, host_spend_cap_micros)},
     {"host_spend_period", WORD(period_names), AT(Switches, host_spend_period)},
@@ -129,10 +165,12 @@ static const Field switches_form[] = {
 static void set_switches(Request *request)
 {
     Switches before = supervisor_admission_facts(request->supervisor, &request->caller).switches;
-    supervisor_set_switches(
-        request->supervisor, request->job,
-        audit_of(request, "switches.set", "", "", show_settings(&before), show_settings(request->job)),
-        reply_with(request, request));
+    Switches *after = request->job;
+    if (field_json(&request->body, "admission"))
+        TEXT_COPY(after->admission_reason, after->admission == ADMISSION_ALL ? "" : audit_reason(request));
+    supervisor_set_switches(request->supervisor, after,
+                            audit_of(request, "switches.set", "", "", show_settings(&before), show_settings(after)),
+                            reply_with(request, request));
 }
 
 const Route switch_routes[] = {

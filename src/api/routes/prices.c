@@ -1,6 +1,10 @@
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
 #include <deskd/cost.h>
 
-#include "../respond.h"
+#include "../paging.h"
 #include "audit.h"
 
 typedef struct PriceJob {
@@ -28,10 +32,16 @@ static json_t *show_rates(const Prices *it)
     return OBJECT(NULL, NULL, members);
 }
 
-static json_t *show_prices(const void *subject)
+typedef struct PriceVersion {
+    const Request *request;
+    int64_t number;
+} PriceVersion;
+
+static json_t *show_version(const void *subject)
 {
-    const Request *request = subject;
-    const Prices *it = request ? find_prices(request, ((PriceJob *)request->job)->prices.version) : NULL;
+    const PriceVersion *version = subject;
+    const Request *request = version ? version->request : NULL;
+    const Prices *it = version ? find_prices(request, version->number) : NULL;
     const Member members[] = {
         {NULL, AS(show_rates, it)},
         {"effective_at", TIME_OR_NULL(it->effective_at_ms)},
@@ -42,6 +52,24 @@ static json_t *show_prices(const void *subject)
         {COST_NOTE_MEMBER},
     };
     return OBJECT("Prices", NULL, members);
+}
+
+static json_t *show_prices(const void *subject)
+{
+    const Request *request = subject;
+    return show_version(request ? &(PriceVersion){request, ((PriceJob *)request->job)->prices.version} : NULL);
+}
+
+static void list_versions(Request *request)
+{
+    const PageFilter *filter = &((Paging *)request->job)->filter;
+    int64_t newest = find_prices(request, 0)->version;
+    int64_t step = filter->newest_first ? -1 : 1;
+    int64_t after = filter->after >= 0 ? MIN(filter->after, newest + 1) : filter->newest_first ? newest + 1 : 0;
+    for (int64_t number = after + step; number >= 1 && number <= newest; number += step)
+        if (!page_add(request, &(PriceVersion){request, number}, "%" PRId64, number))
+            break;
+    respond_page(request);
 }
 
 static const Field version_parameter[] = {
@@ -93,6 +121,11 @@ static const Field prices_form[] = {
 static void set_prices(Request *request)
 {
     Prices *prices = &((PriceJob *)request->job)->prices;
+    /* Every workspace is told of a new version, so there is none that changes nothing. */
+    if (memcmp(prices, find_prices(request, 0), sizeof(Prices)) == 0) {
+        respond(request, request);
+        return;
+    }
     prices->version++;
     supervisor_set_prices(
         request->supervisor, prices,
@@ -103,9 +136,11 @@ static void set_prices(Request *request)
 const Route price_routes[] = {
     {"GET", "/v1/prices", "getPrices", "The prices in force", respond_with_request, MEMBER, JOB(PriceJob),
      .answer = show_prices},
-    {"PATCH", "/v1/prices", "setPrices", "Make a new version. A rate left out keeps its value", set_prices, OPERATOR,
-     JOB(PriceJob), .body = prices_form, .answer = show_prices},
+    {"PATCH", "/v1/prices", "setPrices", "Make a new version, if a rate changes. One left out keeps its value",
+     set_prices, OPERATOR, JOB(PriceJob), .body = prices_form, .answer = show_prices},
     {"GET", "/v1/prices/{version}", "getPriceVersion", "One version of the prices", get_version, MEMBER, JOB(PriceJob),
      version_parameter, .answer = show_prices},
+    {"GET", "/v1/price-versions", "listPriceVersions", "List every version of the prices", list_versions, MEMBER,
+     JOB(Paging), page_by_number, .item = show_version},
     {0},
 };

@@ -5,6 +5,7 @@
 
 #include "../paging.h"
 #include "network.h"
+#include "queue.h"
 #include "scoring.h"
 #include "starts.h"
 
@@ -22,7 +23,7 @@ static json_t *show_task(const void *subject)
         {"network", AS(show_network, &it->network)},
         {"claimed", AS_BOOLEAN(it->is_claimed), "Whether workers claim its copies"},
         {"failure", TEXT_OR_NULL(it->failure), "Why it could not be prepared"},
-        {"amount_micros", AS_INTEGER(it->amount_micros)},
+        {"amount_micros", AS_INTEGER(it->amount_micros + it->adjustment_micros)},
         {"extra", AS(show_score, &it->extra), EXTRA_ABOUT},
         {NULL, AS(show_score, &it->score)},
     };
@@ -33,7 +34,12 @@ static json_t *show_cost(const RunRecord *it)
 {
     const Member members[] = {
         {"estimate_micros", AS_INTEGER(it->estimate_micros), "If every desktop ran its whole lifetime"},
-        {"amount_micros", AS_INTEGER(it->amount_micros)},
+        {"amount_micros", AS_INTEGER(it->amount_micros + it->adjustment_micros),
+         "Of its desktops and captures, after adjustments"},
+        {"adjustment_micros", AS_INTEGER(it->adjustment_micros), "The part of that which is adjustments"},
+        {"states_micros", AS_INTEGER(it->states_micros),
+         "Of the states saved from its desktops, up to the last whole minute. They outlive it, and are not in "
+         "`amount_micros`"},
         {"vcpu_seconds", AS_RATIO(it->vcpu_ms, SECOND_MS)},
         {"gib_seconds", AS_RATIO(it->mib_ms, 1024 * SECOND_MS)},
         {"attempts", AS_INTEGER(it->attempts), "Copies started, retries included"},
@@ -45,6 +51,7 @@ static json_t *show_cost(const RunRecord *it)
 typedef struct ShownRun {
     RunRecord run;
     json_t *tasks; /* taken; may be NULL */
+    Obstacle obstacle;
 } ShownRun;
 
 static json_t *show_run(const void *subject)
@@ -64,6 +71,7 @@ static json_t *show_run(const void *subject)
         {"created_at", AS_TIME(it->created_at_ms)},
         {"ended_at", TIME_OR_NULL(it->ended_at_ms)},
         {"ended_reason", TEXT_OR_NULL(it->ended_reason)},
+        {NULL, AS(show_obstacle, &shown->obstacle)},
         {"cost", AS(show_cost, it)},
         {"task_count", AS_INTEGER(it->task_count)},
         {"tasks", AS_LIST(shown->tasks, show_task), "Left out of lists", ONLY_IF(shown->tasks)},
@@ -74,12 +82,15 @@ static json_t *show_run(const void *subject)
     return OBJECT("Run", NULL, members);
 }
 
-/* From `stored` unless the run is `live`. */
+/* From `stored` unless the run is `live`. A run that is only just beginning has none stored. */
 static json_t *render_tasks(const RunRecord *live, const TaskRecord *stored, size_t count)
 {
     json_t *tasks = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(tasks, show_task(live ? run_task(live, i) : &stored[i]));
+    for (size_t i = 0; i < count; i++) {
+        TaskRecord task = live ? *run_task(live, i) : stored[i];
+        task.adjustment_micros = stored ? stored[i].adjustment_micros : 0;
+        json_array_append_new(tasks, show_task(&task));
+    }
     return tasks;
 }
 
@@ -238,7 +249,7 @@ static const char *answer_with_run(void *context, const Outcome *outcome)
     Request *request = context;
     const RunRecord *run = find_run(request, ((RunRequest *)request->job)->id);
     if (run && !request->answer)
-        request_answer(request, &(ShownRun){*run, render_tasks(run, NULL, (size_t)run->task_count)});
+        request_answer(request, &(ShownRun){*run, .tasks = render_tasks(run, NULL, (size_t)run->task_count)});
     return request->answer;
 }
 
@@ -282,8 +293,14 @@ static int read_run(Store *reader, void *job, Error *error)
 static ShownRun freshen(const Request *request, const RunRecord *stored, const Rows *tasks)
 {
     const RunRecord *live = find_run(request, stored->id);
-    return (ShownRun){live ? supervisor_run_so_far(request->supervisor, live) : *stored,
-                      tasks ? render_tasks(live, tasks->records, tasks->count) : NULL};
+    ShownRun shown = {*stored, .tasks = tasks ? render_tasks(live, tasks->records, tasks->count) : NULL};
+    if (live) {
+        shown.run = supervisor_run_so_far(request->supervisor, live);
+        shown.run.adjustment_micros = stored->adjustment_micros;
+        shown.run.states_micros = stored->states_micros;
+        shown.obstacle = supervisor_run_obstacle(request->supervisor, live);
+    }
+    return shown;
 }
 
 static void add_run(Request *request, const Rows *rows, size_t index)

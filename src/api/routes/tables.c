@@ -4,9 +4,9 @@
 extern const Route start_routes[], desktop_routes[], network_routes[], exec_routes[], screen_routes[],
     accessibility_routes[], file_routes[], stream_routes[], grant_routes[], viewer_routes[], state_routes[],
     image_routes[], archive_routes[], run_routes[], task_file_routes[], episode_routes[], recording_routes[],
-    quote_routes[], limit_routes[], key_routes[], event_routes[], ledger_routes[], price_routes[], metrics_routes[],
-    host_routes[], aside_routes[], workspace_routes[], switch_routes[], prometheus_routes[], console_routes[],
-    sign_in_routes[];
+    quote_routes[], queue_routes[], limit_routes[], key_routes[], event_routes[], ledger_routes[], price_routes[],
+    metrics_routes[], host_routes[], aside_routes[], workspace_routes[], switch_routes[], prometheus_routes[],
+    console_routes[], sign_in_routes[];
 
 const RouteTable route_tables[] = {
     {"Desktops", start_routes},
@@ -27,6 +27,7 @@ const RouteTable route_tables[] = {
     {"Runs", episode_routes},
     {"Runs", recording_routes},
     {"Limits and keys", quote_routes},
+    {"Limits and keys", queue_routes},
     {"Limits and keys", limit_routes},
     {"Limits and keys", key_routes},
     {"Limits and keys", event_routes},

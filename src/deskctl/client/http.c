@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <time.h>
@@ -100,15 +101,23 @@ typedef struct Intake {
     const Transfer *transfer;
     FILE *kept;
     int failure; /* an errno of the transfer's own */
-    long silence_ms;
+    const Client *client;
+    const char *path;
     int64_t heard_at_ms;
+    int64_t delay_ms; /* at which on_delay is next called */
 } Intake;
 
 /* libcurl calls this about once a second. Its own check is of an average speed, which a heartbeat is too slow for. */
 static int is_silent(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
 {
-    const Intake *intake = context;
-    return clock_ms(CLOCK_MONOTONIC) - intake->heard_at_ms > intake->silence_ms;
+    Intake *intake = context;
+    const Client *client = intake->client;
+    int64_t silent_ms = clock_ms(CLOCK_MONOTONIC) - intake->heard_at_ms;
+    if (client->on_delay && silent_ms >= intake->delay_ms) {
+        intake->delay_ms = silent_ms + MIN(silent_ms, MINUTE_MS);
+        client->on_delay(client, intake->path);
+    }
+    return client->silence_ms > 0 && silent_ms > client->silence_ms;
 }
 
 static size_t take_bytes(char *bytes, size_t one, size_t size, void *context)
@@ -155,8 +164,13 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
     char detail[CURL_ERROR_SIZE] = "";
 
     CURL *curl = prepare(client);
-    Intake intake = {curl, transfer, memory_checked(open_memstream(&response->bytes, &response->size)),
-                     .silence_ms = client->silence_ms, .heard_at_ms = clock_ms(CLOCK_MONOTONIC)};
+    Intake intake = {curl,
+                     transfer,
+                     memory_checked(open_memstream(&response->bytes, &response->size)),
+                     .client = client,
+                     path,
+                     .heard_at_ms = clock_ms(CLOCK_MONOTONIC),
+                     .delay_ms = SECOND_MS};
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_CURLU, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
@@ -165,7 +179,7 @@ int client_transfer(Client *client, const char *method, const char *path, json_t
     curl_easy_setopt(curl, CURLOPT_UPLOAD, (long)(transfer->upload != NULL));
     curl_easy_setopt(curl, CURLOPT_READFUNCTION, give_bytes);
     curl_easy_setopt(curl, CURLOPT_READDATA, &intake);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)(client->silence_ms == 0));
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)(client->silence_ms == 0 && !client->on_delay));
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_silent);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &intake);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);

@@ -14,6 +14,8 @@ typedef struct Client {
     const char *idempotency_key;
     long timeout_ms; /* for each request; 0 waits for ever */
     long silence_ms; /* the same for each wait for more of an answer */
+    /* If set, is called while the answer to the request for `path` is awaited: after a second, then ever less often. */
+    void (*on_delay)(const struct Client *client, const char *path);
     CURL *curl;
 } Client;
 

@@ -81,20 +81,23 @@ const Verb verb_console = {
 #define AFTER_OPTION {"after", VALUE_INTEGER, "NUMBER", .help = "Begin after the one with this number"}
 /* clang-format on */
 
-/* An event's own fields vary with its type, so they are shown as they come, with its sentence last. */
+/* An event's own fields vary with its type, so they are shown as they come, with its sentence last. A
+ * warning's sentence has its limit and figures, in their units. */
 static char *describe_event(json_t *event)
 {
-    static const char *const SHOWN_APART[] = {"id",      "at",     "workspace", "type", "resource", "kind",
-                                              "message", "method", "route",     "note", NULL};
+    static const char *const SHOWN_APART[] = {"id",    "at",      "workspace", "type",  "resource",
+                                              "kind",  "message", "method",    "route", "note",
+                                              "limit", "period",  "max",       "used",  NULL};
     char *text = cell_plain(event, "resource");
     const char *name;
     json_t *value;
     json_object_foreach (event, name, value) {
         bool is_nested = json_is_object(value) || json_is_array(value);
-        Cell *cell = text_equal(name, "network") ? cell_network : is_nested ? NULL : cell_plain;
+        Cell *cell = text_equal(name, "network") ? cell_network : is_nested ? NULL : cell_limit;
         AUTO_FREE char *shown = cell ? cell(event, name) : NULL;
+        AUTO_FREE char *title = field_title(name);
         if (shown && text_index(SHOWN_APART, name) < 0)
-            text = cell_append(text, " ", strchr(shown, ' ') ? "%s=\"%s\"" : "%s=%s", name, shown);
+            text = cell_append(text, " ", strchr(shown, ' ') ? "%s=\"%s\"" : "%s=%s", title, shown);
     }
     const char *message = field_text(event, "message");
     return *message ? cell_append(text, ": ", "%s", message) : text;

@@ -175,8 +175,35 @@ static void print_prices(Command *command, const json_t *prices)
     print_line("These rates give " COST_NOTICE ".");
 }
 
+static void print_history(Command *command)
+{
+    static const Column VERSIONS[] = {
+        {"VERSION", "version", cell_plain, RIGHT},
+        {"SINCE", "effective_at", cell_time, LEFT},
+        {"STANDARD DESKTOP HOUR", "standard_desktop_hour_micros", cell_micros, RIGHT},
+        {"STATE HOUR", "state_hour_micros", cell_micros, RIGHT},
+        {"VCPU SECOND", "vcpu_second_nanos", cell_nanos, RIGHT},
+        {"GIB SECOND", "gib_second_nanos", cell_nanos, RIGHT},
+        {"DESKTOP HOUR", "desktop_hour_micros", cell_micros, RIGHT},
+        {0},
+    };
+    json_auto_t *versions = verb_fetch(command, (Route){"GET", .path = "/v1/price-versions"});
+    if (command->json) {
+        print_json(versions);
+        return;
+    }
+    print_records(json_object_get(versions, "items"), VERSIONS);
+    print_money_note(command, versions);
+}
+
 static int run_prices(Command *command)
 {
+    if (command_has(command, "history")) {
+        if (command_has(command, "price-version"))
+            exit_usage(command, "give --history or --price-version, not both");
+        print_history(command);
+        return STATUS_DONE;
+    }
     AUTO_FREE char *version = cell_plain(command->settings, "price-version");
     AUTO_FREE char *path = version ? text_new("/v1/prices/%s", version) : text_new("/v1/prices");
     return verb_send_to(command, (Route){"GET", .path = path});
@@ -185,7 +212,8 @@ static int run_prices(Command *command)
 const Verb verb_prices = {
     .name = "prices",
     .options = {{"price-version", VALUE_INTEGER, "N", .local = true,
-                 .help = "Show this version, such as a ledger row names"}},
+                 .help = "Show this version, such as a ledger row names"},
+                {"history", VALUE_FLAG, .local = true, .help = "List every version"}},
     .summary = "Show the rates that cost is measured with",
     .example = "deskctl prices",
     .print = print_prices,
@@ -197,7 +225,12 @@ static int run_prices_set(Command *command)
     size_t count = json_object_size(command->fields);
     if (count == 0 || (count > 1 && json_object_get(command->fields, "host_hour_micros")))
         exit_usage(command, "prices set needs either --host-hour alone or single rates");
-    return verb_send(command);
+    json_auto_t *before = api_fetch(command, "GET", "/v1/prices", NULL);
+    json_auto_t *after = verb_fetch(command, command->verb->route);
+    verb_print(command, after);
+    if (field_integer(after, "version") == field_integer(before, "version"))
+        notice("these prices were in force already, so nothing changed");
+    return STATUS_DONE;
 }
 
 const Verb verb_prices_set = {
@@ -212,7 +245,8 @@ const Verb verb_prices_set = {
                 {"state-hour", VALUE_MICROS, "DOLLARS", .field = "state_hour_micros",
                  .help = "An hour of a saved state"}},
     .summary = "Make a new price version",
-    .details = "A rate that is left out keeps its value. Rows already in the ledger never change.",
+    .details = "A rate that is left out keeps its value. Rows already in the ledger never change.\n"
+               "Every workspace is told.",
     .example = "deskctl prices set --host-hour 2.00",
     .route = {"PATCH", .path = "/v1/prices"},
     .print = print_prices,

@@ -9,8 +9,9 @@ static int run_status(Command *command)
     return text_equal(field_text(health, "status"), "ok") ? STATUS_DONE : STATUS_FAILED;
 }
 
-static void print_rate_refusals(Command *command, const json_t *health)
+static void print_hindrances(Command *command, const json_t *health)
 {
+    print_stops(command, health);
     const json_t *refusals = json_object_get(health, "rate_refusals");
     for (size_t i = 0; i < json_array_size(refusals); i++) {
         const json_t *refusal = json_array_get(refusals, i);
@@ -43,7 +44,7 @@ const Verb verb_status = {
                 {"States", "states", cell_share, LEFT},
                 {"Set aside", "set_aside", cell_aside, LEFT}},
     .one_record = true,
-    .print = print_rate_refusals,
+    .print = print_hindrances,
     .run = run_status,
 };
 
@@ -75,6 +76,7 @@ static void print_switches(Command *command, const json_t *switches)
 {
     static const Column SWITCHES[] = {
         {"Admission", "admission", cell_plain, LEFT},
+        {"Workspaces are told", "admission_reason", cell_plain, LEFT},
         {"Host spend cap", "host_spend_cap_micros", cell_cap, LEFT},
         {"Spent and reserved", "host_spend_cap_micros", cell_used, LEFT},
         {"Resets in", "resets_at", cell_time_left, LEFT},
@@ -100,7 +102,8 @@ const Verb verb_switches_set = {
                 {"spend-period", VALUE_TEXT, "month|day", .field = "host_spend_period", .help = "The cap's UTC period"},
                 REASON_OPTION(true)},
     .summary = "Stop or allow new starts on the host",
-    .details = "Closes nothing. The spend cap does not hold for the tier internal.",
+    .details = "Closes nothing. The spend cap does not hold for the tier internal.\n"
+               "The workspaces that --admission stops are told the reason.",
     .example = "deskctl switches set --admission none --reason 'kernel upgrade'",
     .route = {"PATCH", .path = "/v1/switches"},
     .needs_a_change = true,

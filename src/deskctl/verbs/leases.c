@@ -120,6 +120,21 @@ const Verb verb_quote = {
     .run = run_quote,
 };
 
+const Verb verb_queue = {
+    .name = "queue",
+    .summary = "List the starts that wait, and what for",
+    .details = "The oldest come first, though they may not be served first. The operator sees every workspace's.",
+    .example = "deskctl queue",
+    .route = {"GET", .path = "/v1/queue"},
+    .columns = {{"WORKSPACE", "workspace", cell_plain, LEFT},
+                {"SOURCE", "source", cell_plain, LEFT},
+                {"COUNT", "count", cell_plain, RIGHT},
+                {"RUN", "run", cell_plain, LEFT},
+                {"WAITED", "queued_at", cell_age, RIGHT},
+                {"GIVES UP IN", "expires_at", cell_time_left, RIGHT},
+                {"WAITING FOR", "waiting_reason", cell_plain, LEFT}},
+};
+
 static int run_extend(Command *command)
 {
     if (json_object_get(command->fields, "extend_by") && json_object_get(command->fields, "ttl"))

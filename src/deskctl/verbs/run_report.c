@@ -131,18 +131,27 @@ static char *cell_cost(const json_t *run, const char *field)
     return field_integer(cost, "estimate_micros") ? cell_append(text, "; ", "the estimate was %s", estimate) : text;
 }
 
+static char *cell_cost_part(const json_t *run, const char *field)
+{
+    const json_t *cost = json_object_get(run, "cost");
+    return field_integer(cost, field) ? cell_micros(cost, field) : NULL;
+}
+
 void run_report(Command *command, const json_t *run)
 {
     static const Column SUMMARY[] = {
         {"Run", "id", cell_plain, LEFT},
         {"Name", "name", cell_plain, LEFT},
         {"Status", "status", cell_plain, LEFT},
+        {"Waiting for", "waiting_reason", cell_plain, LEFT},
         {"Reason", "ended_reason", cell_plain, LEFT},
         {"Time", "created_at", cell_run_time, LEFT},
         {"Episodes", "episodes", cell_episodes, LEFT},
         {"Mean reward", "mean_reward", cell_reward, LEFT},
         {"Resets and forks", "extra", cell_extra, LEFT},
         {"Cost", "cost", cell_cost, LEFT},
+        {"Of which adjusted", "adjustment_micros", cell_cost_part, LEFT},
+        {"Saved states, apart", "states_micros", cell_cost_part, LEFT},
         {0},
     };
     const json_t *tasks = json_object_get(run, "tasks");
@@ -198,7 +207,10 @@ static char *describe_progress(const json_t *run)
     if (reward)
         text = cell_append(text, ", ", "mean reward %s", reward);
     size_t failed = run_failed_tasks(run);
-    return failed ? cell_append(text, ", ", "%zu task%s failed", failed, failed == 1 ? "" : "s") : text;
+    if (failed)
+        text = cell_append(text, ", ", "%zu task%s failed", failed, failed == 1 ? "" : "s");
+    const char *obstacle = field_text(run, "waiting_reason");
+    return *obstacle ? cell_append(text, "; ", "waiting for %s", obstacle) : text;
 }
 
 /* 0 unless stderr is a terminal that can redraw a line. */

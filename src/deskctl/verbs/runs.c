@@ -155,7 +155,8 @@ const Verb verb_runs = {
                 {"VALID", "valid_episodes", cell_valid_episodes, RIGHT},
                 {"REWARD", "mean_reward", cell_reward, RIGHT},
                 {"COST", "amount_micros", cell_cost, RIGHT},
-                {"UNSCORED", "valid_episodes", cell_unscored, RIGHT}},
+                {"UNSCORED", "valid_episodes", cell_unscored, RIGHT},
+                {"WAITING FOR", "waiting_reason", cell_plain, LEFT}},
     .print = notice_cost,
 };
 

@@ -9,10 +9,11 @@ extern const Verb verb_create, verb_list, verb_show, verb_fork, verb_reset, verb
     verb_run_file, verb_runs, verb_run_show, verb_run_watch, verb_run_cancel, verb_run_claim, verb_run_create,
     verb_run_finish, verb_verify, verb_episodes, verb_episode_show, verb_metrics, verb_metrics_reset, verb_publish,
     verb_images, verb_image_build, verb_image_set, verb_image_export, verb_image_import, verb_image_delete, verb_limits,
-    verb_limits_set, verb_quote, verb_usage, verb_ledger, verb_ledger_adjust, verb_prices, verb_prices_set, verb_keys,
-    verb_keys_create, verb_keys_revoke, verb_console, verb_events, verb_audit, verb_workspaces, verb_workspace_create,
-    verb_workspace_set, verb_workspace_suspend, verb_workspace_resume, verb_tiers, verb_status, verb_switches,
-    verb_switches_set, verb_doctor, verb_reload, verb_backup, verb_aside, verb_aside_take_back, verb_aside_delete;
+    verb_limits_set, verb_quote, verb_queue, verb_usage, verb_ledger, verb_ledger_adjust, verb_prices, verb_prices_set,
+    verb_keys, verb_keys_create, verb_keys_revoke, verb_console, verb_events, verb_audit, verb_workspaces,
+    verb_workspace_create, verb_workspace_set, verb_workspace_suspend, verb_workspace_resume, verb_tiers, verb_status,
+    verb_switches, verb_switches_set, verb_doctor, verb_reload, verb_backup, verb_aside, verb_aside_take_back,
+    verb_aside_delete;
 
 #define VERBS(...) ((const Verb *const[]){__VA_ARGS__, NULL})
 
@@ -29,7 +30,7 @@ const VerbGroup VERB_GROUPS[] = {
                                 &verb_episode_show, &verb_metrics, &verb_metrics_reset)},
     {"Images", VERBS(&verb_images, &verb_publish, &verb_image_build, &verb_image_set, &verb_image_export,
                      &verb_image_import, &verb_image_delete)},
-    {"Limits and cost", VERBS(&verb_limits, &verb_limits_set, &verb_quote, &verb_usage, &verb_ledger,
+    {"Limits and cost", VERBS(&verb_limits, &verb_limits_set, &verb_quote, &verb_queue, &verb_usage, &verb_ledger,
                               &verb_ledger_adjust, &verb_prices, &verb_prices_set)},
     {"Access and history",
      VERBS(&verb_keys, &verb_keys_create, &verb_keys_revoke, &verb_console, &verb_events, &verb_audit)},

@@ -5,6 +5,7 @@
 
 #include <deskd/id.h>
 
+#include "client/waiting.h"
 #include "values/network.h"
 
 const char *option_field(const Option *option)
@@ -82,6 +83,8 @@ int verb_run(Command *command)
     if (verb->defaults)
         json_object_update_missing_new(command->fields, memory_checked(json_loads(verb->defaults, 0, NULL)));
     command->patience = verb->patience;
+    if (field_integer(command->fields, "wait") > 0)
+        waiting_tell(&command->client);
     return verb->run ? verb->run(command) : verb_send(command);
 }
 
@@ -187,6 +190,13 @@ void print_item_ids(Command *command, const json_t *answer)
     const json_t *items = json_object_get(answer, "items");
     for (size_t i = 0; i < json_array_size(items); i++)
         print_id(command, json_array_get(items, i));
+}
+
+void print_stops(Command *command, const json_t *answer)
+{
+    const json_t *stops = json_object_get(answer, "stops");
+    for (size_t i = 0; i < json_array_size(stops); i++)
+        print_line("Nothing can start: %s", field_text(json_array_get(stops, i), "reason"));
 }
 
 void print_money_note(Command *command, const json_t *answer)

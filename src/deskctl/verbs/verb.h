@@ -124,4 +124,5 @@ char *verb_read_input(Command *command, size_t max_kib, const char *purpose, siz
 
 Printer print_id;
 Printer print_item_ids;
+Printer print_stops;
 Printer print_money_note;

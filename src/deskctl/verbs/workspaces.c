@@ -21,6 +21,27 @@ static void add_use(Table *table, const char *name, const json_t *limits, const 
                or_blank(has_meter ? meter_format(field_integer(used, name), field_integer(limits, name)) : NULL));
 }
 
+/* A spend cap means nothing without its period, and a ceiling's need not be the setting's. */
+static char *cell_setting(const json_t *limits, const char *field)
+{
+    char *text = cell_limit(limits, field);
+    if (!text || !text_equal(field, limit_rows[LIMIT_SPEND_CAP_MICROS].name))
+        return text;
+    const char *period = field_text(limits, limit_rows[LIMIT_SPEND_PERIOD].name);
+    return cell_append(text, " a ", "%s", *period ? period : period_names[PERIOD_MONTH]);
+}
+
+/* The table has only the nearer of two. */
+static void print_spend_caps(const json_t *caps)
+{
+    for (size_t i = 0; i < json_array_size(caps) && json_array_size(caps) > 1; i++) {
+        const json_t *cap = json_array_get(caps, i);
+        print_line("%s of this %s's spend %s of %s is used.", figure_money(field_integer(cap, "used_micros")).text,
+                   field_text(cap, "period"), field_is_true(cap, "is_ceiling") ? "ceiling" : "cap",
+                   figure_money(field_integer(cap, "max_micros")).text);
+    }
+}
+
 static void print_workspace(const json_t *answer)
 {
     static const char *const TITLES[] = {"LIMIT", "IN FORCE", "USED", "", "RESETS IN", "SETTING", "CEILING"};
@@ -30,8 +51,8 @@ static void print_workspace(const json_t *answer)
     for (const LimitRow *row = limit_rows; row < limit_rows + LIMIT_COUNT; row++) {
         add_use(&table, row->name, json_object_get(answer, "in_force"), json_object_get(answer, "used"));
         table_take(&table, or_blank(cell_time_left(json_object_get(answer, "resets_at"), row->name)));
-        table_take(&table, cell_limit(json_object_get(answer, "limits"), row->name));
-        table_take(&table, cell_limit(json_object_get(answer, "ceilings"), row->name));
+        table_take(&table, cell_setting(json_object_get(answer, "limits"), row->name));
+        table_take(&table, cell_setting(json_object_get(answer, "ceilings"), row->name));
     }
     table_finish(&table, stdout);
 }
@@ -59,15 +80,18 @@ static void print_limits(Command *command, const json_t *answer)
         {"Suspended", "suspended_reason", cell_plain, LEFT},
         {"Credit", "credit_micros", cell_micros, LEFT},
         {"Waiting", "waiting", cell_plain, LEFT},
+        {"Prices changed", "prices_changed_at", cell_time, LEFT},
         {0},
     };
     print_record(answer, TERMS);
+    print_stops(command, answer);
     putchar('\n');
     print_workspace(answer);
     const json_t *key = json_object_get(answer, "key");
     if (json_is_object(key))
         print_key(key);
     putchar('\n');
+    print_spend_caps(json_object_get(answer, "spend_caps"));
     print_money_note(command, answer);
 }
 
@@ -86,12 +110,14 @@ static void print_changed_limits(Command *command, const json_t *answer)
     print_limits(command, answer);
     const json_t *own = json_object_get(answer, "limits");
     const json_t *in_force = json_object_get(answer, "in_force");
+    bool both_caps_hold = json_array_size(json_object_get(answer, "spend_caps")) > 1;
     for (const LimitRow *row = limit_rows; row < limit_rows + LIMIT_COUNT; row++) {
-        if (!json_object_get(command->fields, row->name) ||
+        bool is_of_spend = row == &limit_rows[LIMIT_SPEND_CAP_MICROS] || row == &limit_rows[LIMIT_SPEND_PERIOD];
+        if (!json_object_get(command->fields, row->name) || (is_of_spend && both_caps_hold) ||
             json_equal(json_object_get(own, row->name), json_object_get(in_force, row->name)))
             continue;
         AUTO_FREE char *title = field_title(row->name);
-        AUTO_FREE char *value = cell_limit(in_force, row->name);
+        AUTO_FREE char *value = cell_setting(in_force, row->name);
         notice("the ceiling holds, so the %s in force is %s", title, value);
     }
 }
@@ -203,7 +229,7 @@ const Verb verb_workspace_resume = {
 
 static char *ceiling_of(const json_t *tiers, size_t index, const LimitRow *row)
 {
-    return cell_limit(json_object_get(json_array_get(tiers, index), "ceilings"), row->name);
+    return cell_setting(json_object_get(json_array_get(tiers, index), "ceilings"), row->name);
 }
 
 static bool any_has_ceiling(const json_t *tiers, const LimitRow *row)

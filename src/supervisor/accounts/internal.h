@@ -28,6 +28,7 @@ struct Workspace {
     bool use_is_unwritten;
     int64_t reserved_at_ms; /* when a lease last took from `use` */
     Warned warned[LIMIT_COUNT];
+    Warned spend_warned[PERIOD_COUNT];
     TokenBucket requests[LANE_COUNT];
     RateRefusals rate_refusals;
 };
@@ -52,7 +53,7 @@ typedef struct Accounts {
     size_t price_count;
     Switches switches;
     Spend spend; /* these three are the host's */
-    Warned warned;
+    Warned spend_warned[PERIOD_COUNT];
     int64_t settings_in_flight;
 } Accounts;
 

@@ -181,11 +181,33 @@ static void finish_switches(Supervisor *supervisor, const Setting *setting, bool
         supervisor->accounts->switches = setting->switches_before;
 }
 
+/* A setting of the host's has its audit entry and its event where only the operator reads. This tells a workspace that
+ * it concerns, and is undone with the setting. */
+static void announce(Supervisor *supervisor, const Workspace *workspace, const char *type, json_t *details)
+{
+    journal_write_event(supervisor, workspace->record.name, type, details);
+    journal_make_provisional(supervisor, 1);
+}
+
+static void announce_admission(Supervisor *supervisor, const Switches *before, const Switches *after)
+{
+    bool has_new_reason = !text_equal(before->admission_reason, after->admission_reason);
+    Explanation stop = switches_explain_stop(after);
+    for (const Workspace *each = NULL; (each = supervisor_next_workspace(supervisor, each));) {
+        bool is_open = switches_admit(after, each->record.tier);
+        if (is_open != switches_admit(before, each->record.tier) || (!is_open && has_new_reason))
+            announce(supervisor, each, "admission_changed",
+                     json_pack("{sb so}", "admitted", is_open, "message",
+                               event_text(is_open ? "the operator allows new starts again." : stop.text)));
+    }
+}
+
 void supervisor_set_switches(Supervisor *supervisor, const Switches *switches, const Audit *audit, Reply reply)
 {
     if (!may_change(supervisor, &(Refusal){0}, reply))
         return;
     Setting setting = {reply, .finish = finish_switches, .switches_before = supervisor->accounts->switches};
+    announce_admission(supervisor, &setting.switches_before, switches);
     supervisor->accounts->switches = *switches;
     journal_write(supervisor, CHANGE_SWITCHES, switches, NULL);
     commit(supervisor, &setting, audit);
@@ -215,6 +237,9 @@ void supervisor_set_prices(Supervisor *supervisor, const Prices *rates, const Au
 {
     if (!may_change(supervisor, &(Refusal){0}, reply))
         return;
+    json_int_t version = (json_int_t)supervisor->accounts->price_count + 1;
+    for (const Workspace *each = NULL; (each = supervisor_next_workspace(supervisor, each));)
+        announce(supervisor, each, "prices_changed", json_pack("{sI}", "price_version", version));
     publish_prices(supervisor, *rates);
     commit(supervisor, &(Setting){reply, .finish = finish_prices}, audit);
 }

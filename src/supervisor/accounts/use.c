@@ -41,7 +41,7 @@ Account account_of(const Supervisor *supervisor, const Workspace *workspace, con
     Period period = (Period)limits.value[LIMIT_SPEND_PERIOD];
     QuotaWindows windows = windows_of(supervisor, workspace);
     QuotaUse use = quota_use_within(key ? &key->use : &workspace->use, &windows);
-    return (Account){
+    Account account = {
         .name = key ? key->record.id : workspace->record.name,
         .limits = key ? key->record.limits : limits,
         .used[LIMIT_SPEND_CAP_MICROS] = spent_micros[period],
@@ -58,6 +58,13 @@ Account account_of(const Supervisor *supervisor, const Workspace *workspace, con
         .resets_at_ms[LIMIT_EGRESS_BYTES_PER_MONTH] = windows.month_until_ms,
         .resets_at_ms[LIMIT_NETWORK_BYTES_PER_MONTH] = windows.month_until_ms,
     };
+    for (Period each = 0; each < PERIOD_COUNT; each++) {
+        int64_t own = limits_spend_cap(&workspace->record.limits, each);
+        int64_t ceiling = limits_spend_cap(&ceilings, each);
+        account.spend_caps[each] = (SpendCap){each, MIN(own, ceiling), spent_micros[each],
+                                              period_end_ms(each, supervisor->now_ms), .is_ceiling = ceiling <= own};
+    }
+    return account;
 }
 
 /* Quotas */
@@ -165,42 +172,64 @@ static int64_t threshold_of(int64_t max, int64_t percent)
     return max / 100 * percent + howmany(max % 100 * percent, 100);
 }
 
-/* Gives the warnings that are due. Returns the use at which there will next be something to do. */
-static int64_t warn(Supervisor *supervisor, const char *workspace, LimitId id, Excess cap, Warned *warned)
+/* A day's spend cap and a month's each have warnings of their own, and the day's are stored under this name. */
+#define DAILY_SPEND_WARNING "daily_spend"
+
+typedef struct Watched {
+    LimitId id;
+    Excess cap;
+    const char *period; /* of a spend cap; otherwise NULL */
+    Warned *warned;
+} Watched;
+
+static void write_warning(Supervisor *supervisor, const char *workspace, const Watched *watched, int64_t percent)
 {
-    for (size_t level = 0; level < WARNING_LEVELS; level++) {
-        Warning warning = {.percent = warning_percents[level], .until_ms = cap.resets_at_ms};
-        if (supervisor->now_ms < warned->until_ms[level])
+    const Excess *cap = &watched->cap;
+    Warning warning = {.percent = percent, .until_ms = cap->resets_at_ms};
+    TEXT_COPY(warning.workspace, workspace);
+    TEXT_COPY(warning.name, watched->period == period_names[PERIOD_DAY] ? DAILY_SPEND_WARNING : cap->limit);
+    journal_write(supervisor, CHANGE_WARNING, &warning, NULL);
+
+    char message[REASON_SIZE];
+    char resets_at[TIMESTAMP_SIZE];
+    TEXT_FORMAT(message, "%s%s has used %d%% of its %s: %s of %s%s%s", *workspace ? "workspace " : "the host",
+                workspace, (int)percent, limit_title(watched->id).text, limit_figure(watched->id, cap->used).text,
+                limit_figure(watched->id, cap->max).text, watched->period ? " a " : "",
+                watched->period ? watched->period : "");
+    log_message(LOG_INFO, "%s", message);
+    journal_write_event(supervisor, workspace, "warning",
+                        json_pack("{ss ss ss* sI sI sI ss ss}", "level", level_names[cap->level], "limit", cap->limit,
+                                  "period", watched->period, "percent", (json_int_t)percent, "max",
+                                  (json_int_t)cap->max, "used", (json_int_t)cap->used, "resets_at",
+                                  timestamp_format(cap->resets_at_ms, resets_at), "message", message));
+}
+
+/* Gives the warnings that are due. Returns how much more can be used before there is something to do. */
+static int64_t warn(Supervisor *supervisor, const char *workspace, Watched watched, bool must_wait)
+{
+    const Excess *cap = &watched.cap;
+    if (cap->max == UNLIMITED)
+        return UNLIMITED;
+    for (size_t level = 0; level < WARNING_LEVELS && cap->max > 0 && !must_wait; level++) {
+        int64_t threshold = threshold_of(cap->max, warning_percents[level]);
+        if (supervisor->now_ms < watched.warned->until_ms[level])
             continue;
-        if (cap.used < threshold_of(cap.max, warning.percent))
-            return threshold_of(cap.max, warning.percent);
-
-        warned->until_ms[level] = warning.until_ms;
-        TEXT_COPY(warning.workspace, workspace);
-        TEXT_COPY(warning.name, cap.limit);
-        journal_write(supervisor, CHANGE_WARNING, &warning, NULL);
-
-        char message[REASON_SIZE];
-        char resets_at[TIMESTAMP_SIZE];
-        TEXT_FORMAT(message, "%s%s has used %d%% of its %s: %s of %s", *workspace ? "workspace " : "the host",
-                    workspace, (int)warning.percent, limit_title(id).text, limit_figure(id, cap.used).text,
-                    limit_figure(id, cap.max).text);
-        log_message(LOG_INFO, "%s", message);
-        journal_write_event(supervisor, workspace, "warning",
-                            json_pack("{ss ss sI sI sI ss ss}", "level", level_names[cap.level], "limit", cap.limit,
-                                      "percent", (json_int_t)warning.percent, "max", (json_int_t)cap.max, "used",
-                                      (json_int_t)cap.used, "resets_at", timestamp_format(cap.resets_at_ms, resets_at),
-                                      "message", message));
+        if (cap->used < threshold)
+            return threshold - cap->used;
+        watched.warned->until_ms[level] = cap->resets_at_ms;
+        write_warning(supervisor, workspace, &watched, warning_percents[level]);
     }
-    return cap.max;
+    return cap->max - cap->used;
 }
 
 void warning_load(Supervisor *supervisor, const Warning *warning)
 {
     Workspace *workspace = supervisor_find_workspace(supervisor, warning->workspace);
+    Warned *of_spend = workspace ? workspace->spend_warned : supervisor->accounts->spend_warned;
+    Warned *warned = &of_spend[text_equal(warning->name, DAILY_SPEND_WARNING) ? PERIOD_DAY : PERIOD_MONTH];
     LimitId id;
-    Warned *warned =
-        workspace && limit_find(warning->name, &id) ? &workspace->warned[id] : &supervisor->accounts->warned;
+    if (workspace && limit_find(warning->name, &id) && id != LIMIT_SPEND_CAP_MICROS)
+        warned = &workspace->warned[id];
     warned->until_ms[warning->percent == warning_percents[1]] = warning->until_ms;
 }
 
@@ -208,27 +237,34 @@ int64_t account_warn(Supervisor *supervisor, Workspace *workspace, const Account
 {
     /* A warning is given once in a period, so none is given under a setting that may yet be undone. */
     bool must_wait = workspace->settings_in_flight > 0 || supervisor->accounts->settings_in_flight > 0;
-    int64_t left_micros = 0;
+    int64_t left_micros = UNLIMITED;
+    for (const SpendCap *spend = account->spend_caps; spend < account->spend_caps + PERIOD_COUNT; spend++) {
+        const LimitId id = LIMIT_SPEND_CAP_MICROS;
+        Excess cap = {LEVEL_WORKSPACE,    limit_rows[id].name, spend->max_micros, spend->used_micros, 0,
+                      spend->resets_at_ms};
+        Watched watched = {id, cap, period_names[spend->period], &workspace->spend_warned[spend->period]};
+        int64_t left = warn(supervisor, account->name, watched, must_wait);
+        left_micros = MIN(left_micros, left);
+    }
     for (LimitId id = 0; id < LIMIT_COUNT; id++) {
         Excess cap = {LEVEL_WORKSPACE,          limit_rows[id].name, account->limits.value[id], account->used[id], 0,
                       account->resets_at_ms[id]};
-        if (!cap.resets_at_ms || cap.max == UNLIMITED || cap.max == 0)
-            continue;
-        int64_t next = must_wait ? cap.max : warn(supervisor, account->name, id, cap, &workspace->warned[id]);
-        left_micros = id == LIMIT_SPEND_CAP_MICROS ? next - cap.used : left_micros;
+        if (cap.resets_at_ms && id != LIMIT_SPEND_CAP_MICROS)
+            warn(supervisor, account->name, (Watched){id, cap, .warned = &workspace->warned[id]}, must_wait);
     }
-    return left_micros;
+    return left_micros == UNLIMITED ? 0 : left_micros;
 }
 
 void accounts_warn_host(Supervisor *supervisor, int64_t spend_micros)
 {
-    const Switches *switches = &supervisor->accounts->switches;
+    Accounts *accounts = supervisor->accounts;
+    Period period = accounts->switches.host_spend_period;
     Excess cap = {LEVEL_HOST,
-                  "host_spend_cap_micros",
-                  switches->host_spend_cap_micros,
+                  HOST_SPEND_CAP_SETTING,
+                  accounts->switches.host_spend_cap_micros,
                   spend_micros,
                   0,
-                  period_end_ms(switches->host_spend_period, supervisor->now_ms)};
-    if (cap.max != UNLIMITED && cap.max > 0 && supervisor->accounts->settings_in_flight == 0)
-        warn(supervisor, "", LIMIT_SPEND_CAP_MICROS, cap, &supervisor->accounts->warned);
+                  period_end_ms(period, supervisor->now_ms)};
+    warn(supervisor, "", (Watched){LIMIT_SPEND_CAP_MICROS, cap, period_names[period], &accounts->spend_warned[period]},
+         accounts->settings_in_flight > 0);
 }

@@ -124,6 +124,9 @@ void queue_start(Supervisor *supervisor, const StartRequest *request, JobStart j
 bool queue_withdraw(Supervisor *supervisor, const void *context, const Refusal *why);
 /* Why the oldest of a run's starts, or of its jobs' starts, is waiting; NULL if none is. */
 const Refusal *queue_find_obstacle(const Supervisor *supervisor, const char *run, bool of_jobs);
+/* Tells the caller's workspace that a start has begun to wait. `why` is the refusal that it would get otherwise. */
+void queue_write_event(Supervisor *supervisor, const Caller *caller, const char *run, int64_t count,
+                       const Refusal *why);
 
 /* Fills in the image, the snapshot and the shape of `model`. */
 bool source_find_image(Supervisor *supervisor, const Workspace *workspace, const char *name, LeaseRecord *model,

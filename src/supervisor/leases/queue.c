@@ -306,6 +306,15 @@ static void add_deadline(Supervisor *supervisor, Waiting *waiting)
     timer_set(supervisor, TIMER_WAITS, waiting->deadline_ms);
 }
 
+void queue_write_event(Supervisor *supervisor, const Caller *caller, const char *run, int64_t count, const Refusal *why)
+{
+    char message[ERROR_MESSAGE_SIZE];
+    TEXT_FORMAT(message, "waiting for %s", obstacle_of(why, accounts_switches(supervisor)).reason);
+    journal_write_event(supervisor, workspace_record(caller->workspace)->name, "queued",
+                        json_pack("{so so sI so}", "key", event_text(caller->key), "run", event_text(run), "count",
+                                  (json_int_t)count, "message", event_text(message)));
+}
+
 static void enqueue(Supervisor *supervisor, const StartRequest *request, JobStart job, const Plan *plan,
                     const Refusal *refusal, Reply reply)
 {
@@ -317,6 +326,7 @@ static void enqueue(Supervisor *supervisor, const StartRequest *request, JobStar
     waiting->rank.count = request->count;
     waiting->rank.priority = request->priority;
     waiting->rank.ttl = plan->wanted.ttl;
+    waiting->queued_at_ms = supervisor->now_ms;
     waiting->deadline_ms = request->wait_ms == NEVER_MS ? NEVER_MS : supervisor->now_ms + request->wait_ms;
     queue->arrivals++;
     TAILQ_INSERT_TAIL(&queue->waiting, waiting, link);
@@ -331,10 +341,7 @@ static void enqueue(Supervisor *supervisor, const StartRequest *request, JobStar
     queue->round++;
     if (has_room(supervisor, waiting))
         timer_set(supervisor, TIMER_QUEUE, 0);
-    journal_write_event(supervisor, plan->model.workspace, "queued",
-                        json_pack("{so so sI so}", "key", event_text(request->caller.key), "run",
-                                  event_text(plan->model.run), "count", (json_int_t)request->count, "message",
-                                  event_text(refusal->message)));
+    queue_write_event(supervisor, &request->caller, plan->model.run, request->count, refusal);
 }
 
 void queue_start(Supervisor *supervisor, const StartRequest *request, JobStart job, Reply reply)
@@ -402,6 +409,26 @@ int64_t supervisor_waiting(const Supervisor *supervisor, const Workspace *worksp
     TAILQ_FOREACH (waiting, &supervisor->queue->waiting, link)
         count += !workspace || waiting->request.caller.workspace == workspace;
     return count;
+}
+
+void supervisor_list_queue(const Supervisor *supervisor, const Workspace *workspace,
+                           bool (*take)(void *context, const QueuedStart *start), void *context)
+{
+    const Waiting *waiting;
+    TAILQ_FOREACH (waiting, &supervisor->queue->waiting, link) {
+        if (workspace && waiting->request.caller.workspace != workspace)
+            continue;
+        QueuedStart start = {
+            .number = (int64_t)waiting->rank.arrival,
+            .request = &waiting->request,
+            .idempotency_key = waiting->reply.receipt ? waiting->reply.receipt->key : NULL,
+            .queued_at_ms = waiting->queued_at_ms,
+            .deadline_ms = waiting->deadline_ms,
+            .obstacle = obstacle_of(&waiting->refusal, accounts_switches(supervisor)),
+        };
+        if (!take(context, &start))
+            return;
+    }
 }
 
 void queue_open(Supervisor *supervisor)

@@ -36,6 +36,7 @@ typedef struct Waiting {
     Reply reply;
     Demand demand;
     QueueRank rank;
+    int64_t queued_at_ms;
     int64_t deadline_ms;
     Refusal refusal; /* why it waits, or why it is refused */
 } Waiting;

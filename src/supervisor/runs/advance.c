@@ -78,8 +78,7 @@ static void start_job(Supervisor *supervisor, Run *run, int64_t job, const Calle
 
 static void start_own_jobs(Supervisor *supervisor, Run *run)
 {
-    Caller caller = {.workspace = run->group.workspace};
-    TEXT_COPY(caller.key, run->record.key);
+    Caller caller = run_caller(run);
     while (run->group.is_open && !run->has_own_request) {
         if (supervisor->now_ms < run->paused_until_ms) {
             run_look_by(supervisor, run, run->paused_until_ms);
@@ -183,6 +182,27 @@ bool claims_withdraw(Supervisor *supervisor, const void *context, const Refusal 
         }
     }
     return false;
+}
+
+Obstacle supervisor_run_obstacle(const Supervisor *supervisor, const RunRecord *record)
+{
+    const Run *run = (const Run *)record;
+    Obstacle obstacle = {0};
+    if (!run->group.is_open)
+        return obstacle;
+    const Refusal *in_queue = queue_find_obstacle(supervisor, record->id, false);
+    if (in_queue || run->obstacle.code)
+        return obstacle_of(in_queue ? in_queue : &run->obstacle, accounts_switches(supervisor));
+    for (const Job *job = run->jobs; job < run->jobs + run_job_count(run); job++) {
+        if (job->status != JOB_WAITING)
+            continue;
+        if (supervisor->now_ms < job->not_before_ms)
+            return (Obstacle){WAITING_RETRY, "the time to try a lost desktop again"};
+        if (!obstacle.cause && run_job_purpose(run, job->position) == FOR_CLIENT &&
+            run_task_of(run, job->position)->capture)
+            obstacle = (Obstacle){WAITING_WORKER, "a worker to claim a copy"};
+    }
+    return obstacle;
 }
 
 /* Ending */

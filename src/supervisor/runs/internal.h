@@ -52,6 +52,8 @@ void run_look_by(Supervisor *supervisor, Run *run, int64_t at_ms);
 void run_end(Supervisor *supervisor, Run *run, RunStatus status, const char *reason);
 void run_free(Supervisor *supervisor, Run *run);
 Run *run_find(const Supervisor *supervisor, const char *id);
+/* On whose account its own starts are made. */
+Caller run_caller(const Run *run);
 
 /* Jobs count from 1. */
 int64_t run_job_count(const Run *run);

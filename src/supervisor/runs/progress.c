@@ -170,10 +170,9 @@ static void on_job_refused(Supervisor *supervisor, void *context, int64_t job, c
     if (refusal->code == REFUSAL_NOT_FOUND || refusal->code == REFUSAL_GONE || refusal->code == REFUSAL_CONFLICT) {
         fail_task(supervisor, run, run_task_of(run, job), refusal->message);
     } else if (may_pass_later(supervisor, run, refusal)) {
+        Caller caller = run_caller(run);
         if (run->obstacle.code != refusal->code)
-            journal_write_event(supervisor, run->record.workspace, "queued",
-                                json_pack("{so ss si so}", "key", event_text(run->record.key), "run", run->record.id,
-                                          "count", 1, "message", event_text(refusal->message)));
+            queue_write_event(supervisor, &caller, run->record.id, 1, refusal);
         run->obstacle = *refusal;
         run->paused_until_ms = supervisor->now_ms + PAUSE_MS;
     } else {

@@ -139,6 +139,13 @@ Run *run_find(const Supervisor *supervisor, const char *id)
     return group ? group->context : NULL;
 }
 
+Caller run_caller(const Run *run)
+{
+    Caller caller = {.workspace = run->group.workspace};
+    TEXT_COPY(caller.key, run->record.key);
+    return caller;
+}
+
 const RunRecord *supervisor_find_run(const Supervisor *supervisor, const Workspace *workspace, const char *id)
 {
     const Run *run = run_find(supervisor, id);

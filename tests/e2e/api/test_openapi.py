@@ -115,7 +115,9 @@ def tour_inside(call, desktop):
 def tour_desktops(call):
     terms = {"ttl": 900, "idle_timeout": 900, "labels": {"a": "b"}}
     start = {**terms, "network": "none", "wait": 1, "priority": "batch"}
-    desktop = call("POST /v1/desktops", body={"image": "default", "record": True, **start}, headers={"Idempotency-Key": "k"})["id"]
+    desktop = call(
+        "POST /v1/desktops", body={"image": "default", "record": True, **start}, headers={"Idempotency-Key": "k"}
+    )["id"]
     tour_inside(call, desktop)
     call.daemon.execute(desktop, command="getent hosts refused.test")
     assert call("GET /v1/desktops/{id}/connections", desktop, limit=1)["items"]
@@ -187,6 +189,8 @@ def tour_accounts(call):
     call("PATCH /v1/switches", body={"admission": "all", "host_spend_cap_micros": None, "reason": "r"})
     call("PATCH /v1/prices", body={"host_hour_micros": 2_000_000})
     call("GET /v1/prices/{version}", 1)
+    call("GET /v1/price-versions", order="newest", limit=1)
+    call("GET /v1/queue")
     call("GET /v1/usage", group_by=["day", "label:a"], **{"from": "2024-01-01"})
     call("GET /v1/usage", format="csv")
     call("GET /v1/usage", group_by="colour", status=400)

@@ -84,6 +84,14 @@ Test(messages, a_lifetime_that_is_too_long_is_in_hours)
     expect_start(refusal, "a lifetime of 8 h is too long: the longest lifetime is 4 h.");
 }
 
+Test(messages, what_is_gone_says_why_in_words)
+{
+    LeaseRecord record = {.id = "d-1", .kind = KIND_DESKTOP, .status = STATUS_CLOSED, .close_cause = CLOSE_PAUSE_TTL};
+    Refusal refusal;
+    cr_assert(!lease_is_ready(&record, &refusal));
+    expect_start(refusal, "desktop d-1 is gone (it was paused for too long).");
+}
+
 static Refusal read_out_of_range(const char *name, int64_t value, int64_t min, int64_t max)
 {
     Refusal refusal = {0};

@@ -24,8 +24,8 @@ INSERT INTO "events" VALUES(11,1798738302162,'acme','started','{"resource":"d-a4
 INSERT INTO "events" VALUES(12,1798738302475,'acme','closed','{"resource":"d-a4fa77808c9f","kind":"desktop","key":"k-ecfd1c56790a","run":null,"image":"default","close_cause":"client","closed_reason":"closed by client"}');
 INSERT INTO "events" VALUES(13,1798738302492,'default','run_started','{"run":"r-2f13a38ab1f4","key":null,"estimate_micros":0}');
 INSERT INTO "events" VALUES(14,1798738303062,'default','started','{"resource":"d-2dd1d9513daf","kind":"desktop","key":null,"run":"r-2f13a38ab1f4","image":"default","parent":null}');
-CREATE TABLE host (  instance TEXT NOT NULL, boot_id TEXT, boottime_ns INT NOT NULL, now_ns INT NOT NULL,  admission TEXT NOT NULL, host_spend_cap_micros INT NOT NULL, host_spend_period TEXT NOT NULL) STRICT;
-INSERT INTO "host" VALUES('h-d8e5f3992835','9d7e5ae133274606a656a051f409935d',15057838636545,1798738304886535312,'all',9223372036854775807,'month');
+CREATE TABLE host (  instance TEXT NOT NULL, boot_id TEXT, boottime_ns INT NOT NULL, now_ns INT NOT NULL,  admission TEXT NOT NULL, host_spend_cap_micros INT NOT NULL, host_spend_period TEXT NOT NULL, admission_reason TEXT) STRICT;
+INSERT INTO "host" VALUES('h-d8e5f3992835','9d7e5ae133274606a656a051f409935d',15057838636545,1798738304886535312,'all',9223372036854775807,'month',NULL);
 CREATE TABLE jobs (  run TEXT REFERENCES runs, position INT, status TEXT NOT NULL, attempts INT, not_before_ms INT,  PRIMARY KEY (run, position)) STRICT, WITHOUT ROWID;
 CREATE TABLE keys (  id TEXT PRIMARY KEY, workspace TEXT NOT NULL REFERENCES workspaces, role TEXT NOT NULL, name TEXT,  secret_hash TEXT NOT NULL, is_stand_in INT NOT NULL, parent TEXT, created_at_ms INT NOT NULL,  expires_at_ms INT NOT NULL, revoked_at_ms INT NOT NULL) STRICT;
 INSERT INTO "keys" VALUES('k-ecfd1c56790a','acme','owner','trainer','f47c731dea5bb83a37d5be3c192ee22c47c8ba4d89c9dd9f22272341ceda8c2e',0,NULL,1798738297381,9223372036854775807,0);
@@ -144,6 +144,8 @@ CREATE TRIGGER prices_is_not_cut BEFORE DELETE ON prices  BEGIN SELECT RAISE(ABO
 CREATE TRIGGER prices_is_not_replaced BEFORE INSERT ON prices WHEN new.version IN (SELECT version FROM prices)  BEGIN SELECT RAISE(ABORT, 'prices is append-only'); END;
 CREATE INDEX resources_by_age ON resources (workspace, kind, created_at_ms, id);
 CREATE INDEX resources_live ON resources (created_at_ms) WHERE status != 'closed';
+CREATE INDEX ledger_adjustments ON ledger (run) WHERE kind = 'adjustment';
+CREATE INDEX usage_days_by_run ON usage_days (run);
 CREATE INDEX ledger_by_resource ON ledger (resource, start_ms);
 CREATE INDEX ledger_by_time ON ledger (workspace, start_ms);
 CREATE TRIGGER ledger_is_not_changed BEFORE UPDATE ON ledger  BEGIN SELECT RAISE(ABORT, 'ledger is append-only'); END;
