@@ -128,6 +128,9 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	What it may reach; see *NETWORK*. Without these, a copy of a desktop has that desktop's network, and any other
 	start has none.
 
+*--record*
+	Keep each step and picture; see *RECORDINGS*. A copy of a desktop that records does so too.
+
 *--wait* _DURATION_
 	Queue for room this long before taking a refusal, and say on standard error what it waits for. Waiting costs
 	nothing, and interrupting deskctl leaves the queue.
@@ -279,6 +282,9 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	*--max-ttl* _DURATION_
 		Cut each task's ttl to this.
 
+	*--record*
+		Record every episode of the run.
+
 	*--quote*
 		Start nothing, and answer as *quote* does.
 
@@ -304,7 +310,7 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	Start the next copy of a task that has no command, and print its id. The caller drives, verifies and closes it;
 	*show* names its task. Exits 5 when none is left.
 
-*run create* _NAME_ [*--idle-timeout* _DURATION_] [*--idempotency-key* _KEY_]++
+*run create* _NAME_ [*--idle-timeout* _DURATION_] [*--record*] [*--idempotency-key* _KEY_]++
 *run finish* _RUN_
 	Open a run without tasks and print its id, or end one. It groups the desktops that are started with *--run*.
 
@@ -334,7 +340,7 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 	saved, and with *--parent-step* only those from after that many of its steps.
 
 *episode show* _EPISODE_
-	Show an episode, with how its command and its checker ended and what they wrote.
+	Show an episode, with how its command and its checker ended and what they wrote, and the state of its recording.
 
 *metrics* [_DESKTOP_]++
 *metrics reset*
@@ -381,6 +387,31 @@ tasks that use mouse and keyboard.
 :  Each desktop's lifetime in seconds. The estimate counts all of it.
 |  network
 :  What its desktops may reach: *"none"*, the default, *"public"*, or *{"allow": [*_RULE_*, ...], "deny": [*_RULE_*, ...]}*.
+
+# RECORDINGS
+
+A desktop or run that was started with *--record* keeps each step of its episodes, with the very pictures that its client
+got.
+
+*episode steps* _EPISODE_ [*--inherited*]
+	List the steps, with the start of each request. *--json* gives requests and results in full. *--inherited* begins
+	with the steps of the episodes that it was forked from, each up to the fork.
+
+*episode picture* _EPISODE_ [_STEP_] [*--before*] [*-o*, *--output* _FILE_]
+	Write the picture that a step answered with, or with *--before* the one that its caller had seen last, and print the
+	file's name. Without _STEP_ it is the episode's final picture. A picture's path from *--json* may stand for both
+	operands. _FILE_ is the picture's own name unless given, and - is standard output. The bytes are the PNG or JPEG
+	that the client got, whatever the name.
+
+*episode export* _EPISODE_... _DIR_ [*--inherited*]++
+*episode export* *--run* _RUN_ _DIR_ [*--inherited*]
+	Write JSON Lines and pictures that Hugging Face's *datasets.load_dataset* loads; _recordings.md_ has the columns.
+	_DIR_ must be new or empty, and a failure or an interruption leaves it as it was. Each _EPISODE_ must have a
+	recording. Of a run, the episodes that have ended are written, and those without a recording are left out. Notices
+	name them, and any that are not whole.
+
+*recording delete* _EPISODE_...
+	Free the steps and pictures. The episodes and their rewards stay. One that is still open is recorded no further.
 
 # IMAGES
 

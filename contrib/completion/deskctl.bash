@@ -10,6 +10,7 @@ _deskctl_resources() {
     [[ $1 == *IMAGE* ]] && lists+=(images)
     [[ $1 == *WORKSPACE* ]] && lists+=(workspaces)
     [[ $1 == *RUN* ]] && lists+=(runs)
+    [[ $1 == EPISODE* ]] && lists+=(episodes)
     for list in "${lists[@]}"; do
         timeout 2 "$program" "${connection[@]}" "$list" 2>/dev/null | awk 'NR > 1 { print $1 }'
     done
@@ -82,6 +83,11 @@ _deskctl() {
         placeholder=${usage[operands]-}
         [[ ! $placeholder && ${usage[-1]} == *... ]] && placeholder=${usage[-1]}
         [[ $placeholder == NAME* && $verb == @(image @(set|export|delete)|workspace !(create)) ]] && placeholder=${verb^^}
+        # Any number of the first operand may come before the last.
+        if [[ ${usage[0]} == *... && ${usage[1]-} ]]; then
+            placeholder=${usage[0]}
+            _deskctl_value "${usage[1]}"
+        fi
         [[ $placeholder == NAME && $verb == publish ]] && placeholder=IMAGE
         _deskctl_value "$placeholder"
     fi

@@ -2,6 +2,7 @@
 
 from . import api
 from ._base import Network
+from ._export import Export
 from ._handles import (
     AsyncClient,
     AsyncEnv,
@@ -27,6 +28,7 @@ from .errors import (
     DeskdError,
     DesktopFailed,
     EnvGone,
+    ExportFailed,
     Forbidden,
     IllegalDuration,
     InvalidRequest,
@@ -60,6 +62,8 @@ __all__ = [
     "Env",
     "EnvGone",
     "ExecResult",
+    "Export",
+    "ExportFailed",
     "Forbidden",
     "IllegalDuration",
     "InvalidRequest",

@@ -2,16 +2,17 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Unpack
 
-from . import _exits, _files, _ownership, api
+from . import _exits, _export, _files, _ownership, api
 from ._accounts import Accounts
 from ._base import Connected, EnvT, Labels, RunT, StateT, in_whole_seconds, label_filter, lease_terms
 from ._io import Io
-from ._modes import operation
-from ._results import Json, LocalPath
+from ._modes import iteration, operation
+from ._results import Json, LocalPath, Screenshot
 from ._session import Call, Session, Settings, route
 
 
@@ -148,3 +149,35 @@ class BaseClient(Connected[EnvT, StateT, RunT], Accounts):
     async def get_episode(self, id: int) -> api.Episode:
         """An episode, open or ended, with what its command and its checker wrote."""
         return await self._session.get(route("episodes", str(id)))
+
+    @iteration
+    async def steps(self, episode: int, *, inherited: bool = False) -> AsyncGenerator[api.Step, None]:
+        """Yields the steps in an episode's recording. With `inherited`, first its ancestors', up to each fork."""
+        steps: AsyncGenerator[api.Step, None] = self._session.items(
+            f"{route('episodes', episode)}/steps", inherited=inherited
+        )
+        async for step in steps:
+            yield step
+
+    @operation
+    async def picture(self, path: str) -> Screenshot:
+        """The picture at a path that a step or a recording gives."""
+        if not re.fullmatch(r"/v1/episodes/\d+/pictures/\w+\.\w+", str(path)):
+            raise ValueError(f"{path!r} is not the path of a recorded picture")
+        return Screenshot(await self._session.fetch(Call("GET", path)))
+
+    @operation
+    async def delete_recording(self, episode: int) -> api.Recording:
+        """Frees an episode's steps and pictures. Its reward stays, and if it is open it is recorded no further."""
+        return await self._session.json(Call("DELETE", f"{route('episodes', episode)}/steps", repeatable=True))
+
+    @operation
+    async def export_episodes(
+        self, episodes: int | Iterable[int], folder: LocalPath, *, inherited: bool = False
+    ) -> _export.Export:
+        """Writes recordings to a new or empty folder, which `datasets.load_dataset` loads. A failure writes nothing.
+
+        With `inherited`, each episode begins with its ancestors' steps, up to each fork.
+        """
+        ids = [episodes] if isinstance(episodes, int | str) else episodes
+        return await _export.export_episodes(self._session, ids, folder, inherited)

@@ -46,6 +46,7 @@ def main() -> None:
     )
     parser.add_argument("--network", choices=["public", "none"], default="public", help="of the desktops (public)")
     parser.add_argument("--ttl", type=int, metavar="SECONDS", help="how long one task may take (the workspace's)")
+    parser.add_argument("--record", action="store_true", help="keep each step and picture, to replay or export")
     parser.add_argument("script")
     parser.add_argument("arguments", nargs=argparse.REMAINDER)
     given = parser.parse_args()
@@ -62,6 +63,6 @@ def main() -> None:
             "AWS_SECURITY_GROUP_ID": "none",
         }.items():
             os.environ.setdefault(name, value)
-    _install({"network": given.network, "ttl": given.ttl})
+    _install({"network": given.network, "ttl": given.ttl, "record": given.record})
     _allow_provider()
     runpy.run_path(given.script, run_name="__main__")

@@ -4,9 +4,10 @@ import time
 from collections.abc import AsyncGenerator
 from typing import Unpack
 
-from . import api
+from . import _export, api
 from ._base import EnvT, Ownable, RunT, StateT
 from ._modes import iteration, operation
+from ._results import LocalPath
 from ._session import Call
 from .errors import Conflict
 
@@ -69,6 +70,11 @@ class BaseRun(Ownable[EnvT, StateT, RunT, api.Run]):
     async def episodes(self) -> list[api.Episode]:
         """The episodes that have ended."""
         return await self._session.all("/v1/episodes", run=self.id)
+
+    @operation
+    async def export(self, folder: LocalPath, *, inherited: bool = False) -> _export.Export:
+        """As `client.export_episodes`, for those that have ended. Any without a recording are left out, and noted."""
+        return await _export.export_run(self._session, self.id, folder, inherited)
 
     @operation
     async def finish(self) -> api.Run:

@@ -50,6 +50,10 @@ class CopyIncomplete(DeskdError):
         return f"not copied: {', '.join(map(repr, self.left_out[:10]))}{', ...' if self.left_out[10:] else ''}"
 
 
+class ExportFailed(DeskdError):
+    """There is no recording to export, or part of one went meanwhile. Nothing was written."""
+
+
 class ApiError(DeskdError):
     """deskd refused. `status` is the HTTP status, and `retry_after` is in seconds."""
 

@@ -63,7 +63,7 @@ static void add_options(const Option *option, const json_t *request, const json_
                 fprintf(stderr, " --%s", option->name);
                 add_word(json_string_value(json_array_get(value, i)));
             }
-        } else if (value) {
+        } else if (value && !json_is_false(value)) {
             Cell *cell = option->type == VALUE_DURATION ? cell_duration : cell_plain;
             AUTO_FREE char *text = cell(values, option_field(option));
             fprintf(stderr, " --%s", option->name);

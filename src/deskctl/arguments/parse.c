@@ -145,7 +145,8 @@ static int count_words(const char *text, size_t length)
     return count;
 }
 
-/* Counts them against the verb's usage line, where a tail in brackets is optional and "..." stands for any number. */
+/* Counts them against the verb's usage line, where a head or a tail in brackets is optional and "..." stands for any
+ * number. */
 static int check_operands(const Command *command, Error *error)
 {
     const Verb *verb = command->verb;
@@ -158,7 +159,8 @@ static int check_operands(const Command *command, Error *error)
     size_t length = strlen(usage);
     bool has_optional_tail = length > 0 && usage[length - 1] == ']';
     int most = count_words(usage, length);
-    if (command->operand_count < (has_optional_tail ? count_words(usage, strcspn(usage, "[")) : most))
+    int least = has_optional_tail ? count_words(usage, strcspn(usage, "[")) : most - (*usage == '[');
+    if (command->operand_count < least)
         return error_set(error, EINVAL, "%s needs %s", verb->name, usage);
     if (command->operand_count > most && !strstr(usage, "..."))
         return error_set(error, EINVAL, "unexpected argument \"%s\"", command->operands[most]);

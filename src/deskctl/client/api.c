@@ -103,9 +103,23 @@ json_t *api_fetch_list(Command *command, const char *path, json_t *query)
     return answer;
 }
 
+void api_fetch_each(Command *command, const char *path, json_t *query, ItemTaker *take, void *context)
+{
+    for (;;) {
+        json_auto_t *page = api_fetch(command, "GET", path, query);
+        const json_t *items = json_object_get(page, "items");
+        for (size_t i = 0; i < json_array_size(items); i++)
+            take(context, json_array_get(items, i));
+        json_t *cursor = json_object_get(page, "next");
+        if (!cursor || json_is_null(cursor))
+            return;
+        json_object_set(query, "after", cursor);
+    }
+}
+
 static const struct {
     int kind;
-    IdKind id; /* 0 for what has a name instead */
+    IdKind id; /* 0 for what has a name or a number instead */
     const char *collection;
     const char *description;
 } KINDS[] = {
@@ -114,6 +128,7 @@ static const struct {
     {ASIDE, ID_STATE, "aside", "a state id (s- and 12 hex digits)"},
     {RUN, ID_RUN, "runs", "a run id (r- and 12 hex digits)"},
     {KEY, ID_KEY, "keys", "a key id (k- and 12 hex digits)"},
+    {EPISODE, 0, "episodes", "an episode's id, which is a number"},
     {IMAGE, 0, "images", "an image name (lower-case letters, digits and ._-)"},
     {WORKSPACE, 0, "workspaces", "a workspace name (lower-case letters, digits and ._-)"},
 };
@@ -124,7 +139,9 @@ const char *resource_check(Command *command, int kinds, const char *name)
     for (size_t i = 0; i < ARRAY_LENGTH(KINDS); i++) {
         if (!(kinds & KINDS[i].kind))
             continue;
-        if (KINDS[i].id ? id_is(KINDS[i].id, name) : text_is_name(name))
+        bool fits_without_id =
+            KINDS[i].kind == EPISODE ? text_to_integer(name, 1, INT64_MAX, &(int64_t){0}) : text_is_name(name);
+        if (KINDS[i].id ? id_is(KINDS[i].id, name) : fits_without_id)
             return KINDS[i].collection;
         expected = cell_append(expected, " or ", "%s", KINDS[i].description);
     }

@@ -15,6 +15,7 @@ enum {
     RUN = 1 << 4,
     KEY = 1 << 5,
     ASIDE = 1 << 6,
+    EPISODE = 1 << 7,
 };
 
 /* Checks that `name` can name one of `kinds`, which makes it safe in a URL. Returns its collection in static text, such
@@ -30,6 +31,10 @@ json_t *api_fetch(Command *command, const char *method, const char *path, json_t
 
 /* The same for a GET, with a list followed to its end. `query` must be an object, and is changed. */
 json_t *api_fetch_list(Command *command, const char *path, json_t *query);
+
+/* Like api_fetch_list, for a list too long to hold. `take` may make requests. */
+typedef void ItemTaker(void *context, json_t *item);
+void api_fetch_each(Command *command, const char *path, json_t *query, ItemTaker *take, void *context);
 
 /* Like api_transfer and api_fetch, but a failure returns false and is left in response->json for failure_report. */
 bool api_try_transfer(Command *command, const char *method, const char *path, json_t *fields, const Transfer *transfer,

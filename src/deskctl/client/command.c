@@ -1,5 +1,6 @@
 #include "command.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include <deskd/limits.h>
@@ -32,6 +33,24 @@ ExitStatus exit_status_for(const char *code)
 bool command_has(Command *command, const char *name)
 {
     return json_object_get(command->settings, name);
+}
+
+static void (*interrupted_clean_up)(void);
+
+static void end_by_signal(int number)
+{
+    interrupted_clean_up();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void on_interruption(void (*clean_up)(void))
+{
+    interrupted_clean_up = clean_up;
+    signal(SIGINT, end_by_signal);
+    signal(SIGTERM, end_by_signal);
+    if (signal(SIGHUP, end_by_signal) == SIG_IGN) /* under nohup */
+        signal(SIGHUP, SIG_IGN);
 }
 
 json_t *failure_new(const char *code, const char *message)

@@ -44,6 +44,9 @@ typedef struct Command {
 /* Whether the local option `name` was given. */
 bool command_has(Command *command, const char *name);
 
+/* Calls `clean_up`, from a handler, before SIGINT, SIGTERM or SIGHUP ends deskctl. It replaces any earlier one. */
+void on_interruption(void (*clean_up)(void));
+
 /* The status for an error's `code`. One that this version does not know is a plain failure. */
 ExitStatus exit_status_for(const char *code);
 

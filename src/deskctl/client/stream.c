@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -46,21 +45,16 @@ void api_fetch_lines(Command *command, const char *method, const char *path, con
 /* The file being written, which must not outlive a failure or an interruption; empty when writing in place. */
 static char partial[PATH_MAX];
 
-static void on_interrupt(int number)
+static void remove_partial(void)
 {
     unlink(partial);
-    signal(number, SIG_DFL);
-    raise(number);
 }
 
 static FILE *open_partial(const char *path)
 {
     const char *slash = strrchr(path, '/');
     TEXT_FORMAT(partial, "%.*s.deskctl-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
-    signal(SIGINT, on_interrupt);
-    signal(SIGTERM, on_interrupt);
-    if (signal(SIGHUP, on_interrupt) == SIG_IGN) /* under nohup */
-        signal(SIGHUP, SIG_IGN);
+    on_interruption(remove_partial);
     int fd = mkstemp(partial);
     return fd < 0 ? NULL : fdopen(fd, "w");
 }

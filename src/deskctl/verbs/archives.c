@@ -30,11 +30,6 @@ static int run_export(Command *command)
     return STATUS_DONE;
 }
 
-static void print_path(Command *command, const json_t *answer)
-{
-    print_line("%s", field_text(answer, "path"));
-}
-
 const Verb verb_state_export = {
     .name = "state export",
     .operands = "STATE [FILE]",

@@ -101,6 +101,7 @@ static const Column RECORD[] = {
     {"Run", "run", cell_plain, LEFT},
     {"Task", "task", cell_plain, LEFT},
     {"Episode", "episode", cell_plain, LEFT},
+    {"Records", "record", cell_plain, LEFT},
     {"Labels", "labels", cell_labels, LEFT},
     {"vCPUs", "vcpus", cell_plain, LEFT},
     {"Memory", "memory_mib", cell_mib, LEFT},

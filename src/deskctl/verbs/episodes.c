@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "recordings.h"
 #include "run_report.h"
 
 static void print_reward(Command *command, const json_t *verdict)
@@ -98,20 +99,12 @@ static void print_script_output(Command *command, const json_t *episode)
     print_stream(episode, "checker", "stderr");
 }
 
-static int run_show(Command *command)
-{
-    int64_t id = 0;
-    if (!text_to_integer(command->operands[0], 1, INT64_MAX, &id))
-        exit_usage(command, "\"%s\" is not an episode's id, which is a number", command->operands[0]);
-    AUTO_FREE char *path = text_new("/v1/episodes/%" PRId64, id);
-    return verb_send_to(command, (Route){"GET", .path = path});
-}
-
 const Verb verb_episode_show = {
     .name = "episode show",
     .operands = "EPISODE",
     .summary = "Show an episode, with what its command and its checker wrote",
     .example = "deskctl episode show 12",
+    .route = {"GET", EPISODE, ""},
     .columns = {{"Episode", "id", cell_plain, LEFT},
                 {"Desktop", "desktop", cell_plain, LEFT},
                 {"Number", "number", cell_plain, LEFT},
@@ -119,6 +112,7 @@ const Verb verb_episode_show = {
                 {"Task", "task", cell_plain, LEFT},
                 {"Parent", "parent", cell_parent, LEFT},
                 {"Steps", "steps", cell_plain, LEFT},
+                {"Recording", "recording", cell_recording, LEFT},
                 {"Started", "started_at", cell_time, LEFT},
                 {"Ended", "ended_at", cell_time, LEFT},
                 {"Command", "command", cell_script_end, LEFT},
@@ -130,7 +124,6 @@ const Verb verb_episode_show = {
                 {"Reason", "invalid_reason", cell_plain, LEFT}},
     .one_record = true,
     .print = print_script_output,
-    .run = run_show,
 };
 
 static int print_prometheus(Command *command)

@@ -39,6 +39,7 @@ static void print_copy_ids(Command *command, const json_t *answer)
     {"on-idle", VALUE_TEXT, "close|pause", .field = "on_idle", .help = "What happens when it is idle (close)"}, \
     LABEL_OPTION, \
     NETWORK_OPTIONS, \
+    RECORD_OPTION, \
     WAIT_OPTION, \
     PRIORITY_OPTION, \
     {"run", VALUE_TEXT, "RUN", .help = "Count it toward this run, and close it when that ends"}

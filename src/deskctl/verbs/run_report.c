@@ -145,6 +145,7 @@ void run_report(Command *command, const json_t *run)
         {"Status", "status", cell_plain, LEFT},
         {"Waiting for", "waiting_reason", cell_plain, LEFT},
         {"Reason", "ended_reason", cell_plain, LEFT},
+        {"Records", "record", cell_plain, LEFT},
         {"Time", "created_at", cell_run_time, LEFT},
         {"Episodes", "episodes", cell_episodes, LEFT},
         {"Mean reward", "mean_reward", cell_reward, LEFT},

@@ -105,6 +105,7 @@ const Verb verb_run_file = {
                 {"max-ttl", VALUE_DURATION, "DURATION", .local = true, .help = "Cut each task's ttl to this"},
                 {"quote", VALUE_FLAG, .local = true, .help = "Only say whether it would pass, and its estimate"},
                 {"detach", VALUE_FLAG, .letter = 'd', .local = true, .help = "Print the run's id and leave it running"},
+                RECORD_OPTION,
                 IDEMPOTENCY_OPTION},
     .summary = "Run a file of tasks and show their rewards and cost",
     .details = "The file is {\"tasks\": [{\"name\", \"setup\", \"command\", \"verify\", \"ttl\", \"network\"}, ...]}.\n"
@@ -122,6 +123,7 @@ const Verb verb_run_create = {
     .operands = "NAME",
     .options = {{"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout",
                  .help = "Cancel it after this long without a desktop (30m)"},
+                RECORD_OPTION,
                 IDEMPOTENCY_OPTION},
     .summary = "Open a run without tasks and print its id",
     .details = "It groups the desktops that are started with --run, until run finish.",

@@ -185,6 +185,11 @@ void print_id(Command *command, const json_t *answer)
     print_line("%s", field_text(answer, "id"));
 }
 
+void print_path(Command *command, const json_t *answer)
+{
+    print_line("%s", field_text(answer, "path"));
+}
+
 void print_item_ids(Command *command, const json_t *answer)
 {
     const json_t *items = json_object_get(answer, "items");

@@ -44,6 +44,7 @@ typedef struct Option {
 #define RUN_FILTER_OPTION {"run", VALUE_TEXT, "RUN", .help = "Only those of this run"}
 #define WAIT_OPTION {"wait", VALUE_DURATION, "DURATION", .help = "Queue for room this long before giving up"}
 #define PRIORITY_OPTION {"priority", VALUE_TEXT, "interactive|batch", .help = "Its weight in the queue (interactive)"}
+#define RECORD_OPTION {"record", VALUE_FLAG, .help = "Keep each step and picture, to replay or export"}
 #define READY_OPTION(is_required) \
     {"ready", VALUE_INTEGER, "N", .required = (is_required), \
      .help = "Keep this many restored copies waiting, for faster starts"}
@@ -123,6 +124,7 @@ bool verb_try_peek(Command *command, Response *response);
 char *verb_read_input(Command *command, size_t max_kib, const char *purpose, size_t *size);
 
 Printer print_id;
+Printer print_path;
 Printer print_item_ids;
 Printer print_stops;
 Printer print_money_note;

@@ -23,7 +23,7 @@ def test_an_env_passes_check_env_and_its_branches_go_on_as_a_vector(daemon):
     with connect(daemon) as client:
         with client.create() as first:
             state = first.save()
-        env = Env(state, CHECKER, instruction="Write 42 in answer", width=320, settle=60, max_steps=3)
+        env = Env(state, CHECKER, instruction="Write 42 in answer", width=320, settle=60, max_steps=3, record=True)
         check_env(env, skip_render_check=True)
 
         env.reset()
@@ -48,6 +48,7 @@ def test_an_env_passes_check_env_and_its_branches_go_on_as_a_vector(daemon):
         vector.close()
         assert daemon.ids() == [env.desktop.id]
         assert sorted(each["reward"] for each in client.episodes() if each["reward"] is not None)[-2:] == [0, 1]
+        assert client.episodes()[-1]["recorded"]
 
         env.desktop.close()
         _, reward, terminated, truncated, info = env.step(DONE)

@@ -32,6 +32,7 @@ def test_the_computer_tool_works_with_a_mock_model(daemon, folder):
     [log] = (json.loads(path.read_text()) for path in folder.glob("drive/*.json"))
     assert log["status"] == "success", log["error"]["traceback"]
     assert log["results"]["scores"][0]["metrics"]["accuracy"]["value"] == 1 and daemon.ids() == []
+    assert daemon.items("/v1/episodes")[-1]["recorded"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])

@@ -36,7 +36,7 @@ def test_a_runner_takes_the_provider_and_a_task_is_set_up_once_forked_and_scored
     source = f"""{WITHOUT_ITS_DEPENDENCIES}
 from deskd._osworld_runner import main
 os.chdir({str(tmp_path)!r})
-sys.argv = ["deskd-osworld", "--network=none", {str(runner)!r}, "--provider_name=deskd"]
+sys.argv = ["deskd-osworld", "--network=none", "--record", {str(runner)!r}, "--provider_name=deskd"]
 main()
 """
     with program(team, source) as process:
@@ -49,5 +49,6 @@ main()
         "is_set_up_once": True,
         "refusal": 'the task needs "code", which the image "osworld" lacks',
     }
+    assert [each["recorded"] for each in team.items("/v1/episodes") if each["reward"] is not None] == [True] * 2
     assert team.ids() == [] == team.ids("states")
     assert sorted(each["reward"] for each in team.items("/v1/episodes") if each["reward"] is not None) == [0, 1]

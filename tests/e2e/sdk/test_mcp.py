@@ -62,7 +62,7 @@ async def work(session, team):
 
 
 def test_model_works_in_desktops_that_close_with_the_server(team):
-    arguments = ["-m", "deskd.mcp", "--allow", "a.test,b.test"]
+    arguments = ["-m", "deskd.mcp", "--allow", "a.test,b.test", "--record"]
     server = StdioServerParameters(command=sys.executable, args=arguments, env=environment(team))
 
     async def main():
@@ -72,6 +72,7 @@ def test_model_works_in_desktops_that_close_with_the_server(team):
 
     asyncio.run(main())
     assert [item["close_cause"] for item in team.ok("GET", "/v1/desktops", status="all")["items"]] == ["client"] * 2
+    assert {episode["recorded"] for episode in team.items("/v1/episodes")} == {True}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import base64
 import io
 
+from deskd.inspect import Config
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
@@ -51,7 +52,7 @@ def drive():
         solver=[use_tools(computer()), generate()],
         scorer=answered(),
         model=get_model("mockllm/model", custom_outputs=outputs),
-        sandbox="deskd",
+        sandbox=("deskd", Config(record=True)),
     )
 
 

@@ -45,6 +45,7 @@ class Config(BaseModel, frozen=True, extra="forbid"):
     ttl: float | None = None
     idle_timeout: float | None = None
     wait: float = 300
+    record: bool = False
 
 
 @contextmanager
@@ -92,7 +93,9 @@ class Sandbox(SandboxEnvironment):
         given = Config(image=config) if isinstance(config, str) else config or Config()
         if not isinstance(given, Config):
             raise TypeError(f"the sandbox deskd takes an image's name or a deskd.inspect.Config, not {given!r}")
-        lease = api.CreateOptions(labels=LABELS, ttl=given.ttl, idle_timeout=given.idle_timeout, wait=given.wait)
+        lease = api.CreateOptions(
+            labels=LABELS, ttl=given.ttl, idle_timeout=given.idle_timeout, wait=given.wait, record=given.record
+        )
         lease["network"] = given.network if isinstance(given.network, str) else {"allow": list(given.network)}
         client = AsyncClient()
         try:

@@ -44,6 +44,7 @@ def main() -> None:
     parser.add_argument("--socket", help="deskd's socket (default: DESKD_SOCKET, or /run/deskd.sock)")
     parser.add_argument("--url", help="deskd's TCP listener, in place of the socket (default: DESKD_URL)")
     parser.add_argument("--workspace", help="for the operator: where to act (default: DESKD_WORKSPACE)")
+    parser.add_argument("--record", action="store_true", help="record every desktop that it starts or forks")
     group = parser.add_argument_group("network", "What every desktop that it starts may reach. No tool changes that.")
     group.add_argument("--network", choices=["none", "public"], help="nothing (the default), or any public address")
     for name, text in (("--allow", "these, such as example.com or *.example.com"), ("--deny", "never these")):
@@ -63,4 +64,4 @@ def main() -> None:
 
     from .tools import build_server
 
-    build_server(client, network).run()
+    build_server(client, network, options.record).run()

@@ -68,13 +68,13 @@ def _outline(node: api.AccessibilityNode, depth: int = 0) -> Iterator[str]:
 
 
 class Tools:
-    def __init__(self, client: AsyncClient, network: Network) -> None:
+    def __init__(self, client: AsyncClient, options: api.CreateOptions) -> None:
         self._client = client
-        self._network = network
+        self._options = options
 
     async def create_desktop(self, image: str = "default", ttl: Ttl = None) -> Json:
         """Start a fresh Linux desktop, ready for commands and input. Returns its id and screen size."""
-        return _summary(await self._client.create(image, ttl=ttl, network=self._network))
+        return _summary(await self._client.create(image, **self._options | {"ttl": ttl}))
 
     async def list_desktops(self) -> Json:
         """List the running and paused desktops, and the images that new ones can start from."""
@@ -87,7 +87,7 @@ class Tools:
         """Copy a desktop exactly as it is now: files, running programs and screen. The original runs on."""
         env = await self._client.get(desktop)
         # The parent may be someone else's, whose wider network the copies would inherit.
-        return {"desktops": [_summary(copy) for copy in await env.fork(count, ttl=ttl, network=self._network)]}
+        return {"desktops": [_summary(copy) for copy in await env.fork(count, **self._options | {"ttl": ttl})]}
 
     async def publish_desktop(
         self, desktop: Desktop, name: Annotated[str, Field(description="Lower-case letters, digits and ._-")]
@@ -216,10 +216,11 @@ class Tools:
         return f"Wrote {len(text.encode()):,} bytes to {path}."
 
 
-def build_server(client: AsyncClient, network: Network = "none") -> FastMCP[None]:
-    """Every desktop that the tools start gets `network`. No tool takes one, since the model is not trusted."""
+def build_server(client: AsyncClient, network: Network = "none", record: bool = False) -> FastMCP[None]:
+    """The tools start desktops with `network` and `record`. No tool takes either, since the model is not trusted."""
     server: FastMCP[None] = FastMCP("deskd", INSTRUCTIONS.format(network=_in_words(network)), log_level="WARNING")
-    tools = Tools(client, network)
+    # Without `record`, a copy of a desktop that records still does.
+    tools = Tools(client, {"network": network, "record": record or None})
 
     def add(hints: ToolAnnotations, *functions: Callable[..., Any]) -> None:
         for function in functions:
