@@ -238,14 +238,17 @@ static const char sixth_format[] =
     "    network_bytes = network_bytes + excluded.network_bytes, image_ms = image_ms + excluded.image_ms,"
     "    paused_ms = paused_ms + excluded.paused_ms; END;";
 
-/* Episodes can be recorded. The recordings themselves are in a file of their own: see recordings.c. */
+/* Episodes can be recorded, and found by their parent; closed leases, by when they closed.
+ * The recordings themselves are in a file of their own: see recordings.c. */
 static const char seventh_format[] =
     ADD("resources", "records INT") ADD("resources", "is_recorded INT") ADD("episodes", "is_recorded INT")
     ADD("runs", "records INT")
     /* Workspaces are told why admission is stopped, and a run's cost is read with the rows that came after it. */
     ADD("host", "admission_reason TEXT")
     "CREATE INDEX ledger_adjustments ON ledger (run) WHERE kind = 'adjustment';"
-    "CREATE INDEX usage_days_by_run ON usage_days (run);";
+    "CREATE INDEX usage_days_by_run ON usage_days (run);"
+    "CREATE INDEX resources_by_close ON resources (workspace, kind, closed_at_ms, id) WHERE status = 'closed';"
+    "CREATE INDEX episodes_by_parent ON episodes (parent_episode);";
 /* clang-format on */
 
 static const char *const migrations[] = {first_format, second_format, third_format,  fourth_format,

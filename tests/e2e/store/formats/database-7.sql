@@ -164,6 +164,8 @@ CREATE INDEX episodes_by_workspace ON episodes (workspace);
 CREATE INDEX episodes_by_run ON episodes (run);
 CREATE UNIQUE INDEX episodes_by_id ON episodes (episode_id);
 CREATE INDEX outputs_by_age ON outputs (workspace, total_bytes);
+CREATE INDEX resources_by_close ON resources (workspace, kind, closed_at_ms, id) WHERE status = 'closed';
+CREATE INDEX episodes_by_parent ON episodes (parent_episode);
 CREATE TRIGGER ledger_is_summed AFTER INSERT ON ledger BEGIN  INSERT INTO usage_days VALUES (new.workspace, new.start_ms - new.start_ms % 86400000,    ifnull(new.image, ''), ifnull(new.run, ''), ifnull(new.key, ''),    (new.kind = 'desktop') * (new.end_ms - new.start_ms), (new.kind = 'state') * (new.end_ms - new.start_ms),    new.vcpus * (new.end_ms - new.start_ms), new.memory_mib * (new.end_ms - new.start_ms), new.amount_micros,    new.network_bytes, (new.kind = 'image') * (new.end_ms - new.start_ms),    (new.kind = 'pause') * (new.end_ms - new.start_ms))  ON CONFLICT DO UPDATE SET desktop_ms = desktop_ms + excluded.desktop_ms,    state_ms = state_ms + excluded.state_ms, vcpu_ms = vcpu_ms + excluded.vcpu_ms,    mib_ms = mib_ms + excluded.mib_ms, amount_micros = amount_micros + excluded.amount_micros,    network_bytes = network_bytes + excluded.network_bytes, image_ms = image_ms + excluded.image_ms,    paused_ms = paused_ms + excluded.paused_ms; END;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('events',14);
