@@ -6,7 +6,7 @@
 /** @typedef {Tag | string | number | false | null | undefined | Views} View */
 /** @typedef {{[index: number]: View, length: number, flat: unknown}} Views */
 
-const SVG_TAGS = new Set(["svg", "path"]);
+const SVG_TAGS = new Set(["svg", "path", "g", "circle", "text"]);
 
 /** @type {WeakMap<Node, Tag>} */
 const drawn = new WeakMap();

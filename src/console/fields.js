@@ -29,8 +29,13 @@ export function select(label, name, choices, chosen, hint) {
   return field(label, h("select", { name }, options(choices, chosen)), hint);
 }
 
-/** @param {string} label @param {string} name */
-export const checkbox = (label, name) => h("label.check", {}, h("input", { type: "checkbox", name }), label);
+/** @param {string} label @param {string} name @param {boolean | null} [checked] until the user chooses */
+export const checkbox = (label, name, checked) =>
+  h("label.check", {}, h("input", { type: "checkbox", name, checked }), label);
+
+/** @param {boolean | null} [checked] */
+export const recordField = (checked) =>
+  checkbox("Record every step and screen, to replay them later", "record", checked);
 
 /** @param {View[]} fields */
 export const row = (...fields) => h("div.row", {}, fields);

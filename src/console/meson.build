@@ -5,14 +5,17 @@ console_tables = {
     'icons.js', 'index.html', 'limit_meters.js', 'limit_table.js', 'live.js', 'main.js', 'pace.js', 'page.js',
     'quoted_dialog.js', 'routes.js', 'session.js', 'shell.css', 'shell.js', 'shortcuts.js', 'sign_in.js', 'silence.js', 'table.js', 'theme.js',
     'thumbnails.js', 'toast.js', 'units.js', 'widgets.css', 'widgets.js',
+    'pictures.js',
   ),
   'console_pages': files(
     'pages/aside.js', 'pages/audit_changes.js',
     'pages/audit.js', 'pages/chart.js', 'pages/closed.js', 'pages/desktop_actions.js', 'pages/desktops.js',
-    'pages/episode_dialog.js', 'pages/host.js', 'pages/host_dialogs.js', 'pages/images.js', 'pages/keys.js',
+    'pages/host.js', 'pages/host_dialogs.js', 'pages/images.js', 'pages/keys.js',
     'pages/lifetime.js', 'pages/limits.js', 'pages/network.js', 'pages/network_fields.js',
     'pages/pages.css', 'pages/periods.js', 'pages/ready.js', 'pages/resources.js', 'pages/run.js',
     'pages/run_dialog.js', 'pages/run_parts.js', 'pages/runs.js', 'pages/start_dialogs.js', 'pages/states.js',
+    'pages/episode.css', 'pages/episode.js', 'pages/episodes.js', 'pages/relatives.js', 'pages/replay.js',
+    'pages/script_output.js', 'pages/step_view.js', 'pages/step_words.js',
     'pages/usage.js', 'pages/workspace_dialogs.js', 'pages/workspaces.js',
   ),
 }

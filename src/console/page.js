@@ -14,6 +14,8 @@
 
 export const PAGE_SIZE = 50;
 
+const ADDRESS_REST_MS = 200;
+
 export function currentPlace() {
   const [path, query] = location.hash.slice(1).split("?");
   return { path: path || "/desktops", query: new URLSearchParams(query) };
@@ -31,6 +33,29 @@ export function linkWith(changes) {
 
 /** @param {string} id */
 export const linkToRun = (id) => `#/runs/show?id=${encodeURIComponent(id)}`;
+
+/** @param {number} id @param {string} [step] */
+export const linkToEpisode = (id, step) => `#/runs/episode?id=${id}${step ? `&step=${step}` : ""}`;
+
+/** @param {Record<string, string | number>} filter */
+export const linkToEpisodes = (filter) =>
+  `#/runs/episodes?${new URLSearchParams(Object.entries(filter).map(([name, value]) => [name, String(value)]))}`;
+
+let addressTimer = 0;
+
+/**
+ * Sets a parameter of the view's `query` that needs no new data, and makes no entry in the history. The address follows
+ * once the user rests, since browsers refuse changes to it at the rate at which a key repeats.
+ * @param {URLSearchParams} query @param {string} name @param {string} value
+ */
+export function changeView(query, name, value) {
+  query.set(name, value);
+  redraw();
+  const { hash } = location;
+  const follow = () => location.hash === hash && history.replaceState(null, "", `#${currentPlace().path}?${query}`);
+  clearTimeout(addressTimer);
+  addressTimer = setTimeout(follow, ADDRESS_REST_MS);
+}
 
 /** Has what is on show drawn now, and not only at the next second. */
 export function redraw() {

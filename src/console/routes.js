@@ -4,6 +4,8 @@
 import { auditPage, hostAuditPage } from "./pages/audit.js";
 import { closedPage } from "./pages/closed.js";
 import { desktopsPage } from "./pages/desktops.js";
+import { episodePage } from "./pages/episode.js";
+import { episodesPage } from "./pages/episodes.js";
 import { hostPage } from "./pages/host.js";
 import { hostImagesPage, imagesPage } from "./pages/images.js";
 import { keysPage } from "./pages/keys.js";
@@ -39,7 +41,12 @@ export const SECTIONS = [
       "/network": networkPage,
     },
   },
-  { name: "Runs", path: "/runs", icon: "run", pages: { "": runsPage, "/show": runPage } },
+  {
+    name: "Runs",
+    path: "/runs",
+    icon: "run",
+    pages: { "": runsPage, "/show": runPage, "/episodes": episodesPage, "/episode": episodePage },
+  },
   { name: "Usage", path: "/usage", icon: "chart", pages: { "": usagePage, "/limits": limitsPage } },
   { name: "Keys", path: "/keys", icon: "key", pages: { "": keysPage }, isOpen: mayManage },
   { name: "Audit", path: "/audit", icon: "list", pages: { "": auditPage }, isOpen: mayManage },

@@ -9,6 +9,9 @@ export function showShortcuts() {
   const keys = [
     ["Go to a section", `1 to ${openSections().length}`],
     ["New desktop, run, key or workspace", "n"],
+    ["An episode's previous or next step", "← →"],
+    ["Its first or last step", "Home End"],
+    ["The screen before or after the step", "b a"],
     ["Close a dialog", "Esc"],
     ["Show this list", "?"],
   ];

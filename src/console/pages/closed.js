@@ -7,7 +7,7 @@ import { COST, duration, money, secondsBetween } from "../format.js";
 import { PAGE_SIZE } from "../page.js";
 import { pager, table } from "../table.js";
 import { badge, chips, code, empty, time, twoLines } from "../widgets.js";
-import { loadCosts, origin, resourcesHeading } from "./resources.js";
+import { episodeLink, loadCosts, origin, resourcesHeading } from "./resources.js";
 
 /** @type {Record<string, Tone>} */
 const TONES = { ttl: "warn", idle: "warn", pause_ttl: "warn", budget: "bad", suspended: "bad", failure: "bad" };
@@ -51,6 +51,7 @@ export const closedPage = {
               ["Desktop", (desktop) => twoLines(code(desktop.id), origin(desktop))],
               ["Why it closed", why],
               ["Labels", (desktop) => chips(desktop.labels)],
+              ["Last episode", episodeLink],
               ["Closed", (desktop) => desktop.closed_at && time(desktop.closed_at)],
               ["Lived", lived, "number"],
               [COST, (desktop) => money(costs.get(desktop.id) ?? 0), "number"],

@@ -9,7 +9,7 @@ import { badge, bar, button, chips, code, empty, facts, iconButton, notice, tone
 import { confirmClose, openExtend, openPublish, openSave, openViewer, pauseOrResume } from "./desktop_actions.js";
 import { secondsLeft } from "./lifetime.js";
 import { networkName } from "./network_fields.js";
-import { loadCosts, origin, resourcesHeading } from "./resources.js";
+import { episodeLink, loadCosts, origin, resourcesHeading } from "./resources.js";
 import { openCreate, openFork } from "./start_dialogs.js";
 
 const PAUSE_CAUSES = { client: "on request", idle: "because it was idle", shutdown: "when the host shut down" };
@@ -69,6 +69,7 @@ function desktopCard(desktop, micros) {
         ["Time left", left.text],
         ["Disk", bytes(desktop.disk_bytes)],
         ["Network", networkLink(desktop)],
+        ["Episode", episodeLink(desktop)],
         [COST, money(micros)],
       ]),
     ),

@@ -3,7 +3,7 @@
 /** @import {Desktop, State} from "../types.js" */
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { linkToRun } from "../page.js";
+import { linkToEpisode, linkToRun } from "../page.js";
 import { code, heading, newButton, tabs } from "../widgets.js";
 import { openCreate } from "./start_dialogs.js";
 
@@ -30,6 +30,11 @@ export async function loadCosts(resources) {
   const [from] = resources.map(({ created_at }) => created_at).sort();
   const usage = from ? await get("/v1/usage", { group_by: ["resource"], from }) : null;
   return new Map(usage?.items.map((item) => [item.resource, item.amount_micros]));
+}
+
+/** @param {Desktop} desktop */
+export function episodeLink({ episode, record }) {
+  return episode ? h("a", { href: linkToEpisode(episode) }, episode, record && " (recorded)") : null;
 }
 
 /** @param {Desktop} desktop */

@@ -1,18 +1,18 @@
 // One run: its score, its desktops at work, its tasks and its episodes.
 /** @import {Page} from "../page.js" */
-/** @import {Desktop, Episode, ListEpisodesAnswer, Run, Task} from "../types.js" */
+/** @import {Desktop, ListEpisodesAnswer, Run, Task} from "../types.js" */
 import { get, getAll } from "../api.js";
 import { h } from "../dom.js";
-import { COST, count, duration, money, number, reward, secondsBetween } from "../format.js";
+import { COST, count, duration, money, number, secondsBetween } from "../format.js";
 import { icon } from "../icons.js";
 import { PAGE_SIZE } from "../page.js";
-import { pager, table } from "../table.js";
+import { table } from "../table.js";
 import { thumbnail } from "../thumbnails.js";
-import { badge, bar, button, card, code, heading, notice, stat, time, twoLines } from "../widgets.js";
+import { bar, card, code, heading, notice, stat, time, twoLines } from "../widgets.js";
 import { openViewer } from "./desktop_actions.js";
-import { ending, openEpisode } from "./episode_dialog.js";
+import { episodeTable } from "./episodes.js";
 import { networkName } from "./network_fields.js";
-import { cancelButton, episodeStatus, progress, RUN_EVENTS, runStatus, withoutReward } from "./run_parts.js";
+import { cancelButton, meanReward, progress, RUN_EVENTS, runStatus, withoutReward } from "./run_parts.js";
 
 /** @param {Run} run */
 function figures(run) {
@@ -22,7 +22,7 @@ function figures(run) {
     "div.stats",
     {},
     stat("Episodes", done, [withoutReward(run), extra]),
-    stat("Mean reward", reward(run.mean_reward), `of ${count(run.verified_rewards, "scored episode")}`),
+    stat("Mean reward", meanReward(run, { run: run.id }), `of ${count(run.verified_rewards, "scored episode")}`),
     stat(
       COST,
       money(run.cost.amount_micros),
@@ -44,7 +44,7 @@ function screens(desktops) {
 }
 
 /** @param {Task[]} tasks @param {Run} run */
-function taskTable(tasks, { copies, status }) {
+function taskTable(tasks, { id, copies, status }) {
   const best = Math.max(1, ...tasks.map((task) => task.mean_reward ?? 0));
   /** @param {Task} task */
   const note = ({ failure, claimed, episodes }) =>
@@ -60,43 +60,17 @@ function taskTable(tasks, { copies, status }) {
       [
         "Mean reward",
         (task) =>
-          h("div.with-bar", {}, bar("Mean reward", (task.mean_reward ?? 0) / best, "good"), reward(task.mean_reward)),
+          h(
+            "div.with-bar",
+            {},
+            bar("Mean reward", (task.mean_reward ?? 0) / best, "good"),
+            meanReward(task, { run: id, task: task.name }),
+          ),
       ],
       ["Episodes", (task) => progress(task.episodes, copies)],
       ["No reward", withoutReward],
       [COST, (task) => money(task.amount_micros), "number"],
     ]),
-  );
-}
-
-/** @param {Episode} episode */
-function verdict(episode) {
-  const { extra, command, invalid_reason } = episode;
-  const failure = command && (command.exit_code !== 0 || command.timed_out) && `the command ${ending(command)}`;
-  return h(
-    "div.reason",
-    {},
-    episodeStatus(episode),
-    extra && badge("", "extra"),
-    h("span", {}, invalid_reason ?? failure),
-  );
-}
-
-/** @param {ListEpisodesAnswer} episodes */
-function episodeTable({ items, next }) {
-  return card(
-    "Episodes",
-    null,
-    table(items, [
-      ["Episode", ({ id }) => button(String(id), () => openEpisode(id), { "aria-label": `Show episode ${id}` })],
-      ["Desktop", (episode) => code(episode.desktop)],
-      ["Task", (episode) => episode.task],
-      ["Verdict", verdict],
-      ["Ended", (episode) => episode.ended_at && time(episode.ended_at)],
-      ["Took", (episode) => duration(secondsBetween(episode.started_at, episode.ended_at)), "number"],
-      ["Reward", (episode) => reward(episode.reward), "number"],
-    ]),
-    pager(next),
   );
 }
 
@@ -128,6 +102,6 @@ export const runPage = {
     figures(run),
     run.tasks && run.tasks.length > 0 && taskTable(run.tasks, run),
     desktops.length > 0 && screens(desktops),
-    episodes.items.length > 0 && episodeTable(episodes),
+    episodes.items.length > 0 && card("Episodes", null, episodeTable(episodes)),
   ],
 };

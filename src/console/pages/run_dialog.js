@@ -4,7 +4,7 @@
 /** @import {Run, RunRequest, TaskRequest} from "../types.js" */
 import { asProblem, callUnchecked, getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
-import { input, readQuantity, readText, row, select, textarea } from "../fields.js";
+import { input, readQuantity, readText, recordField, row, select, textarea } from "../fields.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
 import { linkToRun } from "../page.js";
@@ -115,6 +115,7 @@ class RunForm {
         input("Copies of each task", "copies", { placeholder: file?.run?.copies ?? 1, inputmode: "numeric" }),
         h("label.button.picker", {}, "Load a task file", h("input", { type: "file", accept: ".json", onchange })),
       ),
+      recordField(file?.run?.record),
       h(
         "div.tasks",
         { hidden: Boolean(file) },
@@ -138,7 +139,7 @@ class RunForm {
     const run = this.#readTasks(form);
     const name = readText(form, "name") ?? run.name;
     const copies = readQuantity(form, "copies", COUNT) ?? run.copies;
-    return { path: "/v1/runs", request: { ...run, name, copies } };
+    return { path: "/v1/runs", request: { ...run, name, copies, record: form.has("record") } };
   }
 }
 

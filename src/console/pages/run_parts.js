@@ -4,10 +4,13 @@
 import { call } from "../api.js";
 import { confirm } from "../dialog.js";
 import { h } from "../dom.js";
-import { number } from "../format.js";
-import { badge, bar, button } from "../widgets.js";
+import { number, reward } from "../format.js";
+import { linkToEpisodes } from "../page.js";
+import { badge, bar, button, tabs } from "../widgets.js";
 
 export const RUN_EVENTS = ["run_started", "run_ended", "verified", "closed"];
+
+export const runTabs = () => tabs({ "/runs": "Runs", "/runs/episodes": "Episodes" });
 
 /** @type {Record<string, Tone>} */
 const TONES = { running: "accent", failed: "bad" };
@@ -16,6 +19,12 @@ const TONES = { running: "accent", failed: "bad" };
 export function runStatus({ status, episodes, planned_episodes, verified_rewards }) {
   const isWhole = status === "finished" && verified_rewards === Math.max(episodes, planned_episodes, 1);
   return badge(isWhole ? "good" : (TONES[status] ?? ""), status);
+}
+
+/** Links to the episodes behind it. @param {ExtraScore} score @param {{run: string, task?: string}} filter */
+export function meanReward({ episodes, mean_reward }, filter) {
+  const text = reward(mean_reward);
+  return episodes === 0 ? text : h("a", { href: linkToEpisodes(filter), title: mean_reward }, text);
 }
 
 /** The episodes of a run or a task that its mean reward leaves out. @param {ExtraScore} score */
@@ -28,10 +37,10 @@ export function withoutReward({ episodes, valid_episodes, verified_rewards }) {
 }
 
 /** @param {Episode} episode */
-export function episodeStatus({ valid, retried, reward }) {
+export function episodeStatus({ valid, retried, reward: value }) {
   if (valid === null) return badge("accent", "open");
   if (!valid) return badge("warn", retried ? "retried" : "invalid");
-  return reward === null ? badge("", "unscored") : badge("good", "scored");
+  return value === null ? badge("", "unscored") : badge("good", "scored");
 }
 
 /** A run without tasks has no plan to measure against. @param {number} done @param {number} planned */

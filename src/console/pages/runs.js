@@ -2,12 +2,12 @@
 /** @import {ListRunsAnswer, Run} from "../types.js" */
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { COST, count, money, reward } from "../format.js";
+import { COST, count, money } from "../format.js";
 import { linkToRun, PAGE_SIZE } from "../page.js";
 import { pager, table } from "../table.js";
 import { button, code, empty, heading, newButton, time, twoLines } from "../widgets.js";
 import { openNewRun } from "./run_dialog.js";
-import { cancelButton, progress, RUN_EVENTS, runStatus, withoutReward } from "./run_parts.js";
+import { cancelButton, meanReward, progress, RUN_EVENTS, runTabs, runStatus, withoutReward } from "./run_parts.js";
 
 /** @param {Run} run */
 function title({ id, name, task_count }) {
@@ -22,6 +22,7 @@ export const runsPage = {
   load: (query) => get("/v1/runs", { limit: PAGE_SIZE, after: query.get("after") }),
   view: ({ items, next }) => [
     heading("Runs", "Sets of tasks, each done many times and scored.", newButton("New run", openNewRun)),
+    runTabs(),
     items.length === 0
       ? empty(
           "run",
@@ -37,10 +38,9 @@ export const runsPage = {
             [
               ["Run", title],
               ["Status", runStatus],
-              ["Episodes", (run) => progress(run.episodes, run.planned_episodes)],
-              ["No reward", withoutReward],
+              ["Episodes", (run) => twoLines(progress(run.episodes, run.planned_episodes), withoutReward(run))],
               ["Started", (run) => time(run.created_at)],
-              ["Mean reward", (run) => reward(run.mean_reward), "number"],
+              ["Mean reward", (run) => meanReward(run, { run: run.id }), "number"],
               [COST, (run) => money(run.cost.amount_micros), "number"],
               ["", cancelButton, "buttons"],
             ],

@@ -6,7 +6,7 @@
 /** @import {Network} from "./network_fields.js" */
 import { getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
-import { checkbox, input, readLabels, readQuantity, readText, row, select, textarea } from "../fields.js";
+import { checkbox, input, readLabels, readQuantity, readText, recordField, row, select, textarea } from "../fields.js";
 import { count, size } from "../format.js";
 import { openQuotedDialog } from "../quoted_dialog.js";
 import { attempt } from "../toast.js";
@@ -14,14 +14,15 @@ import { COUNT, DURATION } from "../units.js";
 import { idleFields, readIdle } from "./lifetime.js";
 import { deviceNote, networkFields, readNetwork } from "./network_fields.js";
 
-/** @param {string} countLabel @param {Network} [inherited] @param {View} [extra] */
+/** @param {string} countLabel @param {{network?: Network, record?: boolean}} [inherited] @param {View} [extra] */
 function leaseFields(countLabel, inherited, extra) {
   return [
     row(
       input(countLabel, "count", { value: 1, inputmode: "numeric" }),
       input("Lifetime", "ttl", { placeholder: "Default, or such as 30 min" }),
     ),
-    networkFields("network", inherited ?? "none", Boolean(inherited)),
+    networkFields("network", inherited?.network ?? "none", Boolean(inherited?.network)),
+    recordField(inherited?.record),
     h(
       "details",
       {},
@@ -42,6 +43,7 @@ function readLease(form) {
     ...readIdle(form),
     wait: readQuantity(form, "wait", DURATION),
     labels: readLabels(form),
+    record: form.has("record"),
     network: readNetwork(form, "network"),
   };
 }
@@ -80,8 +82,8 @@ export function openCreate(chosen = "default") {
   });
 }
 
-/** @param {"desktop" | "state"} kind @param {{id: string, name?: string | null, network?: Network}} source */
-export function openFork(kind, { id, name, network }) {
+/** @param {"desktop" | "state"} kind @param {{id: string, name?: string | null, network?: Network, record?: boolean}} source */
+export function openFork(kind, { id, name, network, record }) {
   const isDesktop = kind === "desktop";
   openQuotedDialog({
     title: isDesktop ? `Fork ${id}` : `Start from ${name ?? id}`,
@@ -90,7 +92,7 @@ export function openFork(kind, { id, name, network }) {
       h("p", {}, `Each copy begins with this ${kind}'s memory, processes, screen, disk and labels.`),
       leaseFields(
         "Copies",
-        network,
+        { network, record },
         isDesktop && checkbox("Close this desktop, and give its slot to a copy", "close_parent"),
       ),
     ],

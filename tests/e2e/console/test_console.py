@@ -232,10 +232,9 @@ def test_runs_are_started_scored_and_cancelled_and_their_usage_exported(team, co
     assert console.texts("h1 bdi") == [HOSTILE]
     assert console.texts("tbody tr")[0].split()[:5] == ["half", "0.5", "1", "of", "1"]
     console.see("the command exited with status 1", "td")
-    console.click(f"Show episode {team.items('/v1/episodes')[0]['id']}")
-    console.see("The checker exited with status 0", "dialog")
-    assert console.texts("dialog pre") == ["<b>lost\n", "/home/user/b: No such file or directory", "0.5\n"]
-    console.click("Done")
+    console.click(f"Episode {team.items('/v1/episodes')[0]['id']}")
+    console.see("exited with status 0", ".card")
+    assert console.texts(".outputs pre") == ["<b>lost\n", "0.5\n", "/home/user/b: No such file or directory"]
 
     console.click("Runs")
     console.click("New run")

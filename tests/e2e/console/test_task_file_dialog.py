@@ -35,6 +35,7 @@ def test_a_bad_file_starts_nothing_and_what_is_typed_wins_over_a_good_one(team, 
     assert team.ids("runs") == []
 
     load(good.encode(), "1 task from tasks.json")
+    browser.find_element("name", "record").click()
     console.submit("Start run")
     run = team.ok("DELETE", f"/v1/runs/{team.ids('runs')[0]}")
-    assert (*pick(run, "name", "copies"), run["tasks"][0]["name"]) == ("typed", 2, "café")
+    assert (*pick(run, "name", "copies", "record"), run["tasks"][0]["name"]) == ("typed", 2, True, "café")
