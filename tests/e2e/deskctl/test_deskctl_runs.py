@@ -78,7 +78,7 @@ def test_run_without_tasks_groups_desktops(team):
     assert re.search(
         r"finished.*2 valid \(1 unscored\).*Mean reward: +-1.500.*1 episode: never scored", report, re.DOTALL
     )
-    assert re.search("UNSCORED\n.* 2/2 +-1.500 .* 1$", run(team, "runs"))
+    assert re.search(r"COST +UNSCORED.*\n.* 2/2 +-1.500 +\S+ +1\b", run(team, "runs"))
 
 
 def test_choices_of_a_refused_run_work_when_pasted(team, tmp_path):
