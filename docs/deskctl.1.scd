@@ -46,13 +46,17 @@ These may stand before or after the verb. No option may be abbreviated, and *--*
 # VALUES
 
 _DURATION_
-	Whole days, hours, minutes and seconds in that order: *90s*, *1h30m*, *7d*. A bare number is seconds.
+	Weeks, days, hours, minutes and seconds in that order: *90s*, *1h30m*, *1.5h*, *"30 days"*. A bare number is seconds,
+	but after a unit it is in the next smaller one: *1h30*. A desktop's *--ttl* and *--idle-timeout* also take *never*,
+	for the longest that is allowed.
 
 _DOLLARS_
 	A decimal such as *5.00*. It is read exactly; one finer than the API's unit is refused.
 
 _SIZE_
-	Bytes, or a whole number with *K*, *M*, *G* or *T*, in powers of 1024: *10G* or *10GiB*.
+	Bytes, or a number with *K*, *M*, *G* or *T*, in powers of 1024: *1.5G*, *10GB* or *10GiB*.
+
+In these and in counts, a comma only groups thousands: *1,000* is a thousand, and *0,075* is refused.
 
 _TIME_
 	An RFC 3339 time, or a date for its midnight in UTC. Times are shown in UTC.
@@ -542,8 +546,8 @@ deskctl state export "$state" - | ssh other deskctl state import -
 *keys*
 	List the workspace's valid keys.
 
-*keys create* [*--role* _ROLE_] [*--name* _NAME_] [*--ttl* _DURATION_] [*--limit* _NAME_=_VALUE_]... [*--reason* _TEXT_]
-	Make a key and print its secret, which is never shown again. A *member*, the default, uses desktops; an *owner*
+*keys create* [*--role* _ROLE_] [*--name* _NAME_] [*--ttl* _DURATION_] [*--limit* _NAME_=_VALUE_]... [*--reason* _TEXT_] [*--idempotency-key* _KEY_]
+	Make a key and print its secret, which is never shown again, not even to a repeat, which fails. A *member*, the default, uses desktops; an *owner*
 	also changes limits, manages keys and reads the audit. The operator can make *operator* and *metrics* keys too.
 	*--limit* is written as for *limits set*, and takes the live count, the vCPU-second quotas, the starts a day and
 	the request rate.
@@ -572,7 +576,7 @@ These are the operator's.
 *workspaces*
 	List workspaces with their tier, weight, live, paused and waiting desktops, and credit.
 
-*workspace create* _NAME_ [_TERMS_] [*--reason* _TEXT_]++
+*workspace create* _NAME_ [_TERMS_] [*--reason* _TEXT_] [*--idempotency-key* _KEY_]++
 *workspace set* _NAME_ _TERMS_ *--reason* _TEXT_
 	Create one, or change its terms. *deskctl --workspace* _NAME_ *limits* shows the result.
 

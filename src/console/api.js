@@ -166,8 +166,3 @@ export async function getAll(path, query) {
   }
   return items;
 }
-
-/** Headers that let a request be sent again, after its answer was lost, without its being done twice. */
-export function onlyOnce() {
-  return { "Idempotency-Key": `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}` };
-}

@@ -1,8 +1,9 @@
 // Pages describe what they show, and `render` changes the document to match, so that focus, scroll and half-typed
 // input outlast a live update. A string only ever becomes a text node or an attribute's value: nothing parses HTML.
+/** @import {Field} from "./form.js" */
 
 /** @typedef {{[name: string]: string | number | boolean | null | undefined | ((event: Event) => unknown)}} Attributes */
-/** @typedef {{tag: string, attributes: Attributes, children: View[]}} Tag */
+/** @typedef {{tag: string, attributes: Attributes, children: View[], field?: Field}} Tag */
 /** @typedef {Tag | string | number | false | null | undefined | Views} View */
 /** @typedef {{[index: number]: View, length: number, flat: unknown}} Views */
 

@@ -1,22 +1,65 @@
 // A form's fields, and readers that refuse what was typed wrongly. A field has the name that the API gives it.
-/** @import {Attributes, View} from "./dom.js" */
+/** @import {Attributes, Tag, View} from "./dom.js" */
+/** @import {Field, Form} from "./form.js" */
 /** @import {Unit} from "./units.js" */
 import { Problem } from "./api.js";
 import { h } from "./dom.js";
+import { isEndless, whyUnreadable } from "./units.js";
 
-/** @param {string} label @param {View} control @param {View} [hint] */
-function field(label, control, hint) {
-  return h("label.field", {}, h("span", {}, label), control, hint && h("small", {}, hint));
+/** @typedef {{value: number | null, meaning: string}} Endless What "never", "none" and their like stand for. */
+
+/** @type {Endless} */
+export const NO_LIMIT = { value: null, meaning: "no limit" };
+/** @type {Endless} */
+export const NEVER = { value: null, meaning: "never" };
+
+const PLAIN_TEXT = { autocomplete: "off", spellcheck: "false" };
+
+/** @param {Field} about @param {Tag} control @param {View} [hint] @returns {Tag} */
+function field(about, control, hint) {
+  const view = h("label.field", {}, h("span", {}, about.label), control, hint && h("small", {}, hint));
+  return { ...view, field: about };
 }
 
 /** @param {string} label @param {string} name @param {Attributes} [attributes] @param {View} [hint] */
 export function input(label, name, attributes, hint) {
-  return field(label, h("input", { name, autocomplete: "off", spellcheck: "false", ...attributes }), hint);
+  return field({ label, name }, h("input", { name, ...PLAIN_TEXT, ...attributes }), hint);
+}
+
+/**
+ * A number that is typed in a unit. The dialog shows how it was read.
+ * @param {string} label @param {string} name @param {Unit} unit
+ * @param {object} [terms]
+ * @param {number | null} [terms.value]
+ * @param {string} [terms.placeholder]
+ * @param {View} [terms.hint]
+ * @param {number | string | null} [terms.blank] the value if it is left blank
+ * @param {number} [terms.least]
+ * @param {Endless} [terms.endless]
+ */
+export function quantity(label, name, unit, { value, placeholder, hint, blank, least = 0, endless } = {}) {
+  /** @param {string} text */
+  const parse = (text) => {
+    const parsed = unit.parse(text);
+    if (Number.isSafeInteger(parsed) && parsed >= least) return parsed;
+    const why = parsed < least ? `"${text}" is less than ${unit.spell(least)}.` : whyUnreadable(text, unit);
+    throw new Problem(why, "invalid_request", { field: name });
+  };
+  /** @type {Field} */
+  const about = {
+    label,
+    name,
+    read: (text) => (!text ? blank : endless && isEndless(text) ? endless.value : parse(text)),
+    spell: (text) => (endless && isEndless(text) ? endless.meaning : unit.spell(parse(text))),
+  };
+  const isSet = value !== undefined && value !== blank;
+  const text = isSet && (value === null || value === endless?.value ? endless?.meaning : unit.write(value));
+  return field(about, h("input", { name, ...PLAIN_TEXT, value: text, placeholder }), hint);
 }
 
 /** @param {string} label @param {string} name @param {string} placeholder @param {View} [hint] @param {View} [text] */
 export function textarea(label, name, placeholder, hint, text) {
-  return field(label, h("textarea", { name, placeholder, rows: 2, spellcheck: "false" }, text), hint);
+  return field({ label, name }, h("textarea", { name, placeholder, rows: 2, spellcheck: "false" }, text), hint);
 }
 
 /** @param {[value: string, text: string][]} choices @param {unknown} chosen */
@@ -24,9 +67,12 @@ export function options(choices, chosen) {
   return choices.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
 }
 
-/** @param {string} label @param {string} name @param {[string, string][]} choices @param {unknown} chosen @param {View} [hint] */
-export function select(label, name, choices, chosen, hint) {
-  return field(label, h("select", { name }, options(choices, chosen)), hint);
+/**
+ * @param {string} label @param {string} name @param {[string, string][]} choices @param {unknown} chosen
+ * @param {View} [hint] @param {Field["read"]} [read]
+ */
+export function select(label, name, choices, chosen, hint, read) {
+  return field({ label, name, read }, h("select", { name }, options(choices, chosen)), hint);
 }
 
 /** @param {string} label @param {string} name @param {boolean | null} [checked] until the user chooses */
@@ -48,32 +94,16 @@ export function reasonField(required) {
 /** Undefined if it was left blank. @param {FormData} form @param {string} name */
 export const readText = (form, name) => String(form.get(name) ?? "").trim() || undefined;
 
-/** Undefined if it was left blank. @param {FormData} form @param {string} name @param {Unit} unit */
-export function readQuantity(form, name, unit) {
-  const text = readText(form, name);
-  const value = text === undefined ? undefined : unit.parse(text);
-  if (value === undefined || Number.isSafeInteger(value)) return value;
-  throw new Problem(`"${text}" is not ${unit.example}.`, "invalid_request", { field: name });
-}
+/** Of a field that `quantity` made. @param {Form} form @param {string} name */
+export const readQuantity = (form, name) => /** @type {number | null | undefined} */ (form.read(name));
 
 /** @param {FormData} form */
 export function readLabels(form) {
   const lines = (readText(form, "labels") ?? "").split("\n").filter((line) => line.trim());
   const pairs = lines.map((line) => {
     const at = line.indexOf("=");
-    if (at < 0)
-      throw new Problem(`The label "${line.trim()}" is not NAME=VALUE.`, "invalid_request", { field: "labels" });
+    if (at < 0) throw new Problem(`"${line.trim()}" is not NAME=VALUE.`, "invalid_request", { field: "labels" });
     return [line.slice(0, at).trim(), line.slice(at + 1).trim()];
   });
   return /** @type {Record<string, string>} */ (Object.fromEntries(pairs));
-}
-
-/**
- * Those of the `typed` values that differ from what the form began with. The rest may be stale by now, and sending
- * them back would undo what was changed or spent while the form was open.
- * @template {object} T @param {T} typed @param {Record<string, unknown>} shown
- */
-export function onlyChanged(typed, shown) {
-  const changed = Object.entries(typed).filter(([name, value]) => value !== shown[name]);
-  return /** @type {Partial<T>} */ (Object.fromEntries(changed));
 }

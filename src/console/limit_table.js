@@ -1,7 +1,7 @@
 // Words and units for the limits. The API says which there are: one that is missing here is shown as a plain count.
 /** @import {Limits} from "./types.js" */
 /** @import {Unit} from "./units.js" */
-import { input, readQuantity, readText, select } from "./fields.js";
+import { NO_LIMIT, quantity, select } from "./fields.js";
 import { COST } from "./format.js";
 import { COUNT, DURATION, MICROS, SIZE } from "./units.js";
 
@@ -76,29 +76,18 @@ export function showLimit(name, value) {
 }
 
 /**
+ * Its value is null for no limit.
  * @param {string} name @param {Limits[LimitName] | undefined} value
- * @param {{prefix?: string, blank?: string, hint?: string}} [options] `blank` says what leaving it so means, if that
- *   differs from no limit
+ * @param {{prefix?: string, isOverride?: boolean, hint?: string}} [options] an override that is blank is the tier's
  */
-export function limitField(name, value, { prefix = "", blank, hint } = {}) {
+export function limitField(name, value, { prefix = "", isOverride = false, hint } = {}) {
   const { label, unit, words } = limitRow(name);
+  const [blank, placeholder] = isOverride ? ["tier", "As the tier"] : [null, "No limit"];
   if (words) {
-    const choices = Object.entries(blank ? { "": blank, ...words, [LIFTED]: "No limit" } : words);
-    return select(label, prefix + name, choices, value === null ? LIFTED : value, hint);
+    const choices = Object.entries(isOverride ? { tier: placeholder, ...words, [LIFTED]: "No limit" } : words);
+    const chosen = value === null ? LIFTED : value;
+    return select(label, prefix + name, choices, chosen, hint, (word) => (word === LIFTED ? null : word));
   }
-  const text = typeof value === "number" ? unit.write(value) : blank && value === null && "none";
-  return input(
-    unit === MICROS ? `${label}, in dollars` : label,
-    prefix + name,
-    { value: text, placeholder: blank ?? "No limit" },
-    hint,
-  );
-}
-
-/** Undefined if it was left blank, and null for no limit. @param {FormData} form @param {string} name */
-export function readLimit(form, name, prefix = "") {
-  const { unit, words } = limitRow(name);
-  const text = readText(form, prefix + name);
-  if (text?.toLowerCase() === (words ? LIFTED : "none")) return null;
-  return words ? text : readQuantity(form, prefix + name, unit);
+  const terms = { value: typeof value === "string" ? null : value, blank, placeholder, hint, endless: NO_LIMIT };
+  return quantity(unit === MICROS ? `${label}, in dollars` : label, prefix + name, unit, terms);
 }

@@ -1,11 +1,11 @@
 # One table of embedded files for each folder.
 console_tables = {
   'console_files': files(
-    'api.js', 'base.css', 'connection.js', 'dialog.js', 'dom.js', 'events.js', 'fields.js', 'format.js', 'forms.css', 'icon.svg',
-    'icons.js', 'index.html', 'limit_meters.js', 'limit_table.js', 'live.js', 'main.js', 'pace.js', 'page.js',
-    'quoted_dialog.js', 'routes.js', 'session.js', 'shell.css', 'shell.js', 'shortcuts.js', 'sign_in.js', 'silence.js', 'table.js', 'theme.js',
-    'thumbnails.js', 'toast.js', 'units.js', 'widgets.css', 'widgets.js',
-    'pictures.js',
+    'api.js', 'base.css', 'connection.js', 'consequences.js', 'dialog.js', 'dom.js', 'edit_dialog.js', 'events.js',
+    'fields.js', 'form.js', 'format.js', 'forms.css', 'icon.svg', 'icons.js', 'index.html', 'limit_meters.js',
+    'limit_table.js', 'live.js', 'main.js', 'once.js', 'pace.js', 'page.js', 'pictures.js', 'quoted_dialog.js',
+    'routes.js', 'session.js', 'shell.css', 'shell.js', 'shortcuts.js', 'sign_in.js', 'silence.js', 'table.js',
+    'theme.js', 'thumbnails.js', 'toast.js', 'units.js', 'widgets.css', 'widgets.js', 'workspace_picker.js',
   ),
   'console_pages': files(
     'pages/aside.js', 'pages/audit_changes.js',

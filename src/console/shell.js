@@ -7,34 +7,14 @@ import { percent } from "./format.js";
 import { icon } from "./icons.js";
 import { quotasOf } from "./limit_meters.js";
 import { openSections } from "./routes.js";
-import { chooseWorkspace, isOperator, session } from "./session.js";
+import { session } from "./session.js";
 import { showShortcuts } from "./shortcuts.js";
 import { signOut } from "./sign_in.js";
 import { switchTheme } from "./theme.js";
 import { iconButton, notice, toneOf } from "./widgets.js";
+import { workspacePicker } from "./workspace_picker.js";
 
 const brand = () => h("div.brand", {}, h("img", { src: "icon.svg", alt: "" }), "deskd");
-
-/** @param {Event} event */
-function onWorkspaceChosen(event) {
-  chooseWorkspace(/** @type {HTMLSelectElement} */ (event.target).value);
-  // A run or a cursor in the address belongs to the workspace that was left.
-  history.replaceState(null, "", location.hash.replace(/(\/show)?\?.*/, "") || "#/desktops");
-  location.reload();
-}
-
-/** @param {Workspace[]} workspaces */
-function workspacePicker(workspaces) {
-  if (!isOperator()) return h("div.workspace", {}, h("small", {}, "Workspace"), h("strong", {}, session.workspace));
-  const names = workspaces.length ? workspaces.map(({ name }) => name) : [session.workspace];
-  const options = names.map((name) => h("option", { key: name, selected: name === session.workspace }, name));
-  return h(
-    "label.workspace",
-    {},
-    h("small", {}, "Workspace"),
-    h("select", { "aria-label": "Workspace", onchange: onWorkspaceChosen }, options),
-  );
-}
 
 /** @param {Section | undefined} current */
 function navigation(current) {

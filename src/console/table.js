@@ -25,11 +25,13 @@ export function table(rows, columns, keyOf) {
   return h("div.table", {}, h("table", {}, h("thead", {}, h("tr", {}, names)), h("tbody", {}, lines)));
 }
 
+/** The links are under the list, and the next page is read from its top. @param {Event} event */
+const scrollToList = ({ target }) => /** @type {Element} */ (target).closest(".card")?.scrollIntoView();
+
 /** For a list that starts with its newest. @param {string | null} next */
 export function pager(next) {
-  const links = [
-    currentPlace().query.has("after") && h("a.button", { href: linkWith({ after: null }) }, "Newest"),
-    next && h("a.button", { href: linkWith({ after: next }) }, "Older"),
-  ];
+  /** @param {string} key @param {string | null} after */
+  const link = (key, after) => h("a.button", { key, href: linkWith({ after }), onclick: scrollToList }, key);
+  const links = [currentPlace().query.has("after") && link("Newest", null), next && link("Older", next)];
   return links.some(Boolean) && h("footer.actions", {}, links);
 }

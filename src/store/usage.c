@@ -221,6 +221,17 @@ static void write_csv_text(Spool *out, const char *text)
     write_text(out, needs_quotes ? "\"" : "");
 }
 
+/* With the digits that JSON gives it, but never with an exponent, which not every reader of CSV takes for a number. */
+static void write_csv_real(Spool *out, double value)
+{
+    char text[64];
+    long exponent = strtol(strchr(TEXT_FORMAT(text, "%.14e", value), 'e') + 1, NULL, 10);
+    size_t length = strlen(TEXT_FORMAT(text, "%.*f", (int)MAX(14 - exponent, 1), value));
+    while (text[length - 1] == '0' && text[length - 2] != '.')
+        length--;
+    spool_write(out, text, length);
+}
+
 /* Takes `item`, and writes its names or its values. */
 static void write_csv_row(Spool *out, json_t *item, bool names)
 {
@@ -232,7 +243,9 @@ static void write_csv_row(Spool *out, json_t *item, bool names)
         separator = ",";
         if (names || json_is_string(value))
             write_csv_text(out, names ? name : json_string_value(value));
-        else if (json_is_number(value))
+        else if (json_is_real(value))
+            write_csv_real(out, json_real_value(value));
+        else if (json_is_integer(value))
             write_json(out, "", json_incref(value));
     }
     write_text(out, "\r\n");

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import date
 from typing import Any, Unpack
 
@@ -11,7 +11,7 @@ from ._base import lease_terms, once
 from ._modes import iteration, operation
 from ._results import Json
 from ._session import Backoff, Call, Session, given, route
-from .errors import ConnectionLost
+from .errors import ConnectionLost, NotFound
 
 # deskd sends a heartbeat every 10 s.
 EVENT_SILENCE_SECONDS = 45.0
@@ -95,7 +95,14 @@ class Accounts:
     ) -> api.Key:
         """Makes a key, whose `secret` is shown only here. For owners."""
         body = given(role=role, limits=limits, **options)
-        return await self._session.json(Call("POST", "/v1/keys", body))
+        while True:
+            key: api.Key = await self._session.json(once("/v1/keys", body))
+            if "secret" in key:
+                return key
+            # This is the answer to a repeat. The first was lost, and with it the secret.
+            with suppress(NotFound):
+                reason = {"reason": "Its secret never arrived"}
+                await self._session.json(Call("DELETE", route("keys", key["id"]), reason, repeatable=True))
 
     @operation
     async def list_keys(self) -> list[api.Key]:
@@ -110,7 +117,7 @@ class Accounts:
     @operation
     async def create_workspace(self, /, name: str, **terms: Unpack[api.WorkspaceOptions]) -> api.Workspace:
         """Makes a workspace. For the operator."""
-        return await self._session.json(Call("POST", "/v1/workspaces", {"name": name, **terms}))
+        return await self._session.json(once("/v1/workspaces", {"name": name, **terms}))
 
     @operation
     async def workspaces(self) -> list[api.Workspace]:

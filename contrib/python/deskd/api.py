@@ -1041,7 +1041,7 @@ class Key(TypedDict):
     cancelled_runs: NotRequired[int]
     """When it is revoked: how many runs that cancelled."""
     secret: NotRequired[str]
-    """Shown once, when the key is made."""
+    """Shown once, when the key is made. A repeat under an `Idempotency-Key` lacks it."""
 
 
 class ListKeysAnswer(TypedDict):

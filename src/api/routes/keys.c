@@ -44,7 +44,8 @@ static json_t *show_key_with(const KeyRecord *it, const KeyChange *change)
          "In a list: how many runs revoking it would cancel", ONLY_IF(!change)},
         {"cancelled_runs", AS_INTEGER(change ? change->cancelled_runs : 0),
          "When it is revoked: how many runs that cancelled", ONLY_IF(change && it->revoked_at_ms && !it->is_stand_in)},
-        {"secret", AS_TEXT(change ? change->secret : ""), "Shown once, when the key is made",
+        {"secret", AS_TEXT(change ? change->secret : ""),
+         "Shown once, when the key is made. A repeat under an `Idempotency-Key` lacks it",
          ONLY_IF(change && *change->secret)},
     };
     return OBJECT("Key", NULL, members);
@@ -69,13 +70,23 @@ static const Audit *audit_key(Request *request, const char *action, json_t *befo
     return audit_of(request, action, is_for_host(key) ? "" : key->workspace, key->id, before, after);
 }
 
+/* A receipt is stored, so unlike the first answer it has no secret. */
+static const char *render_receipt(void *context, const Outcome *outcome)
+{
+    Request *request = context;
+    KeyChange *change = request->job;
+    AUTO_FREE char *text = render_dump(show_changed_key(&(KeyChange){.key = change->key}));
+    return json_string_value(request_own_json(request, json_string(text)));
+}
+
 static void issue(Request *request)
 {
     KeyChange *change = request->job;
     change->key.created_at_ms = request_now_ms(request);
     secret_new(&change->key, change->secret);
-    supervisor_add_key(request->supervisor, &change->key, audit_key(request, "key.create", NULL),
-                       reply_with(request, change));
+    Reply reply = reply_with(request, change);
+    reply.answer = render_receipt;
+    supervisor_add_key(request->supervisor, &change->key, audit_key(request, "key.create", NULL), reply);
 }
 
 static void revoke_valid(Request *request, const KeyRecord *key)
@@ -165,8 +176,8 @@ static json_t *show_caller(const void *subject)
 
 const Route key_routes[] = {
     {"GET", "/v1/me", "getCaller", "Who is calling", respond_with_request, MEMBER | REMEDY, .answer = show_caller},
-    {"POST", "/v1/keys", "createKey", "Make a key", create_key, OWNER, JOB(KeyChange), .body = key_form, 201,
-     show_changed_key},
+    {"POST", "/v1/keys", "createKey", "Make a key", create_key, OWNER | IDEMPOTENT, JOB(KeyChange), .body = key_form,
+     .answer = show_changed_key},
     {"GET", "/v1/keys", "listKeys", "List valid keys", list_keys, OWNER | REMEDY, JOB(Paging), page_by_time,
      .item = show_key},
     {"DELETE", "/v1/keys/{id}", "revokeKey",

@@ -21,20 +21,25 @@ static json_t *show_terms(const WorkspaceRecord *it, const HostCaps *caps, int64
 }
 
 typedef struct ShownWorkspace {
-    const Supervisor *supervisor;
-    Workspace *workspace;
+    AdmissionFacts facts;
+    int64_t waiting;
 } ShownWorkspace;
+
+static ShownWorkspace shown_workspace(const Request *request, Workspace *workspace)
+{
+    return (ShownWorkspace){supervisor_admission_facts(request->supervisor, &(Caller){.workspace = workspace}),
+                            supervisor_waiting(request->supervisor, workspace)};
+}
 
 static json_t *show_workspace(const void *subject)
 {
     const ShownWorkspace *it = subject;
-    AdmissionFacts facts =
-        it ? supervisor_admission_facts(it->supervisor, &(Caller){.workspace = it->workspace}) : (AdmissionFacts){0};
+    AdmissionFacts facts = it ? it->facts : (AdmissionFacts){0};
     const Member members[] = {
         {NULL, .value = show_terms(facts.settings, facts.caps, facts.credit_micros)},
         {"overrides", AS(show_limits, &facts.settings->overrides), "The ceilings set for this workspace alone"},
         {"used", .value = show_used(it ? &facts.workspace : NULL, LIMITS_OF_WORKSPACE)},
-        {"waiting", AS_INTEGER(supervisor_waiting(it->supervisor, it->workspace))},
+        {"waiting", AS_INTEGER(it->waiting)},
         {"created_at", AS_TIME(facts.settings->created_at_ms)},
     };
     return OBJECT("Workspace", NULL, members);
@@ -42,9 +47,11 @@ static json_t *show_workspace(const void *subject)
 
 static void list_workspaces(Request *request)
 {
-    for (Workspace *each = NULL; (each = supervisor_next_workspace(request->supervisor, each));)
-        if (!page_add_named(request, &(ShownWorkspace){request->supervisor, each}, workspace_record(each)->name))
+    for (Workspace *each = NULL; (each = supervisor_next_workspace(request->supervisor, each));) {
+        ShownWorkspace shown = shown_workspace(request, each);
+        if (!page_add_named(request, &shown, workspace_record(each)->name))
             break;
+    }
     respond_page(request);
 }
 
@@ -133,12 +140,14 @@ static const Field amend_form[] = {
     {END},
 };
 
-static void on_workspace_put(void *context, const Outcome *outcome)
+static void on_workspace_changed(void *context, const Outcome *outcome)
 {
     Request *request = context;
     const char *name = ((WorkspaceChange *)request->job)->record.name;
-    if (!respond_if_refused(request, outcome))
-        respond(request, &(ShownWorkspace){request->supervisor, supervisor_find_workspace(request->supervisor, name)});
+    if (respond_if_refused(request, outcome))
+        return;
+    ShownWorkspace shown = shown_workspace(request, supervisor_find_workspace(request->supervisor, name));
+    respond(request, &shown);
 }
 
 static const Audit *audit_change(Request *request, const char *action)
@@ -151,9 +160,13 @@ static const Audit *audit_change(Request *request, const char *action)
 static void create_workspace(Request *request)
 {
     const WorkspaceChange *change = request->job;
+    /* The answer goes into the receipt, before the supervisor has facts of the workspace. It has used nothing yet. */
+    ShownWorkspace *shown = request_allocate(request, sizeof(ShownWorkspace));
+    shown->facts = (AdmissionFacts){.settings = &change->record,
+                                    .caps = supervisor_caps(request->supervisor),
+                                    .credit_micros = change->credit_micros};
     supervisor_add_workspace(request->supervisor, &change->record, change->credit_micros,
-                             audit_change(request, "workspace.create"),
-                             (Reply){.done = on_workspace_put, .context = request});
+                             audit_change(request, "workspace.create"), reply_with(request, shown));
 }
 
 static void amend_workspace(Request *request)
@@ -164,12 +177,12 @@ static void amend_workspace(Request *request)
     supervisor_change_workspace(request->supervisor, request->role, &change->record,
                                 field_json(&request->body, "credit_micros") ? &change->credit_micros : NULL,
                                 audit_change(request, "workspace.set"),
-                                (Reply){.done = on_workspace_put, .context = request});
+                                (Reply){.done = on_workspace_changed, .context = request});
 }
 
 const Route workspace_routes[] = {
-    {"POST", "/v1/workspaces", "createWorkspace", "Make a workspace", create_workspace, OPERATOR, JOB(WorkspaceChange),
-     .body = create_form, 201, show_workspace},
+    {"POST", "/v1/workspaces", "createWorkspace", "Make a workspace", create_workspace, OPERATOR | IDEMPOTENT,
+     JOB(WorkspaceChange), .body = create_form, .answer = show_workspace},
     {"GET", "/v1/workspaces", "listWorkspaces", "List workspaces", list_workspaces, OPERATOR, JOB(Paging), page_by_name,
      .item = show_workspace},
     {"PATCH", "/v1/workspaces/{name}", "updateWorkspace", "Change a workspace's terms", amend_workspace, OPERATOR,

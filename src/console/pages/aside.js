@@ -1,6 +1,6 @@
 // Saved states that the database does not name.
 /** @import {Aside, Workspace} from "../types.js" */
-import { call } from "../api.js";
+import { asProblem, call, get } from "../api.js";
 import { confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { readText, reasonField, select } from "../fields.js";
@@ -19,7 +19,11 @@ function openTakeBack({ id, name, workspace }, workspaces) {
     body: () => [select("Into workspace", "into", choices, isKnown && workspace ? workspace : ""), reasonField(false)],
     async submit(form) {
       const body = { into: readText(form, "into"), reason: readText(form, "reason") };
-      await call("POST", `/v1/aside/${id}/take-back`, { body });
+      await call("POST", `/v1/aside/${id}/take-back`, { body }).catch(async (error) => {
+        // It has left the list if an earlier try succeeded and its answer was lost.
+        if (asProblem(error).code !== "not_found") throw error;
+        await get(`/v1/states/${id}`, { workspace: body.into }).catch(() => Promise.reject(error));
+      });
       return `Took back ${id}`;
     },
   });

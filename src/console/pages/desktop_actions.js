@@ -1,13 +1,15 @@
-/** @import {Desktop, SaveDesktopRequest} from "../types.js" */
-import { call, get, onlyOnce, urlOf } from "../api.js";
-import { confirm, openDialog } from "../dialog.js";
+/** @import {Desktop, Image, State} from "../types.js" */
+import { call, get, urlOf } from "../api.js";
+import { cutOfLifetime } from "../consequences.js";
+import { ask, confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { input, onlyChanged, readQuantity, readText, select } from "../fields.js";
+import { isSame, UNCHANGED } from "../edit_dialog.js";
+import { input, quantity, readQuantity, readText, select } from "../fields.js";
 import { duration } from "../format.js";
 import { redraw, refresh } from "../page.js";
 import { attempt, toast } from "../toast.js";
 import { DURATION } from "../units.js";
-import { idleFields, readIdle, secondsLeft } from "./lifetime.js";
+import { idleFields, secondsLeft } from "./lifetime.js";
 
 /** @param {Desktop} desktop @param {boolean} control */
 export function openViewer({ id }, control) {
@@ -33,27 +35,32 @@ export async function pauseOrResume(desktop, verb) {
 
 /** @param {Desktop} desktop */
 export function openSave({ id }) {
-  const headers = onlyOnce();
   openDialog({
     title: `Save ${id}`,
     verb: "Save",
     body: () => [
       h("p", {}, "Keeps its memory, processes, screen and disk as a state. The desktop runs on."),
       input("Name", "name", { placeholder: "Optional" }),
-      input("Keep for", "ttl", { placeholder: "As long as allowed" }, "Such as 12 h or 7 d."),
+      quantity("Keep for", "ttl", DURATION, {
+        placeholder: "As long as allowed",
+        hint: "Such as 12 h or 30 days.",
+        least: 1,
+        endless: { value: null, meaning: "no end" },
+      }),
     ],
-    async submit(form) {
-      /** @type {SaveDesktopRequest} */
-      const body = { name: readText(form, "name"), ttl: readQuantity(form, "ttl", DURATION) };
-      const state = await call("POST", `/v1/desktops/${id}/save`, { body, headers });
-      return `Saved as ${state.id}`;
+    made: (/** @type {State} */ state) => `It is saved as ${state.name ?? state.id}.`,
+    async submit(form, { once }) {
+      const body = { name: readText(form, "name"), ttl: readQuantity(form, "ttl") };
+      const cut = cutOfLifetime(body.ttl, (await get("/v1/limits")).in_force, "max_state_ttl");
+      if (!(await ask("Keep it for less time?", cut, "Save anyway"))) return null;
+      const state = await once.call("POST", `/v1/desktops/${id}/save`, { body });
+      return `Saved as ${state.id}${state.ttl ? ` for ${duration(state.ttl)}` : ""}`;
     },
   });
 }
 
 /** @param {Desktop[]} desktops those to choose from, of which there is at least one */
 export function openPublish(desktops) {
-  const headers = onlyOnce();
   const only = desktops.length === 1 ? desktops[0]?.id : undefined;
   const choices = desktops.map(({ id, image }) => /** @type {[string, string]} */ ([id, `${id} (image ${image})`]));
   const hint = "Lower-case letters, digits and ._-. For this workspace it replaces any image of that name.";
@@ -65,32 +72,41 @@ export function openPublish(desktops) {
       !only && select("Desktop", "desktop", choices, null),
       input("Name", "name", { required: true }, hint),
     ],
-    async submit(form) {
+    made: (/** @type {Image} */ image) => `It is published as ${image.name}.`,
+    async submit(form, { once }) {
       const id = only ?? String(form.get("desktop"));
-      const image = await call("POST", `/v1/desktops/${id}/publish`, {
-        body: { name: readText(form, "name") },
-        headers,
-      });
+      const image = await once.call("POST", `/v1/desktops/${id}/publish`, { body: { name: readText(form, "name") } });
       return `Published as ${image.name}`;
     },
   });
 }
 
 /** @param {Desktop} desktop */
+const termsOf = ({ ttl, idle_timeout, on_idle }) => [ttl, idle_timeout, on_idle];
+
+/** @param {Desktop} desktop */
 export function openExtend(desktop) {
   const { id, ttl } = desktop;
-  const headers = onlyOnce();
   const hint = `Its lifetime is ${duration(ttl)} now, not counting pauses. Blank adds nothing.`;
   openDialog({
     title: `Extend ${id}`,
     verb: "Extend",
-    body: () => [input("Add", "extend_by", { value: "30 min" }, hint), idleFields(desktop)],
-    async submit(form) {
-      const body = { extend_by: readQuantity(form, "extend_by", DURATION), ...onlyChanged(readIdle(form), desktop) };
-      const { in_force } = await get("/v1/limits");
-      const after = await call("PATCH", `/v1/desktops/${id}`, { body, headers });
-      const cut = after.ttl < (in_force.max_ttl ?? Infinity) ? "" : ", the most that the limits allow";
-      return `Desktop ${id} has ${duration(secondsLeft(after))} left${cut}`;
+    body: () => [quantity("Add", "extend_by", DURATION, { value: 1800, hint }), idleFields(desktop)],
+    made: (/** @type {Desktop} */ after) => `Desktop ${id} has ${duration(secondsLeft(after))} left.`,
+    async submit(form, { once }) {
+      const body = { ...form.changes(), extend_by: readQuantity(form, "extend_by") || undefined };
+      const [before, { in_force }] = await Promise.all([
+        get(`/v1/desktops/${id}`, { touch: false }),
+        get("/v1/limits"),
+      ]);
+      // A lifetime that was granted under a higher limit is not shortened.
+      const limits = { ...in_force, max_ttl: Math.max(in_force.max_ttl ?? Infinity, before.ttl) };
+      const cut = cutOfLifetime(body.extend_by && before.ttl + body.extend_by, limits, "max_ttl");
+      if (!(await ask("Extend it by less?", cut, "Extend anyway"))) return null;
+      const isRetry = once.isUnsettled;
+      const after = await once.call("PATCH", `/v1/desktops/${id}`, { body });
+      const left = `desktop ${id} has ${duration(secondsLeft(after))} left`;
+      return !isRetry && isSame(termsOf(before), termsOf(after)) ? `${UNCHANGED}: ${left}` : left;
     },
   });
 }

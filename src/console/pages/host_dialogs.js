@@ -1,9 +1,8 @@
-/** @import {Entered} from "../api.js" */
-/** @import {Prices, SetSwitchesRequest, Switches} from "../types.js" */
-import { call } from "../api.js";
-import { openDialog } from "../dialog.js";
+/** @import {Prices, Switches} from "../types.js" */
+import { call, get } from "../api.js";
 import { h } from "../dom.js";
-import { input, onlyChanged, readQuantity, readText, reasonField, row, select } from "../fields.js";
+import { openEdit } from "../edit_dialog.js";
+import { NO_LIMIT, quantity, reasonField, row, select } from "../fields.js";
 import { COST } from "../format.js";
 import { PERIODS } from "../limit_table.js";
 import { MICROS, NANOS } from "../units.js";
@@ -22,35 +21,28 @@ const RATES = /** @type {const} */ ([
 /** @param {Switches} switches */
 export function openSwitches(switches) {
   const { admission, host_spend_cap_micros: cap, host_spend_period } = switches;
-  const capLook = { value: cap !== null && MICROS.write(cap), placeholder: "No limit" };
-  openDialog({
+  const capTerms = { value: cap, blank: null, placeholder: "No limit", endless: NO_LIMIT, hint: `${COST}.` };
+  openEdit({
     title: "Switches",
-    verb: "Apply",
     body: () => [
       select("New starts", "admission", Object.entries(ADMISSIONS), admission),
       row(
-        input("Host spend cap, in dollars", "host_spend_cap_micros", capLook, `${COST}.`),
+        quantity("Host spend cap, in dollars", "host_spend_cap_micros", MICROS, capTerms),
         select("For each", "host_spend_period", Object.entries(PERIODS), host_spend_period),
       ),
       reasonField(true),
     ],
-    async submit(form) {
-      /** @type {Entered<SetSwitchesRequest>} */
-      const body = {
-        ...Object.fromEntries(form),
-        host_spend_cap_micros: readQuantity(form, "host_spend_cap_micros", MICROS) ?? null,
-      };
-      await call("PATCH", "/v1/switches", { body: onlyChanged(body, switches) });
-      return "Changed the switches";
-    },
+    load: () => get("/v1/switches"),
+    send: (body) => call("PATCH", "/v1/switches", { body }),
+    inForce: (now) => [now.admission, now.host_spend_cap_micros, now.host_spend_period],
+    changed: () => "Changed the switches",
   });
 }
 
 /** @param {Prices} prices */
 export function openPrices(prices) {
-  openDialog({
+  openEdit({
     title: "Prices",
-    verb: "Apply",
     body: () => [
       h(
         "p",
@@ -60,16 +52,19 @@ export function openPrices(prices) {
       h(
         "div.pairs",
         {},
-        RATES.map(([name, label, unit]) => input(label, name, { value: unit.write(prices[name]), required: true })),
+        RATES.map(([name, label, unit]) =>
+          quantity(label, name, unit, { value: prices[name], placeholder: "As it is" }),
+        ),
       ),
       reasonField(false),
     ],
-    async submit(form) {
-      const typed = RATES.map(([name, , unit]) => /** @type {const} */ ([name, readQuantity(form, name, unit)]));
-      const changed = onlyChanged(Object.fromEntries(typed), prices);
-      if (Object.keys(changed).length === 0) return "No price was changed";
-      const { version } = await call("PATCH", "/v1/prices", { body: { ...changed, reason: readText(form, "reason") } });
-      return `Price version ${version} is in force`;
+    load: () => get("/v1/prices"),
+    // Each request makes a version, also one that is repeated after its answer was lost.
+    async send(body, now) {
+      const isNew = RATES.some(([name]) => name in body && body[name] !== now[name]);
+      return isNew ? call("PATCH", "/v1/prices", { body }) : now;
     },
+    inForce: (now) => RATES.map(([name]) => now[name]),
+    changed: ({ version }) => `Changed the prices: version ${version} is in force`,
   });
 }

@@ -53,7 +53,7 @@ const made = ({ created_at, published_on }) =>
 
 /** @param {Image} image */
 function readyCopies({ name, ready }) {
-  return readyButton(name, ready, (body) => call("PATCH", `/v1/images/${name}`, { body }));
+  return readyButton(name, ready, `/v1/images/${name}`);
 }
 
 /** @param {Image[]} images @param {boolean} canStart */

@@ -1,12 +1,14 @@
 /** @import {Entered} from "../api.js" */
+/** @import {Once} from "../once.js" */
 /** @import {Page} from "../page.js" */
 /** @import {CreateKeyRequest, Key} from "../types.js" */
-import { call, get, getAll } from "../api.js";
+import { asProblem, call, get, getAll, Problem } from "../api.js";
 import { confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { input, readQuantity, readText, row, select } from "../fields.js";
+import { input, NEVER, quantity, readQuantity, readText, row, select } from "../fields.js";
 import { count } from "../format.js";
-import { limitField, limitRow, readLimit, showLimit } from "../limit_table.js";
+import { limitField, limitRow, showLimit } from "../limit_table.js";
+import { AlreadyDone } from "../once.js";
 import { isOperator, session } from "../session.js";
 import { table } from "../table.js";
 import { attempt, toast } from "../toast.js";
@@ -16,8 +18,8 @@ import { badge, button, card, chips, code, empty, heading, newButton, time, twoL
 const WORKSPACE_ROLES = { member: "Member: uses desktops and runs", owner: "Owner: also limits and keys" };
 const HOST_ROLES = { operator: "Operator: the whole host", metrics: "Metrics: Prometheus only" };
 
-/** @param {string} secret */
-function showSecret(secret) {
+/** @param {string} secret @param {string[]} replaced the ids of keys that were made for it and revoked */
+function showSecret(secret, replaced) {
   const copy = async () => {
     await navigator.clipboard.writeText(secret);
     toast("Copied");
@@ -33,6 +35,9 @@ function showSecret(secret) {
         h("pre", {}, secret),
         isSecureContext && button("Copy", () => copy().catch(() => toast("Select the key and copy it by hand.", true))),
       ),
+      replaced.map((id) =>
+        h("small", {}, "An earlier try made ", code(id), ", but the answer with its secret was lost. It is revoked."),
+      ),
     ],
   });
 }
@@ -45,15 +50,55 @@ function openNewKey() {
   });
 }
 
+/** Makes a key whose secret arrives. deskd keeps no secret, so a key whose answer was lost is revoked and replaced. */
+class KeyMaker {
+  /** @type {string[]} */
+  replaced = [];
+  /** @type {string | undefined} */
+  #unseen;
+
+  async #revokeUnseen() {
+    if (!this.#unseen) return;
+    await call("DELETE", `/v1/keys/${this.#unseen}`, { body: { reason: "Its secret never arrived" } }).catch(
+      (error) => {
+        if (asProblem(error).code !== "not_found") throw error;
+      },
+    );
+    this.replaced.push(this.#unseen);
+    this.#unseen = undefined;
+  }
+
+  /** @param {Once} once @param {Entered<CreateKeyRequest>} body */
+  async make(once, body) {
+    // A browser repeats a request by itself when a connection breaks, so even a first answer may have no secret.
+    for (let tries = 0; tries < 2; tries++) {
+      await this.#revokeUnseen();
+      const { id, secret } = await once.call("POST", "/v1/keys", { body }).catch((error) => {
+        if (error instanceof AlreadyDone) return /** @type {Key} */ (error.answer);
+        throw error;
+      });
+      if (secret) return { id, secret };
+      this.#unseen = id;
+    }
+    await this.#revokeUnseen();
+    throw new Problem("The answers from deskd keep getting lost, so no key was kept. Try again.");
+  }
+}
+
 /** @param {string[]} limitNames */
 function openKeyDialog(limitNames) {
+  const maker = new KeyMaker();
   openDialog({
     title: "New key",
     verb: "Create key",
     body: () => [
       row(
         input("Name", "name", { placeholder: "Who or what uses it" }),
-        input("Expires after", "ttl", { placeholder: "Never, or such as 30 d" }),
+        quantity("Expires after", "ttl", DURATION, {
+          placeholder: "Never, or such as 30 days",
+          least: 1,
+          endless: NEVER,
+        }),
       ),
       select("Role", "role", Object.entries({ ...WORKSPACE_ROLES, ...(isOperator() && HOST_ROLES) }), "member"),
       h(
@@ -67,19 +112,20 @@ function openKeyDialog(limitNames) {
         ),
       ),
     ],
-    async submit(form) {
+    made: (/** @type {Key} */ { id }) => `It made the key ${id}, whose secret cannot be shown again. Revoke it.`,
+    async submit(form, { once }) {
       const limits = limitNames
-        .map((name) => [name, readLimit(form, name, "limits.")])
-        .filter(([, value]) => value !== undefined);
+        .map((name) => [name, form.read(`limits.${name}`)])
+        .filter(([, value]) => value !== null);
       /** @type {Entered<CreateKeyRequest>} */
       const body = {
         name: readText(form, "name"),
         role: readText(form, "role"),
-        ttl: readQuantity(form, "ttl", DURATION),
+        ttl: readQuantity(form, "ttl"),
         limits: limits.length > 0 ? Object.fromEntries(limits) : undefined,
       };
-      const key = await call("POST", "/v1/keys", { body });
-      showSecret(key.secret ?? "");
+      const key = await maker.make(once, body);
+      showSecret(key.secret, maker.replaced);
       return `Created ${key.id}`;
     },
   });

@@ -2,31 +2,41 @@
 /** @import {Page} from "../page.js" */
 /** @import {Standing} from "../types.js" */
 import { call, get } from "../api.js";
-import { openDialog } from "../dialog.js";
+import { consequencesOfLimits } from "../consequences.js";
 import { h } from "../dom.js";
-import { readText, reasonField } from "../fields.js";
+import { isSame, openEdit } from "../edit_dialog.js";
+import { reasonField } from "../fields.js";
 import { COST, money, NOTHING } from "../format.js";
 import { limitMeters, metersOf } from "../limit_meters.js";
-import { limitField, limitRow, namesOf, readLimit, showLimit } from "../limit_table.js";
+import { limitField, limitRow, namesOf, showLimit } from "../limit_table.js";
 import { mayManage } from "../session.js";
 import { table } from "../table.js";
 import { button, card, heading, notice, twoLines } from "../widgets.js";
 import { usageTabs } from "./usage.js";
 
 /** @param {LimitName} name @param {Standing} standing */
-function openEdit(name, { limits, ceilings }) {
-  const { label, help, unit, words } = limitRow(name);
-  const ceiling = ceilings[name] === null ? "" : ` The ceiling is ${showLimit(name, ceilings[name])}.`;
-  const hint = words ? ceiling : `Takes ${unit.example}. Blank is no limit, and 0 allows none.${ceiling}`;
-  openDialog({
+function openLimit(name, { limits, ceilings, used }) {
+  const { label, help, words } = limitRow(name);
+  const hint = [
+    !words && "Blank is no limit.",
+    name in used && `In use: ${showLimit(name, used[name])}.`,
+    ceilings[name] !== null && `The ceiling is ${showLimit(name, ceilings[name])}.`,
+  ];
+  openEdit({
     title: "Change a limit",
-    verb: "Apply",
-    body: () => [help && h("p", {}, `${help}.`), limitField(name, limits[name], { hint }), reasonField(false)],
-    async submit(form) {
-      const value = readLimit(form, name) ?? null;
-      await call("PATCH", "/v1/limits", { body: { [name]: value, reason: readText(form, "reason") } });
-      return `Changed: ${label}`;
-    },
+    body: () => [
+      help && h("p", {}, `${help}.`),
+      limitField(name, limits[name], { hint: hint.filter(Boolean).join(" ") }),
+      reasonField(false),
+    ],
+    load: () => get("/v1/limits"),
+    foresee: (changes, now) => consequencesOfLimits(now, { limits: { ...now.limits, ...changes } }),
+    send: (body) => call("PATCH", "/v1/limits", { body }),
+    inForce: (now) => now.in_force,
+    changed: ({ in_force }) => `Changed. ${label}: ${showLimit(name, in_force[name])}`,
+    inVain: (after, before) =>
+      !isSame(after.limits, before.limits) &&
+      `Saved, but the ceiling still holds. ${label}: ${showLimit(name, after.in_force[name])}`,
   });
 }
 
@@ -40,7 +50,7 @@ function limitTable(standing) {
   };
   /** @param {LimitName} name */
   const edit = (name) =>
-    mayManage() && button("Edit", () => openEdit(name, standing), { "aria-label": `Edit ${limitRow(name).label}` });
+    mayManage() && button("Edit", () => openLimit(name, standing), { "aria-label": `Edit ${limitRow(name).label}` });
   return table(namesOf(limits), [
     ["Limit", (name) => twoLines(limitRow(name).label, limitRow(name).help)],
     ["Used", (name) => (name in used ? showLimit(name, used[name]) : NOTHING), "number"],

@@ -4,10 +4,11 @@
 import { call, get, getAll } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
+import { openEdit, UNCHANGED } from "../edit_dialog.js";
 import { bytes, NOTHING, number, sentence } from "../format.js";
 import { table } from "../table.js";
 import { badge, button, card, code, empty, facts, heading, time } from "../widgets.js";
-import { networkFields, readNetwork, rulesOf } from "./network_fields.js";
+import { mergeNetworks, networkFields, readNetwork, rulesOf } from "./network_fields.js";
 
 const DNS_PORT = 53;
 const WEB_PORTS = [80, 443];
@@ -21,17 +22,19 @@ const getDesktop = (id) => get(`/v1/desktops/${encodeURIComponent(id)}`, { touch
 
 /** @param {Desktop} desktop */
 function openChange({ id, network }) {
-  openDialog({
+  openEdit({
     title: `Network of ${id}`,
-    verb: "Apply",
     body: () => [
       h("p", {}, "A change applies at once, and ends the connections that it no longer allows."),
       networkFields("network", network),
     ],
-    async submit(form) {
-      await call("PATCH", `/v1/desktops/${id}`, { body: { network: readNetwork(form, "network") } });
-      return `Changed the network of ${id}`;
+    load: () => getDesktop(id),
+    send(_, now, form) {
+      const body = { network: mergeNetworks(network, readNetwork(form, "network"), now.network) };
+      return call("PATCH", `/v1/desktops/${id}`, { body });
     },
+    inForce: (now) => now.network,
+    changed: () => `Changed the network of ${id}`,
   });
 }
 
@@ -47,6 +50,7 @@ function openAllow(id, rule) {
     async submit() {
       // The rules on show may be stale, and a PATCH replaces them all.
       const { allow, deny } = rulesOf((await getDesktop(id)).network);
+      if (allow.includes(rule)) return `${UNCHANGED}: it has the rule ${rule} already`;
       await call("PATCH", `/v1/desktops/${id}`, { body: { network: { allow: [...allow, rule], deny } } });
       return `Added the rule ${rule}`;
     },

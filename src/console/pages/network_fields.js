@@ -67,3 +67,19 @@ export function readNetwork(form, name) {
   if (!kind || kind === "none") return kind;
   return { allow: kind === "public" ? ["*"] : rules("allow"), deny: rules("deny") };
 }
+
+/**
+ * A PATCH replaces all the rules. So the user's edit, from `shown` to `typed`, is made on those that are there `now`.
+ * To choose "None" is to want none, whatever was added meanwhile.
+ * @param {Network} shown @param {ReturnType<typeof readNetwork>} typed @param {Network} now
+ */
+export function mergeNetworks(shown, typed, now) {
+  if (typeof typed !== "object") return typed;
+  /** @param {"allow" | "deny"} list */
+  const merge = (list) => {
+    const [before, current] = [rulesOf(shown)[list], rulesOf(now)[list]];
+    const kept = typed[list].filter((rule) => current.includes(rule) || !before.includes(rule));
+    return [...new Set([...kept, ...current.filter((rule) => !before.includes(rule))])];
+  };
+  return { allow: merge("allow"), deny: merge("deny") };
+}

@@ -1,7 +1,8 @@
 // How many restored copies of a state or an image are kept waiting.
-import { openDialog } from "../dialog.js";
+import { callUnchecked } from "../api.js";
 import { h } from "../dom.js";
-import { input, readQuantity } from "../fields.js";
+import { openEdit } from "../edit_dialog.js";
+import { quantity } from "../fields.js";
 import { count } from "../format.js";
 import { COUNT } from "../units.js";
 import { button } from "../widgets.js";
@@ -12,19 +13,18 @@ const ABOUT =
 /** @param {number} ready */
 const copies = (ready) => count(ready, "copy", "copies");
 
-/** @param {string} name @param {number} ready @param {(body: {ready: number}) => Promise<unknown>} change */
-export function readyButton(name, ready, change) {
+/** @param {string} name @param {number} ready @param {string} path of the state or image */
+export function readyButton(name, ready, path) {
   const title = `Ready copies of ${name}`;
   const ask = () =>
-    openDialog({
+    openEdit({
       title,
-      verb: "Apply",
-      body: () => [h("p", {}, ABOUT), input("Copies", "ready", { value: ready, inputmode: "numeric" })],
-      async submit(form) {
-        const body = { ready: readQuantity(form, "ready", COUNT) ?? 0 };
-        await change(body);
-        return `Keeping ${copies(body.ready)} of ${name} ready`;
-      },
+      body: () => [h("p", {}, ABOUT), quantity("Copies", "ready", COUNT, { value: ready, blank: 0, placeholder: "0" })],
+      /** @returns {Promise<{ready: number}>} */
+      load: () => callUnchecked("GET", path),
+      send: (body) => callUnchecked("PATCH", path, { body }),
+      inForce: (now) => now.ready,
+      changed: (after) => `Keeping ${copies(after.ready)} of ${name} ready`,
     });
   return button(copies(ready), ask, { title, "aria-label": `${copies(ready)} of ${name} ready` });
 }

@@ -1,17 +1,19 @@
 // A new run, from tasks typed here or from a task file.
 /** @import {Entered} from "../api.js" */
 /** @import {Dialog} from "../dialog.js" */
+/** @import {Form} from "../form.js" */
 /** @import {Run, RunRequest, TaskRequest} from "../types.js" */
 import { asProblem, callUnchecked, getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
-import { input, readQuantity, readText, recordField, row, select, textarea } from "../fields.js";
+import { input, quantity, readQuantity, readText, recordField, row, select, textarea } from "../fields.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
 import { linkToRun } from "../page.js";
 import { openQuotedDialog } from "../quoted_dialog.js";
 import { attempt } from "../toast.js";
-import { COUNT, DURATION } from "../units.js";
+import { COUNT } from "../units.js";
 import { button, iconButton } from "../widgets.js";
+import { lifetimeField } from "./lifetime.js";
 import { deviceNote, networkFields, readNetwork } from "./network_fields.js";
 
 const FILE_BYTES_MAX = 1024 * 1024;
@@ -25,7 +27,7 @@ async function readTaskFile(file) {
   return callUnchecked("POST", "/v1/task-file", { query: { file_name: file.name }, body: file });
 }
 
-/** @param {FormData} form @param {number} index @returns {Entered<TaskRequest>} */
+/** @param {Form} form @param {number} index @returns {Entered<TaskRequest>} */
 function readTask(form, index) {
   /** @param {string} name */
   const text = (name) => readText(form, `tasks[${index}].${name}`);
@@ -38,7 +40,7 @@ function readTask(form, index) {
     setup: text("setup"),
     command: text("command"),
     verify: files ? { command, files } : command,
-    ttl: readQuantity(form, `tasks[${index}].ttl`, DURATION),
+    ttl: readQuantity(form, `tasks[${index}].ttl`),
     network: readNetwork(form, `tasks[${index}].network`),
   };
 }
@@ -65,7 +67,7 @@ class RunForm {
       row(
         input("Task", `${prefix}name`, { placeholder: `task-${index + 1}` }),
         select("Starts from", `${prefix}source`, this.#sources, "image:default"),
-        input("Lifetime", `${prefix}ttl`, { placeholder: "Default" }),
+        lifetimeField(`${prefix}ttl`, "Default"),
         this.#keys.length > 1 && iconButton("close", "Remove this task", remove),
       ),
       networkFields(`${prefix}network`, "none"),
@@ -112,7 +114,7 @@ class RunForm {
     return [
       row(
         input("Name", "name", { required: !file, placeholder: file?.run?.name }),
-        input("Copies of each task", "copies", { placeholder: file?.run?.copies ?? 1, inputmode: "numeric" }),
+        quantity("Copies of each task", "copies", COUNT, { placeholder: String(file?.run?.copies ?? 1), least: 1 }),
         h("label.button.picker", {}, "Load a task file", h("input", { type: "file", accept: ".json", onchange })),
       ),
       recordField(file?.run?.record),
@@ -126,7 +128,7 @@ class RunForm {
     ];
   }
 
-  /** A file that was picked is never passed over for the typed tasks. @param {FormData} form @returns {Entered<RunRequest>} */
+  /** A file that was picked is never passed over for the typed tasks. @param {Form} form @returns {Entered<RunRequest>} */
   #readTasks(form) {
     if (!this.#file) return { tasks: this.#keys.map((_, index) => readTask(form, index)) };
     const { name, run, problem } = this.#file;
@@ -134,11 +136,11 @@ class RunForm {
     throw new Problem(`"${name}": ${problem?.message ?? "it is still being read."}`);
   }
 
-  /** What is typed wins over the file. @param {FormData} form */
+  /** What is typed wins over the file. @param {Form} form */
   read(form) {
     const run = this.#readTasks(form);
     const name = readText(form, "name") ?? run.name;
-    const copies = readQuantity(form, "copies", COUNT) ?? run.copies;
+    const copies = readQuantity(form, "copies") ?? run.copies;
     return { path: "/v1/runs", request: { ...run, name, copies, record: form.has("record") } };
   }
 }
@@ -158,6 +160,7 @@ export function openNewRun() {
       isWide: true,
       body: (dialog) => form.view(dialog),
       read: (data) => form.read(data),
+      made: (/** @type {Run} */ run) => `The run ${run.id} is running.`,
       onStarted(/** @type {Run} */ run) {
         location.hash = linkToRun(run.id);
         return `Started ${run.id}`;

@@ -1,25 +1,26 @@
 // Starting desktops from an image, a desktop or a state.
 /** @import {Entered} from "../api.js" */
 /** @import {View} from "../dom.js" */
+/** @import {Form} from "../form.js" */
 /** @import {Start} from "../quoted_dialog.js" */
 /** @import {Desktop, Desktops, ForkRequest} from "../types.js" */
 /** @import {Network} from "./network_fields.js" */
 import { getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
-import { checkbox, input, readLabels, readQuantity, readText, recordField, row, select, textarea } from "../fields.js";
-import { count, size } from "../format.js";
+import { checkbox, quantity, readLabels, readQuantity, readText, recordField, row, select, textarea } from "../fields.js";
+import { count, duration, size } from "../format.js";
 import { openQuotedDialog } from "../quoted_dialog.js";
 import { attempt } from "../toast.js";
 import { COUNT, DURATION } from "../units.js";
-import { idleFields, readIdle } from "./lifetime.js";
+import { idleFields, lifetimeField } from "./lifetime.js";
 import { deviceNote, networkFields, readNetwork } from "./network_fields.js";
 
 /** @param {string} countLabel @param {{network?: Network, record?: boolean}} [inherited] @param {View} [extra] */
 function leaseFields(countLabel, inherited, extra) {
   return [
     row(
-      input(countLabel, "count", { value: 1, inputmode: "numeric" }),
-      input("Lifetime", "ttl", { placeholder: "Default, or such as 30 min" }),
+      quantity(countLabel, "count", COUNT, { value: 1, least: 1 }),
+      lifetimeField("ttl", "Default, or such as 30 min"),
     ),
     networkFields("network", inherited?.network ?? "none", Boolean(inherited?.network)),
     recordField(inherited?.record),
@@ -29,19 +30,20 @@ function leaseFields(countLabel, inherited, extra) {
       h("summary", {}, "Labels and more"),
       textarea("Labels", "labels", "team=search", "One NAME=VALUE a line."),
       idleFields(),
-      input("Wait for room up to", "wait", { placeholder: "Do not wait" }),
+      quantity("Wait for room up to", "wait", DURATION, { placeholder: "Do not wait" }),
       extra,
     ),
   ];
 }
 
-/** @param {FormData} form @returns {Entered<ForkRequest>} */
+/** @param {Form} form @returns {Entered<ForkRequest>} */
 function readLease(form) {
   return {
-    count: readQuantity(form, "count", COUNT) ?? 1,
-    ttl: readQuantity(form, "ttl", DURATION),
-    ...readIdle(form),
-    wait: readQuantity(form, "wait", DURATION),
+    count: readQuantity(form, "count") ?? 1,
+    ttl: readQuantity(form, "ttl"),
+    idle_timeout: readQuantity(form, "idle_timeout"),
+    on_idle: readText(form, "on_idle"),
+    wait: readQuantity(form, "wait"),
     labels: readLabels(form),
     record: form.has("record"),
     network: readNetwork(form, "network"),
@@ -49,9 +51,18 @@ function readLease(form) {
 }
 
 /** @param {Desktops | Desktop} answer */
-function tellStarted(answer) {
-  const desktops = "items" in answer ? answer.items : [answer];
-  return `Started ${desktops.length === 1 ? desktops[0]?.id : count(desktops.length, "desktop")}`;
+const desktopsOf = (answer) => ("items" in answer ? answer.items : [answer]);
+
+/** @param {Desktops | Desktop} answer */
+function onStarted(answer) {
+  const [first, ...others] = desktopsOf(answer);
+  return `Started ${others.length ? count(1 + others.length, "desktop") : first?.id} for ${duration(first?.ttl ?? 0)}`;
+}
+
+/** @param {Desktops | Desktop} answer */
+function made(answer) {
+  const ids = desktopsOf(answer).map(({ id }) => id);
+  return ids.length === 1 ? `Desktop ${ids[0]} is running.` : `Desktops ${ids.join(", ")} are running.`;
 }
 
 /** @param {string} [chosen] an image's name */
@@ -77,7 +88,8 @@ export function openCreate(chosen = "default") {
         const image = readText(form, "image");
         return { path: `/v1/images/${image}/fork`, request: { image, ...readLease(form) } };
       },
-      onStarted: tellStarted,
+      made,
+      onStarted,
     });
   });
 }
@@ -101,6 +113,7 @@ export function openFork(kind, { id, name, network, record }) {
       path: `/v1/${kind}s/${id}/fork`,
       request: { [kind]: id, close_parent: form.has("close_parent"), ...readLease(form) },
     }),
-    onStarted: tellStarted,
+    made,
+    onStarted,
   });
 }

@@ -28,7 +28,7 @@ function buttons(state) {
 
 /** @param {State} state */
 function readyCopies({ id, name, ready }) {
-  return readyButton(name ?? id, ready, (body) => call("PATCH", `/v1/states/${id}`, { body }));
+  return readyButton(name ?? id, ready, `/v1/states/${id}`);
 }
 
 /** @type {Page<{states: State[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */

@@ -8,9 +8,23 @@
 #include <deskd/memory.h>
 #include <deskd/text.h>
 
-static const char TIME_UNITS[] = "dhms";
-static const int64_t TIME_UNIT_SECONDS[] = {86400, 3600, 60, 1};
+static const struct {
+    int64_t seconds;
+    const char *const names[6];
+} TIME_UNITS[] = {
+    {604800, {"w", "wk", "wks", "week", "weeks"}},  {86400, {"d", "day", "days"}},
+    {3600, {"h", "hr", "hrs", "hour", "hours"}},    {60, {"m", "min", "mins", "minute", "minutes"}},
+    {1, {"s", "sec", "secs", "second", "seconds"}},
+};
 static const char SIZE_UNITS[] = "KMGT";
+
+#define DIGITS "0123456789"
+
+typedef struct Decimal {
+    int64_t whole;
+    const char *decimals;
+    size_t places;
+} Decimal;
 
 /* Adds count x worth to `total`, unless that overflows. */
 static bool accumulate(int64_t *total, int64_t count, int64_t worth)
@@ -19,47 +33,109 @@ static bool accumulate(int64_t *total, int64_t count, int64_t worth)
     return !__builtin_mul_overflow(count, worth, &product) && !__builtin_add_overflow(*total, product, total);
 }
 
-/* Reads one or more digits and moves `text` past them. */
-static bool take_number(const char **text, int64_t *number)
+static const char *skip_spaces(const char *text)
 {
-    const char *start = *text;
-    for (*number = 0; isdigit((unsigned char)**text); ++*text) {
-        int64_t next = **text - '0';
-        if (!accumulate(&next, *number, 10))
+    return text + strspn(text, " ");
+}
+
+/* Reads a number and the spaces around it, and moves `text` past them. A comma only ever groups thousands, so it stops
+ * at the one in "0,075" or "1,5". */
+static bool take_decimal(const char **text, Decimal *number)
+{
+    const char *start = skip_spaces(*text);
+    const char *end = start + strspn(start, DIGITS);
+    bool may_be_grouped = end > start && end - start <= 3 && *start != '0';
+    while (may_be_grouped && *end == ',' && strspn(end + 1, DIGITS) == 3)
+        end += 4;
+
+    *number = (Decimal){.decimals = end + 1, .places = *end == '.' ? strspn(end + 1, DIGITS) : 0};
+    for (const char *at = start; at < end; at++) {
+        if (*at == ',')
+            continue;
+        int64_t next = *at - '0';
+        if (!accumulate(&next, number->whole, 10))
             return false;
-        *number = next;
+        number->whole = next;
     }
-    return *text > start;
+    *text = skip_spaces(number->places > 0 ? number->decimals + number->places : end);
+    return end > start || number->places > 0;
+}
+
+/* Fails on an overflow, and if it leaves a fraction that may not be dropped. */
+static bool multiply(const Decimal *number, int64_t worth, bool drops_fraction, int64_t *product)
+{
+    *product = 0;
+    for (size_t i = number->places; i-- > 0;) {
+        *product += (number->decimals[i] - '0') * worth;
+        if (*product % 10 != 0 && !drops_fraction)
+            return false;
+        *product /= 10;
+    }
+    return accumulate(product, number->whole, worth);
+}
+
+/* Reads letters, perhaps none, and the spaces after them. The word is in lower case. */
+static char *take_word(const char **text)
+{
+    int length = 0;
+    while (isalpha((unsigned char)(*text)[length]))
+        length++;
+    char *word = text_new("%.*s", length, *text);
+    for (char *at = word; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    *text = skip_spaces(*text + length);
+    return word;
+}
+
+bool quantity_is_endless(const char *text)
+{
+    static const char *const words[] = {"never", "none", "forever", "unlimited", "no limit"};
+    for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+        if (strcasecmp(text, words[i]) == 0)
+            return true;
+    return false;
+}
+
+bool count_parse(const char *text, int64_t *count)
+{
+    Decimal number;
+    return take_decimal(&text, &number) && !*text && number.places == 0 && multiply(&number, 1, false, count);
 }
 
 bool duration_parse(const char *text, int64_t *seconds)
 {
-    if (text_to_integer(text, 0, INT64_MAX, seconds))
-        return true;
-
+    const size_t count = ARRAY_LENGTH(TIME_UNITS);
+    size_t largest = 0; /* that may still come */
     *seconds = 0;
-    const char *allowed = TIME_UNITS;
     do {
-        int64_t count;
-        if (!take_number(&text, &count) || !*text)
+        Decimal number;
+        if (!take_decimal(&text, &number))
             return false;
-        const char *unit = strchr(allowed, tolower((unsigned char)*text++));
-        if (!unit || !accumulate(seconds, count, TIME_UNIT_SECONDS[unit - TIME_UNITS]))
+        AUTO_FREE char *name = take_word(&text);
+        size_t unit = *name || largest > 0 ? largest : count - 1;
+        while (*name && unit < count && text_index(TIME_UNITS[unit].names, name) < 0)
+            unit++;
+        int64_t part;
+        if (unit == count || !multiply(&number, TIME_UNITS[unit].seconds, false, &part) ||
+            !accumulate(seconds, part, 1))
             return false;
-        allowed = unit + 1;
-    } while (*text);
-    return true;
+        if (!*name)
+            return !*text && (largest == 0 || part < TIME_UNITS[largest - 1].seconds);
+        largest = unit + 1;
+    } while (isdigit((unsigned char)*text));
+    return !*text;
 }
 
 char *duration_format(int64_t seconds)
 {
     char text[48] = "0s";
     size_t length = 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(TIME_UNIT_SECONDS); i++) {
-        int64_t count = seconds / TIME_UNIT_SECONDS[i];
-        seconds %= TIME_UNIT_SECONDS[i];
+    for (size_t i = 1; i < ARRAY_LENGTH(TIME_UNITS); i++) { /* not in weeks */
+        int64_t count = seconds / TIME_UNITS[i].seconds;
+        seconds %= TIME_UNITS[i].seconds;
         if (count > 0)
-            length += strlen(text_format(text + length, sizeof(text) - length, "%" PRId64 "%c", count, TIME_UNITS[i]));
+            length += strlen(
+                text_format(text + length, sizeof(text) - length, "%" PRId64 "%s", count, TIME_UNITS[i].names[0]));
     }
     return text_new("%s", text);
 }
@@ -74,22 +150,10 @@ static int64_t per_dollar(int unit)
 
 bool money_parse(const char *text, int unit, int64_t *amount)
 {
-    int64_t worth = per_dollar(unit);
-    int64_t dollars = 0;
-    *amount = 0;
+    Decimal number;
+    text = skip_spaces(text);
     text += *text == '$';
-    if ((*text != '.' && !take_number(&text, &dollars)) || !accumulate(amount, dollars, worth))
-        return false;
-    if (*text != '.')
-        return *text == '\0';
-
-    const char *decimals = ++text;
-    for (; isdigit((unsigned char)*text); text++) {
-        worth /= 10;
-        if ((worth == 0 && *text != '0') || !accumulate(amount, *text - '0', worth))
-            return false;
-    }
-    return text > decimals && *text == '\0';
+    return take_decimal(&text, &number) && !*text && multiply(&number, per_dollar(unit), false, amount);
 }
 
 char *money_format(int64_t amount, int unit, int min_places)
@@ -105,18 +169,18 @@ char *money_format(int64_t amount, int unit, int min_places)
 
 bool size_parse(const char *text, int64_t *bytes)
 {
-    int64_t count;
-    if (!take_number(&text, &count))
+    Decimal number;
+    if (!take_decimal(&text, &number))
         return false;
-    int64_t worth = 1;
-    const char *unit = *text ? strchr(SIZE_UNITS, toupper((unsigned char)*text)) : NULL;
-    if (unit) {
-        worth <<= 10 * (unit - SIZE_UNITS + 1);
-        text += tolower((unsigned char)text[1]) == 'i' ? 2 : 1;
-    }
-    text += toupper((unsigned char)*text) == 'B';
-    *bytes = 0;
-    return *text == '\0' && accumulate(bytes, count, worth);
+    AUTO_FREE char *name = take_word(&text);
+    const char *unit = *name ? strchr(SIZE_UNITS, toupper((unsigned char)*name)) : NULL;
+    static const char *const after_prefix[] = {"", "b", "i", "ib", NULL};
+    static const char *const alone[] = {"", "b", "byte", "bytes", NULL};
+    if (*text || (unit ? text_index(after_prefix, name + 1) : text_index(alone, name)) < 0)
+        return false;
+    /* 1.1 GiB is no whole number of bytes, but a tiny size must not become 0. */
+    int64_t worth = unit ? INT64_C(1) << 10 * (unit - SIZE_UNITS + 1) : 1;
+    return multiply(&number, worth, false, bytes) || (unit && multiply(&number, worth, true, bytes) && *bytes > 0);
 }
 
 char *size_format(int64_t bytes)

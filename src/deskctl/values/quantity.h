@@ -1,5 +1,7 @@
-/* Durations, money and sizes as people write them. All arithmetic is on integers, so nothing is rounded on the way in.
- * The parsers take no negative numbers and refuse what overflows; the caller frees what the formatters return. */
+/* Counts, durations, money and sizes as people write them. All arithmetic is on integers, so nothing but a part of a
+ * byte is rounded on the way in. The parsers take no negative numbers and refuse what overflows; the caller frees what
+ * the formatters return. The console reads the same text in the same way: tests/unit/quantities.json holds both to
+ * that. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +14,14 @@ enum {
     NANOS = 9,
 };
 
-/* Reads "90", "90s", "1h30m" or "7d". */
+/* Whether it is one of the words that stand for no end or no limit, such as "never" and "none". */
+bool quantity_is_endless(const char *text);
+
+/* Reads "1000" or "1,000". */
+bool count_parse(const char *text, int64_t *count);
+
+/* Reads "90", "1h30m", "1.5 h" or "30 days". Units come largest first, and a last number without one is in the next
+ * smaller, as in "1h30". */
 bool duration_parse(const char *text, int64_t *seconds);
 char *duration_format(int64_t seconds);
 
@@ -22,7 +31,7 @@ bool money_parse(const char *text, int unit, int64_t *amount);
 /* Writes at least `min_places` decimals, and as many more as it takes to be exact. */
 char *money_format(int64_t amount, int unit, int min_places);
 
-/* Reads "4096", "512M" or "20GiB". Units are powers of 1024. */
+/* Reads "4096", "512M" or "1.5 GiB". Units are powers of 1024. */
 bool size_parse(const char *text, int64_t *bytes);
 char *size_format(int64_t bytes);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistr.h>
 
+#include <deskd/lease.h>
 #include <deskd/limits.h>
 #include <deskd/memory.h>
 #include <deskd/text.h>
@@ -21,6 +22,7 @@ static const char *const EXPECTED[] = {
     [VALUE_RANGE] = "two numbers such as 0,1",
     [VALUE_DURATION] = "a duration such as 90s, 1h30m or 7d",
     [VALUE_LIFETIME] = "\"never\" or a duration such as 90s, 1h30m or 7d",
+    [VALUE_LEASE] = "\"never\" or a duration such as 90s, 1h30m or 7d",
     [VALUE_MICROS] = "a sum in dollars such as 5.00, with at most 6 decimals",
     [VALUE_SIGNED_MICROS] = "a sum in dollars such as 5.00 or -0.25, with at most 6 decimals",
     [VALUE_SPEND_CAP] = "\"none\" or a sum in dollars such as 5.00, with at most 6 decimals",
@@ -90,21 +92,22 @@ static json_t *parse(ValueType type, const char *text, json_t *earlier)
     case VALUE_FLAG:
         return json_true();
     case VALUE_INTEGER:
-        return text_to_integer(text, 0, INT64_MAX, &number) ? json_integer(number) : NULL;
+        return count_parse(text, &number) ? json_integer(number) : NULL;
     case VALUE_REAL:
         return parse_real(text);
     case VALUE_RANGE:
         return parse_range(text);
     case VALUE_LIFETIME:
-        if (strcasecmp(text, "never") == 0 || strcasecmp(text, "none") == 0)
-            return json_null();
+    case VALUE_LEASE:
+        if (quantity_is_endless(text))
+            return type == VALUE_LEASE ? json_integer(LEASE_SECONDS_MAX) : json_null();
         __attribute__((fallthrough));
     case VALUE_DURATION:
         return duration_parse(text, &number) ? json_integer(number) : NULL;
     case VALUE_SIGNED_MICROS:
         return parse_signed_micros(text);
     case VALUE_SPEND_CAP:
-        if (strcasecmp(text, "none") == 0)
+        if (quantity_is_endless(text))
             return json_null();
         __attribute__((fallthrough));
     case VALUE_MICROS:
@@ -182,7 +185,7 @@ int limit_store(json_t *limits, LimitOwner owner, const char *assignment, Error 
     if ((owner == OF_CEILINGS && text_equal(word, "tier")) || (row->words && text_index(row->words, word) >= 0))
         return json_object_set_new(limits, row->name, json_string(word));
     /* After the row's own words: max_network=none allows nothing, where "none" lifts any other limit. */
-    if (text_equal(word, "none") || text_equal(word, "null"))
+    if (quantity_is_endless(text) || text_equal(word, "null"))
         return json_object_set_new(limits, row->name, json_null());
     if (row->words)
         return refuse_word(row, text, error);

@@ -14,6 +14,7 @@ typedef enum ValueType {
     VALUE_RANGE, /* MIN,MAX gives an array of the two */
     VALUE_DURATION,
     VALUE_LIFETIME, /* a duration, or "never" for null */
+    VALUE_LEASE,    /* a duration, or "never" for the longest that a desktop can have */
     VALUE_MICROS,   /* dollars */
     VALUE_SIGNED_MICROS,
     VALUE_SPEND_CAP, /* dollars, or "none" for null */

@@ -20,11 +20,24 @@ const Verb verb_keys = {
                 {"LIMITS", "limits", cell_limits, LEFT}},
 };
 
-static void print_secret(Command *command, const json_t *key)
+static int run_create_key(Command *command)
 {
+    json_auto_t *key = api_fetch(command, "POST", "/v1/keys", command->fields);
+    const char *id = field_text(key, "id");
+    if (!json_object_get(key, "secret")) {
+        AUTO_FREE char *message = text_new("an earlier request made the key %s, and its secret cannot be shown again. "
+                                           "If you do not have it, run \"deskctl keys revoke %s\" and make another",
+                                           id, id);
+        json_auto_t *failure = failure_new("conflict", message);
+        return failure_report(command, failure);
+    }
+    if (command->json) {
+        print_json(key);
+        return STATUS_DONE;
+    }
     print_line("%s", field_text(key, "secret"));
-    notice("made the %s key %s. Its secret is shown only now; use it as DESKD_KEY", field_text(key, "role"),
-           field_text(key, "id"));
+    notice("made the %s key %s. Its secret is shown only now; use it as DESKD_KEY", field_text(key, "role"), id);
+    return STATUS_DONE;
 }
 
 const Verb verb_keys_create = {
@@ -34,13 +47,14 @@ const Verb verb_keys_create = {
                 {"ttl", VALUE_LIFETIME, "DURATION", .help = "Expire after this long (never)"},
                 {"limit", VALUE_LIST, "NAME=VALUE", .field = "limits", .limits_of = OF_KEY,
                  .help = "A limit of its own; may be repeated"},
-                REASON_OPTION(false)},
+                REASON_OPTION(false),
+                IDEMPOTENCY_OPTION},
     .summary = "Make a key and print its secret",
     .details = "Owners also change limits and manage keys. Only the operator makes operator and metrics keys.",
     .example = "secret=$(deskctl keys create --workspace acme --name ci --ttl 30d --limit max_live_computers=2)",
     .route = {"POST", .path = "/v1/keys"},
     .defaults = "{\"role\": \"member\"}",
-    .print = print_secret,
+    .run = run_create_key,
 };
 
 static void print_cancelled_runs(Command *command, const json_t *key)

@@ -33,8 +33,8 @@ static void print_copy_ids(Command *command, const json_t *answer)
     {"count", VALUE_INTEGER, "N", .letter = 'n', .help = "How many copies (1)"}, \
     {"close-parent", VALUE_FLAG, .field = "close_parent", .help = "Close the desktop and give its slot to a copy"}
 #define START_OPTIONS \
-    {"ttl", VALUE_DURATION, "DURATION", .help = "Close once it has run this long (the limit default_ttl)"}, \
-    {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", \
+    {"ttl", VALUE_LEASE, "DURATION", .help = "Close once it has run this long (the limit default_ttl)"}, \
+    {"idle-timeout", VALUE_LEASE, "DURATION", .field = "idle_timeout", \
      .help = "It is idle when unused for this long (30m)"}, \
     {"on-idle", VALUE_TEXT, "close|pause", .field = "on_idle", .help = "What happens when it is idle (close)"}, \
     LABEL_OPTION, \
@@ -162,7 +162,7 @@ const Verb verb_extend = {
     .options = {{"ttl", VALUE_DURATION, "DURATION",
                  .help = "The new whole lifetime, from its start and without pauses"},
                 {"by", VALUE_DURATION, "DURATION", .field = "extend_by", .help = "Add this to its lifetime"},
-                {"idle-timeout", VALUE_DURATION, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"},
+                {"idle-timeout", VALUE_LEASE, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"},
                 {"on-idle", VALUE_TEXT, "close|pause", .field = "on_idle", .help = "What happens when it is idle"},
                 IDEMPOTENCY_OPTION},
     .summary = "Change the lease of a desktop or state",

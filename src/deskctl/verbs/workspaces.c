@@ -187,7 +187,7 @@ static int run_create(Command *command)
 const Verb verb_workspace_create = {
     .name = "workspace create",
     .operands = "NAME",
-    .options = {TERMS_OPTIONS, REASON_OPTION(false)},
+    .options = {TERMS_OPTIONS, REASON_OPTION(false), IDEMPOTENCY_OPTION},
     .summary = "Create a workspace",
     .example = "deskctl workspace create acme --tier verified --ceiling spend_cap=50.00",
     .route = {"POST", .path = "/v1/workspaces"},

@@ -127,7 +127,15 @@ def test_adjustment_counts_once_and_lists_are_read_to_their_end(client, proxy, m
     start = datetime(2024, 2, 1, tzinfo=UTC)
     assert [row["amount_micros"] for row in client.ledger(start=start)] == [-1, -2, -3]
     assert client.usage(["day", "key"], start=start, end=start + timedelta(2))["total"]["amount_micros"] == -3
-    assert len(client.usage_csv("day", start=start).splitlines()) == 4
+    _, *days = client.usage_csv("day", start=start).splitlines()
+    assert [line.split(",")[6] for line in days] == ["-0.000001", "-0.000002", "-0.000003"]
+
+
+def test_key_whose_reply_is_lost_is_replaced(client, proxy):
+    proxy.faults += [("POST /v1/keys", "lose reply"), ("DELETE", "lose reply")]
+    key = client.create_key(name="retried")
+    assert "secret" in key and proxy.faults == []
+    assert [each["id"] for each in client.list_keys() if each["name"] == "retried"] == [key["id"]]
 
 
 def test_events_resume_after_a_break_with_none_lost_or_doubled(team, client, proxy):

@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <jansson.h>
 
 #include <deskd/memory.h>
 
@@ -20,10 +21,26 @@ static int64_t money(const char *text, int unit)
     return money_parse(text, unit, &value) ? value : REFUSED;
 }
 
-static int64_t bytes(const char *text)
+static bool micros_parse(const char *text, int64_t *amount)
 {
-    int64_t value;
-    return size_parse(text, &value) ? value : REFUSED;
+    return money_parse(text, MICROS, amount);
+}
+
+static bool nanos_parse(const char *text, int64_t *amount)
+{
+    return money_parse(text, NANOS, amount);
+}
+
+static void expect_readings(json_t *readings, bool (*parse)(const char *text, int64_t *value))
+{
+    const char *text;
+    json_t *expected;
+    cr_assert_gt(json_object_size(readings), 0);
+    json_object_foreach (readings, text, expected) {
+        int64_t value;
+        cr_expect_eq(parse(text, &value) ? value : REFUSED,
+                     json_is_null(expected) ? REFUSED : json_integer_value(expected), "\"%s\"", text);
+    }
 }
 
 static void expect_text(char *actual, const char *expected)
@@ -32,33 +49,18 @@ static void expect_text(char *actual, const char *expected)
     free(actual);
 }
 
-Test(duration, is_read_as_people_write_it)
+Test(quantity, typed_text_is_read_as_the_console_reads_it)
 {
-    cr_expect_eq(seconds("0"), 0);
-    cr_expect_eq(seconds("90"), 90);
-    cr_expect_eq(seconds("90s"), 90);
-    cr_expect_eq(seconds("2H"), 7200);
-    cr_expect_eq(seconds("1h30m"), 5400);
-    cr_expect_eq(seconds("1d2h3m4s"), 93784);
-}
-
-Test(duration, is_refused_rather_than_guessed)
-{
-    const char *texts[] = {"",
-                           "h",
-                           "-1",
-                           "-1s",
-                           "1h30",
-                           "30m1h",
-                           "1h1h",
-                           "1.5h",
-                           "500ms",
-                           "1e300",
-                           "1 h",
-                           "9223372036854775808",
-                           "106751991167301d"};
-    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
-        cr_expect_eq(seconds(texts[i]), REFUSED, "%s", texts[i]);
+    json_auto_t *typed = json_load_file(QUANTITIES, 0, NULL);
+    expect_readings(json_object_get(typed, "count"), count_parse);
+    expect_readings(json_object_get(typed, "duration"), duration_parse);
+    expect_readings(json_object_get(typed, "micros"), micros_parse);
+    expect_readings(json_object_get(typed, "nanos"), nanos_parse);
+    expect_readings(json_object_get(typed, "size"), size_parse);
+    size_t i;
+    json_t *word;
+    json_array_foreach (json_object_get(typed, "endless"), i, word)
+        cr_expect(quantity_is_endless(json_string_value(word)), "%s", json_string_value(word));
 }
 
 Test(duration, is_shown_without_empty_units)
@@ -67,23 +69,6 @@ Test(duration, is_shown_without_empty_units)
     expect_text(duration_format(-3), "0s");
     expect_text(duration_format(5400), "1h30m");
     expect_text(duration_format(86401), "1d1s");
-}
-
-Test(money, is_read_exactly)
-{
-    cr_expect_eq(money("5", MICROS), 5000000);
-    cr_expect_eq(money("$5.00", MICROS), 5000000);
-    cr_expect_eq(money(".29", MICROS), 290000);
-    cr_expect_eq(money("0.0000010", MICROS), 1);
-    cr_expect_eq(money("0.000018", NANOS), 18000);
-    cr_expect_eq(money("9223372036854.775807", MICROS), INT64_MAX);
-}
-
-Test(money, is_refused_rather_than_rounded)
-{
-    const char *texts[] = {"", "$", ".", "5.", "-1", "5,00", "1e3", "1.2.3", "0.0000001", "9223372036854.775808"};
-    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
-        cr_expect_eq(money(texts[i], MICROS), REFUSED, "%s", texts[i]);
 }
 
 Test(money, a_tiny_sum_is_never_shown_as_nothing)
@@ -106,13 +91,8 @@ Test(quantity, durations_and_money_read_back_as_they_are_shown)
     }
 }
 
-Test(size, counts_in_powers_of_1024)
+Test(size, is_shown_in_powers_of_1024)
 {
-    cr_expect_eq(bytes("4096"), 4096);
-    cr_expect_eq(bytes("512m"), 512 << 20);
-    cr_expect_eq(bytes("20GiB"), INT64_C(20) << 30);
-    cr_expect_eq(bytes("1X"), REFUSED);
-    cr_expect_eq(bytes("8388608T"), REFUSED);
     expect_text(size_format(1023), "1023B");
     expect_text(size_format(1536), "1.5K");
     expect_text(size_format(INT64_C(4) << 30), "4G");
