@@ -42,8 +42,9 @@ def assert_well_behaved(console):
     assert console.texts("img[src=x]") == []
     requests = console.requests()
     failed = [(url, status) for _, url, status in requests if status >= 400 and status != 410]
-    # A thumbnail may be on its way as a pause begins.
-    assert requests and [url for url, status in failed if not (status == 409 and "/screenshot" in url)] == []
+    # A thumbnail may be on its way as a pause begins, and a start that is withdrawn in time has made nothing.
+    expected = {409: "/screenshot", 404: "/fork"}
+    assert requests and [url for url, status in failed if status not in expected or expected[status] not in url] == []
 
 
 def test_every_file_is_built_in_and_served_only_under_the_hosts_own_name(daemon):
@@ -160,7 +161,7 @@ def test_desktops_are_started_watched_forked_saved_and_closed(team, console):
     console.see("lease: ttl", "tr")
     console.see("of it paused", "tr")
     rows = team.ok("GET", "/v1/ledger", resource=first)["items"]
-    shown = float(console.texts("tbody td:last-child")[1].removeprefix("$"))
+    shown = float(console.texts("tbody td:last-child")[0].removeprefix("$"))
     assert shown == pytest.approx(sum(row["amount_micros"] for row in rows) / 1e6, abs=0.00006)
     console.click("Saved states")
     console.see(HOSTILE, "td")
