@@ -7,7 +7,17 @@
 /** @import {Network} from "./network_fields.js" */
 import { getAll, Problem } from "../api.js";
 import { h } from "../dom.js";
-import { checkbox, quantity, readLabels, readQuantity, readText, recordField, row, select, textarea } from "../fields.js";
+import {
+  checkbox,
+  quantity,
+  readLabels,
+  readQuantity,
+  readText,
+  recordField,
+  row,
+  select,
+  textarea,
+} from "../fields.js";
 import { count, duration, size } from "../format.js";
 import { openQuotedDialog } from "../quoted_dialog.js";
 import { attempt } from "../toast.js";
