@@ -17,7 +17,8 @@ export function connectionStatus(whyLost, problem) {
     h("small.connection", { class: tone }, text);
   if (whyLost || problem?.code === "unreachable") return status("warn", "Reconnecting");
   if (whyLost === undefined) return status("warn", "Connecting");
-  return isAnswerLate() ? status("warn", "Waiting") : status("good", "Live");
+  const isHeldUp = isAnswerLate() || problem?.code === "rate_limited" || problem?.code === "unavailable";
+  return isHeldUp ? status("warn", "Waiting") : status("good", "Live");
 }
 
 /** What goes above a page. @param {string | null | undefined} whyStale */

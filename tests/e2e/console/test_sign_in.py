@@ -25,7 +25,10 @@ def consoles(team):
 
 def test_with_no_requests_left_a_member_signs_out_and_an_owner_signs_in_and_raises_the_rate(team, console):
     console.sign_in(with_key(team))
+    console.see("Live", ".connection")
     team.set_limits(requests_per_minute=0)
+    console.click("Runs")
+    console.see("Waiting", ".connection")
     console.browser.refresh()
     console.see("The console cannot start")
     console.click("Sign out")
