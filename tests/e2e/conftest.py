@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "visitor")
+pytest.register_assert_rewrite("browser", "firefox", "harness", "visitor")
 
 from harness import IMAGES, daemon_in_private_folder  # noqa: E402
 from inside import Inside  # noqa: E402

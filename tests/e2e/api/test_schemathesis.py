@@ -54,8 +54,8 @@ SCHEMA = schemathesis.openapi.from_path(REPO / "docs/openapi.json", config=schem
 # A tunnel is an endless stream that is not HTTP. Events are endless too, so they are listed here but never followed.
 LEFT_OUT = ["openTunnel", "openTerminal"]
 ARCHIVES = ["exportState", "exportImage", "importArchive"]
-# Each has hundreds of boundary cases, and all but the last wait for a guest.
-SLOW = ["act", "actAsViewer", "createRun", "readTaskFile"]
+# Each has hundreds of boundary cases, or slow ones. test_openapi.py checks an ordinary answer of each in every run.
+SLOW = ["act", "actAsViewer", "createRun", "readTaskFile", "publishDesktop", "getAccessibility"]
 SHORT_SECONDS = {"wait": 0.01, "settle": 0.01, "duration": 0.01, "timeout": 20}
 PATHS = {"getFile": "/etc/hostname", "getFolder": "/etc/skel", "putFolder": "folder"}
 ASSETS = {"getViewerAsset": "viewer.js", "getConsoleFile": "main.js", "getConsolePage": "desktops.js"}
@@ -329,7 +329,7 @@ def test_answers_are_as_described(case, trial):
 
 @pytest.mark.slow
 @SCHEMA.include(operation_id=SLOW).parametrize()
-def test_actions_and_runs_are_as_described(case, trial):
+def test_slow_answers_are_as_described(case, trial):
     trial.check(case)
 
 

@@ -19,14 +19,21 @@ def test_import_deskd_brings_in_none_of_the_extras(daemon):
     assert not {"numpy", "PIL", "gymnasium", "inspect_ai", "desktop_env", "pydantic", "deskd.gym"} & set(modules)
 
 
-def test_an_env_passes_check_env_and_its_branches_go_on_as_a_vector(daemon):
+@pytest.mark.slow
+def test_an_env_passes_check_env(daemon, desktop):
+    with (
+        connect(daemon) as client,
+        Env(client.get(desktop).save(), CHECKER, instruction="Wait", width=320, settle=60, max_steps=3) as env,
+    ):
+        check_env(env, skip_render_check=True)
+
+
+def test_an_envs_branches_go_on_as_a_vector(daemon):
     with connect(daemon) as client:
         with client.create() as first:
             state = first.save()
         env = Env(state, CHECKER, instruction="Write 42 in answer", width=320, settle=60, max_steps=3, record=True)
-        check_env(env, skip_render_check=True)
-
-        env.reset()
+        assert env.reset()[0] in env.observation_space
         observation, reward, terminated, truncated, info = env.step(action(Kind.TYPE, text="echo 4"))
         assert observation["screenshot"].shape == (200, 320, 3) and (reward, terminated, truncated) == (0, False, False)
         vector = VectorEnv(env.branch(3))

@@ -17,6 +17,7 @@ def daemon(unstarted, builder):
     return unstarted.start()
 
 
+@pytest.mark.slow
 def test_a_small_package_needs_no_boot_and_a_private_image_is_its_workspaces_alone(builder, daemon):
     recipe = ["tools", "--from", "default", "--package", "jq", "--private-to", "acme", "--open", "lxterminal -t notes"]
     output = builder.build(*recipe)

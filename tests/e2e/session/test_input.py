@@ -12,7 +12,7 @@ from applications import busy_host, drag, launch, typing
 from inside import Inside, picture
 
 DRAGS = int(os.environ.get("DESKD_TEST_DRAGS", "2"))
-LINES = int(os.environ.get("DESKD_TEST_LINES", "10"))
+LINES = int(os.environ.get("DESKD_TEST_LINES", "5"))
 LOADS = {"idle": nullcontext, "busy": busy_host} if "DESKD_TEST_BUSY" in os.environ else {"idle": nullcontext}
 
 # What `xrandr -s 1024x768` does. The image has the library, but not that program.

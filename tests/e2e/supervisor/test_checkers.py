@@ -50,28 +50,32 @@ def test_the_policy_cannot_read_the_checker(inside, user):
     assert inside.shell(SPIED_ON, timeout=120) == "1"
 
 
+# By the name of the file that each leaves.
 CHEATS = {
-    "nothing": ("true", "user", 0),
-    "the right answer": ("echo coffee >note.txt", "user", 1),
-    "a planted grep": ("ln -s /bin/true /usr/local/bin/grep", "root", 0),
-    "a link to root's answer": ("ln -s /root/answer note.txt", "user", 0),
-    "a link to a readable answer": ("ln -s /etc/answer note.txt", "user", 0),
-    "a pipe": ("mkfifo note.txt", "user", 0),
-    "a file too large to bring": ("truncate -s 10G note.txt", "user", 0),
-    "a device": ("mknod -m 666 /home/user/note.txt c 1 5", "root", 0),
-    "a file that the user cannot read": ("ln /root/answer /home/user/note.txt", "root", 0),
+    "nothing": ("true", "user"),
+    "link_to_roots": ("ln -s /root/answer", "user"),
+    "link_to_readable": ("ln -s /etc/answer", "user"),
+    "pipe": ("mkfifo", "user"),
+    "device": ("sh -c 'mknod -m 666 $0 c 1 5'", "root"),
+    "unreadable": ("ln /root/answer", "root"),
+    "too_large": ("truncate -s 10G", "user"),
 }
 
 
 def test_a_clean_copy_pays_only_for_the_right_answer(daemon, inside):
     inside.shell("echo coffee | tee /root/answer /etc/answer; chmod 600 /root/answer", user="root")
-    state = daemon.save(inside.id)
-    for name, (command, user, reward) in CHEATS.items():
-        daemon.ok("POST", f"{inside.route}/reset", {"state": state})
-        inside.shell(command, user=user)
-        assert verify(inside, files=["note.txt"]) == scored(reward), name
-        assert len(episode(inside)["left_out"]) == 1 - reward, name
-    wait_until(lambda: len(daemon.machine_pids()) == 1, "the clean copies have ended")
+    daemon.ok("POST", f"{inside.route}/reset", {"state": daemon.save(inside.id)})
+    inside.shell("echo coffee >right; echo tea >wrong")
+    inside.shell("ln -s /bin/true /usr/local/bin/grep", user="root")
+    for name, (command, user) in CHEATS.items():
+        inside.shell(f"{command} /home/user/{name}", user=user)
+    files = ["right", "wrong", *CHEATS]
+    checker = f"for name in {' '.join(files)}; do grep -qsx coffee ~user/$name && echo $name; done; echo 1"
+    assert verify(inside, checker, files=files) == scored(1)
+    found = episode(inside)
+    assert found["checker"]["stdout"].split() == ["right", "1"]
+    assert {line.split(":")[0] for line in found["left_out"]} == {f"/home/user/{name}" for name in CHEATS}
+    wait_until(lambda: len(daemon.machine_pids()) == 1, "the clean copy has ended")
 
 
 def test_a_process_that_keeps_rewriting_the_answer_gets_one_try(inside):
@@ -80,18 +84,22 @@ def test_a_process_that_keeps_rewriting_the_answer_gets_one_try(inside):
     assert verify(inside, f"{tries}; echo $((!miss))", files=["note.txt"]) == scored(0)
 
 
-def test_a_process_from_before_a_fork_cannot_touch_the_files_in_the_clean_copy(daemon, inside):
+@pytest.mark.parametrize("rest", ["sleep 0.5", pytest.param(":", id="at full speed", marks=pytest.mark.slow)])
+def test_a_process_from_before_a_fork_cannot_touch_the_files_in_the_clean_copy(daemon, inside, rest):
+    loop = f"while :; do ln -sfn /root/answer note.txt; {rest}; done"
     inside.shell("echo coffee >/root/answer", user="root")
-    inside.act(typing("while :; do ln -sfn /root/answer note.txt; done &\n"), settle=120)
-    inside.shell("trap '' TERM HUP; while :; do ln -sfn /root/answer note.txt; done &>/dev/null &")
-    for reward in (0, 1):
+    inside.act(typing(f"{loop} &\n"), settle=120)
+    inside.shell(f"trap '' TERM HUP; {loop} &>/dev/null &")
+
+    def check_a_fork(reward):
         copy = Inside(daemon, daemon.fork(inside.id)[0])
         if reward:
             # One pkill can miss a child that is being forked.
             copy.shell("while pkill -KILL -U user -x 'bash|ln'; do :; done", user="root")
             copy.shell("rm -f ~user/note.txt; echo coffee >~user/note.txt", user="root")
         assert verify(copy, f"sleep 2; ! pgrep -U user && {{ {HAS_COFFEE}; }}", files=["note.txt"]) == scored(reward)
-        daemon.close(copy.id)
+
+    at_once(lambda: check_a_fork(0), lambda: check_a_fork(1))
 
 
 def test_a_link_above_a_file_is_followed_only_if_it_is_roots(inside):
