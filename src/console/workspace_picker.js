@@ -19,7 +19,7 @@ function propose(name) {
 function switchTo(name) {
   chooseWorkspace(name);
   // A run or a cursor in the address belongs to the workspace that was left.
-  history.replaceState(null, "", location.hash.replace(/(\/show)?\?.*/, "") || "#/desktops");
+  history.replaceState(null, "", location.hash.replace(/(\/show|\/episode)?\?.*/, "") || "#/desktops");
   location.reload();
 }
 

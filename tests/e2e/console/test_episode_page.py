@@ -6,7 +6,7 @@ import pytest
 from browser import browser  # noqa: F401
 from callers import with_key
 from console_user import Console
-from harness import daemon_in_private_folder, wait_until
+from harness import wait_until
 from selenium.webdriver.common.keys import Keys
 
 MARKUP = "<img src=x>"
@@ -22,13 +22,6 @@ return [
   0.5 + (at.y + at.height / 2 - frame.y - frame.height / 2) / (scale * image.naturalHeight),
 ];
 """
-
-
-@pytest.fixture(scope="module")
-def shared():
-    with daemon_in_private_folder() as daemon:
-        daemon.configure("[api]\nlisten = 127.0.0.1:0\n")
-        yield daemon.start()
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +87,7 @@ def test_a_reward_leads_to_its_steps_and_its_siblings(family, browser):  # noqa:
     assert family.team.ok("GET", f"/v1/episodes/{family.cut}")["recording"]["status"] == "deleted"
 
 
+@pytest.mark.slow
 def test_on_a_slow_tier_only_the_picture_that_is_stepped_to_is_fetched_at_once(family, browser):  # noqa: F811
     console = Console(browser).sign_in(with_key(family.team, limits={"requests_per_minute": 30}))
     console.script(f"location.hash = '/runs/episode?id={family.best}&step={family.parent}.1'")

@@ -1,17 +1,9 @@
 import json
 
-import pytest
 from browser import browser  # noqa: F401
 from callers import with_key
 from console_user import Console
-from harness import daemon_in_private_folder, pick
-
-
-@pytest.fixture(scope="module")
-def shared():
-    with daemon_in_private_folder() as daemon:
-        daemon.configure("[api]\nlisten = 127.0.0.1:0\n")
-        yield daemon.start()
+from harness import pick
 
 
 def test_a_bad_file_starts_nothing_and_what_is_typed_wins_over_a_good_one(team, browser, tmp_path):  # noqa: F811
