@@ -12,18 +12,25 @@ export function metersOf(standing) {
   const readings = (limits, uses, whose) =>
     namesOf(uses).flatMap((name) => {
       const [used = 0, max] = [uses[name], limits[name]];
-      if (typeof max !== "number") return [];
+      if (typeof max !== "number" || name === "spend_cap_micros") return [];
       const { label, unit } = limitRow(name);
       return {
         label: label + whose,
         text: `${unit.show(used)} of ${unit.show(max)}`,
         share: shareOf(used, max),
-        note: unit === MICROS ? COST.toLowerCase() : "",
+        note: "",
         resetsAt: standing.resets_at[name],
       };
     });
-  const { in_force, used, key } = standing;
-  return [...readings(in_force, used, ""), ...(key ? readings(key.limits, key.used, ", your key") : [])];
+  const { in_force, used, key, spend_caps } = standing;
+  const caps = spend_caps.map(({ period, used_micros, max_micros, resets_at }) => ({
+    label: spend_caps.length > 1 ? `Spend cap a ${period}` : "Spend cap",
+    text: `${MICROS.show(used_micros)} of ${MICROS.show(max_micros)}`,
+    share: shareOf(used_micros, max_micros),
+    note: COST.toLowerCase(),
+    resetsAt: resets_at,
+  }));
+  return [...caps, ...readings(in_force, used, ""), ...(key ? readings(key.limits, key.used, ", your key") : [])];
 }
 
 /** Those that refill with time. @param {Standing} standing */

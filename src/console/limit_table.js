@@ -1,5 +1,5 @@
 // Words and units for the limits. The API says which there are: one that is missing here is shown as a plain count.
-/** @import {Limits} from "./types.js" */
+/** @import {Limits, Standing} from "./types.js" */
 /** @import {Unit} from "./units.js" */
 import { NO_LIMIT, quantity, select } from "./fields.js";
 import { COST } from "./format.js";
@@ -74,6 +74,20 @@ export function showLimit(name, value) {
   if (typeof value === "string") return words?.[value] ?? value;
   return typeof value === "number" ? unit.show(value) : "No limit";
 }
+
+/** A spend cap is given with its period, since a ceiling's need not be the owners'. @param {Limits} limits @param {LimitName} name */
+export function showLimitOf(limits, name) {
+  const text = showLimit(name, limits[name]);
+  return name === "spend_cap_micros" && typeof limits[name] === "number"
+    ? `${text} a ${limits.spend_period ?? "month"}`
+    : text;
+}
+
+/** All that has an effect. `in_force` has only the nearer of two spend caps. @param {Standing} standing */
+export const limitsInForce = ({ in_force, spend_caps }) => [
+  in_force,
+  spend_caps.map((cap) => [cap.period, cap.max_micros]),
+];
 
 /**
  * Its value is null for no limit.

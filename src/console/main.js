@@ -1,6 +1,7 @@
 // Signs in, then keeps the page in the address on show and fresh.
 /** @import {Event as HostEvent, Standing, Workspace} from "./types.js" */
 import { asProblem, get, getAll } from "./api.js";
+import { concernsBanners } from "./banners.js";
 import { connectionNotice, connectionStatus } from "./connection.js";
 import { elementById, h, render } from "./dom.js";
 import { followEvents } from "./events.js";
@@ -82,11 +83,12 @@ function openPage() {
 }
 
 /** @param {HostEvent} event */
-function onEvent({ type, workspace, resource, message }) {
+function onEvent(event) {
+  const { type, workspace, resource, message } = event;
   const page = findRoute(place.path)?.page;
   const isOurs = !workspace || workspace === session.workspace;
   if (page?.events.includes(type) && (isOurs || page.spansHost)) content?.markStale();
-  if (type === "changed" || (type === "warning" && isOurs)) frame?.markStale();
+  if (type === "changed" || (isOurs && concernsBanners(event))) frame?.markStale();
   if (type === "pause_failed" && isOurs) toast(`Desktop ${resource} is idle but runs on: ${message}`, true);
 }
 

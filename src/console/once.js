@@ -24,6 +24,11 @@ export class Once {
   /** @type {Map<string, Try>} Those that have had no answer, by their JSON. */
   #lost = new Map();
 
+  /** That of the next try, and of one that is on its way. */
+  get key() {
+    return this.#key;
+  }
+
   /** Whether a try may have succeeded without its answer having come. */
   get isUnsettled() {
     return this.#lost.size > 0;

@@ -10,6 +10,7 @@ import { cutOfLifetime, LEASE_SECONDS_MAX } from "./consequences.js";
 import { ask, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { COST, count, duration, money, number } from "./format.js";
+import { followWait } from "./waiting.js";
 import { button, notice } from "./widgets.js";
 
 /** @typedef {{path: string, request: Entered<QuoteRequest>}} Start */
@@ -70,6 +71,8 @@ export function openQuotedDialog({ body, read, onStarted, ...plan }) {
   /** @type {Limits | undefined} Read once for the warning while the user types, and again before a start. */
   let limits;
   let [edits, quotedEdits] = [0, 0];
+  /** @type {string | null} What the start that was sent is waiting for. */
+  let waitingFor = null;
 
   const loadLimits = async () => (await get("/v1/limits")).in_force;
 
@@ -79,7 +82,14 @@ export function openQuotedDialog({ body, read, onStarted, ...plan }) {
     const cut = asked ? cutOfLifetime(asked, await loadLimits(), "max_ttl") : [];
     if (!(await ask("Start with a shorter lifetime?", cut, "Start anyway"))) return null;
     // Closing the dialog takes a start that waits for room out of the queue.
-    return onStarted(await dialog.once.callUnchecked("POST", path, { body: request, signal: dialog.closed }));
+    const answer = dialog.once.callUnchecked("POST", path, { body: request, signal: dialog.closed });
+    /** @param {string | null} reason */
+    const showWait = (reason) => {
+      waitingFor = reason;
+      if (reason) dialog.objection = null;
+      dialog.draw();
+    };
+    return onStarted(await (request.wait ? followWait(answer, dialog.once.key, showWait) : answer));
   }
 
   /** @param {Dialog} dialog */
@@ -128,7 +138,9 @@ export function openQuotedDialog({ body, read, onStarted, ...plan }) {
       "div.outlook",
       { key: "outlook" },
       latest.cut.map((text) => notice("warn", text)),
-      choiceList(choices, (choice) => dialog.run(() => take(dialog, choice))),
+      waitingFor
+        ? notice("", `Waiting for ${waitingFor}. Cancel takes it out of the queue.`)
+        : choiceList(choices, (choice) => dialog.run(() => take(dialog, choice))),
       estimate(latest.quote),
     );
   }

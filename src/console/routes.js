@@ -11,6 +11,7 @@ import { hostImagesPage, imagesPage } from "./pages/images.js";
 import { keysPage } from "./pages/keys.js";
 import { limitsPage } from "./pages/limits.js";
 import { networkPage } from "./pages/network.js";
+import { pricesPage } from "./pages/prices.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { statesPage } from "./pages/states.js";
@@ -47,7 +48,12 @@ export const SECTIONS = [
     icon: "run",
     pages: { "": runsPage, "/show": runPage, "/episodes": episodesPage, "/episode": episodePage },
   },
-  { name: "Usage", path: "/usage", icon: "chart", pages: { "": usagePage, "/limits": limitsPage } },
+  {
+    name: "Usage",
+    path: "/usage",
+    icon: "chart",
+    pages: { "": usagePage, "/limits": limitsPage, "/prices": pricesPage },
+  },
   { name: "Keys", path: "/keys", icon: "key", pages: { "": keysPage }, isOpen: mayManage },
   { name: "Audit", path: "/audit", icon: "list", pages: { "": auditPage }, isOpen: mayManage },
   { name: "Host", path: "/host", icon: "host", pages: { "": hostPage }, isOpen: isOperator },

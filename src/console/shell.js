@@ -2,16 +2,15 @@
 /** @import {View} from "./dom.js" */
 /** @import {Section} from "./routes.js" */
 /** @import {Standing, Workspace} from "./types.js" */
+import { banners } from "./banners.js";
 import { elementById, h } from "./dom.js";
-import { percent } from "./format.js";
 import { icon } from "./icons.js";
-import { quotasOf } from "./limit_meters.js";
 import { openSections } from "./routes.js";
 import { session } from "./session.js";
 import { showShortcuts } from "./shortcuts.js";
 import { signOut } from "./sign_in.js";
 import { switchTheme } from "./theme.js";
-import { iconButton, notice, toneOf } from "./widgets.js";
+import { iconButton, notice } from "./widgets.js";
 import { workspacePicker } from "./workspace_picker.js";
 
 const brand = () => h("div.brand", {}, h("img", { src: "icon.svg", alt: "" }), "deskd");
@@ -42,18 +41,6 @@ function account(status) {
   );
 }
 
-/** @param {Standing} standing */
-function warning(standing) {
-  if (standing.suspended_reason) return notice("bad", `This workspace is suspended: ${standing.suspended_reason}`);
-  const [worst] = quotasOf(standing).sort((a, b) => b.share - a.share);
-  if (!worst || !toneOf(worst.share)) return null;
-  return notice(
-    toneOf(worst.share),
-    `${worst.label}: ${percent(worst.share)} is used${worst.note ? ` by ${worst.note}` : ""}. `,
-    h("a", { href: "#/usage/limits" }, "See limits"),
-  );
-}
-
 /**
  * @param {{section?: Section, status: View, standing?: Standing, workspaces?: Workspace[]}} state
  * @param {View} page
@@ -65,7 +52,7 @@ export function shell({ section, status, standing, workspaces = [] }, page) {
     {},
     h("button.skip", { onclick: () => elementById("main").focus() }, "Skip to the page"),
     h("aside", {}, brand(), workspacePicker(workspaces), navigation(section), account(status)),
-    h("main", { id: "main", tabindex: -1 }, standing && !isForHost && warning(standing), page),
+    h("main", { id: "main", tabindex: -1 }, standing && !isForHost && banners(standing), page),
   );
 }
 

@@ -1,10 +1,11 @@
 /** @import {Page} from "../page.js" */
-/** @import {Desktop} from "../types.js" */
+/** @import {Desktop, ListQueueAnswer} from "../types.js" */
 import { getAll } from "../api.js";
 import { h } from "../dom.js";
 import { bytes, COST, count, money, number, roughDuration, secondsBetween, size } from "../format.js";
 import { icon } from "../icons.js";
 import { thumbnail } from "../thumbnails.js";
+import { loadQueue, queueCard } from "../waiting.js";
 import { badge, bar, button, chips, code, empty, facts, iconButton, notice, toneOf } from "../widgets.js";
 import { confirmClose, openExtend, openPublish, openSave, openViewer, pauseOrResume } from "./desktop_actions.js";
 import { secondsLeft } from "./lifetime.js";
@@ -100,17 +101,29 @@ function census(desktops) {
   return count(desktops.length - paused, "live desktop") + (paused > 0 ? ` and ${number(paused)} paused` : "");
 }
 
-/** @type {Page<{desktops: Desktop[], costs: Awaited<ReturnType<typeof loadCosts>>}>} */
+/** @type {Page<{desktops: Desktop[], queue: ListQueueAnswer, costs: Awaited<ReturnType<typeof loadCosts>>}>} */
 export const desktopsPage = {
   title: "Desktops",
-  events: ["started", "closed", "reset", "frozen", "thawed", "paused", "resumed", "network_changed"],
+  events: [
+    "started",
+    "closed",
+    "reset",
+    "frozen",
+    "thawed",
+    "paused",
+    "resumed",
+    "network_changed",
+    "queued",
+    "refused",
+  ],
   everyMs: 10_000,
   async load() {
-    const desktops = await getAll("/v1/desktops");
-    return { desktops, costs: await loadCosts(desktops) };
+    const [desktops, queue] = await Promise.all([getAll("/v1/desktops"), loadQueue()]);
+    return { desktops, queue, costs: await loadCosts(desktops) };
   },
-  view: ({ desktops, costs }) => [
+  view: ({ desktops, queue, costs }) => [
     resourcesHeading(`${census(desktops)}. Looking at one does not keep it alive.`),
+    queueCard(queue),
     desktops.length > 0
       ? h(
           "div.desktops",

@@ -14,6 +14,9 @@ import { ADMISSIONS, openPrices, openSwitches } from "./host_dialogs.js";
 
 /** @typedef {{health: Health, own: DesktopBound, host: Host, switches: Switches, prices: Prices, workspaces: Workspace[], usage: Usage, asides: Aside[]}} Overview */
 
+/** @type {Record<string, string>} */
+const SWITCH_NAMES = { admission: "the switch for new starts", host_spend_cap_micros: "the host spend cap" };
+
 /** @param {string} label @param {number} used @param {number} max @param {(value: number) => string} show @param {string} detail */
 function gauge(label, used, max, show, detail) {
   return meter({ label, text: `${show(used)} of ${show(max)}`, share: shareOf(used, max), detail });
@@ -27,7 +30,13 @@ function capacity({ health, host }) {
   return h(
     "div.stats.meters",
     {},
-    gauge("Desktops", health.capacity.live, desktops, number, `live in all workspaces${frozen}, bounded by ${setting}`),
+    gauge(
+      "Desktops",
+      health.capacity.live,
+      desktops,
+      number,
+      `live in all workspaces${frozen}, bounded by ${SWITCH_NAMES[setting] ?? setting}`,
+    ),
     gauge("Paused desktops", health.paused.live, health.paused.max, number, "in all workspaces, bounded by max_paused"),
     gauge(
       "Saved states",
@@ -42,6 +51,10 @@ function capacity({ health, host }) {
   );
 }
 
+/** The other rates are keys of deskd.conf, and go by their names there. @param {{setting: string, max: number}} rate */
+const rateName = ({ setting, max }) =>
+  setting === "requests_per_minute" ? `limit of ${count(max, "request")} a minute` : `${setting} of ${number(max)}`;
+
 /** The settings that allow less than max_desktops, or that have slowed clients. @param {Overview} overview */
 function settingNotices({ health: { capacity: hostCapacity, host_bound: host, rate_refusals }, own }) {
   const most = number(hostCapacity.max);
@@ -55,7 +68,7 @@ function settingNotices({ health: { capacity: hostCapacity, host_bound: host, ra
     rate_refusals.map((each) =>
       notice(
         "warn",
-        `A ${each.level}'s ${each.setting} of ${number(each.max)} has refused ${count(each.count, "request")} in ` +
+        `A ${each.level}'s ${rateName(each)} has refused ${count(each.count, "request")} in ` +
           `"${each.workspace}", the last ${relative(each.last_at)}. To allow more, ${each.fix}.`,
       ),
     ),
@@ -91,7 +104,7 @@ function busyWorkspaces({ workspaces, usage }) {
 
 /** @param {Switches} switches */
 function switchesCard(switches) {
-  const { admission, host_spend_cap_micros: cap, host_spend_period: period } = switches;
+  const { admission, admission_reason: reason, host_spend_cap_micros: cap, host_spend_period: period } = switches;
   const used = switches.used.host_spend_cap_micros ?? 0;
   return card(
     "Switches",
@@ -106,7 +119,7 @@ function switchesCard(switches) {
           : h("div.with-bar", {}, bar("Host spend cap", shareOf(used, cap), toneOf(shareOf(used, cap))), money(used)),
       ],
     ]),
-    h("footer", {}, "Both stop new starts and close nothing."),
+    h("footer", {}, "Both stop new starts and close nothing.", reason && ` Workspaces are told: "${reason}"`),
   );
 }
 

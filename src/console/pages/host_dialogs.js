@@ -25,7 +25,13 @@ export function openSwitches(switches) {
   openEdit({
     title: "Switches",
     body: () => [
-      select("New starts", "admission", Object.entries(ADMISSIONS), admission),
+      select(
+        "New starts",
+        "admission",
+        Object.entries(ADMISSIONS),
+        admission,
+        "Those that it stops are told your reason.",
+      ),
       row(
         quantity("Host spend cap, in dollars", "host_spend_cap_micros", MICROS, capTerms),
         select("For each", "host_spend_period", Object.entries(PERIODS), host_spend_period),
@@ -59,11 +65,7 @@ export function openPrices(prices) {
       reasonField(false),
     ],
     load: () => get("/v1/prices"),
-    // Each request makes a version, also one that is repeated after its answer was lost.
-    async send(body, now) {
-      const isNew = RATES.some(([name]) => name in body && body[name] !== now[name]);
-      return isNew ? call("PATCH", "/v1/prices", { body }) : now;
-    },
+    send: (body) => call("PATCH", "/v1/prices", { body }),
     inForce: (now) => RATES.map(([name]) => now[name]),
     changed: ({ version }) => `Changed the prices: version ${version} is in force`,
   });

@@ -15,6 +15,16 @@ import { networkName } from "./network_fields.js";
 import { cancelButton, meanReward, progress, RUN_EVENTS, runStatus, withoutReward } from "./run_parts.js";
 
 /** @param {Run} run */
+function aboutCost({ task_count, cost: { estimate_micros, adjustment_micros, states_micros } }) {
+  const notes = [
+    task_count > 0 && `estimated at up to ${money(estimate_micros)}`,
+    adjustment_micros !== 0 && `with adjustments of ${money(adjustment_micros)}`,
+    states_micros !== 0 && `without ${money(states_micros)} for saved states`,
+  ];
+  return notes.filter(Boolean).join(", ");
+}
+
+/** @param {Run} run */
 function figures(run) {
   const done = number(run.episodes) + (run.planned_episodes ? ` of ${number(run.planned_episodes)}` : "");
   const extra = run.extra.episodes > 0 && `${number(run.extra.episodes)} more from resets and forks`;
@@ -23,11 +33,7 @@ function figures(run) {
     {},
     stat("Episodes", done, [withoutReward(run), extra]),
     stat("Mean reward", meanReward(run, { run: run.id }), `of ${count(run.verified_rewards, "scored episode")}`),
-    stat(
-      COST,
-      money(run.cost.amount_micros),
-      run.task_count > 0 && `estimated at up to ${money(run.cost.estimate_micros)}`,
-    ),
+    stat(COST, money(run.cost.amount_micros), aboutCost(run)),
     stat("Time", duration(secondsBetween(run.created_at, run.ended_at)), ["started ", time(run.created_at)]),
   );
 }
@@ -99,6 +105,7 @@ export const runPage = {
       cancelButton(run),
     ),
     run.ended_reason && run.status !== "finished" && notice(run.status === "failed" ? "bad" : "", run.ended_reason),
+    run.waiting_reason && notice("", `Its next desktop is waiting for ${run.waiting_reason}.`),
     figures(run),
     run.tasks && run.tasks.length > 0 && taskTable(run.tasks, run),
     desktops.length > 0 && screens(desktops),

@@ -8,7 +8,7 @@ import { number, reward } from "../format.js";
 import { linkToEpisodes } from "../page.js";
 import { badge, bar, button, tabs } from "../widgets.js";
 
-export const RUN_EVENTS = ["run_started", "run_ended", "verified", "closed"];
+export const RUN_EVENTS = ["run_started", "run_ended", "verified", "closed", "queued", "admission_changed"];
 
 export const runTabs = () => tabs({ "/runs": "Runs", "/runs/episodes": "Episodes" });
 

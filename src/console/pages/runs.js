@@ -37,7 +37,7 @@ export const runsPage = {
             items,
             [
               ["Run", title],
-              ["Status", runStatus],
+              ["Status", (run) => twoLines(runStatus(run), run.waiting_reason && `waiting for ${run.waiting_reason}`)],
               ["Episodes", (run) => twoLines(progress(run.episodes, run.planned_episodes), withoutReward(run))],
               ["Started", (run) => time(run.created_at)],
               ["Mean reward", (run) => meanReward(run, { run: run.id }), "number"],

@@ -39,7 +39,7 @@ function hoursMeasure(name, seconds) {
   return { name, of: (/** @type {UsageSums} */ sums) => seconds(sums) / 3600, show: hours, leastStep: 0.001 };
 }
 
-export const usageTabs = () => tabs({ "/usage": "Overview", "/usage/limits": "Limits" });
+export const usageTabs = () => tabs({ "/usage": "Overview", "/usage/limits": "Limits", "/usage/prices": "Prices" });
 
 /** @template {object} T @param {T} choices @param {string | null} wanted @param {keyof T} otherwise */
 function oneOf(choices, wanted, otherwise) {

@@ -7,7 +7,7 @@ import { h } from "../dom.js";
 import { isSame, openEdit } from "../edit_dialog.js";
 import { input, quantity, readText, reasonField, row, select } from "../fields.js";
 import { COST } from "../format.js";
-import { limitField, namesOf } from "../limit_table.js";
+import { limitField, limitsInForce, namesOf } from "../limit_table.js";
 import { attempt } from "../toast.js";
 import { COUNT, MICROS } from "../units.js";
 
@@ -113,7 +113,7 @@ export function openTerms(workspace) {
         await call("PATCH", `/v1/workspaces/${name}`, { body: nestCeilings(changes) });
         return loadAccount(workspace);
       },
-      inForce: ({ terms, standing }) => [terms.tier, terms.weight, terms.credit_micros, standing.in_force],
+      inForce: ({ terms, standing }) => [terms.tier, terms.weight, terms.credit_micros, limitsInForce(standing)],
       changed: () => `Changed ${name}`,
       inVain: (after, before) =>
         !isSame(after.terms.overrides, before.terms.overrides) &&

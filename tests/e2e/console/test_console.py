@@ -315,7 +315,7 @@ def test_the_operator_runs_the_host(daemon, console):
     slow.refused(429, "rate_limited", "GET", "/v1/health")
     console.click("Host")
     console.see(f"bounded by {daemon.ok('GET', '/v1/health')['host_bound']['setting']}")
-    console.see("A key's requests_per_minute of 0 has refused 1 request", ".notice")
+    console.see("A key's limit of 0 requests a minute has refused 1 request", ".notice")
     console.see("Paused desktops", ".meter")
     console.click("Edit prices")
     console.submit("Apply", {"Host hour": "5.76"})
