@@ -58,17 +58,16 @@ function reachOf({ network }) {
 
 /**
  * Of a change to a workspace's own `limits` or to its `ceilings`.
- * @param {Standing} standing as it is @param {{limits?: Limits, ceilings?: Limits}} proposed
+ * @param {Standing} standing as it is @param {{limits?: Limits, ceilings?: Limits}} change
  */
 export async function consequencesOfLimits(standing, { limits = standing.limits, ceilings = standing.ceilings }) {
   const { workspace, in_force, used } = standing;
   /** @param {Limits} set @param {keyof Limits} name */
   const rank = (set, name) => (typeof set[name] === "string" ? REACHES.indexOf(set[name]) : (set[name] ?? Infinity));
+  /** @param {keyof Limits} name */
+  const proposed = (name) => Math.min(rank(limits, name), rank(ceilings, name));
   /** Its new value if that is lower, or else Infinity. @param {keyof Limits} name */
-  const lowered = (name) => {
-    const value = Math.min(rank(limits, name), rank(ceilings, name));
-    return value < rank(in_force, name) ? value : Infinity;
-  };
+  const lowered = (name) => (proposed(name) < rank(in_force, name) ? proposed(name) : Infinity);
   /** @param {keyof Limits} name @param {string} effect */
   const ifUsedUp = (name, effect) =>
     (used[name] ?? 0) >= lowered(name) && `${SIZE.show(used[name] ?? 0)} is used already, so ${effect}.`;
@@ -77,7 +76,11 @@ export async function consequencesOfLimits(standing, { limits = standing.limits,
   const desktops = Math.min(reach, pause) < Infinity ? await getAll("/v1/desktops", { workspace }) : [];
   const offline = desktops.filter((desktop) => reachOf(desktop) > reach).length;
   const overdue = desktops.filter(({ paused_at }) => paused_at && secondsBetween(paused_at, null) >= pause).length;
+  const [usual, longest] = [proposed("default_ttl"), proposed("max_ttl")];
+  const isCut = usual > longest && usual < Infinity && usual !== in_force.default_ttl;
   return [
+    isCut &&
+      `A start gets ${DURATION.spell(longest)} and not ${DURATION.spell(usual)}, since that is the longest lifetime.`,
     ...(await ofSpendCap(standing, [limits, ceilings])),
     overdue > 0 && `${count(overdue, "desktop")} will close at once, having been paused for longer than that.`,
     offline > 0 &&

@@ -41,13 +41,13 @@ export class Dialog {
   /** @type {Problem | null} Why the next one would. */
   objection = null;
   isBusy = false;
-  once = new Once();
   element = document.createElement("dialog");
   #plan;
   #opening = new FormData();
   #address = location.hash;
   #isEdited = false;
   #closing = new AbortController();
+  once = new Once(this.closed);
 
   /** @param {DialogPlan} plan */
   constructor(plan) {

@@ -23,6 +23,12 @@ export class Once {
   #key = newKey();
   /** @type {Map<string, Try>} Those that have had no answer, by their JSON. */
   #lost = new Map();
+  #signal;
+
+  /** @param {AbortSignal} [signal] hangs up on a try, which takes a start that waits for room out of the queue */
+  constructor(signal) {
+    this.#signal = signal;
+  }
 
   /** That of the next try, and of one that is on its way. */
   get key() {
@@ -66,7 +72,7 @@ export class Once {
     const wasLost = this.#lost.has(id);
     this.#lost.set(id, request);
     try {
-      return await this.#send(request, options);
+      return await this.#send(request, { ...options, signal: this.#signal });
     } catch (error) {
       const { code } = asProblem(error);
       if (!wasLost && code !== "unreachable" && code !== "abandoned") this.#lost.delete(id);

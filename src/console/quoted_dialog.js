@@ -81,8 +81,7 @@ export function openQuotedDialog({ body, read, onStarted, ...plan }) {
     const asked = longestLifetime(request);
     const cut = asked ? cutOfLifetime(asked, await loadLimits(), "max_ttl") : [];
     if (!(await ask("Start with a shorter lifetime?", cut, "Start anyway"))) return null;
-    // Closing the dialog takes a start that waits for room out of the queue.
-    const answer = dialog.once.callUnchecked("POST", path, { body: request, signal: dialog.closed });
+    const answer = dialog.once.callUnchecked("POST", path, { body: request });
     /** @param {string | null} reason */
     const showWait = (reason) => {
       waitingFor = reason;

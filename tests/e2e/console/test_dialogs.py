@@ -88,7 +88,7 @@ def test_a_start_keeps_its_edits_is_cut_only_if_agreed_and_happens_once(team, co
         assert pick(team.record(desktop), "ttl", "labels") == (4 * 3600, {"edit": "kept"})
 
         console.fill("Lifetime", "10 minutes")
-        console.click("Start")
+        console.press(Keys.ENTER)
         console.see(f"Desktop {desktop} is running. Your edit was not sent", "dialog .notice.bad")
         console.click("Cancel")
 
@@ -140,6 +140,14 @@ def test_a_key_whose_answer_is_lost_is_replaced_or_told_of(team, console):
         console.click("Cancel")
         console.see(f"It made the key {lost}", ".toast")
 
+        link.fail("POST /v1/keys", Fault.HOLD_ANSWER)
+        console.click("New key")
+        console.fill("Name", "hung")
+        console.click("Create key")
+        [hung] = wait_until(lambda: [key["id"] for key in valid() if key["name"] == "hung"], "the key is made")
+        console.click("Cancel")
+        console.see(f"It made the key {hung}", ".toast")
+
 
 def test_escape_and_back_close_a_dialog_but_ask_before_typing_is_lost(team, console):
     console.sign_in(with_key(team)).click("Runs")
@@ -170,15 +178,12 @@ def test_the_picker_waits_for_enter_and_lists_stay_in_view(daemon, team, console
     console.sign_in(daemon).see(team.workspace, "aside select")
     picker = console.browser.find_element("css selector", "aside select")
     picker.send_keys(Keys.ARROW_UP, Keys.ARROW_DOWN, Keys.END, Keys.ESCAPE)
-    assert (picker.get_property("value"), console.script("return sessionStorage['deskd.workspace']")) == (
-        "default",
-        None,
-    )
+    assert picker.get_property("value") == "default"
     picker.send_keys(team.workspace)
     console.see("Press Enter to switch", "aside")
     picker.send_keys(Keys.ENTER)
-    wait_until(lambda: console.script("return sessionStorage['deskd.workspace']") == team.workspace, "it has switched")
     wait_until(lambda: console.texts(".workspace small") == ["Workspace"], "the page is loaded again")
+    assert console.texts("aside option:checked") == [team.workspace]
 
     console.click("Audit")
     console.click("Older")

@@ -54,6 +54,11 @@ test("a limit of bytes that is used up says what stops", async () => {
   assert.equal(await ofLimits({ desktop_disk_bytes: 2 ** 31 }), "");
 });
 
+test("a default lifetime over the longest is said to be cut", async () => {
+  assert.match(await ofLimits({ default_ttl: 28_800, max_ttl: 14_400 }), /^A start gets 4 h and not 8 h/);
+  assert.equal(await ofLimits({ default_ttl: 14_400, max_ttl: 14_400 }), "");
+});
+
 test("a lifetime is said to be cut only if deskd would cut it", () => {
   const cut = (asked, ttl_over_max) => cutOfLifetime(asked, { max_ttl: 14_400, ttl_over_max }, "max_ttl").join();
   assert.match(cut(28_800, "cap"), /cut from 8 h to 4 h/);
