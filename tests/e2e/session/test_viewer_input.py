@@ -52,7 +52,7 @@ def presses(events):
 
 
 def typed(events):
-    characters = {"space": " ", "minus": "-", "slash": "/", "at": "@", "eacute": "é", "Shift_L": ""}
+    characters = {"space": " ", "minus": "-", "slash": "/", "at": "@", "eacute": "é", "U0001F600": "😀", "Shift_L": ""}
     return "".join(characters.get(what, what) for kind, what, _ in presses(events) if kind == "key_down")
 
 
@@ -203,19 +203,18 @@ def test_a_button_is_let_go_when_deskd_stops(log):
 
 @pytest.mark.slow
 def test_a_long_paste_arrives_whole_though_its_answers_hang_and_can_be_stopped(inside, browser):  # noqa: F811
-    text = "".join(f"line {number:05} of a long paste, café\n" for number in range(2200))
-    assert len(text) > 64 << 10
+    text = "".join(f"{number:04}{'😀' * 96}" for number in range(170))
+    assert len(text.encode()) > 64 << 10
+    log = EventLog(inside)
     with FaultyLink(control(inside)["url"]) as link:
         viewer = Viewer(browser, link.url)
-        viewer.type("stty -echo; cat >/tmp/pasted", Keys.ENTER)
-        wait_until(lambda: inside.get("/tmp/pasted").is_success, "cat runs")
-        link.fail("line 01000", Fault.HOLD_ANSWER)
+        held = link.fail(f"{INPUT}.*😀0101", Fault.HOLD_ANSWER)
         browser.execute_script(PASTE, text)
         viewer.see("#sending", "characters to go")
-        wait_until(lambda: len(inside.get("/tmp/pasted").text) >= len(text), "all is typed", seconds=600, every=1)
-        assert inside.get("/tmp/pasted").text == text
+        wait_until(lambda: not text_of(browser, "#sending"), "all is typed", seconds=600, every=1)
+        assert typed(log.take()) == text and held.hits == 1
 
-        browser.execute_script(PASTE, "a\n" * 500_000)
+        browser.execute_script(PASTE, "a" * 1_000_000)
         viewer.see("#sending", "characters to go")
         browser.find_element("id", "stop").click()
         viewer.see("#stopped", "You stopped it")
