@@ -18,8 +18,8 @@ typedef struct Sender {
 
 static const Refusal sender_ended = {
     .code = REFUSAL_CONFLICT,
-    .message = "this sender has ended: a batch failed, it was silent with a button down, or it was replaced. "
-               "Look at the screen before you open another."};
+    .message = "some input may not have arrived: the desktop did not take it, the connection was silent with a button "
+               "down, or a newer page took this one's place."};
 
 static void end(Sender *sender)
 {

@@ -283,6 +283,8 @@ class CreateGrantAnswer(TypedDict):
     control: bool
     key: str | None
     """The key that made it."""
+    key_name: str | None
+    """That key's, or `operator`."""
     created_at: str
     last_used_at: str | None
     """Null if nobody has opened it."""
@@ -297,6 +299,8 @@ class Grant(TypedDict):
     control: bool
     key: str | None
     """The key that made it."""
+    key_name: str | None
+    """That key's, or `operator`."""
     created_at: str
     last_used_at: str | None
     """Null if nobody has opened it."""

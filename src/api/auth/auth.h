@@ -47,6 +47,7 @@ typedef struct Grant {
     bool control;
     bool is_reused;
     Caller maker;
+    char maker_name[TITLE_SIZE];
     int64_t created_at_ms, last_used_at_ms, expires_at_ms;
 } Grant;
 

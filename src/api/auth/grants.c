@@ -88,6 +88,8 @@ static Issued *add(Request *request, const Grant *model, char token[TOKEN_SIZE])
     issued->grant = *model;
     id_new(ID_GRANT, issued->grant.id);
     issued->grant.maker = request->caller;
+    const KeyRecord *key = supervisor_find_key(request->supervisor, request->caller.key);
+    TEXT_COPY(issued->grant.maker_name, key && key->role != ROLE_OPERATOR ? key->name : "operator");
     issued->grant.created_at_ms = request_now_ms(request);
     TEXT_COPY(issued->credential, request->credential);
     token_new(token);

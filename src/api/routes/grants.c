@@ -26,6 +26,7 @@ static json_t *show_grant(const void *subject)
         {"name", TEXT_OR_NULL(it->name)},
         {"control", AS_BOOLEAN(it->control)},
         {"key", TEXT_OR_NULL(it->maker.key), "The key that made it"},
+        {"key_name", TEXT_OR_NULL(it->maker_name), "That key's, or `operator`"},
         {"created_at", AS_TIME(it->created_at_ms)},
         {"last_used_at", TIME_OR_NULL(it->last_used_at_ms), "Null if nobody has opened it"},
         {"expires_at", AS_TIME(it->expires_at_ms)},

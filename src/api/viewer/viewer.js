@@ -53,7 +53,7 @@ function draw() {
   const isStale = Date.now() - heardAt > STALE_AFTER_MS && !hasEnded() && !document.hidden;
   const isStopped = state === "live" && outbox.stopped;
   document.body.dataset.state = isStale ? "waiting" : isStopped ? "stopped" : state;
-  setText("status", isStale ? "No new picture from deskd. Trying again…" : isStopped ? "Input stopped" : status);
+  setText("status", isStale ? "No new picture…" : isStopped ? "Input stopped" : status);
   drawInput();
   if (!grant) return;
   for (const [id, left] of Object.entries(countdowns(grant, isPaused(), now()))) {
@@ -75,7 +75,7 @@ function end({ code, details }) {
   const [title, why] =
     code === "gone"
       ? ["This desktop has closed", whyClosed(details.closed_reason ?? "")]
-      : ["This link has ended", "It expired or was revoked, or deskd was restarted. Ask its sender for a new one."];
+      : ["This link has ended", "It expired or was revoked, or deskd was restarted. Ask for a new one."];
   setText("ended-title", title);
   setText("ended-why", why);
   element("ended-input").hidden = !outbox.end();
@@ -92,7 +92,7 @@ function showRefusal(error) {
   if (refusal.endsLink) end(refusal);
   else if (details.status === "resuming") setState("waiting", "Resuming…");
   else if (details.status) setState("paused", "Paused");
-  else if (code === "unreachable") setState("waiting", "Cannot reach deskd. Trying again…");
+  else if (code === "unreachable") setState("waiting", "Cannot reach deskd…");
   else if (code !== "rate_limited") setState("waiting", sentence(message));
 }
 

@@ -1,5 +1,5 @@
 /** @import {Desktop, Image, State} from "../types.js" */
-import { call, get, urlOf } from "../api.js";
+import { call, get } from "../api.js";
 import { cutOfLifetime } from "../consequences.js";
 import { ask, confirm, openDialog } from "../dialog.js";
 import { h } from "../dom.js";
@@ -10,16 +10,6 @@ import { redraw, refresh } from "../page.js";
 import { attempt, toast } from "../toast.js";
 import { DURATION } from "../units.js";
 import { idleFields, secondsLeft } from "./lifetime.js";
-
-/** @param {Desktop} desktop @param {boolean} control */
-export function openViewer({ id }, control) {
-  return attempt(async () => {
-    const body = { control, name: "Opened from a console", reuse: true };
-    const { token } = await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body });
-    // Without "noopener" the new tab would get a copy of this one's key.
-    open(urlOf(`/v1/view/${token}`), "_blank", "noopener");
-  });
-}
 
 /** @param {Desktop} desktop @param {"pause" | "resume"} verb */
 export async function pauseOrResume(desktop, verb) {

@@ -7,10 +7,11 @@ import { icon } from "../icons.js";
 import { thumbnail } from "../thumbnails.js";
 import { loadQueue, queueCard } from "../waiting.js";
 import { badge, bar, button, chips, code, empty, facts, iconButton, notice, toneOf } from "../widgets.js";
-import { confirmClose, openExtend, openPublish, openSave, openViewer, pauseOrResume } from "./desktop_actions.js";
+import { confirmClose, openExtend, openPublish, openSave, pauseOrResume } from "./desktop_actions.js";
 import { secondsLeft } from "./lifetime.js";
 import { networkName } from "./network_fields.js";
 import { episodeLink, loadCosts, origin, resourcesHeading } from "./resources.js";
+import { openShare, openViewer } from "./share.js";
 import { openCreate, openFork } from "./start_dialogs.js";
 
 const PAUSE_CAUSES = { client: "on request", idle: "because it was idle", shutdown: "when the host shut down" };
@@ -87,6 +88,7 @@ function desktopCard(desktop, micros) {
       button([icon("fork"), "Fork"], () => openFork("desktop", desktop), { disabled }),
       h("span.spacer"),
       !isPaused && iconButton("pause", "Pause", () => pauseOrResume(desktop, "pause"), { key: "pause", disabled }),
+      iconButton("link", "Share", () => openShare(desktop), { disabled: disabled && !isPaused }),
       iconButton("save", "Save", () => openSave(desktop), { disabled }),
       iconButton("image", "Publish", () => openPublish([desktop]), { disabled }),
       iconButton("clock", "Extend", () => openExtend(desktop), { disabled: disabled && !isPaused }),

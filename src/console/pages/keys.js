@@ -9,9 +9,10 @@ import { input, NEVER, quantity, readQuantity, readText, row, select } from "../
 import { count } from "../format.js";
 import { limitField, limitRow, showLimit } from "../limit_table.js";
 import { AlreadyDone } from "../once.js";
+import { secretBox } from "../secret.js";
 import { isOperator, session } from "../session.js";
 import { table } from "../table.js";
-import { attempt, toast } from "../toast.js";
+import { attempt } from "../toast.js";
 import { DURATION } from "../units.js";
 import { badge, button, card, chips, code, empty, heading, newButton, time, twoLines } from "../widgets.js";
 
@@ -20,21 +21,11 @@ const HOST_ROLES = { operator: "Operator: the whole host", metrics: "Metrics: Pr
 
 /** @param {string} secret @param {string[]} replaced the ids of keys that were made for it and revoked */
 function showSecret(secret, replaced) {
-  const copy = async () => {
-    await navigator.clipboard.writeText(secret);
-    toast("Copied");
-  };
   openDialog({
     title: "Your new key",
     body: () => [
       h("p", {}, "Copy it now: it is shown only once. deskctl reads it from ", code("DESKD_KEY"), "."),
-      // A page that is not served from localhost or over HTTPS has no clipboard.
-      h(
-        "div.secret",
-        {},
-        h("pre", {}, secret),
-        isSecureContext && button("Copy", () => copy().catch(() => toast("Select the key and copy it by hand.", true))),
-      ),
+      secretBox(secret),
       replaced.map((id) =>
         h("small", {}, "An earlier try made ", code(id), ", but the answer with its secret was lost. It is revoked."),
       ),

@@ -9,10 +9,10 @@ import { PAGE_SIZE } from "../page.js";
 import { table } from "../table.js";
 import { thumbnail } from "../thumbnails.js";
 import { bar, card, code, heading, notice, stat, time, twoLines } from "../widgets.js";
-import { openViewer } from "./desktop_actions.js";
 import { episodeTable } from "./episodes.js";
 import { networkName } from "./network_fields.js";
 import { cancelButton, meanReward, progress, RUN_EVENTS, runStatus, withoutReward } from "./run_parts.js";
+import { openViewer } from "./share.js";
 
 /** @param {Run} run */
 function aboutCost({ task_count, cost: { estimate_micros, adjustment_micros, states_micros } }) {

@@ -59,6 +59,7 @@ const Verb verb_views = {
                 {"NAME", "name", cell_plain, LEFT},
                 {"CONTROL", "control", cell_plain, LEFT},
                 {"KEY", "key", cell_plain, LEFT},
+                {"KEY NAME", "key_name", cell_plain, LEFT},
                 {"LAST USED", "last_used_at", cell_time, LEFT},
                 {"LEFT", "expires_at", cell_time_left, RIGHT}},
 };

@@ -51,7 +51,9 @@ def test_a_desktop_is_started_watched_and_driven_by_the_links_that_deskctl_print
     ActionChains(browser).send_keys("echo 'Héllo, $x' >/tmp/typed", Keys.ENTER).perform()
     Inside(team, desktop).wait_for_text("/tmp/typed", "Héllo, $x\n")
     team.close(desktop)
-    console.see("closed by client")
+    console.see("This desktop has closed")
+    browser.refresh()
+    console.see("closed on request")
     browser.close()
 
     browser.switch_to.window(home)

@@ -166,6 +166,29 @@ def test_keys_and_drags_cross_a_slow_and_failing_link(log, browser):  # noqa: F8
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+def test_the_clipboard_and_every_button_work_in_each_browser(log, browser):  # noqa: F811
+    browser.get("data:text/html,<textarea>copied</textarea>")
+    browser.find_element("tag name", "textarea").send_keys(Keys.CONTROL, "ac")
+    with FaultyLink(control(log.inside)["url"]) as link:
+        viewer = Viewer(browser, link.url)
+        link.delay = 0.2
+        link.fail(INPUT, Fault.LOSE_ANSWER)
+        ActionChains(browser).key_down(Keys.SHIFT).send_keys(Keys.INSERT).key_up(Keys.SHIFT).send_keys("z").perform()
+        assert typed(take_through(log, "key_up", "z")) == "copiedz"
+
+        chain = viewer.point(640, 400).key_down(Keys.SHIFT)
+        for button in range(3):
+            chain.w3c_actions.pointer_action.pointer_down(button).move_by(40, 0).pointer_up(button)
+        chain.perform()
+        ActionChains(browser).key_up(Keys.SHIFT).send_keys("z").perform()
+        events = take_through(log, "key_up", "z")
+        drags = [(kind, button, "shift") for button in (1, 2, 3) for kind in ("down", "up")]
+        assert [press for press in presses(events) if press[0] in ("down", "up")] == drags and typed(events) == "z"
+        assert [event["at"][0] for event in events if event["kind"] == "up"] == pytest.approx([680, 720, 760], abs=12)
+
+
+@pytest.mark.slow
 def test_a_hung_link_lets_go_of_the_button_and_stops_input_until_the_user_goes_on(log, browser):  # noqa: F811
     with FaultyLink(control(log.inside)["url"]) as link:
         viewer = Viewer(browser, link.url)

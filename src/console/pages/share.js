@@ -1,0 +1,108 @@
+// Links to a desktop's viewer: opening the console's own, and making, listing and revoking those for others.
+/** @import {CreateGrantAnswer, Desktop, Grant} from "../types.js" */
+import { asProblem, call, getAll, urlOf } from "../api.js";
+import { openDialog } from "../dialog.js";
+import { h } from "../dom.js";
+import { input, readText, row, select } from "../fields.js";
+import { secretBox } from "../secret.js";
+import { table } from "../table.js";
+import { attempt } from "../toast.js";
+import { button, notice, time, twoLines } from "../widgets.js";
+
+const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
+const LIFETIMES = { 900: "15 min", 3600: "1 h", 14400: "4 h", 604800: "Until you sign out" };
+const RIGHTS = { watch: "Watch", control: "Watch, and use the mouse and keyboard" };
+
+/** @param {Desktop} desktop @param {boolean} control */
+export function openViewer({ id }, control) {
+  return attempt(async () => {
+    const body = { control, name: "Opened from a console", reuse: true };
+    const { token } = await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body });
+    // Without "noopener" the new tab would get a copy of this one's key.
+    open(urlOf(`/v1/view/${token}`), "_blank", "noopener");
+  });
+}
+
+/** The console's own address is known to work, but through a forwarded port it works for nobody else. @param {CreateGrantAnswer} grant */
+function addressOf({ token, url }) {
+  const [here, published] = [urlOf(`/v1/view/${token}`), new URL(url)];
+  return LOOPBACK.test(here.hostname) && !LOOPBACK.test(published.hostname) ? published : here;
+}
+
+/** @param {CreateGrantAnswer} grant */
+function showLink(grant) {
+  const address = addressOf(grant);
+  openDialog({
+    title: "Your new link",
+    body: () => [
+      h(
+        "p",
+        {},
+        `Copy it now: it is shown only once. Whoever has it can ${grant.control ? "control" : "watch"} the desktop. It ends `,
+        time(grant.expires_at),
+        ", or when you sign out.",
+      ),
+      secretBox(address.href),
+      LOOPBACK.test(address.hostname) &&
+        notice("warn", "It works only on the host, or for someone who forwards the same port to it."),
+    ],
+  });
+}
+
+/** @param {Grant[]} grants @param {(grant: Grant) => unknown} revoke */
+function linkTable(grants, revoke) {
+  /** @param {Grant} grant */
+  const about = ({ control, key_name, key }) => `${control ? "Control" : "Watch"} · by ${key_name ?? key}`;
+  return table(
+    grants,
+    [
+      ["Working links", (grant) => twoLines(grant.name ?? grant.id, about(grant))],
+      ["Last used", (grant) => (grant.last_used_at ? time(grant.last_used_at) : "Never")],
+      ["Ends", (grant) => time(grant.expires_at)],
+      [
+        "",
+        (grant) => button("Revoke", () => revoke(grant), { "aria-label": `Revoke ${grant.name ?? grant.id}` }),
+        "buttons",
+      ],
+    ],
+    (grant) => grant.id,
+  );
+}
+
+/** @param {Desktop} desktop @param {Grant[]} grants */
+function openShareDialog({ id }, grants) {
+  /** @param {Grant} grant */
+  const revoke = (grant) =>
+    attempt(async () => {
+      await call("DELETE", `/v1/desktops/${id}/grants/${grant.id}`).catch((error) => {
+        if (asProblem(error).code !== "not_found") throw error;
+      });
+      grants = await getAll(`/v1/desktops/${id}/grants`);
+      dialog.draw();
+    });
+  const dialog = openDialog({
+    title: `Share ${id}`,
+    verb: "Create link",
+    isWide: true,
+    body: () => [
+      h("p", {}, "A link shows this desktop to whoever has it, with no key."),
+      row(
+        input("Name", "name", { placeholder: "Who it is for" }),
+        select("Lasts", "ttl", Object.entries(LIFETIMES), "3600"),
+      ),
+      select("Lets them", "control", Object.entries(RIGHTS), "watch"),
+      grants.length > 0 ? linkTable(grants, revoke) : h("small", {}, "This desktop has no working link."),
+    ],
+    async submit(form) {
+      const control = form.get("control") === "control";
+      const body = { name: readText(form, "name"), ttl: Number(form.get("ttl")), control };
+      showLink(await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body }));
+      return "Created the link";
+    },
+  });
+}
+
+/** @param {Desktop} desktop */
+export function openShare(desktop) {
+  return attempt(async () => openShareDialog(desktop, await getAll(`/v1/desktops/${desktop.id}/grants`)));
+}
