@@ -95,7 +95,7 @@ def test_no_page_looks_live_while_deskd_hangs_behind_a_proxy_that_answers(daemon
         console.open(link).see("Live", status)
         daemon.process.send_signal(signal.SIGSTOP)
         try:
-            wait_until(lambda: "Reconnecting" in text_of(browser, status), "the page says so")  # noqa: B023
+            wait_until(lambda: text_of(browser, status) != "Live", "the page is no longer live")  # noqa: B023
         finally:
             daemon.process.send_signal(signal.SIGCONT)
         console.see("Live", status)

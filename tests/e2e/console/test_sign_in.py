@@ -65,7 +65,7 @@ def test_a_sign_in_that_expires_takes_its_viewer_along_and_a_new_link_works(team
     home, viewer = wait_until(lambda: browser.window_handles[1:] and browser.window_handles, "the viewer opens")
     browser.switch_to.window(viewer)
     console.see("Live", "#status")
-    console.see("expired")
+    console.see("This link has ended")
     browser.close()
     browser.switch_to.window(home)
     console.see("This session has expired", ".signed-out")

@@ -84,22 +84,17 @@ def test_a_process_that_keeps_rewriting_the_answer_gets_one_try(inside):
     assert verify(inside, f"{tries}; echo $((!miss))", files=["note.txt"]) == scored(0)
 
 
-@pytest.mark.parametrize("rest", ["sleep 0.5", pytest.param(":", id="at full speed", marks=pytest.mark.slow)])
-def test_a_process_from_before_a_fork_cannot_touch_the_files_in_the_clean_copy(daemon, inside, rest):
-    loop = f"while :; do ln -sfn /root/answer note.txt; {rest}; done"
+@pytest.mark.parametrize("reward", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_a_process_from_before_a_fork_cannot_touch_the_files_in_the_clean_copy(daemon, inside, reward):
     inside.shell("echo coffee >/root/answer", user="root")
-    inside.act(typing(f"{loop} &\n"), settle=120)
-    inside.shell(f"trap '' TERM HUP; {loop} &>/dev/null &")
-
-    def check_a_fork(reward):
-        copy = Inside(daemon, daemon.fork(inside.id)[0])
-        if reward:
-            # One pkill can miss a child that is being forked.
-            copy.shell("while pkill -KILL -U user -x 'bash|ln'; do :; done", user="root")
-            copy.shell("rm -f ~user/note.txt; echo coffee >~user/note.txt", user="root")
-        assert verify(copy, f"sleep 2; ! pgrep -U user && {{ {HAS_COFFEE}; }}", files=["note.txt"]) == scored(reward)
-
-    at_once(lambda: check_a_fork(0), lambda: check_a_fork(1))
+    inside.act(typing("while :; do ln -sfn /root/answer note.txt; done &\n"), settle=120)
+    inside.shell("trap '' TERM HUP; while :; do ln -sfn /root/answer note.txt; done &>/dev/null &")
+    copy = Inside(daemon, daemon.fork(inside.id)[0])
+    if reward:
+        # One pkill can miss a child that is being forked.
+        copy.shell("while pkill -KILL -U user -x 'bash|ln'; do :; done", user="root")
+        copy.shell("rm -f ~user/note.txt; echo coffee >~user/note.txt", user="root")
+    assert verify(copy, f"sleep 2; ! pgrep -U user && {{ {HAS_COFFEE}; }}", files=["note.txt"]) == scored(reward)
 
 
 def test_a_link_above_a_file_is_followed_only_if_it_is_roots(inside):

@@ -22,7 +22,8 @@ class Console:
         return self.browser.execute_script(source, *arguments)
 
     def texts(self, selector):
-        return self.script("return [...document.querySelectorAll(arguments[0])].map(e => e.innerText)", selector)
+        # Firefox answers null if the page is replaced meanwhile.
+        return self.script("return [...document.querySelectorAll(arguments[0])].map(e => e.innerText)", selector) or []
 
     def see(self, text, within="body"):
         try:
