@@ -5,6 +5,7 @@ import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { input, readText, row, select } from "../fields.js";
 import { secretBox } from "../secret.js";
+import { session } from "../session.js";
 import { table } from "../table.js";
 import { attempt } from "../toast.js";
 import { button, notice, time, twoLines } from "../widgets.js";
@@ -71,12 +72,24 @@ function linkTable(grants, revoke) {
 
 /** @param {Desktop} desktop @param {Grant[]} grants */
 function openShareDialog({ id }, grants) {
+  /** @type {{name?: string, control: boolean} | null} The last request for a link. A success closes the dialog. */
+  let unanswered = null;
+  /** Nobody has the address of a link whose answer was lost, so a new try replaces it. @param {Grant} grant */
+  const isLost = (grant) =>
+    grant.key === session.caller.key &&
+    (grant.name ?? undefined) === unanswered?.name &&
+    grant.control === unanswered?.control &&
+    !grant.last_used_at &&
+    !grants.some((known) => known.id === grant.id);
+  /** @param {Grant} grant */
+  const remove = (grant) =>
+    call("DELETE", `/v1/desktops/${id}/grants/${grant.id}`).catch((error) => {
+      if (asProblem(error).code !== "not_found") throw error;
+    });
   /** @param {Grant} grant */
   const revoke = (grant) =>
     attempt(async () => {
-      await call("DELETE", `/v1/desktops/${id}/grants/${grant.id}`).catch((error) => {
-        if (asProblem(error).code !== "not_found") throw error;
-      });
+      await remove(grant);
       grants = await getAll(`/v1/desktops/${id}/grants`);
       dialog.draw();
     });
@@ -96,6 +109,8 @@ function openShareDialog({ id }, grants) {
     async submit(form) {
       const control = form.get("control") === "control";
       const body = { name: readText(form, "name"), ttl: Number(form.get("ttl")), control };
+      if (unanswered) await Promise.all((await getAll(`/v1/desktops/${id}/grants`)).filter(isLost).map(remove));
+      unanswered = body;
       showLink(await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body }));
       return "Created the link";
     },

@@ -92,6 +92,16 @@ def test_a_start_keeps_its_edits_is_cut_only_if_agreed_and_happens_once(team, co
         console.see(f"Desktop {desktop} is running. Your edit was not sent", "dialog .notice.bad")
         console.click("Cancel")
 
+        link.fail("POST /v1/desktops/.*/grants", Fault.LOSE_ANSWER)
+        console.click("Share")
+        console.click("Create link")
+        console.see("Cannot reach deskd", "dialog .notice.bad")
+        [lost] = team.items(f"/v1/desktops/{desktop}/grants")
+        console.submit("Create link")
+        [shown] = team.items(f"/v1/desktops/{desktop}/grants")
+        assert shown["id"] != lost["id"]
+        console.click("Done")
+
         console.click("Extend")
         console.click("Extend")
         console.see("cut from 4 h 30 min to 4 h", "dialog")
