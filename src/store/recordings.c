@@ -8,9 +8,6 @@
 #include <deskd/memory.h>
 #include <deskd/recordings.h>
 
-const char *const recording_status_names[] = {"kept", "cut", "deleted", "expired", NULL};
-const char *const step_kind_names[] = {"actions", "exec", "file", NULL};
-
 /* What a step and a picture are charged beyond their contents, for their rows and indexes. */
 #define ROW_BYTES "512"
 /* So that freeing a large recording holds up nobody's steps, and needs little room on a full disk. */

@@ -195,6 +195,9 @@ const Table job_table = TABLE("jobs", job_columns, WRITE_UPSERT, 2);
 
 /* These are in the file of recordings. */
 
+const char *const recording_status_names[] = {"kept", "cut", "deleted", "expired", NULL};
+const char *const step_kind_names[] = {"actions", "exec", "file", NULL};
+
 #define Type RecordingRow
 static const Column recording_columns[] = {
     FIELD(episode), FIELD(workspace), FIELD(desktop), WORD(status, recording_status_names), FIELD(reason), FIELD(steps),
