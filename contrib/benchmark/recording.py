@@ -32,8 +32,9 @@ def overhead(setting: Setting) -> list[Result]:
                     time_steps(daemon, desktop, route, body)
                 times = {records: time_steps(daemon, desktop, route, body) for records, desktop in desktops.items()}
                 episode = daemon.call("GET", f"/v1/desktops/{desktops[True]}")["episode"]
-                if daemon.call("GET", f"/v1/episodes/{episode}")["recording"]["steps"] != 2 * BURST:
-                    raise BenchError("a recording lacks steps")
+                recording = daemon.call("GET", f"/v1/episodes/{episode}")["recording"]
+                if recording["steps"] != 1 + 2 * BURST:  # the first greeted it
+                    raise BenchError(f"a recording lacks steps: {recording}")
                 result.add(times[True], times[False])
                 daemon.close(*desktops.values())
             results.append(result)
