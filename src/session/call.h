@@ -11,7 +11,8 @@ struct Sessions {
     sd_event *event;
     Hypervisor *hypervisor;
     Buffers *buffers;
-    Index scripts; /* the Shell's calls, under "" */
+    Index scripts;  /* the Shell's calls, under "" */
+    Index releases; /* of input, by machine */
 };
 
 struct SessionCall {

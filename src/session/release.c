@@ -1,14 +1,29 @@
-/* Lets go of what a client that has gone was holding down. */
+/* Lets go of what a client that has gone was holding down. No request is charged for that, so a machine has at most one
+ * release under way, however often it is asked for. */
 #include "call.h"
 
+#include <errno.h>
 #include <xkbcommon/xkbcommon-keysyms.h>
 
 #include <deskd/memory.h>
 
 #include "forms/actions.h"
 
-static void ignore_outcome(void *context, const Error *error)
+typedef struct Release {
+    Sessions *sessions;
+    char machine[ID_SIZE];
+    bool is_asked_again; /* perhaps for input that came after it */
+    GuestDisplay unread;
+    IndexEntry of_machine;
+} Release;
+
+static void on_released(void *context, const Error *error)
 {
+    AUTO_FREE Release *release = context;
+    index_remove(&release->of_machine);
+    bool has_channel = !error || error->code != ECANCELED;
+    if (release->is_asked_again && has_channel)
+        sessions_release_input(release->sessions, release->machine);
 }
 
 void sessions_release_input(Sessions *sessions, const char *machine)
@@ -20,8 +35,17 @@ void sessions_release_input(Sessions *sessions, const char *machine)
         {GUEST_KEY, .value = XKB_KEY_Alt_L},   {GUEST_KEY, .value = XKB_KEY_Shift_L},
         {GUEST_KEY, .value = XKB_KEY_Super_L},
     };
-    static GuestDisplay unread;
+    Release *release = index_first(&sessions->releases, machine);
+    if (release) {
+        release->is_asked_again = true;
+        return;
+    }
     Guest *guest = sessions->hypervisor->guest(sessions->hypervisor, machine);
-    if (guest)
-        guest_input(guest, steps, ARRAY_LENGTH(steps), &unread, ignore_outcome, NULL);
+    if (!guest)
+        return;
+    release = NEW(Release);
+    release->sessions = sessions;
+    TEXT_COPY(release->machine, machine);
+    index_add(&sessions->releases, machine, &release->of_machine, release);
+    guest_input(guest, steps, ARRAY_LENGTH(steps), &release->unread, on_released, release);
 }
