@@ -90,7 +90,7 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 *reset* _DESKTOP_ [*--state* _STATE_]
 	Put the contents back to how the desktop began, or to a saved state. The id, lease and slot stay.
 
-*extend* _DESKTOP_|_STATE_ [*--ttl* _DURATION_ | *--by* _DURATION_] [*--idle-timeout* _DURATION_] [*--on-idle* close|pause] [*--idempotency-key* _KEY_]
+*extend* _DESKTOP_|_STATE_ [*--ttl* _DURATION_|never | *--by* _DURATION_] [*--idle-timeout* _DURATION_] [*--on-idle* close|pause] [*--idempotency-key* _KEY_]
 	Change the lease and show it. *--ttl* is the whole lifetime from its start, not counting pauses; *--by* adds to the
 	lifetime as it is at that moment. A repeat with the same *--idempotency-key* adds nothing more.
 
@@ -134,6 +134,9 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 
 *--record*
 	Keep each step and picture; see *RECORDINGS*. A copy of a desktop that records does so too.
+
+*--no-record*
+	Do not record, even if the desktop that is copied or the run does.
 
 *--wait* _DURATION_
 	Queue for room this long before taking a refusal, and say on standard error what it waits for. Waiting costs
@@ -512,7 +515,8 @@ deskctl state export "$state" - | ssh other deskctl state import -
 	Change limits, all or none, and show the result. *none* lifts a limit, while 0 allows nothing. A limit whose name
 	ends in *\_ttl* takes a _DURATION_, and one in bytes a _SIZE_. One that ends in *\_micros* takes whole
 	micro-dollars, or _DOLLARS_ without that ending: *spend_cap=5.00*. If a ceiling keeps a value from taking
-	effect, it says so.
+	effect, it says so. If standard input is a terminal, it asks before it sets a spend cap that is already reached,
+	since that closes every desktop. So does *workspace set* for a ceiling.
 
 	*max_network* takes *none*, *listed* or *public*. There *none* allows no network, and *public* lifts the limit.
 

@@ -1,6 +1,6 @@
 /* Desktops and saved states that exist: listing, showing, changing and closing them. */
+#include "leases.h"
 #include "values/network.h"
-#include "verb.h"
 
 /* clang-format off */
 #define STATUS_FILTER_OPTION {"status", VALUE_TEXT, "live|closed|all", .help = "Which to list (live)"}
@@ -229,7 +229,7 @@ const Verb verb_save = {
                "max_state_ttl if it has one.",
     .example = "state=$(deskctl save \"$id\" --name logged-in --ttl 7d)",
     .route = {"POST", DESKTOP, "/save"},
-    .print = print_id,
+    .print = print_lease_id,
 };
 
 static void print_states(Command *command, const json_t *answer)
@@ -278,6 +278,7 @@ const Verb verb_state_set = {
     .example = "deskctl state set \"$state\" --name baseline --ttl never",
     .route = {"PATCH", STATE, ""},
     .needs_a_change = true,
+    .print = notice_if_cut,
 };
 
 const Verb verb_state_delete = {

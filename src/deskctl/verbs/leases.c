@@ -3,22 +3,23 @@
 
 #include <deskd/figure.h>
 #include <deskd/id.h>
+#include <deskd/lease.h>
 
-/* The daemon silently cuts a ttl to the workspace's maximum. Say so, or the desktop's early close is a surprise. */
-static void notice_if_cut(Command *command, const json_t *desktop)
+void notice_if_cut(Command *command, const json_t *record)
 {
-    if (field_integer(desktop, "ttl") >= field_integer(command->fields, "ttl"))
+    const json_t *ttl = json_object_get(command->fields, "ttl");
+    int64_t asked = json_is_null(ttl) ? LEASE_SECONDS_MAX : json_integer_value(ttl);
+    AUTO_FREE char *given = cell_duration(record, "ttl");
+    if (!given || field_integer(record, "ttl") >= asked)
         return;
-    AUTO_FREE char *asked = cell_duration(command->fields, "ttl");
-    AUTO_FREE char *given = cell_duration(desktop, "ttl");
-    if (asked && given)
-        notice("the lifetime of %s was cut to %s, the longest that the workspace allows", asked, given);
+    AUTO_FREE char *typed = asked == LEASE_SECONDS_MAX ? NULL : cell_duration(command->fields, "ttl");
+    notice("the lifetime%s%s was cut to %s, " CUT_REASON, typed ? " of " : "", typed ? typed : "", given);
 }
 
-static void print_desktop_id(Command *command, const json_t *desktop)
+void print_lease_id(Command *command, const json_t *record)
 {
-    print_id(command, desktop);
-    notice_if_cut(command, desktop);
+    print_id(command, record);
+    notice_if_cut(command, record);
 }
 
 static void print_copy_ids(Command *command, const json_t *answer)
@@ -40,6 +41,7 @@ static void print_copy_ids(Command *command, const json_t *answer)
     LABEL_OPTION, \
     NETWORK_OPTIONS, \
     RECORD_OPTION, \
+    {"no-record", VALUE_FLAG, .local = true, .help = "Do not record, even if its parent or its run does"}, \
     WAIT_OPTION, \
     PRIORITY_OPTION, \
     {"run", VALUE_TEXT, "RUN", .help = "Count it toward this run, and close it when that ends"}
@@ -52,7 +54,7 @@ const Verb verb_create = {
     .details = "It has no network, unless --network or --allow gives it one.",
     .example = "id=$(deskctl create --ttl 1h30m --label job=eval --allow example.com)",
     .route = {"POST", .path = "/v1/desktops"},
-    .print = print_desktop_id,
+    .print = print_lease_id,
 };
 
 const Verb verb_fork = {
@@ -140,6 +142,9 @@ static int run_extend(Command *command)
 {
     if (json_object_get(command->fields, "extend_by") && json_object_get(command->fields, "ttl"))
         exit_usage(command, "give --ttl or --by, not both");
+    /* Only a state can be without a lifetime. */
+    if (json_is_null(json_object_get(command->fields, "ttl")) && !id_is(ID_STATE, command->operands[0]))
+        json_object_set_new(command->fields, "ttl", json_integer(LEASE_SECONDS_MAX));
     return verb_send(command);
 }
 
@@ -159,7 +164,7 @@ static void notice_if_at_maximum(Command *command, const json_t *record)
 const Verb verb_extend = {
     .name = "extend",
     .operands = "DESKTOP|STATE",
-    .options = {{"ttl", VALUE_DURATION, "DURATION",
+    .options = {{"ttl", VALUE_LIFETIME, "DURATION|never",
                  .help = "The new whole lifetime, from its start and without pauses"},
                 {"by", VALUE_DURATION, "DURATION", .field = "extend_by", .help = "Add this to its lifetime"},
                 {"idle-timeout", VALUE_LEASE, "DURATION", .field = "idle_timeout", .help = "The new idle timeout"},

@@ -66,6 +66,23 @@ static void read_run(Command *command)
         cut_lifetimes(command, field_integer(command->settings, "max-ttl"));
 }
 
+static void notice_cut_tasks(Command *command, const json_t *run)
+{
+    const json_t *asked = json_object_get(command->fields, "tasks");
+    const json_t *tasks = json_object_get(run, "tasks");
+    const json_t *cut = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(tasks); i++) {
+        if (field_integer(json_array_get(tasks, i), "ttl") < field_integer(json_array_get(asked, i), "ttl")) {
+            cut = json_array_get(tasks, i);
+            count++;
+        }
+    }
+    AUTO_FREE char *given = cell_duration(cut, "ttl");
+    if (given)
+        notice("the lifetime of %zu task%s was cut to %s, " CUT_REASON, count, count == 1 ? "" : "s", given);
+}
+
 static void notice_start(const json_t *run)
 {
     const char *id = field_text(run, "id");
@@ -87,11 +104,15 @@ static int run_file(Command *command)
     if (command_has(command, "quote"))
         return quote_show(command);
     quote_show_estimate(command);
-    if (command_has(command, "detach"))
-        return verb_send(command);
-
-    run_cancel_on_interrupt();
+    bool detaches = command_has(command, "detach");
+    if (!detaches)
+        run_cancel_on_interrupt();
     json_auto_t *run = verb_fetch(command, command->verb->route);
+    notice_cut_tasks(command, run);
+    if (detaches) {
+        verb_print(command, run);
+        return STATUS_DONE;
+    }
     notice_start(run);
     return run_watch(command, run);
 }

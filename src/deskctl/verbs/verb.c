@@ -42,6 +42,15 @@ static void store_limits(Command *command)
     }
 }
 
+static void store_no_record(Command *command)
+{
+    if (!command_has(command, "no-record"))
+        return;
+    if (json_object_get(command->fields, "record"))
+        exit_usage(command, "give --record or --no-record, not both");
+    json_object_set_new(command->fields, "record", json_false());
+}
+
 static void check_for_a_change(Command *command)
 {
     AUTO_FREE char *others = NULL;
@@ -75,6 +84,7 @@ int verb_run(Command *command)
     command->flags = flags_of(verb);
     store_operands(command);
     store_limits(command);
+    store_no_record(command);
     Error error;
     if (network_join_options(command->fields, &error) < 0)
         exit_usage(command, "%s", error.message);

@@ -3,8 +3,8 @@
 
 #include <deskd/limits.h>
 
+#include "spend_cap.h"
 #include "values/quantity.h"
-#include "verb.h"
 
 static char *or_blank(char *text)
 {
@@ -128,6 +128,7 @@ static int run_limits_set(Command *command)
     for (int i = 0; i < command->operand_count; i++)
         if (limit_store(command->fields, OF_WORKSPACE, command->operands[i], &error) < 0)
             exit_usage(command, "%s", error.message);
+    spend_cap_confirm_limits(command);
     return verb_send(command);
 }
 
@@ -195,6 +196,12 @@ const Verb verb_workspace_create = {
     .run = run_create,
 };
 
+static int run_set(Command *command)
+{
+    spend_cap_confirm_terms(command);
+    return verb_send(command);
+}
+
 const Verb verb_workspace_set = {
     .name = "workspace set",
     .operands = "NAME",
@@ -204,6 +211,7 @@ const Verb verb_workspace_set = {
     .example = "deskctl workspace set acme --ceiling max_live_computers=8 --credit 20.00 --reason 'paper deadline'",
     .route = {"PATCH", WORKSPACE, ""},
     .needs_a_change = true,
+    .run = run_set,
 };
 
 const Verb verb_workspace_suspend = {

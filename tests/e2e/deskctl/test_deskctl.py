@@ -91,8 +91,19 @@ def test_changes_made_at_once_all_hold_and_a_repeat_extends_once(team):
 
     assert "max_ttl" in team.deskctl("extend", desktop, "--by", "30d").stderr
     assert team.record(desktop)["ttl"] == 14400
+    assert "the lifetime was cut to 4h" in team.deskctl("extend", desktop, "--ttl", "never").stderr
+    assert answer(team, "extend", state, "--ttl", "never")["expires_at"] is None
     run(team, "state", "set", state, "--ttl", "never")
     assert answer(team, "extend", state, "--by", "1s")["expires_at"] is None
+    run(team, "state", "set", state, "--ttl", "30m")
+    team.set_limits(max_state_ttl=3600)
+    for command in (("save", desktop), ("state", "set", state)):
+        assert "the lifetime of 30d was cut to 1h" in team.deskctl(*command, "--ttl", "30d").stderr
+
+
+def test_a_start_can_decline_to_record(team):
+    recorded = run(team, "run", "create", "recorded", "--record")
+    assert not answer(team, "create", "--run", recorded, "--no-record")["record"]
 
 
 def test_a_network_is_given_replaced_and_limited_and_a_refusal_is_explained(team):
@@ -153,6 +164,7 @@ def test_workspaces_and_limits(daemon, team):
         ("type d-000000000000 text extra", '"extra"'),
         ("key d-000000000000", "KEYS..."),
         ("status extra", '"extra"'),
+        ("fork default --record --no-record", "not both"),
         ("extend d-000000000000", "needs --ttl, --by, --idle-timeout or --on-idle"),
         ("create --on-idle sleep", "--on-idle"),
         ("pause default", "desktop id"),

@@ -1,6 +1,7 @@
 """deskctl speaks in the flags and units that were typed."""
 
 import json
+import os
 
 import pytest
 from command_line import new_key, run
@@ -42,3 +43,39 @@ def test_a_setting_that_changes_nothing_in_force_is_called_that(daemon, team):
     lifted = team.deskctl("limits", "set", "max_ttl=none", "max_states=3", env=owner)
     assert lifted.stderr == "deskctl: the ceiling holds, so the max_ttl in force is 10m\n"
     assert team.deskctl("limits", "set", "max_ttl=5m", env=owner).stderr == ""
+
+
+def typing(client, reply, *arguments):
+    controller, terminal = os.openpty()
+    with open(controller), open(terminal):
+        os.write(controller, f"{reply}\n".encode())
+        return client.deskctl(*arguments, stdin=terminal)
+
+
+def test_only_at_a_terminal_a_spend_cap_that_is_reached_is_asked_about(daemon, team):
+    team.ok("POST", "/v1/ledger/adjustments", {"amount_micros": 2 * 10**6, "reason": "r"})
+    terms = ("workspace", "set", team.workspace, "--reason", "trial")
+    for arguments, told in (
+        (("limits", "set", "spend_cap=2"), "$2.00 is spent this month, which reaches a cap of $2.00"),
+        (("limits", "set", "spend_cap=1", "spend_period=day"), "$2.00 is spent today"),
+        ((*terms, "--ceiling", "spend_cap=0.01"), "reaches a cap of $0.01"),
+    ):
+        declined = typing(team, "", *arguments)
+        assert declined.returncode == 1 and told in declined.stderr and "nothing was changed" in declined.stderr
+    assert team.ok("GET", "/v1/limits")["spend_caps"] == []
+
+    assert typing(team, "n", "limits", "set", "spend_cap=2.01").returncode == 0
+    assert typing(daemon, "n", *terms, "--ceiling", "spend_cap=tier").returncode == 0
+    assert typing(team, "y", "limits", "set", "spend_cap=1").returncode == 0
+    assert team.ok("GET", "/v1/limits")["in_force"]["spend_cap_micros"] == 10**6
+    run(team, "limits", "set", "spend_cap=none")
+    run(team, "limits", "set", "spend_cap=1", input="n\n")
+
+
+def test_a_run_says_that_its_tasks_lifetimes_were_cut(team, tmp_path):
+    team.set_limits(max_ttl=600)
+    tasks = [{"name": "long", "ttl": 601}, {"name": "short", "ttl": 600}, {"name": "usual"}]
+    (tmp_path / "tasks.json").write_text(json.dumps({"tasks": tasks}))
+    started = team.deskctl("run", tmp_path / "tasks.json", "--detach")
+    run(team, "run", "cancel", started.stdout.strip())
+    assert "the lifetime of 1 task was cut to 10m" in started.stderr
