@@ -2,9 +2,7 @@
 
 import fronts
 import pytest
-from browser import browser  # noqa: F401
 from callers import with_key
-from console_user import Console
 from faulty_link import ALWAYS, Fault, FaultyLink
 from harness import daemon_in_private_folder, wait_until
 
@@ -32,11 +30,6 @@ def shared():
 def link(daemon):
     with FaultyLink(daemon.url) as link:
         yield link
-
-
-@pytest.fixture
-def console(browser):  # noqa: F811
-    return Console(browser)
 
 
 def new_link(link, client):

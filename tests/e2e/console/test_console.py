@@ -5,9 +5,7 @@ import time
 
 import httpx
 import pytest
-from browser import browser  # noqa: F401
 from callers import with_key
-from console_user import Console
 from harness import REPO, daemon_in_private_folder, pick, wait_until
 from selenium.webdriver.common.keys import Keys
 
@@ -24,14 +22,10 @@ COST = "Measured cost (not billed)"
 
 @pytest.fixture(scope="module")
 def shared():
+    """With the default rates, which the console must get by on."""
     with daemon_in_private_folder() as daemon:
         daemon.configure("[api]\nlisten = 127.0.0.1:0\n")
         yield daemon.start()
-
-
-@pytest.fixture
-def console(browser):  # noqa: F811
-    return Console(browser)
 
 
 def base_url(daemon):

@@ -1,27 +1,13 @@
 """What the console tells a tenant without being asked: prices, stops and waits."""
 
-import pytest
-from browser import browser  # noqa: F401
-from callers import FAST_RATES, with_key
-from console_user import Console
-from harness import daemon_in_private_folder, wait_until
+from callers import with_key
+from harness import wait_until
 
 BANNERS = "main > .notice"
 
 
-@pytest.fixture(scope="module")
-def shared():
-    with daemon_in_private_folder() as daemon:
-        daemon.configure(f"[api]\nlisten = 127.0.0.1:0\n{FAST_RATES}")
-        yield daemon.start()
-
-
-@pytest.fixture
-def console(browser, team):  # noqa: F811
-    return Console(browser).sign_in(with_key(team))
-
-
-def test_a_member_is_told_of_stopped_admission_and_new_prices(daemon, console):
+def test_a_member_is_told_of_stopped_admission_and_new_prices(daemon, team, console):
+    console.sign_in(with_key(team))
     daemon.ok("PATCH", "/v1/switches", {"admission": "none", "reason": "<b>new</b> kernel"})
     console.see("The operator has stopped new starts (<b>new</b> kernel)", BANNERS)
     daemon.ok("PATCH", "/v1/switches", {"admission": "all", "reason": "done"})
@@ -33,10 +19,10 @@ def test_a_member_is_told_of_stopped_admission_and_new_prices(daemon, console):
     wait_until(lambda: not console.texts(BANNERS), "no banner is left")
 
 
-def test_a_monthly_cap_holds_beside_a_daily_ceiling(team, browser):  # noqa: F811
+def test_a_monthly_cap_holds_beside_a_daily_ceiling(team, console):
     ceilings = {"spend_cap_micros": 50 * 10**6, "spend_period": "day"}
     team.ok("PATCH", f"/v1/workspaces/{team.workspace}", {"ceilings": ceilings, "reason": "trial"})
-    console = Console(browser).sign_in(with_key(team, "owner"))
+    console.sign_in(with_key(team, "owner"))
     for name in ("Usage", "Limits", "Edit Spend cap"):
         console.click(name)
     console.see("The ceiling is $50.00 a day.", "dialog")
@@ -47,6 +33,7 @@ def test_a_monthly_cap_holds_beside_a_daily_ceiling(team, browser):  # noqa: F81
 
 
 def test_waits_a_refund_and_a_cap_that_closes_everything(daemon, team, console):
+    console.sign_in(with_key(team))
     team.set_limits(max_live_computers=1, spend_cap_micros=10**6)
     refunded = team.ok("POST", "/v1/runs", {"name": "refunded"})["id"]
     desktop = team.create(run=refunded)
