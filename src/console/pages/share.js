@@ -7,7 +7,7 @@ import { input, readText, row, select } from "../fields.js";
 import { secretBox } from "../secret.js";
 import { session } from "../session.js";
 import { table } from "../table.js";
-import { attempt } from "../toast.js";
+import { attempt, toast } from "../toast.js";
 import { button, notice, time, twoLines } from "../widgets.js";
 
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
@@ -72,9 +72,9 @@ function linkTable(grants, revoke) {
 
 /** @param {Desktop} desktop @param {Grant[]} grants */
 function openShareDialog({ id }, grants) {
-  /** @type {{name?: string, control: boolean} | null} The last request for a link. A success closes the dialog. */
+  /** @type {{name?: string, control: boolean} | null} A request that may have made a link, but had no answer. */
   let unanswered = null;
-  /** Nobody has the address of a link whose answer was lost, so a new try replaces it. @param {Grant} grant */
+  /** Nobody has the address of a link whose answer was lost, so it is revoked. @param {Grant} grant */
   const isLost = (grant) =>
     grant.key === session.caller.key &&
     (grant.name ?? undefined) === unanswered?.name &&
@@ -86,6 +86,14 @@ function openShareDialog({ id }, grants) {
     call("DELETE", `/v1/desktops/${id}/grants/${grant.id}`).catch((error) => {
       if (asProblem(error).code !== "not_found") throw error;
     });
+  /** Returns whether there was one. */
+  const removeLost = async () => {
+    if (!unanswered) return false;
+    const lost = (await getAll(`/v1/desktops/${id}/grants`)).filter(isLost);
+    await Promise.all(lost.map(remove));
+    unanswered = null;
+    return lost.length > 0;
+  };
   /** @param {Grant} grant */
   const revoke = (grant) =>
     attempt(async () => {
@@ -109,11 +117,22 @@ function openShareDialog({ id }, grants) {
     async submit(form) {
       const control = form.get("control") === "control";
       const body = { name: readText(form, "name"), ttl: Number(form.get("ttl")), control };
-      if (unanswered) await Promise.all((await getAll(`/v1/desktops/${id}/grants`)).filter(isLost).map(remove));
-      unanswered = body;
-      showLink(await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body }));
+      await removeLost();
+      try {
+        showLink(await call("POST", `/v1/desktops/${id}/grants`, { query: { touch: false }, body }));
+      } catch (error) {
+        if (asProblem(error).code === "unreachable") unanswered = body;
+        throw error;
+      }
       return "Created the link";
     },
+  });
+  dialog.closed.addEventListener("abort", async () => {
+    try {
+      if (await removeLost()) toast("Your request had gone through. Nobody has that link, so it was revoked.");
+    } catch (error) {
+      toast(`It is not known whether your request went through. ${asProblem(error).message}`, true);
+    }
   });
 }
 

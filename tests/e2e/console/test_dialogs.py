@@ -1,24 +1,9 @@
 """What all dialogs have in common, and the page around them."""
 
-import pytest
-from browser import browser  # noqa: F401
-from callers import FAST_RATES, with_key, with_secret
-from console_user import Console
+from callers import with_key, with_secret
 from faulty_link import Fault, FaultyLink
-from harness import daemon_in_private_folder, pick, wait_until
+from harness import pick, wait_until
 from selenium.webdriver.common.keys import Keys
-
-
-@pytest.fixture(scope="module")
-def shared():
-    with daemon_in_private_folder() as daemon:
-        daemon.configure(f"[api]\nlisten = 127.0.0.1:0\n{FAST_RATES}")
-        yield daemon.start()
-
-
-@pytest.fixture
-def console(browser):  # noqa: F811
-    return Console(browser)
 
 
 def note_at(label):
@@ -101,6 +86,14 @@ def test_a_start_keeps_its_edits_is_cut_only_if_agreed_and_happens_once(team, co
         [shown] = team.items(f"/v1/desktops/{desktop}/grants")
         assert shown["id"] != lost["id"]
         console.click("Done")
+
+        link.fail("POST /v1/desktops/.*/grants", Fault.LOSE_ANSWER)
+        console.click("Share")
+        console.click("Create link")
+        console.see("Cannot reach deskd", "dialog .notice.bad")
+        console.click("Cancel")
+        console.see("Nobody has that link, so it was revoked", ".toast")
+        assert team.items(f"/v1/desktops/{desktop}/grants") == [shown]
 
         console.click("Extend")
         console.click("Extend")
