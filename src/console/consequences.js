@@ -1,6 +1,6 @@
 // What deskd would end or cut without refusing, in sentences, so that the user can be asked first.
 /** @import {Desktop, Limits, Standing} from "./types.js" */
-import { get, getAll, now } from "./api.js";
+import { asProblem, get, getAll, now } from "./api.js";
 import { count, secondsBetween } from "./format.js";
 import { DURATION, MICROS, SIZE } from "./units.js";
 
@@ -22,12 +22,17 @@ export function cutOfLifetime(asked, limits, name) {
 }
 
 /** @param {Standing} standing @param {string} period */
-async function spentIn({ workspace, in_force, used }, period) {
+async function spentIn({ workspace, in_force, used, spend_caps }, period) {
+  const known = spend_caps.find((cap) => cap.period === period);
+  if (known) return known.used_micros;
   if (period === in_force.spend_period) return used.spend_cap_micros ?? 0;
   const today = new Date(now()).toISOString().slice(0, 10);
   const from = `${period === "day" ? today : today.replace(/\d\d$/, "01")}T00:00:00Z`;
   return (await get("/v1/usage", { workspace, from })).total.amount_micros;
 }
+
+/** @param {Limits} a @param {Limits} b */
+const haveSameCap = (a, b) => a.spend_cap_micros === b.spend_cap_micros && a.spend_period === b.spend_period;
 
 /** The owners' cap and the ceiling each have a period of their own. @param {Standing} standing @param {Limits[]} sets */
 async function ofSpendCap(standing, sets) {
@@ -56,6 +61,21 @@ function reachOf({ network }) {
   return REACHES.indexOf(typeof network === "string" ? network : network.allow.some(isPublic) ? "public" : "listed");
 }
 
+/** @param {string} workspace @param {number} reach @param {number} pause the new limits, or Infinity for one not lowered */
+async function ofDesktops(workspace, reach, pause) {
+  const desktops = Math.min(reach, pause) < Infinity ? await getAll("/v1/desktops", { workspace }) : [];
+  const offline = desktops.filter((desktop) => reachOf(desktop) > reach).length;
+  const overdue = desktops.filter(({ paused_at }) => paused_at && secondsBetween(paused_at, null) >= pause).length;
+  return [
+    overdue > 0 && `${count(overdue, "desktop")} will close at once, having been paused for longer than that.`,
+    offline > 0 &&
+      `${count(offline, "desktop")} will lose all network access. Raising the limit does not give it back.`,
+  ];
+}
+
+/** An owner whose rate is spent may still change limits, so a refused read must not stop that. @param {unknown} error */
+const unchecked = (error) => [`deskd could not check what this ends: ${asProblem(error).message}`];
+
 /**
  * Of a change to a workspace's own `limits` or to its `ceilings`.
  * @param {Standing} standing as it is @param {{limits?: Limits, ceilings?: Limits}} change
@@ -72,19 +92,17 @@ export async function consequencesOfLimits(standing, { limits = standing.limits,
   const ifUsedUp = (name, effect) =>
     (used[name] ?? 0) >= lowered(name) && `${SIZE.show(used[name] ?? 0)} is used already, so ${effect}.`;
 
-  const [reach, pause] = [lowered("max_network"), lowered("pause_ttl")];
-  const desktops = Math.min(reach, pause) < Infinity ? await getAll("/v1/desktops", { workspace }) : [];
-  const offline = desktops.filter((desktop) => reachOf(desktop) > reach).length;
-  const overdue = desktops.filter(({ paused_at }) => paused_at && secondsBetween(paused_at, null) >= pause).length;
+  const newCaps = [
+    ...(haveSameCap(limits, standing.limits) ? [] : [limits]),
+    ...(haveSameCap(ceilings, standing.ceilings) ? [] : [ceilings]),
+  ];
   const [usual, longest] = [proposed("default_ttl"), proposed("max_ttl")];
   const isCut = usual > longest && usual < Infinity && usual !== in_force.default_ttl;
   return [
     isCut &&
       `A start gets ${DURATION.spell(longest)} and not ${DURATION.spell(usual)}, since that is the longest lifetime.`,
-    ...(await ofSpendCap(standing, [limits, ceilings])),
-    overdue > 0 && `${count(overdue, "desktop")} will close at once, having been paused for longer than that.`,
-    offline > 0 &&
-      `${count(offline, "desktop")} will lose all network access. Raising the limit does not give it back.`,
+    ...(await ofSpendCap(standing, newCaps).catch(unchecked)),
+    ...(await ofDesktops(workspace, lowered("max_network"), lowered("pause_ttl")).catch(unchecked)),
     ifUsedUp("desktop_disk_bytes", "desktops that write to their disks are frozen, and none can start"),
     ifUsedUp("network_bytes_per_month", "every desktop's connections end, and new ones are refused"),
   ].filter((text) => text !== false);

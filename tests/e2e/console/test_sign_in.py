@@ -2,9 +2,7 @@
 
 import fronts
 import pytest
-from browser import browser  # noqa: F401
 from callers import with_key
-from console_user import Console
 from harness import daemon_in_private_folder, wait_until
 
 
@@ -14,11 +12,6 @@ def shared():
         yield daemon
 
 
-@pytest.fixture
-def console(browser):  # noqa: F811
-    return Console(browser)
-
-
 def consoles(team):
     return [key["name"] for key in team.items("/v1/keys") if key["is_console"] and key["workspace"]]
 
@@ -26,7 +19,9 @@ def consoles(team):
 def test_with_no_requests_left_a_member_signs_out_and_an_owner_signs_in_and_raises_the_rate(team, console):
     console.sign_in(with_key(team))
     console.see("Live", ".connection")
-    team.set_limits(requests_per_minute=0)
+    ceilings = {"spend_cap_micros": 50 * 10**6, "spend_period": "day"}
+    team.ok("PATCH", f"/v1/workspaces/{team.workspace}", {"ceilings": ceilings, "reason": "trial"})
+    team.set_limits(requests_per_minute=0, spend_cap_micros=60 * 10**6, spend_period="month")
     console.click("Runs")
     console.see("Waiting", ".connection")
     console.browser.refresh()
@@ -60,7 +55,7 @@ def test_a_new_link_ends_the_tabs_old_key_and_the_end_of_the_new_one_is_announce
 @pytest.mark.parametrize("browser", ["firefox", "chromium"], indirect=True)
 def test_a_sign_in_that_expires_takes_its_viewer_along_and_a_new_link_works(team, console):
     team.create()
-    browser = console.browser  # noqa: F811
+    browser = console.browser
     console.sign_in(with_key(team, ttl=40)).click("Open")
     home, viewer = wait_until(lambda: browser.window_handles[1:] and browser.window_handles, "the viewer opens")
     browser.switch_to.window(viewer)

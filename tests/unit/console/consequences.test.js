@@ -9,7 +9,7 @@ const USED = {
   desktop_disk_bytes: 2 ** 30,
   network_bytes_per_month: 2048,
 };
-const STANDING = { workspace: "acme", limits: LIMITS, ceilings: {}, in_force: LIMITS, used: USED };
+const STANDING = { workspace: "acme", limits: LIMITS, ceilings: {}, in_force: LIMITS, used: USED, spend_caps: [] };
 
 const ofLimits = async (changes) =>
   (await consequencesOfLimits(STANDING, { limits: { ...LIMITS, ...changes } })).join(" ");
@@ -46,6 +46,25 @@ test("a shorter pause and a narrower network count the desktops that they hit", 
   assert.equal(await ofLimits({ pause_ttl: 10_800 }), "");
   assert.match(await ofLimits({ max_network: "listed" }), /^2 desktops will lose/);
   assert.match(await ofLimits({ max_network: "none" }), /^3 desktops will lose/);
+});
+
+test("with the rate spent, only what needs a read goes unchecked", async (t) => {
+  const refusal = { code: "rate_limited", message: "too many requests." };
+  const fetch = t.mock.method(globalThis, "fetch", async () => Response.json(refusal, { status: 429 }));
+  const ceilings = { spend_cap_micros: 50e6, spend_period: "month" };
+  const spend_caps = [
+    { period: "day", used_micros: 2e6 },
+    { period: "month", used_micros: 20e6 },
+  ];
+  const standing = { ...STANDING, ceilings, spend_caps };
+  assert.deepEqual(await consequencesOfLimits(standing, { limits: { ...LIMITS, requests_per_minute: 600 } }), []);
+  const [reached] = await consequencesOfLimits(standing, { limits: { ...LIMITS, spend_period: "month" } });
+  assert.match(reached, /^\$20\.00 is spent this month/);
+  assert.equal(fetch.mock.callCount(), 0);
+
+  for (const change of [{ spend_period: "month" }, { max_network: "none" }, { pause_ttl: 60 }]) {
+    assert.equal(await ofLimits(change), "deskd could not check what this ends: too many requests.");
+  }
 });
 
 test("a limit of bytes that is used up says what stops", async () => {
