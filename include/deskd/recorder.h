@@ -25,10 +25,10 @@ Entry recorder_entry(EntryKind kind, const LeaseRecord *desktop);
 /* Copies the entry, with its text and pictures. */
 void recorder_add(Recorder *recorder, const Entry *entry);
 
-/* Runs later, with NULL after a success. */
+/* With NULL after a success. */
 typedef void (*RecorderDone)(void *context, const Error *error);
 
-/* Done when readers see all that was added before. */
-void recorder_flush(Recorder *recorder, RecorderDone done, void *context);
+/* Done, perhaps at once, when readers see all that the workspace added before. */
+void recorder_flush(Recorder *recorder, const char *workspace, RecorderDone done, void *context);
 /* Done when its room is free. An episode that is still open is recorded no further. */
 void recorder_delete(Recorder *recorder, const EpisodeRow *episode, RecorderDone done, void *context);

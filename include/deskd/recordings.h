@@ -34,7 +34,7 @@ typedef struct RecordingRow {
     char workspace[NAME_SIZE];
     char desktop[ID_SIZE];
     RecordingStatus status;
-    char reason[TITLE_SIZE]; /* why it was cut */
+    char reason[TITLE_SIZE]; /* why it was cut or, if it is kept, interrupted */
     int64_t steps;
     int64_t ended_at_ms; /* of its episode; 0 while that is open */
 
@@ -56,7 +56,7 @@ typedef struct StepRow {
 /* Where a picture stands around a step. From 0 up, a place is the index of the action that took it. */
 #define PLACE_BEFORE (-1)  /* the last whole picture that the step's caller had got */
 #define PLACE_CLOSING 1000 /* it came with the step's answer */
-#define PLACE_AFTER 1001   /* the latest that was asked for before the next step */
+#define PLACE_AFTER 1001   /* the latest that its caller got before the next step */
 #define PLACE_SCORED 1002  /* nobody got it: the screen as the checker began */
 
 typedef struct Picture {
@@ -72,7 +72,8 @@ typedef enum EntryKind {
     ENTRY_FINISH,  /* of a step, with its outcome as `text`, and its pictures */
     ENTRY_PICTURE, /* after the step of that number, which may be 0 */
     ENTRY_CUT,
-    ENTRY_END, /* of the episode */
+    ENTRY_INTERRUPT, /* entries may have been lost, though no gap shows */
+    ENTRY_END,       /* of the episode */
     ENTRY_DELETE,
 } EntryKind;
 
@@ -98,6 +99,8 @@ typedef struct RecordingUse {
 
 /* Close it with store_close. */
 int store_open_recordings(const char *path, Store **store, Error *error);
+/* Notes whether entries may be on their way to the file from now on, and returns 1 if that was so until now. */
+int store_set_recording(Store *store, bool is_on, Error *error);
 /* Writes all of the entry, or nothing if its recording takes no more. If it does not fit or cannot be written, that
  * cuts the recording. Returns 1 if this call cut it, and then the entry has the `reason`. Fails if even that was not
  * written. */

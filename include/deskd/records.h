@@ -178,7 +178,8 @@ typedef struct DesktopRecord {
     FrozenCause frozen_cause;
     int64_t frozen_at_ms;
     Reservation reservation;
-    Episode episode; /* the latest */
+    Episode episode;    /* the latest */
+    int64_t late_steps; /* since that ended. They are not its own, but a copy has their effects */
     /* The snapshot or else the image from which that began; empty if it is not known. */
     char episode_origin[ID_SIZE];
     char episode_scoring[FINGERPRINT_SIZE]; /* of the request that ended it, if one did */

@@ -157,7 +157,7 @@ export async function getBlob(path, query) {
 export async function getAll(path, query) {
   /** @param {string} [after] */
   const getPage = (after) =>
-    callUnchecked("GET", path, { query: Object.assign({ limit: PAGE_SIZE_MAX, after }, query) });
+    callUnchecked("GET", path, { query: Object.assign({ limit: PAGE_SIZE_MAX }, query, after ? { after } : {}) });
   let page = await getPage();
   const items = page.items;
   while (page.next) {

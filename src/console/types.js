@@ -442,7 +442,7 @@
  * }} EpisodeParent
  */
 
-/** @typedef {"recording" | "complete" | "cut" | "deleted" | "expired"} RecordingStatus */
+/** @typedef {"recording" | "complete" | "interrupted" | "cut" | "deleted" | "expired"} RecordingStatus */
 
 /**
  * @typedef {{

@@ -20,7 +20,7 @@ enum {
 typedef struct Shelf {
     IndexEntry by_name, in_all;
     RecordingUse use;
-    size_t backlog_bytes;
+    size_t backlog_bytes; /* above 0 while any entry waits */
     bool is_expiring;
 } Shelf;
 
@@ -52,7 +52,8 @@ typedef struct Work {
     int result;
     Error error;
     Rows uses;
-    Rows open_recordings; /* these two after opening */
+    Rows open_recordings; /* these three after opening */
+    bool was_interrupted;
     int64_t last_episode;
 } Work;
 
@@ -142,6 +143,9 @@ static void open_file(void *job)
         TEXT_COPY(cut.recording.reason, "the host could not write recordings for a while");
         work->result = store_record(recorder->store, &cut, &work->error);
     }
+    if (work->result >= 0)
+        work->result = store_set_recording(recorder->store, true, &work->error);
+    work->was_interrupted = work->result > 0;
     if (work->result < 0) {
         store_close(recorder->store);
         recorder->store = NULL;
@@ -208,6 +212,7 @@ static void mark(Recorder *recorder, EntryKind kind, const RecordingRow *recordi
 {
     Work *work = work_new(recorder, recording->workspace);
     work->entry = (Entry){kind, .recording = *recording};
+    work->bytes = sizeof(Work);
     submit_entry(work);
 }
 
@@ -290,8 +295,12 @@ static void finish(void *job)
     work_free(work);
 }
 
-void recorder_flush(Recorder *recorder, RecorderDone done, void *context)
+void recorder_flush(Recorder *recorder, const char *workspace, RecorderDone done, void *context)
 {
+    if (shelf_of(recorder, workspace)->backlog_bytes == 0) {
+        done(context, NULL);
+        return;
+    }
     Work *work = work_new(recorder, NULL);
     work->done = done;
     work->context = context;
@@ -324,6 +333,7 @@ void recorder_delete(Recorder *recorder, const EpisodeRow *episode, RecorderDone
     Entry entry = {ENTRY_DELETE, .recording.episode = episode->episode.id};
     TEXT_COPY(entry.recording.workspace, episode->workspace);
     TEXT_COPY(entry.recording.desktop, episode->desktop);
+    supervisor_stop_recording(recorder->supervisor, episode->desktop, episode->episode.id);
     start_freeing(recorder, &entry, 0, done, context);
 }
 
@@ -345,6 +355,13 @@ static void expire(Recorder *recorder, Shelf *shelf)
     start_freeing(recorder, &entry, before_ms, on_expired, shelf);
 }
 
+/* What was on its way to the file is lost, and the count of steps may have missed it too. */
+static void mark_interrupted(Recorder *recorder, RecordingRow recording)
+{
+    TEXT_COPY(recording.reason, "deskd was killed while it was open, so the last steps before that may be missing");
+    mark(recorder, ENTRY_INTERRUPT, &recording);
+}
+
 static void on_opened(void *job)
 {
     Work *work = job;
@@ -362,10 +379,16 @@ static void on_opened(void *job)
     supervisor_skip_episode_ids(recorder->supervisor, work->last_episode);
     for (size_t i = 0; i < work->open_recordings.count; i++) {
         RecordingRow *row = (RecordingRow *)work->open_recordings.records + i;
+        if (work->was_interrupted)
+            mark_interrupted(recorder, *row);
         row->ended_at_ms = supervisor_now_ms(recorder->supervisor);
         if (!supervisor_continue_episode(recorder->supervisor, row->desktop, row->episode, row->steps))
             mark(recorder, ENTRY_END, row);
     }
+    /* The file may not have heard of these at all. */
+    FOR_EACH_LIVE (desktop, recorder->supervisor, NULL)
+        if (work->was_interrupted && desktop_is_recording(desktop))
+            mark_interrupted(recorder, recorder_entry(ENTRY_INTERRUPT, lease_record(desktop)).recording);
     work_free(work);
 }
 
@@ -424,6 +447,8 @@ void recorder_free(Recorder *recorder)
         free(shelf);
     }
     sd_event_source_disable_unref(recorder->timer);
+    if (recorder->store)
+        store_set_recording(recorder->store, false, &(Error){0});
     store_close(recorder->store);
     free(recorder->path);
     free(recorder);

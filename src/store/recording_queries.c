@@ -35,7 +35,8 @@ int store_find_recording(Store *store, const EpisodeRow *episode, RecordingRow *
                " (SELECT ifnull(sum(size), 0) FROM steps WHERE episode = :episode) + (SELECT ifnull(sum(size), 0)"
                "   FROM pictures WHERE id IN (SELECT picture FROM places WHERE episode = :episode)) AS bytes,"
                " (SELECT name FROM places JOIN pictures ON id = picture WHERE episode = :episode AND status = 'kept'"
-               "   AND NOT is_zoomed ORDER BY place = :scored DESC, number DESC, place != :before DESC, by_viewer,"
+               "   AND NOT is_zoomed AND (place != :scored OR number = recordings.steps)"
+               "   ORDER BY place = :scored DESC, number DESC, place != :before DESC, by_viewer,"
                "   place DESC LIMIT 1) AS final_picture"
                " FROM recordings WHERE episode = :episode AND desktop = :desktop");
     bind_integer(query, ":episode", episode->episode.id);
@@ -54,9 +55,12 @@ int store_find_recording(Store *store, const EpisodeRow *episode, RecordingRow *
     "  AND +workspace = :workspace AND :with_inherited AND parent_episode BETWEEN max(:after, 1) AND episode_id - 1"
 
 /* An ancestor's id is lower than its descendants'. */
+/* clang-format off */
 static const char lineage[] =
-    "WITH RECURSIVE line (episode, last) AS (VALUES (:episode, 1 << 62)" PARENTS("episodes WHERE true")
-        PARENTS("resources WHERE status != 'closed'") ") SELECT * FROM line ORDER BY episode";
+    "WITH RECURSIVE line (episode, last) AS (VALUES (:episode, 1 << 62)"
+    PARENTS("episodes WHERE true") PARENTS("resources WHERE status != 'closed'")
+    ") SELECT * FROM line ORDER BY episode";
+/* clang-format on */
 
 static const char steps_of_one[] =
     "SELECT episode, number, kind, operation, by_viewer, at_ms, steps.ended_at_ms,"

@@ -41,6 +41,7 @@ static const char first_format[] =
     "CREATE INDEX places_by_picture ON places (picture);"
     DROP_UNSHOWN("place_removed", "DELETE") DROP_UNSHOWN("place_changed", "UPDATE")
 
+    "CREATE TABLE recorder (is_on INT NOT NULL) STRICT; INSERT INTO recorder VALUES (false);"
     "CREATE TABLE totals (workspace TEXT PRIMARY KEY, bytes INT NOT NULL) STRICT, WITHOUT ROWID;"
     COUNT("step_added", "INSERT", "steps", "new.workspace, new.size")
     COUNT("step_changed", "UPDATE", "steps", "new.workspace, new.size - old.size")
@@ -116,9 +117,10 @@ static int add_picture(Store *store, const Entry *entry, const Picture *picture,
         " VALUES (:workspace, :name, length(:picture) + " ROW_BYTES ", :picture)",
         "INSERT INTO places SELECT :episode, :by_viewer, :number, :place, :is_zoomed, id FROM pictures"
         " WHERE workspace = :workspace AND name = :name ON CONFLICT DO UPDATE SET picture = excluded.picture",
-        /* What its caller looked at while the step ran is older than the step's own picture. */
-        "DELETE FROM places WHERE (episode, by_viewer, number, place) = (:episode, :by_viewer, :number, :after)"
-        " AND :place < :after AND NOT :is_zoomed",
+        /* Later steps may have begun meanwhile, and it is newer than what their callers had. */
+        "INSERT INTO places SELECT :episode, :by_viewer, steps, :after, false, id FROM pictures, recordings"
+        " WHERE pictures.workspace = :workspace AND name = :name AND episode = :episode AND :place < :after"
+        " AND NOT :is_zoomed ON CONFLICT DO UPDATE SET picture = excluded.picture",
     };
     unsigned char hash[16];
     char digits[2 * sizeof(hash) + 1];
@@ -146,6 +148,12 @@ static int add_picture(Store *store, const Entry *entry, const Picture *picture,
     "  AND NOT is_zoomed AND place != :scored ORDER BY number DESC, place DESC LIMIT 1)"
 
 /* A copy's first step is often chosen from the last picture of its parent. */
+/* clang-format off */
+static const char add_observation[] =
+    "INSERT INTO places SELECT :episode, :by_viewer, :number, :before, false, seen FROM"
+    " (SELECT ifnull(" LAST_SEEN(":episode", ":number") ", " LAST_SEEN(":parent", ":parent_step") ") AS seen) WHERE seen";
+/* clang-format on */
+
 static int begin_step(Store *store, const Entry *entry, Error *error)
 {
     if (change(store,
@@ -154,21 +162,26 @@ static int begin_step(Store *store, const Entry *entry, Error *error)
                entry, error) < 0 ||
         change(store, "UPDATE recordings SET steps = :number WHERE episode = :episode", entry, error) < 0)
         return -error->code;
-    AUTO_RESET sqlite3_stmt *statement = prepare(
-        store,
-        "INSERT INTO places SELECT :episode, :by_viewer, :number, :before, false, seen FROM (SELECT ifnull(" LAST_SEEN(
-            ":episode", ":number") ", " LAST_SEEN(":parent", ":parent_step") ") AS seen) WHERE seen",
-        entry);
+    AUTO_RESET sqlite3_stmt *statement = prepare(store, add_observation, entry);
     bind_integer(statement, ":before", PLACE_BEFORE);
     bind_integer(statement, ":scored", PLACE_SCORED);
     return statement_step(store, statement, error);
 }
 
 #define TOTAL "SELECT bytes FROM totals WHERE workspace = :workspace"
-#define INSERT_RECORDING(columns, values) \
-    "INSERT INTO recordings (episode, workspace, desktop" columns ") VALUES (:episode, :workspace, :desktop" values ")"
 /* A restored database can give an id again, which then does not mean the recording that has it. */
 #define IS_SAME "desktop = :desktop"
+#define MARK(columns, values, condition) \
+    "INSERT INTO recordings (episode, workspace, desktop, " columns \
+    ") VALUES (:episode, :workspace, :desktop, " values ") ON CONFLICT DO UPDATE SET (" columns ") = (" values \
+    ") WHERE " condition " AND " IS_SAME
+
+static const char *const marks[] = {
+    [ENTRY_CUT] = MARK("status, reason", "'cut', :reason", "status = 'kept'"),
+    [ENTRY_INTERRUPT] = MARK("reason", ":reason", "status = 'kept'"),
+    [ENTRY_END] = MARK("ended_at_ms", ":ended_at_ms", "ended_at_ms IS NULL"),
+    [ENTRY_DELETE] = MARK("status, ended_at_ms", "'deleted', 0", "status != 'expired'"),
+};
 
 /* Fails with EDQUOT if it does not fit, and with ERANGE if it would leave a gap. */
 static int add_contents(Store *store, const Entry *entry, Error *error)
@@ -176,7 +189,9 @@ static int add_contents(Store *store, const Entry *entry, Error *error)
     int64_t steps = -1;
     int64_t before = 0;
     int64_t after = 0;
-    if (change(store, INSERT_RECORDING("", "") " ON CONFLICT DO NOTHING", entry, error) < 0 ||
+    if (change(store,
+               "INSERT OR IGNORE INTO recordings (episode, workspace, desktop) VALUES (:episode, :workspace, :desktop)",
+               entry, error) < 0 ||
         ask(store, "SELECT steps FROM recordings WHERE episode = :episode AND status = 'kept' AND " IS_SAME, entry,
             &steps, error) < 0 ||
         ask(store, TOTAL, entry, &before, error) < 0)
@@ -216,35 +231,29 @@ static int end(Store *store, int result, Error *error)
     return -error->code;
 }
 
-static int cut(Store *store, const Entry *entry, Error *error)
+int store_set_recording(Store *store, bool is_on, Error *error)
 {
-    return change(
-        store,
-        INSERT_RECORDING(", status, reason",
-                         ", 'cut', :reason") " ON CONFLICT DO UPDATE"
-                                             " SET status = 'cut', reason = :reason WHERE status = 'kept' AND " IS_SAME,
-        entry, error);
+    int64_t was_on = 0;
+    /* It must be on the disk before any step that a power cut could lose. */
+    if (ask(store, "SELECT is_on FROM recorder", &(Entry){0}, &was_on, error) < 0 ||
+        database_run(store,
+                     is_on ? "UPDATE recorder SET is_on = true; PRAGMA wal_checkpoint"
+                           : "UPDATE recorder SET is_on = false",
+                     error) < 0)
+        return -error->code;
+    return (int)was_on;
 }
 
 int store_record(Store *store, Entry *entry, Error *error)
 {
-    static const char *const marks[] = {
-        [ENTRY_END] = INSERT_RECORDING(
-            ", ended_at_ms", ", :ended_at_ms") " ON CONFLICT DO UPDATE"
-                                               " SET ended_at_ms = :ended_at_ms WHERE ended_at_ms IS NULL AND " IS_SAME,
-        [ENTRY_DELETE] = INSERT_RECORDING(
-            ", status, ended_at_ms",
-            ", 'deleted', 0") " ON CONFLICT DO UPDATE"
-                              " SET status = 'deleted', ended_at_ms = 0 WHERE status != 'expired' AND " IS_SAME,
-    };
-    if (entry->kind == ENTRY_END || entry->kind == ENTRY_DELETE)
-        return change(store, marks[entry->kind], entry, error) < 0 ? -error->code : 0;
-    if (entry->kind == ENTRY_CUT)
-        return cut(store, entry, error);
+    if (marks[entry->kind]) {
+        int changed = change(store, marks[entry->kind], entry, error);
+        return changed > 0 ? entry->kind == ENTRY_CUT : changed;
+    }
     if (begin(store, error) >= 0 && end(store, add_contents(store, entry, error), error) >= 0)
         return 0;
     TEXT_COPY(entry->recording.reason, error->code == ENOSPC ? "the host's disk is full" : error->message);
-    return cut(store, entry, error);
+    return change(store, marks[ENTRY_CUT], entry, error);
 }
 
 static int free_some(Store *store, Entry *due, Error *error)

@@ -242,7 +242,7 @@ static const char sixth_format[] =
  * The recordings themselves are in a file of their own: see recordings.c. */
 static const char seventh_format[] =
     ADD("resources", "records INT") ADD("resources", "is_recorded INT") ADD("episodes", "is_recorded INT")
-    ADD("runs", "records INT")
+    ADD("runs", "records INT") ADD("resources", "late_steps INT")
     /* Workspaces are told why admission is stopped, and a run's cost is read with the rows that came after it. */
     ADD("host", "admission_reason TEXT")
     "CREATE INDEX ledger_adjustments ON ledger (run) WHERE kind = 'adjustment';"

@@ -102,7 +102,7 @@ static const Column lease_columns[] = {
     NAMED(pause_ttl_from_ms, desktop.pause.ttl_from_ms),
     DESKTOP(machine), DESKTOP(idle_timeout), DESKTOP(requests), DESKTOP(last_used_at_ms), DESKTOP(disk_bytes),
     NAMED_WORD(frozen_cause, desktop.frozen_cause, frozen_cause_names), DESKTOP(frozen_at_ms),
-    NAMED(network, desktop.network.rules), DESKTOP(network_bytes), DESKTOP(records),
+    NAMED(network, desktop.network.rules), DESKTOP(network_bytes), DESKTOP(records), DESKTOP(late_steps),
     EPISODE_FIELDS(desktop.episode), DESKTOP(episode_origin), DESKTOP(episode_scoring),
     NAMED(reserved_at_ms, desktop.reservation.at_ms), NAMED(reserved_ttl, desktop.reservation.ttl),
     NAMED(day_vcpu_seconds, desktop.reservation.day_vcpu_seconds),

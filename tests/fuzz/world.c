@@ -116,14 +116,14 @@ void recorder_add(Recorder *recorder, const Entry *entry)
 {
 }
 
-void recorder_flush(Recorder *recorder, RecorderDone done, void *context)
+void recorder_flush(Recorder *recorder, const char *workspace, RecorderDone done, void *context)
 {
     answer_later((Answer){.plain = done, .context = context});
 }
 
 void recorder_delete(Recorder *recorder, const EpisodeRow *episode, RecorderDone done, void *context)
 {
-    recorder_flush(recorder, done, context);
+    recorder_flush(recorder, episode->workspace, done, context);
 }
 
 /* A commit that fails is retried for ever and stops every start, so no request may cause one. */

@@ -21,7 +21,7 @@ LIKE_A_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[-0-9+:TZ ]*")
 NAMED_MAX = 10
 
 LEFT_OUT = {None: "not recorded", "deleted": "recording deleted", "expired": "recording expired"}
-NOT_WHOLE = {"cut": "recording cut", "recording": "still open"}
+NOT_WHOLE = {"cut": "recording cut", "interrupted": "recording interrupted", "recording": "still open"}
 
 
 class Export(TypedDict):

@@ -539,14 +539,14 @@ class EpisodeParent(TypedDict):
     step: int
 
 
-RecordingStatus = Literal["recording", "complete", "cut", "deleted", "expired"]
+RecordingStatus = Literal["recording", "complete", "interrupted", "cut", "deleted", "expired"]
 
 
 class Recording(TypedDict):
     status: RecordingStatus
     """One that is `cut` has only the first steps of its episode."""
     reason: str | None
-    """Why it was cut."""
+    """Why it was cut or interrupted."""
     steps: int
     """That it holds."""
     bytes: int
@@ -934,7 +934,7 @@ class Limits(TypedDict):
     day_window: NotRequired[LimitsDayWindow | None]
     """With `first_use`, the daily quotas run for 24 h from the first start."""
     storage_bytes: NotRequired[int | None]
-    """Of saved states, published images, paused desktops, and the captures of runs' tasks."""
+    """Of saved states, published images, paused desktops, recordings, and the captures of runs' tasks."""
     desktop_disk_bytes: NotRequired[int | None]
     """What live desktops have written, with the captures that they began from."""
     egress_bytes_per_month: NotRequired[int | None]
@@ -2079,7 +2079,7 @@ class LimitChanges(TypedDict):
     day_window: NotRequired[Literal["utc", "first_use"] | None]
     """With `first_use`, the daily quotas run for 24 h from the first start."""
     storage_bytes: NotRequired[int | None]
-    """Of saved states, published images, paused desktops, and the captures of runs' tasks."""
+    """Of saved states, published images, paused desktops, recordings, and the captures of runs' tasks."""
     desktop_disk_bytes: NotRequired[int | None]
     """What live desktops have written, with the captures that they began from."""
     egress_bytes_per_month: NotRequired[int | None]

@@ -76,7 +76,8 @@ static json_t *show_limits_of(const Limits *it, LimitsOf whose, const char *titl
         [LIMIT_VCPU_SECONDS_PER_DAY] = "A start reserves vCPUs x `ttl` x `count`; closing gives back the rest",
         [LIMIT_STARTS_PER_DAY] = "Copies included",
         [LIMIT_DAY_WINDOW] = "With `first_use`, the daily quotas run for 24 h from the first start",
-        [LIMIT_STORAGE_BYTES] = "Of saved states, published images, paused desktops, and the captures of runs' tasks",
+        [LIMIT_STORAGE_BYTES] =
+            "Of saved states, published images, paused desktops, recordings, and the captures of runs' tasks",
         [LIMIT_DESKTOP_DISK_BYTES] = "What live desktops have written, with the captures that they began from",
         [LIMIT_EGRESS_BYTES_PER_MONTH] = "Of file downloads",
         [LIMIT_NETWORK_BYTES_PER_MONTH] = "Of desktops' network traffic, in both directions",

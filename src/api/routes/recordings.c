@@ -60,7 +60,7 @@ static void on_episode_read(Request *request)
         row->episode.steps = latest->steps;
     read->recording_ttl_ms = supervisor_recording_ttl_ms(request->supervisor, row->workspace);
     if (row->episode.is_recorded)
-        recorder_flush(request->api->parts.recorder, on_recorder_done, request);
+        recorder_flush(request->api->parts.recorder, row->workspace, on_recorder_done, request);
     else
         read->then(request);
 }
@@ -85,17 +85,21 @@ void episode_look_up(Request *request, Handler then)
         request_read(request, READ_LOOKUP, read_episode, on_episode_read);
 }
 
+static const char *status_of(const EpisodeRead *read)
+{
+    if (read->recording.status != RECORDING_KEPT)
+        return recording_status_names[read->recording.status];
+    return episode_is_open(&found(read)->episode) ? "recording" : *read->recording.reason ? "interrupted" : "complete";
+}
+
 json_t *show_recording(const void *subject)
 {
     const EpisodeRead *read = subject;
     const RecordingRow *it = read ? &read->recording : NULL;
-    const char *const *statuses = WORDS("recording", "complete", "cut", "deleted", "expired");
-    bool is_open = it && episode_is_open(&found(read)->episode);
     const Member members[] = {
-        {"status",
-         AS_WORD(it->status != RECORDING_KEPT ? recording_status_names[it->status] : statuses[!is_open], statuses),
+        {"status", AS_WORD(status_of(read), WORDS("recording", "complete", "interrupted", "cut", "deleted", "expired")),
          "One that is `cut` has only the first steps of its episode"},
-        {"reason", TEXT_OR_NULL(it->status == RECORDING_CUT ? it->reason : ""), "Why it was cut"},
+        {"reason", TEXT_OR_NULL(it->status <= RECORDING_CUT ? it->reason : ""), "Why it was cut or interrupted"},
         {"steps", AS_INTEGER(it->steps), "That it holds"},
         {"bytes", AS_INTEGER(it->bytes), "With the pictures that it shares with other recordings"},
         {"expires_at", TIME_OR_NULL(it->status <= RECORDING_CUT && it->ended_at_ms && read->recording_ttl_ms != NEVER_MS
@@ -132,7 +136,8 @@ static const Field steps_parameters[] = {
     {INCLUDE(episode_id_parameter)},
     {"inherited", "Begin with the steps of the episodes that it was forked from, each up to the fork", BOOLEAN,
      AT(StepsRead, filter.with_inherited), DEFAULT(false)},
-    {"after", "The `next` of the page before", TEXT(48), AT(StepsRead, episode.paging.after_name), .then = read_cursor},
+    {"after", "The `next` of the page before, or a step as `EPISODE.NUMBER`", TEXT(48),
+     AT(StepsRead, episode.paging.after_name), .then = read_cursor},
     {INCLUDE(page_limit)},
     {END},
 };

@@ -15,16 +15,22 @@ import { replay, stepName } from "./replay.js";
 import { episodeStatus } from "./run_parts.js";
 import { output, scriptCard } from "./script_output.js";
 
-/** @type {{version: string, steps: Step[]} | null} They can be large, so they are read again only if they change. */
+/** @type {{id: number, version: string, steps: Step[]} | null} They can be large, so each is read only until it ends. */
 let kept = null;
 
 /** One that was not recorded may still have steps from its parent. @param {Episode} episode */
 async function loadSteps({ id, recording, parent }) {
   if (!recording && !parent) return [];
-  const version = JSON.stringify([id, recording]);
-  if (kept?.version !== version)
-    kept = { version, steps: await getAll(`/v1/episodes/${String(id)}/steps`, { inherited: true }) };
-  return kept.steps;
+  const version = JSON.stringify(recording);
+  if (kept?.id === id && kept.version === version) return kept.steps;
+  const known = kept?.id === id && recording?.steps ? kept.steps : [];
+  const running = known.findIndex(({ result }) => !result);
+  const ended = running < 0 ? known : known.slice(0, running);
+  const last = ended.at(-1);
+  const after = last && `${last.episode}.${last.number}`;
+  const steps = [...ended, ...(await getAll(`/v1/episodes/${String(id)}/steps`, { inherited: true, after }))];
+  kept = { id, version, steps };
+  return steps;
 }
 
 /** @param {Episode} episode */
@@ -75,6 +81,7 @@ function recordingNotice({ recording, steps }) {
       "warn",
       `The recording was cut after ${recording.steps} of ${count(steps, "step")}: ${recording.reason}.`,
     );
+  if (recording.reason) return notice("warn", `The recording was interrupted: ${recording.reason}.`);
   if (recording.status === "complete" && steps === 0 && !recording.final_screenshot)
     return notice("", "The recording is empty: the episode had no step, and no checker ran.");
   if (recording.status === "deleted") return notice("", "The recording was deleted.");

@@ -65,7 +65,10 @@ static void add_episode(void *context, json_t *listed)
     } else {
         RowsWritten written = rows_write(job->command, episode, job->options);
         if (!text_equal(status, "complete"))
-            note(job, episode, "not whole", text_equal(status, "cut") ? "recording cut" : "still open");
+            note(job, episode, "not whole",
+                 text_equal(status, "recording") ? "still open"
+                 : text_equal(status, "cut")     ? "recording cut"
+                                                 : "recording interrupted");
         if (!written.has_history)
             note(job, episode, "not whole", "inherited steps missing");
         job->episodes++;

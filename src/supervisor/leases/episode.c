@@ -26,6 +26,7 @@ void episode_begin(Supervisor *supervisor, Lease *desktop, const LeaseRecord *or
     };
     TEXT_COPY(record->episode_origin, *origin->snapshot ? origin->snapshot : origin->image_id);
     *record->episode_scoring = '\0';
+    record->late_steps = 0;
     stored_release(supervisor, &desktop->episode_origin);
     desktop->episode_origin =
         stored_hold(supervisor, desktop->holdings->workspace, origin->snapshot, &origin->image_files);
@@ -33,8 +34,11 @@ void episode_begin(Supervisor *supervisor, Lease *desktop, const LeaseRecord *or
 
 void supervisor_count_step(Lease *desktop)
 {
-    Episode *episode = &desktop->record.desktop.episode;
-    episode->steps += episode_is_open(episode);
+    DesktopRecord *record = &desktop->record.desktop;
+    if (episode_is_open(&record->episode))
+        record->episode.steps++;
+    else if (record->episode.id)
+        record->late_steps++;
 }
 
 void episode_end(Supervisor *supervisor, Lease *desktop, const double *reward)

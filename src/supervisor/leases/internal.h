@@ -69,7 +69,7 @@ struct Lease {
     Operations turns;            /* those that need its machine to themselves; the first has it */
     Reservation promised;        /* what it will reserve once it has its slot */
     Score score;                 /* for the metrics */
-    int64_t stopped_recording;   /* the id of the last episode whose recording was cut */
+    int64_t stopped_recording;   /* the id of the last episode whose recording was cut or deleted */
     bool use_is_unwritten;
     bool has_powered_off;
     bool is_orphaned;           /* an earlier daemon was driving it */

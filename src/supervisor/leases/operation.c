@@ -156,7 +156,8 @@ Progress stage_capture(Operation *operation)
     const DesktopRecord *desktop = &operation->desktop->record.desktop;
     for (size_t i = 0; i < operation->result_count; i++)
         if (operation->results[i] != operation->desktop)
-            operation->results[i]->record.captured_at = (Moment){desktop->episode.id, desktop->episode.steps};
+            operation->results[i]->record.captured_at =
+                (Moment){desktop->episode.id, desktop->episode.steps + desktop->late_steps};
     hypervisor->capture(hypervisor, desktop->machine, operation->capture->id, operation->capture_kind, on_captured,
                         operation);
     return STAGE_WAITS;

@@ -81,6 +81,10 @@ def test_recordings_give_way_to_desktops_and_survive_faults(unstarted):
         assert (recorded.recording()["status"], outputs(recorded)) == ("cut", ["first\n"])
         assert reason in recorded.recording()["reason"]
 
+    stopped = next_episode()
+    daemon.stop()
+    daemon.start()
+
     # Killed before the count of steps reached the main database.
     crashed = next_episode()
     size = crashed.stored_bytes()
@@ -93,6 +97,7 @@ def test_recordings_give_way_to_desktops_and_survive_faults(unstarted):
     assert (crashed.recording()["status"], outputs(crashed)) == ("recording", ["first\n", "second\n"])
 
     refused = next_episode()
+    assert [it.recording()["status"] for it in (stopped, crashed)] == ["complete", "interrupted"]
     with connect(daemon) as database:
         database.execute("CREATE TRIGGER fault BEFORE INSERT ON steps BEGIN SELECT raise(ABORT, 'a fault'); END")
         daemon.shell(desktop, "true")

@@ -135,6 +135,8 @@ def test_who_records(team, recorded):
     team.shell(second.desktop, "echo second")
     team.ok("POST", f"{second.path}/verify", {"reward": 1})
     team.shell(second.desktop, "echo after the end")
+    late = Recorded(team, *team.fork(second.desktop))
+    assert team.ok("GET", f"/v1/episodes/{late.episode}")["parent"] == {"episode": second.episode, "step": 2}
     assert [[step["result"]["stdout"] for step in it.steps()] for it in (recorded, second)] == [
         ["first\n"],
         ["second\n"],

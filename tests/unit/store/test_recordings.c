@@ -143,6 +143,28 @@ Test(recordings, whatever_happens_the_count_is_exact_and_the_disk_gets_it_all_ba
     cr_assert_lt(ask("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"), 100000);
 }
 
+#define SIZE_AT(number, place) \
+    "SELECT length(bytes) FROM places JOIN pictures ON id = picture WHERE number = " #number " AND place = " #place
+
+Test(recordings, the_newest_picture_is_the_observation_even_if_an_older_step_gave_it)
+{
+    record(with_picture(entry_for(ENTRY_PICTURE, 1, 0), PLACE_AFTER, 1));
+    record(entry_for(ENTRY_BEGIN, 1, 1));
+    record(entry_for(ENTRY_BEGIN, 1, 2));
+    record(with_picture(entry_for(ENTRY_FINISH, 1, 1), PLACE_CLOSING, 2));
+    record(entry_for(ENTRY_BEGIN, 1, 3));
+    cr_assert_eq(ask(SIZE_AT(2, -1)), 30000 - 1);
+    cr_assert_eq(ask(SIZE_AT(3, -1)), 30000 - 2);
+}
+
+Test(recordings, the_screen_of_a_checker_that_did_not_end_the_episode_is_not_its_last)
+{
+    record(with_picture(entry_for(ENTRY_PICTURE, 1, 0), PLACE_SCORED, 1));
+    cr_assert_str_not_empty(find(1).final_picture);
+    record(entry_for(ENTRY_BEGIN, 1, 1));
+    cr_assert_str_empty(find(1).final_picture);
+}
+
 Test(recordings, a_step_that_was_lost_cuts_the_recording_for_good)
 {
     cr_assert_eq(record(entry_for(ENTRY_BEGIN, 1, 1)), 0);
