@@ -122,6 +122,20 @@ Test(pauses, a_crash_at_any_moment_of_a_pause_or_a_resume_loses_nothing)
     }
 }
 
+Test(pauses, an_extension_during_a_resume_holds_for_the_machine_that_is_starting)
+{
+    begin_at("2027-03-10");
+    Lease *desktop = paused(made(START(.ttl = 5)));
+    const Call *call = send_resume(desktop, 0);
+    while (machines.count == 0)
+        world_pass(1);
+    Caller caller = in("default");
+    made(send_amend(&caller, desktop, &(Terms){.extend_by = 600}));
+    cr_assert(!machines.items[0].is_started);
+    cr_assert_gt(machines.items[0].stops_at_ns - world.now_ns, MINUTE_MS * MILLISECOND_NS);
+    made(call);
+}
+
 Test(pauses, a_spend_cap_that_is_reached_during_a_resume_leaves_it_paused)
 {
     begin_at("2027-03-10");

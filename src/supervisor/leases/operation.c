@@ -205,12 +205,12 @@ static void on_launched(void *context, const Error *error)
         operation_close_results(operation); /* all or none: this cuts the other starts short */
 }
 
-/* It cannot be moved until the start is over. Only of a desktop that is starting or resuming is the lifetime sure to
- * stay. */
+/* It cannot be moved until the start is over. Only of a desktop that is starting is the lifetime sure to stay: one that
+ * is resuming can be extended. */
 static int64_t first_deadline_in_ms(const Launch *launch)
 {
     const LeaseRecord *desktop = &launch->desktop->record;
-    int64_t in_ms = desktop->status == STATUS_PENDING || desktop->status == STATUS_RESUMING
+    int64_t in_ms = desktop->status == STATUS_PENDING
                         ? deadline_in_ms(launch->operation->supervisor, lease_expires_at_ms(desktop))
                         : NEVER_MS;
     return MIN(in_ms, FIRST_DEADLINE_MAX_MS);
