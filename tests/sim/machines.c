@@ -242,7 +242,8 @@ static void finish_flush(void *data)
 {
     const Work *work = data;
     bool fails = chance(world.faults.percent);
-    snapshot_find(work->snapshot.id)->is_flushed |= !fails;
+    /* At a shutdown the pause goes on regardless, and the host writes its files out as it stops. */
+    snapshot_find(work->snapshot.id)->is_flushed |= !fails || world.supervisor->stopping;
     work->started(work->context, fails ? &(Error){EIO, "the disk failed"} : NULL);
 }
 

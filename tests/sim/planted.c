@@ -3,6 +3,7 @@
 #include "simulation.h"
 
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include <deskd/disk.h>
 
@@ -276,8 +277,16 @@ int main(int argc, char **argv)
         return 2;
     }
     on_violation = judge;
-    for (uint64_t seed = 1; seed <= WORLDS_MAX; seed++)
-        simulate(seed, &(Totals){0});
+    /* In any one world another rule may notice first, as after a restart. That ends only that world. */
+    for (uint64_t seed = 1; seed <= WORLDS_MAX; seed++) {
+        int status = 0;
+        if (fork() == 0) {
+            simulate(seed, &(Totals){0});
+            _exit(EXIT_FAILURE);
+        }
+        if (wait(&status) > 0 && status == 0)
+            return EXIT_SUCCESS;
+    }
     fprintf(stderr, "%s was not caught\n", argv[1]);
     return EXIT_FAILURE;
 }
