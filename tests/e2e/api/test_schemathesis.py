@@ -23,6 +23,7 @@ from archives import GOLDEN, imported
 from callers import FAST_RATES
 from harness import BUILD, REPO, daemon_in_private_folder
 from jsonschema import Draft202012Validator
+from recorded import Recorded
 from schemathesis.specs.openapi.checks import negative_data_rejection
 
 hypothesis.configuration.set_hypothesis_home_dir(BUILD / "hypothesis")
@@ -99,7 +100,16 @@ class Target:
         return self.kept[kind]
 
     def desktop(self):
-        return self.keep("desktops", self.daemon.create)
+        return self.keep("desktops", lambda: self.daemon.create(record=True))
+
+    def picture(self):
+        recorded = Recorded(self.daemon, self.desktop())
+        if recorded.recording()["status"] != "recording":
+            self.daemon.close(recorded.desktop)
+            recorded = Recorded(self.daemon, self.desktop())
+        if not recorded.recording()["final_screenshot"]:
+            recorded.screenshot(width=16)
+        return recorded.recording()["final_screenshot"].rpartition("/")[2]
 
     def state(self):
         return self.keep("states", lambda: self.daemon.save(self.desktop()))
@@ -146,6 +156,10 @@ class Target:
     def path_name(self, operation, path, name):
         if name == "grant":
             return self.grant()["id"]
+        if operation == "getPicture":
+            picture = self.picture()  # first, since it may start another desktop
+            if name == "name":
+                return picture
         if operation in ASSETS:
             return ASSETS[operation]
         return {
