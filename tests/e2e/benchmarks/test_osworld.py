@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from harness import REPO
 from sdk import program
 
@@ -27,6 +28,7 @@ sys.meta_path.append(Absent())
 PYAUTOGUI = "import subprocess\ndef write(text): subprocess.run(['xdotool', 'type', text.replace('\\n', '\\r')])\n"
 
 
+@pytest.mark.slow
 def test_a_runner_takes_the_provider_and_a_task_is_set_up_once_forked_and_scored(team, tmp_path):
     desktop = team.create()
     team.shell(desktop, "cat >pyautogui.py", stdin=PYAUTOGUI)

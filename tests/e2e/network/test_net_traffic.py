@@ -41,6 +41,7 @@ def counted(visitor):
     )
 
 
+@pytest.mark.slow
 def test_a_thousand_connections_to_a_server_that_never_closes_first(visitor, gateway):
     lines = ["echo", "never_close"] * 500
     assert visitor.connect_in_turn("a.test", RAW_PORT, lines) == 1000

@@ -7,6 +7,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import pytest
 from inside import picture
 from sdk import PACKAGE, environment
 
@@ -46,6 +47,7 @@ def test_wheel_runs_the_agent_loop(daemon, tmp_path):
     assert picture((tmp_path / "screen.png").read_bytes()).format == "PNG"
 
 
+@pytest.mark.slow
 def test_git_url_runs_best_of_n(daemon, tmp_path):
     source = tmp_path / "source"
     checkout(source)

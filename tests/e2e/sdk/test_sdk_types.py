@@ -52,6 +52,7 @@ def test_check_fails_until_the_types_are_written_anew(checkout):
     assert "colour" in (checkout / "src/console/types.js").read_text()
 
 
+@pytest.mark.slow
 def test_new_field_is_typed_with_no_change_to_the_sdk_and_a_misspelt_one_fails(checkout):
     assert run(checkout, "contrib/generate", "--types").returncode == 0
     (checkout / "contrib/python/program.py").write_text(PROGRAM)

@@ -144,6 +144,7 @@ def test_large_csv_has_a_byte_order_mark_only_if_some_row_needs_it(host):
     assert marked.startswith(b"\xef\xbb\xbfresource,") and "雪".encode() in marked.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_unread_reports_hold_up_nobody_and_are_freed_by_a_hang_up(host):
     unread = [ask(host, host.keys["large"], LARGE) for _ in range(20)]  # more than there are threads
     wait_until(lambda: all(map(has_answer, unread)), "every report has begun to arrive")

@@ -43,7 +43,7 @@ def spy_on_checker(inside, **body):
     return verify(inside, SPIED_ON, timeout=120, **body)
 
 
-@pytest.mark.parametrize("user", ["root", "user"])
+@pytest.mark.parametrize("user", ["user", pytest.param("root", marks=pytest.mark.slow)])
 def test_the_policy_cannot_read_the_checker(inside, user):
     assert spy_on_checker(inside, user=user) == scored(0)
     # The spy does find what is not a checker's.
@@ -84,7 +84,8 @@ def test_a_process_that_keeps_rewriting_the_answer_gets_one_try(inside):
     assert verify(inside, f"{tries}; echo $((!miss))", files=["note.txt"]) == scored(0)
 
 
-@pytest.mark.parametrize("reward", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("reward", [0, 1])
 def test_a_process_from_before_a_fork_cannot_touch_the_files_in_the_clean_copy(daemon, inside, reward):
     inside.shell("echo coffee >/root/answer", user="root")
     inside.act(typing("while :; do ln -sfn /root/answer note.txt; done &\n"), settle=120)

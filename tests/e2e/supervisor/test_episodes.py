@@ -4,6 +4,7 @@ import pytest
 from harness import pick
 
 
+@pytest.mark.slow
 def test_a_zero_can_be_traced_to_its_command_and_its_checker(daemon, team):
     checker = "echo looked >&2; echo 0"
     tasks = [
