@@ -159,9 +159,14 @@ static void respond_episode(Request *request)
     respond(request, &(ShownEpisode){read->found.records, &read->outputs, read});
 }
 
+static void on_episode_found(Request *request)
+{
+    recording_read(request, respond_episode);
+}
+
 static void get_episode(Request *request)
 {
-    episode_look_up(request, respond_episode);
+    episode_look_up(request, on_episode_found);
 }
 
 const Route episode_routes[] = {

@@ -42,7 +42,15 @@ static void on_recorder_done(void *context, const Error *error)
     if (error)
         respond_error(request, REFUSAL_UNAVAILABLE, "%s.", error->message);
     else
-        request_read(request, READ_REPORT, read_recording, ((EpisodeRead *)request->job)->then);
+        ((EpisodeRead *)request->job)->then(request);
+}
+
+void recording_read(Request *request, Handler then)
+{
+    if (found(request->job)->episode.is_recorded)
+        request_read(request, READ_REPORT, read_recording, then);
+    else
+        then(request);
 }
 
 static void on_episode_read(Request *request)
@@ -179,10 +187,15 @@ static void respond_recording(Request *request)
     respond(request, request->job);
 }
 
+static void on_deleted(Request *request)
+{
+    recording_read(request, respond_recording);
+}
+
 static void delete_found(Request *request)
 {
     EpisodeRead *read = request->job;
-    read->then = respond_recording;
+    read->then = on_deleted;
     if (found(read)->episode.is_recorded)
         recorder_delete(request->api->parts.recorder, found(read), on_recorder_done, request);
     else

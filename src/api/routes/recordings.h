@@ -16,6 +16,8 @@ typedef struct EpisodeRead {
 
 extern const Field episode_id_parameter[];
 
-/* Finds the episode in the path and, if it is recorded, its recording as of now. Then calls `then`, or answers. */
+/* Finds the episode in the path, and waits until its steps so far can be read. Then calls `then`, or answers. */
 void episode_look_up(Request *request, Handler then);
+/* After that, fills in its `recording` if it has one. This adds up all its steps and pictures. */
+void recording_read(Request *request, Handler then);
 json_t *show_recording(const void *subject); /* EpisodeRead */
