@@ -83,9 +83,12 @@ class Agent:
         self.call("refresh", hostname=hostname, machine_id=secrets.token_hex(16), seed=secrets.token_hex(32))
 
     def run(self, *argv: str, user: str | None = None, stdin: bytes = b"") -> str:
+        return self.output(*argv, user=user, stdin=stdin).decode()
+
+    def output(self, *argv: str, user: str | None = None, stdin: bytes = b"") -> bytes:
         result, output = self.call(
             "exec", stdin, argv=argv, env=[], user=user, input_size=len(stdin), timeout_ms=600_000, background=False
         )
         if result["code"] != 0:
             raise BenchError(f"{argv} failed in the baseline's guest: {output.decode(errors='replace')}")
-        return output.decode()
+        return output

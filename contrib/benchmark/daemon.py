@@ -44,15 +44,17 @@ class Connection(http.client.HTTPConnection):
 
 
 class Daemon:
-    def __init__(self, build: Path, images: Path, root: Path, spares: int) -> None:
-        self.build, self.images, self.root, self.spares = build, images, root, spares
+    def __init__(self, build: Path, images: Path, root: Path, spares: int, host: dict[str, int]) -> None:
+        self.build, self.root, self.spares = build, root, spares
+        self.host = {"images_dir": images, "spares": spares, **host}
         self.socket = root / "deskd.sock"
         self.log = root / "deskd.log"
         root.mkdir(exist_ok=True)
         self._configure("")
 
     def _configure(self, extra: str) -> None:
-        (self.root / "deskd.conf").write_text(f"[host]\nimages_dir = {self.images}\nspares = {self.spares}\n{extra}")
+        keys = "".join(f"{key} = {value}\n" for key, value in self.host.items())
+        (self.root / "deskd.conf").write_text(f"[host]\n{keys}{extra}")
 
     def __enter__(self) -> Self:
         with self.log.open("a") as log:
@@ -153,7 +155,7 @@ class Daemon:
             self.call("DELETE", f"/v1/desktops/{desktop}")
 
     def last_pause_ms(self) -> float:
-        return float(re.findall(r"paused (\d+) ms", self.log.read_text())[-1])
+        return float(re.findall(r"paused ([\d.]+) ms", self.log.read_text())[-1])
 
     def desktop_pids(self) -> set[int]:
         return {json.loads(path.read_text())["pid"] for path in self.root.glob("machines/*/process.json")}

@@ -1,11 +1,10 @@
 """Images: a published one beside "default", and a build on top of another beside a fresh one."""
 
 import shutil
-import subprocess
 from functools import partial
 
 from .daemon import Daemon
-from .processes import BenchError, timed
+from .processes import timed
 from .results import Result
 from .setting import Setting
 
@@ -39,13 +38,8 @@ def published(setting: Setting) -> list[Result]:
 def builds(setting: Setting) -> list[Result]:
     images = setting.folder / "built"
 
-    def build(*arguments: str) -> None:
-        command = [str(setting.build / "deskd-image-build"), f"--images-dir={images}", *arguments]
-        if (done := subprocess.run(command, capture_output=True, text=True)).returncode != 0:
-            raise BenchError(f"cannot build an image: {done.stderr}")
-
     def seconds(*arguments: str) -> float:
-        return timed(partial(build, *arguments))[0] / 1000
+        return timed(partial(setting.build_image, images, *arguments))[0] / 1000
 
     added = Result("build_small_package", "Adding `jq` to `default`", "a fresh build", "s", 0.333, True)
     booted = Result("build_with_boot", "Adding `htop`, which takes a boot", "a fresh build", "s", 0.333, True)

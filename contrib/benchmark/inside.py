@@ -1,30 +1,17 @@
-"""Work inside a desktop: screenshots, commands and files."""
+"""Work inside a desktop: screenshots and files."""
 
-import io
-import json
 import os
-import subprocess
-import tarfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
-import libvirt_qemu  # type: ignore[import-not-found,import-untyped,unused-ignore]
 
 from .daemon import Connection
-from .processes import BenchError, memory_mib, timed, wait_until
+from .processes import BenchError, memory_mib, timed
 from .results import Result
 from .setting import Setting
 from .stock import Machine
 
 CHANGE_SCREEN = ("xdotool", "type", "x")
 REDRAW_SECONDS = 0.2
-WARM_UPS = 3
-START_QEMU_AGENT = (
-    "mkdir /tmp/qga; cd /tmp/qga; tar -x; port=$(grep -l org.qemu.guest_agent /sys/class/virtio-ports/*/name);"
-    './ld-linux-* --library-path . ./qemu-ga --daemonize --statedir /tmp --path "/dev/$(basename "${port%/name}")"'
-)
 
 
 def stock_screenshot(machine: Machine) -> bytes:
@@ -52,48 +39,6 @@ def screenshot(setting: Setting) -> list[Result]:
                 raise BenchError("a screenshot is not a PNG of a changed screen")
             seen.add(picture)
             result.add(ours, baseline)
-    machine.destroy()
-    return [result]
-
-
-def pack_qemu_agent(folder: Path) -> bytes:
-    """Debian's qemu-ga with the host's libraries, which QEMU needs too, as a tar archive. Nothing is installed."""
-    fetch = "apt-get -qq -o APT::Sandbox::User=root download qemu-guest-agent && dpkg-deb -x qemu-guest-agent_*.deb qga"
-    if subprocess.run(fetch, shell=True, cwd=folder, stdout=subprocess.DEVNULL).returncode != 0:
-        raise BenchError("cannot download qemu-guest-agent; run: apt-get update")
-    program = folder / "qga/usr/sbin/qemu-ga"
-    libraries = [word for word in subprocess.check_output(["ldd", program], text=True).split() if word[0] == "/"]
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
-        for path in (program, *map(Path, libraries)):
-            tar.add(path, path.name)
-    return archive.getvalue()
-
-
-def ask_qemu_agent(machine: Machine, command: str, **arguments: object) -> Any:
-    request = json.dumps({"execute": command, "arguments": arguments})
-    return json.loads(libvirt_qemu.qemuAgentCommand(machine.domain, request, 60, 0))["return"]
-
-
-def run_through_qemu_agent(machine: Machine) -> None:
-    pid = ask_qemu_agent(machine, "guest-exec", path="true", **{"capture-output": True})["pid"]
-    while not ask_qemu_agent(machine, "guest-exec-status", pid=pid)["exited"]:
-        pass
-
-
-def command(setting: Setting) -> list[Result]:
-    result = Result("exec", "Exec of `true`", "qemu-guest-agent", "ms", 5)
-    machine = setting.stock.start()
-    machine.agent.run("sh", "-ec", START_QEMU_AGENT, user="root", stdin=pack_qemu_agent(setting.folder))
-    connected = "name='org.qemu.guest_agent.0' state='connected'"
-    wait_until(lambda: connected in machine.domain.XMLDesc(), "qemu-guest-agent has connected")
-    with setting.daemon(spares=0) as daemon:
-        desktop = daemon.create()
-        for _ in range(WARM_UPS):
-            daemon.run(desktop, "true")
-            run_through_qemu_agent(machine)
-        for _ in setting.rounds(50):
-            result.add(timed(lambda: daemon.run(desktop, "true"))[0], timed(lambda: run_through_qemu_agent(machine))[0])
     machine.destroy()
     return [result]
 

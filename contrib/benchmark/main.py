@@ -25,7 +25,6 @@ MAIN_MEASURES = (
     "fork",
     "large_fork",
     "screenshot",
-    "exec",
     "transfer",
     "ledger",
     "queue",
@@ -33,6 +32,17 @@ MAIN_MEASURES = (
     "many_desktops",
 )
 TABLES = {
+    "browser": (
+        "resets",
+        "episodes",
+        "ready",
+        "live_fork",
+        "dirty_pause",
+        "idle_step",
+        "verify",
+        "generations",
+        "cold_start",
+    ),
     "main": MAIN_MEASURES,
     "pausing": ("resume",),
     "recording": ("recording",),
@@ -45,7 +55,8 @@ MEASURES = [measure for table in TABLES.values() for measure in table]
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="contrib/bench",
-        description="Measures deskd beside stock libvirt on the image 'default'. Needs root and a quiet host.",
+        description="Measures deskd beside stock libvirt, on the image 'default' and on one with Chromium that it "
+        "builds. Needs root and a quiet host.",
         epilog="Exits 0 if it could measure, whether or not the targets were met.",
     )
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"all unless given: {', '.join(MEASURES)}")
@@ -75,11 +86,20 @@ def parse_arguments() -> argparse.Namespace:
 
 def measure(arguments: argparse.Namespace, folder: Path) -> None:
     # These load libvirt, which --help and the checks above do without.
-    from . import images, inside, large, ledger, network, pausing, recording, scale, starts
+    from . import copies, episodes, images, inside, large, ledger, network, pausing, recording, scale, starts
     from .setting import Setting
-    from .stock import Stock
+    from .stock import Libvirt, Stock
 
     measures: dict[str, Callable[[Setting], list[Result]]] = {
+        "resets": copies.resets,
+        "episodes": episodes.episodes,
+        "ready": copies.ready,
+        "live_fork": copies.live_fork,
+        "dirty_pause": copies.dirty_pause,
+        "idle_step": episodes.idle_step,
+        "verify": episodes.verify,
+        "generations": copies.generations,
+        "cold_start": episodes.cold_start,
         "create": starts.create,
         "create_without_spare": starts.create_without_spare,
         "reset": starts.reset,
@@ -88,7 +108,6 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
         "resume": pausing.resume,
         "recording": recording.overhead,
         "screenshot": inside.screenshot,
-        "exec": inside.command,
         "transfer": inside.transfer,
         "network": network.traffic,
         "network_cost": network.cost,
@@ -100,7 +119,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
         "many_desktops": scale.many_desktops,
     }
     images_dir = arguments.images_dir.resolve()
-    stock = Stock((images_dir / "default").resolve(), folder / "stock")
+    stock = Stock((images_dir / "default").resolve(), Libvirt(folder / "stock"))
     setting = Setting(arguments.build.resolve(), images_dir, folder, stock, arguments.repeats)
     tables: dict[str, list[Result]] = {}
     for name in arguments.measures or MEASURES:
@@ -110,7 +129,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
         print(f" {time.monotonic() - started:.0f} s", file=sys.stderr)
 
     results = [result for table in tables.values() for result in table]
-    host = report.describe_host(stock.manifest["accel"], stock.versions(), stock.boot_seconds)
+    host = report.describe_host(stock.manifest["accel"], stock.libvirt.versions(), stock.boot_seconds)
     if arguments.json:
         print(json.dumps({"results": [result.as_json() for result in results], "host": host}, indent=2), flush=True)
     else:
@@ -119,8 +138,8 @@ def measure(arguments: argparse.Namespace, folder: Path) -> None:
         page = REPOSITORY / "docs/performance.md"
         for name, table in tables.items():
             report.write_table(page, name, table, host)
-        if "main" in tables:
-            page.with_suffix(".svg").write_text(report.chart(tables["main"]))
+        if "browser" in tables:
+            page.with_suffix(".svg").write_text(report.chart(tables["browser"]))
 
 
 def run(arguments: argparse.Namespace) -> int:

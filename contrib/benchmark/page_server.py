@@ -1,14 +1,17 @@
-"""Runs in the guest: serves a page that adds one to each number that it is given, and passes it the questions.
+"""Runs in the guest: serves a page and passes it questions. A question is a line to port 8001 with a number.
 
-A question is a line to port 8001, and the page's answer comes back on that connection.
+The page answers on that connection with the number, plus one, plus the clicks and keys that it has had. The blue of its
+background is their count too.
 """
 
 import socket
 
-PAGE = b"""<!doctype html><title>Bench</title><h1></h1><script>
+PAGE = b"""<!doctype html><title>Bench</title><body style="background: rgb(255 255 0)"><h1></h1><script>
+let inputs = 0;
+onclick = onkeydown = () => { document.body.style.background = `rgb(255 255 ${++inputs})`; };
 (async () => {
   for (let answer = 0; ; ) {
-    answer = Number(await (await fetch("/" + answer)).text()) + 1;
+    answer = Number(await (await fetch("/" + answer)).text()) + 1 + inputs;
     document.querySelector("h1").textContent = answer;
   }
 })();

@@ -10,9 +10,10 @@ class Result:
     title: str
     against: str
     unit: str
-    target: float
+    target: float | None
     # The ratio is ours / baseline and may not pass the target; otherwise it is baseline / ours and must reach it.
     ceiling: bool = False
+    is_rate: bool = False  # then more is better, and the ratio is ours / baseline
     ours: list[float] = field(default_factory=list)
     baseline: list[float] = field(default_factory=list)
 
@@ -23,10 +24,12 @@ class Result:
     @property
     def ratio(self) -> float:
         ours, baseline = statistics.median(self.ours), statistics.median(self.baseline)
-        return ours / baseline if self.ceiling else baseline / ours
+        return ours / baseline if self.ceiling or self.is_rate else baseline / ours
 
     @property
-    def met(self) -> bool:
+    def met(self) -> bool | None:
+        if self.target is None:
+            return None
         return self.ratio <= self.target if self.ceiling else self.ratio >= self.target
 
     def as_json(self) -> dict[str, object]:

@@ -65,7 +65,6 @@ def mean_idle_pss(pids: set[int]) -> float:
 
 
 def fork(setting: Setting) -> list[Result]:
-    forking = Result("fork", "Fork a running desktop into 8", "save + 8 restores", "ms", 8)
     pause = Result("pause", "Parent's pause", "save", "ms", 30)
     idle = Result("idle_memory", "PSS of an idle copy", "a restored desktop", "MiB", 5)
     stock = setting.stock
@@ -77,17 +76,16 @@ def fork(setting: Setting) -> list[Result]:
         parent_pids = daemon.desktop_pids()
         for _ in setting.rounds(3):
             daemon.settle()
-            ours, copies = timed(lambda: daemon.fork(parent, COPIES))
+            copies = daemon.fork(parent, COPIES)
             idle.ours.append(mean_idle_pss(daemon.desktop_pids() - parent_pids))
             daemon.close(*copies)
             daemon.settle()
 
             saving, saved = stock.save(machine)
-            restoring, [machine, *others] = stock.restore(saved, COPIES)
+            _, [machine, *others] = stock.restore(saved, COPIES)
             idle.baseline.append(mean_idle_pss({each.pid for each in (machine, *others)}))
             at_once(Machine.destroy, others)
             saved.path.unlink()
-            forking.add(ours, saving + restoring)
             pause.add(daemon.last_pause_ms(), saving)
     machine.destroy()
-    return [forking, pause, idle]
+    return [pause, idle]

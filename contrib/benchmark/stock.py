@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +29,7 @@ remember_owner = 0
 """
 EMULATED = {
     "type": "qemu",
-    "features": '<tcg><tb-cache unit="MiB">64</tb-cache></tcg>',
+    "features": '<tcg><tb-cache unit="MiB">512</tb-cache></tcg>',
     "cpu_mode": "custom",
     "cpu": '<model fallback="forbid">qemu64</model><feature policy="disable" name="svm"/>'
     + "".join(f'<feature policy="require" name="{name}"/>' for name in ("ssse3", "sse4.1", "sse4.2", "popcnt")),
@@ -62,14 +63,15 @@ class Saved:
     path: Path
     disk: Path
     number: int  # of the machine that the file's header now names
+    is_cached: bool = False
 
 
-class Stock:
-    def __init__(self, build: Path, folder: Path) -> None:
-        self.build, self.folder = build, folder
-        self.manifest = json.loads((build / "manifest.json").read_text())
+class Libvirt:
+    """The embedded driver, which a process can open only once."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.numbers = itertools.count(1)
-        self.boot_seconds: float | None = None
         (folder / "etc").mkdir(parents=True)
         (folder / "etc/qemu.conf").write_text(CONFIG)
         libvirt.registerErrorHandler(lambda context, error: None, None)
@@ -85,6 +87,21 @@ class Stock:
         found = {"libvirt": self.connection.getLibVersion(), "QEMU": self.connection.getVersion()}
         return " and ".join(f"{name} {number // 10**6}.{number // 1000 % 1000}" for name, number in found.items())
 
+
+def greet(machine: Machine) -> None:
+    machine.agent.run("hostname")
+
+
+Then = Callable[[Machine], None] | None
+
+
+class Stock:
+    def __init__(self, build: Path, driver: Libvirt) -> None:
+        self.build, self.libvirt, self.folder, self.connection = build, driver, driver.folder, driver.connection
+        self.manifest = json.loads((build / "manifest.json").read_text())
+        self.boot_seconds: float | None = None
+        self.header_lock = threading.Lock()
+
     def _xml(self, number: int, interface: str = "") -> str:
         values = {**self.manifest, **self.manifest["build"], "build": self.build, "folder": self.folder}
         values |= {"name": name_of(number), "uuid": uuid_of(number)}
@@ -96,7 +113,7 @@ class Stock:
         return self.folder / f"{name_of(number)}.qcow2"
 
     def _new_disk(self, below: Path) -> int:
-        number = next(self.numbers)
+        number = next(self.libvirt.numbers)
         backing = ["-b", str(below), "-F", "qcow2" if below.suffix == ".qcow2" else "raw"]
         subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", *backing, self._disk(number)], check=True)
         return number
@@ -140,33 +157,37 @@ class Stock:
             file.write(header.replace(uuid_of(saved.number).encode(), uuid_of(number).encode()))
         saved.number = number
 
-    def _restore_one(self, saved: Saved, number: int) -> Machine:
+    def _restore_one(self, saved: Saved, number: int, then: Then) -> Machine:
         self.connection.restoreFlags(str(saved.path), self._xml(number), 0)
         machine = self._attach(number)
         machine.agent.refresh(name_of(number))
-        machine.agent.run("hostname")
+        if then:
+            then(machine)
         return machine
 
     def _await_launch(self, number: int, restore: Future[Machine]) -> None:
         log = self.folder / f"log/qemu/{name_of(number)}.log"
         wait_until(lambda: log.exists() or restore.done(), "a restore begins", every=0.005)
 
-    def restore(self, saved: Saved, count: int = 1) -> tuple[float, list[Machine]]:
-        """Returns the milliseconds until all have answered a command. Their disks are made beforehand.
+    def restore(self, saved: Saved, count: int = 1, then: Then = greet) -> tuple[float, list[Machine]]:
+        """Returns the milliseconds until all run and have been through `then`. Their disks are made beforehand.
 
         libvirt refuses a new name or UUID, so those are patched in the file. The restores share that file and its page
         cache, which is kinder than a copy each: the next begins as soon as the last has read the header.
         """
         numbers = [self._new_disk(saved.disk) for _ in range(count)]
-        read_into_cache(saved.path)
+        if not saved.is_cached:
+            read_into_cache(saved.path)
+            saved.is_cached = True
 
         def restore_all() -> list[Machine]:
             with ThreadPoolExecutor(count) as pool:
                 restores = []
                 for number in numbers:
-                    self._rename(saved, number)
-                    restores.append(pool.submit(self._restore_one, saved, number))
-                    self._await_launch(number, restores[-1])
+                    with self.header_lock:
+                        self._rename(saved, number)
+                        restores.append(pool.submit(self._restore_one, saved, number, then))
+                        self._await_launch(number, restores[-1])
                 return [restore.result() for restore in restores]
 
         return timed(restore_all)

@@ -1,4 +1,4 @@
-<!-- The baseline: deskd's lean machine and tuning, with ordinary memory and a port for qemu-guest-agent. -->
+<!-- The baseline: deskd's lean machine and tuning, with ordinary memory. -->
 <domain type="{type}" xmlns:qemu="http://libvirt.org/schemas/domain/qemu/1.0">
   <name>{name}</name>
   <uuid>{uuid}</uuid>
@@ -27,14 +27,10 @@
       <target dev="vda" bus="virtio"/>
     </disk>
     <serial type="null"/>
-    <controller type="virtio-serial" ports="3"/>
+    <controller type="virtio-serial" ports="2"/>
     <channel type="unix">
       <source mode="bind" path="{folder}/{name}.agent"/>
       <target type="virtio" name="org.deskd.agent"/>
-    </channel>
-    <channel type="unix">
-      <source mode="bind" path="{folder}/{name}.qga"/>
-      <target type="virtio" name="org.qemu.guest_agent.0"/>
     </channel>
     <video>
       <model type="virtio">

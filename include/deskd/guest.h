@@ -47,6 +47,9 @@ GuestCall *guest_refresh(Guest *guest, const char *hostname, GuestDone done, voi
 /* Sets the guest's clock to the host's, after a pause. It goes ahead of the calls that have yet to be sent. */
 GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context);
 
+/* A success sets `damage` to a constant text that says what has broken in the desktop, and is empty if nothing has. */
+GuestCall *guest_inspect(Guest *guest, const char **damage, GuestDone done, void *context);
+
 /* Replaces the agent with the executable in `program`, which is copied. One that does not run is refused. Other calls
  * in progress fail, though their commands run on; calls made once it is done reach the new agent. */
 GuestCall *guest_upgrade(Guest *guest, const void *program, size_t size, GuestDone done, void *context);

@@ -26,6 +26,10 @@ enum {
     WIRE_BRIEF_SETTLE_MS = 1000,
 };
 
+/* What the verb inspect can find. */
+#define WIRE_DAMAGE_MEMORY "memory"
+#define WIRE_DAMAGE_DISPLAY "display"
+
 /* The files that go from a desktop to its clean copy, with the verbs pack and unpack. */
 #ifndef WIRE_BUNDLE_PATH
 #define WIRE_BUNDLE_PATH "/var/lib/deskd-bundle"

@@ -77,6 +77,13 @@ xcb_window_t display_root(xcb_connection_t *connection)
     return xcb_setup_roots_iterator(xcb_get_setup(connection)).data->root;
 }
 
+pid_t display_server(xcb_connection_t *connection)
+{
+    struct ucred peer = {0};
+    getsockopt(xcb_get_file_descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    return peer.pid;
+}
+
 void display_fake(xcb_connection_t *connection, uint8_t type, unsigned detail)
 {
     xcb_test_fake_input(connection, type, (uint8_t)detail, XCB_CURRENT_TIME, XCB_NONE, 0, 0, 0);

@@ -11,6 +11,7 @@ int display_use(void (*use)(xcb_connection_t *connection, void *context), void *
 /* For `use`. The first makes a round trip, and returns whether the connection is good. */
 bool display_sync(xcb_connection_t *connection);
 xcb_window_t display_root(xcb_connection_t *connection);
+pid_t display_server(xcb_connection_t *connection);
 void display_drop_events(xcb_connection_t *connection);
 /* Presses or releases a key or a button. */
 void display_fake(xcb_connection_t *connection, uint8_t type, unsigned detail);

@@ -17,6 +17,7 @@
 #include "command.h"
 #include "display.h"
 #include "hiding.h"
+#include "inspect.h"
 #include "loop.h"
 #include "session.h"
 
@@ -159,6 +160,7 @@ static void prepare_for_copies(void)
     Error ignored;
     check_silence_systemd(&ignored);
     display_release_input();
+    inspect_desktop();
     mlockall(MCL_CURRENT);
     sync();
 }

@@ -29,6 +29,7 @@ static const Verb *const verbs[] = {
     &connect_verb,
     &exec_verb,
     &input_verb,
+    &inspect_verb,
     &pack_verb,
     &read_folder_verb,
     &read_verb,

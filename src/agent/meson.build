@@ -1,7 +1,8 @@
 agent_sources = files(
   'accessibility.c', 'account.c', 'atspi.c', 'bundle.c', 'bus.c', 'child.c', 'command.c', 'connect.c', 'display.c',
-  'environment.c', 'exec.c', 'files.c', 'folders.c', 'hiding.c', 'input.c', 'keyboard.c', 'login.c', 'loop.c',
-  'machine.c', 'main.c', 'program.c', 'properties.c', 'relay.c', 'session.c', 'settle.c', 'terminal.c', 'unused.c',
+  'environment.c', 'exec.c', 'files.c', 'folders.c', 'hiding.c', 'input.c', 'inspect.c', 'keyboard.c',
+  'login.c', 'loop.c', 'machine.c', 'main.c', 'program.c', 'properties.c', 'relay.c', 'session.c',
+  'settle.c', 'terminal.c', 'unused.c',
   '../tree/pack.c', '../tree/replace.c', '../tree/unpack.c',
   '../base/byte_queue.c', '../base/error.c', '../base/memory.c', '../base/text.c', '../guest/wire.c',
 )

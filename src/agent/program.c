@@ -51,7 +51,7 @@ static struct Processes {
     size_t count;
 } processes;
 
-static bool read_text(int folder, const char *path, char *text, size_t size)
+bool read_text(int folder, const char *path, char *text, size_t size)
 {
     AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);

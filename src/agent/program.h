@@ -15,6 +15,9 @@ enum {
     REST_SAMPLES = 6,
 };
 
+/* Reads a file of /proc, or a small one, in one call. `text` is empty if that fails. */
+bool read_text(int folder, const char *path, char *text, size_t size);
+
 typedef struct Member {
     pid_t pid;
     int64_t cpu_ns;

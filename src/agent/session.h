@@ -37,6 +37,7 @@ extern const Verb check_verb;
 extern const Verb connect_verb;
 extern const Verb exec_verb;
 extern const Verb input_verb;
+extern const Verb inspect_verb;
 extern const Verb pack_verb;
 extern const Verb read_folder_verb;
 extern const Verb read_verb;

@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <time.h>
 #include <xcb/res.h>
 
@@ -26,13 +25,6 @@ static bool display_has(xcb_connection_t *connection, xcb_extension_t *extension
 {
     const xcb_query_extension_reply_t *reply = xcb_get_extension_data(connection, extension);
     return reply && reply->present;
-}
-
-static pid_t display_server(xcb_connection_t *connection)
-{
-    struct ucred peer = {0};
-    getsockopt(xcb_get_file_descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-    return peer.pid;
 }
 
 /* The innermost, since the outer ones are the window manager's frame. */

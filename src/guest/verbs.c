@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <deskd/text.h>
 #include <deskd/timestamp.h>
 
 #include "call.h"
@@ -52,6 +53,21 @@ GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context)
     TAILQ_REMOVE(&guest->calls, call, link);
     TAILQ_INSERT_HEAD(&guest->calls, call, link);
     return call;
+}
+
+static const char *read_damage(json_t *answer, void *result)
+{
+    const char *damage = json_string_value(json_object_get(answer, "damage"));
+    *(const char **)result = !damage                                  ? ""
+                             : text_equal(damage, WIRE_DAMAGE_MEMORY) ? "the guest ran out of memory"
+                                                                      : "the display died";
+    return NULL;
+}
+
+GuestCall *guest_inspect(Guest *guest, const char **damage, GuestDone done, void *context)
+{
+    CallSpec spec = {"inspect", json_object(), .timeout_ms = MINUTE_MS, .read_result = read_damage, .result = damage};
+    return start_plain(guest, spec, done, context);
 }
 
 GuestCall *guest_upgrade(Guest *guest, const void *program, size_t size, GuestDone done, void *context)

@@ -8,20 +8,8 @@
 
 _Static_assert((int)SHELL_EXIT_BAD_PATH == (int)WIRE_EXIT_BAD_PATH, "the agent's exit code is passed on");
 
-#define INSPECTION_TIMEOUT_MS MINUTE_MS
 /* More than an honest agent sends, names and links included. */
 #define BUNDLE_SIZE_MAX (INT64_C(2) * WIRE_BUNDLE_BYTES_MAX)
-
-/* A dead X server is started again, and every window dies with it, so a restart counts as a death. A disk with a
- * desktop of its own notes the pid of its first. */
-static const char inspection[] =
-    "while read -r name count; do\n"
-    "    [[ $name == oom_kill && $count != 0 ]] && echo 'the guest ran out of memory' && exit\n"
-    "done </proc/vmstat\n"
-    "[[ -e /run/deskd-display && $(cat /proc/$(</run/deskd-display)/comm) != Xorg ]] && echo 'the display died'\n"
-    "[[ -e /etc/systemd/system/deskd-xorg.service ]] || exit 0\n"
-    "[[ $(systemctl show --value --property=NRestarts deskd-xorg) == 0 ]] &&\n"
-    "    DISPLAY=:0 timeout 30 xdotool getmouselocation &>/dev/null || echo 'the display died'\n";
 
 typedef struct ShellCall {
     Charge charge;
@@ -29,6 +17,7 @@ typedef struct ShellCall {
     GuestExit exit;
     char *output;
     char *errors;
+    const char *damage; /* in place of the output of an inspection */
     ShellDone done;
     void *context;
 
@@ -56,7 +45,7 @@ static void end(ShellCall *call, const Error *error)
     session_cancel(call->command);
     session_cancel(call->upload);
     charge_close(&call->charge);
-    const ShellResult result = {call->exit.code, call->exit.timed_out, call->output, call->errors};
+    const ShellResult result = {call->exit.code, call->exit.timed_out, call->damage ? call->damage : call->output, call->errors};
     call->done(call->context, error ? NULL : &result, error);
     free(call->output);
     free(call->errors);
@@ -112,12 +101,17 @@ static void on_settled(void *context, const Error *error)
     call_end_pending(wait, error);
 }
 
+/* For a verb that runs no command. */
+static SessionCall *begin_plain(Shell *self, const char *workspace, const char *machine, ShellDone done, void *context)
+{
+    Session session = begin(self, workspace, machine, done, context);
+    return ((ShellCall *)session.context)->command = track(call_new(&session, sizeof(SessionCall), &until_exit));
+}
+
 static void settle(Shell *self, const char *workspace, const char *machine, int64_t timeout_ms, ShellDone done,
                    void *context)
 {
-    Session session = begin(self, workspace, machine, done, context);
-    SessionCall *wait = ((ShellCall *)session.context)->command =
-        track(call_new(&session, sizeof(SessionCall), &until_exit));
+    SessionCall *wait = begin_plain(self, workspace, machine, done, context);
     Guest *guest = call_guest(wait);
     if (guest)
         wait->pending = guest_settle(guest, (GuestStep){GUEST_FINISH, STILL_FOR_RESULT_MS, (int)timeout_ms, NULL},
@@ -126,8 +120,10 @@ static void settle(Shell *self, const char *workspace, const char *machine, int6
 
 static void inspect(Shell *self, const char *workspace, const char *machine, ShellDone done, void *context)
 {
-    run(self, workspace, machine, &(ShellScript){inspection, "root", .timeout_ms = INSPECTION_TIMEOUT_MS}, done,
-        context);
+    SessionCall *call = begin_plain(self, workspace, machine, done, context);
+    Guest *guest = call_guest(call);
+    if (guest)
+        call->pending = guest_inspect(guest, &((ShellCall *)call->session.context)->damage, call_end_pending, call);
 }
 
 static void on_bundle_data(void *context, GuestStream stream, const void *bytes, size_t size)

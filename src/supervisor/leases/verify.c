@@ -84,9 +84,9 @@ static bool may_go_on(Operation *operation, const Error *copy_error)
 
 static void on_inspected(void *context, const ShellResult *result, const Error *error)
 {
-    AUTO_FREE char *damage = last_line(error               ? error->message
-                                       : result->timed_out ? "it stopped answering"
-                                                           : result->output);
+    AUTO_FREE char *damage = last_line(error ? error->message : result->output);
+    if (error && error->code == ENOTSUP)
+        refuse(&((Operation *)context)->refusal, REFUSAL_CONFLICT, "%s", error->message);
     if (may_go_on(context, NULL) && *damage)
         blame(context, INVALID_GUEST, "the desktop broke: %s", damage);
     operation_resume(context);
