@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from .browsing import Browsing, ask_machine
+from .browsing import ask_machine
 from .large import DIRTY_MEMORY
 from .processes import at_once, timed
 from .results import Result

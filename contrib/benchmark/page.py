@@ -13,7 +13,7 @@ CHROMIUM = "chromium --no-first-run --kiosk --ipc-connection-timeout=300"
 FIREFOX = "firefox-esr --kiosk"
 SERVE = 'python3 -c "$0" >/dev/null 2>&1 & until : </dev/tcp/127.0.0.1/8000; do sleep 0.5; done 2>/dev/null'
 ASK = 'exec 3<>/dev/tcp/127.0.0.1/8001; echo "$0" >&3; read -r answer <&3; echo "$answer"'
-REST_SECONDS, REST_CPU_SECONDS, REST_ROUNDS_MAX = 10, 1.5, 30
+REST_SECONDS, REST_CPU_SECONDS, REST_ROUNDS_MAX = 20, 1.5, 30
 
 Run = Callable[..., str]
 

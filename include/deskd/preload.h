@@ -21,3 +21,30 @@ typedef enum DeadlineLock {
     DEADLINE_LOCK_WATCHING, /* held for as long as QEMU lives */
     DEADLINE_LOCK_STOPPING, /* held from before the reading that stops QEMU until QEMU runs again */
 } DeadlineLock;
+
+/* The library listens in SOCKET_FOLDER, and deskd moves the socket into the machine's folder. Each message is a whole
+ * MemoryRequest, and its answer an int: 0, or the errno of the first range that failed. */
+#define MEMORY_SOCKET "ram"
+
+typedef enum MemoryVerb {
+    MEMORY_MAP,   /* privately, from the descriptor that comes with the request */
+    MEMORY_TRACK, /* have the kernel note writes, in the one range, for good */
+    MEMORY_TOUCH_TO_READ,
+    MEMORY_TOUCH_TO_WRITE,
+} MemoryVerb;
+
+enum {
+    MEMORY_RANGES_MAX = 512
+};
+
+typedef struct MemoryRange {
+    uint64_t address;
+    uint64_t size;
+    int64_t offset; /* in the file */
+} MemoryRange;
+
+typedef struct MemoryRequest {
+    uint32_t verb;
+    uint32_t count;
+    MemoryRange ranges[MEMORY_RANGES_MAX];
+} MemoryRequest;

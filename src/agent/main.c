@@ -23,24 +23,9 @@ enum {
 };
 
 static const Verb *const verbs[] = {
-    &accessibility_verb,
-    &await_desktop_verb,
-    &check_verb,
-    &connect_verb,
-    &exec_verb,
-    &input_verb,
-    &inspect_verb,
-    &pack_verb,
-    &read_folder_verb,
-    &read_verb,
-    &refresh_verb,
-    &set_clock_verb,
-    &terminal_verb,
-    &unpack_verb,
-    &upgrade_verb,
-    &write_folder_verb,
-    &write_verb,
-    NULL,
+    &accessibility_verb, &await_desktop_verb, &check_verb,       &connect_verb,      &exec_verb,    &input_verb,
+    &inspect_verb,       &pack_verb,          &read_folder_verb, &read_verb,         &refresh_verb, &set_clock_verb,
+    &terminal_verb,      &unpack_verb,        &upgrade_verb,     &write_folder_verb, &write_verb,   NULL,
 };
 
 static bool port_has_name(const char *name_file, const char *name)

@@ -48,7 +48,7 @@ Config config_initial(const char *data_dir)
         .caps.min_free_disk_mib = 1024,
         .accel = ACCEL_AUTO,
         .spares = 8,
-        .translation_cache_mib = 64,
+        .translation_cache_mib = 512,
         .caps.tiers = tiers_initial(),
         .rates.requests_per_second = 20,
         .rates.request_burst = 60,

@@ -1,6 +1,7 @@
 # It is loaded into QEMU, which has no sanitizer's runtime.
 preload = {
-  'sources': files('preload.c'),
+  'sources': files('library.c', 'memory.c', 'preload.c', '../base/descriptors.c'),
+  'gnu_symbol_visibility': 'hidden',
   'include_directories': headers,
   'dependencies': threads,
   'name_prefix': '',

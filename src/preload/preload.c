@@ -4,17 +4,16 @@
  * - It opens the shared memory file read-only. QEMU before 8.2 asks to write it, although it maps it privately. This
  *   forbids nothing: it lets the file have a mode that does.
  * - It has the kernel refuse QEMU any write outside its own folder, which holds where QEMUs share a uid too.
+ * - It maps files over the guest's RAM, and has the kernel note writes there, when deskd asks.
  * - It makes that folder QEMU's working one. QEMU finds its gateway by a path for each frame, and the folder may move.
  *
  * All of it is in place before QEMU's main function, and so before a guest could have broken into QEMU. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -23,6 +22,8 @@
 
 #include <deskd/preload.h>
 #include <deskd/timestamp.h>
+
+#include "library.h"
 
 /* Linux 6.2 added this right, in version 3 of Landlock. */
 #define ACCESS_TRUNCATE (UINT64_C(1) << 14)
@@ -35,8 +36,8 @@ static const char *memory_path;
 static int deadline_fd;
 
 /* These replace the two functions of glibc that QEMU's calls of open are compiled to. */
-int open_with_mode(const char *path, int flags, ...) __asm__("open64");
-int open_without_mode(const char *path, int flags) __asm__("__open64_2");
+__attribute__((visibility("default"))) int open_with_mode(const char *path, int flags, ...) __asm__("open64");
+__attribute__((visibility("default"))) int open_without_mode(const char *path, int flags) __asm__("__open64_2");
 
 static int open_file(const char *path, int flags, mode_t mode)
 {
@@ -57,15 +58,6 @@ int open_with_mode(const char *path, int flags, ...)
 int open_without_mode(const char *path, int flags)
 {
     return open_file(path, flags, 0);
-}
-
-/* libvirt puts QEMU's last words into the error of the start. */
-static void require(bool done, const char *action)
-{
-    if (done)
-        return;
-    fprintf(stderr, "deskd-preload.so cannot %s: %s\n", action, strerror(errno));
-    _exit(EXIT_FAILURE);
 }
 
 static void allow_writing(int rules, const char *path, uint64_t access)
@@ -131,15 +123,7 @@ static void start_watching(void)
     deadline_fd = openat(AT_FDCWD, DEADLINE_FILE, O_RDONLY | O_CLOEXEC);
     require(deadline_fd >= 0, "open the machine's deadline");
 
-    /* QEMU takes its signals from a signalfd, which works only while every thread blocks them. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    errno = pthread_create(&thread, NULL, watch_deadline, NULL);
-    require(errno == 0, "start a thread");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    start_thread(watch_deadline);
     require(set_lock(DEADLINE_LOCK_WATCHING, F_RDLCK), "lock the machine's deadline");
 }
 
@@ -153,4 +137,5 @@ __attribute__((constructor)) static void set_up(void)
     /* First, since Landlock binds only the threads that start afterwards. */
     confine_writes();
     start_watching();
+    serve_memory();
 }

@@ -45,7 +45,8 @@ static void end(ShellCall *call, const Error *error)
     session_cancel(call->command);
     session_cancel(call->upload);
     charge_close(&call->charge);
-    const ShellResult result = {call->exit.code, call->exit.timed_out, call->damage ? call->damage : call->output, call->errors};
+    const ShellResult result = {call->exit.code, call->exit.timed_out, call->damage ? call->damage : call->output,
+                                call->errors};
     call->done(call->context, error ? NULL : &result, error);
     free(call->output);
     free(call->errors);

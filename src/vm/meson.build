@@ -33,9 +33,9 @@ vm_needs = [
   dependency('libvirt-qemu'),
   dependency('libxml-2.0', include_type: 'system'),
 ]
-vm_sources = files('qemu/account.c', 'qemu/board.c', 'qemu/domain_xml.c', 'qemu/driver.c', 'qemu/gateway.c',
-  'qemu/monitor.c', 'qemu/moved.c', 'qemu/pages.c',
-  'qemu/preload.c', 'qemu/process.c', 'qemu/qemu.c', 'qemu/sharing.c', 'qemu/snapshot.c')
+vm_sources = files('qemu/account.c', 'qemu/board.c', 'qemu/chain.c', 'qemu/domain_xml.c', 'qemu/driver.c',
+  'qemu/gateway.c', 'qemu/memory.c', 'qemu/monitor.c', 'qemu/moved.c', 'qemu/page_set.c', 'qemu/pages.c',
+  'qemu/preload.c', 'qemu/process.c', 'qemu/qemu.c', 'qemu/ram.c', 'qemu/sharing.c', 'qemu/snapshot.c')
 vm_qemu = declare_dependency(
   link_with: static_library('vm_qemu', vm_sources, dependencies: [vm_needs, vm_headers]),
   dependencies: vm_needs,
@@ -46,7 +46,7 @@ vm_needs = [vm_qemu, guest]
 vm_sources = files('host/archives.c', 'host/catalog.c', 'host/connection.c', 'host/descriptions.c',
   'host/deadline.c', 'host/disk.c', 'host/host.c',
   'host/machine.c', 'host/network.c', 'host/pool.c', 'host/snapshots.c', 'host/spares.c', 'host/start.c',
-  'host/unpack.c')
+  'host/unpack.c', 'host/working_set.c')
 vm = declare_dependency(
   link_with: static_library('vm_host', vm_sources, dependencies: [vm_needs, vm_headers]),
   dependencies: vm_needs,

@@ -7,7 +7,7 @@ from harness import daemon_in_private_folder
 @pytest.fixture(scope="session")
 def shared():
     with daemon_in_private_folder() as daemon, pytest.MonkeyPatch.context() as patch:
-        daemon.configure(spares=2, translation_cache_mib=512)
+        daemon.configure(spares=2)
         patch.setenv("DESKD_SOCKET", str(daemon.socket))
         yield daemon.start()
 

@@ -70,6 +70,10 @@ static void load_pages(const uint8_t *bytes, size_t size)
         if (ftruncate(fd, (off_t)(sizeof(uint64_t) + runs * sizeof(PageRun) + pages * PAGE_BYTES)) < 0)
             abort();
         assert(pages_load(&ram, fd, &error) == 0 || error.code == ENOEXEC);
+        AUTO_PAGE_SET PageSet patched = {0};
+        if (runs < PAGE_BYTES / sizeof(PageRun) && ftruncate(fd, (off_t)(1 + pages) * PAGE_BYTES) == 0)
+            assert(patch_list(&ram, fd, &patched, &error) == 0 || error.code == ENOEXEC);
+        assert(patched.count == 0 || patched.runs[patched.count - 1].first < RAM_PAGES);
         assert(lseek(ram.memory_fd, 0, SEEK_END) <= RAM_PAGES * PAGE_BYTES);
     }
 }

@@ -83,8 +83,13 @@ int file_create_text(const char *folder, const char *name, const char *text, mod
 
 int file_link(const char *from, const char *to, const char *name, Error *error)
 {
+    return file_link_as(from, name, to, name, error);
+}
+
+int file_link_as(const char *from, const char *name, const char *to, const char *new_name, Error *error)
+{
     AUTO_FREE char *old = text_new("%s/%s", from, name);
-    AUTO_FREE char *new = text_new("%s/%s", to, name);
+    AUTO_FREE char *new = text_new("%s/%s", to, new_name);
     return link(old, new) < 0 ? error_from_errno(error, "cannot link %s into %s", old, to) : 0;
 }
 
@@ -132,6 +137,13 @@ int64_t file_next_data(int fd, int64_t *start)
         return errno == ENXIO ? 0 : -1;
     int64_t end = lseek(fd, *start, SEEK_HOLE);
     return end < 0 ? -1 : end - *start;
+}
+
+int64_t file_size(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = text_new("%s/%s", folder, name);
+    struct stat status;
+    return stat(path, &status) < 0 ? -1 : status.st_size;
 }
 
 int64_t file_stored_bytes(int fd)

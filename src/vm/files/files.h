@@ -31,6 +31,9 @@ int file_create_text(const char *folder, const char *name, const char *text, mod
 
 /* Links the file `name` in the folder `from` into the folder `to`. */
 int file_link(const char *from, const char *to, const char *name, Error *error);
+int file_link_as(const char *from, const char *name, const char *to, const char *new_name, Error *error);
+/* -1 if it is not there. */
+int64_t file_size(const char *folder, const char *name);
 
 /* Lets only its owner write a file, if others could. */
 int file_protect(const char *folder, const char *name, Error *error);

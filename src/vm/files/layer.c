@@ -101,6 +101,7 @@ const char *layer_role_name(LayerRole role)
         [LAYER_INITRD] = "initrd",     [LAYER_FROZEN] = "frozen",
         [LAYER_FIRMWARE] = "firmware", [LAYER_BOOT_ROM] = "linuxboot_dma.bin",
         [LAYER_NETWORK] = "network",   [LAYER_VIDEO_ROM] = "vgabios-virtio.bin",
+        [LAYER_PATCH] = "patch",
     };
     return names[role];
 }
@@ -232,11 +233,20 @@ char *base_overlay_name(unsigned level, char name[NAME_SIZE])
     return text_format(name, NAME_SIZE, "overlay-%u", level);
 }
 
-size_t base_list(Base base, Layer layers[BASE_MAX_FROZEN + 1])
+char *base_patch_name(unsigned level, char name[NAME_SIZE])
+{
+    return text_format(name, NAME_SIZE, "%s-%u", layer_role_name(LAYER_PATCH), level);
+}
+
+size_t base_list(Base base, Layer layers[BASE_MAX_LAYERS])
 {
     size_t count = 0;
     if (base.own_memory)
         layers[count++] = layer_named(LAYER_MEMORY);
+    for (unsigned level = 0; level < base.patch_count; level++) {
+        layers[count] = (Layer){.role = LAYER_PATCH};
+        base_patch_name(level, layers[count++].file);
+    }
     for (unsigned level = 0; level < base.frozen_count; level++) {
         layers[count] = (Layer){.role = LAYER_FROZEN};
         base_overlay_name(level, layers[count++].file);
@@ -246,31 +256,22 @@ size_t base_list(Base base, Layer layers[BASE_MAX_FROZEN + 1])
 
 int base_link(Base base, const char *from, const char *to, Error *error)
 {
-    Layer layers[BASE_MAX_FROZEN + 1];
+    Layer layers[BASE_MAX_LAYERS];
     for (size_t i = 0, count = base_list(base, layers); i < count; i++)
         if (file_link(from, to, layers[i].file, error) < 0)
             return -error->code;
     return 0;
 }
 
-bool base_can_freeze(Base base, const char *folder, int64_t disk_bytes)
+Base base_at_launch(Base base)
 {
-    int64_t chain_bytes = 0;
-    for (unsigned level = 0; level <= base.frozen_count; level++) {
-        char name[NAME_SIZE];
-        AUTO_FREE char *path = text_new("%s/%s", folder, base_overlay_name(level, name));
-        struct stat status;
-        if (stat(path, &status) < 0)
-            return false;
-        chain_bytes += status.st_size;
-    }
-    return base.frozen_count < BASE_MAX_FROZEN && chain_bytes <= disk_bytes;
+    return (Base){base.own_memory, base.frozen_count, 0};
 }
 
 int base_identify(Base base, const char *image_id, const char *folder, char name[CHECKSUM_SIZE], Error *error)
 {
-    Layer layers[BASE_MAX_FROZEN + 1];
-    size_t count = base_list(base, layers);
+    Layer layers[BASE_MAX_LAYERS];
+    size_t count = base_list(base_at_launch(base), layers);
     text_format(name, CHECKSUM_SIZE, "%s", image_id);
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *path = text_new("%s/%s", folder, layers[i].file);
@@ -282,4 +283,20 @@ int base_identify(Base base, const char *image_id, const char *folder, char name
         checksum_bytes(chain, sizeof(chain), name);
     }
     return 0;
+}
+
+unsigned stack_layers_to_keep(const Stack *stack, int64_t max_bytes)
+{
+    int64_t total = stack->new_bytes;
+    for (unsigned level = 0; level < stack->count; level++)
+        total += stack->bytes[level];
+    if (total > max_bytes)
+        return 0;
+    if (stack->count < STACK_MAX)
+        return stack->count;
+    /* It stops at a layer that is larger than all above it, so a byte is written again only when its layer doubles. */
+    unsigned kept = stack->count - 1;
+    for (int64_t merged = stack->new_bytes + stack->bytes[kept]; kept > 0 && stack->bytes[kept - 1] <= merged;)
+        merged += stack->bytes[--kept];
+    return kept;
 }

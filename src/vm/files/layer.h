@@ -20,13 +20,15 @@ typedef enum LayerRole {
     LAYER_BOOT_ROM,  /* the option ROM that starts the kernel, under the name by which QEMU looks for it */
     LAYER_NETWORK,   /* what a snapshot's guest has from its gateway: addresses for names, and connections */
     LAYER_VIDEO_ROM, /* the video BIOS, likewise under QEMU's name for it */
+    LAYER_PATCH,     /* many pages that differ from the memory below; machines map it privately */
     LAYER_ROLE_COUNT,
 } LayerRole;
 
 enum {
     CHECKSUM_SIZE = 33,
     LAYER_BLOCK_BYTES = 4096,
-    BASE_MAX_FROZEN = 8,
+    STACK_MAX = 8, /* patches, or frozen overlays */
+    BASE_MAX_LAYERS = 2 * STACK_MAX + 1,
 };
 
 typedef struct Layer {
@@ -69,28 +71,38 @@ bool block_is_zeros(const char *bytes, size_t size);
 /* Whether they have the same name and contents. One without a checksum is like no other. */
 bool layer_equals(const Layer *a, const Layer *b);
 
-/* A base: the memory file and the backing chain that a QEMU is launched on and can never exchange.
- *
- * It is the image's own, plus the shared layers of a large snapshot: a memory file in place of the image's, and frozen
- * overlays on top of its disk. Those never change. Every snapshot and machine that needs one has a hard link to it in
- * its own folder, so the filesystem counts the references, across crashes too. */
+/* A base: the layers that a snapshot shares with its copies, on top of its image's. They never change. Every snapshot
+ * and machine that needs one has a hard link to it in its own folder, so the filesystem counts the references, across
+ * crashes too. */
 typedef struct Base {
-    bool own_memory;
+    bool own_memory; /* a memory file in place of the image's, which only formats 1 and 2 began */
     unsigned frozen_count;
+    unsigned patch_count;
 } Base;
 
-/* The file of a chain's overlay, counting from the lowest. A machine writes to the one above its frozen ones. */
+/* The file of a chain's overlay or of a patch, counting from the lowest. */
 char *base_overlay_name(unsigned level, char name[NAME_SIZE]);
+char *base_patch_name(unsigned level, char name[NAME_SIZE]);
 
 /* The files of the shared layers, lowest first; returns their number. Only the roles and names are filled in. */
-size_t base_list(Base base, Layer layers[BASE_MAX_FROZEN + 1]);
+size_t base_list(Base base, Layer layers[BASE_MAX_LAYERS]);
 
 /* Links the shared layers in the folder `from` into `to`. */
 int base_link(Base base, const char *from, const char *to, Error *error);
 
-/* Whether the machine in `folder` may freeze its overlay. Frozen overlays are never merged, so together they are kept
- * within the size of its disk. */
-bool base_can_freeze(Base base, const char *folder, int64_t disk_bytes);
+/* The part that a QEMU is launched on and can never exchange. */
+Base base_at_launch(Base base);
 
-/* A name that two bases share only if they are the same files, for as long as those exist. An image's is its id. */
+/* A name that two bases share only if that part is the same files, for as long as those exist. An image's is its id. */
 int base_identify(Base base, const char *image_id, const char *folder, char name[CHECKSUM_SIZE], Error *error);
+
+/* The sizes of the patches or of the frozen overlays, lowest first, and of one that is to go on top. */
+typedef struct Stack {
+    int64_t bytes[STACK_MAX];
+    unsigned count;
+    int64_t new_bytes;
+} Stack;
+
+/* How many stay as they are. The others are to be merged into the new one, so that there are at most STACK_MAX, which
+ * are no larger than `max_bytes` together unless there is only one. */
+unsigned stack_layers_to_keep(const Stack *stack, int64_t max_bytes);

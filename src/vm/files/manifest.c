@@ -9,15 +9,17 @@
 #include "files.h"
 
 enum {
-    MANIFEST_MAX_BYTES = 64 * 1024
+    MANIFEST_MAX_BYTES = 64 * 1024,
+    NEWEST_FORMAT = 3,
 };
 
 static const char *const kind_names[] = {[MANIFEST_IMAGE] = "image", [MANIFEST_SNAPSHOT] = "snapshot"};
 
-/* A deskd that reads only format 1 may know nothing of the hardware description, and take any for version 1. */
-static int format_for(Hardware hardware)
+/* The oldest that can say it. A deskd that reads only format 1 may know nothing of the hardware description, and take
+ * any for version 1. */
+static int format_for(const Manifest *manifest)
 {
-    return hardware_version(hardware) > 1 ? 2 : 1;
+    return manifest->base.patch_count > 0 ? 3 : hardware_version(manifest->hardware) > 1 ? 2 : 1;
 }
 
 static bool is_firmware(LayerRole role)
@@ -38,7 +40,7 @@ bool manifest_needs(const Manifest *manifest, LayerRole role)
     if (is_firmware(role))
         return hardware_has(manifest->hardware, PART_OWN_SEABIOS) &&
                hardware_boot(manifest->hardware) == (role == LAYER_BOOT_ROM ? BOOT_KERNEL : BOOT_BIOS);
-    return role != LAYER_PAGES && role != LAYER_FROZEN;
+    return role != LAYER_PAGES && role != LAYER_FROZEN && role != LAYER_PATCH;
 }
 
 /* Fills in the roles and files that the manifest must have, in order. */
@@ -121,7 +123,7 @@ static json_t *cpuid_to_json(const Platform *platform)
 json_t *manifest_to_json(const Manifest *manifest)
 {
     const Platform *platform = &manifest->platform;
-    json_auto_t *json = json_pack("{si ss ss ss ss ss so so}", "format", format_for(manifest->hardware), "kind",
+    json_auto_t *json = json_pack("{si ss ss ss ss ss so so}", "format", format_for(manifest), "kind",
                                   kind_names[manifest->kind], "image_id", manifest->image.id, "machine_type",
                                   platform->machine_type, "accel", platform->accel, "cpu", platform->cpu, "hardware",
                                   hardware_to_json(manifest->hardware), "layers", layers_to_json(manifest));
@@ -204,8 +206,9 @@ static unsigned count_layers(const json_t *list, LayerRole role)
 static bool layers_from_json(const json_t *list, Manifest *manifest)
 {
     if (manifest->kind == MANIFEST_SNAPSHOT)
-        manifest->base = (Base){count_layers(list, LAYER_MEMORY) > 0, count_layers(list, LAYER_FROZEN)};
-    if (manifest->base.frozen_count > BASE_MAX_FROZEN)
+        manifest->base = (Base){count_layers(list, LAYER_MEMORY) > 0, count_layers(list, LAYER_FROZEN),
+                                count_layers(list, LAYER_PATCH)};
+    if (manifest->base.frozen_count > STACK_MAX || manifest->base.patch_count > STACK_MAX)
         return false;
     list_layers(manifest);
     for (size_t i = 0; i < manifest->layer_count; i++) {
@@ -262,9 +265,9 @@ int manifest_read(const char *folder, ManifestKind kind, Manifest *manifest, Err
 int manifest_from_json(json_t *json, ManifestKind kind, Manifest *manifest, Error *error)
 {
     json_int_t format = json_integer_value(json_object_get(json, "format"));
-    if (format > format_for(HARDWARE_ALL))
+    if (format > NEWEST_FORMAT)
         return error_set(error, ENOEXEC, "it has format %lld, from a newer deskd; this one reads up to %d", format,
-                         format_for(HARDWARE_ALL));
+                         NEWEST_FORMAT);
     char checksum[CHECKSUM_SIZE];
     checksum_json(json, checksum);
     if (!has_text(json, "checksum", checksum))

@@ -10,7 +10,7 @@
 #define MANIFEST_FILE "manifest.json"
 
 enum {
-    MANIFEST_MAX_LAYERS = 16,
+    MANIFEST_MAX_LAYERS = 24,
     RECIPE_SIZE = 129,
     KERNEL_ARGUMENTS_SIZE = 2048,
 };

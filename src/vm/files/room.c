@@ -15,6 +15,7 @@
 #include <deskd/text.h>
 
 #include "files.h"
+#include "layer.h"
 
 enum {
     MIB = 1 << 20,
@@ -104,7 +105,7 @@ static void list_links(const char *parent, FolderUse *use, Link **links, size_t 
             continue;
         /* XFS allocates ahead of a growing file, and takes that back. */
         int64_t bytes = MIN(file.st_blocks * S_BLKSIZE, file.st_size);
-        use->whole_bytes += bytes;
+        use->whole_bytes += strstr(entry->d_name, layer_role_name(LAYER_PATCH)) ? 0 : bytes;
         *links = memory_grow(*links, *count, sizeof(Link));
         (*links)[(*count)++] = (Link){use, file.st_ino, file.st_nlink, bytes};
     }

@@ -29,7 +29,7 @@ int64_t room_free_bytes(const char *path);
 typedef struct FolderUse {
     char name[ID_SIZE];
     int64_t bytes;       /* its share */
-    int64_t whole_bytes; /* as if it shared nothing */
+    int64_t whole_bytes; /* as if it shared nothing, but without patches, which no guest writes */
 } FolderUse;
 
 /* Fills in what the files in each of these folders under `parent` occupy. For their shares, a file with several links

@@ -134,6 +134,7 @@ static void host_start(Hypervisor *self, const char *id, const Source *source, c
         workers_post(host->file_workers, report_refusal, call);
         return;
     }
+    working_set_sample(host, source->snapshot);
     machine_rename(machine, id);
     start_desktop(machine, source, hostname, deadline_in_ms, on_started, call);
 }

@@ -5,6 +5,7 @@
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "vm/files/picture.h"
 
@@ -158,6 +159,7 @@ void machine_set_running(Machine *machine)
     free(machine->start);
     machine->start = NULL;
     machine->status = MACHINE_RUNNING;
+    machine->running_since_ms = clock_ms(CLOCK_MONOTONIC);
     machine->timer = sd_event_source_disable_unref(machine->timer);
     report_start(machine, NULL);
 }

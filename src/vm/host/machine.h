@@ -38,9 +38,12 @@ struct Machine {
     sd_event_source *exit_watch; /* waits for QEMU's exit, and then for its cause */
     sd_event_source *timer;      /* limits its start; once it has ended, the wait for its removal */
     char image_id[ID_SIZE];
-    Build *build; /* NULL for a spare, once ended, or if an adopted machine's build is gone */
-    Guest *guest; /* NULL while an adopted machine waits for `reconnect` */
-    int agent_fd; /* a worker's, until it becomes `guest` */
+    char origin[ID_SIZE]; /* the snapshot that it began from; empty if there is none, or it was adopted */
+    int64_t running_since_ms;
+    bool is_sampled; /* for that snapshot's working set */
+    Build *build;    /* NULL for a spare, once ended, or if an adopted machine's build is gone */
+    Guest *guest;    /* NULL while an adopted machine waits for `reconnect` */
+    int agent_fd;    /* a worker's, until it becomes `guest` */
     sd_event_source *reconnect;
     sd_event_source *reapply; /* set from a failure of machine_apply_frozen until a success */
     FolderUse disk_use;

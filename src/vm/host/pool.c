@@ -10,11 +10,10 @@ static KindList list_new(size_t capacity)
     return (KindList){.items = memory_zeroed(capacity + 1, sizeof(SpareKind)), .capacity = capacity};
 }
 
-static void list_push(KindList *list, const SpareKind *kind, bool restored)
+static void list_push(KindList *list, const SpareKind *kind)
 {
     memmove(list->items + 1, list->items, list->count * sizeof(SpareKind));
     list->items[0] = *kind;
-    list->items[0].restored = restored;
     list->count = MIN(list->count + 1, list->capacity);
 }
 
@@ -38,14 +37,16 @@ static void list_remove(KindList *list, bool (*matches)(const SpareKind *, const
     list->count = kept;
 }
 
-void pool_init(Pool *pool, size_t limit)
+void pool_init(Pool *pool, size_t limit, size_t at_once)
 {
     *pool = (Pool){
         .limit = limit,
+        .at_once = at_once,
         .spares = memory_zeroed(limit + 1, sizeof(Spare)),
         .ready = list_new(limit),
         .recent_sources = list_new(MIN(limit, MAX(1, limit / 4))),
         .history = list_new(limit),
+        .wanted = list_new(limit),
     };
 }
 
@@ -55,15 +56,16 @@ void pool_release(Pool *pool)
     free(pool->ready.items);
     free(pool->recent_sources.items);
     free(pool->history.items);
+    free(pool->wanted.items);
 }
 
 void pool_note_start(Pool *pool, const SpareKind *kind)
 {
-    list_push(&pool->history, kind, false);
+    list_push(&pool->history, kind);
     if (!kind->restored)
         return;
     list_remove(&pool->recent_sources, comes_from, &kind->source);
-    list_push(&pool->recent_sources, kind, true);
+    list_push(&pool->recent_sources, kind);
 }
 
 static size_t count_from(const KindList *list, size_t end, const Source *source)
@@ -117,20 +119,34 @@ void pool_end_work(Pool *pool, bool succeeded, int64_t now_ms)
         pool->failures = 0;
 }
 
-/* The most wanted comes first. NULL past the last. */
-static const SpareKind *wanted_kind(const Pool *pool, size_t index)
+static void want(KindList *wanted, const SpareKind *kind, bool restored)
 {
-    if (index >= pool->limit)
-        return NULL;
-    if (index < pool->ready.count)
-        return &pool->ready.items[index];
-    index -= pool->ready.count;
-    for (size_t i = 0; i < pool->recent_sources.count; i++) {
-        const SpareKind *recent = &pool->recent_sources.items[i];
-        if (count_from(&pool->ready, pool->ready.count, &recent->source) == 0 && index-- == 0)
-            return recent;
+    if (wanted->count == wanted->capacity)
+        return;
+    wanted->items[wanted->count] = *kind;
+    wanted->items[wanted->count++].restored = restored;
+}
+
+/* The most wanted comes first. */
+static void list_wanted(Pool *pool)
+{
+    KindList *wanted = &pool->wanted;
+    const KindList *ready = &pool->ready;
+    const KindList *history = &pool->history;
+    wanted->count = 0;
+    for (size_t i = 0; i < ready->count; i++)
+        want(wanted, &ready->items[i], true);
+    for (size_t i = 0; i < pool->recent_sources.count; i++)
+        if (count_from(ready, ready->count, &pool->recent_sources.items[i].source) == 0)
+            want(wanted, &pool->recent_sources.items[i], true);
+    for (size_t i = 0; i < history->count && wanted->count < ready->count + pool->limit / 2; i++) {
+        const SpareKind *start = &history->items[i];
+        if (start->restored && count_from(history, i, &start->source) > 0 &&
+            count_from(ready, ready->count, &start->source) == 0)
+            want(wanted, start, true);
     }
-    return pool->history.count > 0 ? &pool->history.items[index % pool->history.count] : NULL;
+    for (size_t i = 0; history->count > 0 && wanted->count < wanted->capacity; i++)
+        want(wanted, &history->items[i % history->count], false);
 }
 
 static bool is_alike(const SpareKind *a, const SpareKind *b)
@@ -142,8 +158,8 @@ static bool is_alike(const SpareKind *a, const SpareKind *b)
 static int shortfall(const Pool *pool, const SpareKind *kind, size_t count)
 {
     int missing = 0;
-    for (size_t i = 0; i < count && wanted_kind(pool, i); i++)
-        missing += is_alike(wanted_kind(pool, i), kind);
+    for (size_t i = 0; i < count; i++)
+        missing += is_alike(&pool->wanted.items[i], kind);
     for (size_t i = 0; i < pool->count; i++)
         missing -= is_alike(&pool->spares[i].kind, kind);
     return missing;
@@ -151,29 +167,30 @@ static int shortfall(const Pool *pool, const SpareKind *kind, size_t count)
 
 static const SpareKind *find_missing(const Pool *pool)
 {
-    for (size_t i = 0; wanted_kind(pool, i); i++)
-        if (shortfall(pool, wanted_kind(pool, i), i + 1) > 0)
-            return wanted_kind(pool, i);
+    for (size_t i = 0; i < pool->wanted.count; i++)
+        if (shortfall(pool, &pool->wanted.items[i], i + 1) > 0)
+            return &pool->wanted.items[i];
     return NULL;
 }
 
 static const Spare *find_unwanted(const Pool *pool)
 {
     for (size_t i = 0; i < pool->count; i++)
-        if (shortfall(pool, &pool->spares[i].kind, pool->limit) < 0)
+        if (shortfall(pool, &pool->spares[i].kind, pool->wanted.count) < 0)
             return &pool->spares[i];
     return NULL;
 }
 
 PoolDecision pool_decide(Pool *pool, int64_t now_ms, int64_t available_mib)
 {
-    bool making = false;
+    size_t making = 0;
     for (const Spare *spare = pool->spares; spare < pool->spares + pool->count; spare++) {
         if (spare->orphaned || available_mib < POOL_RESERVE_MIB)
             return (PoolDecision){.action = POOL_DROP, .id = spare->id};
-        making = making || !spare->ready;
+        making += !spare->ready;
     }
 
+    list_wanted(pool);
     const Spare *unwanted = find_unwanted(pool);
     const SpareKind *missing = find_missing(pool);
     bool can_make = pool->failures < POOL_MAX_FAILURES && available_mib >= POOL_RESERVE_MIB + POOL_HEADROOM_MIB;
@@ -183,9 +200,10 @@ PoolDecision pool_decide(Pool *pool, int64_t now_ms, int64_t available_mib)
     }
     if (pool->overdue_at_ms == 0)
         pool->overdue_at_ms = now_ms + POOL_PATIENCE_MS;
-    if (making)
+    /* Several are made at once only if the pool is not keeping up, and nothing has failed. */
+    if (making > 0 && (making >= pool->at_once || pool->failures > 0))
         return (PoolDecision){.action = POOL_REST};
-    int64_t at_ms = pool->work > 0 ? pool->overdue_at_ms : MIN(pool->quiet_at_ms, pool->overdue_at_ms);
+    int64_t at_ms = pool->work > 0 || making > 0 ? pool->overdue_at_ms : MIN(pool->quiet_at_ms, pool->overdue_at_ms);
     if (now_ms < at_ms)
         return (PoolDecision){.action = POOL_WAIT, .at_ms = at_ms};
     if (unwanted)
@@ -231,6 +249,8 @@ bool pool_note_failure(Pool *pool, const char *id, int64_t now_ms)
     if (spare->kind.restored && !spare->ready) {
         list_remove(&pool->recent_sources, comes_from, &spare->kind.source);
         list_remove(&pool->ready, comes_from, &spare->kind.source);
+        for (size_t i = 0; i < pool->history.count; i++)
+            pool->history.items[i].restored &= !comes_from(&pool->history.items[i], &spare->kind.source);
     }
     pool_remove(pool, id);
     pool->failures++;

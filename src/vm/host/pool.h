@@ -4,7 +4,7 @@
  * A *blank* spare is a QEMU that waits for a state. It serves any source on its base, and no other: that would load
  * without an error and corrupt the guest. A *restored* spare has been loaded from one source and serves only that.
  * The copies that were asked to be ready come first. Then up to a quarter of the pool is restored from the sources used
- * last, and the rest mirrors the bases of the last starts. */
+ * last, and up to half from those that are used again and again. The rest mirrors the bases of the last starts. */
 #pragma once
 
 #include <deskd/hypervisor.h>
@@ -43,11 +43,13 @@ typedef struct KindList {
 
 typedef struct Pool {
     size_t limit;
+    size_t at_once; /* the most that are in the making */
     Spare *spares;
     size_t count;
     KindList ready; /* a restored kind for each copy: all sources' first copies, then their second, and so on */
     KindList recent_sources; /* restored kinds, all different */
-    KindList history;        /* a blank kind for each start */
+    KindList history;        /* a kind for each start, restored if more were likely */
+    KindList wanted;         /* as of the last decision */
     unsigned work;           /* starts and captures under way */
     int64_t quiet_at_ms;
     int64_t overdue_at_ms; /* 0 unless the pool is short */
@@ -68,7 +70,7 @@ typedef struct PoolDecision {
     const char *id; /* points into the pool */
 } PoolDecision;
 
-void pool_init(Pool *pool, size_t limit);
+void pool_init(Pool *pool, size_t limit, size_t at_once);
 void pool_release(Pool *pool);
 
 /* Notes a start from `kind->source`; `kind->restored` says that more are likely. */

@@ -40,7 +40,7 @@ static void measure(Snapshot *snapshot, const char *folder, const Manifest *mani
 {
     snapshot->size_bytes = manifest_disk_usage(folder, manifest);
     manifest_fingerprint(manifest, snapshot->contents);
-    Layer layers[BASE_MAX_FROZEN + 1];
+    Layer layers[BASE_MAX_LAYERS];
     for (size_t i = 0, count = base_list(manifest->base, layers); i < count; i++) {
         AUTO_FREE char *path = text_new("%s/%s", folder, layers[i].file);
         struct stat status;
@@ -70,6 +70,7 @@ void snapshot_forget(Snapshot *snapshot)
     LIST_REMOVE(snapshot, link);
     index_remove(&snapshot->by_id);
     build_release(snapshot->build);
+    working_set_clear(&snapshot->working_set);
     free(snapshot);
 }
 
@@ -202,6 +203,7 @@ typedef struct Capture {
     CaptureKind kind;
     int64_t reserve_mib;
     CaptureReport report;
+    int64_t merged_bytes; /* of the machine's files after a merge, from which its writes count on; else 0 */
     int result;
     Error error;
     CaptureDone done;
@@ -284,16 +286,22 @@ static void write_layers(void *job)
     capture->machine->qemu.reserve_mib = capture->reserve_mib;
     capture->folder_made = mkdir(capture->folder, 0700) == 0;
     if (capture->folder_made)
-        capture->result = snapshot_capture(&capture->machine->qemu, &build, capture->folder,
-                                           capture->kind == CAPTURE_IMAGE, &capture->report, &capture->error);
+        capture->result = snapshot_capture(&capture->machine->qemu, &build, capture->folder, capture->kind,
+                                           &capture->report, &capture->error);
     else
         capture->result = error_from_errno(&capture->error, "cannot make the folder %s", capture->folder);
+    Qemu *qemu = &capture->machine->qemu;
+    if (qemu->has_merged)
+        capture->merged_bytes = room_measure_folder(qemu->driver->machines_dir, qemu->id).whole_bytes;
+    qemu->has_merged = false;
 }
 
 static void on_written(void *job)
 {
     Capture *capture = job;
     machine_note_pause(capture->machine, capture->report.paused_ms);
+    if (capture->merged_bytes > 0)
+        capture->machine->disk_use.whole_bytes = capture->merged_bytes;
     if (capture->result < 0)
         machine_apply_frozen(capture->machine);
     if (!give_up(capture))

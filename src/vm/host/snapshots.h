@@ -2,6 +2,7 @@
 #pragma once
 
 #include "machine.h"
+#include "working_set.h"
 
 typedef struct SharedFile {
     ino_t inode;
@@ -16,8 +17,9 @@ typedef struct Snapshot {
     char base[CHECKSUM_SIZE];        /* as base_identify names it */
     char contents[FINGERPRINT_SIZE]; /* as manifest_fingerprint gives them */
     int64_t size_bytes;
-    SharedFile shared[BASE_MAX_FROZEN + 1]; /* the layers of its base; the rest are zeros */
-    bool reusable;                          /* false for the moment of a fork, until its copies have started */
+    SharedFile shared[BASE_MAX_LAYERS]; /* the layers of its base; the rest are zeros */
+    bool reusable;                      /* false for the moment of a fork, until its copies have started */
+    WorkingSet working_set;
 } Snapshot;
 
 /* NULL if there is none. */

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
@@ -121,7 +123,7 @@ Spares *spares_new(Host *host, size_t limit)
 {
     Spares *spares = NEW(Spares);
     spares->host = host;
-    pool_init(&spares->pool, limit);
+    pool_init(&spares->pool, limit, (size_t)MAX(2, get_nprocs() / 4));
     return spares;
 }
 

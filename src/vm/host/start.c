@@ -12,7 +12,9 @@
 #include <deskd/memory.h>
 #include <deskd/timestamp.h>
 
+#include "snapshots.h"
 #include "vm/files/images.h"
+#include "vm/qemu/memory.h"
 #include "vm/qemu/preload.h"
 #include "vm/qemu/snapshot.h"
 
@@ -60,6 +62,7 @@ struct Start {
     Manifest snapshot;
     Contents build; /* these two last for one step */
     Contents source;
+    WorkingSet working_set; /* this one too */
     FolderUse disk_use;
     int result;
     Error error;
@@ -100,6 +103,10 @@ static int resume_until(Qemu *qemu, int64_t deadline_ms, Error *error)
 
 static int resume_to_rehearse(Start *start, Qemu *qemu, Error *error)
 {
+    AUTO_RAM Ram ram = RAM_NONE;
+    if (memory_open(qemu, &start->image, &ram, error) < 0)
+        return -error->code;
+    working_set_touch(&start->working_set, &ram);
     return resume_until(qemu, clock_ms(CLOCK_BOOTTIME) + START_TIMEOUT_MS, error);
 }
 
@@ -172,6 +179,7 @@ static void end_step(void *job)
     Start *start = job;
     Machine *machine = start->machine;
     start->busy = false;
+    working_set_clear(&start->working_set);
     if (start->stage == STAGE_LAUNCHED)
         end_launch(machine->host);
     /* A spare may have been made from another source than the desktop's that took it, and was left less of the disk. So
@@ -245,6 +253,14 @@ static void rehearse_command(Start *start)
                &handlers, start);
 }
 
+static void begin_rehearsal(Start *start)
+{
+    const Snapshot *snapshot = host_find_snapshot(start->machine->host, start->wanted.snapshot);
+    if (snapshot)
+        working_set_add(&start->working_set, &snapshot->working_set);
+    submit(start, resume_to_rehearse, STAGE_RESUMED_TO_REHEARSE);
+}
+
 static void rest(Machine *machine)
 {
     machine->timer = sd_event_source_disable_unref(machine->timer);
@@ -271,7 +287,10 @@ static void advance(Start *start)
             rest(start->machine);
         break;
     case STAGE_LOADED:
-        submit(start, taken ? hand_over : resume_to_rehearse, taken ? STAGE_HANDED_OVER : STAGE_RESUMED_TO_REHEARSE);
+        if (taken)
+            submit(start, hand_over, STAGE_HANDED_OVER);
+        else
+            begin_rehearsal(start);
         break;
     case STAGE_RESUMED_TO_REHEARSE:
         refresh(start, "spare", STAGE_REFRESHED_TO_REHEARSE);
@@ -344,6 +363,7 @@ void start_desktop(Machine *machine, const Source *source, const char *hostname,
 {
     Start *start = set_source(machine, source);
     TEXT_COPY(start->hostname, hostname);
+    TEXT_COPY(machine->origin, source->snapshot);
     start->deadline_ms = clock_ms(CLOCK_BOOTTIME) + deadline_in_ms;
     machine->start_done = done;
     machine->start_context = context;

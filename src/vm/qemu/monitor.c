@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <libvirt/libvirt-qemu.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 
 #include <deskd/memory.h>
 
@@ -155,18 +153,31 @@ int monitor_dump_screen(const OutputFile *output, Error *error)
     return run(output->domain, "screendump", json_pack("{ss}", "filename", output->path), -1, NULL, error);
 }
 
-int monitor_backing_depth(virDomainPtr domain, int64_t *depth, Error *error)
+static json_t *find_file(const json_t *nodes, const json_t *layer)
+{
+    const json_t *name = json_object_get(json_object_get(layer, "parent"), "node-name");
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        if (json_equal(json_object_get(json_array_get(nodes, i), "node-name"), name))
+            return json_object_get(json_array_get(nodes, i), "file");
+    return json_null();
+}
+
+/* query-block has the chain too, but cuts its names short once it is long. */
+int monitor_disk_files(virDomainPtr domain, json_t **paths, Error *error)
 {
     json_auto_t *drives = NULL;
-    if (run(domain, "query-block", NULL, -1, &drives, error) < 0)
+    json_auto_t *nodes = NULL;
+    if (run(domain, "query-blockstats", NULL, -1, &drives, error) < 0 ||
+        run(domain, "query-named-block-nodes", json_pack("{sb}", "flat", true), -1, &nodes, error) < 0)
         return -error->code;
-    /* The other drive is the firmware, which has no backing. */
-    *depth = 0;
-    size_t index;
-    json_t *drive;
-    json_array_foreach (drives, index, drive)
-        *depth =
-            MAX(*depth, json_integer_value(json_object_get(json_object_get(drive, "inserted"), "backing_file_depth")));
+    *paths = json_array();
+    for (size_t i = 0; i < json_array_size(drives) && json_array_size(*paths) == 0; i++) {
+        const json_t *layer = json_array_get(drives, i);
+        /* The other drive is the firmware, which has no backing. */
+        for (bool is_disk = json_object_get(layer, "backing"); is_disk && layer;
+             layer = json_object_get(layer, "backing"))
+            json_array_insert(*paths, 0, find_file(nodes, layer));
+    }
     return 0;
 }
 

@@ -4,6 +4,7 @@
  * which does not mediate such files, needs no rule and no reload. */
 #pragma once
 
+#include <jansson.h>
 #include <libvirt/libvirt.h>
 
 #include <deskd/error.h>
@@ -42,8 +43,8 @@ int monitor_load_devices(virDomainPtr domain, int fd, Error *error);
 /* The screen, as a binary PPM. */
 int monitor_dump_screen(const OutputFile *output, Error *error);
 
-/* How many files lie under the disk's overlay. */
-int monitor_backing_depth(virDomainPtr domain, int64_t *depth, Error *error);
+/* The paths of the files that make up the disk, lowest first, as a new array. */
+int monitor_disk_files(virDomainPtr domain, json_t **paths, Error *error);
 
 /* The versioned name behind an alias such as "pc". */
 int monitor_machine_type(virDomainPtr domain, char machine_type[NAME_SIZE], Error *error);

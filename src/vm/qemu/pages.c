@@ -1,8 +1,6 @@
 #include "pages.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -11,27 +9,12 @@
 #include <deskd/memory.h>
 
 #include "vm/files/files.h"
-
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
-#define PAGEMAP_FILE (UINT64_C(1) << 61)
+#include "vm/files/layer.h"
 
 enum {
-    SCAN_PAGES = 16384,
     BATCH_PAGES = 64,
     SLACK_BYTES = 2 << 20,
 };
-
-int64_t page_set_bytes(const PageSet *set)
-{
-    return (int64_t)set->page_count * PAGE_BYTES;
-}
-
-void page_set_clear(PageSet *set)
-{
-    free(set->runs);
-    *set = (PageSet){0};
-}
 
 void page_buffer_clear(PageBuffer *buffer)
 {
@@ -49,100 +32,6 @@ void page_buffer_reserve(PageBuffer *buffer, const PageSet *set)
     buffer->bytes = memory_checked(bytes == MAP_FAILED ? NULL : bytes);
     madvise(bytes, buffer->size, MADV_HUGEPAGE);
     madvise(bytes, buffer->size, MADV_POPULATE_WRITE);
-}
-
-/* A line of /proc/PID/maps begins "START-END PERMISSIONS OFFSET". The kernel may split one mapping over several. */
-static bool find_mapping(FILE *maps, const char *path_part, uint64_t size, uint64_t *address)
-{
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    uint64_t found = 0;
-    while (found < size && getline(&line, &capacity, maps) > 0) {
-        if (!strstr(line, path_part))
-            continue;
-        char *rest;
-        uint64_t start = strtoull(line, &rest, 16);
-        uint64_t end = strtoull(rest + 1, &rest, 16);
-        if (strncmp(rest, " rw-p ", 6) != 0 || strtoull(rest + 6, NULL, 16) != found)
-            return false;
-        if (found == 0)
-            *address = start;
-        if (start != *address + found)
-            return false;
-        found += end - start;
-    }
-    return found == size;
-}
-
-int ram_open(const Process *process, const char *path_part, int64_t size, Ram *ram, Error *error)
-{
-    *ram = RAM_NONE;
-    ram->process = *process;
-    ram->page_count = (uint64_t)size / PAGE_BYTES;
-    ram->memory_fd = process_open(process, "mem", O_RDWR, error);
-    if (ram->memory_fd < 0)
-        return ram->memory_fd;
-    ram->pagemap_fd = process_open(process, "pagemap", O_RDONLY, error);
-    if (ram->pagemap_fd < 0)
-        return ram->pagemap_fd;
-    int fd = process_open(process, "maps", O_RDONLY, error);
-    if (fd < 0)
-        return fd;
-
-    FILE *maps = memory_checked(fdopen(fd, "r"));
-    bool found = find_mapping(maps, path_part, (uint64_t)size, &ram->address);
-    fclose(maps);
-    return found ? 0 : error_set(error, EIO, "QEMU has no private mapping of %s", path_part);
-}
-
-void ram_close(Ram *ram)
-{
-    cleanup_close(&ram->memory_fd);
-    cleanup_close(&ram->pagemap_fd);
-}
-
-static void add_page(PageSet *set, uint64_t page)
-{
-    set->page_count++;
-    PageRun *last = set->count > 0 ? &set->runs[set->count - 1] : NULL;
-    if (last && last->first + last->count == page) {
-        last->count++;
-        return;
-    }
-    set->runs = memory_grow(set->runs, set->count, sizeof(PageRun));
-    set->runs[set->count++] = (PageRun){.first = page, .count = 1};
-}
-
-/* Marks the set's pages among `entries`, which stand for those from `first` up to `end`. */
-static void mark_earlier(const PageSet *set, uint64_t *next_run, uint64_t *entries, uint64_t first, uint64_t end)
-{
-    for (; *next_run < set->count; ++*next_run) {
-        const PageRun *run = &set->runs[*next_run];
-        for (uint64_t page = MAX(run->first, first); page < MIN(run->first + run->count, end); page++)
-            entries[page - first] = PAGEMAP_SWAPPED;
-        if (run->first + run->count > end)
-            return;
-    }
-}
-
-int pages_scan(const Ram *ram, PageSet *set, Error *error)
-{
-    AUTO_FREE uint64_t *entries = memory_zeroed(SCAN_PAGES, sizeof(uint64_t));
-    /* What is in the set stays there, even a page that only looked swapped because the kernel was moving it. */
-    __attribute__((cleanup(page_set_clear))) PageSet earlier = *set;
-    *set = (PageSet){0};
-    uint64_t next_run = 0;
-    for (uint64_t first = 0; first < ram->page_count; first += SCAN_PAGES) {
-        uint64_t count = MIN(SCAN_PAGES, ram->page_count - first);
-        uint64_t offset = (ram->address / PAGE_BYTES + first) * sizeof(uint64_t);
-        if (file_read_at(ram->pagemap_fd, entries, count * sizeof(uint64_t), (int64_t)offset) < 0)
-            return error_from_errno(error, "cannot read QEMU's page map");
-        mark_earlier(&earlier, &next_run, entries, first, first + count);
-        for (uint64_t i = 0; i < count; i++)
-            if ((entries[i] & PAGEMAP_SWAPPED) || (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_FILE)) == PAGEMAP_PRESENT)
-                add_page(set, first + i);
-    }
-    return 0;
 }
 
 /* A set is walked a batch of pages at a time, since most runs are short and some are huge. */
@@ -211,64 +100,25 @@ int pages_read(const Ram *ram, const PageSet *set, PageBuffer *buffer, Error *er
     return 0;
 }
 
-static int64_t data_offset(const PageSet *set)
+static int64_t data_offset(const PageSet *set, LayerRole role)
 {
-    return (int64_t)(sizeof(set->count) + set->count * sizeof(PageRun));
+    int64_t size = (int64_t)(sizeof(set->count) + set->count * sizeof(PageRun));
+    return role == LAYER_PATCH ? roundup(size, PAGE_BYTES) : size;
 }
 
-int pages_save(const PageSet *set, const PageBuffer *buffer, int fd, Error *error)
+static int write_runs(const PageSet *set, LayerRole role, int fd, Error *error)
 {
     if (file_write_at(fd, &set->count, sizeof(set->count), 0) < 0 ||
         file_write_at(fd, set->runs, set->count * sizeof(PageRun), sizeof(set->count)) < 0 ||
-        file_write_at(fd, buffer->bytes, (size_t)page_set_bytes(set), data_offset(set)) < 0)
+        ftruncate(fd, data_offset(set, role)) < 0)
         return error_from_errno(error, "cannot write the guest's memory");
     return 0;
 }
 
-int pages_copy_others(const PageSet *set, int from, int to, Error *error)
+static bool has_runs(const Ram *ram, LayerRole role, int fd, PageSet *set)
 {
-    int64_t size = lseek(from, 0, SEEK_END);
-    if (size < 0 || ftruncate(to, size) < 0)
-        return error_from_errno(error, "cannot size a memory file");
-    int64_t start = 0;
-    for (uint64_t i = 0; i < set->count; i++) {
-        if (file_copy_range(from, to, start, (int64_t)set->runs[i].first * PAGE_BYTES, error) < 0)
-            return -error->code;
-        start = (int64_t)(set->runs[i].first + set->runs[i].count) * PAGE_BYTES;
-    }
-    return file_copy_range(from, to, start, size, error);
-}
-
-/* Like batch_write for a file, but only the pieces that differ from what is there. */
-static int batch_update(const Batch *batch, const char *bytes, char *scratch, int fd)
-{
-    for (const PageRun *piece = batch->pieces; piece < batch->pieces + batch->count; piece++) {
-        int64_t offset = (int64_t)piece->first * PAGE_BYTES;
-        size_t size = piece->count * PAGE_BYTES;
-        if (file_read_at(fd, scratch, size, offset) < 0 ||
-            (memcmp(bytes, scratch, size) != 0 && file_write_at(fd, bytes, size, offset) < 0))
-            return -1;
-        bytes += size;
-    }
-    return 0;
-}
-
-int pages_copy(const Ram *ram, const PageSet *set, int to, bool again, Error *error)
-{
-    AUTO_FREE char *bytes = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
-    AUTO_FREE char *scratch = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
-    for (Batch batch = {.set = set}; batch_next(&batch);) {
-        if (batch_read(&batch, ram, bytes, error) < 0)
-            return -error->code;
-        if ((again ? batch_update(&batch, bytes, scratch, to) : batch_write(&batch, bytes, to, 0)) < 0)
-            return error_from_errno(error, "cannot write the guest's memory");
-    }
-    return 0;
-}
-
-static bool read_runs(const Ram *ram, int fd, PageSet *set)
-{
-    if (file_read_at(fd, &set->count, sizeof(set->count), 0) < 0 || set->count > ram->page_count)
+    if (file_read_at(fd, &set->count, sizeof(set->count), 0) < 0 ||
+        set->count > (role == LAYER_PATCH ? PATCH_RUNS_MAX : ram->page_count))
         return false;
     set->runs = memory_zeroed(set->count + 1, sizeof(PageRun));
     if (file_read_at(fd, set->runs, set->count * sizeof(PageRun), sizeof(set->count)) < 0)
@@ -282,17 +132,111 @@ static bool read_runs(const Ram *ram, int fd, PageSet *set)
         end = run->first + run->count;
         set->page_count += run->count;
     }
-    return lseek(fd, 0, SEEK_END) == data_offset(set) + page_set_bytes(set);
+    return lseek(fd, 0, SEEK_END) == data_offset(set, role) + page_set_bytes(set);
+}
+
+static int read_runs(const Ram *ram, LayerRole role, int fd, PageSet *set, Error *error)
+{
+    return has_runs(ram, role, fd, set) ? 0
+                                        : error_set(error, ENOEXEC, "the saved pages do not fit the machine's memory");
+}
+
+int pages_save(const PageSet *set, const PageBuffer *buffer, int fd, Error *error)
+{
+    if (write_runs(set, LAYER_PAGES, fd, error) < 0)
+        return -error->code;
+    if (file_write_at(fd, buffer->bytes, (size_t)page_set_bytes(set), data_offset(set, LAYER_PAGES)) < 0)
+        return error_from_errno(error, "cannot write the guest's memory");
+    return 0;
+}
+
+int patch_write(const Ram *ram, const PageSet *set, int fd, Error *error)
+{
+    if (write_runs(set, LAYER_PATCH, fd, error) < 0)
+        return -error->code;
+    AUTO_FREE char *bytes = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
+    int64_t offset = data_offset(set, LAYER_PATCH);
+    for (Batch batch = {.set = set}; batch_next(&batch); offset += (int64_t)batch.size) {
+        if (batch_read(&batch, ram, bytes, error) < 0)
+            return -error->code;
+        if (file_write_at(fd, bytes, batch.size, offset) < 0)
+            return error_from_errno(error, "cannot write the guest's memory");
+    }
+    return 0;
+}
+
+/* A patch's pages, asked for in rising order. */
+typedef struct Cursor {
+    const PageRun *run;
+    const PageRun *end;
+    const char *bytes; /* of `run` */
+} Cursor;
+
+static bool cursor_has(Cursor *cursor, uint64_t page, const char *bytes)
+{
+    for (; cursor->run < cursor->end && cursor->run->first + cursor->run->count <= page; cursor->run++)
+        cursor->bytes += cursor->run->count * PAGE_BYTES;
+    return cursor->run < cursor->end && cursor->run->first <= page &&
+           memcmp(cursor->bytes + (page - cursor->run->first) * PAGE_BYTES, bytes, PAGE_BYTES) == 0;
+}
+
+static int subtract(const Ram *ram, Cursor *cursor, PageSet *set, Error *error)
+{
+    AUTO_FREE char *bytes = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
+    AUTO_PAGE_SET PageSet rest = {0};
+    for (Batch batch = {.set = set}; batch_next(&batch);) {
+        if (batch_read(&batch, ram, bytes, error) < 0)
+            return -error->code;
+        const char *now = bytes;
+        for (const PageRun *piece = batch.pieces; piece < batch.pieces + batch.count; piece++)
+            for (uint64_t page = piece->first; page < piece->first + piece->count; page++, now += PAGE_BYTES)
+                if (!cursor_has(cursor, page, now))
+                    page_set_append(&rest, (PageRun){page, 1});
+    }
+    page_set_move(set, &rest);
+    return 0;
+}
+
+int patch_subtract(const Ram *ram, int fd, PageSet *set, Error *error)
+{
+    AUTO_PAGE_SET PageSet patched = {0};
+    if (read_runs(ram, LAYER_PATCH, fd, &patched, error) < 0)
+        return -error->code;
+    size_t size = (size_t)(data_offset(&patched, LAYER_PATCH) + page_set_bytes(&patched));
+    char *file = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    if (file == MAP_FAILED)
+        return error_from_errno(error, "cannot read the saved pages");
+    Cursor cursor = {patched.runs, patched.runs + patched.count, file + data_offset(&patched, LAYER_PATCH)};
+    int result = subtract(ram, &cursor, set, error);
+    munmap(file, size);
+    return result;
+}
+
+int patch_list(const Ram *ram, int fd, PageSet *set, Error *error)
+{
+    AUTO_PAGE_SET PageSet patched = {0};
+    if (read_runs(ram, LAYER_PATCH, fd, &patched, error) < 0)
+        return -error->code;
+    page_set_merge(set, &patched);
+    return 0;
+}
+
+int patch_load(const Ram *ram, int fd, Error *error)
+{
+    AUTO_PAGE_SET PageSet set = {0};
+    if (read_runs(ram, LAYER_PATCH, fd, &set, error) < 0)
+        return -error->code;
+    return ram_map(ram, &set, fd, data_offset(&set, LAYER_PATCH), error);
 }
 
 int pages_load(const Ram *ram, int fd, Error *error)
 {
-    __attribute__((cleanup(page_set_clear))) PageSet set = {0};
-    if (!read_runs(ram, fd, &set))
-        return error_set(error, ENOEXEC, "the saved pages do not fit the machine's memory");
+    AUTO_PAGE_SET PageSet set = {0};
+    if (read_runs(ram, LAYER_PAGES, fd, &set, error) < 0)
+        return -error->code;
 
     AUTO_FREE char *bytes = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
-    int64_t offset = data_offset(&set);
+    int64_t offset = data_offset(&set, LAYER_PAGES);
     for (Batch batch = {.set = &set}; batch_next(&batch); offset += (int64_t)batch.size) {
         if (file_read_at(fd, bytes, batch.size, offset) < 0)
             return error_from_errno(error, "cannot read the saved pages");

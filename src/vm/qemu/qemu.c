@@ -48,6 +48,7 @@ void qemu_release(Qemu *qemu)
     disconnect(qemu);
     process_close(&qemu->process);
     board_close(&qemu->board);
+    page_set_clear(&qemu->marked);
     free(qemu->folder);
 }
 
@@ -70,8 +71,7 @@ static int copy_overlay(const Qemu *qemu, const Contents *source, int to, Error 
     return from < 0 ? from : room_copy(from, to, qemu->reserve_mib, error);
 }
 
-/* Makes a file for QEMU to write: empty, or with the overlay of `source`. */
-static int make_file(const Qemu *qemu, const char *name, const Contents *source, Error *error)
+int qemu_make_file(const Qemu *qemu, const char *name, const Contents *source, Error *error)
 {
     AUTO_CLOSE int fd = file_create(qemu->folder, name, error);
     if (fd < 0 || (source && copy_overlay(qemu, source, fd, error) < 0))
@@ -88,13 +88,21 @@ static int lend_socket_folder(const Qemu *qemu, Error *error)
 }
 
 /* Before a guest has run, which could have QEMU put a link to any other socket there. */
-static int take_socket(const Qemu *qemu, Error *error)
+static int take_socket(const Qemu *qemu, const char *name, Error *error)
+{
+    AUTO_FREE char *made = text_new("%s/" SOCKET_FOLDER "/%s", qemu->folder, name);
+    if (rename(made, socket_address(qemu->folder, name).sun_path) < 0)
+        return error_from_errno(error, "cannot move %s", made);
+    return accounts_grant(&qemu->driver->accounts, qemu->folder, name, geteuid(), 0600, error);
+}
+
+static int take_sockets(const Qemu *qemu, const DomainSpec *spec, Error *error)
 {
     AUTO_FREE char *folder = text_new("%s/" SOCKET_FOLDER, qemu->folder);
-    AUTO_FREE char *made = text_new("%s/" MACHINE_NIC, folder);
-    if (rename(made, socket_address(qemu->folder, MACHINE_NIC).sun_path) < 0 || rmdir(folder) < 0)
-        return error_from_errno(error, "cannot move %s", made);
-    return accounts_grant(&qemu->driver->accounts, qemu->folder, MACHINE_NIC, geteuid(), 0600, error);
+    if ((!spec->warming && take_socket(qemu, MEMORY_SOCKET, error) < 0) ||
+        (hardware_has(spec->image->hardware, PART_NETWORK) && take_socket(qemu, MACHINE_NIC, error) < 0))
+        return -error->code;
+    return rmdir(folder) < 0 ? error_from_errno(error, "cannot remove %s", folder) : 0;
 }
 
 static int make_folder(const Qemu *qemu, const Contents *build, const Contents *source, Error *error)
@@ -103,7 +111,7 @@ static int make_folder(const Qemu *qemu, const Contents *build, const Contents *
     if (accounts_make_folder(&qemu->driver->accounts, qemu->folder, user_of(qemu), error) < 0)
         return -error->code;
     if (!source)
-        return make_file(qemu, MACHINE_CONSOLE, NULL, error);
+        return qemu_make_file(qemu, MACHINE_CONSOLE, NULL, error);
     /* An older deskd let QEMU's group write memory files. */
     if (file_protect(qemu->base.own_memory ? source->folder : build->folder, layer_role_name(LAYER_MEMORY), error) < 0)
         return -error->code;
@@ -112,58 +120,29 @@ static int make_folder(const Qemu *qemu, const Contents *build, const Contents *
         base_link(qemu->base, source->folder, qemu->folder, error) < 0)
         return -error->code;
     char name[NAME_SIZE];
-    return make_file(qemu, base_overlay_name(qemu->base.frozen_count, name), build, error);
+    return qemu_make_file(qemu, base_overlay_name(qemu->base.frozen_count, name), build, error);
 }
 
-static char *overlay_path(const Qemu *qemu, unsigned level)
+char *qemu_overlay_name(const Qemu *qemu, unsigned level, char name[NAME_SIZE])
 {
-    char name[NAME_SIZE];
-    return text_new("%s/%s", qemu->folder, base_overlay_name(level, name));
+    return base_overlay_name(qemu->overlays[level], name);
 }
 
 int qemu_open_overlay(const Qemu *qemu, Error *error)
 {
     char name[NAME_SIZE];
-    return file_open(qemu->folder, base_overlay_name(qemu->base.frozen_count, name), error);
+    return file_open(qemu->folder, qemu_overlay_name(qemu, qemu->base.frozen_count, name), error);
 }
 
 int qemu_fill_overlay(const Qemu *qemu, const Contents *source, Error *error)
 {
-    AUTO_FREE char *path = overlay_path(qemu, qemu->base.frozen_count);
+    char name[NAME_SIZE];
+    AUTO_FREE char *path = text_new("%s/%s", qemu->folder, qemu_overlay_name(qemu, qemu->base.frozen_count, name));
     /* Emptied, but for its first byte: ext4 flushes a file that was cut to nothing when it is closed. */
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     if (fd < 0 || ftruncate(fd, 1) < 0)
         return error_from_errno(error, "cannot overwrite %s", path);
     return copy_overlay(qemu, source, fd, error);
-}
-
-int qemu_freeze_overlay(Qemu *qemu, const Contents *build, Error *error)
-{
-    AUTO_FREE char *path = overlay_path(qemu, qemu->base.frozen_count + 1);
-    unlink(path); /* left by a freeze that failed */
-    if (make_file(qemu, basename(path), build, error) < 0)
-        return -error->code;
-    AUTO_FREE char *xml = domain_freeze_xml(path);
-    virDomainSnapshotPtr snapshot =
-        virDomainSnapshotCreateXML(qemu->domain, xml,
-                                   VIR_DOMAIN_SNAPSHOT_CREATE_DISK_ONLY | VIR_DOMAIN_SNAPSHOT_CREATE_NO_METADATA |
-                                       VIR_DOMAIN_SNAPSHOT_CREATE_REUSE_EXT | VIR_DOMAIN_SNAPSHOT_CREATE_ATOMIC);
-    if (!snapshot)
-        return driver_error(qemu->connection, "freeze the machine's overlay", error);
-    virDomainSnapshotFree(snapshot);
-    return 0;
-}
-
-int qemu_find_base(Qemu *qemu, Error *error)
-{
-    int64_t depth;
-    if (monitor_backing_depth(qemu->domain, &depth, error) < 0)
-        return -error->code;
-    if (depth < 1 || depth > BASE_MAX_FROZEN + 1)
-        return error_set(error, EIO, "QEMU's disk is not the one that it was given");
-    AUTO_FREE char *memory = text_new("%s/%s", qemu->folder, layer_role_name(LAYER_MEMORY));
-    qemu->base = (Base){.own_memory = access(memory, F_OK) == 0, .frozen_count = (unsigned)depth - 1};
-    return 0;
 }
 
 typedef struct Launch {
@@ -209,7 +188,9 @@ static int create_with_access(Launch *launch, Error *error)
 int qemu_launch(Qemu *qemu, const Contents *build, const Contents *source, bool spare, Error *error)
 {
     qemu->spare = spare;
-    qemu->base = source ? source->manifest->base : (Base){0};
+    qemu->base = source ? base_at_launch(source->manifest->base) : (Base){0};
+    for (unsigned level = 0; level <= STACK_MAX; level++)
+        qemu->overlays[level] = level;
     const Driver *driver = qemu->driver;
     AUTO_FREE char *name = driver_domain_name(driver, qemu->id);
     AUTO_FREE char *build_folder = realpath(build->folder, NULL);
@@ -230,10 +211,9 @@ int qemu_launch(Qemu *qemu, const Contents *build, const Contents *source, bool 
         .spec.uid = user_of(qemu),
         .spec.gid = driver->accounts.group,
     };
-    bool has_link = hardware_has(build->manifest->hardware, PART_NETWORK);
-    if (make_folder(qemu, build, source, error) < 0 || (has_link && lend_socket_folder(qemu, error) < 0) ||
+    if (make_folder(qemu, build, source, error) < 0 || lend_socket_folder(qemu, error) < 0 ||
         ensure_connection(qemu, error) < 0 || create_with_access(&launch, error) < 0 ||
-        driver_find_process(driver, qemu->id, &qemu->process, error) < 0 || (has_link && take_socket(qemu, error) < 0))
+        driver_find_process(driver, qemu->id, &qemu->process, error) < 0 || take_sockets(qemu, &launch.spec, error) < 0)
         return -error->code;
     return process_set_oom_score(&qemu->process, qemu->spare, error);
 }

@@ -5,6 +5,7 @@
 #include "board.h"
 #include "driver.h"
 #include "monitor.h"
+#include "page_set.h"
 #include "vm/files/manifest.h"
 
 typedef struct Qemu {
@@ -12,8 +13,13 @@ typedef struct Qemu {
     char id[ID_SIZE];
     char *folder;
     bool spare;
-    bool resumes;             /* set before a launch without a source: it waits for the devices of its build */
-    Base base;                /* that it was launched on, or as qemu_find_base last found it */
+    bool resumes; /* set before a launch without a source: it waits for the devices of its build */
+    Base base;    /* that it was launched on, or as its last capture found it */
+    /* The numbers in the names of its overlays, lowest first. A merge leaves a gap, since QEMU knows them by name. */
+    unsigned overlays[STACK_MAX + 1];
+    bool has_merged;          /* some of them, since its owner last cleared this */
+    bool is_tracked;          /* the kernel notes its writes to memory */
+    PageSet marked;           /* if so: the changes from its base that a scan no longer finds */
     Process process;          /* does not change between a launch or process_load and qemu_release */
     virConnectPtr connection; /* its own, since libvirtd serves only a few calls of a connection at once */
     virDomainPtr domain;
@@ -60,14 +66,14 @@ int qemu_apply_frozen(Qemu *qemu, bool *resumed, Error *error);
 /* Only stops it, if it is frozen and libvirt can. Safe beside another thread's use of the Qemu. */
 void qemu_stop_if_frozen(Qemu *qemu);
 
+/* Makes a file in its folder for QEMU to write: empty, or with the overlay of `source`. */
+int qemu_make_file(const Qemu *qemu, const char *name, const Contents *source, Error *error);
+/* The file of its overlay at `level`. It writes to the one above its frozen ones. */
+char *qemu_overlay_name(const Qemu *qemu, unsigned level, char name[NAME_SIZE]);
 /* Returns a descriptor that reads the overlay to which QEMU writes. */
 int qemu_open_overlay(const Qemu *qemu, Error *error);
 /* Overwrites it with the overlay of `source`. QEMU must still be waiting for its state. */
 int qemu_fill_overlay(const Qemu *qemu, const Contents *source, Error *error);
-/* Has QEMU write to a new overlay from now on. Whatever the outcome, call qemu_find_base after it. */
-int qemu_freeze_overlay(Qemu *qemu, const Contents *build, Error *error);
-/* Fills in `base`. QEMU is asked, since only it knows whether a freeze came about that a crash interrupted. */
-int qemu_find_base(Qemu *qemu, Error *error);
 
 /* Kills QEMU and removes the folder and the domain, whichever exist. */
 void qemu_remove(Qemu *qemu);

@@ -32,40 +32,45 @@ static bool may_have_writer(int fd)
     return false;
 }
 
-static int grant(const Qemu *qemu, const char *folder, const Layer *layer, mode_t mode, Error *error)
+static int grant(const Qemu *qemu, const char *folder, const char *name, mode_t mode, Error *error)
 {
-    return accounts_grant(&qemu->driver->accounts, folder, layer->file, geteuid(), mode, error);
+    return accounts_grant(&qemu->driver->accounts, folder, name, geteuid(), mode, error);
 }
 
-int sharing_take_base(const Qemu *qemu, Error *error)
+int sharing_take_overlays(const Qemu *qemu, Error *error)
 {
-    Layer layers[BASE_MAX_FROZEN + 1];
-    for (size_t i = 0, count = base_list(qemu->base, layers); i < count; i++) {
-        AUTO_CLOSE int fd = file_open(qemu->folder, layers[i].file, error);
-        if (fd < 0 || (!has_passed(fd) && grant(qemu, qemu->folder, &layers[i], 0640, error) < 0))
+    char name[NAME_SIZE];
+    for (unsigned level = 0; level < qemu->base.frozen_count; level++) {
+        AUTO_CLOSE int fd = file_open(qemu->folder, qemu_overlay_name(qemu, level, name), error);
+        if (fd < 0 || (!has_passed(fd) && grant(qemu, qemu->folder, name, 0640, error) < 0))
             return -error->code;
     }
     return 0;
 }
 
-static int pass_layer(const Qemu *qemu, const Layer *layer, const char *folder, Error *error)
+static int pass_layer(const Qemu *qemu, const char *own_name, const char *folder, const char *name, Error *error)
 {
-    AUTO_CLOSE int from = file_open(qemu->folder, layer->file, error);
+    AUTO_CLOSE int from = file_open(qemu->folder, own_name, error);
     if (from < 0)
         return from;
     if (has_passed(from) || !may_have_writer(from))
-        return file_link(qemu->folder, folder, layer->file, error);
+        return file_link_as(qemu->folder, own_name, folder, name, error);
 
-    log_message(LOG_INFO, "copying %s of %s, since its QEMU may still be able to write it", layer->file, qemu->id);
-    AUTO_CLOSE int to = file_create(folder, layer->file, error);
+    log_message(LOG_INFO, "copying %s of %s, since its QEMU may still be able to write it", own_name, qemu->id);
+    AUTO_CLOSE int to = file_create(folder, name, error);
     return to < 0 ? to : room_copy(from, to, qemu->reserve_mib, error);
 }
 
 int sharing_pass_base(const Qemu *qemu, Base base, const char *folder, Error *error)
 {
-    Layer layers[BASE_MAX_FROZEN + 1];
-    for (size_t i = 0, count = base_list(base, layers); i < count; i++)
-        if (pass_layer(qemu, &layers[i], folder, error) < 0 || grant(qemu, folder, &layers[i], SHARED_MODE, error) < 0)
+    Layer layers[BASE_MAX_LAYERS];
+    char overlay[NAME_SIZE];
+    unsigned level = 0;
+    for (size_t i = 0, count = base_list(base, layers); i < count; i++) {
+        const char *name = layers[i].file;
+        const char *own_name = layers[i].role == LAYER_FROZEN ? qemu_overlay_name(qemu, level++, overlay) : name;
+        if (pass_layer(qemu, own_name, folder, name, error) < 0 || grant(qemu, folder, name, SHARED_MODE, error) < 0)
             return -error->code;
+    }
     return 0;
 }

@@ -9,8 +9,8 @@
 
 #define SHARED_MODE 0440
 
-/* Takes the files of the machine's base from QEMU's user. */
-int sharing_take_base(const Qemu *qemu, Error *error);
+/* Takes the machine's frozen overlays from QEMU's user. */
+int sharing_take_overlays(const Qemu *qemu, Error *error);
 
 /* After that: links or copies the layers of `base`, which is all or part of the machine's, into `folder`. */
 int sharing_pass_base(const Qemu *qemu, Base base, const char *folder, Error *error);

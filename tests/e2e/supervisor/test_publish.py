@@ -21,8 +21,8 @@ def used(client, limit):
     return client.ok("GET", "/v1/limits")["used"][limit]
 
 
-def spares_with_own_memory(daemon):
-    return [marker for marker in daemon.root.glob("machines/*/spare") if marker.with_name("memory").exists()]
+def spares_on_layers(daemon):
+    return [marker for marker in daemon.root.glob("machines/*/spare") if marker.with_name("overlay-1").exists()]
 
 
 def test_an_image_begins_as_its_desktop_was_and_outlasts_a_new_build_and_a_crash(unstarted):
@@ -39,7 +39,7 @@ def test_an_image_begins_as_its_desktop_was_and_outlasts_a_new_build_and_a_crash
     assert (used(member, "storage_bytes"), used(member, "max_states")) == (image["size_bytes"], 0)
     full = member.refused(429, "overloaded", "POST", f"/v1/desktops/{source}/publish", {"name": "more"})
     assert full["limit"] == "max_published"
-    wait_until(lambda: len(spares_with_own_memory(daemon)) == 2, "the image has both spares")
+    wait_until(lambda: len(spares_on_layers(daemon)) == 2, "the image has both spares")
 
     desktop = member.create(image="office")
     origin = pick(member.record(desktop), "image", "image_id", "labels", "network", "parent")
@@ -67,7 +67,7 @@ def test_an_image_begins_as_its_desktop_was_and_outlasts_a_new_build_and_a_crash
     daemon.close_everything()
     assert '"office" of workspace "acme"' in daemon.call("DELETE", "/v1/images/default").json()["message"]
     member.ok("DELETE", "/v1/images/office")
-    wait_until(lambda: not daemon.leftovers() and not spares_with_own_memory(daemon), "nothing is left of it")
+    wait_until(lambda: not daemon.leftovers() and not spares_on_layers(daemon), "nothing is left of it")
     assert used(member, "storage_bytes") == 0
     assert [event["resource"] for event in past_events(member, "published")] == [image["id"], again["id"]]
     rows = member.items("/v1/ledger", resource=image["id"])

@@ -281,8 +281,8 @@ def test_published_images_and_states_with_shared_layers_run_on_another_host(daem
         assert move(daemon, "/v1/images/default", host)["id"] == os.path.basename(os.readlink(IMAGES / "default"))
         move(daemon, f"/v1/states/{large}", host, image="false")
         [manifest] = host.root.glob("snapshots/*/manifest.json")
-        assert [layer["role"] for layer in json.loads(manifest.read_text())["layers"]][:3] == [
-            "memory",
+        assert [layer["role"] for layer in json.loads(manifest.read_text())["layers"]][:4] == [
+            *["patch"] * 2,
             *["frozen"] * 2,
         ]
         host.close(check_it_runs(host, large, SUMS, sums))
@@ -290,7 +290,7 @@ def test_published_images_and_states_with_shared_layers_run_on_another_host(daem
         assert move(daemon, "/v1/images/ours", host, image="false")["id"] == image["id"]
         arrived = move(daemon, f"/v1/states/{small}", host, image="false")
         assert arrived["size_bytes"] < image["size_bytes"] / 4
-        assert len({path.stat().st_ino for path in host.root.glob("snapshots/*/memory")}) == 2
+        assert len({path.stat().st_ino for path in host.root.glob("snapshots/*/patch-0")}) == 1
         host.kill()
         host.start()
         host.close(check_it_runs(host, small, "cat ~user/note", "moved"))

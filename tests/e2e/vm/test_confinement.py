@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import re
+import shutil
 import stat
 import struct
 import subprocess
@@ -13,7 +14,7 @@ from harness import BUILD, IMAGES, Daemon, wait_until
 
 # Just past the sizes from which a disk and memory are shared.
 FILL_DISK = "yes disk | dd of=large bs=1M count=66 iflag=fullblock oflag=direct status=none"
-FILL_MEMORY = "yes memory | head -c 200M >/dev/shm/large"
+FILL_MEMORY = "yes memory | head -c 40M >/dev/shm/large"
 SAMPLE = "dd if=large bs=1M skip=30 count=1 iflag=direct status=none | md5sum"
 
 # Python's own mmap keeps a descriptor.
@@ -100,8 +101,7 @@ def test_copies_share_only_what_no_qemu_can_write(unstarted):
     daemon.shell(parent, FILL_MEMORY)
     state = daemon.save(parent)
     assert identity(overlay) in map(identity, frozen_overlays(daemon)), "with no writer left it is shared as it is"
-    [memory] = daemon.root.glob("snapshots/*/memory")
-    memory.chmod(0o660)
+    assert list(daemon.root.glob("snapshots/*/patch-0"))
     for copy in daemon.fork(state, 2):
         assert daemon.shell(copy, SAMPLE) == sample
     assert len(daemon.qemu_pids()) == 4
@@ -117,6 +117,8 @@ def test_the_library_confines_writes_whatever_the_uid(tmp_path):
     environment = {"LD_PRELOAD": BUILD / "deskd-preload.so", "DESKD_FOLDER": own, "DESKD_MEMORY": "/memory"}
 
     def works(script):
+        shutil.rmtree(own / "new", ignore_errors=True)
+        (own / "new").mkdir()
         return subprocess.run(["/bin/sh", "-c", script], env=environment).returncode == 0
 
     assert works(f"echo after >{own}/overlay")

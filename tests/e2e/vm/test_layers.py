@@ -2,12 +2,17 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
+from archives import move
 from harness import at_once, wait_until
+from test_spares import await_spares
 
 # DESKD_TEST_FORKS=100 is the full trial.
 FORKS = int(os.environ.get("DESKD_TEST_FORKS", "3"))
+GENERATIONS = int(os.environ.get("DESKD_TEST_GENERATIONS", "12"))
+MIB = 1 << 20
 WRITER = (Path(__file__).parent / "checksummed_writer.py").read_text()
 FILL = "seq 100000 >seed; for i in $(seq 125); do cat seed; done >big; cat big big >/dev/shm/big; sync"
 # Dropping the guest's cache makes it read the disk.
@@ -75,9 +80,9 @@ def test_shared_layers_outlive_their_state_and_the_daemon_and_are_refused_when_d
     [copy] = daemon.fork(first)
     daemon.shell(copy, "echo second >note")
     second = daemon.save(copy)
-    for role in ("memory", "frozen"):
-        assert len(layers(daemon, role)) == 2
-        assert len({path.stat().st_ino for path in layers(daemon, role)}) == 1
+    for name in ("patch-0", "overlay-0"):
+        first_file, second_file = daemon.root.glob(f"snapshots/*/{name}")
+        assert first_file.samefile(second_file)
 
     daemon.ok("DELETE", f"/v1/states/{first}")
     daemon.kill()
@@ -88,8 +93,8 @@ def test_shared_layers_outlive_their_state_and_the_daemon_and_are_refused_when_d
         daemon.close(desktop)
     wait_until(lambda: len(layers_left(daemon)) == 1, "only the second state is left")
 
-    for role, file in (("memory", "memory"), ("frozen", "overlay-0")):
-        [layer] = layers(daemon, role)
+    for file in ("patch-0", "overlay-0"):
+        [layer] = daemon.root.glob(f"snapshots/*/{file}")
         flip_last_byte(layer)
         refusal = daemon.call("POST", f"/v1/states/{second}/fork")
         assert refusal.status_code == 409
@@ -99,8 +104,66 @@ def test_shared_layers_outlive_their_state_and_the_daemon_and_are_refused_when_d
     [heir] = daemon.fork(second)
     assert daemon.shell(heir, f"{SUMS}; cat /home/user/note", user="root") == f"{sums}\nsecond"
     daemon.close_everything()
-    wait_until(lambda: not layers_left(daemon) and not list(daemon.root.glob("machines/*/memory")), "no layer is left")
+    wait_until(lambda: not layers_left(daemon) and not list(daemon.root.glob("machines/*/patch-0")), "no layer is left")
 
 
 def layers_left(daemon):
     return list(daemon.root.glob("snapshots/*"))
+
+
+def write_generation(daemon, desktop, number):
+    """Enough for a patch and a frozen overlay. Each file of memory takes the place of an earlier one."""
+    daemon.shell(
+        desktop,
+        f"yes {number} | head -c 1M >seed; cat $(yes seed | head -n 33) >/dev/shm/{number % 3};"
+        f"cat /dev/shm/{number % 3}{{,}} | dd of=file-{number % 4} bs=1M iflag=fullblock oflag=direct status=none",
+    )
+
+
+def samples(daemon, desktop):
+    """Of the disk itself, and of the memory."""
+    script = "for f in file-*; do dd if=$f iflag=direct bs=1M skip=40 count=1 status=none; done; tail -qc 1M /dev/shm/?"
+    return daemon.shell(desktop, f"{{ {script}; }} | cksum")
+
+
+def test_layers_are_merged_however_long_a_line_of_forks_or_the_life_of_a_parent_is(unstarted):
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    daemon.shell(desktop, "echo first >first; sync")
+    for number in range(GENERATIONS):
+        write_generation(daemon, desktop, number)
+        [copy] = daemon.fork(desktop)
+        # The first line is one parent's, through a merge and a crash. Then each copy is the next parent.
+        if number >= 7:
+            assert samples(daemon, copy) == samples(daemon, desktop)
+        closed, desktop = (copy, desktop) if number < 10 else (desktop, copy)
+        daemon.close(closed)
+        if number == 8:
+            daemon.kill()
+            daemon.start()
+    assert "cannot share" not in daemon.log.read_text()
+    assert all(path.stat().st_size < 16 * MIB for path in layers(daemon, "overlay") + layers(daemon, "pages"))
+
+    state = daemon.save(desktop)
+    moved = daemon.new_workspace("other")
+    [arrived] = moved.fork(move(daemon, f"/v1/states/{state}", moved, image="false")["id"])
+    assert samples(moved, arrived) == samples(daemon, desktop)
+    assert moved.shell(arrived, "dd if=first iflag=direct status=none") == "first"
+
+
+def test_a_second_large_fork_writes_only_what_has_changed_and_needs_no_launch(unstarted):
+    unstarted.configure(spares=2)
+    daemon = unstarted.start()
+    parent = daemon.create()
+    daemon.shell(parent, "yes first | head -c 60M >/dev/shm/0")
+    spares = set(await_spares(daemon, 2).values())
+    [first] = daemon.fork(parent)
+    assert set(daemon.machine_pids()) & spares
+
+    daemon.shell(parent, "echo later | dd of=/dev/shm/0 conv=notrunc status=none")
+    [second] = daemon.fork(parent)
+    heads = [daemon.shell(copy, "head -n 2 /dev/shm/0").split() for copy in (first, second)]
+    assert heads == [["first", "first"], ["later", "first"]]
+    patches = {path.stat().st_ino for path in layers(daemon, "patch")}
+    kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    assert len(patches) == (1 if kernel >= (6, 7) else 2)

@@ -27,7 +27,7 @@ def spares(daemon):
 
 
 def await_spares(daemon, count, without=()):
-    """They are made one at a time, so all but the last are ready."""
+    """The last of them may still be in the making."""
 
     def full():
         found = spares(daemon)
@@ -137,11 +137,31 @@ def test_ready_copies_of_a_state_wait_through_a_restart_and_go_with_it(unstarted
     await_spares(daemon, 2, without=refilled)
 
 
+def test_a_restored_spare_takes_the_page_faults_of_earlier_episodes_ahead(unstarted):
+    unstarted.configure(spares=1)
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    daemon.shell(desktop, "yes saved | head -c 12M >/dev/shm/data")
+    state = daemon.save(desktop)
+    daemon.ok("POST", "/v1/desktops/" + desktop + "/reset", {"state": state})
+    # The state's own pages are copied in any case. These lie beyond them.
+    daemon.shell(desktop, "yes spoilt | head -c 12M | tee /dev/shm/more | dd of=/dev/shm/data conv=notrunc status=none")
+    [spare] = await_spares(daemon, 1).values()
+    saved_bytes = (next(daemon.root.glob("snapshots/*")) / "pages").stat().st_size
+    daemon.ok("POST", f"/v1/desktops/{desktop}/reset")
+    wait_until(
+        lambda: any(own_bytes(pid) > saved_bytes + (8 << 20) for pid in spares(daemon).values() if pid != spare),
+        "the next spare has its own copy of the pages that were written",
+    )
+    daemon.ok("POST", f"/v1/desktops/{desktop}/reset")
+    assert daemon.shell(desktop, "ls /dev/shm; uniq /dev/shm/data").split() == ["data", "saved"]
+
+
 def own_bytes(pid):
     """Of the guest's memory, what differs from its image's."""
     with suppress(OSError):
-        mapping = re.search(r"/memory\n(?:.*\n)*?Anonymous: +(\d+) kB", Path(f"/proc/{pid}/smaps").read_text())
-        return int(mapping[1]) * 1024 if mapping else 0
+        smaps = Path(f"/proc/{pid}/smaps").read_text()
+        return 1024 * sum(map(int, re.findall(r"/(?:memory|patch-\d)\n(?:.*\n)*?Anonymous: +(\d+) kB", smaps)))
     return 0
 
 

@@ -7,12 +7,12 @@
 
 TestSuite(base, .init = enter_scratch, .fini = leave_scratch);
 
-static const Base large = {.own_memory = true, .frozen_count = 2};
+static const Base large = {.own_memory = true, .frozen_count = 2, .patch_count = 1};
 static Error error;
 
 static Manifest seal_large(const char *folder, Base base, bool durable)
 {
-    static const char *const files[] = {"memory", "overlay-0", "overlay-1", "pages", "overlay", "devices"};
+    static const char *const files[] = {"memory", "patch-0", "overlay-0", "overlay-1", "pages", "overlay", "devices"};
     ASSERT_OK(folder_make(folder, 0700, &error));
     for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
         AUTO_FREE char *path = text_new("%s/%s", folder, files[i]);
@@ -42,8 +42,9 @@ Test(base, only_the_very_same_files_are_the_same_base)
     cr_assert(is_same_base(large, "state", large, "machine"));
     cr_assert(is_same_base((Base){0}, "state", (Base){0}, "twin"));
     cr_assert_not(is_same_base(large, "state", large, "twin"));
-    cr_assert_not(is_same_base(large, "state", (Base){true, 1}, "state"));
-    cr_assert_not(is_same_base(large, "state", (Base){false, 2}, "state"));
+    cr_assert_not(is_same_base(large, "state", (Base){true, 1, 1}, "state"));
+    cr_assert_not(is_same_base(large, "state", (Base){false, 2, 1}, "state"));
+    cr_assert(is_same_base(large, "state", (Base){true, 2, 0}, "state"), "a patch can be added after the launch");
 
     folder_remove("state");
     AUTO_FREE char *kept = read_text("machine/overlay-1");
@@ -53,7 +54,9 @@ Test(base, only_the_very_same_files_are_the_same_base)
 Test(base, a_saved_state_checks_its_shared_layers_and_the_moment_of_a_fork_their_sizes)
 {
     Manifest saved = seal_large("saved", large, true);
-    cr_assert(saved.base.own_memory && saved.base.frozen_count == 2);
+    cr_assert(saved.base.own_memory && saved.base.frozen_count == 2 && saved.base.patch_count == 1);
+    AUTO_FREE char *text = read_text("saved/" MANIFEST_FILE);
+    cr_assert(strstr(text, "\"format\": 3"), "a deskd that knows no patches must refuse it");
     write_text("saved/overlay-1", "Contents");
     ASSERT_FAILS(manifest_verify("saved", &saved, true, &error), ENOEXEC, "\"overlay-1\" is damaged");
 
@@ -75,16 +78,25 @@ Test(base, a_large_layer_is_read_again_once_it_has_changed)
     ASSERT_FAILS(layer_verify(".", &layer, true, &error), ENOEXEC, "damaged");
 }
 
-Test(base, frozen_overlays_stay_within_the_size_of_the_disk)
+Test(base, layers_are_merged_only_when_there_are_too_many_or_they_are_too_large)
 {
-    write_text("overlay-0", "123456");
-    write_text("overlay-1", "7890");
-    cr_assert(base_can_freeze((Base){.frozen_count = 1}, ".", 10));
-    cr_assert_not(base_can_freeze((Base){.frozen_count = 1}, ".", 9));
+    cr_assert_eq(stack_layers_to_keep(&(Stack){{6}, 1, 4}, 10), 1);
+    cr_assert_eq(stack_layers_to_keep(&(Stack){{6}, 1, 4}, 9), 0);
+    cr_assert_eq(stack_layers_to_keep(&(Stack){{1, 1, 1, 1, 1, 1, 1}, STACK_MAX - 1, 1}, 100), STACK_MAX - 1);
+    cr_assert_eq(stack_layers_to_keep(&(Stack){{50, 8, 1, 1, 1, 1, 1, 1}, STACK_MAX, 1}, 100), 2);
+}
 
-    char name[NAME_SIZE];
-    for (unsigned level = 2; level <= BASE_MAX_FROZEN; level++)
-        write_text(base_overlay_name(level, name), "1");
-    cr_assert(base_can_freeze((Base){.frozen_count = BASE_MAX_FROZEN - 1}, ".", 100));
-    cr_assert_not(base_can_freeze((Base){.frozen_count = BASE_MAX_FROZEN}, ".", 100));
+Test(base, a_long_line_of_layers_is_written_again_only_a_few_times)
+{
+    Stack stack = {.new_bytes = 1};
+    int64_t written = 0;
+    for (int generation = 0; generation < 1000; generation++) {
+        unsigned kept = stack_layers_to_keep(&stack, INT64_MAX);
+        cr_assert_lt(kept, STACK_MAX);
+        int64_t merged = stack.new_bytes;
+        while (stack.count > kept)
+            merged += stack.bytes[--stack.count];
+        written += stack.bytes[stack.count++] = merged;
+    }
+    cr_assert_lt(written, 10000);
 }

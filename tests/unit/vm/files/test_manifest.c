@@ -69,8 +69,8 @@ Test(manifest, a_flipped_bit_in_any_byte_is_refused)
 Test(manifest, a_newer_format_is_named_as_such)
 {
     seal(MANIFEST_SNAPSHOT);
-    replace_in_manifest("\"format\": 1", "\"format\": 3");
-    ASSERT_FAILS(manifest_read(".", MANIFEST_SNAPSHOT, &found, &error), ENOEXEC, "format 3, from a newer deskd");
+    replace_in_manifest("\"format\": 1", "\"format\": 4");
+    ASSERT_FAILS(manifest_read(".", MANIFEST_SNAPSHOT, &found, &error), ENOEXEC, "format 4, from a newer deskd");
 }
 
 Test(manifest, a_snapshot_is_not_an_image)

@@ -6,6 +6,7 @@
 enum {
     PLENTY_MIB = 16384,
     SPARE_MIB = 50,
+    AT_ONCE = 2,
     IMAGES = 2,
     SOURCES = 8, /* the images, then snapshots on them */
     SEEDS = 200,
@@ -20,7 +21,7 @@ static unsigned next_id;
 static void begin(size_t limit)
 {
     pool_release(&pool);
-    pool_init(&pool, limit);
+    pool_init(&pool, limit, AT_ONCE);
     available_mib = PLENTY_MIB;
 }
 
@@ -63,7 +64,10 @@ static PoolDecision review(void)
         if (decision.action == POOL_DROP) {
             pool_remove(&pool, decision.id);
         } else if (decision.action == POOL_MAKE) {
-            cr_assert(pool.count < pool.limit && !in_the_making());
+            size_t making = 0;
+            for (size_t i = 0; i < pool.count; i++)
+                making += !pool.spares[i].ready;
+            cr_assert(pool.count < pool.limit && making < (now_ms >= pool.overdue_at_ms ? AT_ONCE : 1));
             cr_assert(available_mib >= POOL_RESERVE_MIB + POOL_HEADROOM_MIB);
             cr_assert((pool.work == 0 && now_ms >= pool.quiet_at_ms) || now_ms >= pool.overdue_at_ms);
             pool_add(&pool, TEXT_FORMAT(id, "m-%u", next_id++), &decision.kind);
@@ -80,7 +84,7 @@ static unsigned settle(bool failing)
         cr_assert_leq(next_id - first, pool.limit + POOL_MAX_FAILURES, "the pool churns");
         PoolDecision decision = review();
         const Spare *spare = in_the_making();
-        if (decision.action == POOL_WAIT) {
+        if (decision.action == POOL_WAIT && !spare) {
             cr_assert(decision.at_ms > now_ms && decision.at_ms <= now_ms + POOL_QUIET_MAX_MS);
             now_ms = decision.at_ms;
         } else if (!spare) {
@@ -132,6 +136,30 @@ Test(pool, ready_copies_come_first_and_their_sources_take_turns)
     keep_ready(3, 1);
     settle(false);
     cr_assert(count_restored(1) == 3 && count_restored(2) == 2 && count_restored(3) == 1);
+}
+
+Test(pool, a_source_that_is_used_again_and_again_gets_up_to_half_of_the_pool_until_others_are)
+{
+    begin(8);
+    for (size_t starts = 1; starts <= 8; starts++) {
+        demand(kind_of(0, 1, 0, true));
+        settle(false);
+        cr_assert_eq(count_restored(1), starts < 4 ? starts : 4);
+    }
+    for (unsigned fork = 0; fork < 8; fork++)
+        demand(kind_of(0, 2, 0, false));
+    settle(false);
+    cr_assert(count_restored(1) == 1 && count_restored(2) == 0);
+}
+
+Test(pool, a_pool_that_does_not_keep_up_makes_several_at_once)
+{
+    begin(8);
+    demand(kind_of(0, 0, 0, true));
+    now_ms = review().at_ms;
+    cr_assert_eq(pool.count, 1);
+    cr_assert_eq(review().action, POOL_REST);
+    cr_assert_eq(pool.count, AT_ONCE);
 }
 
 Test(pool, a_limit_of_zero_keeps_none)

@@ -2,10 +2,15 @@
 #include "vm/qemu/pages.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
+#include <sys/utsname.h>
+
+#include <deskd/preload.h>
 
 #include "fixture.h"
+#include "preload/library.h"
 
 /* More than one step of the scan. */
 #define PAGE_COUNT 20000L
@@ -17,21 +22,31 @@ static Ram ram;
 static PageSet changed;
 static PageBuffer buffer;
 static int saved;
+static unsigned seed = 2;
 
-static int open_own_ram(const char *path_part, int64_t size)
+static void map_image(void)
+{
+    AUTO_CLOSE int fd = file_open(OLD, "memory", &error);
+    memory = mmap(memory, RAM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | (memory ? MAP_FIXED : 0), fd, 0);
+}
+
+static int open_own_ram(const char *image_id)
 {
     Process self = {.pidfd = pidfd_open(getpid(), 0), .pid = getpid()};
-    return ram_open(&self, path_part, size, &ram, &error);
+    return ram_open(&self, SOCKET_FOLDER, image_id, RAM_BYTES, &ram, &error);
 }
 
 static void map_memory(void)
 {
     enter_scratch();
-    AUTO_CLOSE int fd = file_create(".", "guest-memory", &error);
+    ASSERT_OK(folder_make(OLD, 0700, &error));
+    ASSERT_OK(folder_make(SOCKET_FOLDER, 0700, &error));
+    serve_memory();
+    AUTO_CLOSE int fd = file_create(OLD, "memory", &error);
     cr_assert_eq(ftruncate(fd, RAM_BYTES), 0);
     cr_assert_eq(file_write_at(fd, "image", 5, 7L * PAGE_BYTES), 0);
-    memory = mmap(NULL, RAM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
-    ASSERT_OK(open_own_ram("/guest-memory", RAM_BYTES));
+    map_image();
+    ASSERT_OK(open_own_ram(OLD));
     saved = file_create(".", "pages", &error);
 }
 
@@ -41,7 +56,11 @@ static uint64_t save(void)
 {
     cr_assert_eq(ftruncate(saved, 0), 0);
     page_set_clear(&changed);
-    ASSERT_OK(pages_scan(&ram, &changed, &error));
+    ASSERT_OK(ram_scan(&ram, SCAN_CHANGED, &changed, &error));
+    AUTO_PAGE_SET PageSet slowly = {0};
+    ASSERT_OK(ram_scan_slowly(&ram, SCAN_CHANGED, &slowly, &error));
+    cr_assert(slowly.count == changed.count &&
+              (slowly.count == 0 || memcmp(slowly.runs, changed.runs, slowly.count * sizeof(PageRun)) == 0));
     ASSERT_OK(pages_read(&ram, &changed, &buffer, &error));
     ASSERT_OK(pages_save(&changed, &buffer, saved, &error));
     return changed.page_count;
@@ -80,8 +99,7 @@ Test(pages, a_page_that_was_zeroed_does_not_show_the_image_again)
 Test(pages, exactly_the_written_pages_come_back_and_pass_to_the_next_generation)
 {
     static char marks[PAGE_COUNT];
-    unsigned seed = 1;
-    for (int i = 0; i < 500; i++)
+    for (int i = 0; i < 2500; i++)
         marks[rand_r(&seed) % PAGE_COUNT] = (char)(1 + rand_r(&seed) % 100);
     memset(marks + 16200, 'x', 400);
     marks[0] = marks[PAGE_COUNT - 1] = 'e';
@@ -104,25 +122,84 @@ Test(pages, exactly_the_written_pages_come_back_and_pass_to_the_next_generation)
     cr_assert_eq(wrong, 0);
 }
 
-Test(pages, a_new_memory_file_has_what_was_written_while_it_was_being_made)
+static void scribble(int count)
 {
-    unsigned seed = 2;
-    AUTO_CLOSE int below = open("guest-memory", O_RDWR);
-    for (int i = 0; i < 2000; i++)
-        cr_assert_eq(file_write_at(below, "old", 3, rand_r(&seed) % (RAM_BYTES - 3)), 0);
-    AUTO_CLOSE int made = file_create(".", "new-memory", &error);
-    for (int round = 0; round < 2; round++) {
-        for (int i = 0; i < 2000; i++)
-            memory[rand_r(&seed) % RAM_BYTES] = (char)rand_r(&seed);
-        memset(memory + 7L * PAGE_BYTES, round == 0, 600L * PAGE_BYTES);
-        ASSERT_OK(pages_scan(&ram, &changed, &error));
-        if (round == 0) {
-            ASSERT_OK(pages_copy_others(&changed, below, made, &error));
-            ASSERT_OK(pages_copy(&ram, &changed, made, false, &error));
-        }
+    for (int i = 0; i < count; i++)
+        memory[rand_r(&seed) % RAM_BYTES] = (char)(1 + rand_r(&seed) % 100);
+}
+
+/* Writes a patch of what has changed, and goes on writing to the memory. */
+static int patch_while_running(Scan scan)
+{
+    AUTO_PAGE_SET PageSet set = {0};
+    scribble(6000);
+    ASSERT_OK(ram_scan(&ram, scan, &set, &error));
+    cr_assert_gt(set.count, PATCH_RUNS_MAX);
+    page_set_coarsen(&set, PATCH_RUNS_MAX);
+    scribble(100);
+    int patch = file_create(SOCKET_FOLDER, "patch-0", &error);
+    ASSERT_OK(patch_write(&ram, &set, patch, &error));
+    scribble(100);
+    memset(memory + 7L * PAGE_BYTES, 0, PAGE_BYTES);
+    return patch;
+}
+
+static void check_patch_and_changed_give_the_memory(int patch)
+{
+    cr_assert_leq(changed.page_count, 201);
+    ASSERT_OK(pages_read(&ram, &changed, &buffer, &error));
+    ASSERT_OK(pages_save(&changed, &buffer, saved, &error));
+    AUTO_FREE char *expected = memory_duplicate(memory, RAM_BYTES);
+    map_image();
+    ASSERT_OK(patch_load(&ram, patch, &error));
+    AUTO_PAGE_SET PageSet own = {0};
+    ASSERT_OK(ram_scan(&ram, SCAN_CHANGED, &own, &error));
+    cr_assert_eq(own.count, 0, "a patch is shared, not copied");
+    ASSERT_OK(pages_load(&ram, saved, &error));
+    cr_assert_eq(memcmp(memory, expected, RAM_BYTES), 0);
+}
+
+Test(pages, a_patch_and_the_pages_that_differ_from_it_give_the_memory)
+{
+    AUTO_CLOSE int patch = patch_while_running(SCAN_CHANGED);
+    ASSERT_OK(ram_scan(&ram, SCAN_CHANGED, &changed, &error));
+    ASSERT_OK(patch_subtract(&ram, patch, &changed, &error));
+    check_patch_and_changed_give_the_memory(patch);
+}
+
+Test(pages, from_linux_6_7_a_scan_finds_just_what_was_written_since_the_mark)
+{
+    struct utsname system;
+    uname(&system);
+    if (strverscmp(system.release, "6.7") < 0) {
+        ASSERT_FAILS(ram_track(&ram, &error), EIO, "cannot change how its memory is mapped");
+        return;
     }
-    ASSERT_OK(pages_copy(&ram, &changed, made, true, &error));
-    cr_assert_eq(memcmp(mmap(NULL, RAM_BYTES, PROT_READ, MAP_PRIVATE, made, 0), memory, RAM_BYTES), 0);
+    memory[0] = 1;
+    ASSERT_OK(ram_track(&ram, &error));
+    AUTO_CLOSE int patch = patch_while_running(SCAN_WRITTEN_AND_MARK);
+    ASSERT_OK(ram_scan(&ram, SCAN_WRITTEN, &changed, &error));
+    check_patch_and_changed_give_the_memory(patch);
+}
+
+Test(pages, touching_pages_takes_their_faults_and_changes_nothing)
+{
+    PageSet seventh = {&(PageRun){7, 1}, 1, 1};
+    ASSERT_OK(ram_touch(&ram, &seventh, false, &error));
+    ASSERT_OK(ram_scan(&ram, SCAN_MAPPED, &changed, &error));
+    cr_assert(changed.count > 0 && changed.runs[0].first <= 7 && changed.runs[0].first + changed.runs[0].count > 7);
+    cr_assert_eq(save(), 0);
+    ASSERT_OK(ram_touch(&ram, &seventh, true, &error));
+    cr_assert_eq(save(), 1);
+    cr_assert_str_eq(memory + 7L * PAGE_BYTES, "image");
+}
+
+Test(pages, a_patch_with_more_runs_than_can_be_mapped_is_refused)
+{
+    for (long run = 0; run <= PATCH_RUNS_MAX; run++)
+        page_set_append(&changed, (PageRun){2 * (uint64_t)run, 1});
+    ASSERT_OK(patch_write(&ram, &changed, saved, &error));
+    ASSERT_FAILS(patch_load(&ram, saved, &error), ENOEXEC, "do not fit");
 }
 
 Test(pages, a_file_that_reaches_outside_the_memory_is_refused)
@@ -144,10 +221,13 @@ Test(pages, a_truncated_file_is_refused)
     ASSERT_FAILS(pages_load(&ram, saved, &error), ENOEXEC, "do not fit");
 }
 
-Test(pages, the_mapping_is_found_when_split_but_not_at_another_size)
+Test(pages, the_mapping_is_found_when_a_patch_covers_its_start)
 {
-    cr_assert_eq(madvise(memory + PAGE_BYTES, PAGE_BYTES, MADV_DONTDUMP), 0);
-    ASSERT_OK(open_own_ram("/guest-memory", RAM_BYTES));
+    AUTO_CLOSE int patch = file_create(SOCKET_FOLDER, "patch-0", &error);
+    ASSERT_OK(patch_write(&ram, &(PageSet){&(PageRun){0, 2}, 1, 2}, patch, &error));
+    ASSERT_OK(patch_load(&ram, patch, &error));
+    ASSERT_OK(open_own_ram(OLD));
     cr_assert_eq(ram.address, (uintptr_t)memory);
-    ASSERT_FAILS(open_own_ram("/guest-memory", RAM_BYTES + PAGE_BYTES), EIO, "no private mapping");
+    cr_assert_eq(munmap(memory, RAM_BYTES), 0);
+    ASSERT_FAILS(open_own_ram(OLD), EIO, "no private mapping");
 }

@@ -1,0 +1,22 @@
+/* The pages that the desktops of one snapshot use. A restored spare takes their faults ahead, so that its desktop does
+ * not: under KVM those are most of the time until a program first answers. Images, which workspaces share, have none:
+ * it would tell one what another did. */
+#pragma once
+
+#include "vm/qemu/ram.h"
+
+typedef struct Host Host;
+
+typedef struct WorkingSet {
+    PageSet read;
+    PageSet written;
+    unsigned samples; /* that were begun */
+} WorkingSet;
+
+void working_set_add(WorkingSet *set, const WorkingSet *more);
+void working_set_clear(WorkingSet *set);
+/* Blocks. */
+void working_set_touch(const WorkingSet *set, const Ram *ram);
+
+/* At a start from `snapshot`: the first few times, learns from the desktop that has run on it for longest. */
+void working_set_sample(Host *host, const char *snapshot);
