@@ -35,7 +35,8 @@ vm_needs = [
 ]
 vm_sources = files('qemu/account.c', 'qemu/board.c', 'qemu/chain.c', 'qemu/domain_xml.c', 'qemu/driver.c',
   'qemu/gateway.c', 'qemu/memory.c', 'qemu/monitor.c', 'qemu/moved.c', 'qemu/page_set.c', 'qemu/pages.c',
-  'qemu/preload.c', 'qemu/process.c', 'qemu/qemu.c', 'qemu/ram.c', 'qemu/sharing.c', 'qemu/snapshot.c')
+  'qemu/preload.c', 'qemu/process.c', 'qemu/qemu.c', 'qemu/qmp.c',
+  'qemu/ram.c', 'qemu/sharing.c', 'qemu/snapshot.c')
 vm_qemu = declare_dependency(
   link_with: static_library('vm_qemu', vm_sources, dependencies: [vm_needs, vm_headers]),
   dependencies: vm_needs,

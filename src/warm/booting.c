@@ -55,7 +55,7 @@ int booting_begin(Qemu *qemu, Booting **booting, Error *error)
     int fd = qemu_connect_agent(qemu, error);
     if (fd < 0 || guest_new(self->event, fd, &self->guest, error) < 0)
         return -error->code;
-    return monitor_set_running(qemu->domain, true, error);
+    return monitor_set_running(&qemu->monitor, true, error);
 }
 
 void booting_free(Booting *booting)
@@ -87,7 +87,7 @@ bool booting_wait_briefly(Booting *booting)
     }
     char status[NAME_SIZE];
     Error ignored;
-    if (monitor_status(booting->qemu->domain, status, &ignored) == 0 && text_equal(status, "io-error"))
+    if (monitor_status(&booting->qemu->monitor, status, &ignored) == 0 && text_equal(status, "io-error"))
         end(booting, EIO, "the host could not write the guest's disk");
     return booting->ending.code;
 }

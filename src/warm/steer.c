@@ -110,7 +110,7 @@ static int take_picture(Order *order, const char *path, Error *error)
     Qemu *qemu = order->booting->qemu;
     Picture picture = {0};
     if (open_file(order, path, O_WRONLY | O_CREAT | O_TRUNC, error) < 0 ||
-        output_file_open(qemu->domain, &qemu->output, error) < 0)
+        output_file_open(&qemu->monitor, &qemu->output, error) < 0)
         return -error->code;
     int result = monitor_dump_screen(&qemu->output, error);
     if (result == 0)
@@ -144,9 +144,9 @@ static int finish(Order *order, Error *error)
     Booting *booting = order->booting;
     while (!booting_wait_briefly(booting)) {
         virDomainBlockStatsStruct disk = {0};
-        virDomainBlockStats(booting->qemu->domain, "vda", &disk, sizeof(disk));
+        virDomainBlockStats(booting->qemu->monitor.domain, "vda", &disk, sizeof(disk));
         virDomainInfo info = {0};
-        virDomainGetInfo(booting->qemu->domain, &info);
+        virDomainGetInfo(booting->qemu->monitor.domain, &info);
         say(json_pack("{sb sI sI}", "waiting", true, "disk_bytes", (json_int_t)(disk.rd_bytes + disk.wr_bytes),
                       "cpu_seconds", (json_int_t)(info.cpuTime / 1000000000)));
         if (order->fault || has_request()) {

@@ -197,7 +197,7 @@ static void show_console(const Qemu *qemu)
 
 static int save_devices(Qemu *qemu, const char *folder, Error *error)
 {
-    if (output_file_open(qemu->domain, &qemu->output, error) < 0 || monitor_save_devices(&qemu->output, error) < 0)
+    if (output_file_open(&qemu->monitor, &qemu->output, error) < 0 || monitor_save_devices(&qemu->output, error) < 0)
         return -error->code;
     return layer_copy(qemu->output.fd, folder, LAYER_DEVICES, 0, error);
 }
@@ -205,7 +205,7 @@ static int save_devices(Qemu *qemu, const char *folder, Error *error)
 static int load_devices(const Qemu *qemu, const char *folder, Error *error)
 {
     AUTO_CLOSE int fd = file_open(folder, layer_role_name(LAYER_DEVICES), error);
-    return fd < 0 ? fd : monitor_load_devices(qemu->domain, fd, error);
+    return fd < 0 ? fd : monitor_load_devices(&qemu->monitor, fd, error);
 }
 
 /* Without a gateway, what the guest tries only waits. */
@@ -229,7 +229,7 @@ static int boot_and_capture(Qemu *qemu, const char *folder, WarmRequest *request
 {
     Manifest *manifest = &request->manifest;
     if (qemu_launch(qemu, &(Contents){folder, manifest}, NULL, false, error) < 0 ||
-        monitor_machine_type(qemu->domain, manifest->platform.machine_type, error) < 0 ||
+        monitor_machine_type(&qemu->monitor, manifest->platform.machine_type, error) < 0 ||
         (qemu->resumes && load_devices(qemu, request->resumed, error) < 0))
         return -error->code;
 
@@ -241,7 +241,7 @@ static int boot_and_capture(Qemu *qemu, const char *folder, WarmRequest *request
     if (result == 0)
         result = booting_await_desktop(booting, BOOT_TIMEOUT_MS, error);
     /* With the channel still connected, as every copy will find it. */
-    if (result == 0 && (result = monitor_set_running(qemu->domain, false, error)) == 0)
+    if (result == 0 && (result = monitor_set_running(&qemu->monitor, false, error)) == 0)
         result = save_devices(qemu, folder, error);
     else if ((result != -EINTR || request->steered) && hardware_boot(manifest->hardware) == BOOT_KERNEL)
         show_console(qemu);

@@ -213,7 +213,7 @@ struct sockaddr_un socket_address(const char *folder, const char *name)
 int socket_connect(int type, const char *folder, const char *name, Error *error)
 {
     struct sockaddr_un address = socket_address(folder, name);
-    AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return error_from_errno(error, "cannot connect to %s", address.sun_path);
     return take_fd(&fd);

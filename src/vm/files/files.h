@@ -62,5 +62,5 @@ int file_sync(const char *folder, const char *name, Error *error);
 char *file_of_deskd(const char *name);
 
 struct sockaddr_un socket_address(const char *folder, const char *name);
-/* Returns a unix socket of `type` that is connected. Neither this call nor the socket ever waits. */
+/* Returns a unix socket of `type` that is connected. With SOCK_NONBLOCK, neither this call nor the socket waits. */
 int socket_connect(int type, const char *folder, const char *name, Error *error);

@@ -417,7 +417,7 @@ static void take_screenshot(void *job)
     Screenshot *shot = job;
     Qemu *qemu = &shot->machine->qemu;
     Error *error = &shot->error;
-    if (qemu_attach(qemu, error) < 0 || output_file_open(qemu->domain, &qemu->output, error) < 0 ||
+    if (qemu_attach(qemu, error) < 0 || output_file_open(&qemu->monitor, &qemu->output, error) < 0 ||
         monitor_dump_screen(&qemu->output, error) < 0)
         shot->result = -error->code;
     else

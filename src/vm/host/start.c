@@ -98,7 +98,7 @@ static int resume_until(Qemu *qemu, int64_t deadline_ms, Error *error)
 {
     if (preload_write_deadline(qemu->folder, deadline_ms, error) < 0)
         return -error->code;
-    return monitor_set_running(qemu->domain, true, error);
+    return monitor_set_running(&qemu->monitor, true, error);
 }
 
 static int resume_to_rehearse(Start *start, Qemu *qemu, Error *error)
@@ -112,7 +112,7 @@ static int resume_to_rehearse(Start *start, Qemu *qemu, Error *error)
 
 static int pause_again(Start *start, Qemu *qemu, Error *error)
 {
-    if (monitor_set_running(qemu->domain, false, error) < 0)
+    if (monitor_set_running(&qemu->monitor, false, error) < 0)
         return -error->code;
     return preload_write_deadline(qemu->folder, DEADLINE_NONE, error);
 }

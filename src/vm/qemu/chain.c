@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <semaphore.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
@@ -19,6 +20,9 @@
 enum {
     MAX_FREEZES = 4,
     MERGE_POLL_US = 5000,
+    /* A file's time moves in steps, so only one this old is sure to move with the next write. A write that has moved it
+     * already holds the file's lock, for which the copy's first lseek waits. */
+    LEFT_ALONE_S = 3,
     /* Of a qcow2 header: where it has the place and the length of its backing file's name. */
     BACKING_NAME_AT = 8,
     BACKING_NAME_BYTES = 12,
@@ -41,7 +45,7 @@ static bool read_number(const char *path, unsigned *number)
 static int read_chain(Qemu *qemu, Error *error)
 {
     json_auto_t *paths = NULL;
-    if (monitor_disk_files(qemu->domain, &paths, error) < 0)
+    if (monitor_disk_files(&qemu->monitor, &paths, error) < 0)
         return -error->code;
     /* The first is the image's disk. */
     size_t count = json_array_size(paths);
@@ -77,13 +81,13 @@ static void remove_merged(const Qemu *qemu)
 
 static bool is_merging(const Qemu *qemu)
 {
-    return virDomainGetBlockJobInfo(qemu->domain, DISK, &(virDomainBlockJobInfo){0}, 0) > 0;
+    return virDomainGetBlockJobInfo(qemu->monitor.domain, DISK, &(virDomainBlockJobInfo){0}, 0) > 0;
 }
 
 int chain_find(Qemu *qemu, Error *error)
 {
     /* A merge outlives the deskd that began it, and goes on writing while the guest is paused. */
-    if (is_merging(qemu) && virDomainBlockJobAbort(qemu->domain, DISK, 0) < 0 && is_merging(qemu))
+    if (is_merging(qemu) && virDomainBlockJobAbort(qemu->monitor.domain, DISK, 0) < 0 && is_merging(qemu))
         return driver_error(qemu->connection, "stop merging the machine's overlays", error);
     if (read_chain(qemu, error) < 0)
         return -error->code;
@@ -127,7 +131,7 @@ static int merge(Qemu *qemu, const Contents *build, const Stack *stack, unsigned
     AUTO_BOOKING Booking booking = {0};
     if (overlay < 0 || room_book(&booking, overlay, bytes, qemu->reserve_mib, error) < 0)
         return -error->code;
-    if (virDomainBlockRebase(qemu->domain, DISK, below, 0, 0) < 0)
+    if (virDomainBlockRebase(qemu->monitor.domain, DISK, below, 0, 0) < 0)
         return driver_error(qemu->connection, "merge the machine's overlays", error);
     while (is_merging(qemu))
         usleep(MERGE_POLL_US);
@@ -157,7 +161,7 @@ static int freeze(Qemu *qemu, const Contents *build, Error *error)
     while (sem_wait(&freeze_turns) < 0)
         continue;
     virDomainSnapshotPtr snapshot =
-        virDomainSnapshotCreateXML(qemu->domain, xml,
+        virDomainSnapshotCreateXML(qemu->monitor.domain, xml,
                                    VIR_DOMAIN_SNAPSHOT_CREATE_DISK_ONLY | VIR_DOMAIN_SNAPSHOT_CREATE_NO_METADATA |
                                        VIR_DOMAIN_SNAPSHOT_CREATE_REUSE_EXT | VIR_DOMAIN_SNAPSHOT_CREATE_ATOMIC);
     sem_post(&freeze_turns);
@@ -195,8 +199,18 @@ int chain_freeze(Qemu *qemu, const Contents *build, int64_t above_bytes, Error *
     return read_chain(qemu, error);
 }
 
-int chain_copy_top(const Qemu *qemu, const char *folder, Error *error)
+int chain_copy_top(const Qemu *qemu, const char *folder, bool is_paused, OverlayCopy *copy, Error *error)
 {
+    struct stat file;
     AUTO_CLOSE int overlay = qemu_open_overlay(qemu, error);
-    return overlay < 0 ? overlay : layer_copy(overlay, folder, LAYER_OVERLAY, qemu->reserve_mib, error);
+    if (overlay < 0 || fstat(overlay, &file) < 0)
+        return overlay < 0 ? overlay : error_from_errno(error, "cannot inspect the machine's overlay");
+    bool is_current = file.st_ctim.tv_sec == copy->tv_sec && file.st_ctim.tv_nsec == copy->tv_nsec;
+    bool may_be_busy = time(NULL) - file.st_ctim.tv_sec < LEFT_ALONE_S;
+    if (is_paused ? is_current : may_be_busy)
+        return 0;
+    *copy = file.st_ctim;
+    AUTO_FREE char *earlier = text_new("%s/%s", folder, layer_role_name(LAYER_OVERLAY));
+    unlink(earlier);
+    return layer_copy(overlay, folder, LAYER_OVERLAY, qemu->reserve_mib, error);
 }

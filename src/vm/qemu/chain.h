@@ -12,5 +12,9 @@ int chain_find(Qemu *qemu, Error *error);
  * that cannot be done, the reason is logged and the call succeeds. */
 int chain_freeze(Qemu *qemu, const Contents *build, int64_t above_bytes, Error *error);
 
-/* Copies the overlay that QEMU writes into a snapshot's folder. The guest must be paused. */
-int chain_copy_top(const Qemu *qemu, const char *folder, Error *error);
+/* When the overlay had last been written as it was copied. All zeros until then. */
+typedef struct timespec OverlayCopy;
+
+/* Copies the overlay that QEMU writes into a snapshot's folder. Call it before the pause and again in it: then a guest
+ * that has left its disk alone is not kept waiting. */
+int chain_copy_top(const Qemu *qemu, const char *folder, bool is_paused, OverlayCopy *copy, Error *error);

@@ -10,6 +10,8 @@
 #include <deskd/memory.h>
 #include <deskd/preload.h>
 
+#include "qmp.h"
+
 /* Good for content and for attributes in double quotes. Writes `format`, with `text` for its one %s. */
 #define PUT_ESCAPED(out, format, text) \
     do { \
@@ -305,8 +307,10 @@ static void put_command_line(FILE *out, const DomainSpec *spec)
     put_option(out, "-global", "migration.send-configuration=off");
     if (!spec->warming || spec->resumes)
         put_option(out, "-incoming", "defer");
-    if (!spec->warming)
+    if (!spec->warming) {
+        put_option(out, "-qmp", "unix:" SOCKET_FOLDER "/" MACHINE_QMP ",server=on,wait=off");
         put_environment(out, spec, memory);
+    }
     fputs("  </qemu:commandline>\n", out);
     /* Otherwise libvirt reads the CPU's features back one by one, in 400 commands. */
     fputs("  <qemu:capabilities>\n"

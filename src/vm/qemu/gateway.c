@@ -48,7 +48,7 @@ static int open_link(const Qemu *qemu, Error *error)
 
 static int ask_service(const GatewayRequest *request, const int *fds, Error *error)
 {
-    AUTO_CLOSE int fd = socket_connect(SOCK_DGRAM, GATEWAY_SOCKET_FOLDER, GATEWAY_SOCKET, error);
+    AUTO_CLOSE int fd = socket_connect(SOCK_DGRAM | SOCK_NONBLOCK, GATEWAY_SOCKET_FOLDER, GATEWAY_SOCKET, error);
     if (fd >= 0 && descriptors_send(fd, request, sizeof(*request), fds, GATEWAY_FD_COUNT) > 0)
         return 0;
     if (fd >= 0)
@@ -110,7 +110,7 @@ static int request_gateway(const Qemu *qemu, Error *error)
         return gate;
     if (listen(gate, 1) < 0)
         return error_from_errno(error, "cannot listen at the gate");
-    AUTO_CLOSE int fd = socket_connect(SOCK_SEQPACKET, qemu->folder, MACHINE_GATE, error);
+    AUTO_CLOSE int fd = socket_connect(SOCK_SEQPACKET | SOCK_NONBLOCK, qemu->folder, MACHINE_GATE, error);
     const int fds[GATEWAY_FD_COUNT] = {gate, link, qemu->board.fd, qemu->process.pidfd};
     if (fd < 0 ||
         (qemu->driver->embedded ? run_program(qemu, &request, fds, error) : ask_service(&request, fds, error)) < 0)
@@ -155,7 +155,7 @@ int gateway_start(const Qemu *qemu, Error *error)
 
 int gateway_find(Qemu *qemu, Error *error)
 {
-    AUTO_CLOSE int gate = socket_connect(SOCK_SEQPACKET, qemu->folder, MACHINE_GATE, error);
+    AUTO_CLOSE int gate = socket_connect(SOCK_SEQPACKET | SOCK_NONBLOCK, qemu->folder, MACHINE_GATE, error);
     if (gate < 0)
         return gate;
     int board_fd = await_greeting(gate, error);

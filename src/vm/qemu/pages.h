@@ -9,7 +9,7 @@
 
 enum {
     /* Each takes up to two of the 65,530 mappings that a process may have. */
-    PATCH_RUNS_MAX = 512
+    PATCH_RUNS_MAX = 1024
 };
 
 /* The contents of a set's pages, end to end. */

@@ -29,16 +29,17 @@ void qemu_init(Qemu *qemu, const Driver *driver, const char *machine)
                    .run_lock = PTHREAD_MUTEX_INITIALIZER};
     TEXT_COPY(qemu->id, machine);
     qemu->folder = text_new("%s/%s", driver->machines_dir, machine);
+    qemu->monitor.folder = qemu->folder;
 }
 
 static void disconnect(Qemu *qemu)
 {
     output_file_close(&qemu->output);
-    if (qemu->domain)
-        virDomainFree(qemu->domain);
+    if (qemu->monitor.domain)
+        virDomainFree(qemu->monitor.domain);
     if (qemu->connection)
         virConnectClose(qemu->connection);
-    qemu->domain = NULL;
+    qemu->monitor.domain = NULL;
     qemu->connection = NULL;
 }
 
@@ -99,7 +100,8 @@ static int take_socket(const Qemu *qemu, const char *name, Error *error)
 static int take_sockets(const Qemu *qemu, const DomainSpec *spec, Error *error)
 {
     AUTO_FREE char *folder = text_new("%s/" SOCKET_FOLDER, qemu->folder);
-    if ((!spec->warming && take_socket(qemu, MEMORY_SOCKET, error) < 0) ||
+    if ((!spec->warming &&
+         (take_socket(qemu, MEMORY_SOCKET, error) < 0 || take_socket(qemu, MACHINE_QMP, error) < 0)) ||
         (hardware_has(spec->image->hardware, PART_NETWORK) && take_socket(qemu, MACHINE_NIC, error) < 0))
         return -error->code;
     return rmdir(folder) < 0 ? error_from_errno(error, "cannot remove %s", folder) : 0;
@@ -160,8 +162,8 @@ static int create_domain(void *context, Error *error)
     DomainSpec spec = launch->spec;
     spec.preload = name.path;
     AUTO_FREE char *xml = domain_xml(&spec);
-    qemu->domain = virDomainCreateXML(qemu->connection, xml, VIR_DOMAIN_START_PAUSED);
-    if (qemu->domain)
+    qemu->monitor.domain = virDomainCreateXML(qemu->connection, xml, VIR_DOMAIN_START_PAUSED);
+    if (qemu->monitor.domain)
         return spec.warming ? 0 : preload_check(qemu->driver->preload, qemu->folder, error);
     /* The loader only warns, and QEMU then fails to open its memory file. */
     if (strstr(virGetLastErrorMessage(), "cannot be preloaded"))
@@ -230,7 +232,7 @@ int qemu_assign(Qemu *qemu, const char *machine, const char *image_id, Error *er
 
 int qemu_connect_agent(const Qemu *qemu, Error *error)
 {
-    return socket_connect(SOCK_STREAM, qemu->folder, MACHINE_AGENT, error);
+    return socket_connect(SOCK_STREAM | SOCK_NONBLOCK, qemu->folder, MACHINE_AGENT, error);
 }
 
 bool qemu_has_link(const Qemu *qemu)
@@ -241,11 +243,11 @@ bool qemu_has_link(const Qemu *qemu)
 static int find_domain(Qemu *qemu, Error *error)
 {
     int result = ensure_connection(qemu, error);
-    if (result < 0 || qemu->domain)
+    if (result < 0 || qemu->monitor.domain)
         return result;
     AUTO_FREE char *name = driver_domain_name(qemu->driver, qemu->id);
-    qemu->domain = virDomainLookupByName(qemu->connection, name);
-    return qemu->domain ? 0 : driver_error(qemu->connection, "find the machine's domain", error);
+    qemu->monitor.domain = virDomainLookupByName(qemu->connection, name);
+    return qemu->monitor.domain ? 0 : driver_error(qemu->connection, "find the machine's domain", error);
 }
 
 int qemu_attach(Qemu *qemu, Error *error)
@@ -264,7 +266,7 @@ int qemu_attach(Qemu *qemu, Error *error)
 int qemu_resume(Qemu *qemu, Error *error)
 {
     pthread_mutex_lock(&qemu->run_lock);
-    int result = qemu->frozen ? 0 : monitor_set_running(qemu->domain, true, error);
+    int result = qemu->frozen ? 0 : monitor_set_running(&qemu->monitor, true, error);
     pthread_mutex_unlock(&qemu->run_lock);
     return result;
 }
@@ -275,11 +277,11 @@ int qemu_apply_frozen(Qemu *qemu, bool *resumed, Error *error)
         return -error->code;
     char status[NAME_SIZE] = "";
     pthread_mutex_lock(&qemu->run_lock);
-    int result =
-        qemu->frozen ? monitor_set_running(qemu->domain, false, error) : monitor_status(qemu->domain, status, error);
+    int result = qemu->frozen ? monitor_set_running(&qemu->monitor, false, error)
+                              : monitor_status(&qemu->monitor, status, error);
     /* A failed write is tried again. If it fails again, so does libvirt's event come again. */
     if (text_equal(status, "paused") || text_equal(status, "io-error")) {
-        result = monitor_set_running(qemu->domain, true, error);
+        result = monitor_set_running(&qemu->monitor, true, error);
         *resumed = result == 0;
     }
     pthread_mutex_unlock(&qemu->run_lock);
@@ -295,7 +297,7 @@ void qemu_stop_if_frozen(Qemu *qemu)
         find_domain(&second, &ignored) == 0) {
         pthread_mutex_lock(&qemu->run_lock);
         if (qemu->frozen)
-            monitor_set_running(second.domain, false, &ignored);
+            monitor_set_running(&second.monitor, false, &ignored);
         pthread_mutex_unlock(&qemu->run_lock);
     }
     qemu_release(&second);
@@ -321,8 +323,8 @@ void qemu_remove(Qemu *qemu)
     /* If libvirt is down, it drops the dead domain when it is back. */
     if (qemu->process.pidfd >= 0 && ensure_connection(qemu, &ignored) == 0)
         await_clearing(qemu);
-    if (find_domain(qemu, &ignored) == 0 && driver_owns(qemu->driver, qemu->domain))
-        virDomainDestroy(qemu->domain);
+    if (find_domain(qemu, &ignored) == 0 && driver_owns(qemu->driver, qemu->monitor.domain))
+        virDomainDestroy(qemu->monitor.domain);
     disconnect(qemu);
     /* Only now, or libvirt logs errors about the disks that it cannot find. */
     folder_remove(qemu->folder);

@@ -22,7 +22,7 @@ typedef struct Qemu {
     PageSet marked;           /* if so: the changes from its base that a scan no longer finds */
     Process process;          /* does not change between a launch or process_load and qemu_release */
     virConnectPtr connection; /* its own, since libvirtd serves only a few calls of a connection at once */
-    virDomainPtr domain;
+    Monitor monitor;
     BoardHandle board;   /* its owner makes it, and may use it beside any call here */
     OutputFile output;   /* closed with the connection */
     int64_t reserve_mib; /* of the host's disk, which the files that are written for it must leave free */

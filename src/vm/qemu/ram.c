@@ -155,7 +155,6 @@ static int ask(const Ram *ram, MemoryVerb verb, const PageSet *set, int fd, int6
     AUTO_CLOSE int library = socket_connect(SOCK_SEQPACKET, ram->folder, MEMORY_SOCKET, error);
     if (library < 0)
         return library;
-    fcntl(library, F_SETFL, 0);
     AUTO_FREE MemoryRequest *request = NEW(MemoryRequest);
     for (uint64_t done = 0; done < set->count; done += request->count) {
         request->verb = verb;

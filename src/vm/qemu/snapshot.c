@@ -11,10 +11,9 @@
 #include "sharing.h"
 #include "vm/files/files.h"
 
-/* A smaller overlay is copied, in the pause and for each copy. A frozen one makes a new base, on which no spare is
- * waiting. That is soon repaid if the snapshot lasts. */
+/* A smaller overlay is copied for each copy. A frozen one makes a new base, on which no spare is
+ * waiting. */
 #define FREEZE_ABOVE (INT64_C(64) << 20)
-#define FREEZE_TO_LAST_ABOVE (INT64_C(16) << 20)
 
 /* A guest that runs has heard of a connection's end within this time. */
 #define END_HEARD_MS (10 * SECOND_MS)
@@ -25,6 +24,7 @@ typedef struct Saving {
     const char *folder;
     CaptureKind kind;
     MemorySaving memory;
+    OverlayCopy overlay;
 } Saving;
 
 static void saving_release(Saving *saving)
@@ -43,27 +43,19 @@ static int find_base(Qemu *qemu, Error *error)
     return chain_find(qemu, error);
 }
 
-static int64_t freeze_above(const Saving *saving)
-{
-    /* Small overlays leave half of the chain for large ones. */
-    if (saving->kind == CAPTURE_TRANSIENT || saving->qemu->base.frozen_count >= STACK_MAX / 2)
-        return FREEZE_ABOVE;
-    return saving->kind == CAPTURE_IMAGE ? 0 : FREEZE_TO_LAST_ABOVE;
-}
-
 /* Leaves as little as it can for the pause, which has to copy all that is written from here on. A merge is slow, so
  * the disk comes before the memory; and again after it, in case the guest has written much meanwhile. */
 static int prepare(Saving *saving, Error *error)
 {
     Qemu *qemu = saving->qemu;
     if (qemu_attach(qemu, error) < 0 || find_base(qemu, error) < 0 ||
-        output_file_open(qemu->domain, &qemu->output, error) < 0 ||
-        chain_freeze(qemu, saving->build, freeze_above(saving), error) < 0 ||
+        output_file_open(&qemu->monitor, &qemu->output, error) < 0 ||
+        chain_freeze(qemu, saving->build, saving->kind == CAPTURE_IMAGE ? 0 : FREEZE_ABOVE, error) < 0 ||
         memory_prepare(&saving->memory, qemu, saving->build->manifest, saving->folder, saving->kind == CAPTURE_IMAGE,
                        error) < 0 ||
-        chain_freeze(qemu, saving->build, FREEZE_ABOVE, error) < 0)
+        chain_freeze(qemu, saving->build, FREEZE_ABOVE, error) < 0 || sharing_take_overlays(qemu, error) < 0)
         return -error->code;
-    return sharing_take_overlays(qemu, error);
+    return chain_copy_top(qemu, saving->folder, false, &saving->overlay, error);
 }
 
 /* Pausing has drained the disk's requests and written out qcow2's tables, so the overlay is whole. QEMU does not say if
@@ -73,7 +65,7 @@ static int save_paused(Saving *saving, Error *error)
     /* Devices first: saving them may still write to the guest's memory. */
     if (monitor_save_devices(&saving->qemu->output, error) < 0 || memory_read_paused(&saving->memory, error) < 0)
         return -error->code;
-    return chain_copy_top(saving->qemu, saving->folder, error);
+    return chain_copy_top(saving->qemu, saving->folder, true, &saving->overlay, error);
 }
 
 static int save_network(const Saving *saving, int64_t paused_ms, Error *error)
@@ -107,12 +99,12 @@ static int save_rest(const Saving *saving, CaptureReport *report, Error *error)
 int snapshot_capture(Qemu *qemu, const Contents *build, const char *folder, CaptureKind kind, CaptureReport *report,
                      Error *error)
 {
-    __attribute__((cleanup(saving_release))) Saving saving = {qemu, build, folder, kind, MEMORY_SAVING_NONE};
+    __attribute__((cleanup(saving_release))) Saving saving = {qemu, build, folder, kind, .memory = MEMORY_SAVING_NONE};
     if (prepare(&saving, error) < 0)
         return -error->code;
 
     int64_t paused_at_ms = clock_ms(CLOCK_MONOTONIC);
-    if (monitor_set_running(qemu->domain, false, error) < 0)
+    if (monitor_set_running(&qemu->monitor, false, error) < 0)
         return -error->code;
     int result = save_paused(&saving, error);
     Error later;
@@ -167,5 +159,5 @@ int snapshot_load(Qemu *qemu, const Manifest *image, const Contents *source, Err
         (manifest_layer(source->manifest, LAYER_NETWORK) && board_load(&qemu->board, source->folder, error) < 0))
         return -error->code;
     AUTO_CLOSE int devices = file_open(source->folder, layer_role_name(LAYER_DEVICES), error);
-    return devices < 0 ? devices : monitor_load_devices(qemu->domain, devices, error);
+    return devices < 0 ? devices : monitor_load_devices(&qemu->monitor, devices, error);
 }

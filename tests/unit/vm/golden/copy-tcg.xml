@@ -80,6 +80,8 @@
     <qemu:arg value="migration.send-configuration=off"/>
     <qemu:arg value="-incoming"/>
     <qemu:arg value="defer"/>
+    <qemu:arg value="-qmp"/>
+    <qemu:arg value="unix:new/qmp,server=on,wait=off"/>
     <qemu:env name="LD_PRELOAD" value="/usr/libexec/deskd/deskd-preload.so"/>
     <qemu:env name="DESKD_FOLDER" value="/var/lib/deskd/machines/m-0123456789ab"/>
     <qemu:env name="DESKD_MEMORY" value="/var/lib/deskd/images/.builds/i-0123456789ab/memory"/>
