@@ -33,6 +33,7 @@ enum {
     STAT_SIZE = 512,
     LISTENERS_MAX = 64,
     GENERATIONS_MAX = 64,
+    STEADY_AFTER_MS = 10000, /* a program picks its group and session as it starts */
 };
 
 typedef struct Task {
@@ -43,6 +44,8 @@ typedef struct Task {
     pid_t foreground_group; /* of its terminal; -1 without one */
     int64_t started_at_ms;  /* on CLOCK_BOOTTIME, rounded down to 10 ms */
     bool is_kernel;
+    ino_t inode;    /* of its folder, which a later process with this pid does not have */
+    bool is_steady; /* nothing here is expected to change, unless its parent ends */
 } Task;
 
 /* By pid, as of the last processes_refresh. */
@@ -84,6 +87,8 @@ static bool read_task(DIR *folder, const struct dirent *entry, Task *task)
     task->foreground_group = (pid_t)fields[FIELD_FOREGROUND_GROUP];
     task->started_at_ms = fields[FIELD_STARTED_AT] * TICK_MS;
     task->is_kernel = fields[FIELD_FLAGS] & KERNEL_THREAD_FLAG;
+    task->is_steady = task->is_kernel ||
+                      (task->foreground_group < 0 && clock_ms(CLOCK_BOOTTIME) - task->started_at_ms > STEADY_AFTER_MS);
     return true;
 }
 
@@ -99,10 +104,14 @@ static int compare_pids(const void *a, const void *b)
 }
 
 /* NULL if it is not there. */
+static const Task *find_among(const struct Processes *all, pid_t pid)
+{
+    return all->count ? bsearch(&(Task){.pid = pid}, all->items, all->count, sizeof(Task), compare_pids) : NULL;
+}
+
 static const Task *processes_find(pid_t pid)
 {
-    return processes.count ? bsearch(&(Task){.pid = pid}, processes.items, processes.count, sizeof(Task), compare_pids)
-                           : NULL;
+    return find_among(&processes, pid);
 }
 
 static void processes_refresh(void)
@@ -110,10 +119,12 @@ static void processes_refresh(void)
     struct Processes fresh = {0};
     DIR *folder = opendir("/proc");
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        /* Most are the kernel's threads, which need not be read again. */
         const Task *known = processes_find(pid_of(entry));
-        Task task = {.pid = pid_of(entry), .is_kernel = known && known->is_kernel};
-        if (task.pid == 0 || !(task.is_kernel || read_task(folder, entry, &task)))
+        Task task = {.pid = pid_of(entry), .inode = entry->d_ino};
+        if (known && known->is_steady && known->inode == task.inode &&
+            (known->parent == 0 || find_among(&fresh, known->parent)))
+            task = *known;
+        else if (task.pid == 0 || !read_task(folder, entry, &task))
             continue;
         fresh.items = memory_grow(fresh.items, fresh.count, sizeof(Task));
         fresh.items[fresh.count++] = task;

@@ -123,7 +123,7 @@ Spares *spares_new(Host *host, size_t limit)
 {
     Spares *spares = NEW(Spares);
     spares->host = host;
-    pool_init(&spares->pool, limit, (size_t)MAX(2, get_nprocs() / 4));
+    pool_init(&spares->pool, limit, (size_t)MAX(1, get_nprocs() / 4));
     return spares;
 }
 

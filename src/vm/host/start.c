@@ -4,7 +4,8 @@
  *
  * A blank spare rests after the launch. A restored spare rests after the load and a rehearsal: it runs a refresh and a
  * command and is paused again, so that the code and the pages which those need are at hand. A desktop can take a spare
- * at any point, and the steps go on from there. The guest's frames wait until the hand-over, when it has its rules. */
+ * at any point, and the steps go on from there, without the rest of a rehearsal. The guest's frames wait until the
+ * hand-over, when it has its rules. */
 #include "machine.h"
 
 #include <errno.h>
@@ -273,6 +274,10 @@ static void advance(Start *start)
     if (start->busy || start->awaits_lock || start->machine->gateway.is_starting ||
         start->machine->status == MACHINE_ENDED)
         return;
+    if (taken && start->stage >= STAGE_LOADED && start->stage < STAGE_HANDED_OVER) {
+        submit(start, hand_over, STAGE_HANDED_OVER);
+        return;
+    }
     switch (start->stage) {
     case STAGE_NEW:
         if (may_launch(start->machine->host)) {
@@ -287,10 +292,7 @@ static void advance(Start *start)
             rest(start->machine);
         break;
     case STAGE_LOADED:
-        if (taken)
-            submit(start, hand_over, STAGE_HANDED_OVER);
-        else
-            begin_rehearsal(start);
+        begin_rehearsal(start);
         break;
     case STAGE_RESUMED_TO_REHEARSE:
         refresh(start, "spare", STAGE_REFRESHED_TO_REHEARSE);
@@ -302,10 +304,7 @@ static void advance(Start *start)
         submit(start, pause_again, STAGE_PAUSED_AGAIN);
         break;
     case STAGE_PAUSED_AGAIN:
-        if (taken)
-            submit(start, hand_over, STAGE_HANDED_OVER);
-        else
-            rest(start->machine);
+        rest(start->machine);
         break;
     case STAGE_HANDED_OVER:
         if (network_release(start->machine, &start->error) < 0)

@@ -9,6 +9,7 @@
 
 #include <deskd/log.h>
 #include <deskd/memory.h>
+#include <deskd/timestamp.h>
 
 #include "domain_xml.h"
 #include "moved.h"
@@ -22,7 +23,7 @@ enum {
     MERGE_POLL_US = 5000,
     /* A file's time moves in steps, so only one this old is sure to move with the next write. A write that has moved it
      * already holds the file's lock, for which the copy's first lseek waits. */
-    LEFT_ALONE_S = 3,
+    LEFT_ALONE_MS = 50,
     /* Of a qcow2 header: where it has the place and the length of its backing file's name. */
     BACKING_NAME_AT = 8,
     BACKING_NAME_BYTES = 12,
@@ -206,7 +207,8 @@ int chain_copy_top(const Qemu *qemu, const char *folder, bool is_paused, Overlay
     if (overlay < 0 || fstat(overlay, &file) < 0)
         return overlay < 0 ? overlay : error_from_errno(error, "cannot inspect the machine's overlay");
     bool is_current = file.st_ctim.tv_sec == copy->tv_sec && file.st_ctim.tv_nsec == copy->tv_nsec;
-    bool may_be_busy = time(NULL) - file.st_ctim.tv_sec < LEFT_ALONE_S;
+    int64_t age_ms = clock_ms(CLOCK_REALTIME) - file.st_ctim.tv_sec * SECOND_MS - file.st_ctim.tv_nsec / 1000000;
+    bool may_be_busy = age_ms < LEFT_ALONE_MS + (file.st_ctim.tv_nsec ? 0 : 2 * SECOND_MS); /* it may count seconds */
     if (is_paused ? is_current : may_be_busy)
         return 0;
     *copy = file.st_ctim;

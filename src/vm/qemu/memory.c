@@ -9,7 +9,7 @@
 #include "vm/files/files.h"
 
 /* Fewer changes are read in the pause, and each copy gets its own. */
-#define PATCH_ABOVE (INT64_C(32) << 20)
+#define PATCH_ABOVE (INT64_C(12) << 20)
 
 int memory_open(const Qemu *qemu, const Manifest *image, Ram *ram, Error *error)
 {
@@ -118,16 +118,22 @@ int memory_finish(const MemorySaving *saving, Error *error)
 
 /* QEMU does not map the patch: it has those pages already. A page in which the two differ is one that it has written
  * since the marking, and so also one that differs from what it does map. So a deskd that has lost the marks still
- * finds every change. A patch that replaces others is not kept, since QEMU would hold their space unseen. */
+ * finds every change. A patch that QEMU maps is never replaced, since it would hold that space unseen. */
 void memory_keep_patch(const MemorySaving *saving)
 {
     Qemu *qemu = saving->qemu;
-    char name[NAME_SIZE];
-    Error ignored;
-    if (saving->patch_fd < 0 || !qemu->is_tracked || saving->kept < qemu->base.patch_count ||
-        file_link(saving->folder, qemu->folder, base_patch_name(saving->kept, name), &ignored) < 0)
+    Base *base = &qemu->base;
+    if (saving->patch_fd < 0 || !qemu->is_tracked || saving->kept + qemu->unmapped_patches < base->patch_count)
         return;
-    qemu->base.patch_count++;
+    char name[NAME_SIZE];
+    for (; base->patch_count > saving->kept; qemu->unmapped_patches--) {
+        AUTO_FREE char *path = text_new("%s/%s", qemu->folder, base_patch_name(--base->patch_count, name));
+        unlink(path);
+    }
+    Error ignored;
+    qemu->is_tracked = file_link(saving->folder, qemu->folder, base_patch_name(saving->kept, name), &ignored) == 0;
+    base->patch_count += qemu->is_tracked;
+    qemu->unmapped_patches += qemu->is_tracked;
     page_set_clear(&qemu->marked);
 }
 
