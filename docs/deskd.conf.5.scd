@@ -58,9 +58,9 @@ A workspace's limits and the prices are not set here, but with *deskctl*(1).
 	QEMU processes kept ready, so that a start need not wait for one. They take no slot and are not metered. 0 turns
 	them off.
 
-*translation_cache_mib* = 64 (*restart*)
-	Without KVM, the most memory that each desktop takes for translated code, beyond its own. From 16 to 2048. Browsers
-	and office programs run several times faster with 512.
+*translation_cache_mib* = 512 (*restart*)
+	Without KVM, the most memory that each desktop takes for translated code, beyond its own. From 16 to 2048. With
+	less, browsers and office programs run several times slower.
 
 *accel* = auto (*restart*)
 	*kvm*, *tcg* for software emulation, or *auto* for KVM if it works. Images and states work only on the accelerator

@@ -1,5 +1,5 @@
 import pytest
-from disk import host_disk
+from disk import BUILD_IMAGE, host_disk
 from network import serve_site
 from roots import build_package
 from virtual_machine import VirtualMachine
@@ -19,7 +19,7 @@ def host(package, tmp_path_factory):
         machine.configure(spares=1)
         serve_site(machine)
         machine.run("systemctl restart deskd")
-        machine.run("deskctl image build --minimal --vcpus 1 --memory 768M --disk 1G")
+        machine.run(BUILD_IMAGE)
         yield machine
     finally:
         machine.destroy()

@@ -9,6 +9,8 @@ SMALL_INITRD = (
     '--setup-hook=mkdir -p "$1/etc/initramfs-tools/conf.d"; echo MODULES=list >"$1/etc/initramfs-tools/conf.d/small"'
 )
 
+BUILD_IMAGE = "deskctl image build --minimal --vcpus 1 --memory 1G --disk 2G --package chromium-headless-shell"
+
 FILES = {
     "etc/hostname": "host\n",
     "etc/hosts": "127.0.0.1 localhost host\n",
@@ -33,7 +35,7 @@ def fetch_image_packages(package, folder, target):
     try:
         container.boot()
         container.install(package)
-        container.run_online("deskctl image build --minimal --vcpus 1")
+        container.run_online(BUILD_IMAGE)
     finally:
         container.destroy()
     call("mv", container.data / "images/.cache", target)
@@ -51,12 +53,13 @@ def make_disk(package, image_roots, scratch, target):
     call("install", "-D", "-m", "600", target / "key.pub", root / "root/.ssh/authorized_keys")
     in_root(root, "systemctl enable systemd-networkd; systemctl mask timers.target; update-initramfs -u; ldconfig")
     call("cp", "-L", root / "vmlinuz", root / "initrd.img", target)
-    call("mke2fs", "-q", "-t", "ext4", "-E", "assume_storage_prezeroed=1", "-d", root, target / "disk", "6G")
+    call("mke2fs", "-q", "-t", "ext4", "-E", "assume_storage_prezeroed=1", "-d", root, target / "disk", "8G")
 
 
 def host_disk(package, scratch):
     """A folder with `disk`, `vmlinuz`, `initrd.img` and root's ssh `key`."""
     recipe = [(REPO / "contrib/image/files" / name).read_text() for name in ("base.packages", "steps/install-kernel")]
+    recipe.append(BUILD_IMAGE)
     image_roots = cached("image-roots", recipe, lambda target: fetch_image_packages(package, scratch / "fetch", target))
     recipe += [PACKAGES, FILES, call("dpkg-deb", "--field", package, "Depends")]
     return cached("host-disk", recipe, lambda target: make_disk(package, image_roots, scratch, target))

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import sys
 from datetime import datetime
 
 from host import next_version, wait_until
@@ -13,6 +15,10 @@ from network import (
     serve_site,
     wait_for_site,
 )
+from roots import REPO
+
+sys.path.append(str(REPO / "contrib"))
+from benchmark import page  # noqa: E402
 
 # Everything takes minutes in a guest of an emulated host.
 LEASE = "--ttl 4h --idle-timeout 4h"
@@ -119,6 +125,52 @@ def test_a_copy_of_a_large_desktop_shares_its_layers(host):
     assert not re.search("cannot share|may still be able to write", host.run("journalctl --unit=deskd"))
     check_confinement(host)
     assert host.shell(copy, sample) == host.shell(parent, sample) == written
+
+
+def count_faults(host, pid):
+    """Of the host's page tables for this QEMU, and of KVM's own for its guest."""
+    fields = host.run(f"cat /proc/{pid}/stat").rpartition(")")[2].split()
+    return int(fields[7]) + int(fields[9]), int(host.run(f"cat /sys/kernel/debug/kvm/{pid}-*/pf_taken"))
+
+
+def await_restored_spare(host):
+    """Its guest has run, and is paused again."""
+
+    def find():
+        folder = host.attempt("ls -d /var/lib/deskd/machines/*/spare | xargs dirname").stdout.strip()
+        pid = folder and host.attempt(f"test -e {folder}/patch-0 && pgrep -f guest=deskd-[m]{folder[-13:]}").stdout
+        state = pid and host.attempt(f"virsh domstate deskd-{folder[-14:]}").stdout.strip()
+        return state == "paused" and count_faults(host, pid.strip())[1] > 0 and pid.strip()
+
+    return wait_until(find, "a restored spare waits", seconds=600)
+
+
+def test_a_known_working_set_halves_the_page_faults_until_a_page_answers(host):
+    host.close_everything()
+    host.configure(spares=1)
+    host.run("systemctl restart deskd")
+    desktop = host.run(f"deskctl create {LEASE}")
+
+    def run(*argv):
+        return host.run(f"deskctl exec --timeout 15m {desktop} -- {shlex.join(argv)}")
+
+    page.serve(run)
+    page.launch(run, "chromium-headless-shell --no-sandbox --remote-debugging-port=9222 --ipc-connection-timeout=900")
+    run("sh", "-c", "until [ $(cut -d . -f 1 /proc/loadavg) = 0 ]; do sleep 5; done")
+    state = host.run(f"deskctl save {desktop}")
+    host.run(f"deskctl reset {desktop} --state {state}")
+    page.ask(run)
+
+    # The first of these spares was made before any episode of the state had ended.
+    counts = []
+    for _ in range(2):
+        pid = await_restored_spare(host)
+        before = count_faults(host, pid)
+        host.run(f"deskctl reset {desktop} --state {state}")
+        page.ask(run)
+        counts.append([now - then for now, then in zip(count_faults(host, pid), before, strict=True)])
+    print("The host's and KVM's faults, without a working set and with one:", counts)
+    assert counts[1][0] <= counts[0][0] / 2
 
 
 def test_closing_leaves_no_profile(host):

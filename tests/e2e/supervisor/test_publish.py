@@ -30,7 +30,7 @@ def test_an_image_begins_as_its_desktop_was_and_outlasts_a_new_build_and_a_crash
     daemon = unstarted.start()
     member = with_key(daemon.new_workspace("acme"))
     source = member.create(labels={"a": "b"}, network={"allow": ["a.test"]})
-    member.shell(source, "echo first >mark; head -c 8M /dev/urandom >ballast; sync")
+    member.shell(source, "echo first >mark; head -c 24M /dev/urandom >ballast; sync")
     member.execute(source, argv=["sleep", "3600"], background=True)
 
     image = publish(member, source, "office", {"Idempotency-Key": "once"})
@@ -49,7 +49,7 @@ def test_an_image_begins_as_its_desktop_was_and_outlasts_a_new_build_and_a_crash
     checker = {"command": "cd /home/user && test -e mark && cat answer", "files": ["answer"]}
     assert member.ok("POST", f"/v1/desktops/{desktop}/verify", checker)["reward"] == 1
     state = member.ok("POST", f"/v1/desktops/{desktop}/save")
-    assert state["image_id"] == image["id"] and state["size_bytes"] < 64 * MIB < image["size_bytes"]
+    assert state["image_id"] == image["id"] and state["size_bytes"] < 48 * MIB < image["size_bytes"]
 
     member.shell(source, "echo second >mark")
     again = publish(member, source, "office")

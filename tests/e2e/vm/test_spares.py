@@ -141,19 +141,19 @@ def test_a_restored_spare_takes_the_page_faults_of_earlier_episodes_ahead(unstar
     unstarted.configure(spares=1)
     daemon = unstarted.start()
     desktop = daemon.create()
-    daemon.shell(desktop, "yes saved | head -c 12M >/dev/shm/data")
+    daemon.shell(desktop, "yes saved | head -c 6M >/dev/shm/data")
     state = daemon.save(desktop)
-    daemon.ok("POST", "/v1/desktops/" + desktop + "/reset", {"state": state})
+    daemon.ok("POST", f"/v1/desktops/{desktop}/reset", {"state": state})
     # The state's own pages are copied in any case. These lie beyond them.
-    daemon.shell(desktop, "yes spoilt | head -c 12M | tee /dev/shm/more | dd of=/dev/shm/data conv=notrunc status=none")
+    daemon.shell(desktop, "yes spoilt | head -c 6M | tee /dev/shm/more | dd of=/dev/shm/data conv=notrunc status=none")
     [spare] = await_spares(daemon, 1).values()
     saved_bytes = (next(daemon.root.glob("snapshots/*")) / "pages").stat().st_size
-    daemon.ok("POST", f"/v1/desktops/{desktop}/reset")
+    daemon.ok("POST", f"/v1/desktops/{desktop}/reset", {"state": state})
     wait_until(
-        lambda: any(own_bytes(pid) > saved_bytes + (8 << 20) for pid in spares(daemon).values() if pid != spare),
+        lambda: any(own_bytes(pid) > saved_bytes + (4 << 20) for pid in spares(daemon).values() if pid != spare),
         "the next spare has its own copy of the pages that were written",
     )
-    daemon.ok("POST", f"/v1/desktops/{desktop}/reset")
+    daemon.ok("POST", f"/v1/desktops/{desktop}/reset", {"state": state})
     assert daemon.shell(desktop, "ls /dev/shm; uniq /dev/shm/data").split() == ["data", "saved"]
 
 

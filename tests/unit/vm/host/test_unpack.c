@@ -69,7 +69,7 @@ static void set_up(void)
         put("overlay-0", qcow2, sizeof(qcow2), 0);
         cr_assert(truncate("memory", MIB) == 0 && chdir("..") == 0);
     }
-    header.parts[MANIFEST_SNAPSHOT].manifest.base = (Base){true, 1};
+    header.parts[MANIFEST_SNAPSHOT].manifest.base = (Base){true, 1, 0};
     reseal();
     ASSERT_OK(try_export());
     cr_assert_eq(mkdir("snapshots", 0700), 0);

@@ -80,6 +80,14 @@ Test(pages, a_file_of_the_first_format_loads)
     cr_assert_str_eq(memory + 258L * PAGE_BYTES, "kept");
 }
 
+Test(pages, a_patch_of_the_first_format_loads)
+{
+    cr_assert_eq(file_write_at(saved, "\1\0\0\0\0\0\0\0\2\1\0\0\0\0\0\0\1\0\0\0\0\0\0", 24, 0), 0);
+    cr_assert_eq(file_write_at(saved, (char[PAGE_BYTES]){"kept"}, PAGE_BYTES, PAGE_BYTES), 0);
+    ASSERT_OK(patch_load(&ram, saved, &error));
+    cr_assert_str_eq(memory + 258L * PAGE_BYTES, "kept");
+}
+
 Test(pages, pages_that_were_only_read_are_not_saved)
 {
     cr_assert_str_eq(memory + 7L * PAGE_BYTES, "image");
