@@ -245,7 +245,7 @@ _DESKTOP_, _STATE_, _RUN_, _KEY_
 		Never reach these. It needs *--network public* or *--allow*.
 
 *connections* _DESKTOP_ [*-n*, *--limit* _N_]
-	List the desktop's latest lookups and connections since its start or reset, the newest first, with the bytes out
+	List the desktop's latest lookups and connections since its start, reset or resume, the newest first, with the bytes out
 	and in. Port 53 is a lookup. Each is *allowed*, *refused*, or *failed* though it was allowed; the last two have a
 	reason, which is explained below the table. This does not postpone an idle close.
 
@@ -412,7 +412,7 @@ got.
 
 *episode export* _EPISODE_... _DIR_ [*--inherited*]++
 *episode export* *--run* _RUN_ _DIR_ [*--inherited*]
-	Write JSON Lines and pictures that Hugging Face's *datasets.load_dataset* loads; _recordings.md_ has the columns.
+	Write JSON Lines and pictures that Hugging Face's *datasets.load_dataset* loads; _docs/recordings.md_ has the columns.
 	_DIR_ must be new or empty, and a failure or an interruption leaves it as it was. Each _EPISODE_ must have a
 	recording. Of a run, the episodes that have ended are written, and those without a recording are left out. Notices
 	name them, and any that are not whole.
@@ -438,8 +438,8 @@ got.
 	folder under libexec. The output and the exit status are the builder's.
 
 	*--from* _IMAGE_, *--from-container* _REF_|_FILE_, *--from-disk* _FILE_
-		Begin with a built image, a Debian or Ubuntu container image, or a bootable qcow2, raw or vmdk disk, in place of
-		Debian 12.
+		Begin with a built image, a Debian or Ubuntu container image, or a bootable qcow2, raw, vmdk, vdi, vhd or vhdx
+		disk, in place of Debian 12.
 
 	*--package* _PACKAGE_
 		Also install this package. May be repeated.
@@ -516,12 +516,13 @@ deskctl state export "$state" - | ssh other deskctl state import -
 	ends in *\_ttl* takes a _DURATION_, and one in bytes a _SIZE_. One that ends in *\_micros* takes whole
 	micro-dollars, or _DOLLARS_ without that ending: *spend_cap=5.00*. If a ceiling keeps a value from taking
 	effect, it says so. If standard input is a terminal, it asks before it sets a spend cap that is already reached,
-	since that closes every desktop. So does *workspace set* for a ceiling.
+	since that closes every running desktop. So does *workspace set* for a ceiling.
 
 	*max_network* takes *none*, *listed* or *public*. There *none* allows no network, and *public* lifts the limit.
 
 *quote* [_DESKTOP_|_STATE_|_IMAGE_] [*--image* _NAME_] [*-n*, *--count* _N_] [*--close-parent*] [_START OPTIONS_]
-	Say whether a create or fork would pass now and the most it could cost, and exit as it would. Reserves nothing.
+	Say whether a create or fork would pass now and the most it could cost, and exit as it would. Reserves nothing, and
+	takes no *--idempotency-key*.
 
 *queue*
 	List the starts that wait for room, and what each waits for. The operator sees those of every workspace.
@@ -551,7 +552,8 @@ deskctl state export "$state" - | ssh other deskctl state import -
 	List the workspace's valid keys.
 
 *keys create* [*--role* _ROLE_] [*--name* _NAME_] [*--ttl* _DURATION_] [*--limit* _NAME_=_VALUE_]... [*--reason* _TEXT_] [*--idempotency-key* _KEY_]
-	Make a key and print its secret, which is never shown again, not even to a repeat, which fails. A *member*, the default, uses desktops; an *owner*
+	Make a key and print its secret, which is never shown again: a repeat with the same *--idempotency-key* fails.
+	A *member*, the default, uses desktops; an *owner*
 	also changes limits, manages keys and reads the audit. The operator can make *operator* and *metrics* keys too.
 	*--limit* is written as for *limits set*, and takes the live count, the vCPU-second quotas, the starts a day and
 	the request rate.
@@ -597,7 +599,7 @@ These are the operator's.
 		Set the balance that pays for compute past the vCPU-second quotas, never past a spend cap.
 
 *workspace suspend* _NAME_ *--reason* _TEXT_
-	Close its desktops and refuse new ones. Its users see the reason.
+	Close its running desktops and refuse new ones. Its users see the reason.
 
 *workspace resume* _NAME_ *--reason* _TEXT_
 	Lift a suspension.
@@ -642,8 +644,11 @@ These are the operator's.
 [[ *Check*
 :[ *Missing*
 :[ *Warning*
-|  QEMU, SeaBIOS, libvirt, mmdebstrap, mke2fs
+|  QEMU, qemu-img, SeaBIOS, libvirt, mmdebstrap, mke2fs
 :  not installed
+:  -
+|  QEMU's user
+:  no libvirt-qemu
 :  -
 |  KVM
 :  -
@@ -666,6 +671,9 @@ These are the operator's.
 |  room to pause
 :  -
 :  less than a shutdown needs
+|  set aside
+:  -
+:  the database lacks some states
 |  network device
 :  -
 :  an image has none
@@ -741,3 +749,7 @@ while id=$(deskctl run claim "$run" --wait 10m); do
 done
 deskctl run show "$run"
 ```
+
+# SEE ALSO
+
+*deskd*(8), *deskd.conf*(5). The package installs the pages of _docs/_ in _/usr/share/doc/deskd_.

@@ -44,7 +44,7 @@ A workspace's limits and the prices are not set here, but with *deskctl*(1).
 
 *memory_overcommit_percent* = 400
 	The desktops' memory sizes may add up to this share of the host's memory. A desktop takes only what it has changed,
-	so 100 is needed only if all of them fill their memory.
+	so 100 is needed only if all of them fill their memory. The sum leaves out *translation_cache_mib*.
 
 *min_free_memory_mib* = 512
 	A start that would leave less memory available is refused.
@@ -60,7 +60,7 @@ A workspace's limits and the prices are not set here, but with *deskctl*(1).
 
 *translation_cache_mib* = 512 (*restart*)
 	Without KVM, the most memory that each desktop takes for translated code, beyond its own. From 16 to 2048. With
-	less, browsers and office programs run several times slower.
+	64, browsers and office programs run several times slower.
 
 *accel* = auto (*restart*)
 	*kvm*, *tcg* for software emulation, or *auto* for KVM if it works. Images and states work only on the accelerator
@@ -92,7 +92,7 @@ What a desktop may reach is set by its own rules, which _docs/network.md_ explai
 
 *private* = _ADDRESS_[/_BITS_][:_PORT_] ...
 	Loopback, private and link-local addresses and the host's own are refused, whatever a rule or a name says, except
-	these. Part them with spaces or commas, as in *127.0.0.1:8080 10.20.0.0/16 [fd00::/8]:443*. One without a port
+	these. Separate them with spaces or commas, as in *127.0.0.1:8080 10.20.0.0/16 [fd00::/8]:443*. One without a port
 	stands for every port. A desktop still needs a rule that names it, by its name or its address, and a tenant of any
 	workspace whose *max_network* allows rules can write one.
 
@@ -154,12 +154,16 @@ max_vcpus                       4         8      none
 requests_per_minute            60       600      6000
 max_states                      1         3      none
 max_state_ttl               86400   2592000      none
+pause_ttl                   86400   2592000      none
+max_paused                      2        10      none
+max_ready                       1         4      none
 storage_bytes               8 GiB    64 GiB      none
 desktop_disk_bytes          8 GiB    64 GiB      none
 max_network                  none    listed    public
 network_bytes_per_month     4 GiB   128 GiB      none
 ```
 
+Sizes are shown here in GiB, but must be written in bytes.
 For *max_network*, *none* means no network, and *public* is no ceiling. The default tier, *trusted*, has no ceilings.
 
 # EXAMPLE
