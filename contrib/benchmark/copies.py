@@ -122,7 +122,8 @@ def generations(setting: Setting) -> list[Result]:
         desktop = browsing.start()
         for number in range(1, LATE.stop):
             daemon.run(desktop, "sh", "-ec", WRITE, f"generation-{number}")
-            running, [desktop] = timed(partial(browsing.fork, desktop, 1, close_parent=True))
+            running, copies = timed(partial(browsing.fork, desktop, 1, close_parent=True))
+            [desktop] = copies
             times[number] = running + timed(partial(browsing.ask, desktop))[0]
             pauses[number] = daemon.last_pause_ms()
         daemon.run(desktop, "sh", "-ec", "for f in generation-*; do cmp $f /dev/shm/$f; done")

@@ -7,6 +7,7 @@ blue of its background is their count too.
 import base64
 import hashlib
 import re
+import select
 import socket
 
 PAGE = b"""HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n<!doctype html><title>Bench</title>
@@ -22,8 +23,14 @@ TEXT_FRAME = 0x81
 
 
 def await_page(browser: socket.socket) -> socket.socket:
+    """A browser also opens connections on which it sends nothing."""
+    clients: list[socket.socket] = []
     while True:
-        client = browser.accept()[0]
+        [client, *_], _, _ = select.select([browser, *clients], [], [])
+        if client is browser:
+            clients.append(browser.accept()[0])
+            continue
+        clients.remove(client)
         request = client.recv(65536)
         if key := re.search(rb"Sec-WebSocket-Key: (\S+)", request):
             client.sendall(ACCEPT % base64.b64encode(hashlib.sha1(key[1] + WEBSOCKET_GUID).digest()))

@@ -71,7 +71,7 @@ static void *serve(void *unused)
     prctl(PR_SET_NAME, "deskd-memory");
     for (;;) {
         AUTO_CLOSE int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        if (client < 0)
+        if (client < 0 && errno != ECONNABORTED)
             sleep(1);
         while (client >= 0 && answer(client))
             continue;

@@ -5,6 +5,7 @@
  *   forbids nothing: it lets the file have a mode that does.
  * - It has the kernel refuse QEMU any write outside its own folder, which holds where QEMUs share a uid too.
  * - It maps files over the guest's RAM, and has the kernel note writes there, when deskd asks.
+ * - It lets only root and deskd connect to QEMU.
  * - It makes that folder QEMU's working one. QEMU finds its gateway by a path for each frame, and the folder may move.
  *
  * All of it is in place before QEMU's main function, and so before a guest could have broken into QEMU. */
@@ -17,6 +18,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,6 +61,23 @@ int open_with_mode(const char *path, int flags, ...)
 int open_without_mode(const char *path, int flags)
 {
     return open_file(path, flags, 0);
+}
+
+/* It replaces glibc's too. Where QEMUs share a uid, one could connect to another's socket before deskd has taken it. */
+__attribute__((visibility("default"))) int accept_trusted(int listener, void *address, socklen_t *size,
+                                                          int flags) __asm__("accept4");
+
+int accept_trusted(int listener, void *address, socklen_t *size, int flags)
+{
+    int fd = (int)syscall(SYS_accept4, listener, address, size, flags);
+    struct ucred peer;
+    struct stat deskds;
+    if (fd < 0 || (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+                   fstat(deadline_fd, &deskds) == 0 && (peer.uid == 0 || peer.uid == deskds.st_uid)))
+        return fd;
+    close(fd);
+    errno = ECONNABORTED;
+    return -1;
 }
 
 static void allow_writing(int rules, const char *path, uint64_t access)

@@ -64,6 +64,10 @@ static void on_measured(void *job)
         if (!machine || machine->status != MACHINE_RUNNING)
             continue;
         FolderUse *use = &machine->disk_use;
+        /* What a merge writes and frees is not the guest's doing. */
+        if (machine->qemu.merge_steps != machine->measured_merge_steps || machine->measured_merge_steps % 2)
+            use->whole_bytes = disk->machines[i].whole_bytes;
+        machine->measured_merge_steps = machine->measuring_merge_steps;
         int64_t grown_bytes = MAX(0, disk->machines[i].whole_bytes - use->whole_bytes);
         use->bytes = disk->machines[i].bytes;
         use->whole_bytes += grown_bytes;
@@ -84,10 +88,11 @@ static int begin_measuring(sd_event_source *source, uint64_t now_us, void *conte
     disk->due_at_ms = disk->began_at_ms + LONGEST_PERIOD_MS;
     disk->machines = NULL;
     disk->count = 0;
-    const Machine *machine;
+    Machine *machine;
     TAILQ_FOREACH (machine, &disk->host->machines, link) {
         if (machine->status != MACHINE_RUNNING)
             continue;
+        machine->measuring_merge_steps = machine->qemu.merge_steps;
         disk->machines = memory_grow(disk->machines, disk->count, sizeof(FolderUse));
         TEXT_COPY(disk->machines[disk->count].name, machine->qemu.id);
         disk->count++;

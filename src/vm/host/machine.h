@@ -48,7 +48,9 @@ struct Machine {
     sd_event_source *reapply; /* set from a failure of machine_apply_frozen until a success */
     FolderUse disk_use;
     int64_t written_bytes;
-    int64_t clock_lag_ms; /* the pauses since the guest's clock was last set */
+    unsigned measuring_merge_steps; /* its QEMU's, as the latest measurement began */
+    unsigned measured_merge_steps;  /* and as the one that gave `disk_use` did */
+    int64_t clock_lag_ms;           /* the pauses since the guest's clock was last set */
     Deadline deadline;
     Gateway gateway;
 

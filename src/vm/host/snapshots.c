@@ -203,7 +203,6 @@ typedef struct Capture {
     CaptureKind kind;
     int64_t reserve_mib;
     CaptureReport report;
-    int64_t merged_bytes; /* of the machine's files after a merge, from which its writes count on; else 0 */
     int result;
     Error error;
     CaptureDone done;
@@ -290,18 +289,12 @@ static void write_layers(void *job)
                                            &capture->report, &capture->error);
     else
         capture->result = error_from_errno(&capture->error, "cannot make the folder %s", capture->folder);
-    Qemu *qemu = &capture->machine->qemu;
-    if (qemu->has_merged)
-        capture->merged_bytes = room_measure_folder(qemu->driver->machines_dir, qemu->id).whole_bytes;
-    qemu->has_merged = false;
 }
 
 static void on_written(void *job)
 {
     Capture *capture = job;
     machine_note_pause(capture->machine, capture->report.paused_ms);
-    if (capture->merged_bytes > 0)
-        capture->machine->disk_use.whole_bytes = capture->merged_bytes;
     if (capture->result < 0)
         machine_apply_frozen(capture->machine);
     if (!give_up(capture))

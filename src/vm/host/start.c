@@ -22,8 +22,8 @@
 #define START_TIMEOUT_MS (3 * MINUTE_MS)
 #define REHEARSAL_TIMEOUT_MS (10 * SECOND_MS)
 
-/* A launch can keep one of libvirtd's workers for seconds, and others must be left for calls that cannot wait, such as
- * the one that ends a capture's pause. libvirtd begins with 5 and grows to 20, but adds none while calls are queued, so
+/* A launch can keep one of libvirtd's workers for seconds, and others must be left for calls that should not wait, such
+ * as those that begin a capture. libvirtd begins with 5 and grows to 20, but adds none while calls are queued, so
  * a burst would find it small. The bound therefore rises by one each time that a launch ends at the bound. */
 #define FIRST_LAUNCHES 4
 #define MAX_LAUNCHES 12

@@ -13,6 +13,7 @@
 
 #include "domain_xml.h"
 #include "moved.h"
+#include "sharing.h"
 #include "vm/files/files.h"
 #include "vm/files/room.h"
 
@@ -74,9 +75,14 @@ static void remove_merged(const Qemu *qemu)
     if (!folder)
         return;
     unsigned number;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (read_number(entry->d_name, &number) && was_merged(qemu, number))
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (!read_number(entry->d_name, &number) || !was_merged(qemu, number))
+            continue;
+        /* A QEMU that lies about its chain could otherwise write on where no limit sees it. */
+        AUTO_CLOSE int fd = openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC);
+        if (fd >= 0 && !sharing_may_have_writer(fd))
             unlinkat(dirfd(folder), entry->d_name, 0);
+    }
     closedir(folder);
 }
 
@@ -93,7 +99,7 @@ int chain_find(Qemu *qemu, Error *error)
     if (read_chain(qemu, error) < 0)
         return -error->code;
     remove_merged(qemu);
-    return 0;
+    return sharing_take_overlays(qemu, error);
 }
 
 /* A merge writes the name of the layer below into the header. No layer may name another: it moves, and libvirt's XML
@@ -177,27 +183,43 @@ static void warn(const Qemu *qemu, const Error *error)
     log_message(LOG_WARNING, "copies of %s cannot share its disk: %s", qemu->id, error->message);
 }
 
+static bool is_worth_freezing(const Qemu *qemu, const Stack *stack, int64_t above_bytes)
+{
+    return stack->new_bytes > above_bytes && !moved_since_launch(qemu->folder);
+}
+
+static unsigned layers_to_keep(const Stack *stack, const Contents *build)
+{
+    return stack_layers_to_keep(stack, manifest_layer(build->manifest, LAYER_DISK)->size);
+}
+
+int chain_make_room(Qemu *qemu, const Contents *build, int64_t above_bytes, Error *error)
+{
+    Stack stack = measure(qemu);
+    unsigned kept = layers_to_keep(&stack, build);
+    if (!is_worth_freezing(qemu, &stack, above_bytes) || kept == stack.count)
+        return 0;
+    Error failure = {EIO, "QEMU gave up merging its overlays"};
+    qemu->merge_steps++;
+    merge(qemu, build, &stack, kept, &failure);
+    int result = chain_find(qemu, error);
+    qemu->merge_steps++;
+    if (result == 0 && qemu->base.frozen_count > kept)
+        warn(qemu, &failure);
+    return result;
+}
+
 int chain_freeze(Qemu *qemu, const Contents *build, int64_t above_bytes, Error *error)
 {
-    int64_t disk_bytes = manifest_layer(build->manifest, LAYER_DISK)->size;
     Stack stack = measure(qemu);
-    bool is_wanted = stack.new_bytes > above_bytes && !moved_since_launch(qemu->folder);
-    unsigned kept = stack_layers_to_keep(&stack, disk_bytes);
-    if (is_wanted && kept < stack.count) {
-        if (merge(qemu, build, &stack, kept, error) < 0)
-            warn(qemu, error);
-        if (chain_find(qemu, error) < 0)
-            return -error->code;
-        qemu->has_merged = true;
-    }
-    AUTO_FREE char *top = path_of(qemu, qemu->base.frozen_count);
+    AUTO_FREE char *top = path_of(qemu, stack.count);
     if (forget_backing(top, error) < 0)
         return -error->code;
-    if (!is_wanted || qemu->base.frozen_count > kept)
+    if (!is_worth_freezing(qemu, &stack, above_bytes) || layers_to_keep(&stack, build) < stack.count)
         return 0;
     if (freeze(qemu, build, error) < 0)
         warn(qemu, error);
-    return read_chain(qemu, error);
+    return chain_find(qemu, error);
 }
 
 int chain_copy_top(const Qemu *qemu, const char *folder, bool is_paused, OverlayCopy *copy, Error *error)

@@ -4,12 +4,16 @@
 
 #include "qemu.h"
 
-/* Fills in the machine's frozen overlays. QEMU is asked, since only it knows whether a freeze or a merge came about
- * that a crash interrupted. */
+/* Fills in the machine's frozen overlays, and takes them from QEMU's user. QEMU is asked, since only it knows whether a
+ * freeze or a merge came about that a crash interrupted. */
 int chain_find(Qemu *qemu, Error *error);
 
-/* Has QEMU write to a new overlay from now on, if the present one has more than `above_bytes`. The guest runs on. If
- * that cannot be done, the reason is logged and the call succeeds. */
+/* These two do nothing unless the overlay has more than `above_bytes`. The guest runs on. If one cannot do its work, it
+ * logs why and succeeds. */
+
+/* Merges frozen overlays into it, if the chain could not take one more. */
+int chain_make_room(Qemu *qemu, const Contents *build, int64_t above_bytes, Error *error);
+/* Has QEMU write to a new overlay from now on, if the chain can take one more. */
 int chain_freeze(Qemu *qemu, const Contents *build, int64_t above_bytes, Error *error);
 
 /* When the overlay had last been written as it was copied. All zeros until then. */

@@ -10,6 +10,10 @@
 
 /* Fewer changes are read in the pause, and each copy gets its own. */
 #define PATCH_ABOVE (INT64_C(12) << 20)
+/* So are changes that lie so far apart that a patch would be this many times their size. */
+#define PATCH_GROWTH_MAX 4
+/* More than this is not held in deskd's memory, but written in the pause. */
+#define BUFFER_MAX (INT64_C(32) << 20)
 
 int memory_open(const Qemu *qemu, const Manifest *image, Ram *ram, Error *error)
 {
@@ -78,10 +82,23 @@ static int write_patch(MemorySaving *saving, Error *error)
     char name[NAME_SIZE];
     saving->patch_fd = file_create(saving->folder, base_patch_name(saving->kept, name), error);
     if (saving->patch_fd < 0 || book(saving, saving->patch_fd, &set, error) < 0 ||
-        patch_write(&saving->ram, &set, saving->patch_fd, error) < 0 ||
+        pages_write(&saving->ram, &set, LAYER_PATCH, saving->patch_fd, error) < 0 ||
         accounts_grant(&saving->qemu->driver->accounts, saving->folder, name, geteuid(), SHARED_MODE, error) < 0)
         return -error->code;
     return saving->qemu->is_tracked ? scan(saving, error) : 0;
+}
+
+static bool is_dense(const PageSet *changed)
+{
+    AUTO_PAGE_SET PageSet patch = {0};
+    page_set_merge(&patch, changed);
+    page_set_coarsen(&patch, PATCH_RUNS_MAX);
+    return patch.page_count <= PATCH_GROWTH_MAX * changed->page_count;
+}
+
+static bool fits_buffer(const MemorySaving *saving)
+{
+    return page_set_bytes(&saving->changed) <= BUFFER_MAX;
 }
 
 int memory_prepare(MemorySaving *saving, Qemu *qemu, const Manifest *image, const char *folder, bool always_patch,
@@ -95,9 +112,11 @@ int memory_prepare(MemorySaving *saving, Qemu *qemu, const Manifest *image, cons
         memory_open(qemu, image, &saving->ram, error) < 0 || scan(saving, error) < 0)
         return -error->code;
     saving->changed_bytes = page_set_bytes(&saving->changed);
-    if ((always_patch || saving->changed_bytes > PATCH_ABOVE) && write_patch(saving, error) < 0)
+    if ((always_patch || saving->changed_bytes > PATCH_ABOVE) && is_dense(&saving->changed) &&
+        write_patch(saving, error) < 0)
         return -error->code;
-    page_buffer_reserve(&saving->buffer, &saving->changed);
+    if (fits_buffer(saving))
+        page_buffer_reserve(&saving->buffer, &saving->changed);
     return book(saving, saving->pages_fd, &saving->changed, error);
 }
 
@@ -108,12 +127,13 @@ int memory_read_paused(MemorySaving *saving, Error *error)
         (compares && patch_subtract(&saving->ram, saving->patch_fd, &saving->changed, error) < 0) ||
         book(saving, saving->pages_fd, &saving->changed, error) < 0)
         return -error->code;
-    return pages_read(&saving->ram, &saving->changed, &saving->buffer, error);
+    return fits_buffer(saving) ? pages_read(&saving->ram, &saving->changed, &saving->buffer, error)
+                               : pages_write(&saving->ram, &saving->changed, LAYER_PAGES, saving->pages_fd, error);
 }
 
 int memory_finish(const MemorySaving *saving, Error *error)
 {
-    return pages_save(&saving->changed, &saving->buffer, saving->pages_fd, error);
+    return fits_buffer(saving) ? pages_save(&saving->changed, &saving->buffer, saving->pages_fd, error) : 0;
 }
 
 /* QEMU does not map the patch: it has those pages already. A page in which the two differ is one that it has written

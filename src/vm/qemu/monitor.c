@@ -139,9 +139,15 @@ int monitor_disk_files(const Monitor *monitor, json_t **paths, Error *error)
 {
     json_auto_t *drives = NULL;
     json_auto_t *nodes = NULL;
-    if (qmp_run(monitor, "query-blockstats", NULL, -1, &drives, error) < 0 ||
+    json_auto_t *jobs = NULL;
+    json_auto_t *concluded = json_string("concluded");
+    if (qmp_run(monitor, "query-jobs", NULL, -1, &jobs, error) < 0 ||
+        qmp_run(monitor, "query-blockstats", NULL, -1, &drives, error) < 0 ||
         qmp_run(monitor, "query-named-block-nodes", json_pack("{sb}", "flat", true), -1, &nodes, error) < 0)
         return -error->code;
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        if (!json_equal(json_object_get(json_array_get(jobs, i), "status"), concluded))
+            return error_set(error, EIO, "QEMU is still merging the machine's overlays");
     *paths = json_array();
     for (size_t i = 0; i < json_array_size(drives) && json_array_size(*paths) == 0; i++) {
         const json_t *layer = json_array_get(drives, i);

@@ -41,7 +41,7 @@ int monitor_load_devices(const Monitor *monitor, int fd, Error *error);
 /* The screen, as a binary PPM. */
 int monitor_dump_screen(const OutputFile *output, Error *error);
 
-/* The paths of the files that make up the disk, lowest first, as a new array. */
+/* The paths of the files that make up the disk, lowest first, as a new array. Fails while a job changes them. */
 int monitor_disk_files(const Monitor *monitor, json_t **paths, Error *error);
 
 /* The versioned name behind an alias such as "pc". */

@@ -58,7 +58,7 @@ void page_set_coarsen(PageSet *set, uint64_t runs_max)
     for (uint64_t gap = 1; set->count > runs_max; gap += howmany(gap, 2)) {
         PageSet coarser = {0};
         for (uint64_t i = 0; i < set->count; i++)
-            append_across(&coarser, set->runs[i], gap);
+            append_across(&coarser, set->runs[i], coarser.count + set->count - i > runs_max ? gap : 0);
         page_set_move(set, &coarser);
     }
 }

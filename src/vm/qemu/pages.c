@@ -9,7 +9,6 @@
 #include <deskd/memory.h>
 
 #include "vm/files/files.h"
-#include "vm/files/layer.h"
 
 enum {
     BATCH_PAGES = 64,
@@ -150,12 +149,12 @@ int pages_save(const PageSet *set, const PageBuffer *buffer, int fd, Error *erro
     return 0;
 }
 
-int patch_write(const Ram *ram, const PageSet *set, int fd, Error *error)
+int pages_write(const Ram *ram, const PageSet *set, LayerRole role, int fd, Error *error)
 {
-    if (write_runs(set, LAYER_PATCH, fd, error) < 0)
+    if (write_runs(set, role, fd, error) < 0)
         return -error->code;
     AUTO_FREE char *bytes = memory_zeroed(BATCH_PAGES, PAGE_BYTES);
-    int64_t offset = data_offset(set, LAYER_PATCH);
+    int64_t offset = data_offset(set, role);
     for (Batch batch = {.set = set}; batch_next(&batch); offset += (int64_t)batch.size) {
         if (batch_read(&batch, ram, bytes, error) < 0)
             return -error->code;

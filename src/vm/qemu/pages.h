@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ram.h"
+#include "vm/files/layer.h"
 
 enum {
     /* Each takes up to two of the 65,530 mappings that a process may have. */
@@ -26,8 +27,8 @@ void page_buffer_clear(PageBuffer *buffer);
 int pages_read(const Ram *ram, const PageSet *set, PageBuffer *buffer, Error *error);
 int pages_save(const PageSet *set, const PageBuffer *buffer, int fd, Error *error);
 
-/* Writes the set's pages into the empty file `fd`. The guest may be running. */
-int patch_write(const Ram *ram, const PageSet *set, int fd, Error *error);
+/* Does both without a buffer, for either kind of file. */
+int pages_write(const Ram *ram, const PageSet *set, LayerRole role, int fd, Error *error);
 /* Takes out of `set` each page that the patch has as it is now. */
 int patch_subtract(const Ram *ram, int fd, PageSet *set, Error *error);
 

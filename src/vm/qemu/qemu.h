@@ -17,12 +17,12 @@ typedef struct Qemu {
     Base base;    /* that it was launched on, or as its last capture found it */
     /* The numbers in the names of its overlays, lowest first. A merge leaves a gap, since QEMU knows them by name. */
     unsigned overlays[STACK_MAX + 1];
-    bool has_merged;           /* some of them, since its owner last cleared this */
-    unsigned unmapped_patches; /* the topmost so many are known not to be mapped by QEMU */
-    bool is_tracked;           /* the kernel notes its writes to memory */
-    PageSet marked;            /* if so: the changes from its base that a scan no longer finds */
-    Process process;           /* does not change between a launch or process_load and qemu_release */
-    virConnectPtr connection;  /* its own, since libvirtd serves only a few calls of a connection at once */
+    _Atomic unsigned merge_steps; /* counts the beginnings and ends of merges; any thread may read it */
+    unsigned unmapped_patches;    /* the topmost so many are known not to be mapped by QEMU */
+    bool is_tracked;              /* the kernel notes its writes to memory */
+    PageSet marked;               /* if so: the changes from its base that a scan no longer finds */
+    Process process;              /* does not change between a launch or process_load and qemu_release */
+    virConnectPtr connection;     /* its own, since libvirtd serves only a few calls of a connection at once */
     Monitor monitor;
     BoardHandle board;   /* its owner makes it, and may use it beside any call here */
     OutputFile output;   /* closed with the connection */

@@ -21,7 +21,7 @@ static bool has_passed(int fd)
 
 /* The kernel grants a read lease only on a file that no descriptor or mapping can write. Where there are no leases,
  * and on overlayfs, whose mappings belong to the file below, it cannot be told. */
-static bool may_have_writer(int fd)
+bool sharing_may_have_writer(int fd)
 {
     struct statfs filesystem;
     /* A lease that is broken sends a signal. Unlike the default one, SIGURG is ignored. */
@@ -53,7 +53,7 @@ static int pass_layer(const Qemu *qemu, const char *own_name, const char *folder
     AUTO_CLOSE int from = file_open(qemu->folder, own_name, error);
     if (from < 0)
         return from;
-    if (has_passed(from) || !may_have_writer(from))
+    if (has_passed(from) || !sharing_may_have_writer(from))
         return file_link_as(qemu->folder, own_name, folder, name, error);
 
     log_message(LOG_INFO, "copying %s of %s, since its QEMU may still be able to write it", own_name, qemu->id);

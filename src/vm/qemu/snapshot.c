@@ -43,17 +43,19 @@ static int find_base(Qemu *qemu, Error *error)
     return chain_find(qemu, error);
 }
 
-/* Leaves as little as it can for the pause, which has to copy all that is written from here on. A merge is slow, so
- * the disk comes before the memory; and again after it, in case the guest has written much meanwhile. */
+/* Leaves as little as it can for the pause, which has to copy all that is written from here on. So the slowest steps
+ * come first. */
 static int prepare(Saving *saving, Error *error)
 {
     Qemu *qemu = saving->qemu;
+    const Contents *build = saving->build;
+    bool is_image = saving->kind == CAPTURE_IMAGE;
+    int64_t above_bytes = is_image ? 0 : FREEZE_ABOVE;
     if (qemu_attach(qemu, error) < 0 || find_base(qemu, error) < 0 ||
         output_file_open(&qemu->monitor, &qemu->output, error) < 0 ||
-        chain_freeze(qemu, saving->build, saving->kind == CAPTURE_IMAGE ? 0 : FREEZE_ABOVE, error) < 0 ||
-        memory_prepare(&saving->memory, qemu, saving->build->manifest, saving->folder, saving->kind == CAPTURE_IMAGE,
-                       error) < 0 ||
-        chain_freeze(qemu, saving->build, FREEZE_ABOVE, error) < 0 || sharing_take_overlays(qemu, error) < 0)
+        chain_make_room(qemu, build, above_bytes, error) < 0 ||
+        memory_prepare(&saving->memory, qemu, build->manifest, saving->folder, is_image, error) < 0 ||
+        chain_freeze(qemu, build, above_bytes, error) < 0)
         return -error->code;
     return chain_copy_top(qemu, saving->folder, false, &saving->overlay, error);
 }

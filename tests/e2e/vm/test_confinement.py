@@ -127,6 +127,18 @@ def test_the_library_confines_writes_whatever_the_uid(tmp_path):
     assert not works(f": </proc/{os.getpid()}/mem")
 
 
+def test_a_qemu_answers_no_other_user_whatever_the_modes_of_its_sockets(daemon, desktop):
+    [folder] = {path.parent for path in daemon.root.glob("machines/*/process.json")}
+    ask = "import socket; s = socket.socket(socket.AF_UNIX); s.connect('qmp'); print(s.recv(6))"
+    folder.chmod(0o755)
+    (folder / "qmp").chmod(0o666)
+    answers = [
+        subprocess.run(["/usr/bin/python3", "-c", ask], cwd=folder, user=user, capture_output=True, text=True).stdout
+        for user in ("root", "nobody")
+    ]
+    assert answers == ["b'{\"QMP\"'\n", "b''\n"]
+
+
 def test_a_qemu_starts_only_with_the_library_wherever_the_data_is(unstarted):
     # LD_PRELOAD takes both characters for separators.
     daemon = Daemon(unstarted.root.parent / "a b:c")

@@ -167,3 +167,19 @@ def test_a_second_large_fork_writes_only_what_has_changed_and_needs_no_launch(un
     patches = {path.stat().st_ino for path in layers(daemon, "patch")}
     kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     assert len(patches) == (1 if kernel >= (6, 7) else 2)
+
+
+def test_scattered_changes_are_saved_at_their_own_size(unstarted):
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    daemon.shell(desktop, "head -c 400M /dev/zero >/dev/shm/large")
+    [copy] = daemon.fork(desktop)
+    inherited = sum(path.stat().st_size for path in layers(daemon, "patch"))
+    pages = (
+        "import mmap; file = open('/dev/shm/large', 'r+b'); pages = memoryview(mmap.mmap(file.fileno(), 0))[::40960]"
+    )
+    daemon.execute(copy, argv=["python3", "-c", f"{pages}; pages[:] = b'x' * len(pages)"])
+    state = daemon.ok("POST", f"/v1/desktops/{copy}/save")
+    assert 40 * MIB < state["size_bytes"] - inherited < 100 * MIB
+    [heir] = daemon.fork(state["id"])
+    assert daemon.shell(heir, f'python3 -c "{pages}; print(bytes(pages).count(120))"') == "10240"

@@ -45,8 +45,9 @@ Test(page_set, merging_is_exact_coarsening_only_adds_and_trimming_only_takes)
         page_set_merge(&set, &other);
         cr_assert(set.page_count == count && count_shared(&set, has) == count);
 
+        uint64_t runs = set.count;
         page_set_coarsen(&set, round);
-        cr_assert(set.count <= round && count_shared(&set, has) == count);
+        cr_assert(set.count == (runs < round ? runs : round) && count_shared(&set, has) == count);
         page_set_trim(&other, (int64_t)round * PAGE_BYTES);
         cr_assert(other.page_count <= round && count_shared(&other, has) == other.page_count);
     }

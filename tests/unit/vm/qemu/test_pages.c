@@ -146,7 +146,7 @@ static int patch_while_running(Scan scan)
     page_set_coarsen(&set, PATCH_RUNS_MAX);
     scribble(100);
     int patch = file_create(SOCKET_FOLDER, "patch-0", &error);
-    ASSERT_OK(patch_write(&ram, &set, patch, &error));
+    ASSERT_OK(pages_write(&ram, &set, LAYER_PATCH, patch, &error));
     scribble(100);
     memset(memory + 7L * PAGE_BYTES, 0, PAGE_BYTES);
     return patch;
@@ -206,7 +206,7 @@ Test(pages, a_patch_with_more_runs_than_can_be_mapped_is_refused)
 {
     for (long run = 0; run <= PATCH_RUNS_MAX; run++)
         page_set_append(&changed, (PageRun){2 * (uint64_t)run, 1});
-    ASSERT_OK(patch_write(&ram, &changed, saved, &error));
+    ASSERT_OK(pages_write(&ram, &changed, LAYER_PATCH, saved, &error));
     ASSERT_FAILS(patch_load(&ram, saved, &error), ENOEXEC, "do not fit");
 }
 
@@ -232,7 +232,7 @@ Test(pages, a_truncated_file_is_refused)
 Test(pages, the_mapping_is_found_when_a_patch_covers_its_start)
 {
     AUTO_CLOSE int patch = file_create(SOCKET_FOLDER, "patch-0", &error);
-    ASSERT_OK(patch_write(&ram, &(PageSet){&(PageRun){0, 2}, 1, 2}, patch, &error));
+    ASSERT_OK(pages_write(&ram, &(PageSet){&(PageRun){0, 2}, 1, 2}, LAYER_PATCH, patch, &error));
     ASSERT_OK(patch_load(&ram, patch, &error));
     ASSERT_OK(open_own_ram(OLD));
     cr_assert_eq(ram.address, (uintptr_t)memory);
