@@ -163,7 +163,13 @@ def make_parser() -> Parser:
     add("--images-dir", type=file_name, required=True, metavar="DIR", help="where images are kept")
     source("--from", dest="parent", type=name, metavar="IMAGE", help="build on top of this image")
     source("--from-container", dest="container", type=filled, metavar="REF|FILE", help="a Debian or Ubuntu OCI image")
-    source("--from-disk", dest="disk_file", type=file_name, metavar="FILE", help="a bootable qcow2, raw or vmdk disk")
+    source(
+        "--from-disk",
+        dest="disk_file",
+        type=file_name,
+        metavar="FILE",
+        help="a bootable qcow2, raw, vmdk, vdi, vhd or vhdx disk",
+    )
     add("--mirror", type=mirror, metavar="URL", help="the Debian mirror (deb.debian.org, with security updates)")
     add_list("--package", "packages", package, "PACKAGE", "also install this package")
     add("--sudo", action="store_true", help='let the desktop\'s user run sudo, with the password "password"')
