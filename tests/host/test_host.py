@@ -117,7 +117,7 @@ def test_a_reboot_pauses_the_desktop_with_its_unsaved_text_and_keeps_the_state(h
 def test_a_copy_of_a_large_desktop_shares_its_layers(host):
     parent = min(host.ids("list"))
     # Just past the sizes from which memory and disk are shared. The file on disk is in memory too.
-    fill = "yes memory | head -c 135M >/dev/shm/large; yes disk | head -c 70M >~/large; sync"
+    fill = "yes memory | head -c 20M >/dev/shm/large; yes disk | head -c 70M >~/large; sync"
     sample = "{ tail -c 1M /dev/shm/large; dd if=$HOME/large iflag=direct bs=1M skip=69 status=none; } | md5sum"
     written = host.shell(parent, f"{fill}; {sample}")
     copy = only(host.fork(parent))
@@ -125,6 +125,8 @@ def test_a_copy_of_a_large_desktop_shares_its_layers(host):
     assert not re.search("cannot share|may still be able to write", host.run("journalctl --unit=deskd"))
     check_confinement(host)
     assert host.shell(copy, sample) == host.shell(parent, sample) == written
+    host.run(f"deskctl close {copy}")
+    host.check_layers_merge(parent)
 
 
 def count_faults(host, pid):

@@ -76,6 +76,19 @@ class Host:
         script = r"cat /dev/shm/mark ~/mark; tr '\0' '\n' </proc/$(pgrep -fx 'sleep 9999')/environ | grep ^MARK="
         return self.shell(desktop, script).split() == [mark, mark, f"MARK={mark}"]
 
+    def check_layers_merge(self, desktop):
+        """Each publication freezes the overlay and writes a patch, however small."""
+        for number in range(9):
+            self.shell(desktop, f"echo {number} | tee -a /dev/shm/line >>~/line; sync")
+            self.run(f"deskctl publish {desktop} line")
+        copy = self.run("deskctl create --image line --ttl 4h")
+        assert self.shell(copy, "dd if=$HOME/line iflag=direct status=none; cat /dev/shm/line").split() == [
+            *"012345678" * 2
+        ]
+        assert "cannot share" not in self.run("journalctl --unit=deskd")
+        assert int(self.run(f"ls /proc/{self.qemu_pid(desktop)}/cwd | grep -c ^overlay-")) < 9
+        self.run(f"deskctl close {copy}; deskctl image delete line")
+
     def type_unsaved(self, desktop, text):
         """Into vi, on a terminal whose keyboard is a pipe."""
         editor = "import pty; pty.spawn(['busybox', 'vi', 'draft'])"

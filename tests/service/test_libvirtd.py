@@ -109,3 +109,7 @@ def test_a_closed_desktop_leaves_nothing_with_libvirt(host):
     leftovers = "virsh list --all --name; ls /var/lib/deskd/machines /var/log/libvirt/qemu"
     wait_until(lambda: "m-" not in host.run(leftovers), "no domain, folder or log is left")
     host.run("cp /root/packaged.conf /etc/deskd/deskd.conf; systemctl restart deskd")
+
+
+def test_a_full_chain_of_overlays_is_merged(host):
+    host.check_layers_merge(host.run("deskctl create"))

@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+import httpx
+import pytest
 from archives import move
 from harness import at_once, wait_until
 from test_spares import await_spares
@@ -183,3 +185,31 @@ def test_scattered_changes_are_saved_at_their_own_size(unstarted):
     assert 40 * MIB < state["size_bytes"] - inherited < 100 * MIB
     [heir] = daemon.fork(state["id"])
     assert daemon.shell(heir, f'python3 -c "{pages}; print(bytes(pages).count(120))"') == "10240"
+
+
+@pytest.mark.slow
+def test_a_merge_that_a_crash_cuts_short_spoils_no_later_copy(unstarted):
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    for number in range(8):
+        write_generation(daemon, desktop, number)
+        daemon.close(*daemon.fork(desktop))
+    write_generation(daemon, desktop, 8)
+    expected = samples(daemon, desktop)
+    [top] = daemon.root.glob("machines/*/overlay-8")
+    size = top.stat().st_size
+
+    def kill_in_the_merge():
+        wait_until(lambda: top.stat().st_size > size + 8 * MIB, "the merge has begun", every=0.001)
+        daemon.kill()
+
+    with pytest.raises(httpx.TransportError):
+        at_once(lambda: daemon.fork(desktop), kill_in_the_merge)
+    daemon.start()
+    for number in (9, 10):
+        [copy] = daemon.fork(desktop)
+        assert samples(daemon, copy) == expected
+        write_generation(daemon, desktop, number)
+        expected = samples(daemon, desktop)
+    assert "cannot share" not in daemon.log.read_text()
+    assert len(list(top.parent.glob("overlay-*"))) < 9
