@@ -173,6 +173,8 @@ def test_a_known_working_set_halves_the_page_faults_until_a_page_answers(host):
         counts.append([now - then for now, then in zip(count_faults(host, pid), before, strict=True)])
     print("The host's and KVM's faults, without a working set and with one:", counts)
     assert counts[1][0] <= counts[0][0] / 2
+    host.configure(spares=0)
+    host.run("systemctl restart deskd")
 
 
 def test_closing_leaves_no_profile(host):

@@ -8,6 +8,7 @@ import shutil
 import stat
 import struct
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from harness import BUILD, IMAGES, Daemon, wait_until
@@ -132,10 +133,8 @@ def test_a_qemu_answers_no_other_user_whatever_the_modes_of_its_sockets(daemon, 
     ask = "import socket; s = socket.socket(socket.AF_UNIX); s.connect('qmp'); print(s.recv(6))"
     folder.chmod(0o755)
     (folder / "qmp").chmod(0o666)
-    answers = [
-        subprocess.run(["/usr/bin/python3", "-c", ask], cwd=folder, user=user, capture_output=True, text=True).stdout
-        for user in ("root", "nobody")
-    ]
+    run = partial(subprocess.check_output, ["/usr/bin/python3", "-c", ask], cwd=folder, text=True)
+    answers = [run(), run(user="nobody", group="nogroup", extra_groups=[])]
     assert answers == ["b'{\"QMP\"'\n", "b''\n"]
 
 
