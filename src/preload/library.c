@@ -1,20 +1,7 @@
 #include "library.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-void require(bool done, const char *action)
-{
-    if (done)
-        return;
-    fprintf(stderr, "deskd-preload.so cannot %s: %s\n", action, strerror(errno));
-    _exit(EXIT_FAILURE);
-}
 
 void start_thread(void *(*run)(void *unused))
 {
