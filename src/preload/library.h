@@ -19,5 +19,8 @@ static inline void require(bool done, const char *action)
 
 void start_thread(void *(*run)(void *unused));
 
+/* From now on this user may connect to QEMU's sockets, as root may. */
+void trust_owner_of(int fd);
+
 /* Makes MEMORY_SOCKET, and answers there from now on. */
 void serve_memory(void);

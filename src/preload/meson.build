@@ -1,6 +1,6 @@
 # It is loaded into QEMU, which has no sanitizer's runtime.
 preload = {
-  'sources': files('library.c', 'memory.c', 'preload.c', '../base/descriptors.c'),
+  'sources': files('library.c', 'memory.c', 'peers.c', 'preload.c', '../base/descriptors.c'),
   'gnu_symbol_visibility': 'hidden',
   'include_directories': headers,
   'dependencies': threads,

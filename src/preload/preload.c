@@ -18,7 +18,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -61,23 +60,6 @@ int open_with_mode(const char *path, int flags, ...)
 int open_without_mode(const char *path, int flags)
 {
     return open_file(path, flags, 0);
-}
-
-/* It replaces glibc's too. Where QEMUs share a uid, one could connect to another's socket before deskd has taken it. */
-__attribute__((visibility("default"))) int accept_trusted(int listener, void *address, socklen_t *size,
-                                                          int flags) __asm__("accept4");
-
-int accept_trusted(int listener, void *address, socklen_t *size, int flags)
-{
-    int fd = (int)syscall(SYS_accept4, listener, address, size, flags);
-    struct ucred peer;
-    struct stat deskds;
-    if (fd < 0 || (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-                   fstat(deadline_fd, &deskds) == 0 && (peer.uid == 0 || peer.uid == deskds.st_uid)))
-        return fd;
-    close(fd);
-    errno = ECONNABORTED;
-    return -1;
 }
 
 static void allow_writing(int rules, const char *path, uint64_t access)
@@ -157,5 +139,6 @@ __attribute__((constructor)) static void set_up(void)
     /* First, since Landlock binds only the threads that start afterwards. */
     confine_writes();
     start_watching();
+    trust_owner_of(deadline_fd);
     serve_memory();
 }
