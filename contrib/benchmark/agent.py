@@ -12,8 +12,7 @@ from .processes import BenchError
 
 MARK, ESCAPE = b"\xf8", b"\xf9"
 HEADER = struct.Struct("<QIBBI")
-HELLO, WELCOME, RESET, CALL, DATA, CREDIT, END = 1, 2, 3, 6, 7, 8, 10
-PAYLOAD_MAX, WINDOW = 32 * 1024, 256 * 1024
+HELLO, WELCOME, CALL, DATA, END = 1, 2, 6, 7, 10
 
 
 class Agent:
@@ -59,19 +58,14 @@ class Agent:
             else:
                 raise BenchError("the baseline's guest has stopped")
 
-    def call(self, verb: str, data: bytes = b"", **request: object) -> tuple[Any, bytes]:
+    def call(self, verb: str, **request: object) -> tuple[Any, bytes]:
         """Returns the result, and the output, which must fit one window."""
         self.calls += 1
         self._send(CALL, json.dumps({"verb": verb, "sent_at_ms": int(time.time() * 1000), **request}).encode())
-        credit, sent, output = WINDOW, 0, b""
+        output = b""
         while True:
-            while chunk := data[sent : min(sent + PAYLOAD_MAX, credit)]:
-                self._send(DATA, chunk)
-                sent += len(chunk)
             kind, payload = self._receive()
-            if kind == CREDIT:
-                credit += int.from_bytes(payload, "little")
-            elif kind == DATA:
+            if kind == DATA:
                 output += payload
             elif kind == END:
                 result = json.loads(payload)
@@ -82,12 +76,12 @@ class Agent:
     def refresh(self, hostname: str) -> None:
         self.call("refresh", hostname=hostname, machine_id=secrets.token_hex(16), seed=secrets.token_hex(32))
 
-    def run(self, *argv: str, user: str | None = None, stdin: bytes = b"") -> str:
-        return self.output(*argv, user=user, stdin=stdin).decode()
+    def run(self, *argv: str, user: str | None = None) -> str:
+        return self.output(*argv, user=user).decode()
 
-    def output(self, *argv: str, user: str | None = None, stdin: bytes = b"") -> bytes:
+    def output(self, *argv: str, user: str | None = None) -> bytes:
         result, output = self.call(
-            "exec", stdin, argv=argv, env=[], user=user, input_size=len(stdin), timeout_ms=600_000, background=False
+            "exec", argv=argv, env=[], user=user, input_size=0, timeout_ms=600_000, background=False
         )
         if result["code"] != 0:
             raise BenchError(f"{argv} failed in the baseline's guest: {output.decode(errors='replace')}")

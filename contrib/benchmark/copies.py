@@ -67,28 +67,26 @@ def live_fork(setting: Setting) -> list[Result]:
     pause = Result("live_pause", "The parent's pause", "save", "ms", 100)
     idle = Result("live_memory", "PSS of an idle copy", "a restored desktop", "MiB", 10)
     browsing = setting.browsing
-    machine = browsing.start_stock()
     with browsing.daemon as daemon:
-        parent = browsing.start()
-        parent_pids = daemon.desktop_pids()
         for _ in setting.rounds(3):
+            parent = browsing.start()
+            parent_pids = daemon.desktop_pids()
             daemon.settle()
             ours, copies = timed(partial(browsing.fork, parent, COPIES))
             asking, _ = timed(partial(browsing.ask, *copies))
             idle.ours.append(mean_idle_pss(daemon.desktop_pids() - parent_pids))
-            daemon.close(*copies)
+            daemon.close(parent, *copies)
             daemon.settle()
 
-            saving, saved = browsing.stock.save(machine)
-            restoring, [machine, *others] = browsing.stock.restore(saved, COPIES, then=None)
-            stock_asking, _ = timed(partial(at_once, ask_machine, [machine, *others]))
-            idle.baseline.append(mean_idle_pss({each.pid for each in (machine, *others)}))
-            at_once(Machine.destroy, others)
+            saving, saved = browsing.stock.save(browsing.start_stock())
+            restoring, machines = browsing.stock.restore(saved, COPIES, then=None)
+            stock_asking, _ = timed(partial(at_once, ask_machine, machines))
+            idle.baseline.append(mean_idle_pss({machine.pid for machine in machines}))
+            at_once(Machine.destroy, machines)
             saved.path.unlink()
             forking.add(ours + asking, saving + restoring + stock_asking)
             running.add(ours, saving + restoring)
             pause.add(daemon.last_pause_ms(), saving)
-    machine.destroy()
     return [forking, running, pause, idle]
 
 
@@ -115,7 +113,7 @@ def dirty_pause(setting: Setting) -> list[Result]:
 def generations(setting: Setting) -> list[Result]:
     forking = Result("generation", "A fork in generation 60", "in generation 10", "ms", 2, ceiling=True)
     pause = Result("generation_pause", "Its pause", "in generation 10", "ms", 2, ceiling=True)
-    slowest = Result("generation_slowest", "The slowest fork on the way", "in generation 10", "ms", None, ceiling=True)
+    slowest = Result("generation_slowest", "The slowest fork on the way", "in generation 10", "ms", 2, ceiling=True)
     browsing = setting.browsing
     times, pauses = {}, {}
     with browsing.daemon as daemon:

@@ -9,7 +9,16 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from .processes import BenchError, at_once, cpu_seconds, kill_qemus_under, qemus_under, timed, wait_until
+from .processes import (
+    BenchError,
+    at_once,
+    cpu_seconds,
+    kill_qemus_under,
+    programs_under,
+    qemus_under,
+    timed,
+    wait_until,
+)
 
 RAISED_RATES = """[rates]
 requests_per_second = 1000000
@@ -159,6 +168,12 @@ class Daemon:
 
     def desktop_pids(self) -> set[int]:
         return {json.loads(path.read_text())["pid"] for path in self.root.glob("machines/*/process.json")}
+
+    def pids_but_spares(self) -> set[int]:
+        """Of every QEMU and gateway that runs, whatever deskd has on record."""
+        spares = [marker.parent.name for marker in self.root.glob("machines/*/spare")]
+        pids = qemus_under(self.root) + programs_under(self.root, "deskd-gateway")
+        return {pid for pid in pids if not any(name in Path(f"/proc/{pid}/cmdline").read_text() for name in spares)}
 
     def settle(self) -> None:
         """Waits until the spares are ready and what was closed is gone."""

@@ -75,6 +75,7 @@ def episodes(setting: Setting) -> list[Result]:
             daemon.settle()
             ours, _ = timed(partial(at_once, partial(play, browsing), desktops))
         machines = [browsing.start_stock() for _ in range(WORKERS)]
+        browsing.stock.prepare(browsing.saved, WORKERS * EPISODES)
         baseline, ends = timed(partial(at_once, partial(stock_play, browsing), machines))
         for machine, count in ends:
             machine.destroy()

@@ -15,7 +15,7 @@ REST_SECONDS = 5
 def resume(setting: Setting) -> list[Result]:
     resuming = Result("resume", "Resume until the page answers", "restore", "ms", 4)
     running = Result("resume_command", "Resume until a command answers", "restore", "ms", 4)
-    held = Result("paused_memory", "Memory of a paused desktop's QEMU", "while it ran", "MiB", 0, ceiling=True)
+    held = Result("paused_memory", "Memory of a paused desktop's processes", "while it ran", "MiB", 0, ceiling=True)
     browsing = setting.browsing
     stock, machine = browsing.stock, browsing.start_stock()
     with browsing.daemon as daemon:
@@ -23,7 +23,7 @@ def resume(setting: Setting) -> list[Result]:
         ours = partial(daemon.run, desktop)
 
         def processes_mib() -> float:
-            return sum(memory_mib(pid, "Pss") for pid in daemon.desktop_pids())
+            return sum(memory_mib(pid, "Pss") for pid in daemon.pids_but_spares())
 
         for _ in setting.rounds(5):
             _, saved = stock.save(machine)

@@ -6,7 +6,7 @@ import subprocess
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -64,6 +64,7 @@ class Saved:
     disk: Path
     number: int  # of the machine that the file's header now names
     is_cached: bool = False
+    unused: list[int] = field(default_factory=list)  # the machines whose disks are made
 
 
 class Libvirt:
@@ -169,16 +170,21 @@ class Stock:
         log = self.folder / f"log/qemu/{name_of(number)}.log"
         wait_until(lambda: log.exists() or restore.done(), "a restore begins", every=0.005)
 
+    def prepare(self, saved: Saved, count: int) -> None:
+        """Does what so many restores need off the clock."""
+        saved.unused += [self._new_disk(saved.disk) for _ in range(count - len(saved.unused))]
+        if not saved.is_cached:
+            read_into_cache(saved.path)
+            saved.is_cached = True
+
     def restore(self, saved: Saved, count: int = 1, then: Then = greet) -> tuple[float, list[Machine]]:
         """Returns the milliseconds until all run and have been through `then`. Their disks are made beforehand.
 
         libvirt refuses a new name or UUID, so those are patched in the file. The restores share that file and its page
         cache, which is kinder than a copy each: the next begins as soon as the last has read the header.
         """
-        numbers = [self._new_disk(saved.disk) for _ in range(count)]
-        if not saved.is_cached:
-            read_into_cache(saved.path)
-            saved.is_cached = True
+        self.prepare(saved, count)
+        numbers = [saved.unused.pop() for _ in range(count)]
 
         def restore_all() -> list[Machine]:
             with ThreadPoolExecutor(count) as pool:
