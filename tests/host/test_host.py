@@ -160,19 +160,18 @@ def test_a_known_working_set_halves_the_page_faults_until_a_page_answers(host):
     page.launch(run, "chromium-headless-shell --no-sandbox --remote-debugging-port=9222 --ipc-connection-timeout=900")
     run("sh", "-c", "until [ $(cut -d . -f 1 /proc/loadavg) = 0 ]; do sleep 5; done")
     state = host.run(f"deskctl save {desktop}")
-    host.run(f"deskctl reset {desktop} --state {state}")
-    page.ask(run)
+    host.run(f"deskctl state set {state} --ready 1")
 
-    # The first of these spares was made before any episode of the state had ended.
+    # The first of these spares is made before any desktop has run on the state, and the last after one has answered.
     counts = []
-    for _ in range(2):
+    for _ in range(3):
         pid = await_restored_spare(host)
         before = count_faults(host, pid)
         host.run(f"deskctl reset {desktop} --state {state}")
         page.ask(run)
         counts.append([now - then for now, then in zip(count_faults(host, pid), before, strict=True)])
-    print("The host's and KVM's faults, without a working set and with one:", counts)
-    assert counts[1][0] <= counts[0][0] / 2
+    print("The host's and KVM's faults, from no working set to a whole one:", counts)
+    assert counts[-1][0] <= counts[0][0] / 2
     host.configure(spares=0)
     host.run("systemctl restart deskd")
 

@@ -18,7 +18,7 @@ enum {
     FILE_THREADS = 8,
     FREEZE_THREADS = 4,
     ROOM_REUSE_MS = 20, /* a measurement serves every admission for so long */
-    ROOM_PERIOD_US = 1000 * 1000,
+    TICK_US = 1000 * 1000,
 };
 
 static bool host_available(Hypervisor *self)
@@ -34,10 +34,11 @@ static void measure_room(Host *host)
 }
 
 /* This runs even while deskd is idle, since spares must go when desktops grow. */
-static int on_room_timer(sd_event_source *source, uint64_t now_us, void *context)
+static int on_tick(sd_event_source *source, uint64_t now_us, void *context)
 {
     measure_room(context);
-    sd_event_source_set_time_relative(source, ROOM_PERIOD_US);
+    working_set_sample_due(context);
+    sd_event_source_set_time_relative(source, TICK_US);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
@@ -272,8 +273,7 @@ static int set_up(Host *host, const VmOptions *options, Error *error)
     host->hypervisor.accel = host->driver->platform.accel;
     find_machines(host);
     measure_room(host);
-    int result = sd_event_add_time_relative(host->event, &host->room_timer, CLOCK_MONOTONIC, ROOM_PERIOD_US, 0,
-                                            on_room_timer, host);
+    int result = sd_event_add_time_relative(host->event, &host->tick, CLOCK_MONOTONIC, TICK_US, 0, on_tick, host);
     return result < 0 ? error_set(error, -result, "cannot make a timer: %s", strerror(-result)) : 0;
 }
 
@@ -383,7 +383,7 @@ void vm_close(Hypervisor *hypervisor)
     workers_free(host->deadline_worker);
     workers_free(host->description_worker);
     workers_free(host->file_workers);
-    sd_event_source_disable_unref(host->room_timer);
+    sd_event_source_disable_unref(host->tick);
     workers_free(host->freeze_workers);
     disk_free(host->disk);
     spares_free(host->spares);

@@ -38,7 +38,7 @@ typedef struct Host {
 
     HostRoom room; /* the latest measurements */
     int64_t measured_at_ms;
-    sd_event_source *room_timer;
+    sd_event_source *tick;
     Disk *disk;
 } Host;
 

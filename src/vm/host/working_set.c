@@ -8,8 +8,9 @@
 #include "vm/qemu/memory.h"
 
 enum {
-    SAMPLES = 2,
+    SAMPLES = 4,
     YOUNGEST_MS = 100,
+    FIRST_SAMPLE_MS = 2000, /* each further one waits twice as long */
     /* What is left out is in long runs, and so is data that one episode happened to move. Each spare has a copy of
      * the written pages. */
     READ_BYTES_MAX = 512 << 20,
@@ -72,6 +73,25 @@ static void on_sampled(void *job)
     machine_unref(sampling->machine);
 }
 
+static void begin_sampling(Snapshot *record, Machine *machine)
+{
+    record->working_set.samples++;
+    workers_submit(machine->worker, sample, on_sampled,
+                   memory_duplicate(&(Sampling){.machine = machine_ref(machine)}, sizeof(Sampling)));
+}
+
+void working_set_sample_due(Host *host)
+{
+    int64_t now_ms = clock_ms(CLOCK_MONOTONIC);
+    Machine *machine;
+    TAILQ_FOREACH (machine, &host->machines, link) {
+        Snapshot *record = host_find_snapshot(host, machine->origin);
+        if (record && record->working_set.samples < SAMPLES && machine->status == MACHINE_RUNNING &&
+            now_ms - machine->running_since_ms >= FIRST_SAMPLE_MS << record->working_set.samples)
+            begin_sampling(record, machine);
+    }
+}
+
 void working_set_sample(Host *host, const char *snapshot)
 {
     Snapshot *record = host_find_snapshot(host, snapshot);
@@ -86,7 +106,5 @@ void working_set_sample(Host *host, const char *snapshot)
     if (!oldest || clock_ms(CLOCK_MONOTONIC) - oldest->running_since_ms < YOUNGEST_MS)
         return;
     oldest->is_sampled = true;
-    record->working_set.samples++;
-    workers_submit(oldest->worker, sample, on_sampled,
-                   memory_duplicate(&(Sampling){.machine = machine_ref(oldest)}, sizeof(Sampling)));
+    begin_sampling(record, oldest);
 }

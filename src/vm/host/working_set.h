@@ -18,5 +18,7 @@ void working_set_clear(WorkingSet *set);
 /* Blocks. */
 void working_set_touch(const WorkingSet *set, const Ram *ram);
 
+/* Every second: learns from desktops that have run for a while, since they may be closed before the next start. */
+void working_set_sample_due(Host *host);
 /* At a start from `snapshot`: the first few times, learns from the desktop that has run on it for longest. */
 void working_set_sample(Host *host, const char *snapshot);

@@ -157,6 +157,24 @@ def test_a_restored_spare_takes_the_page_faults_of_earlier_episodes_ahead(unstar
     assert daemon.shell(desktop, "ls /dev/shm; uniq /dev/shm/data").split() == ["data", "saved"]
 
 
+def test_a_working_set_is_learned_from_a_desktop_that_is_closed_before_the_next_start(unstarted):
+    unstarted.configure(spares=1)
+    daemon = unstarted.start()
+    desktop = daemon.create()
+    state = daemon.save(desktop)
+    daemon.close(desktop)
+    [first] = daemon.fork(state)
+    # The samples are twice as far apart each time.
+    daemon.shell(first, "yes | head -c 12M >/dev/shm/data; sleep $((SECONDS + 4))")
+    saved_bytes = (next(daemon.root.glob("snapshots/*")) / "pages").stat().st_size
+    daemon.close(first)
+    daemon.fork(state)
+    wait_until(
+        lambda: any(own_bytes(pid) > saved_bytes + (10 << 20) for pid in spares(daemon).values()),
+        "the next spare has its own copy of the pages that were written",
+    )
+
+
 def own_bytes(pid):
     """Of the guest's memory, what differs from its image's."""
     with suppress(OSError):
