@@ -80,7 +80,7 @@ static void remove_merged(const Qemu *qemu)
             continue;
         /* A QEMU that lies about its chain could otherwise write on where no limit sees it. */
         AUTO_CLOSE int fd = openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC);
-        if (fd >= 0 && !sharing_may_have_writer(fd))
+        if (fd >= 0 && !sharing_has_writer(fd))
             unlinkat(dirfd(folder), entry->d_name, 0);
     }
     closedir(folder);
@@ -197,7 +197,8 @@ int chain_make_room(Qemu *qemu, const Contents *build, int64_t above_bytes, Erro
 {
     Stack stack = measure(qemu);
     unsigned kept = layers_to_keep(&stack, build);
-    if (!is_worth_freezing(qemu, &stack, above_bytes) || kept == stack.count)
+    /* A stopped guest is being paused, perhaps as the host shuts down, or is short of disk. */
+    if (qemu->frozen || !is_worth_freezing(qemu, &stack, above_bytes) || kept == stack.count)
         return 0;
     Error failure = {EIO, "QEMU gave up merging its overlays"};
     qemu->merge_steps++;

@@ -11,7 +11,7 @@ int chain_find(Qemu *qemu, Error *error);
 /* These two do nothing unless the overlay has more than `above_bytes`. The guest runs on. If one cannot do its work, it
  * logs why and succeeds. */
 
-/* Merges frozen overlays into it, if the chain could not take one more. */
+/* Merges frozen overlays into it, if the chain could not take one more and the guest is not frozen. */
 int chain_make_room(Qemu *qemu, const Contents *build, int64_t above_bytes, Error *error);
 /* Has QEMU write to a new overlay from now on, if the chain can take one more. */
 int chain_freeze(Qemu *qemu, const Contents *build, int64_t above_bytes, Error *error);

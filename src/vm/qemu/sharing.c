@@ -19,17 +19,26 @@ static bool has_passed(int fd)
     return fstat(fd, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & 0222);
 }
 
-/* The kernel grants a read lease only on a file that no descriptor or mapping can write. Where there are no leases,
- * and on overlayfs, whose mappings belong to the file below, it cannot be told. */
-bool sharing_may_have_writer(int fd)
+/* The kernel grants a read lease only on a file that no descriptor or mapping can write, and otherwise says EAGAIN. */
+static int try_lease(int fd)
+{
+    /* A lease that is broken sends a signal. Unlike the default one, SIGURG is ignored. */
+    if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return -errno;
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return 0;
+}
+
+bool sharing_has_writer(int fd)
+{
+    return try_lease(fd) == -EAGAIN;
+}
+
+/* Where there are no leases, and on overlayfs, whose mappings belong to the file below, it cannot be told. */
+static bool may_have_writer(int fd)
 {
     struct statfs filesystem;
-    /* A lease that is broken sends a signal. Unlike the default one, SIGURG is ignored. */
-    if (fstatfs(fd, &filesystem) < 0 || filesystem.f_type == OVERLAYFS_SUPER_MAGIC || fcntl(fd, F_SETSIG, SIGURG) < 0 ||
-        fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return true;
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
+    return fstatfs(fd, &filesystem) < 0 || filesystem.f_type == OVERLAYFS_SUPER_MAGIC || try_lease(fd) < 0;
 }
 
 static int grant(const Qemu *qemu, const char *folder, const char *name, mode_t mode, Error *error)
@@ -53,7 +62,7 @@ static int pass_layer(const Qemu *qemu, const char *own_name, const char *folder
     AUTO_CLOSE int from = file_open(qemu->folder, own_name, error);
     if (from < 0)
         return from;
-    if (has_passed(from) || !sharing_may_have_writer(from))
+    if (has_passed(from) || !may_have_writer(from))
         return file_link_as(qemu->folder, own_name, folder, name, error);
 
     log_message(LOG_INFO, "copying %s of %s, since its QEMU may still be able to write it", own_name, qemu->id);

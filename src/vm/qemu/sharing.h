@@ -12,8 +12,8 @@
 /* Takes the machine's frozen overlays from QEMU's user. */
 int sharing_take_overlays(const Qemu *qemu, Error *error);
 
-/* Of a file that is ours. True if that cannot be told. */
-bool sharing_may_have_writer(int fd);
+/* Of a file that is ours. False if that cannot be told. */
+bool sharing_has_writer(int fd);
 
 /* After taking them: links or copies the layers of `base`, which is all or part of the machine's, into `folder`. */
 int sharing_pass_base(const Qemu *qemu, Base base, const char *folder, Error *error);
