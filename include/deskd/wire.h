@@ -28,6 +28,7 @@ enum {
 
 /* What the verb inspect can find. */
 #define WIRE_DAMAGE_MEMORY "memory"
+#define WIRE_DAMAGE_PROCESSES "processes"
 #define WIRE_DAMAGE_DISPLAY "display"
 
 /* The files that go from a desktop to its clean copy, with the verbs pack and unpack. */

@@ -23,6 +23,14 @@ static bool has_run_out_of_memory(void)
     return strstr(text, "\noom_kill ") && !strstr(text, "\noom_kill 0\n");
 }
 
+static bool can_start_process(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(EXIT_SUCCESS);
+    return child > 0 && child_succeeds(child);
+}
+
 static bool has_lost_noted_server(void)
 {
     char text[NAME_SIZE];
@@ -60,6 +68,8 @@ const char *inspect_desktop(void)
 {
     if (has_run_out_of_memory())
         return WIRE_DAMAGE_MEMORY;
+    if (!can_start_process())
+        return WIRE_DAMAGE_PROCESSES;
     return has_lost_noted_server() || has_lost_own_server() ? WIRE_DAMAGE_DISPLAY : NULL;
 }
 

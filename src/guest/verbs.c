@@ -58,9 +58,10 @@ GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context)
 static const char *read_damage(json_t *answer, void *result)
 {
     const char *damage = json_string_value(json_object_get(answer, "damage"));
-    *(const char **)result = !damage                                  ? ""
-                             : text_equal(damage, WIRE_DAMAGE_MEMORY) ? "the guest ran out of memory"
-                                                                      : "the display died";
+    *(const char **)result = !damage                                     ? ""
+                             : text_equal(damage, WIRE_DAMAGE_MEMORY)    ? "the guest ran out of memory"
+                             : text_equal(damage, WIRE_DAMAGE_PROCESSES) ? "the guest cannot start a process"
+                                                                         : "the display died";
     return NULL;
 }
 

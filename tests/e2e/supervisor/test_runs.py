@@ -141,6 +141,7 @@ def test_episode_is_scored_once_and_is_invalid_if_the_desktop_broke(team):
     for breakage, reason in [
         ("systemctl kill --signal=KILL deskd-xorg", "the display died"),
         ("choom -n 1000 sleep 100 & sleep 1; echo f >/proc/sysrq-trigger; wait", "the guest ran out of memory"),
+        ("echo 20 >/proc/sys/kernel/threads-max", "the guest cannot start a process"),
     ]:
         team.ok("POST", f"/v1/desktops/{desktop}/reset")
         team.shell(desktop, breakage, user="root")
@@ -152,14 +153,14 @@ def test_episode_is_scored_once_and_is_invalid_if_the_desktop_broke(team):
         }
 
     window = team.ok("GET", "/v1/metrics")
-    assert pick(window, "episodes", "valid_episodes", "verified_rewards") == (3, 1, 1)
+    assert pick(window, "episodes", "valid_episodes", "verified_rewards") == (4, 1, 1)
     assert window["desktop_seconds"] == window["wall_seconds"]
     assert (
         window["cost_per_verified_reward_micros"]
         == window["host_cost_micros"]
         == round(window["wall_seconds"] * 800 + 1e-6)
     )
-    assert team.ok("GET", f"/v1/desktops/{desktop}/metrics")["episodes"] == 3
+    assert team.ok("GET", f"/v1/desktops/{desktop}/metrics")["episodes"] == 4
     assert team.ok("POST", "/v1/metrics/reset")["cost_per_valid_episode_micros"] is None
 
 
