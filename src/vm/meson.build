@@ -21,7 +21,7 @@ vm_needs = [
   compiler.find_library('yuv'),
 ]
 vm_sources = files('files/archive_header.c', 'files/archive_reader.c', 'files/archive_writer.c',
-  'files/files.c', 'files/hardware.c', 'files/images.c', 'files/layer.c', 'files/manifest.c',
+  'files/files.c', 'files/folder_use.c', 'files/hardware.c', 'files/images.c', 'files/layer.c', 'files/manifest.c',
   'files/picture.c', 'files/room.c')
 vm_files = declare_dependency(link_with: static_library('vm_files', vm_sources, dependencies: vm_needs), dependencies: vm_needs)
 

@@ -2,12 +2,10 @@
  * used for all the others, so writes that were each allowed cannot fill the disk together. Everything here blocks. */
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
 #include <deskd/error.h>
-#include <deskd/id.h>
 
 typedef struct Booking {
     LIST_ENTRY(Booking) link;
@@ -25,18 +23,6 @@ void room_release(Booking *booking);
 
 /* What is free and not booked on the disk under `path`, or 0 if that cannot be told. */
 int64_t room_free_bytes(const char *path);
-
-typedef struct FolderUse {
-    char name[ID_SIZE];
-    int64_t bytes;       /* its share */
-    int64_t whole_bytes; /* as if it shared nothing, but without patches, which no guest writes */
-} FolderUse;
-
-/* Fills in what the files in each of these folders under `parent` occupy. For their shares, a file with several links
- * is split among them, and counts for none if it also has a link elsewhere. */
-void room_measure_folders(const char *parent, FolderUse *uses, size_t count);
-/* The same for one. */
-FolderUse room_measure_folder(const char *parent, const char *name);
 
 /* file_copy, if there is room for it or the filesystem can share the blocks. */
 int room_copy(int from, int to, int64_t reserve_mib, Error *error);

@@ -43,7 +43,7 @@ static void measure(void *job)
         return;
     }
     disk->counted_at_ms = now_ms;
-    room_measure_folders(disk->host->driver->machines_dir, disk->machines, disk->count);
+    folder_use_measure_all(disk->host->driver->machines_dir, disk->machines, disk->count);
 }
 
 static void schedule(Disk *disk)

@@ -9,6 +9,7 @@
 
 typedef struct Disk Disk;
 typedef struct Machine Machine;
+typedef struct Snapshot Snapshot;
 typedef struct Spares Spares;
 
 typedef struct Host {
@@ -45,6 +46,12 @@ typedef struct Host {
 static inline Host *host_of(Hypervisor *hypervisor)
 {
     return (Host *)hypervisor;
+}
+
+/* NULL if there is none. */
+static inline Snapshot *host_find_snapshot(const Host *host, const char *id)
+{
+    return index_first(&host->snapshot_names, id);
 }
 
 /* For the caller to free. */

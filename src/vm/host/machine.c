@@ -280,7 +280,7 @@ int machine_adopt(Machine *machine, Error *error)
     if (machine_watch(machine, error) < 0)
         return -error->code;
     machine->status = MACHINE_RUNNING;
-    machine->disk_use = room_measure_folder(machine->qemu.driver->machines_dir, machine->qemu.id);
+    machine->disk_use = folder_use_measure(machine->qemu.driver->machines_dir, machine->qemu.id);
     machine->agent_fd = qemu_connect_agent(&machine->qemu, error);
     if (machine->agent_fd < 0)
         log_message(LOG_WARNING, "%s; trying again while its QEMU runs", error->message);

@@ -10,7 +10,7 @@
 #include "deadline.h"
 #include "host.h"
 #include "network.h"
-#include "vm/files/room.h"
+#include "vm/files/folder_use.h"
 #include "vm/qemu/qemu.h"
 
 typedef struct Start Start;

@@ -14,11 +14,6 @@
 #include "vm/files/images.h"
 #include "vm/qemu/snapshot.h"
 
-Snapshot *host_find_snapshot(const Host *host, const char *id)
-{
-    return index_first(&host->snapshot_names, id);
-}
-
 int64_t host_snapshot_bytes(Hypervisor *self, const char *id, const char *other_id)
 {
     const Snapshot *snapshot = host_find_snapshot(host_of(self), id);

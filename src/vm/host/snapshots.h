@@ -22,8 +22,6 @@ typedef struct Snapshot {
     WorkingSet working_set;
 } Snapshot;
 
-/* NULL if there is none. */
-Snapshot *host_find_snapshot(const Host *host, const char *id);
 /* At start-up: keeps the listed ones and removes the others. Returns false if it cannot tell which builds they need. */
 bool host_sweep_snapshots(Host *host, const char *const *ids, size_t count);
 /* Pins the build of a sealed folder, and fills in what the record says of its files. It blocks. */

@@ -124,7 +124,7 @@ static int hand_over(Start *start, Qemu *qemu, Error *error)
     if ((start->restored && check_source(start, qemu, error) < 0) || qemu_attach(qemu, error) < 0 ||
         qemu_assign(qemu, start->machine->id, start->image.image.id, error) < 0)
         return -error->code;
-    start->disk_use = room_measure_folder(qemu->driver->machines_dir, qemu->id);
+    start->disk_use = folder_use_measure(qemu->driver->machines_dir, qemu->id);
     return resume_until(qemu, start->deadline_ms, error);
 }
 
