@@ -31,7 +31,8 @@ static int try_lease(int fd)
 
 bool sharing_has_writer(int fd)
 {
-    return try_lease(fd) == -EAGAIN;
+    int result = try_lease(fd);
+    return result == -EAGAIN || result == -EACCES;
 }
 
 /* Where there are no leases, and on overlayfs, whose mappings belong to the file below, it cannot be told. */

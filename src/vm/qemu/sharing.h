@@ -12,7 +12,7 @@
 /* Takes the machine's frozen overlays from QEMU's user. */
 int sharing_take_overlays(const Qemu *qemu, Error *error);
 
-/* Of a file that is ours. False if that cannot be told. */
+/* True too of a file that is still another user's, if we may not ask. False on a filesystem without leases. */
 bool sharing_has_writer(int fd);
 
 /* After taking them: links or copies the layers of `base`, which is all or part of the machine's, into `folder`. */
