@@ -8,7 +8,8 @@
 #include "vm/qemu/memory.h"
 
 enum {
-    SAMPLES = 4,
+    START_SAMPLES = 2,
+    TIMED_SAMPLES = 4,
     YOUNGEST_MS = 100,
     FIRST_SAMPLE_MS = 2000, /* each further one waits twice as long */
     /* What is left out is in long runs, and so is data that one episode happened to move. Each spare has a copy of
@@ -41,6 +42,7 @@ void working_set_touch(const WorkingSet *set, const Ram *ram)
 
 typedef struct Sampling {
     Machine *machine;
+    bool at_start;
     WorkingSet found;
 } Sampling;
 
@@ -67,17 +69,16 @@ static void on_sampled(void *job)
     if (snapshot)
         working_set_add(&snapshot->working_set, &sampling->found);
     /* A reset may have ended the machine first. */
-    if (snapshot && sampling->found.read.count == 0)
-        snapshot->working_set.samples--;
+    if (snapshot && sampling->at_start && sampling->found.read.count == 0)
+        snapshot->working_set.start_samples--;
     working_set_clear(&sampling->found);
     machine_unref(sampling->machine);
 }
 
-static void begin_sampling(Snapshot *record, Machine *machine)
+static void begin_sampling(Machine *machine, bool at_start)
 {
-    record->working_set.samples++;
-    workers_submit(machine->worker, sample, on_sampled,
-                   memory_duplicate(&(Sampling){.machine = machine_ref(machine)}, sizeof(Sampling)));
+    Sampling sampling = {.machine = machine_ref(machine), .at_start = at_start};
+    workers_submit(machine->worker, sample, on_sampled, memory_duplicate(&sampling, sizeof(Sampling)));
 }
 
 void working_set_sample_due(Host *host)
@@ -86,16 +87,18 @@ void working_set_sample_due(Host *host)
     Machine *machine;
     TAILQ_FOREACH (machine, &host->machines, link) {
         Snapshot *record = host_find_snapshot(host, machine->origin);
-        if (record && record->working_set.samples < SAMPLES && machine->status == MACHINE_RUNNING &&
-            now_ms - machine->running_since_ms >= FIRST_SAMPLE_MS << record->working_set.samples)
-            begin_sampling(record, machine);
+        if (!record || record->working_set.timed_samples >= TIMED_SAMPLES || machine->status != MACHINE_RUNNING ||
+            now_ms - machine->running_since_ms < FIRST_SAMPLE_MS << record->working_set.timed_samples)
+            continue;
+        record->working_set.timed_samples++;
+        begin_sampling(machine, false);
     }
 }
 
 void working_set_sample(Host *host, const char *snapshot)
 {
     Snapshot *record = host_find_snapshot(host, snapshot);
-    if (!record || record->working_set.samples >= SAMPLES)
+    if (!record || record->working_set.start_samples >= START_SAMPLES)
         return;
     Machine *oldest = NULL;
     Machine *machine;
@@ -106,5 +109,6 @@ void working_set_sample(Host *host, const char *snapshot)
     if (!oldest || clock_ms(CLOCK_MONOTONIC) - oldest->running_since_ms < YOUNGEST_MS)
         return;
     oldest->is_sampled = true;
-    begin_sampling(record, oldest);
+    record->working_set.start_samples++;
+    begin_sampling(oldest, true);
 }

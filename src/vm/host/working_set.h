@@ -10,7 +10,8 @@ typedef struct Host Host;
 typedef struct WorkingSet {
     PageSet read;
     PageSet written;
-    unsigned samples; /* that were begun */
+    unsigned start_samples; /* that were begun */
+    unsigned timed_samples; /* counted apart, since an idle desktop may use these up */
 } WorkingSet;
 
 void working_set_add(WorkingSet *set, const WorkingSet *more);
