@@ -59,4 +59,4 @@ def large_fork(setting: Setting) -> list[Result]:
             forking.add(first, saving + restoring)
             again.add(second, saving + restoring)
     machine.destroy()
-    return [forking, again, memory, lease]
+    return [forking, memory, lease, again]

@@ -39,9 +39,11 @@ def table(results: list[Result]) -> str:
 def describe_host(accel: str, versions: str, boot_seconds: float | None) -> str:
     model = next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name"))
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    linux = ".".join(os.uname().release.split(".")[:2])
     return (
         f"Measured on {datetime.now(UTC):%Y-%m-%d} on {os.cpu_count()} cores ({model.partition(':')[2].strip()}) with "
-        f"{memory:.0f} GiB, under {'**software emulation**, without KVM' if accel == 'tcg' else 'KVM'}; {versions}."
+        f"{memory:.0f} GiB, under {'**software emulation**, without KVM' if accel == 'tcg' else 'KVM'}; "
+        f"Linux {linux}, {versions}."
         + (f" A cold boot of the same desktop took {boot_seconds:.0f} s." if boot_seconds else "")
     )
 
