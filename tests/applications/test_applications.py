@@ -116,6 +116,11 @@ def test_systemd_does_not_show_a_checker_over_the_system_bus(daemon):
     inside = Inside(daemon, daemon.create(image="applications"))
     spy = "runuser -u user -- systemctl status --full deskd-agent -- -.slice 2>&1 | grep -c 'SECRET_[0-9]' || true"
     command = f"bash -c 'sleep 9; : SECRET_4711' & sleep 1; {spy}"
+    assert inside.shell(command, user="root") == "0"
+
+    # As in a desktop that got its bus after the image was built.
+    reload = "busctl call org.freedesktop.DBus / org.freedesktop.DBus ReloadConfig"
+    inside.shell(f"rm /etc/dbus-1/system.d/deskd-checkers.conf && {reload}", user="root")
     assert inside.shell(command, user="root") != "0"
     assert daemon.ok("POST", f"{inside.route}/verify", {"command": command})["reward"] == 0
     daemon.close(inside.id)
