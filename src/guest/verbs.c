@@ -55,13 +55,19 @@ GuestCall *guest_set_clock(Guest *guest, GuestDone done, void *context)
     return call;
 }
 
+static const char *describe_damage(const char *damage)
+{
+    if (text_equal(damage, WIRE_DAMAGE_MEMORY))
+        return "the guest ran out of memory";
+    if (text_equal(damage, WIRE_DAMAGE_PROCESSES))
+        return "the guest cannot start a process";
+    return "the display died";
+}
+
 static const char *read_damage(json_t *answer, void *result)
 {
     const char *damage = json_string_value(json_object_get(answer, "damage"));
-    *(const char **)result = !damage                                     ? ""
-                             : text_equal(damage, WIRE_DAMAGE_MEMORY)    ? "the guest ran out of memory"
-                             : text_equal(damage, WIRE_DAMAGE_PROCESSES) ? "the guest cannot start a process"
-                                                                         : "the display died";
+    *(const char **)result = damage ? describe_damage(damage) : "";
     return NULL;
 }
 

@@ -78,7 +78,8 @@ static void remove_merged(const Qemu *qemu)
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (!read_number(entry->d_name, &number) || !was_merged(qemu, number))
             continue;
-        /* A QEMU that lies about its chain could otherwise write on where no limit sees it. */
+        /* A QEMU that lies about its chain could otherwise write on where no limit sees it. Without leases it is
+         * believed, or every honest desktop would keep all its merged overlays. */
         AUTO_CLOSE int fd = openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC);
         if (fd >= 0 && !sharing_has_writer(fd))
             unlinkat(dirfd(folder), entry->d_name, 0);
