@@ -54,9 +54,12 @@ def live_fully(daemon, number):
 def live_a_round(daemon, number):
     at_once(
         lambda: live_fully(daemon, number),
+        lambda: [live_briefly(daemon) for _ in range(2)],
         lambda: [live_briefly(daemon) for _ in range(3)],
-        lambda: [live_briefly(daemon) for _ in range(4)],
     )
+    # The pool mirrors the last starts, and a restored spare holds a socket that a blank one does not.
+    for _ in range(SPARES):
+        live_briefly(daemon)
 
 
 def count(daemon):
@@ -106,8 +109,7 @@ def test_many_lifecycles_leave_nothing_behind():
         print(f"{len(daemon.audit_books())} ledger rows tile every life")
         assert not re.findall("^(?:warning|error): .*", daemon.log.read_text(), re.MULTILINE)
 
-    # The counts waver with what the spares hold, so the least of the last samples is held to the most of the first.
     slack = {"memory_kib": MEMORY_SLACK_KIB, "threads": THREAD_SLACK}
     for name in ("descriptors", "processes", "children", "files", "threads", "memory_kib"):
         values = [sample[name] for sample in samples]
-        assert min(values[-2:]) <= max(values[:2]) + slack.get(name, 0), name
+        assert values[-1] <= values[0] + slack.get(name, 0), name

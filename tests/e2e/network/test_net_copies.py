@@ -110,10 +110,11 @@ def test_spares_carry_nothing_from_one_workspace_to_the_next(internet):
         daemon.start()
         for number, names in enumerate((["a"], ["b"], [])):
             wait_until(lambda: len(daemon.gateway_pids()) == 2 and not daemon.leftovers(), "there are two spares")
-            spares = daemon.gateway_pids()
+            spares = [marker.parent for marker in daemon.root.glob("machines/*/spare")]
             team = daemon.new_workspace(f"team-{number}")
             desktop = Visitor(team, team.create(network=allowing(*(f"{name}.test" for name in names))))
-            assert daemon.gateway_of(desktop.id) in spares
+            [machine] = daemon.machine_folders()
+            assert machine in spares
             assert desktop.connections() == []
             assert desktop.shell(TRY_BOTH).split() == names
             team.close(desktop.id)

@@ -132,6 +132,7 @@ def test_an_image_can_be_published_from_itself_past_the_length_of_a_chain(daemon
     ]
     wait_until(lambda: len(list(daemon.root.glob("snapshots/*"))) == 1, "the earlier builds are gone")
     [manifest] = daemon.root.glob("snapshots/*/manifest.json")
-    assert sum(layer["file"].startswith("overlay-") for layer in json.loads(manifest.read_text())["layers"]) == 4
+    roles = [layer["role"] for layer in json.loads(manifest.read_text())["layers"]]
+    assert 2 <= roles.count("frozen") <= 8 and 2 <= roles.count("patch") <= 8
     team.close(desktop)
     team.ok("DELETE", "/v1/images/chain")

@@ -269,7 +269,8 @@ def test_a_state_runs_on_another_host_though_it_is_deleted_on_the_way(daemon, de
 
 @pytest.mark.slow
 def test_published_images_and_states_with_shared_layers_run_on_another_host(daemon, desktop):
-    daemon.shell(desktop, "echo moved >note")
+    # The ballast would show in the size of a state that was charged for its image's layers.
+    daemon.shell(desktop, "echo moved >note; head -c 48M /dev/urandom >/dev/shm/ballast")
     image = daemon.ok("POST", f"/v1/desktops/{desktop}/publish", {"name": "ours"})
     parent = daemon.create(image="ours")
     small = daemon.save(parent)
