@@ -302,6 +302,9 @@ class Trial:
             secret = target.console_secret()
         response = request.case.call(target.url, target.session, headers={"Authorization": f"Bearer {secret}"})
         self.statuses.add(response.status_code)
+        if response.status_code == 414:  # from libmicrohttpd, before any route
+            assert len(response.request.url) > 32_000
+            return None
         if response.status_code == 201 and request.operation == "createRun":
             target.close_the_rest()
         if response.status_code == 201 and request.operation in ("createKey", "openConsoleSession"):
