@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import wait
 from contextlib import ExitStack
 
 import deskd.gym
@@ -52,10 +53,10 @@ def builds(node):
     return list(node.daemon.root.glob("images/.builds/i-*"))
 
 
-def peak_mib(node):
-    [pid] = node.pids("ray::Keeper")
+def memory_mib(pid):
+    """Its own. How many pages of Ray's shared object store it has touched varies with the speed of the copy."""
     with open(f"/proc/{pid}/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) // 1024
+        return next(int(line.split()[1]) for line in status if line.startswith("RssAnon")) // 1024
 
 
 def test_a_state_is_copied_once_with_its_image_and_the_next_without(nodes):
@@ -63,12 +64,16 @@ def test_a_state_is_copied_once_with_its_image_and_the_next_without(nodes):
     first, second = saved_on(head, "first", "second")
     with only_on(other) as pool:
         pool.cost()
-        idle, before, began = peak_mib(other), sent(head), time.monotonic()
-        assert pool.map(read_note, range(2 * SLOTS), source=first) == [(other.id, "first")] * 2 * SLOTS
+        [receiver] = other.pids("ray::Keeper")
+        sizes, before, began = [memory_mib(receiver)], sent(head), time.monotonic()
+        notes = [pool.submit(read_note, source=first) for _ in range(2 * SLOTS)]
+        while wait(notes, timeout=0.05).not_done:
+            sizes.append(memory_mib(receiver))
+        assert [note.result() for note in notes] == [(other.id, "first")] * 2 * SLOTS
         whole, took = sent(head) - before, time.monotonic() - began
         assert imports(other) == 1 and other.daemon.ids("states") == [first.id]
-        print(f"{whole >> 20} MiB in {took:.0f} s; the receiver's peak went from {idle} to {peak_mib(other)} MiB")
-        assert peak_mib(other) - idle < 100 < (whole >> 20) / 2
+        print(f"{whole >> 20} MiB in {took:.0f} s; the receiver went from {sizes[0]} to {max(sizes)} MiB")
+        assert max(sizes) - sizes[0] < 50 < (whole >> 20) / 2
 
         before = sent(head)
         assert pool.submit(read_note, source=second).result() == (other.id, "second")

@@ -126,8 +126,9 @@ def test_a_short_lease_is_renewed_for_forks_too_but_not_past_the_users_ttl(nodes
         [copy], [brief] = desktop.fork(), desktop.fork(ttl=9)
         first = desktop.record["ttl"]
         time.sleep(13)
-        with pytest.raises(deskd.EnvGone, match="ttl 9 s"):
+        with pytest.raises(deskd.EnvGone) as gone:
             brief.refresh()
+        assert (gone.value.details["close_cause"], gone.value.details["ttl"]) == ("ttl", 9)
         return first, [each.exec("echo well").stdout for each in (desktop, copy)]
 
     with deskd.ray.Pool(lease=6) as pool:
