@@ -27,21 +27,33 @@ void keyboard_clear(Keyboard *keyboard)
     keyboard->map = NULL;
 }
 
-static Key find(Keyboard *keyboard, xcb_keysym_t keysym)
+static bool read_map(Keyboard *keyboard)
 {
     xcb_connection_t *connection = keyboard->connection;
     if (!keyboard->map)
         keyboard->map = xcb_get_keyboard_mapping_reply(
             connection, xcb_get_keyboard_mapping(connection, FIRST_KEY, LAST_KEY - FIRST_KEY + 1), NULL);
-    if (!keyboard->map || keyboard->map->keysyms_per_keycode < LEVELS)
+    return keyboard->map && keyboard->map->keysyms_per_keycode >= LEVELS;
+}
+
+static const xcb_keysym_t *levels_of(const Keyboard *keyboard, unsigned code)
+{
+    return xcb_get_keyboard_mapping_keysyms(keyboard->map) +
+           (size_t)(code - FIRST_KEY) * keyboard->map->keysyms_per_keycode;
+}
+
+static Key find(Keyboard *keyboard, xcb_keysym_t keysym)
+{
+    if (!read_map(keyboard))
         return (Key){0};
 
     /* On function and keypad keys, the second level is reached by something other than Shift. */
     bool may_shift = keysym <= XK_ISO_Left_Tab;
-    const xcb_keysym_t *levels = xcb_get_keyboard_mapping_keysyms(keyboard->map);
-    for (unsigned code = FIRST_KEY; code <= LAST_KEY; code++, levels += keyboard->map->keysyms_per_keycode)
+    for (unsigned code = FIRST_KEY; code <= LAST_KEY; code++) {
+        const xcb_keysym_t *levels = levels_of(keyboard, code);
         if (levels[0] == keysym || (may_shift && levels[1] == keysym))
             return (Key){code, levels[0] != keysym};
+    }
     return (Key){0};
 }
 
@@ -111,14 +123,33 @@ const char *keyboard_type(Keyboard *keyboard, const char *text, size_t limit)
     return text;
 }
 
-/* In one request, since every program reloads its map after each. */
+/* A shortcut is tied to the key, whatever its keysym becomes. The server refuses a second program the same one. */
+static bool is_shortcut(xcb_connection_t *connection, xcb_keycode_t code)
+{
+    xcb_window_t root = display_root(connection);
+    xcb_void_cookie_t asked =
+        xcb_grab_key_checked(connection, false, root, 0, code, XCB_GRAB_MODE_ASYNC, XCB_GRAB_MODE_ASYNC);
+    xcb_ungrab_key(connection, code, root, 0);
+    AUTO_FREE xcb_generic_error_t *refusal = xcb_request_check(connection, asked);
+    return refusal != NULL;
+}
+
+/* As many as fit. In one request, since every program reloads its map after each. */
 static void borrow(Keyboard *keyboard, const xcb_keysym_t *keysyms, size_t count)
 {
-    /* The same on both levels, or the server would take a capital for the shifted form of a small letter. */
-    xcb_keysym_t levels[BORROWED_KEYS * LEVELS];
-    for (size_t i = 0; i < count * LEVELS; i++)
-        levels[i] = keysyms[i / LEVELS];
-    xcb_change_keyboard_mapping(keyboard->connection, (uint8_t)count, FIRST_BORROWED, LEVELS, levels);
+    if (!read_map(keyboard))
+        return;
+    xcb_keysym_t levels[BORROWED_KEYS][LEVELS];
+    uint8_t keys = 0;
+    for (size_t placed = 0; placed < count && keys < BORROWED_KEYS; keys++) {
+        xcb_keycode_t code = FIRST_BORROWED + keys;
+        bool stays = is_shortcut(keyboard->connection, code);
+        /* The same on both levels, or the server would take a capital for the shifted form of a small letter. */
+        for (size_t level = 0; level < LEVELS; level++)
+            levels[keys][level] = stays ? levels_of(keyboard, code)[level] : keysyms[placed];
+        placed += !stays;
+    }
+    xcb_change_keyboard_mapping(keyboard->connection, keys, FIRST_BORROWED, LEVELS, levels[0]);
     keyboard_clear(keyboard);
 }
 

@@ -15,6 +15,19 @@ ASCII = string.digits + string.ascii_letters + string.punctuation + " "
 CHINESE = "".join(chr(0x4E00 + i) for i in range(110))
 TEXT = f"{ASCII}\n--not an option\n\nПривет, Ёж! é ß\n{CHINESE}\n😀👍\n"
 
+# Takes some of the keys that are borrowed as its shortcuts, as Xfce's daemons do.
+SHORTCUTS = """
+import ctypes, signal
+x11 = ctypes.CDLL("libX11.so.6")
+x11.XOpenDisplay.restype = ctypes.c_void_p
+display = ctypes.c_void_p(x11.XOpenDisplay(None))
+for code in (208, 215, 235, 255):
+    x11.XGrabKey(display, code, 0, x11.XDefaultRootWindow(display), 0, 1, 1)
+x11.XSync(display, 0)
+print("taken", flush=True)
+signal.pause()
+"""
+
 NOISE = """
 import ctypes, os
 x11 = ctypes.CDLL("libX11.so.6")
@@ -207,6 +220,9 @@ def test_text_typed_into_the_terminal_is_exact_and_is_on_the_screenshot(daemon, 
     answer = inside.act({"action": "type", "text": "stty -echoctl; cat >/tmp/typed\n"}, screenshot=True)
     assert ImageChops.difference(before, picture(answer["screenshot"])).getbbox()
     inside.wait_for_text("/tmp/typed", "")
+    inside.put("/tmp/shortcuts.py", SHORTCUTS.encode())
+    inside.shell("python3 /tmp/shortcuts.py >/tmp/shortcuts 2>&1 &")
+    inside.wait_for_text("/tmp/shortcuts", "taken\n")
 
     inside.act({"action": "key", "text": "Caps_Lock"}, {"action": "type", "text": TEXT.replace("\n", "\r\n")})
     inside.wait_for_text("/tmp/typed", TEXT)
