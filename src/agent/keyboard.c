@@ -14,6 +14,7 @@ enum {
     BORROWED_KEYS = LAST_KEY - FIRST_BORROWED + 1,
     LEVELS = 2, /* plain and shifted */
     UNICODE_KEYSYMS = 0x01000000,
+    MEDIA_KEYSYMS = 0x10000000,
 };
 
 typedef struct Key {
@@ -42,6 +43,24 @@ static const xcb_keysym_t *levels_of(const Keyboard *keyboard, unsigned code)
            (size_t)(code - FIRST_KEY) * keyboard->map->keysyms_per_keycode;
 }
 
+/* Of a key in the block. A shortcut is tied to the key, whatever its keysym becomes, and the server refuses a second
+ * program the same one. That does not show those made with XInput 2, as GNOME's are. */
+static bool is_shortcut(Keyboard *keyboard, unsigned code)
+{
+    uint64_t bit = UINT64_C(1) << (code - FIRST_BORROWED);
+    if (!(keyboard->tried & bit)) {
+        xcb_connection_t *connection = keyboard->connection;
+        xcb_window_t root = display_root(connection);
+        xcb_void_cookie_t asked = xcb_grab_key_checked(connection, false, root, 0, (xcb_keycode_t)code,
+                                                       XCB_GRAB_MODE_ASYNC, XCB_GRAB_MODE_ASYNC);
+        xcb_ungrab_key(connection, (xcb_keycode_t)code, root, 0);
+        AUTO_FREE xcb_generic_error_t *refusal = xcb_request_check(connection, asked);
+        keyboard->tried |= bit;
+        keyboard->shortcuts |= refusal ? bit : 0;
+    }
+    return keyboard->shortcuts & bit;
+}
+
 static Key find(Keyboard *keyboard, xcb_keysym_t keysym)
 {
     if (!read_map(keyboard))
@@ -51,7 +70,9 @@ static Key find(Keyboard *keyboard, xcb_keysym_t keysym)
     bool may_shift = keysym <= XK_ISO_Left_Tab;
     for (unsigned code = FIRST_KEY; code <= LAST_KEY; code++) {
         const xcb_keysym_t *levels = levels_of(keyboard, code);
-        if (levels[0] == keysym || (may_shift && levels[1] == keysym))
+        if (levels[0] != keysym && !(may_shift && levels[1] == keysym))
+            continue;
+        if (code < FIRST_BORROWED || keysym >= MEDIA_KEYSYMS || !is_shortcut(keyboard, code))
             return (Key){code, levels[0] != keysym};
     }
     return (Key){0};
@@ -123,17 +144,6 @@ const char *keyboard_type(Keyboard *keyboard, const char *text, size_t limit)
     return text;
 }
 
-/* A shortcut is tied to the key, whatever its keysym becomes. The server refuses a second program the same one. */
-static bool is_shortcut(xcb_connection_t *connection, xcb_keycode_t code)
-{
-    xcb_window_t root = display_root(connection);
-    xcb_void_cookie_t asked =
-        xcb_grab_key_checked(connection, false, root, 0, code, XCB_GRAB_MODE_ASYNC, XCB_GRAB_MODE_ASYNC);
-    xcb_ungrab_key(connection, code, root, 0);
-    AUTO_FREE xcb_generic_error_t *refusal = xcb_request_check(connection, asked);
-    return refusal != NULL;
-}
-
 /* As many as fit. In one request, since every program reloads its map after each. */
 static void borrow(Keyboard *keyboard, const xcb_keysym_t *keysyms, size_t count)
 {
@@ -142,8 +152,8 @@ static void borrow(Keyboard *keyboard, const xcb_keysym_t *keysyms, size_t count
     xcb_keysym_t levels[BORROWED_KEYS][LEVELS];
     uint8_t keys = 0;
     for (size_t placed = 0; placed < count && keys < BORROWED_KEYS; keys++) {
-        xcb_keycode_t code = FIRST_BORROWED + keys;
-        bool stays = is_shortcut(keyboard->connection, code);
+        unsigned code = FIRST_BORROWED + keys;
+        bool stays = is_shortcut(keyboard, code);
         /* The same on both levels, or the server would take a capital for the shifted form of a small letter. */
         for (size_t level = 0; level < LEVELS; level++)
             levels[keys][level] = stays ? levels_of(keyboard, code)[level] : keysyms[placed];

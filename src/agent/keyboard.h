@@ -5,12 +5,15 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <xcb/xcb.h>
 
 /* Start with all zeros but the connection. The map is read when it is first needed. */
 typedef struct Keyboard {
     xcb_connection_t *connection;
     xcb_get_keyboard_mapping_reply_t *map;
+    uint64_t tried; /* a bit for each key of the block; those that programs hold are in `shortcuts` */
+    uint64_t shortcuts;
 } Keyboard;
 
 void keyboard_clear(Keyboard *keyboard);

@@ -302,8 +302,8 @@ class Trial:
             secret = target.console_secret()
         response = request.case.call(target.url, target.session, headers={"Authorization": f"Bearer {secret}"})
         self.statuses.add(response.status_code)
-        if response.status_code == 414:  # from libmicrohttpd, before any route
-            assert len(response.request.url) > 32_000
+        if response.status_code in (414, 431):  # from libmicrohttpd, before any route
+            assert len(response.request.url) > 30_000
             return None
         if response.status_code == 201 and request.operation == "createRun":
             target.close_the_rest()

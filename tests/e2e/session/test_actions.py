@@ -220,6 +220,8 @@ def test_text_typed_into_the_terminal_is_exact_and_is_on_the_screenshot(daemon, 
     answer = inside.act({"action": "type", "text": "stty -echoctl; cat >/tmp/typed\n"}, screenshot=True)
     assert ImageChops.difference(before, picture(answer["screenshot"])).getbbox()
     inside.wait_for_text("/tmp/typed", "")
+    # This leaves a character of TEXT on a key that then becomes a shortcut.
+    inside.act({"action": "type", "text": "П"}, {"action": "key", "text": "ctrl+u"})
     inside.put("/tmp/shortcuts.py", SHORTCUTS.encode())
     inside.shell("python3 /tmp/shortcuts.py >/tmp/shortcuts 2>&1 &")
     inside.wait_for_text("/tmp/shortcuts", "taken\n")
