@@ -13,6 +13,8 @@ from PIL import Image
 NOTHING = {"action": "wait", "duration": 0}
 # Their pictures follow the clock.
 MOVING = {"stock-market"}
+# The terminal's cursor blinks. Chromium shades the cube, which the page styles anew all the time, in one of two ways.
+UNEVEN = {*MOVING, "terminal", "drag-cube"}
 
 
 def make(task):
@@ -151,7 +153,7 @@ def test_every_task_begins_is_seeded_and_gives_its_reward(tmp_path):
         found = {
             "instruction": not first["instruction"] or first["instruction"] != second["instruction"],
             "blank picture": first["screenshot"].std() == 0,
-            "another picture": task not in MOVING and not numpy.array_equal(first["screenshot"], second["screenshot"]),
+            "another picture": task not in UNEVEN and not numpy.array_equal(first["screenshot"], second["screenshot"]),
             "reward": reward != 0.25,
         }
         faults += [f"{task}: {name}" for name, is_so in found.items() if is_so]
