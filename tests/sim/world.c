@@ -192,14 +192,18 @@ void world_crash(void)
 void world_stop(void)
 {
     int64_t end_ns = world.now_ns + STOP_GRACE_MS * MILLISECOND_NS;
+    int64_t failed_at_ns = 0;
     supervisor_stop(world.supervisor);
-    while (!supervisor_is_settled(world.supervisor) && step_until(end_ns)) {
-    }
+    while (!supervisor_is_settled(world.supervisor) && step_until(end_ns))
+        if (world.last_commit_failed)
+            failed_at_ns = world.now_ns;
     if (supervisor_is_settled(world.supervisor)) {
         happened("clean stop");
         REQUIRE(calls_open() == 0, "every request gets one reply", "a clean stop leaves %zu open", calls_open());
     } else {
-        REQUIRE(!TAILQ_EMPTY(&schedule) || world.last_commit_failed, "a stop settles", "nothing is in progress");
+        /* What a failed commit held up is tried again a second later, which may be past the end. */
+        bool is_retrying = world.last_commit_failed || end_ns - failed_at_ns < 2 * SECOND_MS * MILLISECOND_NS;
+        REQUIRE(!TAILQ_EMPTY(&schedule) || is_retrying, "a stop settles", "nothing is in progress");
     }
     world_crash();
 }
