@@ -119,11 +119,7 @@ class Target:
         self.close_the_rest()
         if not self.daemon.ids("aside"):
             state = self.state()
-            [folder] = [
-                path.parent
-                for path in self.daemon.root.glob("snapshots/*/*.json")
-                if state.encode() in path.read_bytes()
-            ]
+            [folder] = self.daemon.folders_naming(state, "snapshots/*/*.json")
             self.daemon.stop()
             for _ in range(20):
                 shutil.copytree(folder, folder.with_name(f"c-{uuid.uuid4().hex[:12]}"))

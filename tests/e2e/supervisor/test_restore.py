@@ -1,6 +1,5 @@
 """Starting on an older database loses nothing: what it does not name is set aside."""
 
-import json
 import shutil
 
 from harness import pick, wait_until
@@ -23,11 +22,8 @@ def restore(daemon, backup, meanwhile=lambda: None):
 
 
 def folder_of(daemon, state):
-    def find():
-        described = daemon.root.glob("snapshots/*/description.json")
-        return [path.parent for path in described if json.loads(path.read_text())["id"] == state]
-
-    return wait_until(find, f"{state} is described")[0]
+    [folder] = wait_until(lambda: daemon.folders_naming(state, "snapshots/*/description.json"), f"{state} is described")
+    return folder
 
 
 def aside(daemon):

@@ -172,6 +172,15 @@ class Daemon:
             str((Path(folder) / name).relative_to(self.root)) for folder, a, b in os.walk(self.root) for name in a + b
         }
 
+    def folders_naming(self, name, pattern):
+        """Those with a matching file that holds the name. deskd may be removing others meanwhile."""
+        folders = set()
+        for path in self.root.glob(pattern):
+            with suppress(FileNotFoundError):
+                if name in path.read_text():
+                    folders.add(path.parent)
+        return list(folders)
+
     def machine_folders(self):
         return [folder for folder in self.root.glob("machines/*") if not (folder / "spare").exists()]
 
@@ -180,8 +189,10 @@ class Daemon:
 
     def machine_pids(self):
         """The QEMU processes that run desktops: all but the spares."""
+        # A spare may be dropped or made while the processes are read.
+        markers = list(self.root.glob("machines/*/spare"))
         commands = self._qemu_commands()
-        spares = [f"{marker.parent}/" for marker in self.root.glob("machines/*/spare")]
+        spares = [f"{marker.parent}/" for marker in (*markers, *self.root.glob("machines/*/spare"))]
         return sorted(pid for pid, command in commands.items() if not any(spare in command for spare in spares))
 
     def gateway_pids(self, folder=""):
@@ -194,10 +205,8 @@ class Daemon:
 
     def gateway_of(self, desktop):
         def find():
-            descriptions = [
-                path for path in self.root.glob("machines/*/description.json") if desktop in path.read_text()
-            ]
-            pids = [pid for path in descriptions for pid in self.gateway_pids(path.parent)]
+            folders = self.folders_naming(desktop, "machines/*/description.json")
+            pids = [pid for folder in folders for pid in self.gateway_pids(folder)]
             # For a moment there is also the process that forks it.
             return len(pids) == 1 and pids[0]
 

@@ -11,8 +11,11 @@ DISOWNED = "failed: this data folder is a copy, and the desktop belongs to the o
 
 
 def copy_folder(original, copy):
+    """A daemon that runs makes and drops spares, so some of its files may be gone by the time they are copied."""
     shutil.rmtree(copy.root)
-    subprocess.run(["cp", "-a", original.root, copy.root], check=True)
+    command = ["env", "LC_ALL=C", "cp", "-a", original.root, copy.root]
+    errors = subprocess.run(command, stderr=subprocess.PIPE, text=True).stderr.splitlines()
+    assert [error for error in errors if not error.endswith("No such file or directory")] == []
 
 
 @contextmanager

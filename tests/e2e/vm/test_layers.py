@@ -144,6 +144,7 @@ def test_layers_are_merged_however_long_a_line_of_forks_or_the_life_of_a_parent_
             daemon.kill()
             daemon.start()
     assert "cannot share" not in daemon.log.read_text()
+    wait_until(lambda: len(layers_left(daemon)) == 1, "only the last fork's capture is left")
     assert all(path.stat().st_size < 16 * MIB for path in layers(daemon, "overlay") + layers(daemon, "pages"))
 
     state = daemon.save(desktop)
