@@ -31,9 +31,9 @@ def small_disk(folder, size_mib):
 
 @pytest.fixture
 def cramped(unstarted, request):
-    """A daemon on a disk with 384 MiB above its reserve, which is the parameter if there is one."""
-    reserve_mib = getattr(request, "param", 0)
-    with small_disk(unstarted.root, 384 + reserve_mib):
+    """A daemon on a small disk. The parameter has the MiB of its reserve, and of the room above that."""
+    reserve_mib, room_mib = getattr(request, "param", (0, 384))
+    with small_disk(unstarted.root, reserve_mib + room_mib):
         try:
             unstarted.configure(min_free_disk_mib=reserve_mib)
             yield unstarted.start()
@@ -76,7 +76,7 @@ def event_types(client, desktop):
     return [event["type"] for event in client.items("/v1/events", follow="false") if event.get("resource") == desktop]
 
 
-@pytest.mark.parametrize("cramped", [128], indirect=True)
+@pytest.mark.parametrize("cramped", [(128, 384)], indirect=True)
 def test_a_guest_that_would_fill_the_disk_is_frozen_and_others_lose_nothing(cramped):
     daemon = cramped
     greedy, modest = daemon.new_workspace("greedy"), daemon.new_workspace("modest")
@@ -186,7 +186,7 @@ def test_a_workspace_past_its_disk_limit_is_frozen_across_a_restart_until_it_is_
     team.shell(desktop, f"{repeated} | cmp - /var/tmp/part")
 
 
-@pytest.mark.parametrize("cramped", [64], indirect=True)
+@pytest.mark.parametrize("cramped", [(64, 384)], indirect=True)
 def test_captures_that_each_fit_do_not_take_the_reserve_together(cramped):
     daemon = cramped
     desktops = at_once(*[daemon.create] * 3)
@@ -230,27 +230,22 @@ def test_a_full_disk_fails_a_save_while_the_rest_goes_on(cramped):
     daemon.save(daemon.create())
 
 
-def test_a_full_disk_cuts_a_recording_and_no_step(unstarted):
-    with small_disk(unstarted.root, 2048):
-        try:
-            unstarted.configure(min_free_disk_mib=0)
-            daemon = unstarted.start()
-            recorded = Recorded(daemon, daemon.create(record=True))
-            recorded.act(settle=0)
-            assert recorded.recording()["status"] == "recording"
-            # Or its journal may meet the full disk, and a frozen desktop takes no steps.
-            daemon.shell(recorded.desktop, "fsfreeze --freeze /", user="root")
-            with open(daemon.root / "filler", "wb") as filler:
-                os.posix_fallocate(filler.fileno(), 0, free_bytes(daemon.root) - 32 * MIB)
-            fill(daemon.root)
-            assert recorded.act(settle=0)["screenshot"]
-            (daemon.root / "filler").unlink()
-            recorded.act(settle=0)
-            assert recorded.recording()["status"] == "cut"
-            assert recorded.picture(recorded.steps()[0]["screenshot"])
-            unstarted.clean_up()
-        finally:
-            unstarted.process = None
+@pytest.mark.parametrize("cramped", [(0, 2048)], indirect=True)
+def test_a_full_disk_cuts_a_recording_and_no_step(cramped):
+    daemon = cramped
+    recorded = Recorded(daemon, daemon.create(record=True))
+    recorded.act(settle=0)
+    assert recorded.recording()["status"] == "recording"
+    # Or its journal may meet the full disk, and a frozen desktop takes no steps.
+    daemon.shell(recorded.desktop, "fsfreeze --freeze /", user="root")
+    with open(daemon.root / "filler", "wb") as filler:
+        os.posix_fallocate(filler.fileno(), 0, free_bytes(daemon.root) - 32 * MIB)
+    fill(daemon.root)
+    assert recorded.act(settle=0)["screenshot"]
+    (daemon.root / "filler").unlink()
+    recorded.act(settle=0)
+    assert recorded.recording()["status"] == "cut"
+    assert recorded.picture(recorded.steps()[0]["screenshot"])
 
 
 def test_a_full_disk_under_the_database_stops_starts_but_no_lease_and_loses_no_second(cramped):
