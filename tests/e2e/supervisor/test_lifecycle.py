@@ -102,15 +102,10 @@ def test_a_client_that_hangs_up_on_a_create_leaves_nothing_untracked(team):
     wait_until(lambda: not team.leftovers(), "nothing is left")
 
 
-def freeze_disk(daemon, desktop):
-    """No copy of the desktop can finish starting, since that takes writing its new name to the disk."""
-    daemon.shell(desktop, "fsfreeze --freeze /", user="root")
-
-
 def test_closing_a_starting_desktop_fails_its_start_and_is_metered(unstarted):
     daemon = unstarted.start()
     source = daemon.create()
-    freeze_disk(daemon, source)
+    daemon.freeze_disk(source)
     state = daemon.save(source)
     daemon.close(source)
 
@@ -129,7 +124,7 @@ def test_closing_a_starting_desktop_fails_its_start_and_is_metered(unstarted):
 def test_closing_in_the_midst_of_a_reset_fails_it_and_is_final(unstarted):
     daemon = unstarted.start()
     desktop = daemon.create()
-    freeze_disk(daemon, desktop)
+    daemon.freeze_disk(desktop)
     state = daemon.save(desktop)
     with ThreadPoolExecutor() as pool:
         reset = pool.submit(daemon.refused, 410, "gone", "POST", f"/v1/desktops/{desktop}/reset", {"state": state})

@@ -348,6 +348,10 @@ class Daemon:
         assert result["exit_code"] == 0, result
         return result["stdout"].strip()
 
+    def freeze_disk(self, desktop):
+        """The guest writes no more. So no copy of it can finish starting, which takes writing its new name."""
+        self.shell(desktop, "fsfreeze --freeze /", user="root")
+
     def wait_closed(self, desktop, **query):
         """Returns its final record. Waiting is not use."""
 

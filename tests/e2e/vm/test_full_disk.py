@@ -237,7 +237,7 @@ def test_a_full_disk_cuts_a_recording_and_no_step(cramped):
     recorded.act(settle=0)
     assert recorded.recording()["status"] == "recording"
     # Or its journal may meet the full disk, and a frozen desktop takes no steps.
-    daemon.shell(recorded.desktop, "fsfreeze --freeze /", user="root")
+    daemon.freeze_disk(recorded.desktop)
     with open(daemon.root / "filler", "wb") as filler:
         os.posix_fallocate(filler.fileno(), 0, free_bytes(daemon.root) - 32 * MIB)
     fill(daemon.root)
